@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(RailMPI VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RAILMPI_TESTS "Define the test programs, built by the target `tests`" OFF)
+option(RAILMPI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RAILMPI_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Layers.cmake)
+
+foreach(layer IN ITEMS base fabric bootstrap datatype transport engine collective mpi abi launcher cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()
+
+if(RAILMPI_TESTS)
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

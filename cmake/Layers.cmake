@@ -1,0 +1,21 @@
+# railmpi_layer(NAME [LIBRARY...]) makes the static library railmpi_NAME from the sources in the
+# current folder.
+function(railmpi_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(railmpi_${name} STATIC ${sources})
+  target_include_directories(railmpi_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(railmpi_${name} PUBLIC ${ARGN})
+endfunction()
+
+# railmpi_test(NAME [LIBRARY...]) makes the GoogleTest program tests/bin/NAME from the sources in
+# the current folder.
+function(railmpi_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  # Optimising the tests' own code would double the time to build them.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_dependencies(tests ${name})
+endfunction()

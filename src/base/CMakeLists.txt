@@ -1,0 +1,2 @@
+railmpi_layer(base fmt::fmt Threads::Threads)
+target_compile_definitions(railmpi_base PUBLIC RAILMPI_VERSION="${PROJECT_VERSION}")

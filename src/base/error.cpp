@@ -1,0 +1,20 @@
+#include "base/error.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+namespace railmpi {
+
+void throw_error(ErrorClass error_class, fmt::string_view format, fmt::format_args args) {
+  throw Error(error_class, fmt::vformat(format, args));
+}
+
+void throw_errno(fmt::string_view format, fmt::format_args args) {
+  const int number = errno;
+  throw Error(number == ENOMEM ? ErrorClass::kNoMem : ErrorClass::kOther,
+              fmt::vformat(format, args) + ": " + errno_text(number));
+}
+
+std::string errno_text(int number) { return std::generic_category().message(number); }
+
+}  // namespace railmpi

@@ -1,0 +1,74 @@
+// Who am I, who are my peers, and how do I reach whoever started us.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/event_loop.hpp"
+#include "base/identity.hpp"
+#include "base/settings.hpp"
+#include "fabric/finding.hpp"
+
+namespace railmpi::bootstrap {
+
+struct Job {
+  PeerName self;
+  int size = 1;
+  int app_number = 0;
+  int universe_size = 1;
+  Secret secret;
+  // The ranks on this host, ascending. The first is the host's leader.
+  std::vector<int> local_ranks;
+  // How many CPUs those ranks may run on between them, by affinity.
+  int local_cpus = 1;
+  std::vector<std::string> host_names;
+};
+
+enum class Carrier : std::uint8_t { kShm, kRdma, kTcp };
+
+// The payload that this rank sent to one host by one way.
+struct Traffic {
+  Carrier carrier = Carrier::kShm;
+  std::string device;  // "mlx5_0:1" or "eth0"; empty for shared memory
+  std::string path;    // for people: "RoCE v2", "InfiniBand", "IPv6"
+  int to_host = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t messages = 0;
+};
+
+class Bootstrap : Pinned {
+ public:
+  virtual ~Bootstrap() = default;
+
+  virtual const Job& job() const = 0;
+  // An index into Job::host_names.
+  virtual int host_of(int rank) const = 0;
+  virtual int leader_of(int host) const = 0;
+
+  // Publishes how to reach this rank and, from a leader, what its host has. Called once by every
+  // rank; returns when all have.
+  virtual void exchange(ByteView rank_card, ByteView host_card) = 0;
+  virtual Bytes rank_card(int rank) = 0;
+  virtual Bytes host_card(int host) = 0;
+
+  // A barrier over the job that does not block, since peers may need this rank meanwhile. The
+  // event loop notices its end.
+  virtual void enter_barrier() = 0;
+  virtual bool in_barrier() const = 0;
+
+  // Shows a warning. A job shows each code once, however many ranks raise it.
+  virtual void warn(const fabric::Finding& finding) = 0;
+  // This rank is done with MPI, and may exit.
+  virtual void finalize(const std::vector<Traffic>& traffic) = 0;
+  // Ends the whole job. An empty `reason` stands for the program's own call of MPI_Abort.
+  [[noreturn]] virtual void abort(int status, std::string_view reason) = 0;
+};
+
+// Joins the job of whichever launcher started this process, or makes a job of one rank.
+std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings);
+
+}  // namespace railmpi::bootstrap

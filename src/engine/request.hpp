@@ -1,0 +1,76 @@
+// One send or receive in flight.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/list.hpp"
+#include "datatype/buffer.hpp"
+
+namespace railmpi::engine {
+
+// An index into the engine's table of peers.
+using PeerId = std::uint32_t;
+using ContextId = std::uint32_t;
+
+inline constexpr int kAnySource = -1;
+inline constexpr int kAnyTag = -2;
+
+// What a receive matches on. `source` is the sender's rank within the context.
+struct Envelope {
+  ContextId context = 0;
+  std::int32_t source = 0;
+  std::int32_t tag = 0;
+
+  bool operator==(const Envelope&) const = default;
+};
+
+enum class SendMode : std::uint8_t { kStandard, kSynchronous };
+
+// A message that waits for a receive, as a probe sees it.
+struct Arrival {
+  Envelope envelope;
+  std::size_t size = 0;
+};
+
+// Its owner keeps it, and its buffer, in place from the start of an operation until done(). It may
+// then be started again.
+class Request : ListNode<> {
+ public:
+  bool done() const { return stage_ == Stage::kDone; }
+  bool cancelled() const { return cancelled_; }
+
+  // These describe a receive that is done and was not cancelled.
+  int source() const { return envelope_.source; }
+  int tag() const { return envelope_.tag; }
+  std::size_t sent_size() const { return sent_size_; }
+  std::size_t received_size() const { return truncated() ? buffer_.size : sent_size_; }
+  bool truncated() const { return sent_size_ > buffer_.size; }
+
+ private:
+  friend class Engine;
+  friend class Matcher;
+  friend class Rendezvous;
+  friend class List<Request>;
+
+  enum class Stage : std::uint8_t {
+    kDone,
+    kQueued,     // a send behind others, or waiting for room
+    kAnnounced,  // a send whose receiver knows of it
+    kPosted,     // a receive with no message yet
+    kMoving,     // matched, and the data are on their way
+  };
+
+  Stage stage_ = Stage::kDone;
+  SendMode mode_ = SendMode::kStandard;
+  bool cancelled_ = false;
+  Envelope envelope_;
+  datatype::Buffer buffer_;
+  std::size_t sent_size_ = 0;
+  // A receive's place in the order of posting.
+  std::uint64_t order_ = 0;
+  PeerId peer_ = 0;
+  std::uint32_t transfer_ = 0;
+};
+
+}  // namespace railmpi::engine

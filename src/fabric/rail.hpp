@@ -1,0 +1,43 @@
+// One way between two hosts, as the planner chose it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "fabric/address.hpp"
+
+namespace railmpi::fabric {
+
+enum class GidType : std::uint8_t { kIb, kRoceV1, kRoceV2 };
+
+struct RdmaEnd {
+  std::string device;
+  int port = 0;
+  int gid_index = 0;
+  GidType gid_type = GidType::kIb;
+  Address gid;
+  int pkey_index = 0;
+  std::uint16_t pkey = 0;
+  std::uint16_t lid = 0;
+};
+
+// In a job, ends[0] is this host's.
+struct RdmaRail {
+  std::array<RdmaEnd, 2> ends;
+  bool standby = false;
+  int mtu = 0;
+  int sl = 0;
+  int traffic_class = 0;
+};
+
+struct TcpEnd {
+  Address address;
+  std::string interface;
+};
+
+struct TcpRail {
+  std::array<TcpEnd, 2> ends;
+};
+
+}  // namespace railmpi::fabric

@@ -1,0 +1,5 @@
+foreach(transport IN ITEMS shm tcp verbs)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${transport}/CMakeLists.txt)
+    add_subdirectory(${transport})
+  endif()
+endforeach()

@@ -1,0 +1,136 @@
+// What the engine asks of a transport between hosts: connections that carry frames in order and
+// read remote memory. Sequence numbers, credits and the choice of path are the engine's.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/bytes.hpp"
+#include "base/event_loop.hpp"
+#include "base/identity.hpp"
+#include "fabric/rail.hpp"
+
+namespace railmpi::transport {
+
+// Covers the handshakes and every frame's layout. Peers that differ refuse each other.
+inline constexpr std::uint16_t kWireVersion = 1;
+
+// A frame of at most this size is copied by post(), and may lie anywhere.
+inline constexpr std::size_t kBareFrameSize = 16;
+// The largest frame of any RDMA connection. Such frames lie in Context::frame_arena.
+inline constexpr std::size_t kRdmaFrameSize = 8 * kKiB + 64;
+// The largest frame of any connection.
+inline constexpr std::size_t kLargestFrameSize = 64 * kKiB + 64;
+// The most frames, bare ones aside, that the engine sends to a peer ahead of its acknowledgement.
+inline constexpr std::size_t kWindow = 128;
+
+using Rail = std::variant<fabric::RdmaRail, fabric::TcpRail>;
+
+// Tells the peer how to read a Region. Only the transport knows what the numbers mean.
+struct RemoteKey {
+  std::uint64_t address = 0;
+  std::uint64_t key = 0;
+};
+
+// Memory that a connection may use directly for as long as this lives. It may outlive the
+// connection, but not the network.
+class Region : Pinned {
+ public:
+  virtual ~Region() = default;
+  virtual RemoteKey key() const = 0;
+};
+
+enum class Access {
+  kSource,  // the peer reads it; it may be read-only memory
+  kTarget,  // our reads land in it
+};
+
+class Connection;
+
+// The engine's end of a connection. These calls come only from Network::poll() or an event loop
+// callback, never from within a call on a Connection, and may call any Connection.
+class Receiver {
+ public:
+  // `frame` is valid during the call, at any alignment.
+  virtual void on_frame(Connection& from, ByteView frame) = 0;
+  virtual void on_read_done(std::uint64_t token) = 0;
+  // The last call for this connection, which the network destroys afterwards. Its reads never
+  // finish, and its frames are no longer looked at.
+  virtual void on_broken(Connection& connection, std::string_view reason) = 0;
+
+ protected:
+  ~Receiver() = default;
+};
+
+struct PathLabel {
+  std::string device;  // "mlx5_0:1", "eth0"
+  std::string kind;    // "RoCE v2", "InfiniBand", "IPv6"
+};
+
+// Owned by its network. A failure is never thrown: it arrives later as Receiver::on_broken().
+class Connection : Pinned {
+ public:
+  virtual ~Connection() = default;
+
+  virtual std::size_t max_frame_size() const = 0;
+  virtual PathLabel label() const = 0;
+
+  // Sends a frame with no further call needed. Unless it is bare, the frame stays in place until
+  // the peer has seen it. False when there is no room until after another poll().
+  virtual bool post(ByteView frame) = 0;
+
+  // Null when the memory cannot be used directly: the engine then copies it through frames.
+  virtual std::unique_ptr<Region> expose(MutableBytes memory, Access access) = 0;
+  // Fills `into`, which is not empty and lies in `target`, from the start of the peer's region.
+  // Takes any size and any number of reads; each ends with Receiver::on_read_done(token).
+  virtual void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) = 0;
+};
+
+class Network;
+
+// Told how connections come about. The same rules hold as for a Receiver.
+class Listener {
+ public:
+  // A connection is ready, whichever end asked for it; this precedes its first frame. When both
+  // ends ask at once there may be one connection or two.
+  virtual Receiver& on_connected(Network& network, PeerName peer, Connection& connection) = 0;
+  virtual void on_connect_failed(Network& network, PeerName peer, std::string_view reason) = 0;
+
+ protected:
+  ~Listener() = default;
+};
+
+struct Context {
+  EventLoop& loop;
+  Listener& listener;
+  PeerName self;
+  Secret secret;
+  // Page-aligned and untouched until used. It outlives the network.
+  MutableBytes frame_arena;
+};
+
+// Handshakes run on kControl watches and timers, so a rank that computes still answers them.
+class Network : Pinned {
+ public:
+  virtual ~Network() = default;
+
+  // What a peer needs in order to connect to this rank. A few bytes.
+  virtual Bytes card() const = 0;
+
+  // Ends, later and in bounded time, with on_connected() or on_connect_failed() for this peer. The
+  // engine has one attempt per peer under way, and never repeats a rail that is connected.
+  virtual void connect(PeerName peer, ByteView peer_card, const Rail& rail) = 0;
+
+  // Delivers what has arrived, and says whether anything happened. The engine polls a network
+  // only once it has a connection.
+  virtual bool poll() = 0;
+  // Makes the next arrival, or room to post, wake EventLoop::dispatch(). The engine polls once more
+  // before it sleeps.
+  virtual void arm() = 0;
+};
+
+}  // namespace railmpi::transport
