@@ -1,0 +1,22 @@
+// The RDMA transport, on libibverbs.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/settings.hpp"
+#include "fabric/inventory.hpp"
+#include "transport/network.hpp"
+
+namespace railmpi::transport::verbs {
+
+// Opens this host's active, accessible ports. Throws, naming the cause, if none of them works.
+std::unique_ptr<Network> open(const Context& context, const fabric::Inventory& inventory,
+                              const Settings& settings);
+
+// Why the rank that published `card` cannot use `end`, a port of its host; nothing if it can.
+// Network::connect() fails at once for such a rail, with the same reason.
+std::optional<std::string> port_problem(ByteView card, const fabric::RdmaEnd& end);
+
+}  // namespace railmpi::transport::verbs
