@@ -1,0 +1,1 @@
+"""What the tests, the lab and the benchmarks share."""

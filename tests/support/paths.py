@@ -1,0 +1,13 @@
+"""Where the sources, the builds and the downloads are."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("RAILMPI_TEST_BUILD", ROOT / "build")).resolve()
+SANITIZED_BUILD = BUILD.with_name(f"{BUILD.name}-sanitize")
+
+# ./dev fills the cache, so that no test needs a network.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "railmpi"
+KERNEL = CACHE / "kernel"
+INTEL_MPI = CACHE / "intel-mpi"
