@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/peer_list.hpp"
+
+namespace railmpi::engine {
+class Engine;
+}
+
+namespace railmpi::collective {
+
+// What collectives need of a communicator, which keeps one for as long as it lives.
+struct Team {
+  engine::Engine* engine = nullptr;
+  // The same at every member, of both groups, and used for nothing but collectives.
+  engine::ContextId context = 0;
+  int rank = 0;
+  const engine::PeerList* local = nullptr;
+  // The other group of an intercommunicator.
+  const engine::PeerList* remote = nullptr;
+  // Counts the collectives, so that each has tags of its own.
+  std::uint32_t sequence = 0;
+
+  bool inter() const { return remote != nullptr; }
+  int size() const { return local->size(); }
+  // How many blocks a rank gathers, scatters or exchanges.
+  int partners() const { return inter() ? remote->size() : size(); }
+};
+
+// In the root's group of an intercommunicator: MPI_ROOT and MPI_PROC_NULL.
+inline constexpr int kThisRoot = -4;
+inline constexpr int kOtherRoot = -3;
+
+// Which arguments of a rooted collective count at this rank. The others may be left empty.
+struct Role {
+  // The buffer that only the root has.
+  bool root = false;
+  // The buffer that each rank has.
+  bool member = false;
+};
+
+// Throws if `root` is not valid in the team.
+Role role_in(const Team&, int root);
+
+}  // namespace railmpi::collective
