@@ -4,7 +4,9 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/bytes.hpp"
@@ -39,5 +41,31 @@ struct Settings {
   // The defaults, overridden by RAILMPI_ variables. Throws on a bad value.
   static Settings from_environment();
 };
+
+// A row of the table. Every source of settings goes through apply().
+struct Setting {
+  // Who acts on it. mpiexec passes the ranks' flags on to them as variables.
+  enum class Reader { kRanks, kLauncher };
+
+  std::string_view name;
+  std::string_view value_name;  // empty for a switch, whose bare flag means "on"
+  std::string_view default_text;
+  Reader reader;
+  std::string_view help;
+  // Throws an Error that says what it expected.
+  void (*parse)(Settings&, std::string_view value);
+
+  std::string flag() const;
+  std::string variable() const;
+  // `source` tells the user where a bad value came from: a flag, a variable, a file and line.
+  void apply(Settings& settings, std::string_view value, std::string_view source) const;
+};
+
+std::span<const Setting> all_settings();
+
+// Looks for RAILMPI_ variables that mean nothing. Throws if one is a slip for a setting, since the
+// job would not run as its user meant; returns a warning for each of the others. One process of a
+// job calls this.
+std::vector<std::string> check_variable_names();
 
 }  // namespace railmpi

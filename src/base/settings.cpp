@@ -1,0 +1,223 @@
+#include "base/settings.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "base/text.hpp"
+
+namespace railmpi {
+namespace {
+
+constexpr std::string_view kVariablePrefix = "RAILMPI_";
+
+// The index of `value` among `choices`.
+std::size_t parse_choice(std::string_view value, std::initializer_list<std::string> choices) {
+  const auto* found = std::find(choices.begin(), choices.end(), to_lower(trim(value)));
+  if (found == choices.end()) {
+    fail("the choices are {}{}", join(choices, ", "), suggestion(trim(value), choices));
+  }
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+bool parse_switch(std::string_view value) {
+  const std::string word = to_lower(trim(value));
+  if (word == "1" || word == "yes" || word == "true") return true;
+  if (word == "0" || word == "no" || word == "false") return false;
+  return parse_choice(word, {"on", "off"}) == 0;
+}
+
+struct Unit {
+  std::string_view suffix;
+  double factor;
+};
+
+// A number and its unit, such as "1.5 m", unless it is negative or beyond `most`.
+std::optional<double> parse_quantity(std::string_view value, std::initializer_list<Unit> units,
+                                     double most) {
+  value = trim(value);
+  double number = 0;
+  const auto [stop, error] =
+      std::from_chars(value.data(), value.data() + value.size(), number, std::chars_format::fixed);
+  if (error != std::errc{}) return std::nullopt;
+  const std::string suffix = to_lower(trim(value.substr(stop - value.data())));
+  for (const Unit& unit : units) {
+    const double amount = number * unit.factor;
+    if (unit.suffix == suffix && amount >= 0 && amount <= most) return amount;
+  }
+  return std::nullopt;
+}
+
+std::size_t parse_size(std::string_view value) {
+  constexpr double kK = 1024;
+  constexpr double kM = kK * kK;
+  constexpr double kG = kM * kK;
+  // clang-format off
+  const auto size = parse_quantity(value, {{"", 1}, {"b", 1},
+                                           {"k", kK}, {"kb", kK}, {"kib", kK},
+                                           {"m", kM}, {"mb", kM}, {"mib", kM},
+                                           {"g", kG}, {"gb", kG}, {"gib", kG}}, 1024 * kG);
+  // clang-format on
+  if (!size) fail("expected a size of at most 1024G, such as 65536, 512K or 32M");
+  return static_cast<std::size_t>(*size);
+}
+
+void parse_timeout(Settings& settings, std::string_view value) {
+  constexpr double kHour = 3600e3;
+  const auto time = parse_quantity(
+      value, {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", kHour}},
+      10'000 * kHour);
+  if (!time) fail("expected a time of at most 10000h, such as 90, 2.5s, 10m or 1h");
+  settings.timeout.reset();
+  if (*time > 0) settings.timeout = std::chrono::milliseconds(std::llround(std::ceil(*time)));
+}
+
+void parse_transports(Settings& settings, std::string_view value) {
+  std::array<bool, 3> allowed{};
+  for (const std::string_view name : split(value, ',')) {
+    allowed.at(parse_choice(name, {"shm", "rdma", "tcp"})) = true;
+  }
+  settings.allow_shm = allowed[0];
+  settings.allow_rdma = allowed[1];
+  settings.allow_tcp = allowed[2];
+}
+
+void parse_requirement(Settings& settings, std::string_view value) {
+  settings.require_rdma = parse_choice(value, {"rdma", "none"}) == 0;
+}
+
+void parse_binding(Settings& settings, std::string_view value) {
+  if (to_lower(trim(value)) == "socket") value = "package";
+  settings.bind_to = static_cast<Binding>(
+      parse_choice(value, {"auto", "none", "hwthread", "core", "numa", "package"}));
+}
+
+void parse_cpus_per_rank(Settings& settings, std::string_view value) {
+  constexpr int kMost = 65536;
+  const auto count = parse_integer(trim(value), 1, kMost);
+  if (!count) fail("expected a whole number from 1 to {}", kMost);
+  settings.cpus_per_rank = static_cast<int>(*count);
+}
+
+template <bool Settings::*Field>
+void set_switch(Settings& settings, std::string_view value) {
+  settings.*Field = parse_switch(value);
+}
+
+template <std::size_t Settings::*Field>
+void set_size(Settings& settings, std::string_view value) {
+  settings.*Field = parse_size(value);
+}
+
+template <std::string Settings::*Field>
+void set_text(Settings& settings, std::string_view value) {
+  if (trim(value).empty()) fail("it is empty");
+  settings.*Field = value;
+}
+
+using enum Setting::Reader;
+
+constexpr std::array kSettings{
+    Setting{"transport", "LIST", "shm,rdma,tcp", kRanks,
+            "The transports allowed, out of shm, rdma and tcp.", parse_transports},
+    Setting{"require", "rdma|none", "none", kRanks,
+            "With rdma, end the job rather than use TCP between hosts.", parse_requirement},
+    Setting{"single-copy", "on|off", "on", kRanks,
+            "Let the kernel copy large messages straight between the ranks of a host.",
+            set_switch<&Settings::single_copy>},
+    Setting{"registration-cache", "on|off", "on", kRanks,
+            "Keep buffers registered for RDMA between messages, where that is safe.",
+            set_switch<&Settings::registration_cache>},
+    Setting{"unexpected-limit", "SIZE", "32M", kRanks,
+            "Unmatched messages that a rank stores before it makes senders wait.",
+            set_size<&Settings::unexpected_limit>},
+    Setting{"report", "", "off", kLauncher,
+            "End the job with a table of what carried its traffic, on standard error.",
+            set_switch<&Settings::report>},
+    Setting{"report-file", "FILE", "", kLauncher, "Write that report to FILE as JSON.",
+            set_text<&Settings::report_file>},
+    Setting{"bind-to", "WHAT", "auto", kLauncher,
+            "Bind each rank to: auto, none, hwthread, core, numa or package.", parse_binding},
+    Setting{"cpus-per-rank", "N", "", kLauncher,
+            "Give each rank N cores (hardware threads, with --bind-to hwthread).",
+            parse_cpus_per_rank},
+    Setting{"report-bindings", "", "off", kLauncher, "Show the CPUs of each rank as it starts.",
+            set_switch<&Settings::report_bindings>},
+    Setting{"tag-output", "", "off", kLauncher, "Begin each line of output with its rank.",
+            set_switch<&Settings::tag_output>},
+    Setting{"timeout", "TIME", "", kLauncher,
+            "End the job with status 124 after TIME: seconds, or 10m or 2h. 0 is no limit.",
+            parse_timeout},
+    Setting{"ssh", "COMMAND", "ssh", kLauncher, "The command that reaches other hosts.",
+            set_text<&Settings::ssh>},
+};
+
+// Names after the prefix that are not settings: those that mpiexec sets, those of the compiler
+// wrappers and the tests, and those that environment modules give to any package.
+bool is_reserved(std::string_view name) {
+  constexpr std::array<std::string_view, 16> kReserved{
+      "RANK", "SIZE", "LOCAL_RANK", "AGENT", "CC",  "CXX", "FC",      "ROOT",
+      "HOME", "DIR",  "PREFIX",     "PATH",  "BIN", "LIB", "INCLUDE", "VERSION"};
+  return name.starts_with("TEST_") ||
+         std::find(kReserved.begin(), kReserved.end(), name) != kReserved.end();
+}
+
+}  // namespace
+
+std::span<const Setting> all_settings() { return kSettings; }
+
+std::string Setting::flag() const { return fmt::format("--{}", name); }
+
+std::string Setting::variable() const {
+  std::string result = fmt::format("{}{}", kVariablePrefix, to_upper(name));
+  std::replace(result.begin(), result.end(), '-', '_');
+  return result;
+}
+
+void Setting::apply(Settings& settings, std::string_view value, std::string_view source) const {
+  try {
+    parse(settings, value);
+  } catch (const Error& error) {
+    fail(ErrorClass::kArg, "bad value {} for {}: {}", in_quotes(value), source, error.what());
+  }
+}
+
+Settings Settings::from_environment() {
+  Settings settings;
+  for (const Setting& setting : kSettings) {
+    const std::string variable = setting.variable();
+    const char* value = std::getenv(variable.c_str());
+    if (value != nullptr && *value != '\0') setting.apply(settings, value, variable);
+  }
+  return settings;
+}
+
+std::vector<std::string> check_variable_names() {
+  std::vector<std::string> known;
+  known.reserve(kSettings.size());
+  for (const Setting& setting : kSettings) {
+    known.push_back(setting.variable().substr(kVariablePrefix.size()));
+  }
+  std::vector<std::string> warnings;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    if (!assignment.starts_with(kVariablePrefix)) continue;
+    const std::string_view variable = assignment.substr(0, assignment.find('='));
+    const std::string_view name = variable.substr(kVariablePrefix.size());
+    if (is_reserved(name) || std::find(known.begin(), known.end(), name) != known.end()) continue;
+    if (const auto nearest = nearest_name(name, known)) {
+      fail(ErrorClass::kArg, "unknown setting {}; did you mean {}{}?", printable(variable),
+           kVariablePrefix, *nearest);
+    }
+    warnings.push_back(fmt::format("ignoring {}, which is not a setting; mpiexec --help lists them",
+                                   printable(variable)));
+  }
+  return warnings;
+}
+
+}  // namespace railmpi
