@@ -1,0 +1,25 @@
+"""Runs each MPI test program on each transport of one host, and through each ABI."""
+
+import pytest
+
+from mpi.programs import PROGRAMS
+
+WAYS = {
+    "shm": ("standard", {"RAILMPI_TRANSPORT": "shm"}),
+    "shm-two-copies": ("standard", {"RAILMPI_TRANSPORT": "shm", "RAILMPI_SINGLE_COPY": "off"}),
+    "tcp": ("standard", {"RAILMPI_TRANSPORT": "tcp"}),
+    "mpich": ("mpich", {}),
+}
+
+CASES = [
+    pytest.param(program, ranks, *WAYS[way], id=f"{program.name}-{ranks}-{way}")
+    for program in PROGRAMS
+    for way in WAYS
+    for ranks in (program.ranks if way == "shm" else program.ranks[:1])
+]
+
+
+@pytest.mark.parametrize("program, ranks, abi, settings", CASES)
+def test_program(mpiexec, compile_mpi, program, ranks, abi, settings):
+    job = mpiexec("-n", ranks, compile_mpi(program.source, abi=abi), env=settings)
+    assert (job.stdout, job.stderr) == ("", "")
