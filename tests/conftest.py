@@ -11,7 +11,7 @@ from support.compiler import Compiler
 def pytest_configure(config):
     # The settings of whoever runs the tests must not change their outcome.
     for name in list(os.environ):
-        if name.startswith("RAILMPI_") and not name.startswith("RAILMPI_TEST_"):
+        if name.startswith("RAILMPI_"):
             del os.environ[name]
     isolation.keep_only_loopback()
 

@@ -1,0 +1,105 @@
+# shellcheck shell=bash disable=SC2034
+# The part of ./dev that installs what the machine lacks.
+
+build_packages=(g++ cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-providers libhwloc-dev
+  libnl-route-3-dev libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev)
+test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev mpich libmpich-dev
+  netpipe-mpich2 iproute2 procps)
+lint_packages=(git clang-format-14 clang-tidy-22 flake8 mypy shellcheck)
+lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin
+  openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)
+bench_packages=(valgrind iproute2)
+
+# Both are kept outside the checkout, where tests/support/paths.py looks for them.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/railmpi
+lab_kernel=linux-image-6.12-amd64
+intel_mpi=impi_rt=2021.17.0
+
+say() { echo "dev: $*" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    say "this step needs root, and there is no sudo"
+    return 1
+  fi
+}
+
+apt_get() {
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+}
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian, so these packages or their equivalents are taken for granted: $*"
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == *[ih]i\ * ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing ${missing[*]}"
+  # One unreachable source fails the update, though it may hold none of these packages.
+  apt_get update || true
+  apt_get install -y --no-install-recommends "${missing[@]}" ||
+    fail "could not install them; as root, run: apt-get install ${missing[*]}"
+}
+
+# fill_cache NAME COMMAND... runs COMMAND FOLDER, unless an earlier run has completed that folder.
+fill_cache() (
+  local folder=$cache/$1
+  shift
+  mkdir -p "$cache"
+  exec 9>"$folder.lock"
+  flock 9
+  [[ -f $folder/.complete && $(<"$folder/.complete") == "$*" ]] && exit
+  rm -rf "$folder"
+  "$@" "$folder"
+  echo "$*" >"$folder/.complete"
+)
+
+# The guests' kernel is unpacked and never installed: the machine's own boot stays as it is.
+unpack_kernel() {
+  local series=$1 folder=$2 package
+  apt_get update || true
+  package=$(apt-cache depends "$series" | awk '/Depends: linux-image/ {print $2}') ||
+    fail "apt does not offer $series, the lab's kernel; it is in Debian 12's security updates"
+  say "unpacking $package into $folder"
+  mkdir "$folder"
+  (cd "$folder" && apt-get -qq -o APT::Sandbox::User=root download "$package") ||
+    fail "could not download $package"
+  dpkg-deb -x "$folder/$package"_*.deb "$folder"
+  rm "$folder/$package"_*.deb
+  /sbin/depmod -b "$folder" "$(ls "$folder/lib/modules")"
+}
+
+can_run_lab() { ((EUID == 0)) && [[ $(uname -m) == x86_64 ]] && command -v apt-get >/dev/null; }
+
+install_lab() {
+  [[ $(uname -m) == x86_64 ]] || fail "the lab runs only on x86-64"
+  install_packages "${lab_packages[@]}"
+  fill_cache kernel unpack_kernel $lab_kernel
+}
+
+create_conda_environment() {
+  say "installing $1 from conda-forge into $2"
+  micromamba create --quiet --yes --prefix "$2" --channel conda-forge "$1" >&2 ||
+    fail "could not install $1"
+}
+
+# Without micromamba, the tests and benchmarks that use Intel's binaries say that they are skipped.
+install_intel_mpi() {
+  if command -v micromamba >/dev/null && [[ $(uname -m) == x86_64 ]]; then
+    fill_cache intel-mpi create_conda_environment $intel_mpi
+  fi
+}

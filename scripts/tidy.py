@@ -1,0 +1,77 @@
+"""Runs clang-tidy in parallel, once on each source, and prints each finding once.
+
+usage: tidy.py BUILD FILE...
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+CLANG_TIDY = "clang-tidy-22"
+# The build's own compiler judges warnings and optimises.
+IGNORED_FLAGS = re.compile(r"-W.*|-O.|-g.?|-c|-flto.*|-fno-fat-lto-objects|-mtls-dialect=.*")
+
+
+def generate_headers(build: Path) -> None:
+    """Makes what the compilations wait for, without the compilations."""
+    ninja = ["ninja", "-C", str(build)]
+    subprocess.run([*ninja, "build.ninja"], check=True, stdout=subprocess.DEVNULL)
+    listing = subprocess.check_output([*ninja, "-t", "targets", "all"], text=True)
+    targets = re.findall(r"^(cmake_object_order_depends_target_\S+):", listing, re.MULTILINE)
+    subprocess.run([*ninja, *targets], check=True, stdout=subprocess.DEVNULL)
+
+
+def compiler_flags(build: Path) -> dict[Path, list[str]]:
+    flags = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        kept = (word for word in words[1:words.index("-o")] if not IGNORED_FLAGS.fullmatch(word))
+        flags[Path(entry["file"])] = list(kept)
+    return flags
+
+
+def sources_for(files: list[Path], known: list[Path]) -> set[Path]:
+    """A header is checked as part of a source that includes it."""
+    sources = {file for file in files if file.suffix in (".c", ".cpp")}
+    texts = {path: path.read_text() for path in [*sources, *known] if path.exists()}
+    for header in set(files) - sources:
+        include = re.compile(rf'#include "({header.parent.name}/|.*/{header.parent.name}/)?'
+                             rf'{header.name}"')
+        sources.update([path for path, text in texts.items() if include.search(text)][:1])
+    return sources
+
+
+def findings(source: Path, flags: list[str]) -> list[str]:
+    result = subprocess.run(
+        [CLANG_TIDY, "--quiet", source, "--", *flags], capture_output=True, text=True
+    )
+    if result.returncode == 0:
+        return []
+    found = re.split(r"^(?=\S.*:\d+:\d+: error: )", result.stdout, flags=re.MULTILINE)
+    return [text for text in found if text] or [f"{source}: {result.stderr}"]
+
+
+def main() -> int:
+    build, *files = (Path(argument).resolve() for argument in sys.argv[1:])
+    generate_headers(build)
+    flags = compiler_flags(build)
+    like_mpicc = ["-isystem", str(build / "include")]  # For the programs that CMake does not build.
+    sources = sorted(sources_for(files, list(flags)))
+    seen = set()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for found in pool.map(lambda path: findings(path, flags.get(path, like_mpicc)), sources):
+            for finding in found:
+                headline = finding.partition("\n")[0]
+                if headline not in seen:
+                    seen.add(headline)
+                    print(finding, end="", flush=True)
+    return 1 if seen else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,57 @@
+"""A folder of src/ includes only itself and the layers before it in LAYERS."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from support.paths import ROOT
+
+LAYERS = [
+    "base", "fabric", "bootstrap", "datatype", "transport", "engine", "collective", "mpi", "abi",
+    "launcher", "cli",
+]
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+
+
+def violations(src):
+    """Each include that reaches a later layer, and each folder that is no layer."""
+    found = [f"{path.name} is not a layer" for path in src.iterdir() if path.name not in LAYERS]
+    for position, layer in enumerate(LAYERS):
+        for file in sorted(path for path in (src / layer).rglob("*") if path.is_file()):
+            for name in INCLUDE.findall(file.read_text(errors="replace")):
+                target = os.path.relpath(file.parent / name, src) if name[0] == "." else name
+                if Path(target).parent.parts[:1] in [(later,) for later in LAYERS[position + 1:]]:
+                    found.append(f"{file.relative_to(src)} includes {name}")
+    return found
+
+
+def write_tree(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
+
+
+def test_sources_keep_to_the_layers():
+    assert any((ROOT / "src/base").glob("*.hpp"))
+    assert violations(ROOT / "src") == []
+
+
+@pytest.mark.parametrize(
+    "line, name",
+    [
+        ('#include "engine/engine.hpp"', "engine/engine.hpp"),
+        ("  #  include <mpi/comm.hpp>", "mpi/comm.hpp"),
+        ('#include "../../engine/engine.hpp"', "../../engine/engine.hpp"),
+    ],
+)
+def test_an_include_of_a_later_layer_is_found(tmp_path, line, name):
+    allowed = '#include <mpi.h>\n#include "base/error.hpp"\n#include "transport/network.hpp"\n'
+    src = write_tree(tmp_path, {"transport/tcp/socket.cpp": f"{allowed}{line}\n"})
+    assert violations(src) == [f"transport/tcp/socket.cpp includes {name}"]
+
+
+def test_a_folder_outside_the_list_is_found(tmp_path):
+    assert violations(write_tree(tmp_path, {"util/misc.hpp": ""})) == ["util is not a layer"]
