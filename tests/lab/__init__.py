@@ -1,0 +1,1 @@
+"""A RoCE cluster without RDMA hardware; docs/testing.md is its manual."""
