@@ -36,12 +36,6 @@ struct Port {
   std::vector<Gid> gids;
 };
 
-// An address with the length of its subnet's prefix, counted within the address's own family.
-struct Cidr {
-  Address address;
-  int prefix_length = 0;
-};
-
 struct Interface {
   std::string name;
   bool up = false;

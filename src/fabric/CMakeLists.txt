@@ -1,0 +1,8 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+pkg_check_modules(LIBNL_ROUTE REQUIRED IMPORTED_TARGET libnl-route-3.0)
+pkg_check_modules(FABRIC_VERBS REQUIRED libibverbs)
+
+railmpi_layer(fabric railmpi_base)
+target_link_libraries(railmpi_fabric PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBNL_ROUTE)
+# Only the headers: the final link chooses between libibverbs and the simulator.
+target_include_directories(railmpi_fabric SYSTEM PRIVATE ${FABRIC_VERBS_INCLUDE_DIRS})
