@@ -17,7 +17,7 @@ class Signature;
 class Type;
 using TypePtr = std::shared_ptr<const Type>;
 
-// How deep constructors may be nested. Each dimension of an array counts as a level or two.
+// How deep constructors may be nested. Each dimension of an array counts as a level.
 inline constexpr int kMaxNesting = 1024;
 
 // clang-format off

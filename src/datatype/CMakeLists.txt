@@ -1,0 +1,5 @@
+railmpi_layer(datatype railmpi_base)
+
+# Only Highway's headers are used: libhwy.so calibrates a timer for 5 ms when it is loaded.
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+target_include_directories(railmpi_datatype SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
