@@ -1,0 +1,37 @@
+// What a rank publishes: for each port, where its handshakes are received.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "fabric/rail.hpp"
+
+namespace railmpi::transport::verbs {
+
+// A datagram queue pair belongs to one partition, so a port has one for each.
+struct Partition {
+  std::uint16_t pkey_index = 0;
+  std::uint32_t mailbox = 0;
+};
+
+struct CardPort {
+  std::string device;
+  int number = 0;
+  bool needs_grh = false;
+  std::vector<Partition> partitions;
+  // Why there are no partitions.
+  std::string problem;
+};
+
+Bytes write_card(const std::vector<CardPort>& ports);
+
+struct Contact {
+  std::uint32_t mailbox = 0;
+  bool needs_grh = false;
+};
+
+// Throws, with the reason, if the card's rank cannot be reached at `end`.
+Contact find_contact(ByteView card, const fabric::RdmaEnd& end);
+
+}  // namespace railmpi::transport::verbs

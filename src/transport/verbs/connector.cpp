@@ -1,0 +1,168 @@
+#include "transport/verbs/connector.hpp"
+
+#include <algorithm>
+
+namespace railmpi::transport::verbs {
+
+Connector::Connector(Network& network, const Context& context)
+    : network_(network),
+      context_(context),
+      random_state_(context.loop.now().time_since_epoch().count() ^
+                    (std::uint64_t{context.self.rank} << 32)),
+      failure_timer_(context.loop, [this] { tell_failures(); }) {}
+
+void Connector::connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route) {
+  if (Handshake* under_way = find_on_rail(port, peer, route)) {
+    under_way->want();
+  } else {
+    begin(port, peer, peer_mailbox, route).ask(++last_epoch_);
+  }
+}
+
+void Connector::on_message(Port& port, const Message& message) {
+  const bool is_ours = message.magic == Message::kMagic && message.version == kWireVersion &&
+                       message.secret == context_.secret && message.to == context_.self;
+  if (!is_ours || !port.mailbox().serves(message.route.remote.pkey_index)) return;
+  if (message.kind == MessageKind::kRequest) {
+    on_request(port, message);
+  } else {
+    on_answer(port, message);
+  }
+}
+
+void Connector::on_request(Port& port, const Message& request) {
+  std::uint32_t& answered = answered_epochs_[request.from];
+  if (request.epoch <= answered) return;  // our answer is repeated on its own timer
+
+  const Route route = request.route.reversed();
+  Handshake* handshake = find_on_rail(port, request.from, route);
+  // One that is joined answers an older request, which the peer has given up.
+  Handshake* outdated = handshake != nullptr && handshake->joined() ? handshake : nullptr;
+  if (outdated != nullptr) handshake = nullptr;
+  try {
+    if (handshake == nullptr) handshake = &begin(port, request.from, request.mailbox, route);
+    handshake->answer(request.sender);
+  } catch (const Error& error) {
+    reply(port, request, MessageKind::kRefuse, error.what());
+    if (handshake != nullptr) handshake->give_up(error.what());
+    return;
+  }
+  answered = request.epoch;
+  if (outdated != nullptr) {
+    if (outdated->wanted()) handshake->want();
+    port.data_path()->retire(outdated->connection());
+    erase(*outdated);
+  }
+}
+
+void Connector::on_answer(Port& port, const Message& answer) {
+  Handshake* handshake = find(port, answer.from, [&](const RcConnection& connection) {
+    return connection.local() == answer.addressee;
+  });
+  if (handshake == nullptr) {
+    if (answer.kind == MessageKind::kAccept) confirm_again(port, answer);
+  } else if (answer.kind == MessageKind::kAccept) {
+    // If the peer asked too, this answer settles its request, which may still be on its way.
+    std::uint32_t& answered = answered_epochs_[answer.from];
+    answered = std::max(answered, answer.epoch);
+    handshake->on_accept(answer.sender);
+  } else if (answer.kind == MessageKind::kConfirm) {
+    handshake->on_confirm(answer.sender);
+  } else if (answer.kind == MessageKind::kRefuse && !handshake->joined()) {
+    const std::string_view reason(answer.reason.data(), answer.reason.size());
+    handshake->give_up(fmt::format("the peer refused: {}", reason.substr(0, reason.find('\0'))));
+  }
+}
+
+void Connector::confirm_again(Port& port, const Message& accept) {
+  DataPath* path = port.data_path();
+  const RcConnection* connection = path != nullptr ? path->find(accept.addressee.number) : nullptr;
+  if (connection != nullptr && connection->remote() == accept.sender) {
+    reply(port, accept, MessageKind::kConfirm, {});
+  }
+}
+
+void Connector::reply(Port& port, const Message& to, MessageKind kind, std::string_view reason) {
+  Message message = message_to(to.from, kind, to.route.reversed());
+  message.sender = to.addressee;
+  message.addressee = to.sender;
+  reason.copy(message.reason.data(), message.reason.size());
+  SharedAh destination;
+  try {
+    destination = port.mailbox().resolve(message.route);
+  } catch (const Error&) {
+    return;  // as if it were lost: the peer will ask again
+  }
+  port.mailbox().send(message, std::move(destination), to.mailbox);
+}
+
+Message Connector::message_to(PeerName peer, MessageKind kind, const Route& route) const {
+  Message message;
+  message.kind = kind;
+  message.secret = context_.secret;
+  message.from = context_.self;
+  message.to = peer;
+  message.route = route;
+  return message;
+}
+
+Receiver& Connector::succeed(Handshake& handshake) {
+  const PeerName peer = handshake.peer();
+  RcConnection& connection = handshake.connection();
+  erase(handshake);
+  connection.deliver_to(context_.listener.on_connected(network_, peer, connection));
+  return connection.receiver();
+}
+
+void Connector::abandon(Handshake& handshake, std::string_view reason) {
+  if (handshake.wanted()) report_failure(handshake.peer(), std::string(reason));
+  erase(handshake);
+}
+
+void Connector::report_failure(PeerName peer, std::string reason) {
+  failures_.emplace_back(peer, std::move(reason));
+  failure_timer_.start({});
+}
+
+void Connector::tell_failures() {
+  for (const auto& [peer, reason] : std::exchange(failures_, {})) {
+    context_.listener.on_connect_failed(network_, peer, reason);
+  }
+}
+
+std::uint32_t Connector::draw() {
+  // Knuth's linear congruential generator for 64 bits, whose upper half is the good one.
+  random_state_ = random_state_ * 6364136223846793005U + 1442695040888963407U;
+  return static_cast<std::uint32_t>(random_state_ >> 32);
+}
+
+Handshake& Connector::begin(Port& port, PeerName peer, std::uint32_t peer_mailbox,
+                            const Route& route) {
+  route.verify(port.description());
+  const auto entry =
+      handshakes_.emplace(std::piecewise_construct, std::tuple(peer),
+                          std::forward_as_tuple(*this, port, peer, peer_mailbox, route));
+  return entry->second;
+}
+
+template <typename Predicate>
+Handshake* Connector::find(const Port& port, PeerName peer, Predicate matches) {
+  for (auto [entry, end] = handshakes_.equal_range(peer); entry != end; ++entry) {
+    Handshake& handshake = entry->second;
+    if (&handshake.port() == &port && matches(handshake.connection())) return &handshake;
+  }
+  return nullptr;
+}
+
+Handshake* Connector::find_on_rail(const Port& port, PeerName peer, const Route& route) {
+  return find(port, peer,
+              [&](const RcConnection& connection) { return connection.route().same_ends(route); });
+}
+
+void Connector::erase(const Handshake& handshake) {
+  auto entry = handshakes_.lower_bound(handshake.peer());
+  while (&entry->second != &handshake) ++entry;
+  handshakes_.erase(entry);
+}
+
+}  // namespace railmpi::transport::verbs

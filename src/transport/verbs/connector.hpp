@@ -1,0 +1,51 @@
+// A rank's handshakes: starts them, hands each datagram to its own, and tells the engine the end.
+#pragma once
+
+#include "transport/verbs/handshake.hpp"
+
+namespace railmpi::transport::verbs {
+
+class Connector : Pinned {
+ public:
+  Connector(Network& network, const Context& context);
+
+  // Throws if the handshake cannot even start.
+  void connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route);
+  // Tells the engine from the event loop.
+  void report_failure(PeerName peer, std::string reason);
+  void on_message(Port& port, const Message& message);
+
+  // For the handshakes. The first two destroy theirs.
+  Receiver& succeed(Handshake& handshake);
+  void abandon(Handshake& handshake, std::string_view reason);
+  Message message_to(PeerName peer, MessageKind kind, const Route& route) const;
+  EventLoop& loop() const { return context_.loop; }
+  // Differs between ranks and between runs, but follows from the loop's clock, so that a simulated
+  // job can be replayed.
+  std::uint32_t draw();
+
+ private:
+  Handshake& begin(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route);
+  template <typename Predicate>
+  Handshake* find(const Port& port, PeerName peer, Predicate matches);
+  Handshake* find_on_rail(const Port& port, PeerName peer, const Route& route);
+  void erase(const Handshake& handshake);
+
+  void on_request(Port& port, const Message& request);
+  void on_answer(Port& port, const Message& answer);
+  void confirm_again(Port& port, const Message& accept);
+  void reply(Port& port, const Message& to, MessageKind kind, std::string_view reason);
+  void tell_failures();
+
+  Network& network_;
+  Context context_;
+  std::uint64_t random_state_;
+  std::uint32_t last_epoch_ = 0;
+  std::multimap<PeerName, Handshake> handshakes_;
+  // The latest request of each peer that has been answered.
+  std::map<PeerName, std::uint32_t> answered_epochs_;
+  std::vector<std::pair<PeerName, std::string>> failures_;
+  Timer failure_timer_;
+};
+
+}  // namespace railmpi::transport::verbs

@@ -1,0 +1,77 @@
+// What the connections of one port share: a receive queue, a completion queue, and the polling.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "transport/verbs/connection.hpp"
+#include "transport/verbs/send_budget.hpp"
+
+namespace railmpi::transport::verbs {
+
+class DataPath : Pinned {
+ public:
+  DataPath(Device& device, int port, std::uint32_t max_message_size, MutableBytes frame_arena);
+
+  bool has_connections() const { return !connections_.empty(); }
+  bool poll();
+  void arm() { completions_.arm(); }
+  // Handles every completion that is there at the time of the call.
+  void drain();
+
+  RcConnection& add(const Route& route, std::uint32_t first_psn, Receiver& receiver);
+  RcConnection* find(std::uint32_t qp_number);
+  // Halts the connection now, and tells its receiver from the event loop.
+  void break_off(RcConnection& connection, std::string reason);
+  // Halts the connection, and tells nobody.
+  void retire(RcConnection& connection);
+  void on_fault(const Fault& fault);
+
+  // For the connections.
+  const QpHome& home() const { return home_; }
+  std::string name() const;
+  SendBudget& budget() { return budget_; }
+  std::uint32_t arena_key() const { return arena_key_; }
+  std::size_t largest_read() const { return largest_read_; }
+  std::uint32_t& inline_size() { return inline_size_; }
+  void resume_reads_later(RcConnection& connection);
+
+ private:
+  struct Break {
+    std::uint32_t qp_number = 0;
+    std::string reason;
+  };
+  struct Retired {
+    std::unique_ptr<RcConnection> connection;
+    Instant until;
+  };
+
+  void complete(const ibv_wc& completion);
+  [[gnu::cold]] void complete_failed(const ibv_wc& completion);
+  void resume_reads();
+  void report_breaks();
+  void destroy_retired();
+
+  std::uint32_t arena_key_;
+  ReceiveQueue receives_;
+  int capacity_;
+  CompletionQueue completions_;
+  SendBudget budget_;
+  QpHome home_;
+  std::size_t largest_read_;
+  std::uint32_t inline_size_;
+  // Why no new connection can be made, once a shared queue has failed.
+  std::string failure_;
+
+  std::unordered_map<std::uint32_t, std::unique_ptr<RcConnection>> connections_;
+  // Saves the look-up while one peer does the talking.
+  RcConnection* latest_ = nullptr;
+  List<RcConnection> short_of_budget_;
+
+  std::deque<Break> breaks_;
+  Timer break_timer_;
+  std::deque<Retired> retired_;
+  Timer retirement_timer_;
+};
+
+}  // namespace railmpi::transport::verbs

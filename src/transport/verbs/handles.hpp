@@ -1,0 +1,39 @@
+// Owners of verbs objects, and the two ways in which verbs calls fail.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cerrno>
+#include <string_view>
+
+#include "base/handles.hpp"
+
+namespace railmpi::transport::verbs {
+
+using OwnedContext = Owned<ibv_context, ibv_close_device>;
+using OwnedPd = Owned<ibv_pd, ibv_dealloc_pd>;
+using OwnedMr = Owned<ibv_mr, ibv_dereg_mr>;
+using OwnedChannel = Owned<ibv_comp_channel, ibv_destroy_comp_channel>;
+using OwnedCq = Owned<ibv_cq, ibv_destroy_cq>;
+using OwnedSrq = Owned<ibv_srq, ibv_destroy_srq>;
+using OwnedQp = Owned<ibv_qp, ibv_destroy_qp>;
+// Shared, because it must outlive the datagrams sent with it.
+using SharedAh = std::shared_ptr<ibv_ah>;
+
+// For calls that return null and set errno. Throws "cannot `action`: reason".
+template <typename T>
+T* created(T* object, std::string_view action) {
+  if (object == nullptr) fail_errno("cannot {}", action);
+  return object;
+}
+
+// For calls that return an error number.
+void check(int result, std::string_view action);
+
+void set_nonblocking(int fd);
+
+inline std::uint64_t address_of(const void* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+}  // namespace railmpi::transport::verbs

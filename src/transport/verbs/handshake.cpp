@@ -1,0 +1,105 @@
+#include "transport/verbs/handshake.hpp"
+
+#include <algorithm>
+
+#include "transport/verbs/connector.hpp"
+
+namespace railmpi::transport::verbs {
+namespace {
+
+constexpr Duration kFirstDelay = std::chrono::milliseconds(10);
+constexpr int kMostDoublings = 6;
+constexpr std::chrono::seconds kAskingPatience{10};
+// The answering end waits longer, so that the other never completes what this one has given up.
+constexpr std::chrono::seconds kAnsweringPatience = 2 * kAskingPatience;
+// However late it is: time for which this process was stopped says nothing of the peer.
+constexpr int kLeastTries = 10;
+
+}  // namespace
+
+Handshake::Handshake(Connector& connector, Port& port, PeerName peer, std::uint32_t peer_mailbox,
+                     const Route& route)
+    : connector_(connector),
+      port_(port),
+      peer_(peer),
+      peer_mailbox_(peer_mailbox),
+      connection_(port.open_data_path().add(route, connector.draw(), *this)),
+      timer_(connector.loop(), [this] { on_silence(); }) {}
+
+void Handshake::ask(std::uint32_t epoch) {
+  epoch_ = epoch;
+  wanted_ = true;
+  start_repeating(kAskingPatience);
+}
+
+void Handshake::answer(const QpAddress& remote) {
+  connection_.join(remote);
+  start_repeating(kAnsweringPatience);
+}
+
+void Handshake::on_accept(const QpAddress& remote) {
+  try {
+    if (!joined()) connection_.join(remote);
+  } catch (const Error& error) {
+    give_up(error.what());
+    return;
+  }
+  if (connection_.remote() != remote) return;
+  send(MessageKind::kConfirm);
+  connector_.succeed(*this);
+}
+
+void Handshake::on_confirm(const QpAddress& remote) {
+  if (connection_.remote() == remote) connector_.succeed(*this);
+}
+
+void Handshake::on_frame(Connection& from, ByteView frame) {
+  connector_.succeed(*this).on_frame(from, frame);
+}
+
+void Handshake::give_up(std::string_view reason) {
+  port_.data_path()->retire(connection_);
+  connector_.abandon(*this, reason);
+}
+
+void Handshake::start_repeating(Duration patience) {
+  tries_ = 0;
+  deadline_ = connector_.loop().now() + patience;
+  repeat();
+}
+
+void Handshake::repeat() {
+  send(joined() ? MessageKind::kAccept : MessageKind::kRequest);
+  // The jitter spreads out ranks whose datagrams overflowed one mailbox together.
+  const Duration delay = kFirstDelay * (1 << std::min(tries_++, kMostDoublings));
+  timer_.start(delay / 2 + Duration(connector_.draw() % delay.count()));
+}
+
+void Handshake::on_silence() {
+  if (tries_ < kLeastTries || connector_.loop().now() < deadline_) {
+    repeat();
+  } else if (!destination_) {
+    give_up(resolution_failure_);
+  } else if (joined()) {
+    // The peer may count itself connected, so any frames that have come must still be delivered.
+    port_.data_path()->break_off(connection_, "the peer's request came, but no answer reached it");
+  } else {
+    give_up(fmt::format("no answer to {} requests in {} s", tries_, kAskingPatience.count()));
+  }
+}
+
+void Handshake::send(MessageKind kind) {
+  try {
+    if (!destination_) destination_ = port_.mailbox().resolve(connection_.route());
+  } catch (const Error& error) {
+    resolution_failure_ = error.what();
+    return;
+  }
+  Message message = connector_.message_to(peer_, kind, connection_.route());
+  message.epoch = epoch_;
+  message.sender = connection_.local();
+  message.addressee = connection_.remote().value_or(QpAddress{});
+  port_.mailbox().send(message, destination_, peer_mailbox_);
+}
+
+}  // namespace railmpi::transport::verbs

@@ -1,0 +1,67 @@
+// One connection in the making, at either end.
+//
+//   asking end                                answering end
+//   request, until accepted          ---->    joins its queue pair to the other
+//   joins its queue pair             <----    accept, until confirmed
+//   connected; confirm each accept   ---->    connected, by this or by the first frame
+//
+// When both ends ask at once, each answers with the queue pair that it has already offered, so
+// they end up with one connection and nobody has to yield.
+#pragma once
+
+#include "transport/verbs/port.hpp"
+
+namespace railmpi::transport::verbs {
+
+class Connector;
+
+// Stands in for the engine as the connection's receiver. Whatever ends the handshake destroys it.
+class Handshake final : Receiver, Pinned {
+ public:
+  Handshake(Connector& connector, Port& port, PeerName peer, std::uint32_t peer_mailbox,
+            const Route& route);
+  ~Handshake() = default;
+
+  PeerName peer() const { return peer_; }
+  const Port& port() const { return port_; }
+  RcConnection& connection() const { return connection_; }
+  bool joined() const { return connection_.remote().has_value(); }
+
+  // Whether the engine awaits the outcome.
+  bool wanted() const { return wanted_; }
+  void want() { wanted_ = true; }
+
+  void ask(std::uint32_t epoch);
+  // Throws if the queue pairs cannot be joined.
+  void answer(const QpAddress& remote);
+  void on_accept(const QpAddress& remote);
+  void on_confirm(const QpAddress& remote);
+  void give_up(std::string_view reason);
+
+ private:
+  void on_frame(Connection& from, ByteView frame) override;
+  void on_read_done(std::uint64_t /*token*/) override {}
+  void on_broken(Connection& /*connection*/, std::string_view reason) override { give_up(reason); }
+
+  void start_repeating(Duration patience);
+  void repeat();
+  void on_silence();
+  void send(MessageKind kind);
+
+  Connector& connector_;
+  Port& port_;
+  PeerName peer_;
+  std::uint32_t peer_mailbox_;
+  RcConnection& connection_;
+  SharedAh destination_;
+  // Why there is no destination yet.
+  std::string resolution_failure_;
+  std::uint32_t epoch_ = 0;
+  bool wanted_ = false;
+
+  int tries_ = 0;
+  Instant deadline_;
+  Timer timer_;
+};
+
+}  // namespace railmpi::transport::verbs

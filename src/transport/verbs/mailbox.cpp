@@ -1,0 +1,107 @@
+#include "transport/verbs/mailbox.hpp"
+
+namespace railmpi::transport::verbs {
+namespace {
+
+// Every datagram is received behind room for a global route header.
+constexpr std::size_t kHeaderRoom = sizeof(ibv_grh);
+constexpr std::size_t kBufferSize = kHeaderRoom + sizeof(Message);
+constexpr std::size_t kReceiveDepth = 128;
+constexpr std::uint16_t kPartitionBits = 0x7fff;
+
+}  // namespace
+
+Mailbox::Mailbox(Device& device, const fabric::Port& port, Handler on_message)
+    : device_(device),
+      port_(port.number),
+      on_message_(std::move(on_message)),
+      receives_(device, kBufferSize, kReceiveDepth, kLargestMtu),
+      completions_(device, kReceiveDepth + kSendDepth, Urgency::kControl, [this] { on_wake(); }),
+      outgoing_(Mapping::anonymous(kSendDepth * sizeof(Message))),
+      outgoing_registration_(
+          device.registry().pin(device.domain(), outgoing_.bytes(), IBV_ACCESS_LOCAL_WRITE)) {
+  completions_.arm();
+  const QpHome home{device, port_, completions_, receives_};
+  for (std::uint16_t index = 0; index < port.pkeys.size(); ++index) {
+    if ((port.pkeys[index] & kPartitionBits) == 0 || qps_.size() == kMostPartitions) continue;
+    qps_[index] = make_datagram_qp(home, index, kSendDepth);
+  }
+  if (qps_.empty()) fail("the port is in no partition");
+}
+
+std::vector<Partition> Mailbox::partitions() const {
+  std::vector<Partition> partitions;
+  partitions.reserve(qps_.size());
+  for (const auto& [pkey_index, qp] : qps_) partitions.push_back({pkey_index, qp->qp_num});
+  return partitions;
+}
+
+SharedAh Mailbox::resolve(const Route& route) const {
+  ibv_ah_attr vector = route.address_vector(port_);
+  return Owned<ibv_ah, ibv_destroy_ah>(
+      created(ibv_create_ah(&device_.domain(), &vector), "resolve the peer's address"));
+}
+
+void Mailbox::send(const Message& message, SharedAh destination, std::uint32_t mailbox) {
+  backlog_.push_back({message, std::move(destination), mailbox});
+  send_backlog();
+}
+
+void Mailbox::on_wake() {
+  completions_.arm();
+  // What arrives from here on wakes the loop again, so a flood cannot keep us here.
+  CompletionQueue::Batch batch;
+  for (std::size_t seen = 0; seen < kReceiveDepth + kSendDepth; seen += batch.size()) {
+    const std::span<const ibv_wc> completions = completions_.poll(batch);
+    if (completions.empty()) break;
+    for (const ibv_wc& completion : completions) {
+      if ((completion.wr_id & kReceiveBit) != 0) {
+        receive(completion);
+      } else {
+        slots_[completion.wr_id].reset();
+      }
+    }
+  }
+  send_backlog();
+}
+
+void Mailbox::receive(const ibv_wc& completion) {
+  std::optional<Message> message;
+  if (completion.status == IBV_WC_SUCCESS && completion.byte_len == kBufferSize) {
+    message = ByteReader(receives_.contents(completion).subspan(kHeaderRoom)).get<Message>();
+  }
+  receives_.release(completion.wr_id);
+  if (message) on_message_(*message);
+}
+
+void Mailbox::send_backlog() {
+  for (std::size_t slot = 0; slot < slots_.size() && !backlog_.empty(); ++slot) {
+    if (slots_[slot]) continue;
+    // A datagram that cannot be posted is as good as lost.
+    Letter& letter = backlog_.front();
+    if (post(letter, slot)) slots_[slot] = std::move(letter.destination);
+    backlog_.pop_front();
+  }
+}
+
+bool Mailbox::post(Letter& letter, std::size_t slot) {
+  ibv_qp* qp = qps_.at(letter.message.route.local.pkey_index).get();
+  letter.message.mailbox = qp->qp_num;
+  std::byte* buffer = outgoing_.data() + slot * sizeof(Message);
+  std::memcpy(buffer, &letter.message, sizeof(Message));
+
+  ibv_sge piece{address_of(buffer), sizeof(Message), outgoing_registration_->lkey};
+  ibv_send_wr request{};
+  request.wr_id = slot;
+  request.opcode = IBV_WR_SEND;
+  request.send_flags = IBV_SEND_SIGNALED;
+  request.sg_list = &piece;
+  request.num_sge = 1;
+  request.wr.ud.ah = letter.destination.get();
+  request.wr.ud.remote_qpn = letter.mailbox;
+  request.wr.ud.remote_qkey = kQueueKey;
+  ibv_send_wr* refused = nullptr;
+  return ibv_post_send(qp, &request, &refused) == 0;
+}
+
+}  // namespace railmpi::transport::verbs

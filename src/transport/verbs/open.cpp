@@ -1,0 +1,45 @@
+#include "transport/verbs/open.hpp"
+
+#include <sys/resource.h>
+
+#include "transport/verbs/verbs_network.hpp"
+
+namespace railmpi::transport::verbs {
+namespace {
+
+void raise_memlock_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == limit.rlim_max) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_MEMLOCK, &limit);
+}
+
+// Since Linux 5.12, fork() copies pinned pages at once and the parent keeps its own. Before that,
+// libibverbs must withhold registered pages from the child, so the program's buffers must not stay
+// registered. Says whether they may.
+bool prepare_for_fork() {
+  if (ibv_is_fork_initialized() == IBV_FORK_UNNEEDED) return true;
+  ibv_fork_init();
+  return false;
+}
+
+}  // namespace
+
+std::unique_ptr<Network> open(const Context& context, const fabric::Inventory& inventory,
+                              const Settings& settings) {
+  raise_memlock_limit();
+  const bool may_cache = prepare_for_fork() && settings.registration_cache;
+  return std::make_unique<VerbsNetwork>(context, inventory.ports,
+                                        inventory.memlock_hard.value_or(SIZE_MAX), may_cache);
+}
+
+std::optional<std::string> port_problem(ByteView card, const fabric::RdmaEnd& end) {
+  try {
+    find_contact(card, end);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace railmpi::transport::verbs

@@ -1,0 +1,86 @@
+// Registers memory within the memlock limit, and keeps the program's buffers registered for as long
+// as their pages provably stay the same.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "base/list.hpp"
+#include "transport/network.hpp"
+#include "transport/verbs/handles.hpp"
+#include "transport/verbs/unmap_monitor.hpp"
+
+namespace railmpi::transport::verbs {
+
+class RegisteredRegion final : public Region {
+ public:
+  RegisteredRegion(std::shared_ptr<ibv_mr> registration, const std::byte* start)
+      : registration_(std::move(registration)), start_(start) {}
+
+  RemoteKey key() const override { return {address_of(start_), registration_->rkey}; }
+  std::uint32_t local_key() const { return registration_->lkey; }
+
+ private:
+  std::shared_ptr<ibv_mr> registration_;
+  const std::byte* start_;
+};
+
+class Registry : Pinned {
+ public:
+  static constexpr std::size_t kMostEntries = 4096;
+
+  // `memlock_limit` is in bytes.
+  Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache);
+
+  std::size_t memlock_limit() const { return memlock_limit_; }
+
+  // Null when the memory cannot be registered.
+  std::unique_ptr<Region> expose(ibv_pd& domain, MutableBytes memory, Access access);
+  // For the transport's own buffers. Throws when they cannot be registered.
+  OwnedMr pin(ibv_pd& domain, MutableBytes memory, unsigned flags);
+
+  // Calls `create`, which locks about `size` bytes, until it returns an object or evicting cached
+  // registrations cannot help. Adapters lock the memory of their queues too.
+  template <typename Create>
+  auto* making_room(std::size_t size, Create&& create) {
+    auto* object = create();
+    while (object == nullptr && errno == ENOMEM && size <= memlock_limit_ && evict(size)) {
+      object = create();
+    }
+    return object;
+  }
+
+  // Before the domain is deallocated.
+  void forget(const ibv_pd& domain);
+
+ private:
+  // Among entries of one domain and access none contains another, so the one that starts nearest
+  // below a buffer is the only one that can hold it.
+  using Key = std::tuple<const ibv_pd*, Access, std::uintptr_t>;
+  struct Entry : ListNode<> {
+    Key key;
+    AddressRange range;
+    std::shared_ptr<ibv_mr> registration;
+  };
+
+  void start_monitor();
+  void drop_changed();
+  Entry* find(const ibv_pd& domain, AddressRange range, Access access);
+  std::shared_ptr<ibv_mr> find_or_register(ibv_pd& domain, MutableBytes memory, Access access);
+  std::shared_ptr<ibv_mr> register_memory(ibv_pd& domain, MutableBytes memory, unsigned flags);
+  void drop_within(const ibv_pd& domain, AddressRange range, Access access);
+  bool evict(std::size_t size);
+  void drop(Entry& entry);
+
+  EventLoop& loop_;
+  std::size_t memlock_limit_;
+  bool monitor_wanted_;
+  std::unique_ptr<UnmapMonitor> monitor_;
+  std::optional<Watch> alert_;
+  Timer sweep_;
+  std::map<Key, Entry> entries_;
+  List<Entry> oldest_first_;
+};
+
+}  // namespace railmpi::transport::verbs

@@ -1,0 +1,45 @@
+// A rail in the fixed form that travels in a handshake, so that the passive end plans nothing.
+#pragma once
+
+#include "fabric/inventory.hpp"
+#include "transport/verbs/handles.hpp"
+
+namespace railmpi::transport::verbs {
+
+inline constexpr std::uint32_t kSmallestMtu = 256;
+inline constexpr std::uint32_t kLargestMtu = 4096;
+
+struct RouteEnd {
+  fabric::Address gid;
+  std::uint16_t lid = 0;
+  std::uint16_t pkey_index = 0;
+  std::uint16_t gid_index = 0;
+
+  bool operator==(const RouteEnd&) const = default;
+};
+
+struct Route {
+  RouteEnd local;
+  RouteEnd remote;
+  fabric::GidType gid_type = fabric::GidType::kIb;
+  // Not zero if an InfiniBand port at either end insists on a global route header.
+  std::uint8_t needs_grh = 0;
+  std::uint8_t sl = 0;
+  std::uint8_t traffic_class = 0;
+  std::uint32_t mtu = 0;
+
+  static Route of(const fabric::RdmaRail& rail, bool needs_grh);
+  // As the other end sees it.
+  Route reversed() const;
+  bool same_ends(const Route& other) const {
+    return local == other.local && remote == other.remote && gid_type == other.gid_type;
+  }
+
+  // Throws unless this starts at `port`, and every field is in range.
+  void verify(const fabric::Port& port) const;
+  ibv_ah_attr address_vector(int port) const;
+  ibv_mtu path_mtu() const;
+  std::string kind() const;
+};
+
+}  // namespace railmpi::transport::verbs
