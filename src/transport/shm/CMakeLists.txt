@@ -1,0 +1,1 @@
+railmpi_layer(shm railmpi_base)

@@ -1,0 +1,77 @@
+#include "transport/shm/transport.hpp"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <limits>
+
+namespace railmpi::transport::shm {
+
+using namespace std::chrono_literals;
+
+Doorbell::Address Transport::open_doorbell() {
+  doorbell_.emplace();
+  return doorbell_->address();
+}
+
+void Transport::stand_alone() { move_in(Mapping::anonymous(sizeof(Inbox)), 0); }
+
+void Transport::create(std::span<const Doorbell::Address> other_members, const Secret& secret) {
+  const std::size_t members = other_members.size() + 1;
+  constexpr std::size_t kMostMembers = std::numeric_limits<decltype(Cell::sender)>::max();
+  if (members > kMostMembers) fail("{} ranks on one host exceed {}", members, kMostMembers);
+
+  const std::size_t size = members * sizeof(Inbox);
+  const Fd file = Fd::checked(memfd_create("railmpi", MFD_CLOEXEC), "create shared memory");
+  if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
+    fail_errno("cannot make {} bytes of shared memory", size);
+  }
+  for (const Doorbell::Address& member : other_members) doorbell_->send_file(member, file, secret);
+  move_in(Mapping::shared(file, size), 0);
+}
+
+void Transport::join(std::size_t member, std::size_t members, const Secret& secret) {
+  move_in(Mapping::shared(doorbell_->receive_file(secret), members * sizeof(Inbox)), member);
+}
+
+void Transport::move_in(Mapping memory, std::size_t member) {
+  memory_ = std::move(memory);
+  self_ = member;
+  proof_ = random_number();
+
+  Inbox& own = inbox(self_);
+  own.owner = {.doorbell = doorbell_ ? doorbell_->address() : Doorbell::Address{},
+               .process = getpid(),
+               .proof_address = std::bit_cast<std::uint64_t>(&proof_),
+               .proof = proof_};
+  readers_[0] = Reader(own.queue);
+  for (std::size_t i = 0; i < kPrivateRings; ++i) readers_[i + 1] = Reader(own.rings[i]);
+  if (doorbell_) {
+    doorbell_watch_.emplace(loop_, doorbell_->fd(), Readiness::kReadable, Urgency::kData,
+                            [this] { doorbell_->silence(); });
+  }
+}
+
+// The ranks of a host descend from one launcher, and naming it opens us to no other process.
+void Transport::permit_single_copy() { prctl(PR_SET_PTRACER, getppid(), 0, 0, 0); }
+
+Link Transport::link_to(std::size_t member) {
+  return {inbox(member), static_cast<std::uint16_t>(self_), doorbell_ ? &*doorbell_ : nullptr};
+}
+
+// Senders use no fence, so one may miss the flag just as we miss its frame. The first sleep is
+// therefore short; once the flag has stood that long, every sender sees it.
+Duration Transport::arm() {
+  if (!doorbell_) return kForever;
+  const bool stood = inbox(self_).asleep.exchange(true, std::memory_order_seq_cst);
+  return stood ? 250ms : 1ms;
+}
+
+std::uint32_t Transport::make_offer() {
+  if (++last_ticket_ == 0) ++last_ticket_;
+  inbox(self_).offer.store(last_ticket_, std::memory_order_release);
+  return last_ticket_;
+}
+
+}  // namespace railmpi::transport::shm
