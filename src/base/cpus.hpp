@@ -1,11 +1,11 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
+#include <string>
 
 namespace railmpi {
 
 // The CPUs' worth of time that this process's control groups allow, if they set a limit.
-std::optional<double> cpu_quota(const std::filesystem::path& root = "/");
+std::optional<double> cpu_quota(const std::string& root = "");
 
 }  // namespace railmpi

@@ -35,7 +35,7 @@ struct Arrival {
 
 // Its owner keeps it, and its buffer, in place from the start of an operation until done(). It may
 // then be started again.
-class Request : ListNode<> {
+class Request : public ListNode<> {
  public:
   bool done() const { return stage_ == Stage::kDone; }
   bool cancelled() const { return cancelled_; }
@@ -50,16 +50,24 @@ class Request : ListNode<> {
  private:
   friend class Engine;
   friend class Matcher;
-  friend class Rendezvous;
-  friend class List<Request>;
+  friend class Outbox;
+  friend class RendezvousReceiver;
+  friend class RendezvousSender;
 
   enum class Stage : std::uint8_t {
     kDone,
     kQueued,     // a send behind others, or waiting for room
     kAnnounced,  // a send whose receiver knows of it
     kPosted,     // a receive with no message yet
-    kMoving,     // matched, and the data are on their way
+    kMoving,     // past cancelling, and waiting for the peer
   };
+
+  [[gnu::always_inline]] void complete_with(const Envelope& envelope, ByteView payload) {
+    envelope_ = envelope;
+    sent_size_ = payload.size();
+    buffer_.unpack(0, payload.first(received_size()));
+    stage_ = Stage::kDone;
+  }
 
   Stage stage_ = Stage::kDone;
   SendMode mode_ = SendMode::kStandard;

@@ -1,0 +1,93 @@
+// What the engine does with each frame that arrives.
+#include "engine/engine.hpp"
+
+namespace railmpi::engine {
+
+[[gnu::always_inline]] inline bool Engine::try_match_eager(ByteView frame) {
+  ByteReader reader(frame);
+  const auto header = reader.get<wire::Eager>();
+  if (header.kind != wire::Kind::kEager) return false;
+  Request* receive = matcher_.take_receive(header.envelope);
+  if (receive == nullptr) return false;
+  receive->complete_with(header.envelope, reader.rest());
+  return true;
+}
+
+void Engine::drain_shared_memory() {
+  shm_.drain([this](std::size_t member, ByteView frame) __attribute__((always_inline)) {
+    // What follows the last awaited message is better left until its receive is posted.
+    if (try_match_eager(frame)) [[likely]] {
+      return matcher_.has_receives();
+    }
+    handle(peers_.meet_member(member), nullptr, frame);
+    return true;
+  });
+}
+
+void Engine::on_frame(Peer& peer, transport::Connection& from, ByteView frame) {
+  if (finished_) [[unlikely]] {
+    return;
+  }
+  if (!try_match_eager(frame)) handle(peer, &from, frame);
+}
+
+void Engine::on_read_done(std::uint64_t token) {
+  if (!finished_) flush(incoming_.on_read_done(token));
+}
+
+void Engine::on_connected(Peer& peer) {
+  if (!finished_) flush(peer);
+}
+
+void Engine::on_broken(Peer& peer, std::string_view reason) { connector_.give_up_on(peer, reason); }
+
+// Any frame but an eager message that a receive awaits.
+void Engine::handle(Peer& peer, transport::Connection* from, ByteView frame) {
+  ByteReader reader(frame);
+  switch (const auto kind = ByteReader(frame).get<wire::Kind>()) {
+    case wire::Kind::kEager: {
+      const Envelope envelope = reader.get<wire::Eager>().envelope;
+      return keep(peer, from, {envelope, reader.rest().size()}, frame);
+    }
+    case wire::Kind::kFragment: {
+      const auto fragment = reader.get<wire::Fragment>();
+      return incoming_.on_fragment(peer, fragment, reader.rest());
+    }
+    case wire::Kind::kAnnounce: on_announce(peer, from, frame); break;
+    case wire::Kind::kPull: outgoing_.on_pull(peer, reader.get<wire::Pull>()); break;
+    case wire::Kind::kWritten: incoming_.on_written(peer, reader.get<wire::Written>()); break;
+    case wire::Kind::kTaken: outgoing_.on_taken(peer, reader.get<wire::Taken>()); break;
+    case wire::Kind::kCancel: on_cancel(peer, reader.get<wire::Cancel>()); break;
+    case wire::Kind::kCancelled: outgoing_.on_cancelled(peer, reader.get<wire::Cancelled>()); break;
+    case wire::Kind::kThrottle:
+      peer.throttles_us = reader.get<wire::Throttle>().on != 0;
+      peer.allowance = 0;
+      break;
+    default:
+      fail(ErrorClass::kIntern, "rank {} sent a frame of unknown kind {}", peer.id,
+           static_cast<std::uint32_t>(kind));
+  }
+  flush(peer);
+}
+
+void Engine::on_announce(Peer& peer, transport::Connection* from, ByteView frame) {
+  const auto announce = ByteReader(frame).get<wire::Announce>();
+  if (Request* receive = matcher_.take_receive(announce.envelope)) {
+    incoming_.start(*receive, peer, from, frame);
+  } else {
+    keep(peer, from, {announce.envelope, announce.size}, frame);
+  }
+}
+
+void Engine::on_cancel(Peer& peer, const wire::Cancel& cancel) {
+  Message* message = matcher_.find_message_if(cancel.envelope, [&](const Message& candidate) {
+    return candidate.peer == &peer && candidate.announced() &&
+           ByteReader(candidate.frame()).get<wire::Announce>().sender == cancel.sender;
+  });
+  if (message == nullptr) return;
+  matcher_.remove(*message);
+  discard(*message);
+  peer.emit_or_queue(wire::Cancelled{.sender = cancel.sender});
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,161 @@
+#include "engine/connector.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "fabric/planner.hpp"
+#include "transport/tcp/open.hpp"
+#include "transport/verbs/open.hpp"
+
+namespace railmpi::engine {
+namespace {
+
+// Longer than a launcher takes to end a job after a rank's death.
+constexpr Duration kGrace = std::chrono::seconds(3);
+
+}  // namespace
+
+Connector::Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
+                     PeerTable& peers)
+    : loop_(loop),
+      bootstrap_(bootstrap),
+      settings_(settings),
+      peers_(peers),
+      routes_(bootstrap, settings),
+      grace_(loop, [this] { bootstrap_.abort(1, last_words_); }) {}
+
+Connector::~Connector() = default;
+
+Bytes Connector::open(const TakeInventory& take_inventory, MutableBytes frame_arena,
+                      RankCard& card) {
+  const bootstrap::Job& job = bootstrap_.job();
+  const bool one_host = job.host_names.size() == 1;
+  if (one_host && (settings_.allow_shm || job.size == 1)) return {};
+
+  const fabric::Inventory inventory = take_inventory(job.host_names[routes_.own_host()]);
+  const transport::Context context{loop_, *this, job.self, job.secret, frame_arena};
+  if (settings_.allow_rdma && !inventory.ports.empty()) {
+    try {
+      rdma_ = transport::verbs::open(context, inventory, settings_);
+      card.rdma = rdma_->card();
+    } catch (const Error& error) {
+      card.rdma_problem = rdma_problem_ = error.what();
+    }
+  }
+  if (settings_.allow_tcp && !(settings_.require_rdma && settings_.allow_shm)) {
+    tcp_ = transport::tcp::open(context, one_host);
+    card.tcp = tcp_->card();
+  }
+  const bool leads = job.local_ranks.front() == static_cast<int>(job.self.rank);
+  return leads ? fabric::encode(inventory) : Bytes();
+}
+
+std::optional<PeerId> Connector::check_plans() {
+  const bootstrap::Job& job = bootstrap_.job();
+  if (job.local_ranks.front() != static_cast<int>(job.self.rank)) return std::nullopt;
+  const int own = routes_.own_host();
+  const int hosts = static_cast<int>(job.host_names.size());
+  if (!settings_.allow_shm && job.local_ranks.size() > 1) routes_.check(own);
+  if (hosts == 1) return std::nullopt;
+
+  // Plans are symmetric, so each host checks half of the ring.
+  const int plans = settings_.require_rdma ? hosts / 2 : 1;
+  for (int step = 1; step <= plans; ++step) routes_.check((own + step) % hosts);
+  if (!settings_.require_rdma) return std::nullopt;
+  return static_cast<PeerId>(bootstrap_.leader_of((own + 1) % hosts));
+}
+
+void Connector::connect(Peer& peer) {
+  Attempt& attempt = attempts_[peer.id];
+  attempt.rail = routes_.to(host_of(peer)).proven;
+  try_rails(peer, attempt);
+}
+
+void Connector::try_rails(Peer& peer, Attempt& attempt) {
+  const Route& route = routes_.to(host_of(peer));
+  const RankCard card = RankCard::decode(bootstrap_.rank_card(static_cast<int>(peer.id)));
+  for (; attempt.rail < route.rails.size(); ++attempt.rail) {
+    const transport::Rail& rail = route.rails[attempt.rail];
+    if (const auto* rdma = std::get_if<fabric::RdmaRail>(&rail)) {
+      if (start_rdma(peer, card, *rdma, attempt)) return;
+    } else if (tcp_ && !card.tcp.empty()) {
+      if (!attempt.rdma_failure.empty()) bootstrap_.warn(rdma_unused(peer, attempt));
+      return tcp_->connect(peers_.name_of(peer.id), card.tcp, rail);
+    }
+  }
+
+  if (!attempt.tcp_failure.empty()) {
+    give_up_on(peer, attempt.tcp_failure);
+  } else if (settings_.require_rdma) {
+    give_up_on(peer, fabric::to_line(rdma_unused(peer, attempt)));
+  } else {
+    give_up_on(peer, attempt.rdma_failure.empty() ? "the two allow no transport in common"
+                                                  : attempt.rdma_failure);
+  }
+  attempts_.erase(peer.id);
+}
+
+bool Connector::start_rdma(const Peer& peer, const RankCard& card, const fabric::RdmaRail& rail,
+                           Attempt& attempt) {
+  if (rdma_ && !card.rdma.empty()) {
+    rdma_->connect(peers_.name_of(peer.id), card.rdma, rail);
+    return true;
+  }
+  const std::string& problem = rdma_ ? card.rdma_problem : rdma_problem_;
+  attempt.rdma_failure = fmt::format(
+      "rank {} could not use its RDMA ports: {}", rdma_ ? peer.id : bootstrap_.job().self.rank,
+      problem.empty() ? "it sees none, or its settings leave them out" : problem);
+  return false;
+}
+
+fabric::Finding Connector::rdma_unused(const Peer& peer, const Attempt& attempt) const {
+  const std::vector<std::string>& names = bootstrap_.job().host_names;
+  return fabric::rdma_unused(names[routes_.own_host()], names[host_of(peer)], attempt.rdma_failure,
+                             settings_);
+}
+
+transport::Receiver& Connector::on_connected(transport::Network& network, PeerName name,
+                                             transport::Connection& connection) {
+  Peer& peer = peers_.meet(peers_.id_of(name));
+  if (!peer.channel) fail("rank {} connected by network, but shares our memory", name.rank);
+  if (std::find(active_.begin(), active_.end(), &network) == active_.end()) {
+    active_.push_back(&network);
+  }
+  if (const auto attempt = attempts_.extract(peer.id)) {
+    // A rail that one rank could not open may serve the others of its host.
+    if (attempt.mapped().met_dead_rail) routes_.to(host_of(peer)).proven = attempt.mapped().rail;
+  }
+  if (peer.channel->connection() == nullptr && !peer.channel->broken()) {
+    peer.carrier = &network == rdma_.get() ? bootstrap::Carrier::kRdma : bootstrap::Carrier::kTcp;
+    peer.path = connection.label();
+    peer.fit_to_frames_of(connection.max_frame_size());
+    peer.channel->attach(connection);
+  }
+  return *peer.channel;
+}
+
+void Connector::on_connect_failed(transport::Network& network, PeerName name,
+                                  std::string_view reason) {
+  const auto found = attempts_.find(peers_.id_of(name));
+  if (found == attempts_.end() || !complains_) return;  // the peer's own attempt got through
+  Attempt& attempt = found->second;
+  std::string& failure = &network == rdma_.get() ? attempt.rdma_failure : attempt.tcp_failure;
+  if (failure.empty()) failure = reason;  // the best rail's reason is the one that matters
+  attempt.met_dead_rail = true;
+  ++attempt.rail;
+  try_rails(peers_[found->first], attempt);
+}
+
+void Connector::give_up_on(const Peer& peer, std::string_view reason) {
+  if (!complains_ || grace_.running()) return;
+  last_words_ = fmt::format("cannot reach rank {} on {}: {}", peer.id,
+                            printable(bootstrap_.job().host_names[host_of(peer)]), reason);
+  grace_.start(kGrace);
+}
+
+void Connector::stop_complaining() {
+  complains_ = false;
+  grace_.stop();
+}
+
+}  // namespace railmpi::engine

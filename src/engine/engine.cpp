@@ -1,0 +1,113 @@
+// The engine's start and end, and the start of a send.
+#include "engine/engine.hpp"
+
+namespace railmpi::engine {
+namespace {
+
+// A rank that only sends would never hear a Throttle, so the short path lapses this often.
+constexpr std::uint32_t kSendsBetweenPolls = 256;
+
+}  // namespace
+
+Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
+               const TakeInventory& take_inventory)
+    : loop_(loop),
+      bootstrap_(bootstrap),
+      unexpected_limit_(settings.unexpected_limit),
+      idler_(loop, bootstrap.job()),
+      shm_(loop),
+      channels_(*this),
+      peers_(bootstrap, settings, shm_, channels_),
+      connector_(loop, bootstrap, settings, peers_),
+      incoming_(shm_, !idler_.crowded()),
+      outbox_(outgoing_),
+      tend_timer_(loop, [this] { tend(); }) {
+  RankCard card;
+  if (peers_.shm_members().size() > 1) {
+    card.doorbell = shm_.open_doorbell();
+    if (settings.single_copy) transport::shm::Transport::permit_single_copy();
+  }
+  const Bytes host_card = connector_.open(take_inventory, channels_.arena(), card);
+  bootstrap_.exchange(card.encode(), host_card);
+  share_memory();
+
+  if (const std::optional<PeerId> neighbour = connector_.check_plans()) {
+    const Peer& peer = reach(*neighbour);
+    wait_until([&] { return peer.channel->connection() != nullptr || peer.channel->broken(); });
+  }
+}
+
+Engine::~Engine() {
+  matcher_.for_each_message([&](Message& message) {
+    matcher_.remove(message);
+    messages_.free(message);
+  });
+}
+
+void Engine::share_memory() {
+  const std::vector<int>& members = peers_.shm_members();
+  const std::size_t own = peers_.member_index(static_cast<int>(self()));
+  const Secret& secret = bootstrap_.job().secret;
+  if (members.size() == 1) return shm_.stand_alone();
+  if (own != 0) return shm_.join(own, members.size(), secret);
+
+  std::vector<transport::shm::Doorbell::Address> others;
+  for (std::size_t member = 1; member < members.size(); ++member) {
+    others.push_back(RankCard::decode(bootstrap_.rank_card(members[member])).doorbell);
+  }
+  shm_.create(others, secret);
+}
+
+// When every rank is here, every receive has completed, so nothing that is left in flight matters.
+void Engine::finish() {
+  bootstrap_.enter_barrier();
+  wait_until([&] { return !bootstrap_.in_barrier(); });
+  finished_ = true;
+  tend_timer_.stop();
+  connector_.stop_complaining();
+  bootstrap_.finalize(peers_.traffic());
+}
+
+void Engine::send(Request& request, PeerId to, const Envelope& envelope,
+                  const datatype::Buffer& data, SendMode mode) {
+  Peer& peer = reach(to);
+  if (peer.allowance == 0) progress();
+
+  request.stage_ = Request::Stage::kQueued;
+  request.mode_ = mode;
+  request.cancelled_ = false;
+  request.peer_ = to;
+  request.envelope_ = envelope;
+  request.buffer_ = data;
+  request.sent_size_ = 0;
+  const bool was_clear = !peer.has_queued_frames();
+  peer.sends.push_back(request);
+  if (was_clear) flush(peer);
+
+  if (peer.has_queued_frames() || peer.throttles_us) return;
+  peer.allowance = peer.allowance == 0 ? kSendsBetweenPolls : peer.allowance - 1;
+}
+
+Peer& Engine::reach(PeerId id) {
+  if (peers_.has_met(id)) return peers_[id];
+  Peer& peer = peers_.meet(id);
+  if (peer.channel) or_end_job([&] { connector_.connect(peer); });
+  return peer;
+}
+
+void Engine::cancel(Request& request) {
+  switch (request.stage_) {
+    case Request::Stage::kPosted: matcher_.withdraw(request); break;
+    case Request::Stage::kQueued: request.unlink(); break;
+    case Request::Stage::kAnnounced:
+      RendezvousSender::cancel(peers_[request.peer_], request);
+      request.stage_ = Request::Stage::kMoving;
+      return flush(peers_[request.peer_]);
+    case Request::Stage::kMoving:
+    case Request::Stage::kDone: return;
+  }
+  request.cancelled_ = true;
+  request.stage_ = Request::Stage::kDone;
+}
+
+}  // namespace railmpi::engine

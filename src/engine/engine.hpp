@@ -1,0 +1,160 @@
+// Point-to-point messages for one rank: matching, protocols and progress over any transport.
+//
+// The engine has no globals and one owner at a time. A fault that it cannot mend, such as a peer
+// that no path reaches, ends the job through the bootstrap.
+#pragma once
+
+#include <optional>
+
+#include "engine/connector.hpp"
+#include "engine/idler.hpp"
+#include "engine/matcher.hpp"
+#include "engine/outbox.hpp"
+#include "engine/peer_list.hpp"
+#include "engine/peer_table.hpp"
+#include "engine/rendezvous_receiver.hpp"
+#include "engine/summons.hpp"
+
+namespace railmpi::engine {
+
+class Engine final : Pinned, private ChannelEvents {
+ public:
+  // Collective over the job. `take_inventory` is called only if the job needs a network.
+  Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
+         const TakeInventory& take_inventory);
+  ~Engine();
+
+  // Collective: returns when every rank has called it, serving peers until then, and hands the
+  // bootstrap the traffic. Requests that are not done must outlive this call.
+  void finish();
+
+  // The ranks of this job, and this one among them.
+  PeerList job_peers() const { return {0, bootstrap_.job().size}; }
+  PeerId self() const { return bootstrap_.job().self.rank; }
+  int host_of(PeerId peer) const { return bootstrap_.host_of(static_cast<int>(peer)); }
+
+  // The short path: completes a standard send at once, or does nothing and leaves it to send().
+  [[gnu::always_inline]] bool try_send(PeerId to, const Envelope& envelope,
+                                       const datatype::Buffer& data) {
+    Peer& peer = peers_[to];
+    if (peer.allowance == 0 || data.size > peer.eager_limit) [[unlikely]] {
+      return false;
+    }
+    --peer.allowance;
+    return peer.try_send_eager(envelope, data);
+  }
+
+  // Starts a send, which may be done on return. It may make progress on other requests.
+  void send(Request& request, PeerId to, const Envelope& envelope, const datatype::Buffer& data,
+            SendMode mode = SendMode::kStandard);
+
+  // Starts a receive, which may be done on return. `pattern` may hold kAnySource and kAnyTag.
+  [[gnu::always_inline]] void receive(Request& request, const Envelope& pattern,
+                                      const datatype::Buffer& into) {
+    request.cancelled_ = false;
+    request.envelope_ = pattern;
+    request.buffer_ = into;
+    if (matcher_.has_messages() && receive_unexpected(request)) return;
+    request.stage_ = Request::Stage::kPosted;
+    matcher_.post(request);
+  }
+
+  // These two look only at what has arrived: they make no progress.
+  std::optional<Arrival> probe(const Envelope& pattern);
+  // Sets a message aside, with its Arrival in Message::arrival, for the receive() below.
+  Message* claim(const Envelope& pattern);
+  void receive(Request& request, Message& claimed, const datatype::Buffer& into);
+
+  // The request becomes done, now or later, and cancelled() says whether it came in time.
+  void cancel(Request& request);
+
+  // One step of all that is under way. Says whether anything happened.
+  bool progress();
+  // The same for calls that must not wait, such as MPI_Test. A program may loop on them, so an idle
+  // step gives way on a crowded host.
+  void poll() {
+    if (!progress()) idler_.give_way();
+  }
+
+  template <typename Condition>
+  [[gnu::always_inline]] void wait_until(Condition&& condition) {
+    for (Idler::Spell spell; !condition();) {
+      if (progress()) {
+        spell = {};
+      } else if (idler_.should_sleep(spell)) [[unlikely]] {
+        sleep();
+      }
+    }
+  }
+  [[gnu::always_inline]] void wait(const Request& request) {
+    wait_until([&] { return request.done(); });
+  }
+
+  // The service thread's step, while the program is outside the library.
+  void serve();
+  Summons& summons() { return summons_; }
+
+ private:
+  // engine.cpp
+  void share_memory();
+  Peer& reach(PeerId id);
+
+  // arrivals.cpp
+  void drain_shared_memory();
+  bool try_match_eager(ByteView frame);
+  void on_frame(Peer& peer, transport::Connection& from, ByteView frame) override;
+  void on_read_done(std::uint64_t token) override;
+  void on_connected(Peer& peer) override;
+  void on_broken(Peer& peer, std::string_view reason) override;
+  void handle(Peer& peer, transport::Connection* from, ByteView frame);
+  void on_announce(Peer& peer, transport::Connection* from, ByteView frame);
+  void on_cancel(Peer& peer, const wire::Cancel& cancel);
+
+  // unexpected.cpp
+  void keep(Peer& peer, transport::Connection* from, const Arrival& arrival, ByteView frame);
+  void discard(Message& message);
+  void throttle(Peer& peer, bool on);
+  bool receive_unexpected(Request& request);
+
+  // progress.cpp
+  bool move_data();
+  void sleep();
+  void flush(Peer& peer);
+  bool has_work_under_way() const;
+  void keep_tending();
+  void tend();
+  void on_stalled() override { keep_tending(); }
+
+  // An exception must not reach the program while its requests are in the engine's lists.
+  template <typename Step>
+  [[gnu::always_inline]] std::invoke_result_t<Step> or_end_job(Step&& step) {
+    try {
+      return step();
+    } catch (const std::exception& error) {
+      bootstrap_.abort(1, error.what());
+      __builtin_unreachable();
+    }
+  }
+
+  EventLoop& loop_;
+  bootstrap::Bootstrap& bootstrap_;
+  std::size_t unexpected_limit_;
+  Idler idler_;
+  Summons summons_;
+  transport::shm::Transport shm_;
+  Channels channels_;
+  PeerTable peers_;
+  Connector connector_;
+  Matcher matcher_;
+  MessageStore messages_;
+  // After the connector, since a transfer may hold a region of its networks.
+  RendezvousSender outgoing_;
+  RendezvousReceiver incoming_;
+  Outbox outbox_;
+  Timer tend_timer_;
+  bool program_is_away_ = false;
+  // The program's requests and buffers may be gone.
+  bool finished_ = false;
+};
+
+}  // namespace railmpi::engine

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "engine/hashed_queue.hpp"
+#include "engine/message.hpp"
+
+namespace railmpi::engine {
+
+// Pairs messages with receives in MPI's order, in constant time with or without wildcards.
+//
+// A receive is filed under its pattern, so a message looks under the four patterns that could match
+// it and takes the oldest. A message is filed under those four, so a receive looks under one.
+class Matcher {
+ public:
+  [[gnu::always_inline]] void post(Request& receive) {
+    receive.order_ = next_order_++;
+    wildcard_receives_ += has_wildcard(receive.envelope_) ? 1 : 0;
+    receives_.push(receive);
+  }
+
+  [[gnu::always_inline]] void withdraw(Request& receive) {
+    wildcard_receives_ -= has_wildcard(receive.envelope_) ? 1 : 0;
+    receives_.remove(receive);
+  }
+
+  // Removes and returns the oldest receive that matches.
+  [[gnu::always_inline]] Request* take_receive(const Envelope& envelope) {
+    if (wildcard_receives_ != 0) return take_oldest_of_four(envelope);
+    Request* receive = receives_.find(envelope);
+    if (receive != nullptr) receives_.remove(*receive);
+    return receive;
+  }
+
+  bool has_receives() const { return !receives_.empty(); }
+  bool has_messages() const { return !exact_.empty(); }
+
+  void add(Message& message);
+  void remove(Message& message);
+  // The oldest message that matches.
+  Message* find_message(const Envelope& pattern);
+
+  template <typename Accept>
+  Message* find_message_if(const Envelope& envelope, Accept&& accept) {
+    return exact_.find_if(envelope, accept);
+  }
+  template <typename Visit>
+  void for_each_message(Visit&& visit) {
+    any_source_and_tag_.for_each(visit);
+  }
+
+ private:
+  struct PatternOf {
+    const Envelope& operator()(const Request& receive) const { return receive.envelope_; }
+  };
+
+  // An index that is kept only from the first time that a receive needs it.
+  template <typename Key>
+  struct LazyIndex {
+    HashedQueue<Message, Key> messages;
+    bool kept = false;
+  };
+
+  static bool has_wildcard(const Envelope& pattern) { return (pattern.source | pattern.tag) < 0; }
+
+  Request* take_oldest_of_four(const Envelope& envelope);
+  template <typename Key>
+  Message* find_in(LazyIndex<Key>& index, const Envelope& pattern);
+
+  HashedQueue<Request, PatternOf, void> receives_;
+  std::size_t wildcard_receives_ = 0;
+  std::uint64_t next_order_ = 0;
+
+  HashedQueue<Message, Exact> exact_;
+  HashedQueue<Message, AnySourceAndTag> any_source_and_tag_;
+  LazyIndex<AnySource> any_source_;
+  LazyIndex<AnyTag> any_tag_;
+};
+
+}  // namespace railmpi::engine

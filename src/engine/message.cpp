@@ -1,0 +1,37 @@
+#include "engine/message.hpp"
+
+#include <algorithm>
+#include <new>
+
+namespace railmpi::engine {
+
+MessageStore::~MessageStore() {
+  for (void* block : spare_) operator delete(block);
+}
+
+Message& MessageStore::make(const Arrival& arrival, Peer* peer, transport::Connection* connection,
+                            ByteView frame) {
+  const std::size_t size = sizeof(Message) + frame.size();
+  void* block = nullptr;
+  if (size <= kSmallBlock && !spare_.empty()) {
+    block = spare_.back();
+    spare_.pop_back();
+  } else {
+    block = operator new(std::max(size, kSmallBlock));
+  }
+  footprint_ += size;
+  std::memcpy(static_cast<std::byte*>(block) + sizeof(Message), frame.data(), frame.size());
+  return *new (block) Message(arrival, peer, connection, frame.size());
+}
+
+void MessageStore::free(Message& message) {
+  static_assert(std::is_trivially_destructible_v<Message>);
+  footprint_ -= message.footprint();
+  if (message.footprint() <= kSmallBlock && spare_.size() < kMostSpares) {
+    spare_.push_back(&message);
+  } else {
+    operator delete(&message);
+  }
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,73 @@
+// Messages that came before their receive.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/list.hpp"
+#include "engine/wire.hpp"
+
+namespace railmpi::engine {
+
+class Message;
+class Peer;
+
+// A message's envelope as a receive with these wildcards would spell it.
+template <bool kWithAnySource, bool kWithAnyTag>
+struct Pattern {
+  Envelope operator()(const Message& message) const;
+};
+using Exact = Pattern<false, false>;
+using AnySource = Pattern<true, false>;
+using AnyTag = Pattern<false, true>;
+using AnySourceAndTag = Pattern<true, true>;
+
+// The frame that brought it, an Eager or an Announce, is copied after it in memory.
+class Message : public ListNode<Exact>,
+                public ListNode<AnySource>,
+                public ListNode<AnyTag>,
+                public ListNode<AnySourceAndTag> {
+ public:
+  Message(const Arrival& what, Peer* sender, transport::Connection* by, std::size_t frame_size)
+      : arrival(what), peer(sender), connection(by), frame_size_(frame_size) {}
+
+  ByteView frame() const { return {reinterpret_cast<const std::byte*>(this + 1), frame_size_}; }
+  bool announced() const { return ByteReader(frame()).get<wire::Kind>() == wire::Kind::kAnnounce; }
+  std::size_t footprint() const { return sizeof(Message) + frame_size_; }
+
+  Arrival arrival;
+  Peer* peer;
+  transport::Connection* connection;  // null within a host
+
+ private:
+  std::size_t frame_size_;
+};
+
+template <bool kWithAnySource, bool kWithAnyTag>
+Envelope Pattern<kWithAnySource, kWithAnyTag>::operator()(const Message& message) const {
+  const Envelope& envelope = message.arrival.envelope;
+  return {envelope.context, kWithAnySource ? kAnySource : envelope.source,
+          kWithAnyTag ? kAnyTag : envelope.tag};
+}
+
+// Makes and frees messages, and keeps some small blocks so that the usual case calls no allocator.
+class MessageStore : Pinned {
+ public:
+  MessageStore() { spare_.reserve(kMostSpares); }
+  ~MessageStore();
+
+  Message& make(const Arrival&, Peer*, transport::Connection*, ByteView frame);
+  void free(Message& message);
+
+  // The memory that messages hold now.
+  std::size_t footprint() const { return footprint_; }
+
+ private:
+  static constexpr std::size_t kSmallBlock = sizeof(Message) + 64;
+  static constexpr std::size_t kMostSpares = 512;
+
+  std::vector<void*> spare_;
+  std::size_t footprint_ = 0;
+};
+
+}  // namespace railmpi::engine

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <list>
+#include <memory>
+
+#include "bootstrap/bootstrap.hpp"
+#include "engine/channel.hpp"
+#include "engine/wire.hpp"
+#include "transport/shm/link.hpp"
+#include "transport/shm/peer_memory.hpp"
+
+namespace railmpi::engine {
+
+// A process that this one has talked to. Others cost one pointer.
+class Peer : public ListNode<> {
+ public:
+  // Room for a frame, or null for now. commit() must follow at once.
+  [[gnu::always_inline]] std::byte* reserve(std::size_t size) {
+    return channel ? channel->reserve(size) : link.reserve(size);
+  }
+  [[gnu::always_inline]] void commit(std::size_t size) {
+    if (channel) {
+      channel->commit();
+    } else {
+      link.commit(size);
+    }
+  }
+
+  // Sends `header` followed by `size` bytes of `data` from `offset` on, if there is room.
+  template <Plain Header>
+  [[gnu::always_inline]] bool try_emit(const Header& header, const datatype::Buffer& data = {},
+                                       std::size_t offset = 0, std::size_t size = 0) {
+    std::byte* frame = reserve(sizeof header + size);
+    if (frame == nullptr) [[unlikely]] {
+      return false;
+    }
+    data.pack(offset, {frame + sizeof header, size});
+    std::memcpy(frame, &header, sizeof header);
+    commit(sizeof header + size);
+    return true;
+  }
+
+  [[gnu::always_inline]] bool try_send_eager(const Envelope& envelope,
+                                             const datatype::Buffer& data) {
+    if (!try_emit(wire::Eager{.envelope = envelope}, data, 0, data.size)) return false;
+    count_message(data.size);
+    return true;
+  }
+
+  // Sends a protocol frame, or keeps it for the Outbox, which must then be told.
+  template <Plain Frame>
+  void emit_or_queue(const Frame& frame) {
+    static_assert(sizeof frame <= sizeof(Control::bytes));
+    if (controls.empty() && try_emit(frame)) return;
+    Control& control = controls.emplace_back();
+    std::memcpy(control.bytes.data(), &frame, sizeof frame);
+    control.size = sizeof frame;
+  }
+
+  bool has_queued_frames() const { return !controls.empty() || !sends.empty() || !pulls.empty(); }
+
+  void fit_to_frames_of(std::size_t frame_size) {
+    eager_limit = fragment_size = static_cast<std::uint32_t>(frame_size - wire::kHeaderRoom);
+  }
+
+  void count_message(std::size_t size) {
+    bytes_sent += size;
+    ++messages_sent;
+  }
+
+  // How many more messages may take the short path. It is zero while anything must go first.
+  std::uint32_t allowance = 0;
+  std::uint32_t eager_limit = 0;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t messages_sent = 0;
+
+  // A peer has a channel, or else the next two.
+  std::unique_ptr<Channel> channel;
+  transport::shm::Link link;
+  transport::shm::PeerMemory memory;
+
+  PeerId id = 0;
+  std::uint32_t fragment_size = 0;
+  bootstrap::Carrier carrier = bootstrap::Carrier::kShm;
+  transport::PathLabel path;
+
+  // It asked us to announce every message; we asked it to.
+  bool throttles_us = false;
+  bool throttled = false;
+  std::size_t unexpected_bytes = 0;
+
+  // What waits for room, most urgent first.
+  struct Control {
+    std::array<std::byte, sizeof(wire::Pull)> bytes;
+    std::size_t size;
+  };
+  std::list<Control> controls;
+  List<Request> sends;
+  std::list<wire::Pull> pulls;
+};
+
+}  // namespace railmpi::engine

@@ -1,0 +1,92 @@
+#include "engine/peer_table.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace railmpi::engine {
+namespace {
+
+constexpr std::uint32_t kShmEagerLimit = 16 * kKiB;
+constexpr std::uint32_t kShmFragmentSize = 32 * kKiB;
+static_assert(kShmFragmentSize + wire::kHeaderRoom <= transport::shm::kMaxFrameSize);
+
+}  // namespace
+
+PeerTable::PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
+                     transport::shm::Transport& shm, Channels& channels)
+    : bootstrap_(bootstrap),
+      job_(bootstrap.job()),
+      shm_(shm),
+      channels_(channels),
+      single_copy_(settings.single_copy),
+      shm_members_(settings.allow_shm ? job_.local_ranks
+                                      : std::vector{static_cast<int>(job_.self.rank)}),
+      index_(static_cast<std::size_t>(job_.size), &stranger_) {}
+
+Peer& PeerTable::meet(PeerId id) {
+  if (has_met(id)) return *index_[id];
+  Peer& peer = *met_.emplace_back(std::make_unique<Peer>());
+  peer.id = id;
+  if (const std::size_t member = member_index(static_cast<int>(id)); member < shm_members_.size()) {
+    link_by_shared_memory(peer, member);
+  } else {
+    peer.channel = std::make_unique<Channel>(channels_, peer);
+    // Until there is a connection, only what fits any connection.
+    peer.fit_to_frames_of(transport::kRdmaFrameSize);
+  }
+  index_[id] = &peer;
+  return peer;
+}
+
+Peer& PeerTable::meet_member(std::size_t shm_member) {
+  if (shm_member >= shm_members_.size()) {
+    fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims sender {}", shm_member);
+  }
+  return meet(static_cast<PeerId>(shm_members_[shm_member]));
+}
+
+void PeerTable::link_by_shared_memory(Peer& peer, std::size_t member) {
+  peer.link = shm_.link_to(member);
+  if (single_copy_) peer.memory = shm_.memory_of(member);
+  peer.eager_limit = kShmEagerLimit;
+  peer.fragment_size = kShmFragmentSize;
+}
+
+PeerId PeerTable::id_of(PeerName name) const {
+  if (name.job != job_.self.job || name.rank >= index_.size() || name == job_.self) {
+    fail(ErrorClass::kIntern, "a connection came from rank {} of job {}, which is unknown",
+         name.rank, name.job);
+  }
+  return name.rank;
+}
+
+std::size_t PeerTable::member_index(int rank) const {
+  const auto found = std::lower_bound(shm_members_.begin(), shm_members_.end(), rank);
+  if (found == shm_members_.end() || *found != rank) return shm_members_.size();
+  return static_cast<std::size_t>(found - shm_members_.begin());
+}
+
+std::vector<bootstrap::Traffic> PeerTable::traffic() const {
+  std::map<std::tuple<int, std::string, std::string>, bootstrap::Traffic> rows;
+  for (const auto& peer : met_) {
+    if (peer->messages_sent == 0 || peer->id == job_.self.rank) continue;
+    // Never connected, so nothing left.
+    if (peer->channel && peer->path.kind.empty()) continue;
+    const int host = bootstrap_.host_of(static_cast<int>(peer->id));
+    const transport::PathLabel& path = peer->path;
+    bootstrap::Traffic& row = rows[{host, path.device, path.kind}];
+    row = {peer->carrier,
+           path.device,
+           path.kind,
+           host,
+           row.bytes + peer->bytes_sent,
+           row.messages + peer->messages_sent};
+  }
+  std::vector<bootstrap::Traffic> traffic;
+  traffic.reserve(rows.size());
+  for (auto& [key, row] : rows) traffic.push_back(std::move(row));
+  return traffic;
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/settings.hpp"
+#include "bootstrap/bootstrap.hpp"
+#include "engine/peer.hpp"
+#include "transport/shm/transport.hpp"
+
+namespace railmpi::engine {
+
+// Every process that this one can name. The ranks of its own job come first, in order.
+class PeerTable : Pinned {
+ public:
+  PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
+            transport::shm::Transport& shm, Channels& channels);
+
+  // A peer that has not been met has no allowance, so the short path needs no other test.
+  Peer& operator[](PeerId id) { return *index_[id]; }
+  bool has_met(PeerId id) const { return index_[id] != &stranger_; }
+  // Sets up the peer if it is new. One across a network then has a channel but no connection.
+  Peer& meet(PeerId id);
+  Peer& meet_member(std::size_t shm_member);
+
+  PeerId id_of(PeerName name) const;
+  PeerName name_of(PeerId id) const { return {job_.self.job, id}; }
+
+  // The ranks that share memory with this one, itself included.
+  const std::vector<int>& shm_members() const { return shm_members_; }
+  std::size_t member_index(int rank) const;
+
+  std::vector<bootstrap::Traffic> traffic() const;
+
+ private:
+  void link_by_shared_memory(Peer& peer, std::size_t member);
+
+  bootstrap::Bootstrap& bootstrap_;
+  const bootstrap::Job& job_;
+  transport::shm::Transport& shm_;
+  Channels& channels_;
+  bool single_copy_;
+  std::vector<int> shm_members_;
+
+  Peer stranger_;
+  std::vector<Peer*> index_;
+  std::vector<std::unique_ptr<Peer>> met_;
+};
+
+}  // namespace railmpi::engine

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "base/settings.hpp"
+#include "base/system_loop.hpp"
+#include "bootstrap/bootstrap.hpp"
+#include "engine/engine.hpp"
+#include "engine/gate.hpp"
+#include "engine/service_thread.hpp"
+
+namespace railmpi::engine {
+
+// An engine with what it needs to run in a real process. Every use of engine() and bootstrap()
+// happens under a Gate::Entry of `gate`, which outlives this.
+class Process : Pinned {
+ public:
+  // Reads the settings and joins the job: collective over it.
+  explicit Process(Gate& gate);
+
+  Engine& engine() { return engine_; }
+  bootstrap::Bootstrap& bootstrap() { return *bootstrap_; }
+  const Settings& settings() const { return settings_; }
+
+ private:
+  Settings settings_;
+  SystemLoop loop_;
+  std::unique_ptr<bootstrap::Bootstrap> bootstrap_;
+  Engine engine_;
+  ServiceThread service_;
+};
+
+}  // namespace railmpi::engine

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "base/bytes.hpp"
+#include "transport/shm/doorbell.hpp"
+
+namespace railmpi::engine {
+
+// How to reach one rank. A transport that it did not open has an empty card.
+struct RankCard {
+  transport::shm::Doorbell::Address doorbell{};
+  Bytes rdma;
+  Bytes tcp;
+  // Why `rdma` is empty though the host has a port.
+  std::string rdma_problem;
+
+  Bytes encode() const;
+  static RankCard decode(ByteView bytes);
+};
+
+}  // namespace railmpi::engine

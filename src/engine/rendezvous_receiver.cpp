@@ -1,0 +1,110 @@
+#include "engine/rendezvous_receiver.hpp"
+
+namespace railmpi::engine {
+namespace {
+
+constexpr std::size_t kSharedCopyThreshold = 32 * kKiB;
+
+}  // namespace
+
+void RendezvousReceiver::start(Request& receive, Peer& peer, transport::Connection* by,
+                               ByteView frame) {
+  ByteReader reader(frame);
+  const auto announce = reader.get<wire::Announce>();
+  receive.envelope_ = announce.envelope;
+  receive.sent_size_ = announce.size;
+  const std::size_t wanted = receive.received_size();
+
+  const bool attached = announce.source == wire::Source::kAttached;
+  if (attached) receive.buffer_.unpack(0, reader.get_raw(wanted));
+  if (attached || wanted == 0) {
+    peer.emit_or_queue(wire::Taken{.sender = announce.sender, .size = announce.size});
+    receive.stage_ = Request::Stage::kDone;
+    return;
+  }
+  if (receive.truncated()) {
+    peer.emit_or_queue(wire::Taken{.sender = announce.sender, .size = announce.size - wanted});
+  }
+
+  receive.stage_ = Request::Stage::kMoving;
+  const wire::TransferId id = transfers_.add({&receive, &peer, wanted, nullptr, announce.sender});
+  if (announce.source == wire::Source::kExposed && receive.buffer_.contiguous()) {
+    if (peer.memory.usable()) return copy_within_host(id, announce.key.address);
+    // `by` is gone if the channel broke while the message waited.
+    if (peer.channel && !peer.channel->broken() && start_read(id, *by, announce.key)) return;
+  }
+  peer.emit_or_queue(pull_of(id, 0, wanted));
+}
+
+bool RendezvousReceiver::start_read(wire::TransferId id, transport::Connection& by,
+                                    transport::RemoteKey key) {
+  Transfer& transfer = transfers_[id];
+  const MutableBytes into{transfer.request->buffer_.base, transfer.remaining};
+  transfer.region = by.expose(into, transport::Access::kTarget);
+  if (!transfer.region) return false;
+  by.read(key, into, *transfer.region, id);
+  return true;
+}
+
+Peer& RendezvousReceiver::on_read_done(std::uint64_t token) {
+  const auto id = static_cast<wire::TransferId>(token);
+  Peer& peer = *transfers_[id].peer;
+  report_taken(id, transfers_[id].remaining);
+  return peer;
+}
+
+void RendezvousReceiver::copy_within_host(wire::TransferId id, std::uint64_t address) {
+  Peer& peer = *transfers_[id].peer;
+  const std::size_t size = transfers_[id].remaining;
+  if (!share_copies_ || size < kSharedCopyThreshold) return copy_range(id, address, 0, size);
+
+  const std::size_t half = round_up(size / 2, kCacheLine);
+  wire::Pull offer = pull_of(id, half, size - half);
+  offer.ticket = shm_.make_offer();
+  offer.address = std::bit_cast<std::uint64_t>(transfers_[id].request->buffer_.base + half);
+  peer.emit_or_queue(offer);
+  copy_range(id, address, 0, half);
+  if (shm_.withdraw_offer(offer.ticket)) copy_range(id, address, half, size - half);
+}
+
+void RendezvousReceiver::copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset,
+                                    std::size_t size) {
+  Transfer& transfer = transfers_[id];
+  if (transfer.peer->memory.read(address + offset,
+                                 {transfer.request->buffer_.base + offset, size})) {
+    report_taken(id, size);
+  } else {
+    transfer.peer->emit_or_queue(pull_of(id, offset, size));
+  }
+}
+
+void RendezvousReceiver::on_fragment(Peer& peer, const wire::Fragment& fragment, ByteView data) {
+  const Request& receive = *transfers_.named_by(peer, fragment.receiver, data.size()).request;
+  check_range(fragment.offset, data.size(), receive.received_size());
+  receive.buffer_.unpack(fragment.offset, data);
+  settle(fragment.receiver, data.size());
+}
+
+void RendezvousReceiver::on_written(Peer& peer, const wire::Written& written) {
+  transfers_.named_by(peer, written.receiver, written.size);
+  settle(written.receiver, written.size);
+}
+
+wire::Pull RendezvousReceiver::pull_of(wire::TransferId id, std::size_t offset, std::size_t size) {
+  return {.sender = transfers_[id].remote, .receiver = id, .offset = offset, .size = size};
+}
+
+void RendezvousReceiver::report_taken(wire::TransferId id, std::size_t size) {
+  transfers_[id].peer->emit_or_queue(wire::Taken{.sender = transfers_[id].remote, .size = size});
+  settle(id, size);
+}
+
+void RendezvousReceiver::settle(wire::TransferId id, std::size_t size) {
+  Transfer& transfer = transfers_[id];
+  transfer.remaining -= size;
+  if (transfer.remaining != 0) return;
+  transfer.request->stage_ = Request::Stage::kDone;
+  transfers_.remove(id);
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/peer.hpp"
+#include "engine/transfer_table.hpp"
+
+namespace railmpi::engine {
+
+// The sender's half of the rendezvous: announce a message, then hold it until every byte has been
+// taken or delivered. The caller flushes the peer's outbox after each event.
+class RendezvousSender {
+ public:
+  bool idle() const { return transfers_.empty(); }
+
+  // False when the peer has no room for the frame yet.
+  bool try_announce(Peer& peer, Request& send);
+  // Sends the first fragment of a pull, and shortens the pull by it.
+  bool try_send_fragment(Peer& peer, wire::Pull& pull);
+  static void cancel(Peer& peer, const Request& send);
+
+  void on_pull(Peer& peer, const wire::Pull& pull);
+  void on_taken(Peer& peer, const wire::Taken& taken) { settle(peer, taken.sender, taken.size); }
+  void on_cancelled(Peer& peer, const wire::Cancelled& cancelled);
+
+ private:
+  static void expose(Peer& peer, Transfer& transfer, wire::Announce& announce);
+  void settle(Peer& peer, wire::TransferId id, std::size_t size);
+
+  TransferTable transfers_;
+};
+
+}  // namespace railmpi::engine

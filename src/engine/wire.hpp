@@ -1,0 +1,105 @@
+// The frames that engines exchange, on any transport. A change needs a new transport::kWireVersion.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/request.hpp"
+#include "transport/network.hpp"
+
+namespace railmpi::engine::wire {
+
+// An index into the table of transfers at one end.
+using TransferId = std::uint32_t;
+
+enum class Kind : std::uint32_t {
+  kEager,
+  kAnnounce,
+  kPull,
+  kFragment,
+  kWritten,
+  kTaken,
+  kCancel,
+  kCancelled,
+  kThrottle,
+};
+
+// A whole message. The payload follows.
+struct Eager {
+  Kind kind = Kind::kEager;
+  Envelope envelope;
+};
+
+// Where the receiver of an announced message finds its data.
+enum class Source : std::uint32_t {
+  kAttached,  // after the header
+  kExposed,   // in the sender's memory, under `key`
+  kOnRequest  // only by a Pull
+};
+
+// A message whose sender waits for the match: it is large or synchronous, or the receiver is full.
+struct Announce {
+  Kind kind = Kind::kAnnounce;
+  Envelope envelope;
+  std::uint64_t size = 0;
+  transport::RemoteKey key;
+  TransferId sender = 0;
+  Source source = Source::kOnRequest;
+};
+
+// Asks the sender for a range of an announced message. With a ticket it is an offer: the sender
+// may write the range to `address` itself, provided that it wins the ticket.
+struct Pull {
+  Kind kind = Kind::kPull;
+  TransferId sender = 0;
+  TransferId receiver = 0;
+  std::uint32_t ticket = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::uint64_t address = 0;
+};
+
+// Part of what was pulled. The data follow.
+struct Fragment {
+  Kind kind = Kind::kFragment;
+  TransferId receiver = 0;
+  std::uint64_t offset = 0;
+};
+
+// The sender wrote this many bytes into the receiver's buffer.
+struct Written {
+  Kind kind = Kind::kWritten;
+  TransferId receiver = 0;
+  std::uint64_t size = 0;
+};
+
+// The receiver has read this many bytes by itself, or has no room for them.
+struct Taken {
+  Kind kind = Kind::kTaken;
+  TransferId sender = 0;
+  std::uint64_t size = 0;
+};
+
+// Withdraws an announcement. One that was matched already goes ahead, and gets no reply.
+struct Cancel {
+  Kind kind = Kind::kCancel;
+  Envelope envelope;
+  TransferId sender = 0;
+};
+
+struct Cancelled {
+  Kind kind = Kind::kCancelled;
+  TransferId sender = 0;
+  std::uint64_t unused = 0;  // keeps the frame larger than a bare one
+};
+
+// Tells a sender to announce every message, or lets it be eager again.
+struct Throttle {
+  Kind kind = Kind::kThrottle;
+  std::uint32_t on = 0;
+  std::uint64_t unused = 0;
+};
+
+// What a frame has for headers beyond its largest payload.
+inline constexpr std::size_t kHeaderRoom = 64;
+
+}  // namespace railmpi::engine::wire
