@@ -1,0 +1,1 @@
+"""Benchmarks, each side by side with a peer in one run; docs/testing.md describes them."""

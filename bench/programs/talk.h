@@ -1,0 +1,22 @@
+/* Gives every pair of ranks a history, so that nothing is measured before it has been set up. */
+#pragma once
+
+#include <mpi.h>
+#include <stdlib.h>
+
+/* An all-to-all by sends, since a collective algorithm may spare most pairs. */
+static inline void talk_to_all(int size, int rounds) {
+  int rank, ranks;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  char* buffer = calloc(2, size);
+  if (buffer == NULL) MPI_Abort(MPI_COMM_WORLD, 1);
+  for (int distance = 1; distance < ranks; ++distance) {
+    for (int round = 0; round < rounds; ++round) {
+      MPI_Sendrecv(buffer, size, MPI_BYTE, (rank + distance) % ranks, 0, buffer + size, size,
+                   MPI_BYTE, (rank + ranks - distance) % ranks, 0, MPI_COMM_WORLD,
+                   MPI_STATUS_IGNORE);
+    }
+  }
+  free(buffer);
+}
