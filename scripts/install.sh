@@ -8,7 +8,7 @@ test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev mpich 
 lint_packages=(git clang-format-14 clang-tidy-22 flake8 mypy shellcheck)
 lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin
   openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)
-bench_packages=(valgrind iproute2)
+bench_packages=(valgrind iproute2 libmpich-dev)
 
 # Both are kept outside the checkout, where tests/support/paths.py looks for them.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/railmpi

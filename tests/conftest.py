@@ -7,6 +7,8 @@ import pytest
 from support import googletest, isolation, paths, process
 from support.compiler import Compiler
 
+pytest.register_assert_rewrite("binaries.programs")
+
 
 def pytest_configure(config):
     # The settings of whoever runs the tests must not change their outcome.

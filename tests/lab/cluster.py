@@ -49,7 +49,7 @@ class Guest:
 
     def ssh(self, script: str, *, user: str = image.USER, options: Sequence[str] = ()) -> list[str]:
         """The words that run a shell script on this guest."""
-        target = f"{user}@{MANAGEMENT.ipv4(self.number)}"
+        target = f"{user}@{MANAGEMENT.ipv6(self.number)}"  # Tests may take IPv4 away.
         config = self._switch.folder / "ssh_config"
         return self._switch.command(["ssh", "-F", config, *options, target, script])
 

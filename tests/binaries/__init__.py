@@ -1,0 +1,1 @@
+"""Binaries built by others run on RailMPI unchanged."""

@@ -1,0 +1,29 @@
+"""Debian's NetPIPE and Intel's benchmarks run unchanged on one host."""
+
+from functools import partial
+
+import pytest
+
+from binaries.programs import check_imb, check_netpipe
+from support.report import Report
+
+MIB = 1 << 20
+pytestmark = pytest.mark.parametrize(
+    "transport, options", [("shm", ()), ("tcp", ("--transport", "tcp"))], ids=["shm", "tcp"]
+)
+
+
+def test_netpipe(mpiexec, tmp_path, transport, options):
+    report = Report(tmp_path / "report.json")
+    payload = check_netpipe(partial(mpiexec, "-n", 2, *options, *report.option), tmp_path, 8 * MIB)
+    assert list(report.bytes()) == [transport]
+    assert report.bytes()[transport] >= payload
+
+
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_imb(mpiexec, tmp_path, transport, options, ranks):
+    report = Report(tmp_path / "report.json")
+    run = partial(mpiexec, "-n", ranks, *options, *report.option)
+    payload = check_imb(run, tmp_path, [0, 8, 1000, 8192, 65540, MIB, 4 * MIB])
+    assert list(report.bytes()) == [transport]
+    assert report.bytes()[transport] >= payload
