@@ -35,7 +35,7 @@ mypy() {
   for file in "$@"; do
     [[ ${file##*/} == test_*.py || ${file##*/} == conftest.py ]] || typed+=("$file")
   done
-  ((${#typed[@]} == 0)) || $python -m mypy "${typed[@]}"
+  ((${#typed[@]} == 0)) || PYTHONPATH="" $python -m mypy "${typed[@]}"
 }
 
 flake8() { $python -m flake8 "$@"; }
