@@ -1,14 +1,20 @@
 // Which paths two hosts use. A pure function, so that both ends agree without talking.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "base/settings.hpp"
+#include "fabric/catalogue.hpp"
 #include "fabric/finding.hpp"
 #include "fabric/inventory.hpp"
 #include "fabric/rail.hpp"
 
 namespace railmpi::fabric {
+
+// Each path that fails costs a job a time-out, so the lists of alternatives are short.
+inline constexpr std::size_t kMaxSpares = 16;
+inline constexpr std::size_t kMaxTcpCandidates = 8;
 
 // Each list is best first, and holds only what the settings allow. ends[0] is `local`'s.
 struct PairPlan {
@@ -18,10 +24,17 @@ struct PairPlan {
   std::vector<RdmaRail> spares;
   // Candidates, tried in turn when there is no RDMA path.
   std::vector<TcpRail> tcp;
+  // A job shows only kRdmaUnused or kNoPath. At most one of the two is here, and it comes first.
+  // No other finding is an error.
   std::vector<Finding> findings;
 };
 
 // `local` and `remote` may be one host: its ranks then pair a port with itself, or use loopback.
 PairPlan plan_pair(const Inventory& local, const Inventory& remote, const Settings& settings);
+
+// The finding for a pair that has to give up RDMA for a `cause` that no inventory shows, such as a
+// handshake that went unanswered. It is an error if the settings leave the pair no TCP.
+Finding rdma_unused(std::string_view host_a, std::string_view host_b, std::string_view cause,
+                    const Settings& settings);
 
 }  // namespace railmpi::fabric

@@ -20,6 +20,8 @@ struct RdmaEnd {
   int pkey_index = 0;
   std::uint16_t pkey = 0;
   std::uint16_t lid = 0;
+
+  bool operator==(const RdmaEnd&) const = default;
 };
 
 // In a job, ends[0] is this host's.
@@ -29,15 +31,21 @@ struct RdmaRail {
   int mtu = 0;
   int sl = 0;
   int traffic_class = 0;
+
+  bool operator==(const RdmaRail&) const = default;
 };
 
 struct TcpEnd {
   Address address;
   std::string interface;
+
+  bool operator==(const TcpEnd&) const = default;
 };
 
 struct TcpRail {
   std::array<TcpEnd, 2> ends;
+
+  bool operator==(const TcpRail&) const = default;
 };
 
 }  // namespace railmpi::fabric

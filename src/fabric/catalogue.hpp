@@ -1,0 +1,56 @@
+// Everything that can be wrong with a host or a path, each with its code and its fix.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "fabric/finding.hpp"
+
+namespace railmpi::fabric {
+
+inline constexpr std::string_view kRdmaUnused = "rdma-unused";
+inline constexpr std::string_view kNoPath = "no-path";
+
+// Causes that call for different fixes may share a code.
+enum class Cause {
+  // Why a host offers no port. Of several, the earliest is the likeliest to matter.
+  kNoDevice,
+  kNoKernelModule,
+  kNoDeviceNode,
+  kNoPermission,
+  kNoProvider,
+  kCannotOpen,
+  kMemlockLow,
+  kNoSubnetManager,
+  kNoAddress,
+  kPortDown,
+  kNotIbOrRoce,
+  // Why two hosts' ports do not pair.
+  kNoCommonPkey,
+  kDifferentSubnets,
+  kRoceUnreachable,
+  kDifferentLinks,
+  kPathFailed,
+  // Flaws in a path that works.
+  kRoceV1,
+  kMtuMismatch,
+  kSharedSubnet,
+  // Why two hosts cannot talk at all.
+  kNoIpPath,
+  kNoTransport,
+};
+
+// A cause as it shows itself in one place.
+struct Problem {
+  Cause cause;
+  std::string host;  // empty unless it is one host's
+  std::string message;
+
+  auto operator<=>(const Problem&) const = default;
+};
+
+std::string_view code_of(Cause cause);
+std::string_view fix_for(Cause cause);
+Finding to_finding(const Problem& problem, Severity severity);
+
+}  // namespace railmpi::fabric

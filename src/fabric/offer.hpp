@@ -1,0 +1,44 @@
+// What one host can bring to an RDMA rail, whoever the peer is. Whatever narrows the choice of
+// ports, GIDs or partitions does so here.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabric/catalogue.hpp"
+#include "fabric/inventory.hpp"
+#include "fabric/reach.hpp"
+
+namespace railmpi::fabric {
+
+// Under a smaller hard limit a rank cannot register even its receive buffers.
+inline constexpr std::uint64_t kLeastMemlock = 1 * kMiB;
+
+struct UsableGid {
+  const Gid* row = nullptr;
+  Attachment attachment;  // on RoCE
+};
+
+struct UsablePort {
+  const Port* port = nullptr;
+  std::vector<UsableGid> gids;  // never empty
+};
+
+struct SkippedPort {
+  LinkLayer link;
+  Problem problem;
+};
+
+// It points into the inventory. Its order does not depend on the inventory's.
+struct Offer {
+  const Inventory* host = nullptr;
+  std::vector<UsablePort> ports;
+  std::vector<SkippedPort> skipped;
+};
+
+Offer make_offer(const Inventory& host);
+
+// "mlx5_0:1 on node7"
+std::string describe(const Port& port, const Inventory& host);
+
+}  // namespace railmpi::fabric
