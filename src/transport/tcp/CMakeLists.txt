@@ -1,0 +1,1 @@
+railmpi_layer(tcp railmpi_fabric)

@@ -1,0 +1,62 @@
+// Takes incoming calls, and passes on only those that prove to be from this job for this rank.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <optional>
+
+#include "transport/network.hpp"
+#include "transport/tcp/socket.hpp"
+#include "transport/tcp/wire.hpp"
+
+namespace railmpi::transport::tcp {
+
+// A caller that has said its Hello, and waits for the Answer.
+struct Caller {
+  Fd socket;
+  Hello hello;
+};
+
+class Acceptor : Pinned {
+ public:
+  // Past this many callers that have not finished their Hello, the oldest is dropped.
+  static constexpr std::size_t kMaxStrangers = 64;
+
+  Acceptor(const Context& context, bool loopback_only, Duration patience,
+           std::function<void(Caller)> on_caller);
+
+  Card card() const { return listening_.card; }
+
+ private:
+  struct Stranger {
+    Fd socket;
+    Instant deadline;
+    Hello hello;
+    std::size_t received = 0;
+    std::optional<Watch> watch;
+  };
+  using Strangers = std::list<Stranger>;
+
+  void watch_listeners();
+  void accept_some(const Fd& listener);
+  bool make_room(const Fd& listener);
+  void listen_to(Strangers::iterator stranger);
+  std::optional<Verdict> judge(const Stranger& stranger) const;
+  void drop_overdue();
+
+  EventLoop& loop_;
+  PeerName self_;
+  Secret secret_;
+  Duration patience_;
+  std::function<void(Caller)> on_caller_;
+
+  ListeningSockets listening_;
+  std::list<Watch> watches_;
+  // Given up for a moment, to tell a caller that there is no descriptor for it.
+  Fd reserve_;
+  Timer pause_;
+  Strangers strangers_;  // oldest first
+  Timer overdue_;
+};
+
+}  // namespace railmpi::transport::tcp

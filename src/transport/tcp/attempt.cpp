@@ -1,0 +1,132 @@
+#include "transport/tcp/attempt.hpp"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "transport/tcp/socket.hpp"
+
+namespace railmpi::transport::tcp {
+namespace {
+
+// A listener that is crowded, or has waited long for the Hello, hangs up on good callers too.
+constexpr int kMaxDials = 4;
+constexpr Duration kRedialPause = std::chrono::milliseconds(20);
+
+std::uint16_t port_for(const fabric::Address& address, ByteView card_bytes) {
+  if (card_bytes.size() != sizeof(Card)) return 0;
+  const auto card = ByteReader(card_bytes).get<Card>();
+  return address.is_ipv4() ? card.ipv4_port : card.ipv6_port;
+}
+
+std::string_view why_refused(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kWrongJob: return "a rank of another job answered";
+    case Verdict::kWrongRank: return "another rank answered";
+    case Verdict::kNoDescriptors:
+      return "the peer has too many open files (each peer takes one: raise `ulimit -n`)";
+    default: return "the peer refused";
+  }
+}
+
+double in_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+}  // namespace
+
+Attempt::Attempt(EventLoop& loop, Owner& owner, const Patience& patience, const Hello& hello,
+                 fabric::TcpRail rail, ByteView peer_card)
+    : loop_(loop),
+      owner_(owner),
+      patience_(patience),
+      hello_(hello),
+      rail_(std::move(rail)),
+      port_(port_for(rail_.ends[1].address, peer_card)),
+      timer_(loop, [this] { on_timer(); }) {
+  rail_.ends[1].interface.copy(hello_.interface.data(), hello_.interface.size());
+  if (port_ == 0) {
+    give_up("the peer does not listen in that address family");
+  } else {
+    dial();
+  }
+}
+
+void Attempt::dial() {
+  ++dials_;
+  received_ = 0;
+  enter(Step::kConnecting, patience_.connect);
+  try {
+    socket_ = start_connecting(rail_, port_);
+    watch_.emplace(loop_, socket_.get(), Readiness::kWritable, Urgency::kControl,
+                   [this] { on_connected(); });
+  } catch (const Error& error) {
+    give_up(error.what());
+  }
+}
+
+void Attempt::on_connected() {
+  if (const int error = pending_error(socket_); error != 0) return give_up(explain(error));
+  if (!send_greeting(socket_, bytes_of(hello_))) {
+    // A watch may fire early, while the connect is still under way.
+    if (!is_transient(errno)) dial_again(explain(errno));
+    return;
+  }
+  enter(Step::kAwaitingAnswer, patience_.answer);
+  watch_.emplace(loop_, socket_.get(), Readiness::kReadable, Urgency::kControl,
+                 [this] { on_readable(); });
+}
+
+void Attempt::on_readable() {
+  // No more than the Answer, since frames may follow it.
+  const MutableBytes rest = std::as_writable_bytes(std::span(&answer_, 1)).subspan(received_);
+  const ssize_t size = recv(socket_.get(), rest.data(), rest.size(), 0);
+  if (size < 0 && is_transient(errno)) return;
+  if (size <= 0) return dial_again(size == 0 ? "the other end hung up" : explain(errno));
+  received_ += size;
+
+  const Preamble& preamble = answer_.preamble;
+  if (preamble.magic != kAnswerPreamble.magic) return give_up("what answered is not RailMPI");
+  if (received_ >= sizeof preamble && preamble.version != kWireVersion) {
+    return give_up(fmt::format(
+        "the peer speaks wire version {} and this rank {}: install one RailMPI on both hosts",
+        preamble.version, kWireVersion));
+  }
+  if (received_ < sizeof answer_) return;
+  if (answer_.verdict != Verdict::kAccepted) return give_up(why_refused(answer_.verdict));
+  watch_.reset();
+  owner_.on_answered(hello_.to, std::move(socket_), rail_.ends[0].interface, answer_.withdrawn);
+}
+
+void Attempt::on_timer() {
+  switch (step_) {
+    case Step::kConnecting:
+      return give_up(fmt::format("no reply in {} s (is a firewall in the way?)",
+                                 in_seconds(patience_.connect)));
+    case Step::kAwaitingAnswer:
+      return give_up(
+          fmt::format("connected, but had no answer in {} s", in_seconds(patience_.answer)));
+    case Step::kPausing: return dial();
+    case Step::kFailing: return owner_.on_failed(hello_.to, std::move(failure_));
+  }
+}
+
+void Attempt::dial_again(std::string_view reason) {
+  if (dials_ == kMaxDials) return give_up(reason);
+  enter(Step::kPausing, dials_ * kRedialPause);
+  socket_ = Fd();
+}
+
+// Through the timer, because the owner must not hear of it from within its own call.
+void Attempt::give_up(std::string_view reason) {
+  failure_ = fmt::format("TCP from {} to {} port {}: {}", rail_.ends[0].address.to_string(),
+                         rail_.ends[1].address.to_string(), port_, reason);
+  enter(Step::kFailing, Duration::zero());
+  socket_ = Fd();
+}
+
+void Attempt::enter(Step step, Duration limit) {
+  step_ = step;
+  watch_.reset();
+  timer_.start(limit);
+}
+
+}  // namespace railmpi::transport::tcp

@@ -1,0 +1,121 @@
+// Turns calls, made and taken, into connections.
+//
+// When two ranks call each other at once, the call of the lower name prevails, so that they share
+// one connection and TCP's acknowledgements ride on their data. The higher rank withdraws its call
+// as it answers. The lower keeps that call on hold until its own has ended, in case its own fails.
+#include "transport/tcp/open.hpp"
+
+#include <cstring>
+#include <map>
+
+#include "base/text.hpp"
+#include "transport/tcp/acceptor.hpp"
+#include "transport/tcp/attempt.hpp"
+#include "transport/tcp/poller.hpp"
+#include "transport/tcp/socket.hpp"
+
+namespace railmpi::transport::tcp {
+namespace {
+
+class TcpNetwork final : public Network, Attempt::Owner {
+ public:
+  TcpNetwork(const Context& context, bool loopback_only, const Patience& patience)
+      : context_(context),
+        patience_(patience),
+        poller_(context.loop),
+        acceptor_(context, loopback_only, patience.hello,
+                  [this](Caller caller) { on_caller(std::move(caller)); }) {}
+
+  Bytes card() const override { return ByteWriter().put(acceptor_.card()).take(); }
+  void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
+  bool poll() override { return poller_.poll(); }
+  void arm() override { poller_.arm(); }
+
+ private:
+  void on_answered(PeerName peer, Fd socket, std::string interface,
+                   std::uint64_t withdrawn) override;
+  void on_failed(PeerName peer, std::string reason) override;
+  void on_caller(Caller caller);
+  bool answer(Caller caller, std::uint64_t withdrawn);
+  void establish(PeerName peer, Fd socket, std::string interface);
+
+  Context context_;
+  Patience patience_;
+  Poller poller_;
+  Acceptor acceptor_;
+
+  std::map<PeerName, Attempt> attempts_;
+  std::uint64_t last_attempt_ = 0;
+  std::map<PeerName, Caller> on_hold_;
+  // Calls that peers have withdrawn, and that may yet arrive.
+  std::map<PeerName, std::uint64_t> withdrawn_;
+};
+
+void TcpNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) {
+  const Hello hello{
+      .secret = context_.secret, .from = context_.self, .to = peer, .attempt = ++last_attempt_};
+  Attempt::Owner& owner = *this;
+  attempts_.try_emplace(peer, context_.loop, owner, patience_, hello,
+                        std::get<fabric::TcpRail>(rail), peer_card);
+}
+
+void TcpNetwork::on_answered(PeerName peer, Fd socket, std::string interface,
+                             std::uint64_t withdrawn) {
+  attempts_.erase(peer);
+  if (withdrawn != 0) withdrawn_[peer] = withdrawn;
+  auto held = on_hold_.extract(peer);
+  establish(peer, std::move(socket), std::move(interface));
+  if (held) on_caller(std::move(held.mapped()));
+}
+
+void TcpNetwork::on_failed(PeerName peer, std::string reason) {
+  attempts_.erase(peer);
+  auto held = on_hold_.extract(peer);
+  if (held && answer(std::move(held.mapped()), 0)) return;
+  context_.listener.on_connect_failed(*this, peer, reason);
+}
+
+void TcpNetwork::on_caller(Caller caller) {
+  const PeerName peer = caller.hello.from;
+  if (const auto found = withdrawn_.find(peer); found != withdrawn_.end()) {
+    if (found->second == caller.hello.attempt) return;
+  }
+  const auto own = attempts_.find(peer);
+  if (own == attempts_.end()) {
+    answer(std::move(caller), 0);
+  } else if (own->second.awaits_answer() && context_.self < peer) {
+    on_hold_.insert_or_assign(peer, std::move(caller));
+  } else {
+    answer(std::move(caller), own->second.number());
+  }
+}
+
+// False if the caller has hung up.
+bool TcpNetwork::answer(Caller caller, std::uint64_t withdrawn) {
+  const Hello& hello = caller.hello;
+  // A caller sends nothing more until it is answered.
+  if (!is_quiet(caller.socket)) return false;
+  if (!send_greeting(caller.socket, bytes_of(Answer{.withdrawn = withdrawn}))) return false;
+  attempts_.erase(hello.from);
+  on_hold_.erase(hello.from);
+  const std::string_view interface(hello.interface.data(),
+                                   strnlen(hello.interface.data(), hello.interface.size()));
+  establish(hello.from, std::move(caller.socket), printable(interface));
+  return true;
+}
+
+void TcpNetwork::establish(PeerName peer, Fd socket, std::string interface) {
+  tune(socket);
+  PathLabel label{std::move(interface), is_ipv4(socket) ? "IPv4" : "IPv6"};
+  Stream& stream = poller_.add(std::move(socket), peer, std::move(label));
+  stream.deliver_to(context_.listener.on_connected(*this, peer, stream));
+}
+
+}  // namespace
+
+std::unique_ptr<Network> open(const Context& context, bool loopback_only,
+                              const Patience& patience) {
+  return std::make_unique<TcpNetwork>(context, loopback_only, patience);
+}
+
+}  // namespace railmpi::transport::tcp

@@ -1,0 +1,65 @@
+// The sending half of a connection: what the socket has not yet taken.
+#pragma once
+
+#include <array>
+#include <list>
+#include <string>
+
+#include "transport/tcp/regions.hpp"
+#include "transport/tcp/wire.hpp"
+
+namespace railmpi::transport::tcp {
+
+class Outbox {
+ public:
+  Outbox(int socket, const Regions& regions) : socket_(socket), regions_(regions) {}
+
+  // Writes at once if nothing waits. What is left is kept by reference, or by copy if it is bare.
+  void send(RecordKind kind, ByteView payload);
+  // Queues the answer to a read, from the region `key`. Frames overtake it.
+  void add_reply(std::uint64_t key, ByteView memory);
+  // Writes a bounded amount, and says whether the socket took any.
+  bool flush();
+  // Drops all that waits and all that is sent later. Only the first reason is kept.
+  void abandon(std::string reason);
+
+  bool empty() const { return records_.empty() && replies_.empty(); }
+  std::size_t waiting_records() const { return records_.size(); }
+  // Empty while it works.
+  const std::string& failure() const { return failure_; }
+
+ private:
+  struct Record {
+    Record(RecordKind kind, ByteView payload, std::uint64_t key);
+    ByteView head() const { return ByteView(copied).first(copied_size); }
+    std::size_t size() const { return copied_size + body.size(); }
+
+    // The header, and a bare payload.
+    std::array<std::byte, sizeof(RecordHeader) + kBareFrameSize> copied;
+    std::size_t copied_size = sizeof(RecordHeader);
+    ByteView body;
+    std::uint64_t region;  // that `body` lies in, or zero
+  };
+
+  struct Reply {
+    std::uint64_t region;
+    ByteView rest;
+  };
+
+  class Batch;
+
+  void queue_next_part();
+  bool gather(Batch& batch);
+  std::size_t write(Batch& batch);
+  void retire(std::size_t size);
+
+  int socket_;
+  const Regions& regions_;
+  // Lists, which cost an idle connection nothing.
+  std::list<Record> records_;
+  std::list<Reply> replies_;
+  std::size_t written_ = 0;  // of the first record
+  std::string failure_;
+};
+
+}  // namespace railmpi::transport::tcp

@@ -1,0 +1,135 @@
+#include "transport/tcp/poller.hpp"
+
+#include <sys/epoll.h>
+
+#include <array>
+
+namespace railmpi::transport::tcp {
+namespace {
+
+constexpr std::size_t kSharedBufferSize = 256 * kKiB;
+constexpr std::size_t kStreamsPerPoll = 32;
+// A stream that has had work this many times in a row is read without asking epoll first,
+constexpr unsigned kBusyStreak = 4;
+// except on one poll in this many, which is the others' turn.
+constexpr unsigned kTurns = 4;
+
+constexpr Duration kAbsence = std::chrono::milliseconds(5);
+// Fewer than this may be the service thread's own.
+constexpr std::size_t kPollsOfPresence = 8;
+
+int control(const Fd& epoll, int operation, Stream& stream) {
+  epoll_event event{.events = stream.has_backlog() ? EPOLLIN | EPOLLOUT : std::uint32_t{EPOLLIN},
+                    .data = {.ptr = &stream}};
+  return epoll_ctl(epoll.get(), operation, stream.fd(), &event);
+}
+
+}  // namespace
+
+Poller::Poller(EventLoop& loop)
+    : loop_(loop),
+      epoll_(Fd::checked(epoll_create1(EPOLL_CLOEXEC), "create an epoll set")),
+      shared_buffer_(Mapping::anonymous(kSharedBufferSize)),
+      absence_timer_(loop, [this] { check_on_program(); }) {
+  watch_as(Urgency::kData);
+}
+
+Stream& Poller::add(Fd socket, PeerName peer, PathLabel label) {
+  std::list<Stream> added;
+  Stream& stream = added.emplace_back(*this, std::move(socket), peer, std::move(label));
+  if (control(epoll_, EPOLL_CTL_ADD, stream) != 0) fail_errno("cannot watch a TCP connection");
+  streams_.splice(streams_.end(), added);
+  return stream;
+}
+
+bool Poller::poll() {
+  Stream* direct = nullptr;
+  if (streams_.size() == 1) {
+    direct = &streams_.front();
+  } else if (streak_ >= kBusyStreak && ++turn_ % kTurns != 0) {
+    direct = busy_;
+  }
+  const bool happened =
+      direct != nullptr && backlogs_ == 0 ? serve(*direct, true, false) : serve_ready();
+  if (urgency_ == Urgency::kData) {
+    ++recent_polls_;
+  } else {
+    notice_return(happened);
+  }
+  return happened;
+}
+
+void Poller::backlog_changed(Stream& stream) {
+  // Changing an entry that exists allocates nothing, and so cannot fail.
+  control(epoll_, EPOLL_CTL_MOD, stream);
+  if (stream.has_backlog()) {
+    ++backlogs_;
+    expect_work();
+  } else {
+    --backlogs_;
+  }
+}
+
+void Poller::expect_work() {
+  if (urgency_ == Urgency::kControl || absence_timer_.running()) return;
+  recent_polls_ = 0;
+  absence_timer_.start(kAbsence);
+}
+
+bool Poller::serve_ready() {
+  std::array<epoll_event, kStreamsPerPoll> events;
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  bool happened = false;
+  for (int i = 0; i < count; ++i) {
+    // A hang-up or an error shows when the socket is read.
+    const std::uint32_t ready = events[i].events;
+    happened |= serve(*static_cast<Stream*>(events[i].data.ptr), (ready & ~EPOLLOUT) != 0,
+                      (ready & EPOLLOUT) != 0);
+  }
+  return happened;
+}
+
+bool Poller::serve(Stream& stream, bool readable, bool writable) {
+  if (!stream.serve(readable, writable, shared_buffer_.bytes())) return false;
+  streak_ = busy_ == &stream ? std::min(streak_ + 1, kBusyStreak) : 1;
+  busy_ = &stream;
+  if (stream.ended()) remove(stream);
+  return true;
+}
+
+void Poller::remove(Stream& stream) {
+  // Closing would leave it in the set if a forked child had the socket too.
+  control(epoll_, EPOLL_CTL_DEL, stream);
+  busy_ = nullptr;
+  streak_ = 0;
+  streams_.remove_if([&](const Stream& each) { return &each == &stream; });
+}
+
+void Poller::watch_as(Urgency urgency) {
+  urgency_ = urgency;
+  recent_polls_ = 0;
+  watch_.emplace(loop_, epoll_.get(), Readiness::kReadable, urgency, [this] {
+    serve_ready();
+    if (urgency_ == Urgency::kData) return;
+    recent_polls_ = 0;
+    notice_return(false);
+  });
+}
+
+void Poller::check_on_program() {
+  if (!has_duties()) return;
+  if (recent_polls_ < kPollsOfPresence) {
+    watch_as(Urgency::kControl);
+  } else {
+    expect_work();
+  }
+}
+
+void Poller::notice_return(bool found_work) {
+  if (found_work) ++recent_polls_;
+  if (has_duties() && recent_polls_ < kPollsOfPresence) return;
+  watch_as(Urgency::kData);
+  if (has_duties()) expect_work();
+}
+
+}  // namespace railmpi::transport::tcp

@@ -1,0 +1,42 @@
+// The system calls on sockets. Every socket is nonblocking and closes on exec.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/handles.hpp"
+#include "fabric/rail.hpp"
+#include "transport/tcp/wire.hpp"
+
+namespace railmpi::transport::tcp {
+
+struct ListeningSockets {
+  std::vector<Fd> sockets;
+  Card card;
+};
+
+ListeningSockets start_listening(bool loopback_only);
+
+// From the rail's first end to its second. The socket turns writable when the outcome is known.
+// Throws if it fails at once.
+Fd start_connecting(const fabric::TcpRail& rail, std::uint16_t port);
+// The errno with which the connect ended, or zero.
+int pending_error(const Fd& socket);
+
+// Makes a connected socket send at once and notice a host that has vanished.
+void tune(const Fd& socket);
+bool is_ipv4(const Fd& socket);
+
+// For the first few bytes on a socket, which it takes whole unless it is broken.
+bool send_greeting(const Fd& socket, ByteView greeting);
+// Whether it is open, and has nothing to read.
+bool is_quiet(const Fd& socket);
+// Closing a socket that has unread bytes resets it, and the peer loses what is still on its way.
+void discard_input(const Fd& socket);
+
+// Whether a failed call may simply be made again later.
+bool is_transient(int error);
+// errno_text, with the remedy where the process is out of descriptors.
+std::string explain(int error);
+
+}  // namespace railmpi::transport::tcp

@@ -1,0 +1,86 @@
+#include "transport/tcp/stream.hpp"
+
+#include <functional>
+
+#include "transport/tcp/poller.hpp"
+#include "transport/tcp/socket.hpp"
+
+namespace railmpi::transport::tcp {
+namespace {
+
+// The engine's window bounds its frames, but not the bare ones.
+constexpr std::size_t kMaxWaitingRecords = 8 * kWindow;
+
+bool lies_within(ByteView part, ByteView whole) {
+  return std::less_equal()(whole.data(), part.data()) &&
+         std::less_equal()(part.data() + part.size(), whole.data() + whole.size());
+}
+
+}  // namespace
+
+Stream::Stream(Poller& poller, Fd socket, PeerName peer, PathLabel label)
+    : poller_(poller),
+      socket_(std::move(socket)),
+      peer_(peer),
+      label_(std::move(label)),
+      inbox_(socket_.get(), poller.regions(), *this),
+      outbox_(socket_.get(), poller.regions()) {}
+
+Stream::~Stream() { discard_input(socket_); }
+
+bool Stream::post(ByteView frame) {
+  if (outbox_.waiting_records() >= kMaxWaitingRecords) return false;
+  outbox_.send(RecordKind::kFrame, frame);
+  note_backlog();
+  return true;
+}
+
+std::unique_ptr<Region> Stream::expose(MutableBytes memory, Access access) {
+  poller_.expect_work();
+  return poller_.regions().expose(memory, access, peer_);
+}
+
+void Stream::read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) {
+  const std::uint64_t key = target.key().key;
+  const auto memory = poller_.regions().find(key, Access::kTarget, peer_);
+  if (memory && !into.empty() && lies_within(into, *memory)) {
+    inbox_.expect_reply(key, into, token);
+    outbox_.send(RecordKind::kReadRequest, bytes_of(ReadRequest{source.key, into.size()}));
+  } else {
+    outbox_.abandon("a read was aimed outside its target");
+  }
+  note_backlog();
+}
+
+bool Stream::serve(bool readable, bool writable, MutableBytes shared_buffer) {
+  const bool was_blocked = has_backlog_;
+  bool happened = readable && inbox_.receive(shared_buffer);
+  if (ended()) [[unlikely]] {
+    // A failure to send comes first, and causes the end that the reading half then meets.
+    outbox_.abandon(inbox_.failure());
+    note_backlog();
+    receiver_->on_broken(*this, outbox_.failure());
+    return true;
+  }
+  if (!outbox_.empty() && (writable || !was_blocked)) happened |= outbox_.flush();
+  note_backlog();
+  return happened;
+}
+
+void Stream::on_read_request(const ReadRequest& request) {
+  const auto memory = poller_.regions().find(request.key, Access::kSource, peer_);
+  if (memory && request.size != 0 && request.size <= memory->size()) {
+    outbox_.add_reply(request.key, memory->first(request.size));
+  } else {
+    outbox_.abandon(
+        fmt::format("the peer asked for {} bytes that are not exposed to it", request.size));
+  }
+}
+
+void Stream::note_backlog() {
+  if (has_backlog_ != outbox_.empty()) return;
+  has_backlog_ = !has_backlog_;
+  poller_.backlog_changed(*this);
+}
+
+}  // namespace railmpi::transport::tcp

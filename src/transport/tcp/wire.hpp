@@ -1,0 +1,76 @@
+// What goes over a connection: a Hello, an Answer, and then records in both directions.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/identity.hpp"
+#include "transport/network.hpp"
+
+namespace railmpi::transport::tcp {
+
+// A port of zero means that the rank does not listen in that family.
+struct Card {
+  std::uint16_t ipv4_port = 0;
+  std::uint16_t ipv6_port = 0;
+};
+
+// How a Hello and an Answer begin, in every version.
+struct Preamble {
+  std::array<char, 6> magic;
+  std::uint16_t version;
+};
+
+// They differ so that an echo is no answer.
+inline constexpr Preamble kHelloPreamble{{'r', 'a', 'i', 'l', 'm', '?'}, kWireVersion};
+inline constexpr Preamble kAnswerPreamble{{'r', 'a', 'i', 'l', 'm', '!'}, kWireVersion};
+
+struct Hello {
+  Preamble preamble = kHelloPreamble;
+  Secret secret;
+  PeerName from;
+  PeerName to;
+  // Counts the caller's attempts, from one.
+  std::uint64_t attempt = 0;
+  // The called end's interface in the plan, for its report.
+  std::array<char, 16> interface {};
+};
+
+enum class Verdict : std::uint64_t {
+  kAccepted,
+  kWrongVersion,
+  kWrongJob,
+  kWrongRank,
+  kNoDescriptors
+};
+
+struct Answer {
+  Preamble preamble = kAnswerPreamble;
+  Verdict verdict = Verdict::kAccepted;
+  // The called end's own attempt, which it gave up for this one, or zero.
+  std::uint64_t withdrawn = 0;
+};
+
+enum class RecordKind : std::uint32_t {
+  kFrame = 1,
+  kReadRequest,
+  // The next part of the oldest read that is unfinished.
+  kReadData,
+};
+
+struct RecordHeader {
+  RecordKind kind{};
+  std::uint32_t size = 0;  // of what follows
+};
+
+struct ReadRequest {
+  std::uint64_t key = 0;
+  std::uint64_t size = 0;
+};
+
+// A read is answered in parts, so that frames can pass between them.
+inline constexpr std::size_t kReadPartSize = 1 * kMiB;
+
+static_assert(sizeof(Hello) == 64 && sizeof(Answer) == 24 && sizeof(RecordHeader) == 8);
+
+}  // namespace railmpi::transport::tcp
