@@ -51,12 +51,13 @@ class Engine final : Pinned, private ChannelEvents {
   // Starts a receive, which may be done on return. `pattern` may hold kAnySource and kAnyTag.
   [[gnu::always_inline]] void receive(Request& request, const Envelope& pattern,
                                       const datatype::Buffer& into) {
+    if (Message* message = matcher_.has_messages() ? claim(pattern) : nullptr) {
+      return receive(request, *message, into);
+    }
     request.cancelled_ = false;
-    request.envelope_ = pattern;
     request.buffer_ = into;
-    if (matcher_.has_messages() && receive_unexpected(request)) return;
     request.stage_ = Request::Stage::kPosted;
-    matcher_.post(request);
+    matcher_.post(request, pattern);
   }
 
   // These two look only at what has arrived: they make no progress.
@@ -114,7 +115,6 @@ class Engine final : Pinned, private ChannelEvents {
   void keep(Peer& peer, transport::Connection* from, const Arrival& arrival, ByteView frame);
   void discard(Message& message);
   void throttle(Peer& peer, bool on);
-  bool receive_unexpected(Request& request);
 
   // progress.cpp
   bool move_data();

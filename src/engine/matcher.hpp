@@ -11,9 +11,10 @@ namespace railmpi::engine {
 // it and takes the oldest. A message is filed under those four, so a receive looks under one.
 class Matcher {
  public:
-  [[gnu::always_inline]] void post(Request& receive) {
+  [[gnu::always_inline]] void post(Request& receive, const Envelope& pattern) {
+    receive.envelope_ = pattern;
     receive.order_ = next_order_++;
-    wildcard_receives_ += has_wildcard(receive.envelope_) ? 1 : 0;
+    wildcard_receives_ += has_wildcard(pattern) ? 1 : 0;
     receives_.push(receive);
   }
 

@@ -46,12 +46,6 @@ Message* Engine::claim(const Envelope& pattern) {
   return message;
 }
 
-bool Engine::receive_unexpected(Request& request) {
-  Message* message = claim(request.envelope_);
-  if (message != nullptr) receive(request, *message, request.buffer_);
-  return message != nullptr;
-}
-
 void Engine::receive(Request& request, Message& claimed, const datatype::Buffer& into) {
   request.cancelled_ = false;
   request.buffer_ = into;

@@ -1,0 +1,58 @@
+"""The engine's promises that show only in real processes."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from support import process
+from support.needs import unavailable
+
+HERE = Path(__file__).parent
+MIB = 1024 * 1024
+WAYS = {
+    "shm": [],
+    "two-copies": ["--single-copy", "off"],
+    "tcp": ["--transport", "tcp"],
+}
+
+
+@pytest.mark.parametrize("way", ["shm", "tcp"])
+@pytest.mark.parametrize("size, count", [(8, 500_000), (4096, 20_000)])
+def test_a_flood_is_held_back(mpiexec, compile_mpi, way, size, count):
+    # Held whole, either flood would take over 60 MiB.
+    job = mpiexec("-n", 2, *WAYS[way], "--unexpected-limit", 2 * MIB,
+                  compile_mpi(HERE / "flood.c"), size, count, timeout=120)
+    assert int(job.stdout) < 16 * 1024
+
+
+@pytest.mark.parametrize("ranks, calls", [
+    (3, ["process_vm_readv", "process_vm_writev"]),
+    (3, ["process_vm_writev"]),
+    (1, ["process_vm_readv"]),
+    (3, ["process_vm_readv", "membarrier"]),
+])
+def test_calls_refused_in_mid_job_lose_nothing(mpiexec, compile_mpi, ranks, calls):
+    job = mpiexec("-n", 2, compile_mpi(HERE / "refused_calls.c"), ranks, *calls)
+    assert job.stdout + job.stderr == ""
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("size, count", [(8, 2000), (2 * MIB, 3)])
+def test_sends_arrive_while_the_sender_computes(mpiexec, compile_mpi, tmp_path, way, size, count):
+    received = tmp_path / "received"
+    mpiexec("-n", 2, *WAYS[way], compile_mpi(HERE / "absent_sender.c"), received, size, count)
+    assert received.exists()
+
+
+def test_shared_memory_needs_no_room_in_dev_shm(build, compile_mpi, tmp_path):
+    if os.geteuid() != 0:
+        unavailable("mounting a small /dev/shm takes root")
+    report = tmp_path / "report.json"
+    script = 'mount -t tmpfs -o size=1M tmpfs /dev/shm && "$@" && ls -A /dev/shm'
+    job = process.run(["unshare", "--mount", "sh", "-c", script, "-", build / "bin/mpiexec",
+                       "-n", 2, "--single-copy", "off", "--report-file", report,
+                       compile_mpi(HERE / "absent_sender.c"), tmp_path / "received", 8 * MIB, 2])
+    assert job.stdout + job.stderr == ""
+    assert json.loads(report.read_text())["bytes"] == {"shm": 16 * MIB, "rdma": 0, "tcp": 0}

@@ -1,0 +1,142 @@
+#include "engine/channel.hpp"
+
+#include <gmock/gmock.h>
+
+#include <deque>
+
+#include "engine/peer.hpp"
+
+namespace railmpi::engine {
+namespace {
+
+using testing::ElementsAre;
+
+class Wire final : public transport::Connection {
+ public:
+  std::size_t max_frame_size() const override { return transport::kRdmaFrameSize; }
+  transport::PathLabel label() const override { return {"wire0", "test"}; }
+  bool post(ByteView frame) override {
+    if (has_room) frames.emplace_back(frame.begin(), frame.end());
+    return has_room;
+  }
+  std::unique_ptr<transport::Region> expose(MutableBytes, transport::Access) override { return {}; }
+  void read(transport::RemoteKey, MutableBytes, transport::Region&, std::uint64_t) override {}
+
+  std::deque<Bytes> frames;
+  bool has_room = true;
+};
+
+class Rank final : public ChannelEvents {
+ public:
+  void on_frame(Peer&, transport::Connection&, ByteView frame) override {
+    received.push_back(ByteReader(frame).get<int>());
+  }
+  void on_read_done(std::uint64_t) override {}
+  void on_connected(Peer&) override {}
+  void on_broken(Peer&, std::string_view) override {}
+  void on_stalled() override {}
+
+  Channels channels{*this};
+  std::vector<int> received;
+};
+
+// One rank's end of a channel.
+struct End {
+  explicit End(Rank& rank, bool connected = true) : channel(rank.channels, peer) {
+    if (connected) channel.attach(wire);
+  }
+
+  bool send(int value, std::size_t size = 16) {
+    std::byte* frame = channel.reserve(size);
+    if (frame == nullptr) return false;
+    std::memcpy(frame, &value, sizeof value);
+    channel.commit();
+    return true;
+  }
+  std::size_t send_until_refused(std::size_t size) {
+    std::size_t count = 0;
+    while (count < 100000 && send(0, size)) ++count;
+    return count;
+  }
+  void deliver_to(End& other) {
+    for (; !wire.frames.empty(); wire.frames.pop_front()) {
+      other.channel.on_frame(other.wire, wire.frames.front());
+    }
+  }
+
+  Peer peer;
+  Wire wire;
+  Channel channel;
+};
+
+struct ChannelTest : testing::Test {
+  Rank sender;
+  Rank receiver;
+  End near{sender};
+  End far{receiver};
+};
+
+TEST_F(ChannelTest, StopsAtTheWindowUntilCreditsReturn) {
+  EXPECT_EQ(near.send_until_refused(16), transport::kWindow);
+  near.deliver_to(far);
+  EXPECT_FALSE(near.send(0));
+  far.deliver_to(near);
+  EXPECT_EQ(near.send_until_refused(16), transport::kWindow);
+}
+
+TEST_F(ChannelTest, AddsNoFrameToAnExchange) {
+  for (int round = 0; round < 1000; ++round) {
+    for (const auto& [from, to] : {std::pair{&near, &far}, std::pair{&far, &near}}) {
+      ASSERT_TRUE(from->send(round));
+      ASSERT_EQ(from->wire.frames.size(), 1);
+      from->deliver_to(*to);
+    }
+  }
+}
+
+TEST_F(ChannelTest, DropsRepeatsAndRefusesGaps) {
+  for (const int value : {1, 2, 3, 4}) near.send(value);
+  for (const int index : {0, 1, 0, 1}) far.channel.on_frame(far.wire, near.wire.frames[index]);
+  EXPECT_THAT(receiver.received, ElementsAre(1, 2));
+  EXPECT_THROW(far.channel.on_frame(far.wire, near.wire.frames[3]), Error);
+}
+
+TEST_F(ChannelTest, RefusesAnAcknowledgementOfWhatItNeverSent) {
+  const std::array<std::uint32_t, 2> header{0, 5};
+  EXPECT_THROW(near.channel.on_frame(near.wire, bytes_of(header)), Error);
+}
+
+TEST_F(ChannelTest, HoldsFramesForAConnectionAndForRoomOnIt) {
+  End late(sender, false);
+  late.send(1);
+  late.wire.has_room = false;
+  late.channel.attach(late.wire);
+  late.send(2);
+  EXPECT_FALSE(sender.channels.retry());
+  late.wire.has_room = true;
+  late.send(3);
+  EXPECT_TRUE(sender.channels.retry());
+  EXPECT_FALSE(sender.channels.stalled());
+  late.deliver_to(far);
+  EXPECT_THAT(receiver.received, ElementsAre(1, 2, 3));
+}
+
+TEST_F(ChannelTest, KeepsSlotsForOthersWhenPeersStopListening) {
+  std::deque<End> deaf;
+  for (int i = 0; i < 5; ++i) EXPECT_GT(deaf.emplace_back(sender).send_until_refused(8000), 0);
+  EXPECT_TRUE(near.send(1, 8000));
+}
+
+TEST_F(ChannelTest, RecallsSlotsFromPeersThatGotOneFrameEach) {
+  std::deque<End> nears;
+  while (nears.emplace_back(sender).send(0, 8000)) ASSERT_LT(nears.size(), 1000);
+  for (End& end : nears) {
+    End other(receiver);
+    end.deliver_to(other);
+    other.deliver_to(end);
+  }
+  EXPECT_GT(near.send_until_refused(8000), 32);
+}
+
+}  // namespace
+}  // namespace railmpi::engine

@@ -1,0 +1,184 @@
+#include "transport/shm/transport.hpp"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <deque>
+#include <random>
+#include <thread>
+
+#include "base/system_loop.hpp"
+
+namespace railmpi::transport::shm {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The members of one host, in one process. Member 0 is the receiver.
+class Host {
+ public:
+  explicit Host(std::size_t size) {
+    std::vector<Doorbell::Address> doorbells;
+    for (std::size_t i = 0; i < size; ++i) {
+      doorbells.push_back(members_.emplace_back(loops_.emplace_back()).open_doorbell());
+    }
+    const Secret secret = Secret::random();
+    members_[0].create(std::span(doorbells).subspan(1), secret);
+    for (std::size_t i = 1; i < size; ++i) members_[i].join(i, size, secret);
+  }
+
+  Transport& operator[](std::size_t member) { return members_[member]; }
+  EventLoop& loop(std::size_t member) { return loops_[member]; }
+
+  std::size_t discard_frames() {
+    std::size_t count = 0;
+    members_[0].drain([&](std::size_t, ByteView) { return ++count != 0; });
+    return count;
+  }
+
+ private:
+  std::deque<SystemLoop> loops_;
+  std::deque<Transport> members_;
+};
+
+Bytes frame_number(std::size_t sender, std::uint32_t number) {
+  std::minstd_rand random(sender * 1000003 + number + 1);
+  random.discard(2);
+  const std::size_t limit = random() % 16 == 0 ? kMaxFrameSize : 120;
+  Bytes frame(sizeof number + random() % (limit - sizeof number + 1),
+              static_cast<std::byte>(random()));
+  std::memcpy(frame.data(), &number, sizeof number);
+  return frame;
+}
+
+bool try_send(Link& link, ByteView frame) {
+  std::byte* room = link.reserve(frame.size());
+  if (room == nullptr) return false;
+  std::memcpy(room, frame.data(), frame.size());
+  link.commit(frame.size());
+  return true;
+}
+
+TEST(Shm, KeepsEachSendersOrderWhenMoreAreBusyThanThereAreRings) {
+  constexpr std::size_t kSenders = kPrivateRings + 4;
+  constexpr std::uint32_t kFrames = 3000;
+  Host host(kSenders + 1);
+  std::vector<std::jthread> senders;
+  for (std::size_t sender = 1; sender <= kSenders; ++sender) {
+    senders.emplace_back([&host, sender] {
+      Link link = host[sender].link_to(0);
+      for (std::uint32_t number = 0; number < kFrames; ++number) {
+        const Bytes frame = frame_number(sender, number);
+        while (!try_send(link, frame)) std::this_thread::yield();
+      }
+    });
+  }
+
+  std::vector<std::uint32_t> received(kSenders + 1);
+  std::size_t wrong = 0;
+  for (std::size_t left = kSenders * kFrames; left != 0; std::this_thread::yield()) {
+    host[0].drain([&](std::size_t sender, ByteView frame) {
+      const Bytes expected = frame_number(sender, received.at(sender)++);
+      wrong += bytes_text(frame) == bytes_text(expected) ? 0 : 1;
+      return --left != 0;
+    });
+  }
+  EXPECT_EQ(wrong, 0);
+  EXPECT_FALSE(host[0].has_frames());
+}
+
+TEST(Shm, RefusesAFrameWhileTheInboxIsFull) {
+  Host host(2);
+  Link link = host[1].link_to(0);
+  const Bytes frame(8);
+  std::size_t accepted = 0;
+  while (accepted < 10 * kCellsPerRing && try_send(link, frame)) ++accepted;
+  EXPECT_EQ(accepted, kCellsPerRing);
+  EXPECT_FALSE(link.has_private_ring()) << "its frames in the queue must be read first";
+
+  EXPECT_EQ(host.discard_frames(), kCellsPerRing);
+  EXPECT_TRUE(try_send(link, frame));
+  EXPECT_TRUE(link.has_private_ring());
+}
+
+TEST(Shm, GivesNoRingForAWideAllToAll) {
+  constexpr std::size_t kSenders = 40;
+  Host host(kSenders + 1);
+  std::vector<Link> links;
+  for (std::size_t sender = 1; sender <= kSenders; ++sender) {
+    links.push_back(host[sender].link_to(0));
+  }
+  for (int round = 0; round < 100; ++round) {
+    for (Link& link : links) ASSERT_TRUE(try_send(link, Bytes(8)));
+    host.discard_frames();
+  }
+  for (const Link& link : links) EXPECT_FALSE(link.has_private_ring());
+}
+
+TEST(Shm, RingsTheDoorbellOnlyForASleeper) {
+  Host host(2);
+  Link link = host[1].link_to(0);
+  ASSERT_TRUE(try_send(link, Bytes(8)));
+  EXPECT_FALSE(host.loop(0).dispatch(0s));
+
+  host[0].arm();
+  ASSERT_TRUE(try_send(link, Bytes(8)));
+  ASSERT_TRUE(try_send(link, Bytes(8)));
+  EXPECT_TRUE(host.loop(0).dispatch(0s));
+  EXPECT_FALSE(host.loop(0).dispatch(0s));
+}
+
+TEST(Shm, LetsOneEndAloneTakeAnOffer) {
+  Host host(2);
+  const std::uint32_t accepted = host[0].make_offer();
+  EXPECT_TRUE(host[1].memory_of(0).accept_offer(accepted));
+  EXPECT_FALSE(host[0].withdraw_offer(accepted));
+
+  const std::uint32_t withdrawn = host[0].make_offer();
+  EXPECT_FALSE(host[1].memory_of(0).accept_offer(accepted));
+  EXPECT_TRUE(host[0].withdraw_offer(withdrawn));
+  EXPECT_FALSE(host[1].memory_of(0).accept_offer(withdrawn));
+}
+
+TEST(Shm, DoesNotCopyFromAProcessThatFailsTheProof) {
+  const Mapping memory = Mapping::anonymous(sizeof(Inbox));
+  Inbox& inbox = *reinterpret_cast<Inbox*>(memory.data());
+  const std::uint64_t proof = 42;
+  inbox.owner = {{}, getpid(), std::bit_cast<std::uint64_t>(&proof), proof};
+  EXPECT_TRUE(PeerMemory(inbox).usable());
+  inbox.owner.proof = 43;
+  EXPECT_FALSE(PeerMemory(inbox).usable());
+}
+
+TEST(Shm, TakesMemoryOnlyFromOneWhoKnowsTheSecret) {
+  const Doorbell sender;
+  const Doorbell receiver;
+  const Secret secret = Secret::random();
+  const auto file_of_size = [](off_t size) {
+    Fd file = Fd::checked(memfd_create("test", 0), "create a file");
+    EXPECT_EQ(ftruncate(file.get(), size), 0);
+    return file;
+  };
+  sender.ring(receiver.address());
+  sender.send_file(receiver.address(), file_of_size(1), Secret::random());
+  sender.send_file(receiver.address(), file_of_size(2), secret);
+  EXPECT_EQ(lseek(receiver.receive_file(secret).get(), 0, SEEK_END), 2);
+}
+
+TEST(Shm, PlacesFramesWhollyInsideTheRingAsCountsWrap) {
+  Cursor cursor{0xffffff00, 0xfff00000};
+  for (std::uint32_t number = 0; number < 5000; ++number) {
+    const std::size_t size = frame_number(0, number).size();
+    const Cursor end = cursor.after(size);
+    ASSERT_TRUE(end.within_a_lap_of(cursor));
+    if (!Cursor::fits_in_cell(size)) {
+      ASSERT_LE((end.data - round_up(size, kCacheLine)) % kDataPerRing + size, kDataPerRing);
+    }
+    cursor = end;
+  }
+  EXPECT_LT(cursor.data, 0xfff00000);
+}
+
+}  // namespace
+}  // namespace railmpi::transport::shm
