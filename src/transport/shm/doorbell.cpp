@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstddef>
 
+#include "base/pinned.hpp"
+
 namespace railmpi::transport::shm {
 namespace {
 
