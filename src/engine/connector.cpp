@@ -42,7 +42,7 @@ Bytes Connector::open(const TakeInventory& take_inventory, MutableBytes frame_ar
       card.rdma_problem = rdma_problem_ = error.what();
     }
   }
-  if (settings_.allow_tcp && !(settings_.require_rdma && settings_.allow_shm)) {
+  if (settings_.allow_tcp && !settings_.require_rdma) {
     tcp_ = transport::tcp::open(context, one_host);
     card.tcp = tcp_->card();
   }
@@ -86,11 +86,10 @@ void Connector::try_rails(Peer& peer, Attempt& attempt) {
 
   if (!attempt.tcp_failure.empty()) {
     give_up_on(peer, attempt.tcp_failure);
-  } else if (settings_.require_rdma) {
+  } else if (!attempt.rdma_failure.empty()) {
     give_up_on(peer, fabric::to_line(rdma_unused(peer, attempt)));
   } else {
-    give_up_on(peer, attempt.rdma_failure.empty() ? "the two allow no transport in common"
-                                                  : attempt.rdma_failure);
+    give_up_on(peer, "the two ranks allow no transport in common");
   }
   attempts_.erase(peer.id);
 }
