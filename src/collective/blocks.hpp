@@ -32,6 +32,7 @@ class Blocks {
   bool equal() const { return counts_.size() == 0; }
   // So many equal blocks as one buffer.
   Buffer range(int first, int blocks) const;
+  std::size_t packed_size(int first, int blocks) const;
 
  private:
   const void* base_ = nullptr;

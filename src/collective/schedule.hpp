@@ -17,6 +17,18 @@ namespace railmpi::collective {
 // Which group of an intercommunicator a rank belongs to.
 enum class Side : std::uint8_t { kLocal, kRemote };
 
+enum class Action : std::uint8_t { kSend, kReceive, kReceiveAtMost, kWait, kCopy, kCombine };
+
+struct Step {
+  Action action;
+  Side side;
+  int rank;
+  datatype::Buffer from;
+  datatype::Buffer to;
+  // The second operand of kCombine.
+  const std::byte* right = nullptr;
+};
+
 // Steps start in order, and a transfer does not hold up the steps after it until wait(). Transfers
 // between two ranks match in the order in which each planned them. The team, and the buffers and
 // types that steps name, must outlive every run.
@@ -27,13 +39,20 @@ class Schedule : Pinned {
   // The most transfers in flight; one more waits for the oldest.
   static constexpr std::size_t kWindow = 32;
 
-  // Begins to plan the team's next collective. The schedule is new, or was cleared.
-  void open(Team&);
+  // Makes a schedule that is new, or was cleared, the team's next collective. If `add_steps`
+  // throws, the team is left as it was.
+  template <typename Plan>
+  void plan(Team& team, Plan&& add_steps) {
+    team_ = &team;
+    add_steps(*this);
+    sequence_ = team.sequence++;
+  }
   void clear();
 
   const Team& team() const { return *team_; }
   int rank() const { return team_->rank; }
   int size() const { return team_->size(); }
+  const std::vector<Step>& steps() const { return steps_; }
 
   Buffer scratch(std::size_t size) { return {scratch_.take(size), size}; }
   void send(int rank, const Buffer& data, Side side = Side::kLocal) {
@@ -49,12 +68,17 @@ class Schedule : Pinned {
   // Waits for all transfers so far. A schedule's end does so too.
   void wait() { steps_.push_back({Action::kWait, Side::kLocal, 0, {}, {}}); }
   // Sends, receives and waits.
-  void exchange(int to, const Buffer& data, int from, const Buffer& room) {
-    send(to, data);
-    receive(from, room);
+  void exchange(int to, const Buffer& data, int from, const Buffer& room,
+                Side side = Side::kLocal) {
+    send(to, data, side);
+    receive(from, room, side);
     wait();
   }
-  void copy(const Buffer& from, const Buffer& to);
+  // `from` may be shorter than `to`.
+  void copy(const Buffer& from, const Buffer& to) {
+    const bool same = from.base == to.base && from.layout == to.layout && from.size <= to.size;
+    if (!same && from.size != 0) steps_.push_back({Action::kCopy, Side::kLocal, rank(), from, to});
+  }
   // Sets the operation of combine(), whose buffers are contiguous and of one size.
   void reduce_with(const datatype::Reduction& reduction) { reduction_ = reduction; }
   void combine(const Buffer& left, const Buffer& right, const Buffer& out) {
@@ -72,16 +96,6 @@ class Schedule : Pinned {
   void run();
 
  private:
-  enum class Action : std::uint8_t { kSend, kReceive, kReceiveAtMost, kWait, kCopy, kCombine };
-
-  struct Step {
-    Action action;
-    Side side;
-    int rank;
-    Buffer from;
-    Buffer to;
-    const std::byte* right = nullptr;
-  };
   struct Transfer {
     engine::Request request;
     const Step* step = nullptr;
@@ -93,15 +107,15 @@ class Schedule : Pinned {
   };
 
   bool perform(const Step&);
-  bool start_send(const Step&);
-  bool start_receive(const Step&);
+  void start_send(const Step&);
+  void start_receive(const Step&);
   engine::Request& track(const Step&);
   bool drain_to(std::size_t in_flight);
-  void note(const Mismatch&);
-  int tag(Side side) const { return tag_ + static_cast<int>(side); }
+  void check_size(const Step&, std::size_t sent);
+  int tag(Side) const;
 
-  Team* team_ = nullptr;
-  int tag_ = 0;
+  const Team* team_ = nullptr;
+  std::uint32_t sequence_ = 0;
   std::vector<Step> steps_;
   datatype::Reduction reduction_;
   Scratch scratch_;
@@ -120,8 +134,7 @@ class SchedulePool {
   template <typename Plan>
   void run(Team& team, Plan&& plan) {
     const Loan loan(*this);
-    loan.schedule.open(team);
-    plan(loan.schedule);
+    loan.schedule.plan(team, plan);
     loan.schedule.run();
   }
 

@@ -70,7 +70,6 @@ inline Count checked_product(Count left, Count right) {
 
 // Adds as integers do: the base may be null (MPI_BOTTOM), and the result in another object.
 inline std::byte* displaced(const void* base, Displacement distance) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(base) +
                                       static_cast<std::uintptr_t>(distance));
 }

@@ -1,0 +1,1 @@
+railmpi_layer(collective railmpi_engine railmpi_datatype)

@@ -1,0 +1,93 @@
+// What the algorithms share. They all work within the local group, so the collectives of an
+// intercommunicator are built from them too.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "collective/collectives.hpp"
+
+namespace railmpi::collective {
+
+// The rank `distance` places round a ring of `size`, where the distance is at most one turn.
+inline int around(int rank, int distance, int size) {
+  const int place = rank + distance;
+  if (place < 0) return place + size;
+  return place < size ? place : place - size;
+}
+
+// Of a contiguous buffer.
+inline Buffer slice(const Buffer& whole, std::size_t offset, std::size_t size) {
+  return {datatype::displaced(whole.base, static_cast<Count>(offset)), size};
+}
+
+// A contiguous stand-in for a buffer that will be written: the buffer itself if it can be.
+inline Buffer packed_room(Schedule& schedule, const Buffer& buffer) {
+  return buffer.contiguous() ? buffer : schedule.scratch(buffer.size);
+}
+
+// The same for a buffer that will be read.
+inline Buffer packed_data(Schedule& schedule, const Buffer& buffer) {
+  const Buffer packed = packed_room(schedule, buffer);
+  schedule.copy(buffer, packed);
+  return packed;
+}
+
+// Where the blocks' ranks are.
+inline Side partners_side(const Team& team) { return team.inter() ? Side::kRemote : Side::kLocal; }
+
+template <typename T>
+const T& not_in_place(const std::optional<T>& argument, const char* where) {
+  if (!argument) fail(ErrorClass::kBuffer, "MPI_IN_PLACE is not allowed {}", where);
+  return *argument;
+}
+inline constexpr const char* kAwayFromRoot = "at a rank that is not the root";
+inline constexpr const char* kBetweenGroups = "on an intercommunicator";
+
+// One rank's view of a binomial tree. Nodes are numbered round the ring of ranks from the root, so
+// that each subtree is a range of them.
+class BinomialTree {
+ public:
+  BinomialTree(const Schedule& schedule, int root)
+      : root_(root), size_(schedule.size()), node_(around(schedule.rank(), -root, size_)) {}
+
+  int node() const { return node_; }
+  int parent() const { return rank_of(node_ & (node_ - 1)); }
+  // The nodes of this rank's subtree, its own included.
+  int nodes() const { return node_ == 0 ? size_ : std::min(node_ & -node_, size_ - node_); }
+
+  // Calls visit(rank, distance, nodes) for each child, the farthest first. The child's subtree has
+  // `nodes` nodes, and starts `distance` after this one.
+  template <typename Visit>
+  void for_each_child(Visit&& visit) const {
+    const int all = nodes();
+    for (auto distance = static_cast<int>(std::bit_floor(static_cast<unsigned>(all - 1)));
+         distance != 0; distance /= 2) {
+      visit(rank_of(node_ + distance), distance, std::min(distance, all - distance));
+    }
+  }
+
+ private:
+  int rank_of(int node) const { return around(node, root_, size_); }
+
+  int root_;
+  int size_;
+  int node_;
+};
+
+void broadcast_locally(Schedule&, const Buffer& data, int root);
+
+// These take contiguous operands, which may be the same memory. Each returns the buffer that will
+// hold the result: `out`, or `in` in a group of one. They combine ranks only with their neighbours
+// and in order, so they suit operations that do not commute.
+Buffer allreduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit);
+// `out` and the result count at the root alone.
+Buffer reduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit, int root);
+
+// On an intercommunicator: returns the reduction of the other group's `in`, at rank 0.
+Buffer swap_reductions(Schedule&, const Buffer& in, std::size_t unit);
+
+// Begins a reduction, and returns this rank's operand in contiguous memory.
+Buffer packed_operand(Schedule&, const Operands&, Count count);
+
+}  // namespace railmpi::collective

@@ -1,0 +1,126 @@
+#include "collective/schedule.hpp"
+
+#include <algorithm>
+
+#include "engine/engine.hpp"
+
+namespace railmpi::collective {
+
+void Schedule::clear() {
+  steps_.clear();
+  scratch_.recycle();
+}
+
+void Schedule::start() {
+  next_step_ = started_ = finished_ = 0;
+  mismatch_.reset();
+}
+
+bool Schedule::advance() {
+  for (; next_step_ < steps_.size(); ++next_step_) {
+    if (!perform(steps_[next_step_])) return false;
+  }
+  return drain_to(0);
+}
+
+void Schedule::check() const {
+  if (!mismatch_) [[likely]] {
+    return;
+  }
+  const auto [sender, sent, expected] = *mismatch_;
+  fail(sent > expected ? ErrorClass::kTruncate : ErrorClass::kCount,
+       "the ranks' counts or datatypes disagree: rank {} sent {} bytes where {} were expected",
+       sender, sent, expected);
+}
+
+void Schedule::run() {
+  start();
+  team_->engine->wait_until([this] { return advance(); });
+  check();
+}
+
+// Says whether the step could be taken.
+bool Schedule::perform(const Step& step) {
+  switch (step.action) {
+    case Action::kSend:
+      if (!drain_to(kWindow - 1)) return false;
+      start_send(step);
+      break;
+    case Action::kReceive:
+    case Action::kReceiveAtMost:
+      if (!drain_to(kWindow - 1)) return false;
+      start_receive(step);
+      break;
+    case Action::kWait: return drain_to(0);
+    case Action::kCopy:
+      check_size(step, step.from.size);
+      datatype::copy(step.from, step.to, std::min(step.from.size, step.to.size));
+      break;
+    case Action::kCombine:
+      reduction_.combine(step.from.base, step.right, step.to.base, step.to.size);
+      break;
+  }
+  return true;
+}
+
+void Schedule::start_send(const Step& step) {
+  const engine::PeerList& group = step.side == Side::kLocal ? *team_->local : *team_->remote;
+  const engine::PeerId peer = group[step.rank];
+  const engine::Envelope envelope{team_->context, team_->rank, tag(step.side)};
+  if (!team_->engine->try_send(peer, envelope, step.from)) {
+    team_->engine->send(track(step), peer, envelope, step.from);
+  }
+}
+
+void Schedule::start_receive(const Step& step) {
+  team_->engine->receive(track(step), {team_->context, step.rank, tag(step.side)}, step.to);
+}
+
+engine::Request& Schedule::track(const Step& step) {
+  Transfer& transfer = transfers_[started_++ % kWindow];
+  transfer.step = &step;
+  return transfer.request;
+}
+
+// Retires transfers, the oldest first, and says whether no more than `in_flight` are left.
+bool Schedule::drain_to(std::size_t in_flight) {
+  for (; started_ - finished_ > in_flight; ++finished_) {
+    const auto& [request, step] = transfers_[finished_ % kWindow];
+    if (!request.done()) return false;
+    if (step->action != Action::kSend) check_size(*step, request.sent_size());
+  }
+  return true;
+}
+
+void Schedule::check_size(const Step& step, std::size_t sent) {
+  const bool fits = step.action == Action::kReceive ? sent == step.to.size : sent <= step.to.size;
+  if (!fits && !mismatch_) [[unlikely]] {
+    mismatch_ = {step.rank, sent, step.to.size};
+  }
+}
+
+// The two groups of an intercommunicator use the same ranks, so the tag tells them apart.
+int Schedule::tag(Side side) const {
+  constexpr std::uint32_t kNotNegative = 0x7fffffff;
+  return static_cast<int>((sequence_ * 2 + static_cast<std::uint32_t>(side)) & kNotNegative);
+}
+
+SchedulePool::Loan::Loan(SchedulePool& pool) : pool(pool), schedule(pool.take()) {}
+
+SchedulePool::Loan::~Loan() {
+  schedule.clear();
+  pool.idle_.push_back(&schedule);
+}
+
+Schedule& SchedulePool::take() {
+  if (idle_.empty()) [[unlikely]] {
+    // So that giving one back cannot fail.
+    idle_.reserve(schedules_.size() + 1);
+    return *schedules_.emplace_back(std::make_unique<Schedule>());
+  }
+  Schedule& schedule = *idle_.back();
+  idle_.pop_back();
+  return schedule;
+}
+
+}  // namespace railmpi::collective
