@@ -1,0 +1,4 @@
+find_package(nlohmann_json REQUIRED)
+
+railmpi_layer(bootstrap railmpi_base railmpi_fabric)
+target_link_libraries(railmpi_bootstrap PRIVATE nlohmann_json::nlohmann_json)

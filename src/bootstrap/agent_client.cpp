@@ -1,0 +1,161 @@
+// A rank of a job that our mpiexec started.
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <optional>
+#include <set>
+
+#include "base/log.hpp"
+#include "bootstrap/abort.hpp"
+#include "bootstrap/agent_protocol.hpp"
+#include "bootstrap/clients.hpp"
+#include "bootstrap/report.hpp"
+#include "bootstrap/table.hpp"
+#include "bootstrap/this_host.hpp"
+
+namespace railmpi::bootstrap {
+namespace {
+
+// Whenever the agent turns out to be gone, this ends the process: nobody else is left to do it.
+class AgentConnection {
+ public:
+  explicit AgentConnection(const Ticket& ticket)
+      : rank_(ticket.rank),
+        socket_(Fd::checked(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket")) {
+    const AgentAddress agent(ticket.socket_number);
+    while (connect(socket_.get(), agent.get(), agent.size) != 0) {
+      if (errno == EINTR) continue;
+      fail_errno(
+          "cannot reach the mpiexec that set {} (it has ended, or is in another network "
+          "namespace)",
+          kAgentVariable);
+    }
+  }
+
+  int fd() const { return socket_.get(); }
+
+  void ask(Request request, ByteView payload = {}) const {
+    const Bytes frame = make_frame(static_cast<std::uint32_t>(request), payload);
+    for (ByteView rest = frame; !rest.empty();) {
+      const ssize_t sent = send(fd(), rest.data(), rest.size(), MSG_NOSIGNAL);
+      if (sent < 0 && errno != EINTR) give_up();
+      if (sent > 0) rest = rest.subspan(static_cast<std::size_t>(sent));
+    }
+  }
+
+  bool has_news() const {
+    pollfd readable{fd(), POLLIN, 0};
+    return poll(&readable, 1, 0) > 0;
+  }
+
+  std::pair<Answer, Fd> await() const {
+    Answer answer;
+    Fd table;
+    if (!receive_answer(fd(), answer, table)) give_up();
+    return {answer, std::move(table)};
+  }
+
+ private:
+  [[noreturn]] void give_up() const {
+    log_line(fmt::format("rank {} has lost its mpiexec, and ends", rank_));
+    _exit(1);
+  }
+
+  std::uint32_t rank_;
+  Fd socket_;
+};
+
+class AgentClient final : public Bootstrap {
+ public:
+  AgentClient(EventLoop& loop, AgentConnection agent, int rank, const Answer& welcome,
+              const Fd& roster)
+      : loop_(loop), agent_(std::move(agent)), roster_file_(roster), roster_(roster_file_.bytes()) {
+    job_.self = {welcome.job, static_cast<std::uint32_t>(rank)};
+    job_.size = welcome.size;
+    job_.app_number = welcome.app_number;
+    job_.universe_size = welcome.universe_size;
+    job_.secret = welcome.secret;
+    job_.local_ranks = roster_.ranks_on(roster_.host_of(rank));
+    job_.local_cpus = welcome.local_cpus;
+    job_.host_names = roster_.host_names();
+  }
+
+  const Job& job() const override { return job_; }
+  int host_of(int rank) const override { return roster_.host_of(rank); }
+  int leader_of(int host) const override { return roster_.leader_of(host); }
+
+  void exchange(ByteView rank_card, ByteView host_card) override {
+    agent_.ask(Request::kExchange, ByteWriter().put_sized(rank_card).put_sized(host_card).view());
+    cards_.emplace(agent_.await().second);
+    watch_.emplace(loop_, agent_.fd(), Readiness::kReadable, Urgency::kControl, [this] {
+      if (!agent_.has_news()) return;
+      agent_.await();
+      in_barrier_ = false;
+    });
+  }
+  Bytes rank_card(int rank) override { return card(rank); }
+  Bytes host_card(int host) override { return card(job_.size + host); }
+
+  void enter_barrier() override {
+    in_barrier_ = true;
+    agent_.ask(Request::kBarrier);
+  }
+  bool in_barrier() const override { return in_barrier_; }
+
+  void warn(const fabric::Finding& finding) override {
+    if (!warned_.insert(finding.code).second) return;
+    agent_.ask(Request::kWarn,
+               ByteWriter().put_text(finding.code).put_text(fabric::to_line(finding)).view());
+  }
+
+  void finalize(const std::vector<Traffic>& traffic) override {
+    watch_.reset();
+    Report report;
+    report.add_rank(host_of(static_cast<int>(job_.self.rank)), traffic);
+    agent_.ask(Request::kFinalize, report.pack());
+    // Otherwise the agent might hear of this process's exit first.
+    agent_.await();
+  }
+
+  void abort(int status, std::string_view reason) override {
+    flush_program_output();
+    agent_.ask(Request::kAbort, ByteWriter().put(status).put_text(reason).view());
+    // To exit would look like a second fault, to peers and to mpiexec, which ends this rank too.
+    for (;;) agent_.await();
+  }
+
+ private:
+  Bytes card(int index) const {
+    if (!cards_) fail(ErrorClass::kIntern, "a card was wanted before the exchange");
+    const ByteView bytes = Table(cards_->bytes()).at(index);
+    return {bytes.begin(), bytes.end()};
+  }
+
+  EventLoop& loop_;
+  AgentConnection agent_;
+  SealedView roster_file_;
+  Roster roster_;
+  Job job_;
+  std::optional<SealedView> cards_;
+  std::optional<Watch> watch_;
+  bool in_barrier_ = false;
+  std::set<std::string> warned_;
+};
+
+}  // namespace
+
+std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket) {
+  const Ticket parsed = Ticket::parse(ticket);
+  AgentConnection agent(parsed);
+  const std::vector<int> cpus = allowed_cpus();
+  agent.ask(Request::kJoin,
+            ByteWriter().put(parsed).put_raw(std::as_bytes(std::span(cpus))).view());
+  const auto [welcome, roster] = agent.await();
+  if (welcome.size == 0) return nullptr;
+  return std::make_unique<AgentClient>(loop, std::move(agent), static_cast<int>(parsed.rank),
+                                       welcome, roster);
+}
+
+}  // namespace railmpi::bootstrap

@@ -1,0 +1,78 @@
+// What a rank and its host's agent say to each other.
+//
+// A rank finds the agent by a variable alone, so it may be started through a wrapper that closes
+// descriptors. The socket is in the abstract namespace, so no file can be left behind.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+#include "base/handles.hpp"
+#include "base/identity.hpp"
+
+namespace railmpi::bootstrap {
+
+// Covers this protocol, and the one between mpiexec and its agents.
+inline constexpr std::uint32_t kLaunchVersion = 1;
+
+inline constexpr const char* kAgentVariable = "RAILMPI_AGENT";
+
+// The value of that variable.
+struct Ticket {
+  std::uint32_t version = kLaunchVersion;
+  std::uint32_t rank = 0;
+  std::uint64_t socket_number = 0;
+  Secret password;
+
+  static Ticket parse(std::string_view text);
+  std::string text() const;
+};
+
+struct AgentAddress {
+  explicit AgentAddress(std::uint64_t socket_number);
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
+
+  sockaddr_un address{};
+  socklen_t size = 0;
+};
+
+// A message on a stream: this header, then `size` bytes.
+struct FrameHeader {
+  std::uint32_t kind = 0;
+  std::uint32_t size = 0;
+};
+
+Bytes make_frame(std::uint32_t kind, ByteView payload);
+
+enum class Request : std::uint8_t {
+  kJoin,      // Ticket, then each allowed CPU. Answered when all the host's ranks have asked.
+  kExchange,  // rank card, host card. Answered with the cards of all ranks, then of all hosts.
+  kBarrier,   // Answered when the whole job has asked.
+  kWarn,      // code, line
+  kFinalize,  // Report. Answered at once.
+  kAbort,     // status, reason. Never answered.
+};
+
+// Every answer is one of these, and some bring a sealed table.
+struct Answer {
+  // The rest is for kJoin, which brings the Roster. A size of 0 says that the rank is taken: the
+  // asker merely inherited its ticket.
+  std::uint32_t job = 0;
+  int size = 0;
+  int app_number = 0;
+  int universe_size = 0;
+  int local_cpus = 0;
+  Secret secret;
+};
+
+// `table` may be empty. A rank that has gone is no error.
+void send_answer(int socket, const Answer& answer, const Fd& table);
+// Waits for it. False if the agent has gone.
+bool receive_answer(int socket, Answer& answer, Fd& table);
+
+}  // namespace railmpi::bootstrap

@@ -1,0 +1,162 @@
+#include "bootstrap/report.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "bootstrap/io.hpp"
+
+namespace railmpi::bootstrap {
+namespace {
+
+constexpr std::size_t kMostRows = 20;
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string cell(std::string_view text) { return text.empty() ? "-" : printable(text); }
+
+const std::string& host_name(Report::HostNames hosts, int host) {
+  if (host < 0 || host >= std::ssize(hosts)) fail("the report names an unknown host, {}", host);
+  return hosts[host];
+}
+
+// The last two columns hold numbers.
+template <std::size_t Columns>
+std::string align(const std::vector<std::array<std::string, Columns>>& rows) {
+  std::array<std::size_t, Columns> widths{};
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < Columns; ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < Columns; ++i) {
+      text += i + 2 < Columns ? fmt::format("  {:<{}}", row[i], widths[i])
+                              : fmt::format("  {:>{}}", row[i], widths[i]);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string_view name_of(Carrier carrier) {
+  constexpr std::array<std::string_view, kCarriers.size()> kNames{"shm", "rdma", "tcp"};
+  return kNames.at(static_cast<std::size_t>(carrier));
+}
+
+void Report::add_rank(int host, std::span<const Traffic> traffic) {
+  ++ranks_counted_;
+  for (const Traffic& sent : traffic) {
+    if (sent.bytes == 0 && sent.messages == 0) continue;
+    routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path}].add(
+        {sent.bytes, sent.messages});
+  }
+}
+
+Bytes Report::pack() const {
+  ByteWriter writer;
+  writer.put(ranks_counted_);
+  for (const auto& [route, amount] : routes_) {
+    writer.put(route.carrier).put(route.from_host).put(route.to_host);
+    writer.put_text(route.device).put_text(route.path).put(amount);
+  }
+  return writer.take();
+}
+
+void Report::add_packed(ByteView packed) {
+  ByteReader reader(packed);
+  ranks_counted_ += reader.get<int>();
+  while (!reader.rest().empty()) {
+    const Route route{reader.get<Carrier>(), reader.get<int>(), reader.get<int>(),
+                      std::string(reader.get_text()), std::string(reader.get_text())};
+    if (route.carrier > kCarriers.back()) fail("the report names an unknown transport");
+    routes_[route].add(reader.get<Amount>());
+  }
+}
+
+Report::Amount Report::total(Carrier carrier) const {
+  Amount sum;
+  for (const auto& [route, amount] : routes_) {
+    if (route.carrier == carrier) sum.add(amount);
+  }
+  return sum;
+}
+
+std::vector<Report::Row> Report::rows_by_pair(HostNames hosts) const {
+  std::vector<Row> rows;
+  rows.reserve(routes_.size());
+  for (const auto& [route, amount] : routes_) {
+    rows.push_back({std::string(name_of(route.carrier)), cell(route.device), cell(route.path),
+                    cell(host_name(hosts, route.from_host)), cell(host_name(hosts, route.to_host)),
+                    size_text(amount.bytes), std::to_string(amount.messages)});
+  }
+  return rows;
+}
+
+std::vector<Report::Row> Report::rows_by_device() const {
+  struct Group {
+    std::set<int> senders;
+    std::set<int> receivers;
+    Amount amount;
+  };
+  std::map<Route, Group> groups;
+  for (const auto& [route, amount] : routes_) {
+    Group& group = groups[{route.carrier, 0, 0, route.device, route.path}];
+    group.senders.insert(route.from_host);
+    group.receivers.insert(route.to_host);
+    group.amount.add(amount);
+  }
+  std::vector<Row> rows;
+  for (const auto& [route, group] : groups) {
+    if (rows.size() == kMostRows) break;
+    rows.push_back({std::string(name_of(route.carrier)), cell(route.device), cell(route.path),
+                    counted(group.senders.size(), "host"), counted(group.receivers.size(), "host"),
+                    size_text(group.amount.bytes), std::to_string(group.amount.messages)});
+  }
+  return rows;
+}
+
+std::string Report::table(HostNames hosts, int ranks) const {
+  std::vector<std::string> totals;
+  for (const Carrier carrier : kCarriers) {
+    const Amount sum = total(carrier);
+    if (sum.messages == 0 && sum.bytes == 0) continue;
+    totals.push_back(fmt::format("{} over {}", size_text(sum.bytes), name_of(carrier)));
+  }
+  std::string text = fmt::format("railmpi: {} on {} sent {}\n", counted(ranks, "rank"),
+                                 counted(hosts.size(), "host"),
+                                 totals.empty() ? "nothing" : railmpi::join(totals, ", "));
+  const bool summed = routes_.size() > kMostRows;
+  if (!routes_.empty()) {
+    std::vector<Row> rows = summed ? rows_by_device() : rows_by_pair(hosts);
+    rows.insert(rows.begin(), {"transport", "device", "path", "from", "to", "bytes", "messages"});
+    text += align(rows);
+  }
+  if (summed) text += fmt::format("  --report-file has all {} rows.\n", routes_.size());
+  if (ranks_counted_ < ranks) {
+    text += fmt::format("  Not counted: {} that did not reach MPI_Finalize.\n",
+                        counted(ranks - ranks_counted_, "rank"));
+  }
+  return text;
+}
+
+ReportFile::ReportFile(std::string path) : path_(std::move(path)) {
+  if (path_.empty()) return;
+  // Truncating /dev/stdout would wipe a log to which the shell appends.
+  const int start = path_.starts_with("/dev/std") ? O_APPEND : O_TRUNC;
+  const std::string action = fmt::format("write the report to {}", in_quotes(path_));
+  file_ = Fd::checked(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | start, 0666), action);
+}
+
+void ReportFile::write(const Report& report, Report::HostNames hosts, int ranks) const {
+  if (file_ && !write_all(file_.get(), text_bytes(report.json(hosts, ranks)))) {
+    fail_errno("cannot write the report to {}", in_quotes(path_));
+  }
+}
+
+}  // namespace railmpi::bootstrap

@@ -1,0 +1,78 @@
+// What carried a job's traffic: the sums, as a table and as JSON.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <map>
+#include <span>
+#include <string>
+
+#include "base/handles.hpp"
+#include "bootstrap/bootstrap.hpp"
+
+namespace railmpi::bootstrap {
+
+inline constexpr std::array kCarriers{Carrier::kShm, Carrier::kRdma, Carrier::kTcp};
+
+std::string_view name_of(Carrier carrier);
+
+class Report {
+ public:
+  using HostNames = std::span<const std::string>;
+
+  void add_rank(int host, std::span<const Traffic> traffic);
+
+  // Reports add up on their way from the ranks to mpiexec.
+  Bytes pack() const;
+  void add_packed(ByteView packed);
+
+  int ranks_counted() const { return ranks_counted_; }
+
+  // `ranks` is the size of the job. A rank that did not reach MPI_Finalize is not counted.
+  std::string table(HostNames hosts, int ranks) const;
+  std::string json(HostNames hosts, int ranks) const;
+
+ private:
+  struct Route {
+    Carrier carrier = Carrier::kShm;
+    int from_host = 0;
+    int to_host = 0;
+    std::string device;
+    std::string path;
+
+    auto operator<=>(const Route&) const = default;
+  };
+
+  struct Amount {
+    std::uint64_t bytes = 0;
+    std::uint64_t messages = 0;
+
+    void add(const Amount& other) {
+      bytes += other.bytes;
+      messages += other.messages;
+    }
+  };
+
+  using Row = std::array<std::string, 7>;
+
+  Amount total(Carrier carrier) const;
+  std::vector<Row> rows_by_pair(HostNames hosts) const;
+  std::vector<Row> rows_by_device() const;
+
+  std::map<Route, Amount> routes_;
+  int ranks_counted_ = 0;
+};
+
+// Opened before the job starts, so that a bad path costs no run. An empty path means no file.
+class ReportFile {
+ public:
+  explicit ReportFile(std::string path);
+
+  void write(const Report& report, Report::HostNames hosts, int ranks) const;
+
+ private:
+  std::string path_;
+  Fd file_;
+};
+
+}  // namespace railmpi::bootstrap

@@ -1,0 +1,39 @@
+// Apart from report.cpp, because the JSON library is slow to compile.
+
+#include <nlohmann/json.hpp>
+
+#include "bootstrap/report.hpp"
+
+namespace railmpi::bootstrap {
+
+std::string Report::json(HostNames hosts, int ranks) const {
+  using Json = nlohmann::ordered_json;
+  const std::vector<std::string> names(hosts.begin(), hosts.end());
+  Json bytes;
+  Json messages;
+  for (const Carrier carrier : kCarriers) {
+    const Amount sum = total(carrier);
+    bytes[std::string(name_of(carrier))] = sum.bytes;
+    messages[std::string(name_of(carrier))] = sum.messages;
+  }
+  Json rows = Json::array();
+  for (const auto& [route, amount] : routes_) {
+    rows.push_back({{"transport", name_of(route.carrier)},
+                    {"device", route.device},
+                    {"path", route.path},
+                    {"from", names.at(route.from_host)},
+                    {"to", names.at(route.to_host)},
+                    {"bytes", amount.bytes},
+                    {"messages", amount.messages}});
+  }
+  const Json report{{"format", 1},
+                    {"bytes", std::move(bytes)},
+                    {"messages", std::move(messages)},
+                    {"complete", ranks_counted_ >= ranks},
+                    {"ranks", ranks},
+                    {"hosts", names},
+                    {"rows", std::move(rows)}};
+  return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace railmpi::bootstrap

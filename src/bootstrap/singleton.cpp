@@ -1,0 +1,76 @@
+// A job of one rank, with no launcher.
+
+#include <unistd.h>
+
+#include <set>
+
+#include "base/log.hpp"
+#include "bootstrap/abort.hpp"
+#include "bootstrap/clients.hpp"
+#include "bootstrap/io.hpp"
+#include "bootstrap/report.hpp"
+#include "bootstrap/this_host.hpp"
+
+namespace railmpi::bootstrap {
+namespace {
+
+class Singleton final : public Bootstrap {
+ public:
+  explicit Singleton(const Settings& settings)
+      : print_report_(settings.report), report_file_(settings.report_file) {
+    job_.self.job = static_cast<std::uint32_t>(random_number());
+    job_.secret = Secret::random();
+    job_.local_ranks = {0};
+    job_.local_cpus = static_cast<int>(allowed_cpus().size());
+    job_.host_names = {this_host_name()};
+  }
+
+  const Job& job() const override { return job_; }
+  int host_of(int /*rank*/) const override { return 0; }
+  int leader_of(int /*host*/) const override { return 0; }
+
+  void exchange(ByteView rank_card, ByteView host_card) override {
+    rank_card_.assign(rank_card.begin(), rank_card.end());
+    host_card_.assign(host_card.begin(), host_card.end());
+  }
+  Bytes rank_card(int /*rank*/) override { return rank_card_; }
+  Bytes host_card(int /*host*/) override { return host_card_; }
+
+  void enter_barrier() override {}
+  bool in_barrier() const override { return false; }
+
+  void warn(const fabric::Finding& finding) override {
+    if (warned_.insert(finding.code).second) log_line(fabric::to_line(finding));
+  }
+
+  void finalize(const std::vector<Traffic>& traffic) override {
+    Report report;
+    report.add_rank(0, traffic);
+    if (print_report_) {
+      write_all(STDERR_FILENO, text_bytes(report.table(job_.host_names, job_.size)));
+    }
+    report_file_.write(report, job_.host_names, job_.size);
+  }
+
+  void abort(int status, std::string_view reason) override {
+    flush_program_output();
+    log_line(abort_line(0, job_.host_names.front(), status, reason));
+    _exit(abort_status(status));
+  }
+
+ private:
+  Job job_;
+  Bytes rank_card_;
+  Bytes host_card_;
+  std::set<std::string> warned_;
+  bool print_report_;
+  ReportFile report_file_;
+};
+
+}  // namespace
+
+std::unique_ptr<Bootstrap> make_singleton(const Settings& settings) {
+  return std::make_unique<Singleton>(settings);
+}
+
+}  // namespace railmpi::bootstrap
