@@ -1,0 +1,221 @@
+#include "launcher/agent.hpp"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <map>
+
+#include "base/system_loop.hpp"
+#include "launcher/rank_commands.hpp"
+#include "launcher/rank_output.hpp"
+#include "launcher/rank_server.hpp"
+#include "launcher/signals.hpp"
+
+namespace railmpi::launcher {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For what the ranks leave running, such as the `tee` of a wrapper script, to finish by itself.
+constexpr Duration kLinger = 1s;
+
+// The ranks of a host share a budget for unfinished lines. One rank alone has nobody to mix with.
+std::size_t longest_line(std::size_t local_ranks, int job_size) {
+  return job_size == 1 ? 0 : std::clamp(16 * kMiB / local_ranks, kChunk, 4 * kMiB);
+}
+
+class Agent : Pinned {
+ public:
+  Agent(Fd from_mpiexec, Fd to_mpiexec)
+      : orders_(loop_, std::move(from_mpiexec), [this](ByteView chunk) { receive(chunk); }),
+        events_(loop_, std::move(to_mpiexec)) {}
+
+  void run() {
+    events_.write(
+        ByteWriter().put_raw(text_bytes(kGreeting)).put(bootstrap::kLaunchVersion).view());
+    try {
+      while (!over_) loop_.dispatch(kForever);
+    } catch (const SpawnError& error) {
+      report_failure(error.error_number() == ENOENT ? kNotFound : kCannotRun, error.what());
+    } catch (const std::exception& error) {
+      report_failure(kFailed, error.what());
+    }
+    finish();
+  }
+
+ private:
+  void send(Event event, ByteView payload) {
+    // A rank's last words come before the news of its end.
+    if (event == Event::kAbort || event == Event::kVanished || event == Event::kExit) {
+      for (RankOutput& output : outputs_) output.flush_rank(ByteReader(payload).get<int>());
+    }
+    events_.write(bootstrap::make_frame(static_cast<std::uint32_t>(event), payload));
+  }
+
+  void report_failure(int status, std::string_view line) {
+    send(Event::kFailure, ByteWriter().put(status).put_text(line).view());
+  }
+
+  void receive(ByteView chunk) {
+    if (chunk.empty()) over_ = true;
+    if (over_) return;
+    frames_.add(chunk);
+    while (const auto frame = frames_.next()) {
+      obey(static_cast<Order>(frame->kind), ByteReader(frame->payload));
+    }
+  }
+
+  void obey(Order order, ByteReader reader) {
+    switch (order) {
+      case Order::kLaunch: return start_ranks(reader);
+      case Order::kCards: return server().deliver_cards(reader.rest());
+      case Order::kRelease: return server().release_barrier();
+      case Order::kInput: return feed_rank_zero(reader.rest());
+      case Order::kOutputTaken: {
+        RankOutput& output = outputs_.at(static_cast<std::size_t>(reader.get<Stream>()));
+        return output.taken(reader.get<std::uint64_t>());
+      }
+      case Order::kSignal: return signal_ranks(reader.get<int>());
+      case Order::kStop: {
+        const int number = reader.get<int>();
+        return stop(number, reader.get<Duration>());
+      }
+    }
+    fail("mpiexec sent an order that makes no sense");
+  }
+
+  RankServer& server() {
+    if (!server_) fail("mpiexec sent an order before the job");
+    return *server_;
+  }
+
+  void start_ranks(ByteReader reader) {
+    if (server_) fail("mpiexec sent a second job");
+    const int host = reader.get<int>();
+    launch_ = Launch::unpack(reader.rest());
+    const RankCommands commands(launch_, host, sender_);
+    const RankServer& server = server_.emplace(loop_, launch_, host, sender_);
+    const rlimit open_files = raise_open_file_limit();
+    const Fd nothing = open_null_device();
+    const std::vector<int>& ranks = commands.ranks();
+    const std::size_t line =
+        longest_line(ranks.size(), bootstrap::Roster(launch_.roster).rank_count());
+    for (std::size_t local_rank = 0; local_rank < ranks.size(); ++local_rank) {
+      const int rank = ranks[local_rank];
+      const Fd in = rank == 0 ? open_input() : Fd();
+      const Fd out = outputs_[0].add_rank(rank, line);
+      const Fd err = outputs_[1].add_rank(rank, line);
+      Command command = commands.command(local_rank, server.ticket_for(rank));
+      command.standard_fds = {(in ? in : nothing).get(), out.get(), err.get()};
+      command.open_files = open_files;
+      command.signal_when_orphaned = SIGKILL;
+      running_[spawn(command)] = rank;
+    }
+  }
+
+  Fd open_input() {
+    Pipe pipe;
+    input_.emplace(loop_, std::move(pipe.write_end), [this] { acknowledge_input(); });
+    return std::move(pipe.read_end);
+  }
+
+  void feed_rank_zero(ByteView bytes) {
+    if (!input_) return;
+    if (bytes.empty()) return input_->close_when_written();
+    input_->write(bytes);
+    input_held_ += bytes.size();
+    acknowledge_input();
+  }
+
+  // Once rank 0 has closed its input, nothing more is acknowledged, and so mpiexec stops reading.
+  void acknowledge_input() {
+    if (!input_ || !input_->is_open()) return;
+    const std::uint64_t taken = input_held_ - input_->backlog();
+    input_held_ -= taken;
+    if (taken != 0) send(Event::kInputTaken, bytes_of(taken));
+  }
+
+  // Each rank leads a process group, so this reaches a program behind a wrapper too.
+  void signal_ranks(int number) const {
+    for (const auto& [process, rank] : running_) {
+      if (kill(-process, number) != 0) kill(process, number);
+    }
+  }
+
+  void stop(int number, Duration grace) {
+    signal_ranks(number);
+    signal_ranks(SIGCONT);
+    deadline_.start(grace);
+    reap();
+  }
+
+  void on_signal(int number) {
+    if (number == SIGCHLD && server_) reap();
+    if (is_ending_signal(number) && !deadline_.running()) {
+      report_failure(kSignalBase + number, "the agent got " + describe_signal(number));
+      stop(number, kLinger);
+    }
+  }
+
+  void reap() {
+    const bool any_left = reap_children([this](pid_t process, int wait_status) {
+      if (const auto rank = running_.extract(process)) {
+        send(Event::kExit, bytes_of(server().rank_exited(rank.mapped(), wait_status)));
+      }
+    });
+    if (!any_left) over_ = true;
+    if (running_.empty() && !deadline_.running()) deadline_.start(kLinger);
+  }
+
+  void finish() {
+    over_ = true;
+    signal_ranks(SIGKILL);
+    running_.clear();
+    kill_descendants();
+    input_.reset();
+    for (RankOutput& output : outputs_) output.flush();
+    const Bytes report = server_ ? server_->report().pack() : bootstrap::Report().pack();
+    server_.reset();
+    send(Event::kDone, report);
+    while (events_.backlog() != 0 && orders_.is_open()) loop_.dispatch(kForever);
+  }
+
+  SystemLoop loop_;
+  bool over_ = false;
+  SignalReader signals_{loop_, [this](int number) {
+                          if (!over_) on_signal(number);
+                        }};
+  Inlet orders_;
+  FrameReader frames_;
+  Outlet events_;
+  SendEvent sender_ = [this](Event event, ByteView payload) { send(event, payload); };
+
+  Launch launch_;
+  std::optional<RankServer> server_;
+  std::array<RankOutput, 2> outputs_{RankOutput(loop_, Stream::kOut, sender_),
+                                     RankOutput(loop_, Stream::kErr, sender_)};
+  std::optional<Outlet> input_;
+  std::uint64_t input_held_ = 0;
+  std::map<pid_t, int> running_;
+  Timer deadline_{loop_, [this] { over_ = true; }};
+};
+
+}  // namespace
+
+void run_agent(Fd from_mpiexec, Fd to_mpiexec) {
+  // Whatever kills mpiexec, its process group or all of its name must spare the one who cleans up.
+  setsid();
+  prctl(PR_SET_PDEATHSIG, 0);
+  prctl(PR_SET_NAME, "railmpi-agent");
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  hold_signals();
+  const Fd nothing = open_null_device();
+  dup2(nothing.get(), STDIN_FILENO);
+  dup2(nothing.get(), STDOUT_FILENO);
+  Agent(std::move(from_mpiexec), std::move(to_mpiexec)).run();
+}
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,12 @@
+// The process on each host that starts its ranks, speaks for them, and outlives them all.
+#pragma once
+
+#include "base/handles.hpp"
+
+namespace railmpi::launcher {
+
+// Serves the mpiexec at the other end of the two descriptors. When that
+// mpiexec goes away, by whatever cause, the agent kills every process that descends from it.
+void run_agent(Fd from_mpiexec, Fd to_mpiexec);
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,7 @@
+# It runs without libc, and so without the sanitizers' libraries too.
+add_library(railmpi_audit MODULE audit.c)
+set_target_properties(railmpi_audit PROPERTIES OUTPUT_NAME railmpi-audit)
+target_compile_definitions(railmpi_audit PRIVATE
+                           RAILMPI_AUDIT_NAME="$<TARGET_FILE_NAME:railmpi_audit>")
+target_compile_options(railmpi_audit PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all)
+target_link_options(railmpi_audit PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined)

@@ -1,0 +1,12 @@
+// mpiexec once the job is planned: it starts the agents, and sees the job through.
+#pragma once
+
+#include "bootstrap/report.hpp"
+#include "launcher/job_plan.hpp"
+
+namespace railmpi::launcher {
+
+// Returns the job's exit status.
+int run_job(const JobPlan& plan, const bootstrap::ReportFile& report_file);
+
+}  // namespace railmpi::launcher

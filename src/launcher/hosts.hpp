@@ -1,0 +1,25 @@
+// Lists of hosts, as people type them after --host and save them in hostfiles.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace railmpi::launcher {
+
+inline constexpr int kMostRanks = 1 << 22;
+
+struct Host {
+  std::string name;  // in lower case; an address in its usual form
+  std::string user;  // empty unless given
+  int slots = 1;
+
+  bool operator==(const Host&) const = default;
+};
+
+// Each gives one Host for each entry, repeats included, and at least one.
+std::vector<Host> parse_host_list(std::string_view list);
+std::vector<Host> parse_hostfile(std::string_view contents, std::string_view file_name);
+std::vector<Host> read_hostfile(const std::string& path);
+
+}  // namespace railmpi::launcher

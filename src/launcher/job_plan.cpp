@@ -1,0 +1,80 @@
+#include "launcher/job_plan.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "bootstrap/table.hpp"
+#include "bootstrap/this_host.hpp"
+#include "launcher/agent_process.hpp"
+#include "launcher/binding.hpp"
+#include "launcher/environment.hpp"
+
+namespace railmpi::launcher {
+namespace {
+
+int slots_of_this_host(const Settings& settings) {
+  const std::vector<Cpu> cpus = read_topology();
+  const int units =
+      settings.bind_to == Binding::kHwthread ? static_cast<int>(cpus.size()) : count_cores(cpus);
+  return std::max(units / settings.cpus_per_rank.value_or(1), 1);
+}
+
+std::string user_name() {
+  const passwd* entry = getpwuid(getuid());
+  return entry == nullptr ? "" : entry->pw_name;
+}
+
+// By the name that the user knows it under: an automounter's real path may exist on no other host.
+std::string current_directory() {
+  const Owned<char, std::free> name(get_current_dir_name());
+  return name ? name.get() : "";
+}
+
+// What stands before the first program holds for the others too, unless they say otherwise.
+App make_app(const Segment& segment, const Segment& first, int ranks, const std::string& here) {
+  App app{ranks, segment.command, first.variables, {}};
+  app.variables.insert(app.variables.end(), segment.variables.begin(), segment.variables.end());
+  const std::string& directory = segment.directory.empty() ? first.directory : segment.directory;
+  if (!directory.empty()) app.directory = std::filesystem::path(here) / directory;
+  return app;
+}
+
+Launch make_launch(const CommandLine& line, const Layout& layout) {
+  Launch launch;
+  launch.job = static_cast<std::uint32_t>(random_number());
+  launch.secret = Secret::random();
+  launch.universe_size = layout.universe_size;
+  std::vector<std::string> names(layout.hosts.size());
+  std::transform(layout.hosts.begin(), layout.hosts.end(), names.begin(), std::mem_fn(&Host::name));
+  launch.roster = bootstrap::Roster::pack(layout.host_of_rank, names);
+
+  Environment environment = Environment::of_this_process();
+  environment.remove_host_variables();
+  environment.set_all(line.rank_variables);
+  launch.variables = environment.assignments();
+  launch.directory = current_directory();
+  for (std::size_t i = 0; i < line.segments.size(); ++i) {
+    launch.apps.push_back(make_app(line.segments[i], line.segments.front(),
+                                   layout.ranks_of_segment[i], launch.directory));
+  }
+  launch.bind_to = line.settings.bind_to;
+  launch.cpus_per_rank = line.settings.cpus_per_rank.value_or(0);
+  launch.report_bindings = line.settings.report_bindings;
+  return launch;
+}
+
+}  // namespace
+
+JobPlan plan_job(const CommandLine& line) {
+  const ThisHost this_host{bootstrap::this_host_name(),
+                           [&] { return slots_of_this_host(line.settings); }, user_name};
+  Layout layout = lay_out(line.segments, this_host);
+  Launch launch = make_launch(line, layout);
+  return {line.settings, std::move(layout), std::move(launch), ssh_command(line.settings.ssh)};
+}
+
+}  // namespace railmpi::launcher

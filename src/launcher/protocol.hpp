@@ -1,0 +1,102 @@
+// What mpiexec and the agent on each host say to each other, over one byte stream.
+//
+// Every message names the rank or the job that it is about, or else adds up across hosts, so an
+// agent could relay for others. Input and output flow within windows: a reader that stalls holds
+// the writer back, and never delays a message of another kind.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/identity.hpp"
+#include "base/settings.hpp"
+
+namespace railmpi::launcher {
+
+// The argument that makes mpiexec an agent.
+inline constexpr std::string_view kAgentArgument = "--railmpi-agent";
+
+// An agent begins with this and bootstrap::kLaunchVersion. What precedes it is a login shell's.
+inline constexpr std::string_view kGreeting = "\x01RailMPI agent\x02";
+
+// The most bytes of one stream that are sent before the other side has taken any.
+inline constexpr std::size_t kWindow = 256 * kKiB;
+
+enum class Stream : std::uint8_t { kOut, kErr };
+
+// From mpiexec.
+enum class Order : std::uint8_t {
+  kLaunch,       // host index, Launch
+  kCards,        // a Table of every rank's card, then every host's
+  kRelease,      // the barrier is complete
+  kInput,        // bytes for rank 0; none at the end
+  kOutputTaken,  // Stream, size
+  kSignal,       // number
+  kStop,         // number, and the Duration after which whatever is left is killed
+};
+
+// From an agent.
+enum class Event : std::uint8_t {
+  kOutput,      // rank, Stream, bytes
+  kInputTaken,  // size
+  kRound,       // how often a rank here has called MPI_Init: scripts run programs in turn
+  kCards,       // index and card, for each rank here and for the host
+  kBarrier,     // every rank here has entered
+  kNotice,      // code (or nothing, if it may repeat), line
+  kAbort,       // rank, code, reason
+  kVanished,    // rank: its MPI program has gone without MPI_Finalize
+  kExit,        // RankExit
+  kFailure,     // exit status, line
+  kDone,        // Report. The last message: no process is left.
+};
+
+using SendEvent = std::function<void(Event, ByteView)>;
+
+struct RankExit {
+  int rank = 0;
+  int wait_status = 0;
+  int rounds = 0;
+  int unfinished_rounds = 0;
+};
+
+// One program of an `A : B` job.
+struct App {
+  int ranks = 0;
+  std::vector<std::string> command;
+  std::vector<std::string> variables;  // NAME=VALUE, from -x
+  std::string directory;               // from --wdir; absolute
+};
+
+struct Launch {
+  std::uint32_t job = 0;
+  Secret secret;
+  int universe_size = 0;
+  Bytes roster;
+  std::vector<App> apps;
+  std::vector<std::string> variables;  // NAME=VALUE, on top of the agent's own
+  std::string directory;               // mpiexec's own
+  Binding bind_to = Binding::kAuto;
+  int cpus_per_rank = 0;  // 0 unless given
+  bool report_bindings = false;
+
+  Bytes pack() const;
+  static Launch unpack(ByteView packed);
+
+  int app_of(int rank) const;
+};
+
+// mpiexec's exit status when no rank supplies one.
+enum ExitStatus : std::uint8_t {
+  kFailed = 1,
+  kBadUsage = 2,
+  kTimedOut = 124,
+  kCannotRun = 126,
+  kNotFound = 127,
+  kSignalBase = 128,
+};
+
+}  // namespace railmpi::launcher

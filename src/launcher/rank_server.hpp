@@ -1,0 +1,81 @@
+// The agent's side of bootstrap/agent_protocol.hpp.
+#pragma once
+
+#include <sys/types.h>
+
+#include <list>
+#include <map>
+#include <set>
+
+#include "bootstrap/report.hpp"
+#include "bootstrap/table.hpp"
+#include "launcher/frames.hpp"
+#include "launcher/protocol.hpp"
+#include "launcher/stream.hpp"
+
+namespace railmpi::launcher {
+
+// The ranks of a host may run one MPI program after another. Each such round is a job of its own to
+// the library, with its own number.
+class RankServer : Pinned {
+ public:
+  RankServer(EventLoop& loop, const Launch& launch, int host, SendEvent send);
+
+  std::string ticket_for(int rank) const;
+  void deliver_cards(ByteView table);
+  void release_barrier() { answer_all({}); }
+  RankExit rank_exited(int rank, int wait_status);
+
+  const bootstrap::Report& report() const { return report_; }
+
+ private:
+  struct Seat;
+
+  struct Caller {
+    Caller(RankServer& server, Fd socket);
+
+    Inlet inlet;
+    FrameReader frames;
+    Seat* seat = nullptr;  // from its MPI_Init to its MPI_Finalize
+  };
+
+  struct Seat {
+    int rank = 0;
+    Caller* caller = nullptr;
+    pid_t process = 0;  // the last to join
+    int rounds = 0;
+    bool in_round = false;
+    bool exited = false;
+  };
+
+  void accept_caller();
+  void receive(Caller& caller, ByteView chunk);
+  void hang_up(Caller& caller);
+  void join(Caller& caller, ByteReader request);
+  void welcome_all();
+  void serve(Caller& caller, bootstrap::Request request, ByteView payload);
+  void add_cards(int rank, ByteReader request);
+  bool is_last_to_arrive();
+  void answer_all(const Fd& table);
+
+  EventLoop& loop_;
+  const Launch& launch_;
+  bootstrap::Roster roster_;
+  int host_;
+  SendEvent send_;
+  bootstrap::Ticket ticket_;
+  Fd listener_;
+  Watch listener_watch_;
+  std::list<Caller> callers_;
+  std::map<int, Seat> seats_;
+
+  int round_ = 0;
+  // Joining, the exchange and each barrier follow one another, so one count serves them all.
+  std::size_t arrivals_ = 0;
+  std::set<int> cpus_;
+  ByteWriter cards_;
+  std::set<std::string, std::less<>> warned_;
+  bootstrap::Report report_;
+};
+
+}  // namespace railmpi::launcher
