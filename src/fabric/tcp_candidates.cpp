@@ -112,6 +112,8 @@ std::vector<TcpRail> tcp_candidates(const Inventory& a, const Inventory& b, std:
   std::vector<TcpRail> rails;
   for (const auto& [at_a, at_b, way] : candidates) {
     if (rails.size() == limit) break;
+    // Beside a straight way, a detour would only lead over the same wires again.
+    if (way == Way::kDetour && candidates.front().way <= Way::kRouted) break;
     if (2 * taken[static_cast<std::size_t>(way)]++ < limit)
       rails.push_back({{to_end(*at_a), to_end(*at_b)}});
   }

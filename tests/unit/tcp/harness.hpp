@@ -1,0 +1,82 @@
+// Ranks that talk over loopback within the test's process, each on a real event loop of its own.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <functional>
+#include <list>
+#include <string>
+#include <vector>
+
+#include "base/system_loop.hpp"
+#include "transport/tcp/open.hpp"
+#include "transport/tcp/wire.hpp"
+
+namespace railmpi::transport::tcp {
+
+class Rank final : public Listener, public Receiver {
+ public:
+  Rank(PeerName own_name, const Secret& secret, const Patience& patience, bool loopback_only);
+
+  void call(PeerName peer, ByteView card, const char* address = "127.0.0.1") const;
+  void call(const Rank& peer, const char* address = "127.0.0.1") const;
+  std::uint16_t port() const;
+  Connection& connection() const { return *connections.at(0); }
+
+  Receiver& on_connected(Network&, PeerName peer, Connection& connection) override;
+  void on_connect_failed(Network&, PeerName, std::string_view reason) override;
+  void on_frame(Connection& from, ByteView frame) override;
+  void on_read_done(std::uint64_t token) override { reads.push_back(token); }
+  void on_broken(Connection& connection, std::string_view reason) override;
+
+  PeerName name;
+  SystemLoop loop;
+  std::unique_ptr<Network> network;
+  // A rank that computes has only its service thread, which runs control callbacks.
+  bool computes = false;
+  bool stopped = false;
+  std::function<void(Connection&, ByteView)> after_frame;
+
+  std::vector<Connection*> connections;
+  std::vector<PeerName> peers;
+  std::vector<Bytes> frames;
+  std::vector<std::uint64_t> reads;
+  std::vector<std::string> failures;
+  std::vector<std::string> breaks;
+};
+
+class TcpTest : public testing::Test {
+ protected:
+  Rank& add_rank(const Patience& patience = {}, bool loopback_only = true);
+  void join(Rank& caller, Rank& called, const char* address = "127.0.0.1");
+  // Gives each rank one turn.
+  void step();
+  // False if it has not happened in far more time than it needs.
+  bool run_until(const std::function<bool()>& done);
+  // Runs until nothing is left that could happen at once.
+  void settle();
+  // A socket that has been through the handshake with `rank`, for records written by hand.
+  Fd impersonate_peer(Rank& rank);
+  Hello hello_to(const Rank& rank) const;
+
+  Secret secret_ = Secret::random();
+  std::list<Rank> ranks_;
+};
+
+Bytes pattern(std::size_t size, unsigned seed);
+
+// Plain sockets on 127.0.0.1.
+Fd bound_socket();
+Fd connect_to(std::uint16_t port);
+std::uint16_t port_of(const Fd& socket);
+Bytes card_of(const Fd& socket);
+void write_all(const Fd& socket, ByteView bytes);
+// Discards what there is to read.
+bool is_closed(const Fd& socket);
+
+// The connected TCP sockets of this process.
+std::vector<int> connected_sockets();
+void shrink_socket_buffers();
+bool has_ipv6();
+
+}  // namespace railmpi::transport::tcp
