@@ -55,6 +55,7 @@ std::string pkeys_of(const Port& port) {
 
 std::string gids_of(const UsablePort& port) {
   std::vector<std::string> items;
+  items.reserve(port.gids.size());
   for (const auto& [row, attachment] : port.gids) {
     items.push_back(
         fmt::format("v{} {}", row->type == GidType::kRoceV1 ? 1 : 2, attachment.cidr.to_string()));

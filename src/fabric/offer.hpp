@@ -11,8 +11,8 @@
 
 namespace railmpi::fabric {
 
-// Under a smaller hard limit a rank cannot register even its receive buffers.
-inline constexpr std::uint64_t kLeastMemlock = 1 * kMiB;
+// Under a smaller hard limit a rank cannot register even its own buffers.
+inline constexpr std::uint64_t kLeastMemlock = 2 * kMiB;
 
 struct UsableGid {
   const Gid* row = nullptr;
