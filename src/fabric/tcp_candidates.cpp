@@ -1,6 +1,7 @@
 #include "fabric/tcp_candidates.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "fabric/reach.hpp"
@@ -79,6 +80,10 @@ std::optional<Way> way_between(const Attachment& a, const Attachment& b) {
   return std::nullopt;
 }
 
+int mtu_of(const Candidate& candidate) {
+  return std::min(candidate.a->interface->mtu, candidate.b->interface->mtu);
+}
+
 auto merit(const Candidate& candidate) {
   const auto& [a, b, way] = candidate;
   const auto& [low, high] = std::minmax(a->cidr.address, b->cidr.address);
@@ -87,8 +92,32 @@ auto merit(const Candidate& candidate) {
   // An IPv4 link-local address mostly leads to the host's own management controller.
   const bool lesser_family = low.is_ipv4() == link_local;
   // Large frames mark the network that was built for data.
-  const int mtu = std::min(a->interface->mtu, b->interface->mtu);
-  return std::tuple(way, vlans_differ, -mtu, lesser_family, low, high);
+  return std::tuple(way, vlans_differ, -mtu_of(candidate), lesser_family, low, high);
+}
+
+bool is_better(const Candidate& x, const Candidate& y) { return merit(x) < merit(y); }
+
+bool carries_roce(const Attachment& attachment) {
+  return std::ranges::any_of(attachment.host->ports, [&](const Port& port) {
+    return std::ranges::find(port.gids, attachment.cidr.address, &Gid::address) != port.gids.end();
+  });
+}
+
+// Networks of one kind tend to fail together, and the RDMA rails with them. So every kind gets a
+// place before any gets a second, and a host's many rails cannot crowd out its plain Ethernet.
+std::vector<Candidate> choose_varied(const std::vector<Candidate>& best_first, std::size_t limit) {
+  std::map<std::tuple<Way, int, bool, bool>, std::size_t> seen;
+  std::vector<std::vector<Candidate>> rounds(limit);
+  for (const Candidate& each : best_first) {
+    const std::size_t round =
+        seen[{each.way, mtu_of(each), each.a->cidr.address.is_ipv4(), carries_roce(*each.a)}]++;
+    if (round < limit) rounds[round].push_back(each);
+  }
+  std::vector<Candidate> chosen;
+  for (const auto& round : rounds) chosen.insert(chosen.end(), round.begin(), round.end());
+  chosen.resize(std::min(chosen.size(), limit));
+  std::stable_sort(chosen.begin(), chosen.end(), is_better);
+  return chosen;
 }
 
 }  // namespace
@@ -104,18 +133,15 @@ std::vector<TcpRail> tcp_candidates(const Inventory& a, const Inventory& b, std:
       if (const auto way = way_between(at_a, at_b)) candidates.push_back({&at_a, &at_b, *way});
     }
   }
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [](const Candidate& x, const Candidate& y) { return merit(x) < merit(y); });
+  std::stable_sort(candidates.begin(), candidates.end(), is_better);
+  // Beside a straight way, a detour would only lead over the same wires again.
+  if (!candidates.empty() && candidates.front().way <= Way::kRouted) {
+    std::erase_if(candidates, [](const Candidate& each) { return each.way == Way::kDetour; });
+  }
 
-  // No one way takes more than half the places, since its candidates tend to fail together.
-  std::array<std::size_t, static_cast<std::size_t>(Way::kDetour) + 1> taken{};
   std::vector<TcpRail> rails;
-  for (const auto& [at_a, at_b, way] : candidates) {
-    if (rails.size() == limit) break;
-    // Beside a straight way, a detour would only lead over the same wires again.
-    if (way == Way::kDetour && candidates.front().way <= Way::kRouted) break;
-    if (2 * taken[static_cast<std::size_t>(way)]++ < limit)
-      rails.push_back({{to_end(*at_a), to_end(*at_b)}});
+  for (const Candidate& each : choose_varied(candidates, limit)) {
+    rails.push_back({{to_end(*each.a), to_end(*each.b)}});
   }
   return rails;
 }

@@ -164,9 +164,9 @@ TEST(Planner, TcpReachesAnAddressThatIsRoutedToLoopback) {
   EXPECT_EQ(show(plan_pair(a, b, {}).tcp), Lines{"10.0.0.1 10.0.0.2"});
 }
 
-TEST(Planner, AlternativesAreBounded) {
-  Host a("a");
-  Host b("b");
+TEST(Planner, AlternativesAreBoundedAndRailsDoNotCrowdOutPlainEthernet) {
+  Host a = Host("a").nic("eno1", {"10.99.0.1/24"});
+  Host b = Host("b").nic("eno1", {"10.99.0.2/24"});
   for (int i = 1; i <= 20; ++i) {
     a.roce(fmt::format("r{}", i),
            {fmt::format("10.{}.0.1/24", i), fmt::format("fe80::a:{}/64", i)});
@@ -177,6 +177,7 @@ TEST(Planner, AlternativesAreBounded) {
   EXPECT_EQ(plan.rails.size(), 20U);
   EXPECT_EQ(plan.spares.size(), kMaxSpares);
   ASSERT_EQ(plan.tcp.size(), kMaxTcpCandidates);
+  EXPECT_THAT(show(plan.tcp), testing::Contains("10.99.0.1 10.99.0.2"));
   EXPECT_TRUE(plan.tcp.back().ends[0].address.is_link_local());
 }
 
