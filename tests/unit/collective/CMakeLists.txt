@@ -1,0 +1,1 @@
+railmpi_test(unit_collective railmpi_collective)

@@ -1,0 +1,2 @@
+find_package(rapidcheck REQUIRED)
+railmpi_test(unit_datatype railmpi_datatype rapidcheck)
