@@ -11,7 +11,8 @@ void check_property(int cases, const std::function<void()>& property) {
   rc::detail::TestParams parameters;
   parameters.seed = 1;
   parameters.maxSuccess = cases;
-  const auto result = rc::detail::checkTestable([&] { property(); }, {}, parameters);
+  const auto result =
+      rc::detail::checkTestable([&] { property(); }, rc::detail::TestMetadata(), parameters);
   if (result.is<rc::detail::SuccessResult>()) return;
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);
