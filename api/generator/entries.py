@@ -1,0 +1,152 @@
+"""Writes the C++ of the entry layer, and the list of what it exports."""
+
+from .constants import Family
+from .functions import Function, Parameter
+
+_NOTICE = "// Generated from the tables in api/."
+_ROLES = {"at_root": "role.root", "at_member": "role.member", "at_either": "role.root || role.member"}
+
+
+def entries_cpp(functions: list[Function]) -> str:
+    head = f'{_NOTICE}\n#include "abi/entry.hpp"\n\nusing namespace railmpi;\n'
+    return "\n".join([head, *(_Entry(function).definition() for function in functions)])
+
+
+def constants_hpp(families: list[Family]) -> str:
+    lines = [_NOTICE, "#pragma once", "", "namespace railmpi::abi {", ""]
+    for family in families:
+        if family.core:
+            name = "k" + family.title.title().replace(" ", "")
+            lines.append(f"inline constexpr mpi::Constant<{family.core}> {name}[] = {{")
+            for constant, value in family.values.items():
+                lines.append(f"    {{static_cast<int>({value}), {family.enumerator(constant)}}},")
+            lines += ["};", ""]
+    return "\n".join([*lines, "}", ""])
+
+
+def exports_map(families: list[Family], functions: list[Function]) -> str:
+    """A version script. A constant whose value is a name is a symbol too."""
+    values = {value for family in families for value in family.values.values()}
+    names = sorted(value for value in values if value.isidentifier())
+    names += [prefix + function.name for function in functions for prefix in ("", "P")]
+    return "{\n  global:\n" + "".join(f"    {name};\n" for name in names) + "  local: *;\n};\n"
+
+
+class _Entry:
+    """One entry point. The checked form of the argument `x` is the variable `x_`."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._by_name = {parameter.name: parameter for parameter in function.parameters}
+        parts = {name for p in function.parameters for name in (p.length, *p.others)}
+        own = [p for p in function.parameters if p.name not in parts]
+        self._inputs = [p for p in own if p.direction != "out" and p.kind.read]
+        self._outputs = [p for p in own if p.direction in ("out", "inout")]
+        self._comm = next((p for p in self._inputs if p.kind_name == "comm"), None)
+
+    def definition(self) -> str:
+        function = self._function
+        unused = [p.name for p in function.parameters if not p.kind.read and p.kind.c_type != "..."]
+        if function.returns:
+            body = [*self._reads(), f"return {self._call()};"]
+        else:
+            steps = [] if "anytime" in function.flags else ["mpi::require_running();"]
+            steps += [*self._reads(), *self._call_and_stores(), "return MPI_SUCCESS;"]
+            body = ["try {", *_indent(steps), "} catch (...) {", f"  return {self._report()};", "}"]
+        lines = _indent([*(f"static_cast<void>({name});" for name in unused), *body])
+        alias = f'[[gnu::weak, gnu::alias("P{function.name}")]] {function.prototype()};'
+        return "\n".join([f"{function.prototype('P')} {{", *lines, "}", alias, ""])
+
+    def _report(self) -> str:
+        name = f'"{self._function.name}"'
+        if self._comm is None:
+            return f"abi::report({name}, MPI_COMM_NULL)"
+        return f"abi::report({name}, {self._comm.name})"
+
+    def _reads(self) -> list[str]:
+        """The communicator and the root come first, since other checks depend on them."""
+        lines = []
+        ordered = sorted(self._inputs, key=lambda p: (p is not self._comm, p.kind_name != "root"))
+        for parameter in ordered:
+            lines.append(f"auto&& {parameter.name}_ = {self._read(parameter)};")
+            if parameter.kind_name == "root":
+                lines.append(f"const auto role = {self._comm_variable()}.role({parameter.name}_);")
+        for p in self._function.parameters:
+            if p.direction in ("out", "inout") and not p.length and not p.kind.nullable:
+                lines.append(f'abi::pointer({p.name}, "{p.name}");')
+        return lines
+
+    def _read(self, parameter: Parameter) -> str:
+        kind, value = parameter.kind, parameter.name
+        if "unchecked" in parameter.qualifiers:
+            return value
+        if parameter.direction == "fills":
+            template = kind.fill_array if parameter.length else kind.fill
+        else:
+            template = kind.read_array if parameter.length else kind.read
+            if parameter.direction != "in" and not kind.out_type:
+                value = f'*abi::pointer({value}, "{value}")'
+        code = self._expand(template, parameter, value)
+        for qualifier in parameter.qualifiers:
+            if qualifier == "in_place":
+                code = f"abi::unless_in_place({value}, [&] {{ return {code}; }})"
+            else:
+                code = f"abi::only_if({_ROLES[qualifier]}, [&] {{ return {code}; }})"
+        return code
+
+    def _call(self) -> str:
+        arguments = [f"{parameter.name}_" for parameter in self._inputs]
+        if "with_form" in self._function.flags:
+            arguments.append(f"datatype::Form::{'kLarge' if self._function.large else 'kInt'}")
+        # A parameter may be called `datatype`, which hides no namespace in this position.
+        return f"{self._function.core}({', '.join(arguments)})"
+
+    def _call_and_stores(self) -> list[str]:
+        found = next((p for p in self._outputs if p.kind_name == "found"), None)
+        outputs = [p for p in self._outputs if p is not found]
+        names = ", ".join(f"{parameter.name}_out" for parameter in outputs)
+        binding = f"auto&& [{names}]" if len(outputs) > 1 else f"auto&& {names}"
+        stores = [self._store(parameter) for parameter in outputs]
+        if found:
+            lines = [f"auto found = {self._call()};", f"*{found.name} = found ? 1 : 0;"]
+            lines += ["if (found) {", *_indent([f"{binding} = *found;", *stores]), "}"]
+        else:
+            lines = [f"{binding} = {self._call()};" if outputs else f"{self._call()};", *stores]
+        return lines + [f"*{p.name} = {p.kind.null};" for p in self._inputs if p.direction == "frees"]
+
+    def _store(self, parameter: Parameter) -> str:
+        kind, name = parameter.kind, parameter.name
+        if parameter.length:
+            convert = f"[](const auto& each) {{ return {self._expand(kind.write, parameter, 'each')}; }}"
+            length = self._part(parameter.length)
+            return f'abi::store_array({name}, {length}, "{name}", {name}_out, {convert});'
+        if kind.store:
+            return f"{self._expand(kind.store, parameter, f'{name}_out')};"
+        return f"*{name} = {self._expand(kind.write, parameter, f'{name}_out')};"
+
+    def _expand(self, template: str, parameter: Parameter, value: str) -> str:
+        if self._function.large:
+            template = template.replace("abi::narrow", "")
+        return template.format(
+            value=value,
+            name=f'"{parameter.name}"',
+            target=parameter.name,
+            comm=self._comm_variable(),
+            length=self._part(parameter.length) if parameter.length else "",
+            others="".join(f", {self._part(other)}" for other in parameter.others),
+        )
+
+    def _part(self, name: str) -> str:
+        """The code for something that a parameter names: another, a constant or a property."""
+        owner, _, member = name.partition(".")
+        if member:
+            return f"{owner}_.{member}()"
+        parameter = self._by_name.get(name)
+        return self._read(parameter) if parameter and parameter.direction == "in" else name
+
+    def _comm_variable(self) -> str:
+        return f"{self._comm.name}_" if self._comm else ""
+
+
+def _indent(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]

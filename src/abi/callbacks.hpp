@@ -1,0 +1,58 @@
+// Wraps the program's functions, so that the core can call them without knowing the ABI.
+#pragma once
+
+#include "abi/values.hpp"
+#include "mpi/attributes.hpp"
+#include "mpi/errhandler.hpp"
+
+namespace railmpi::abi {
+
+template <typename Length>
+using ReduceFunction = void(void* in, void* inout, Length* length, MPI_Datatype* datatype);
+
+template <typename Length>
+datatype::UserFunction user_function(const char* name, ReduceFunction<Length>* function) {
+  const auto invoke = [](const datatype::UserFunction& user, const void* in, void* inout,
+                         datatype::Count count) {
+    auto length = static_cast<Length>(count);
+    auto type = Traits::to_handle<MPI_Datatype>(static_cast<mpi::Handle>(user.type_handle));
+    reinterpret_cast<ReduceFunction<Length>*>(user.function)(const_cast<void*>(in), inout, &length,
+                                                             &type);
+  };
+  return {.invoke = invoke, .function = reinterpret_cast<void (*)()>(pointer(function, name))};
+}
+
+inline mpi::ErrorCallback comm_handler(const char* name, MPI_Comm_errhandler_function* function) {
+  return [function = pointer(function, name)](mpi::Handle owner, int code) {
+    auto comm = Traits::to_handle<MPI_Comm>(owner);
+    function(&comm, &code);
+  };
+}
+
+template <typename CHandle>
+mpi::CopyCallback copy_callback(int (*function)(CHandle, int, void*, void*, void*, int*),
+                                void* state) {
+  if (function == nullptr) return {};
+  // In some ABIs the predefined callback is only a number.
+  const bool duplicates =
+      reinterpret_cast<void*>(function) == reinterpret_cast<void*>(MPI_COMM_DUP_FN);
+  return [=](mpi::Handle owner, mpi::Handle key, void* value, std::optional<void*>& copy) {
+    void* made = value;
+    int keep = duplicates ? 1 : 0;
+    const int code = duplicates ? MPI_SUCCESS
+                                : function(Traits::to_handle<CHandle>(owner), static_cast<int>(key),
+                                           state, value, static_cast<void*>(&made), &keep);
+    if (keep != 0) copy = made;
+    return code;
+  };
+}
+
+template <typename CHandle>
+mpi::DeleteCallback delete_callback(int (*function)(CHandle, int, void*, void*), void* state) {
+  if (function == nullptr) return {};
+  return [=](mpi::Handle owner, mpi::Handle key, void* value) {
+    return function(Traits::to_handle<CHandle>(owner), static_cast<int>(key), value, state);
+  };
+}
+
+}  // namespace railmpi::abi

@@ -1,0 +1,60 @@
+#include "abi/entry.hpp"
+
+namespace railmpi::abi {
+namespace {
+
+template <typename CHandle>
+mpi::Handle predefined(CHandle handle) {
+  return static_cast<mpi::Handle>(Traits::to_integer(handle));
+}
+
+// Some calls need predefined objects before MPI_Init.
+[[gnu::constructor]] void teach_the_core_this_abi() {
+  mpi::adopt({
+      .comm_world = predefined(MPI_COMM_WORLD),
+      .comm_self = predefined(MPI_COMM_SELF),
+      .group_empty = predefined(MPI_GROUP_EMPTY),
+      .info_env = predefined(MPI_INFO_ENV),
+      .message_no_proc = predefined(MPI_MESSAGE_NO_PROC),
+      .errors_are_fatal = predefined(MPI_ERRORS_ARE_FATAL),
+      .errors_abort = predefined(MPI_ERRORS_ABORT),
+      .errors_return = predefined(MPI_ERRORS_RETURN),
+      .datatypes = kDatatypes,
+      .operations = kOperations,
+      .comm_keys = kCommunicatorKeys,
+      .error_classes = kErrorClasses,
+      .last_error_code = MPI_ERR_LASTCODE,
+      .any_source = MPI_ANY_SOURCE,
+      .proc_null = MPI_PROC_NULL,
+      .arrays = {.order_c = MPI_ORDER_C,
+                 .order_fortran = MPI_ORDER_FORTRAN,
+                 .distribute_none = MPI_DISTRIBUTE_NONE,
+                 .distribute_block = MPI_DISTRIBUTE_BLOCK,
+                 .distribute_cyclic = MPI_DISTRIBUTE_CYCLIC,
+                 .default_argument = MPI_DISTRIBUTE_DFLT_DARG},
+  });
+}
+
+}  // namespace
+
+int report(const char* call, MPI_Comm comm) {
+  return mpi::report_exception(call, mpi::find<mpi::Comm>(Traits::to_integer(comm)));
+}
+
+int report(const char* call, const MPI_Comm* comm) {
+  return report(call, comm != nullptr ? *comm : MPI_COMM_NULL);
+}
+
+void abort(MPI_Comm /*comm*/, int status) { mpi::end_job(status, {}); }
+
+std::pair<int, int> get_version() { return {MPI_VERSION, MPI_SUBVERSION}; }
+
+std::pair<int, int> get_abi_version() {
+#ifdef MPI_ABI_VERSION
+  return {MPI_ABI_VERSION, MPI_ABI_SUBVERSION};
+#else
+  return {-1, -1};
+#endif
+}
+
+}  // namespace railmpi::abi

@@ -1,0 +1,38 @@
+#include "abi/handles.hpp"
+
+namespace railmpi::abi {
+
+void refuse_handle(const mpi::Species& species, const char* name, std::uintptr_t handle,
+                   bool null) {
+  if (null) fail(species.error_class, "{} is the null {}", name, species.noun);
+  fail(species.error_class, "{} is {:#x}, which names no {}: it is wrong, or was freed", name,
+       handle, species.noun);
+}
+
+void refuse_uncommitted(const char* name, const mpi::Datatype& datatype) {
+  fail(ErrorClass::kType, "{} is {:#x}, which was not committed", name, datatype.handle());
+}
+
+std::vector<datatype::TypePtr> types(const MPI_Datatype* handles, MPI_Count count,
+                                     const char* name) {
+  std::vector<datatype::TypePtr> found;
+  for (MPI_Datatype handle : array(handles, count, name)) {
+    found.push_back(object<mpi::Datatype>(handle, MPI_DATATYPE_NULL, name).type);
+  }
+  return found;
+}
+
+const mpi::Info* hints(const char* name, MPI_Info info) {
+  return info == MPI_INFO_NULL ? nullptr : &object<mpi::Info>(info, MPI_INFO_NULL, name);
+}
+
+mpi::Keyval& keyval(const char* name, int handle, mpi::Keyval::Owner owner) {
+  auto& key = object<mpi::Keyval>(handle, MPI_KEYVAL_INVALID, name);
+  if (key.owner != owner) {
+    fail(ErrorClass::kKeyval, "{} is {:#x}, which is a key for another kind of object", name,
+         key.handle());
+  }
+  return key;
+}
+
+}  // namespace railmpi::abi

@@ -1,0 +1,108 @@
+// Between the program's handles and the core's objects.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "abi/c_api.hpp"
+#include "abi/values.hpp"
+#include "mpi/datatypes.hpp"
+#include "mpi/info.hpp"
+#include "mpi/probe.hpp"
+#include "mpi/request.hpp"
+
+namespace railmpi::abi {
+
+[[noreturn, gnu::cold]] void refuse_handle(const mpi::Species&, const char* name,
+                                           std::uintptr_t handle, bool null);
+
+template <typename T, typename CHandle>
+[[gnu::always_inline]] inline T& object(CHandle handle, CHandle null, const char* name) {
+  T* found = mpi::find<T>(Traits::to_integer(handle));
+  if (found == nullptr) [[unlikely]] {
+    refuse_handle(T::kSpecies, name, Traits::to_integer(handle), handle == null);
+  }
+  return *found;
+}
+
+template <typename T, typename CHandle>
+CHandle hand_out(const mpi::Ref<T>& object, CHandle null) {
+  return object ? Traits::to_handle<CHandle>(object->hand_out()) : null;
+}
+
+inline MPI_Request hand_out(const mpi::Request& request) {
+  return Traits::to_handle<MPI_Request>(request.handle);
+}
+
+[[gnu::always_inline]] inline mpi::Request& request(const char* name, MPI_Request handle) {
+  mpi::Request* found = mpi::request_pool->find(Traits::to_integer(handle));
+  if (found == nullptr) [[unlikely]] {
+    refuse_handle(mpi::RequestPool::kSpecies, name, Traits::to_integer(handle),
+                  handle == MPI_REQUEST_NULL);
+  }
+  return *found;
+}
+
+[[noreturn, gnu::cold]] void refuse_uncommitted(const char* name, const mpi::Datatype&);
+
+[[gnu::always_inline]] inline mpi::Datatype& committed(const char* name, MPI_Datatype handle) {
+  auto& datatype = object<mpi::Datatype>(handle, MPI_DATATYPE_NULL, name);
+  if (!datatype.committed()) [[unlikely]] {
+    refuse_uncommitted(name, datatype);
+  }
+  return datatype;
+}
+
+std::vector<datatype::TypePtr> types(const MPI_Datatype* handles, MPI_Count count,
+                                     const char* name);
+// Null for MPI_INFO_NULL.
+const mpi::Info* hints(const char* name, MPI_Info);
+mpi::Keyval& keyval(const char* name, int handle, mpi::Keyval::Owner);
+
+template <typename CHandle>
+int to_int(CHandle handle) {
+  return static_cast<int>(Traits::to_integer(handle));
+}
+
+template <typename CHandle>
+CHandle from_int(int number) {
+  return Traits::to_handle<CHandle>(static_cast<mpi::Handle>(number));
+}
+
+// The view of an array of requests that mpi/completion.hpp describes. Const handles are watched.
+template <typename CHandle>
+class Requests {
+ public:
+  static constexpr bool kWatched = std::is_const_v<CHandle>;
+
+  Requests(CHandle* handles, int count, const char* name)
+      : handles_(array(handles, count, name)), name_(name) {}
+
+  int size() const { return static_cast<int>(handles_.size()); }
+  [[gnu::always_inline]] mpi::Request* operator[](int index) const {
+    return handles_[index] == MPI_REQUEST_NULL ? nullptr : &request(name_, handles_[index]);
+  }
+  void clear(int index) const { handles_[index] = MPI_REQUEST_NULL; }
+
+ private:
+  std::span<CHandle> handles_;
+  const char* name_;
+};
+
+class MessageSlot {
+ public:
+  MessageSlot(MPI_Message* handle, const char* name)
+      : handle_(*pointer(handle, name)),
+        message_(object<mpi::Message>(handle_, MPI_MESSAGE_NULL, name)) {}
+
+  mpi::Message& take() const {
+    handle_ = MPI_MESSAGE_NULL;
+    return message_;
+  }
+
+ private:
+  MPI_Message& handle_;
+  mpi::Message& message_;
+};
+
+}  // namespace railmpi::abi

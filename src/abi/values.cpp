@@ -1,0 +1,53 @@
+#include "abi/values.hpp"
+
+namespace railmpi::abi {
+
+void refuse_null(const char* name) { fail(ErrorClass::kArg, "{} is a null pointer", name); }
+
+void refuse_negative(ErrorClass error_class, const char* name, MPI_Count value) {
+  fail(error_class, "{} is {}, which is negative", name, value);
+}
+
+void refuse_rank(ErrorClass error_class, const char* name, int rank, const mpi::Comm& comm) {
+  fail(error_class, "{} is {}, but the ranks of the {} are 0 to {}", name, rank,
+       comm.inter() ? "remote group" : "communicator", comm.partners() - 1);
+}
+
+void refuse_constant(const char* name, int value) {
+  fail(ErrorClass::kArg, "{} is {}, which is none of its constants", name, value);
+}
+
+void refuse_short_array(const char* name, MPI_Count room, std::size_t size) {
+  fail(ErrorClass::kArg, "{} has room for {} values, but there are {}", name, room, size);
+}
+
+int root(const char* name, int rank, const mpi::Comm& comm) {
+  if (is_partner(rank, comm)) return rank;
+  if (comm.inter() && rank == MPI_ROOT) return mpi::kRoot;
+  if (comm.inter() && rank == MPI_PROC_NULL) return mpi::kProcNull;
+  refuse_rank(ErrorClass::kRoot, name, rank, comm);
+}
+
+std::optional<mpi::SplitType> split_type(const char* name, int value) {
+  if (value == MPI_UNDEFINED) return std::nullopt;
+  return meaning_of(kSplitTypes, value, name);
+}
+
+std::vector<int> ranks(const int* first, int size, const char* name) {
+  std::vector<int> converted;
+  for (const int rank : array(first, size, name)) {
+    converted.push_back(rank == MPI_PROC_NULL ? mpi::kProcNull
+                                              : not_negative(ErrorClass::kRank, name, rank));
+  }
+  return converted;
+}
+
+std::vector<mpi::RankRange> ranges(const int (*first)[3], int size, const char* name) {
+  std::vector<mpi::RankRange> converted;
+  for (const auto& range : array(first, size, name)) {
+    converted.push_back({range[0], range[1], range[2]});
+  }
+  return converted;
+}
+
+}  // namespace railmpi::abi

@@ -1,0 +1,1 @@
+railmpi_layer(mpi railmpi_collective railmpi_engine railmpi_datatype railmpi_bootstrap railmpi_base)

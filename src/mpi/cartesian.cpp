@@ -1,0 +1,121 @@
+#include "mpi/cartesian.hpp"
+
+#include "mpi/new_comm.hpp"
+#include "mpi/status.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+using datatype::Count;
+
+std::optional<int> place_on(const Cartesian::Axis& axis, Count coordinate) {
+  if (!axis.periodic && (coordinate < 0 || coordinate >= axis.size)) return std::nullopt;
+  return static_cast<int>((coordinate % axis.size + axis.size) % axis.size);
+}
+
+}  // namespace
+
+int cart_map(const Comm& comm, Numbers dims, Numbers /*periods*/) {
+  comm.require_intra();
+  Count points = 1;
+  for (std::size_t i = 0; i < dims.size(); ++i) {
+    if (dims[i] <= 0) fail(ErrorClass::kDims, "dims[{}] is {}, which is not positive", i, dims[i]);
+    points *= dims[i];
+    if (points > comm.size()) {
+      fail(ErrorClass::kDims, "the grid has at least {} points, but the communicator has {} ranks",
+           points, comm.size());
+    }
+  }
+  return comm.rank() < points ? comm.rank() : kUndefined;
+}
+
+Ref<Comm> cart_create(Comm& comm, Numbers dims, Numbers periods, bool /*reorder*/) {
+  const int rank = cart_map(comm, dims, periods);
+  Ref<Comm> made = comm_split(comm, rank == kUndefined ? kUndefined : 0, rank);
+  if (!made) return made;
+  Cartesian& grid = made->cartesian.emplace();
+  for (std::size_t i = 0; i < dims.size(); ++i) {
+    grid.axes.push_back({static_cast<int>(dims[i]), periods[i] != 0});
+  }
+  return made;
+}
+
+Ref<Comm> cart_sub(Comm& comm, Numbers remain) {
+  const std::vector<int> coordinates = cart_coords(comm, comm.rank());
+  Cartesian kept;
+  int color = 0;
+  for (std::size_t i = 0; i < coordinates.size(); ++i) {
+    const Cartesian::Axis axis = comm.grid().axes[i];
+    if (remain[i] != 0) {
+      kept.axes.push_back(axis);
+    } else {
+      color = color * axis.size + coordinates[i];
+    }
+  }
+  Ref<Comm> made = comm_split(comm, color, comm.rank());
+  made->cartesian = std::move(kept);
+  return made;
+}
+
+std::optional<TopologyKind> topo_test(const Comm& comm) {
+  if (comm.cartesian) return TopologyKind::kCart;
+  return std::nullopt;
+}
+
+int cartdim_get(const Comm& comm) { return comm.dimensions(); }
+
+std::tuple<std::vector<int>, std::vector<int>, std::vector<int>> cart_get(const Comm& comm) {
+  std::vector<int> sizes;
+  std::vector<int> periods;
+  for (const Cartesian::Axis& axis : comm.grid().axes) {
+    sizes.push_back(axis.size);
+    periods.push_back(axis.periodic ? 1 : 0);
+  }
+  return {sizes, periods, cart_coords(comm, comm.rank())};
+}
+
+int cart_rank(const Comm& comm, Numbers coordinates) {
+  int rank = 0;
+  for (std::size_t i = 0; i < coordinates.size(); ++i) {
+    const Cartesian::Axis axis = comm.grid().axes[i];
+    const std::optional<int> place = place_on(axis, coordinates[i]);
+    if (!place) {
+      fail(ErrorClass::kArg,
+           "coords[{}] is {}, but that dimension has {} points and is not periodic", i,
+           coordinates[i], axis.size);
+    }
+    rank = rank * axis.size + *place;
+  }
+  return rank;
+}
+
+std::vector<int> cart_coords(const Comm& comm, int rank) {
+  const std::vector<Cartesian::Axis>& axes = comm.grid().axes;
+  if (rank < 0 || rank >= comm.size()) {
+    fail(ErrorClass::kRank, "rank is {}, but the communicator has {} ranks", rank, comm.size());
+  }
+  std::vector<int> coordinates(axes.size());
+  for (std::size_t i = axes.size(); i-- > 0;) {
+    coordinates[i] = rank % axes[i].size;
+    rank /= axes[i].size;
+  }
+  return coordinates;
+}
+
+std::pair<int, int> cart_shift(const Comm& comm, int direction, int distance) {
+  if (direction < 0 || direction >= comm.dimensions()) {
+    fail(ErrorClass::kDims, "direction is {}, but the grid has {} dimensions", direction,
+         comm.dimensions());
+  }
+  std::vector<int> coordinates = cart_coords(comm, comm.rank());
+  const Count here = coordinates[direction];
+  const auto rank_at = [&](Count coordinate) {
+    const std::optional<int> place = place_on(comm.grid().axes[direction], coordinate);
+    if (!place) return kProcNull;
+    coordinates[direction] = *place;
+    return cart_rank(comm, coordinates);
+  };
+  return {rank_at(here - distance), rank_at(here + distance)};
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "collective/team.hpp"
+#include "mpi/attributes.hpp"
+#include "mpi/cartesian.hpp"
+#include "mpi/errhandler.hpp"
+#include "mpi/group.hpp"
+#include "mpi/info.hpp"
+
+namespace railmpi::mpi {
+
+class Comm final : public Attributed {
+ public:
+  static constexpr Species kSpecies{HandleKind::kComm, ErrorClass::kComm, "communicator"};
+  static inline constinit Lasting<Registry> registry;
+
+  // It takes this many contexts: for the program's messages, for collectives, and for talks among
+  // some of its members.
+  static constexpr engine::ContextId kContexts = 3;
+
+  // `remote` is empty but for an intercommunicator.
+  Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler&);
+
+  Group& local() const { return *local_; }
+  // Throws unless this is an intercommunicator.
+  Group& remote() const;
+  bool inter() const { return team.inter(); }
+  void require_intra() const;
+
+  int rank() const { return team.rank; }
+  int size() const { return local_->size(); }
+  // How many ranks it can send to, and who each is.
+  int partners() const { return partner_count_; }
+  engine::PeerId peer(int rank) const { return (*partners_)[rank]; }
+
+  engine::Envelope outgoing(int tag) const { return {context_, rank(), tag}; }
+  engine::Envelope incoming(int source, int tag) const { return {context_, source, tag}; }
+  engine::ContextId side_context() const { return context_ + 2; }
+  collective::Role role(int root) const { return collective::role_in(team, root); }
+
+  // These throw if it has no Cartesian topology.
+  const Cartesian& grid() const;
+  int dimensions() const { return static_cast<int>(grid().axes.size()); }
+
+  collective::Team team;
+  Ref<Errhandler> errhandler;
+  std::optional<Cartesian> cartesian;
+  std::string name;
+
+ private:
+  engine::ContextId context_;
+  Ref<Group> local_;
+  Ref<Group> remote_;
+  const engine::PeerList* partners_;
+  int partner_count_;
+};
+
+// An error for the handler of a communicator that is not among the call's arguments.
+class CommError : public Error {
+ public:
+  CommError(Ref<Comm> comm, ErrorClass error_class, const std::string& message)
+      : Error(error_class, message), comm(std::move(comm)) {}
+
+  Ref<Comm> comm;
+};
+
+inline int comm_size(const Comm& comm) { return comm.size(); }
+inline int comm_rank(const Comm& comm) { return comm.rank(); }
+inline bool comm_test_inter(const Comm& comm) { return comm.inter(); }
+Ref<Group> comm_group(const Comm&);
+int comm_remote_size(const Comm&);
+Ref<Group> comm_remote_group(const Comm&);
+Comparison comm_compare(const Comm&, const Comm&);
+void comm_set_name(Comm&, std::string_view name);
+std::string_view comm_get_name(const Comm&);
+void comm_set_info(Comm&, const Info* hints);
+Ref<Info> comm_get_info(const Comm&);
+std::optional<void*> comm_get_attr(const Comm&, const Keyval&);
+void comm_free(Comm&);
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,235 @@
+// Waiting for requests and testing them. These functions work on the program's own arrays, through
+// two views that the entry layer supplies:
+//
+//   Requests: size(); operator[], which is null for MPI_REQUEST_NULL; clear(index); and kWatched,
+//             which leaves complete requests as they are
+//   Statuses: set(index, status) and set_error(index, class)
+#pragma once
+
+#include <span>
+
+#include "mpi/request.hpp"
+#include "mpi/runtime.hpp"
+
+namespace railmpi::mpi {
+
+// The first receive of a call that was too short for its message.
+class Truncation {
+ public:
+  explicit operator bool() const { return status_.truncated(); }
+
+  [[gnu::cold]] void note(const Request&, const Status&, int index);
+  [[noreturn, gnu::cold]] void raise_in_status() const;
+
+ private:
+  Status status_;
+  Ref<Comm> comm_;
+  int index_ = 0;
+};
+
+[[noreturn, gnu::cold]] void fail_truncated(Comm&, const Status&);
+
+namespace completion {
+
+template <typename Requests>
+[[gnu::always_inline]] inline Request* active(const Requests& requests, int index) {
+  Request* request = requests[index];
+  return request != nullptr && request->active ? request : nullptr;
+}
+
+template <typename Requests>
+[[gnu::always_inline]] inline void retire(const Requests& requests, int index, Request& request) {
+  if constexpr (!Requests::kWatched) {
+    if (request.persistent) {
+      request.active = false;
+      return;
+    }
+    requests.clear(index);
+    if (!request.shared()) request_pool->give_back(request);
+  }
+}
+
+// Ends a request that is done, in a call that has one status.
+template <typename Requests, typename Statuses>
+[[gnu::always_inline]] inline void finish_one(const Requests& requests, int index, Request& request,
+                                              const Statuses& status) {
+  const Status result = request.status();
+  status.set(0, result);
+  if (result.truncated()) [[unlikely]] {
+    const Ref<Comm> comm = request.comm;
+    retire(requests, index, request);
+    fail_truncated(*comm, result);
+  }
+  retire(requests, index, request);
+}
+
+// The same in a call that has many, which goes on after an error.
+template <typename Requests, typename Statuses>
+[[gnu::always_inline]] inline void finish_among_many(const Requests& requests, int index,
+                                                     Request& request, const Statuses& statuses,
+                                                     int place, Truncation& truncation) {
+  const Status result = request.status();
+  statuses.set(place, result);
+  statuses.set_error(place, result.truncated() ? ErrorClass::kTruncate : ErrorClass::kSuccess);
+  if (result.truncated()) [[unlikely]] {
+    truncation.note(request, result, index);
+  }
+  retire(requests, index, request);
+}
+
+template <typename Statuses>
+void set_empty(const Statuses& statuses, int place) {
+  statuses.set(place, {});
+  statuses.set_error(place, ErrorClass::kSuccess);
+}
+
+// Throws if any handle is wrong, before a request is touched.
+template <typename Requests>
+bool any_active(const Requests& requests) {
+  bool any = false;
+  for (int i = 0; i < requests.size(); ++i) any |= active(requests, i) != nullptr;
+  return any;
+}
+
+// kUndefined if there is none.
+template <typename Requests>
+int first_done(const Requests& requests) {
+  for (int i = 0; i < requests.size(); ++i) {
+    const Request* request = active(requests, i);
+    if (request != nullptr && request->done()) return i;
+  }
+  return kUndefined;
+}
+
+template <typename Requests>
+bool all_done(const Requests& requests) {
+  for (int i = 0; i < requests.size(); ++i) {
+    const Request* request = active(requests, i);
+    if (request != nullptr && !request->done()) return false;
+  }
+  return true;
+}
+
+template <typename Requests, typename Statuses>
+void finish_some(const Requests& requests, int& count, std::span<int> indices,
+                 const Statuses& statuses) {
+  Truncation truncation;
+  count = 0;
+  for (int i = 0; i < requests.size(); ++i) {
+    Request* request = active(requests, i);
+    if (request == nullptr || !request->done()) continue;
+    indices[count] = i;
+    finish_among_many(requests, i, *request, statuses, count++, truncation);
+  }
+  if (truncation) truncation.raise_in_status();
+}
+
+}  // namespace completion
+
+template <typename Requests>
+void startall(const Requests& requests) {
+  for (int i = 0; i < requests.size(); ++i) {
+    if (requests[i] == nullptr) fail(ErrorClass::kRequest, "request {} is MPI_REQUEST_NULL", i);
+    require_startable(*requests[i]);
+  }
+  for (int i = 0; i < requests.size(); ++i) start(*requests[i]);
+}
+
+template <typename Requests, typename Statuses>
+[[gnu::always_inline]] inline void wait(const Requests& one, const Statuses& status) {
+  Request* request = completion::active(one, 0);
+  if (request == nullptr) return completion::set_empty(status, 0);
+  const EngineAccess engine;
+  engine->wait_until([&] { return request->done(); });
+  completion::finish_one(one, 0, *request, status);
+}
+
+template <typename Requests, typename Statuses>
+void test(const Requests& one, int& flag, const Statuses& status) {
+  Request* request = completion::active(one, 0);
+  flag = 1;
+  if (request == nullptr) return completion::set_empty(status, 0);
+  const EngineAccess engine;
+  if (!request->done()) engine->poll();
+  if (request->done()) {
+    completion::finish_one(one, 0, *request, status);
+  } else {
+    flag = 0;
+  }
+}
+
+template <typename Requests, typename Statuses>
+void waitany(const Requests& requests, int& index, const Statuses& status) {
+  index = kUndefined;
+  if (!completion::any_active(requests)) return completion::set_empty(status, 0);
+  const EngineAccess engine;
+  engine->wait_until([&] {
+    index = completion::first_done(requests);
+    return index != kUndefined;
+  });
+  completion::finish_one(requests, index, *requests[index], status);
+}
+
+template <typename Requests, typename Statuses>
+void testany(const Requests& requests, int& index, int& flag, const Statuses& status) {
+  index = kUndefined;
+  flag = 1;
+  if (!completion::any_active(requests)) return completion::set_empty(status, 0);
+  const EngineAccess engine;
+  engine->poll();
+  index = completion::first_done(requests);
+  if (index != kUndefined) {
+    completion::finish_one(requests, index, *requests[index], status);
+  } else {
+    flag = 0;
+  }
+}
+
+template <typename Requests, typename Statuses>
+void waitall(const Requests& requests, const Statuses& statuses) {
+  completion::any_active(requests);
+  const EngineAccess engine;
+  Truncation truncation;
+  for (int i = 0; i < requests.size(); ++i) {
+    if (Request* request = completion::active(requests, i)) {
+      engine->wait_until([&] { return request->done(); });
+      completion::finish_among_many(requests, i, *request, statuses, i, truncation);
+    } else {
+      completion::set_empty(statuses, i);
+    }
+  }
+  if (truncation) truncation.raise_in_status();
+}
+
+template <typename Requests, typename Statuses>
+void testall(const Requests& requests, int& flag, const Statuses& statuses) {
+  completion::any_active(requests);
+  const EngineAccess engine;
+  if (!completion::all_done(requests)) engine->poll();
+  flag = completion::all_done(requests) ? 1 : 0;
+  if (flag != 0) waitall(requests, statuses);
+}
+
+template <typename Requests, typename Statuses>
+void waitsome(const Requests& requests, int& count, std::span<int> indices,
+              const Statuses& statuses) {
+  count = kUndefined;
+  if (!completion::any_active(requests)) return;
+  const EngineAccess engine;
+  // So that a request that is always ready starves no other.
+  engine->progress();
+  engine->wait_until([&] { return completion::first_done(requests) != kUndefined; });
+  completion::finish_some(requests, count, indices, statuses);
+}
+
+template <typename Requests, typename Statuses>
+void testsome(const Requests& requests, int& count, std::span<int> indices,
+              const Statuses& statuses) {
+  count = kUndefined;
+  if (!completion::any_active(requests)) return;
+  const EngineAccess engine;
+  engine->poll();
+  completion::finish_some(requests, count, indices, statuses);
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,35 @@
+#include "mpi/dialect.hpp"
+
+#include "mpi/attributes.hpp"
+#include "mpi/datatypes.hpp"
+#include "mpi/errhandler.hpp"
+#include "mpi/group.hpp"
+#include "mpi/info.hpp"
+#include "mpi/op.hpp"
+#include "mpi/probe.hpp"
+#include "mpi/request.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+constinit Dialect adopted{};
+
+}  // namespace
+
+void adopt(const Dialect& dialect) {
+  adopted = dialect;
+  request_pool->open();
+  make<Group>(engine::PeerList())->predefine(dialect.group_empty);
+  make<Info>()->predefine(dialect.info_env);
+  make<Message>()->predefine(dialect.message_no_proc);
+  make<Errhandler>(Errhandler::Action::kEndJob)->predefine(dialect.errors_are_fatal);
+  make<Errhandler>(Errhandler::Action::kEndJob)->predefine(dialect.errors_abort);
+  make<Errhandler>(Errhandler::Action::kReturn)->predefine(dialect.errors_return);
+  for (const auto& [handle, type] : dialect.datatypes) predefine_datatype(handle, type);
+  for (const auto& [handle, operation] : dialect.operations) make<Op>(operation)->predefine(handle);
+  for (const auto& [handle, key] : dialect.comm_keys) make<Keyval>(key)->predefine(handle);
+}
+
+const Dialect& dialect() { return adopted; }
+
+}  // namespace railmpi::mpi

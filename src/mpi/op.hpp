@@ -1,0 +1,30 @@
+#pragma once
+
+#include <variant>
+
+#include "datatype/reduction.hpp"
+#include "mpi/datatypes.hpp"
+
+namespace railmpi::mpi {
+
+class Op final : public Object {
+ public:
+  static constexpr Species kSpecies{HandleKind::kOp, ErrorClass::kOp, "operation"};
+  static inline constinit Lasting<Registry> registry;
+
+  using Function = std::variant<datatype::Operation, datatype::UserFunction>;
+
+  explicit Op(const Function& function) : Object(kSpecies, *registry), function(function) {}
+
+  // Throws unless the operation can reduce this datatype.
+  datatype::Reduction on(const Datatype&) const;
+
+  const Function function;
+};
+
+Ref<Op> op_create(datatype::UserFunction, bool commutative);
+bool op_commutative(const Op&);
+void op_free(Op&);
+void reduce_local(const void* in, void* inout, Count count, Datatype&, const Op&);
+
+}  // namespace railmpi::mpi

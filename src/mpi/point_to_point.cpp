@@ -1,0 +1,66 @@
+#include "mpi/point_to_point.hpp"
+
+namespace railmpi::mpi {
+
+using engine::SendMode;
+
+void send_and_wait(Buffer data, engine::PeerId to, engine::Envelope envelope, SendMode mode) {
+  engine::Request request;
+  runtime->engine->send(request, to, envelope, data, mode);
+  runtime->engine->wait(request);
+}
+
+Request& start_send(Data data, int dest, int tag, Comm& comm, SendMode mode) {
+  Request& request = request_pool->take(Request::Kind::kSend, comm);
+  request.datatype = data.keep();
+  runtime->engine->send(request.transfer, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
+  return request;
+}
+
+void ssend(const Data& data, int dest, int tag, Comm& comm) {
+  if (dest == kProcNull) return;
+  const EngineAccess engine;
+  send_and_wait(data.buffer, comm.peer(dest), comm.outgoing(tag), SendMode::kSynchronous);
+}
+
+void bsend(const Data& data, int dest, int tag, Comm& comm) {
+  if (dest == kProcNull) return;
+  runtime->send_buffer.send(comm.peer(dest), comm.outgoing(tag), data.buffer);
+}
+
+Request& issend(const Data& data, int dest, int tag, Comm& comm) {
+  if (dest == kProcNull) return request_pool->shared(Request::Kind::kSent);
+  const EngineAccess engine;
+  return start_send(data, dest, tag, comm, SendMode::kSynchronous);
+}
+
+Request& ibsend(const Data& data, int dest, int tag, Comm& comm) {
+  bsend(data, dest, tag, comm);
+  return request_pool->shared(Request::Kind::kSent);
+}
+
+Status exchange(const Data& out, int dest, int send_tag, const Data& in, int source,
+                int receive_tag, Comm& comm) {
+  if (source == kProcNull) {
+    send(out, dest, send_tag, comm);
+    return Status::from_nobody();
+  }
+  const EngineAccess engine;
+  // A send that leaves at once need not wait for the receive to be posted.
+  const bool sent =
+      dest == kProcNull || engine->try_send(comm.peer(dest), comm.outgoing(send_tag), out.buffer);
+  engine::Request request;
+  engine->receive(request, comm.incoming(source, receive_tag), in.buffer);
+  if (!sent)
+    send_and_wait(out.buffer, comm.peer(dest), comm.outgoing(send_tag), SendMode::kStandard);
+  engine->wait(request);
+  return Status::of_receive(request);
+}
+
+Bytes packed_copy(const Buffer& data) {
+  Bytes copy(data.size);
+  data.pack(0, copy);
+  return copy;
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,118 @@
+#include "mpi/request.hpp"
+
+#include <algorithm>
+
+#include "mpi/runtime.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+constexpr std::size_t kLeastBatch = 32;
+
+}  // namespace
+
+void RequestPool::open() {
+  grow(kLeastBatch);
+  for (const Request::Kind kind : {Request::Kind::kSent, Request::Kind::kFromNobody}) {
+    Request& request = *std::exchange(spare_, spare_->next_spare);
+    request.handle = request.next_handle;
+    request.kind = kind;
+  }
+}
+
+void RequestPool::abandon(Request& request) {
+  abandoned_.push_back(&request);
+  request.handle = 0;
+}
+
+void RequestPool::replenish() {
+  const EngineAccess engine;
+  const std::size_t reclaimed = std::erase_if(abandoned_, [&](Request* request) {
+    if (!request->done()) return false;
+    give_back(*request);
+    return true;
+  });
+  // Looking again soon at many that still run would make the cost quadratic.
+  if (reclaimed > abandoned_.size()) return;
+  grow(std::min(std::max(kLeastBatch, slots_.size() / 2), kMaxHandles - slots_.size()));
+  if (spare_ == nullptr) fail(ErrorClass::kNoMem, "all {} requests are in use", kMaxHandles);
+}
+
+void RequestPool::grow(std::size_t count) {
+  Request* batch = batches_.emplace_back(std::make_unique<Request[]>(count)).get();
+  const std::size_t first = slots_.size();
+  slots_.resize(first + count);
+  for (std::size_t i = count; i-- > 0;) {
+    slots_[first + i] = &batch[i];
+    batch[i].next_handle = first_handle(HandleKind::kRequest, first + i);
+    batch[i].next_spare = std::exchange(spare_, &batch[i]);
+  }
+}
+
+void RequestPool::let_go_of_extras(Request& request) {
+  request.activity.reset();
+  request.datatype = {};
+  request.persistent = false;
+  request.active = true;
+}
+
+Request& persistent_request(Comm& comm, std::unique_ptr<Activity> activity) {
+  Request& request = request_pool->take(Request::Kind::kActivity, comm);
+  request.activity = std::move(activity);
+  request.persistent = true;
+  request.active = false;
+  return request;
+}
+
+Request& started_request(Comm& comm, std::unique_ptr<Activity> activity) {
+  Request& request = request_pool->take(Request::Kind::kActivity, comm);
+  request.activity = std::move(activity);
+  const EngineAccess engine;
+  request.activity->start();
+  return request;
+}
+
+void require_startable(const Request& request) {
+  if (request.active) {
+    throw CommError(request.comm, ErrorClass::kRequest,
+                    fmt::format("request {:#x} is {}", request.handle,
+                                request.persistent ? "already active" : "not persistent"));
+  }
+}
+
+void start(Request& request) {
+  require_startable(request);
+  const EngineAccess engine;
+  try {
+    request.activity->start();
+  } catch (const Error& error) {
+    throw CommError(request.comm, error.error_class(), error.what());
+  }
+  request.active = true;
+}
+
+void cancel(Request& request) {
+  if (!request.active) {
+    throw CommError(request.comm, ErrorClass::kRequest,
+                    fmt::format("request {:#x} is not active", request.handle));
+  }
+  const EngineAccess engine;
+  if (request.done()) return;
+  if (request.activity) {
+    request.activity->cancel();
+  } else {
+    engine->cancel(request.transfer);
+  }
+}
+
+void request_free(Request& request) {
+  if (request.shared()) return;
+  const EngineAccess engine;
+  if (!request.active || request.done()) {
+    request_pool->give_back(request);
+  } else {
+    request_pool->abandon(request);
+  }
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,118 @@
+// Operations that outlast the call that starts them.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/request.hpp"
+#include "mpi/comm.hpp"
+#include "mpi/datatypes.hpp"
+#include "mpi/status.hpp"
+
+namespace railmpi::mpi {
+
+// What stands behind a request that is more than one send or receive. Its functions are called with
+// the engine held.
+class Activity : Pinned {
+ public:
+  virtual ~Activity() = default;
+
+  virtual void start() = 0;
+  virtual bool done() = 0;
+  virtual Status status() const = 0;
+  virtual void cancel() = 0;
+};
+
+struct Request {
+  // The first two are requests that are complete from birth. All operations of such a kind share
+  // one.
+  enum class Kind : std::uint8_t { kSent, kFromNobody, kSend, kReceive, kActivity };
+
+  bool shared() const { return kind <= Kind::kFromNobody; }
+  bool done() const { return kind == Kind::kActivity ? activity->done() : transfer.done(); }
+  [[gnu::always_inline]] Status status() const {
+    switch (kind) {
+      case Kind::kReceive: return Status::of_cancellable_receive(transfer);
+      case Kind::kFromNobody: return Status::from_nobody();
+      case Kind::kActivity: return activity->status();
+      default: return Status::of_send(transfer);
+    }
+  }
+
+  // Zero unless the program holds it.
+  Handle handle = 0;
+  Kind kind = Kind::kSent;
+  bool persistent = false;
+  bool active = true;
+  engine::Request transfer;
+  Ref<Comm> comm;
+  Ref<Datatype> datatype;
+  std::unique_ptr<Activity> activity;
+
+  Handle next_handle = 0;
+  Request* next_spare = nullptr;
+};
+
+// Requests are made in batches and reused, so that starting an operation allocates nothing.
+class RequestPool {
+ public:
+  static constexpr Species kSpecies{HandleKind::kRequest, ErrorClass::kRequest, "request"};
+
+  // Makes the shared requests.
+  void open();
+  Request& shared(Request::Kind kind) { return *slots_[static_cast<std::size_t>(kind)]; }
+
+  Request* find(std::uintptr_t handle) const {
+    const std::size_t index = index_of(handle);
+    return index < slots_.size() && slots_[index]->handle == handle ? slots_[index] : nullptr;
+  }
+
+  [[gnu::always_inline]] Request& take(Request::Kind kind, Comm& comm) {
+    if (spare_ == nullptr) [[unlikely]] {
+      replenish();
+    }
+    Request& request = *std::exchange(spare_, spare_->next_spare);
+    request.handle = request.next_handle;
+    request.kind = kind;
+    request.comm = Ref(comm);
+    return request;
+  }
+
+  // For a request that is done or inactive.
+  [[gnu::always_inline]] void give_back(Request& request) {
+    request.handle = 0;
+    request.next_handle = next_generation(request.next_handle);
+    request.comm = {};
+    if (request.datatype || request.activity) [[unlikely]] {
+      let_go_of_extras(request);
+    }
+    request.next_spare = std::exchange(spare_, &request);
+  }
+
+  // For one that the program frees while it runs: it comes back when it is done.
+  void abandon(Request&);
+
+ private:
+  void replenish();
+  void grow(std::size_t count);
+  static void let_go_of_extras(Request&);
+
+  std::vector<Request*> slots_;
+  Request* spare_ = nullptr;
+  std::vector<Request*> abandoned_;
+  std::vector<std::unique_ptr<Request[]>> batches_;
+};
+
+inline constinit Lasting<RequestPool> request_pool;
+
+// A request that start() sets going, each time.
+Request& persistent_request(Comm&, std::unique_ptr<Activity>);
+// A request that is started at once, and runs once.
+Request& started_request(Comm&, std::unique_ptr<Activity>);
+
+void require_startable(const Request&);
+void start(Request&);
+void cancel(Request&);
+void request_free(Request&);
+
+}  // namespace railmpi::mpi
