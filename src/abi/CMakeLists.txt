@@ -38,7 +38,7 @@ endfunction()
 
 # With a DT_RUNPATH of its own, a library does not find its dependencies by the program's RPATH.
 function(railmpi_name_library target library soversion)
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${soversion}
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${library} SUFFIX .so.${soversion}
                         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
   target_link_options(${target} PRIVATE LINKER:--enable-new-dtags)
 endfunction()
@@ -63,6 +63,8 @@ pkg_check_modules(abi_verbs REQUIRED IMPORTED_TARGET libibverbs)
 
 railmpi_abi(standard mpi_abi 1 ${PROJECT_BINARY_DIR}/include)
 railmpi_other_name(railmpi_abi_standard libmpi_abi.so.0)
+# Only this library has a name for the linker: -lmpi would pair our mpi.h with the wrong ABI.
+railmpi_other_name(railmpi_abi_standard libmpi_abi.so)
 
 railmpi_abi(mpich mpi 12 ${CMAKE_CURRENT_BINARY_DIR}/mpich mpich/symbols.cpp)
 railmpi_other_name(railmpi_abi_mpich libmpich.so.12)

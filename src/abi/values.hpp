@@ -10,6 +10,7 @@
 
 #include "abi/c_api.hpp"
 #include "mpi/comm.hpp"
+#include "mpi/datatypes.hpp"
 #include "mpi/new_comm.hpp"
 #include "mpi/runtime.hpp"
 

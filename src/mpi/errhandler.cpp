@@ -40,9 +40,9 @@ Comm* default_comm() {
   return find<Comm>(self_has_own_handler ? dialect().comm_self : dialect().comm_world);
 }
 
-void invoke(Comm* comm, int code, const std::string& message) {
+void invoke(Comm* comm, std::string_view call, int code, std::string_view cause) {
   if (comm == nullptr || comm->errhandler->action == Errhandler::Action::kEndJob) {
-    end_job(1, fmt::format("{} ({})", message, name_of_code(code)));
+    end_job(1, fmt::format("{}: {} ({})", call, cause, name_of_code(code)));
   }
   // The callback may free the communicator, or replace itself.
   const Ref<Errhandler> handler = comm->errhandler;
@@ -54,9 +54,8 @@ void invoke(Comm* comm, int code, const std::string& message) {
 int report_exception(std::string_view call, Comm* comm) {
   const Failure failure = current_failure();
   if (failure.comm) comm = failure.comm.get();
-  const std::string message = fmt::format("{}{}: {}", call, on_this_rank(), failure.cause);
-  remember_detail(failure.code, message);
-  invoke(comm != nullptr ? comm : default_comm(), failure.code, message);
+  remember_detail(failure.code, fmt::format("{}{}: {}", call, on_this_rank(), failure.cause));
+  invoke(comm != nullptr ? comm : default_comm(), call, failure.code, failure.cause);
   return failure.code;
 }
 
@@ -72,8 +71,7 @@ void comm_set_errhandler(Comm& comm, Errhandler& handler) {
 Ref<Errhandler> comm_get_errhandler(const Comm& comm) { return comm.errhandler; }
 
 void comm_call_errhandler(Comm& comm, int code) {
-  invoke(&comm, code,
-         fmt::format("MPI_Comm_call_errhandler{}: the program raised an error", on_this_rank()));
+  invoke(&comm, "MPI_Comm_call_errhandler", code, "the program raised an error");
 }
 
 void errhandler_free(Errhandler& handler) { handler.take_back(); }

@@ -8,7 +8,9 @@
 #include <memory>
 
 #include "base/log.hpp"
+#include "bootstrap/abort.hpp"
 #include "mpi/comm.hpp"
+#include "mpi/environment.hpp"
 #include "mpi/info.hpp"
 
 namespace railmpi::mpi {
@@ -48,13 +50,17 @@ void fail_not_running() {
 std::string on_this_rank() { return initialized() ? fmt::format(" on rank {}", world_rank) : ""; }
 
 void end_job(int status, std::string_view reason) {
-  static_cast<void>(std::fflush(nullptr));
   if (runtime != nullptr) {
     const EngineAccess engine;
     runtime->process->bootstrap().abort(status, reason);
   }
-  if (!reason.empty()) log_line(reason);
-  std::_Exit(status);
+  static_cast<void>(std::fflush(nullptr));
+  if (initialized()) {
+    log_line(bootstrap::abort_line(world_rank, get_processor_name(), status, reason));
+  } else {
+    log_line(reason.empty() ? fmt::format("MPI_Abort was called with code {}", status) : reason);
+  }
+  std::_Exit(bootstrap::abort_status(status));
 }
 
 void init() { init_thread(ThreadLevel::kSingle); }
