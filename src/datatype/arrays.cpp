@@ -117,6 +117,7 @@ TypePtr make_subarray(const Subarray& array, const TypePtr& old, const ArrayCons
                       Form form) {
   check_sizes(array.sizes, *old);
   std::vector<Selection> dimensions;
+  dimensions.reserve(array.sizes.size());
   for (std::size_t dimension = 0; dimension < array.sizes.size(); ++dimension) {
     dimensions.push_back(subarray_dimension(array, dimension));
   }
@@ -135,6 +136,7 @@ TypePtr make_darray(const Darray& array, const TypePtr& old, const ArrayConstant
   // The grid of processes is in row-major order, whatever the array's.
   Count ranks_per_step = array.processes;
   std::vector<Selection> dimensions;
+  dimensions.reserve(array.sizes.size());
   for (std::size_t dimension = 0; dimension < array.sizes.size(); ++dimension) {
     const Count steps = array.grid[dimension];
     ranks_per_step /= steps;

@@ -13,12 +13,12 @@ void check_count(Count count) {
 }
 
 void check_block_length(Count length) {
-  if (length < 0) fail(ErrorClass::kArg, "the block length {} is negative", length);
+  if (length < 0) fail(ErrorClass::kCount, "the block length {} is negative", length);
 }
 
 Count block_length_at(Numbers lengths, std::size_t block) {
   const Count length = lengths[block];
-  if (length < 0) fail(ErrorClass::kArg, "the length {} of block {} is negative", length, block);
+  if (length < 0) fail(ErrorClass::kCount, "the length {} of block {} is negative", length, block);
   return length;
 }
 

@@ -14,22 +14,28 @@ namespace {
 // Data that change their form for a reduction do so in batches that stay in the first-level cache.
 constexpr std::size_t kBatch = 4 * kKiB;
 
+// The memory of one element. The program's function may assign whole structs, with the members that
+// the type leaves out, so this is the whole extent where that holds the data.
+Bounds footprint(const Type& type) {
+  const Bounds& bounds = type.shape().bounds;
+  const Bounds& data = type.shape().true_bounds;
+  return bounds.lower <= data.lower && data.upper <= bounds.upper ? bounds : data;
+}
+
 // Room for some elements as the program lays them out, on the stack unless one alone is large.
 class Elements : Pinned {
  public:
   static Count that_fit(const Type& type) {
-    const Count room = static_cast<Count>(kBatch) - type.true_extent();
+    const Count room = static_cast<Count>(kBatch) - footprint(type).extent();
     return room <= 0 || type.extent() == 0 ? 1 : room / std::abs(type.extent()) + 1;
   }
 
   Elements(const Type& type, Count count) : type_(type) {
-    // The program's function may copy whole structs, with their padding.
-    const Shape& shape = type.shape();
+    const Bounds one = footprint(type);
     const Displacement reach = (count - 1) * type.extent();
-    const Displacement lowest = shape.true_bounds.lower + std::min<Displacement>(reach, 0);
-    const Displacement highest = shape.true_bounds.upper + std::max<Displacement>(reach, 0);
-    const Displacement start = (lowest - kMargin) & -kMargin;
-    const auto size = static_cast<std::size_t>(highest + kMargin - start);
+    const Displacement start = (one.lower + std::min<Displacement>(reach, 0)) & -kAlignment;
+    const auto size =
+        static_cast<std::size_t>(one.upper + std::max<Displacement>(reach, 0) - start);
     if (size > small_.size()) large_ = std::make_unique_for_overwrite<std::byte[]>(size);
     origin_ = displaced(large_ ? large_.get() : small_.data(), -start);
   }
@@ -45,9 +51,9 @@ class Elements : Pinned {
   }
 
  private:
-  static constexpr Displacement kMargin = 64;
+  static constexpr Displacement kAlignment = alignof(std::max_align_t);
 
-  alignas(std::max_align_t) std::array<std::byte, kBatch + 3 * kMargin> small_;
+  alignas(kAlignment) std::array<std::byte, kBatch + kAlignment> small_;
   std::unique_ptr<std::byte[]> large_;
   const Type& type_;
   std::byte* origin_;

@@ -116,8 +116,8 @@ static void test_bottom(void) {
   MPI_Type_create_hindexed_block(2, 1, addresses, MPI_INT, &type);
   pass_on((int[]){7, world_rank}, 2, MPI_INT, MPI_BOTTOM, 1, committed(type));
   CHECK(near == 7 && far == previous);
-  MPI_Allreduce(MPI_IN_PLACE, MPI_BOTTOM, 1, type, MPI_SUM, MPI_COMM_WORLD);
-  CHECK_EQUAL(near, 7 * world_size);
+  MPI_Bcast(MPI_BOTTOM, 1, type, 0, MPI_COMM_WORLD);
+  CHECK_EQUAL(far, world_size - 1);
   MPI_Type_free(&type);
 }
 

@@ -140,9 +140,11 @@ TEST(Contents, FollowTheFormOfTheCall) {
 TEST(Refusal, NegativeNumbers) {
   EXPECT_TRUE(refused(kCount, "-1", [] { make_contiguous(-1, integer); }));
   EXPECT_TRUE(refused(kCount, "-2", [] { make_vector(-2, 1, 1, integer); }));
-  EXPECT_TRUE(refused(kArg, "-3", [] { make_hvector(2, -3, 1, integer); }));
-  EXPECT_TRUE(refused(kArg, "-4 of block 1", [] { make_indexed(List{1, -4}, List{0, 1}, real); }));
-  EXPECT_TRUE(refused(kArg, "-5", [] { make_indexed_block(-5, List{}, real); }));
+  EXPECT_TRUE(refused(kCount, "-3", [] { make_hvector(2, -3, 1, integer); }));
+  EXPECT_TRUE(refused(kCount, "-4 of block 1", [] {
+    make_indexed(List{1, -4}, List{0, 1}, real);
+  }));
+  EXPECT_TRUE(refused(kCount, "-5", [] { make_indexed_block(-5, List{}, real); }));
   EXPECT_TRUE(refused(kCount, "-6", [] { real->buffer(nullptr, -6); }));
 }
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
+#include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include <sstream>
 
@@ -11,8 +12,9 @@ void check_property(int cases, const std::function<void()>& property) {
   rc::detail::TestParams parameters;
   parameters.seed = 1;
   parameters.maxSuccess = cases;
+  rc::detail::TestListenerAdapter quiet;
   const auto result =
-      rc::detail::checkTestable([&] { property(); }, rc::detail::TestMetadata(), parameters);
+      rc::detail::checkTestable([&] { property(); }, rc::detail::TestMetadata(), parameters, quiet);
   if (result.is<rc::detail::SuccessResult>()) return;
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);

@@ -219,5 +219,21 @@ TEST(Reduction, GivesAUserFunctionItsOwnLayout) {
   });
 }
 
+TEST(Reduction, LetsAUserFunctionAssignWholeStructs) {
+  struct Record {
+    int key;
+    std::array<char, 5000> left_out;
+  };
+  const auto assign = [](const UserFunction&, const void* in, void* inout, Count count) {
+    std::copy_n(static_cast<const Record*>(in), count, static_cast<Record*>(inout));
+  };
+  const TypePtr type = make_resized(make_predefined(P::kInt), 0, sizeof(Record));
+  const std::array left{1, 2, 3};
+  std::array right{4, 5, 6};
+  auto* const out = reinterpret_cast<std::byte*>(right.data());
+  Reduction({assign}, *type).combine(bytes_of(left).data(), out, out, sizeof right);
+  EXPECT_EQ(right, left);
+}
+
 }  // namespace
 }  // namespace railmpi::datatype
