@@ -87,7 +87,7 @@ void Engine::on_cancel(Peer& peer, const wire::Cancel& cancel) {
   if (message == nullptr) return;
   matcher_.remove(*message);
   discard(*message);
-  peer.emit_or_queue(wire::Cancelled{.sender = cancel.sender});
+  peer.send_control(wire::Cancelled{.sender = cancel.sender});
 }
 
 }  // namespace railmpi::engine

@@ -79,13 +79,17 @@ class Engine final : Pinned, private ChannelEvents {
 
   template <typename Condition>
   [[gnu::always_inline]] void wait_until(Condition&& condition) {
-    for (Idler::Spell spell; !condition();) {
+    if (condition()) return;
+    shm_.set_waiting(true);
+    Idler::Spell spell;
+    do {
       if (progress()) {
         spell = {};
       } else if (idler_.should_sleep(spell)) [[unlikely]] {
         sleep();
       }
-    }
+    } while (!condition());
+    shm_.set_waiting(false);
   }
   [[gnu::always_inline]] void wait(const Request& request) {
     wait_until([&] { return request.done(); });

@@ -43,11 +43,7 @@ bool Outbox::flush_all() {
 }
 
 bool Outbox::send_next_control(Peer& peer) {
-  const Peer::Control& control = peer.controls.front();
-  std::byte* frame = peer.reserve(control.size);
-  if (frame == nullptr) return false;
-  std::memcpy(frame, control.bytes.data(), control.size);
-  peer.commit(control.size);
+  if (!peer.try_send_control(peer.controls.front())) return false;
   peer.controls.pop_front();
   return true;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -28,35 +27,27 @@ class Peer : public ListNode<> {
     }
   }
 
-  // Sends `header` followed by `size` bytes of `data` from `offset` on, if there is room.
-  template <Plain Header>
-  [[gnu::always_inline]] bool try_emit(const Header& header, const datatype::Buffer& data = {},
-                                       std::size_t offset = 0, std::size_t size = 0) {
-    std::byte* frame = reserve(sizeof header + size);
+  [[gnu::always_inline]] bool try_send_eager(const Envelope& envelope,
+                                             const datatype::Buffer& data) {
+    const std::size_t frame_size = sizeof(wire::Eager) + data.size;
+    std::byte* frame = reserve(frame_size);
     if (frame == nullptr) [[unlikely]] {
       return false;
     }
-    data.pack(offset, {frame + sizeof header, size});
-    std::memcpy(frame, &header, sizeof header);
-    commit(sizeof header + size);
-    return true;
-  }
-
-  [[gnu::always_inline]] bool try_send_eager(const Envelope& envelope,
-                                             const datatype::Buffer& data) {
-    if (!try_emit(wire::Eager{.envelope = envelope}, data, 0, data.size)) return false;
+    wire::build(frame, wire::Eager{.envelope = envelope}, data, 0, data.size);
+    commit(frame_size);
     count_message(data.size);
     return true;
   }
 
+  bool try_send_fragment(const wire::Fragment& header, const datatype::Buffer& data,
+                         std::size_t size);
+  bool try_send_control(ByteView frame);
+
   // Sends a protocol frame, or keeps it for the Outbox, which must then be told.
   template <Plain Frame>
-  void emit_or_queue(const Frame& frame) {
-    static_assert(sizeof frame <= sizeof(Control::bytes));
-    if (controls.empty() && try_emit(frame)) return;
-    Control& control = controls.emplace_back();
-    std::memcpy(control.bytes.data(), &frame, sizeof frame);
-    control.size = sizeof frame;
+  void send_control(const Frame& frame) {
+    send_or_queue(bytes_of(frame));
   }
 
   bool has_queued_frames() const { return !controls.empty() || !sends.empty() || !pulls.empty(); }
@@ -92,13 +83,12 @@ class Peer : public ListNode<> {
   std::size_t unexpected_bytes = 0;
 
   // What waits for room, most urgent first.
-  struct Control {
-    std::array<std::byte, sizeof(wire::Pull)> bytes;
-    std::size_t size;
-  };
-  std::list<Control> controls;
+  std::list<Bytes> controls;
   List<Request> sends;
   std::list<wire::Pull> pulls;
+
+ private:
+  void send_or_queue(ByteView frame);
 };
 
 }  // namespace railmpi::engine

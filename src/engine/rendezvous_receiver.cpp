@@ -3,7 +3,10 @@
 namespace railmpi::engine {
 namespace {
 
-constexpr std::size_t kSharedCopyThreshold = 32 * kKiB;
+// Up to here the data stay in cache, where two overlapping copies beat the kernel's one, which must
+// first pin every page.
+constexpr std::size_t kLargestPipelined = 2 * kMiB;
+constexpr std::size_t kSmallestShared = 64 * kKiB;
 
 }  // namespace
 
@@ -18,22 +21,28 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, transport::Connecti
   const bool attached = announce.source == wire::Source::kAttached;
   if (attached) receive.buffer_.unpack(0, reader.get_raw(wanted));
   if (attached || wanted == 0) {
-    peer.emit_or_queue(wire::Taken{.sender = announce.sender, .size = announce.size});
+    peer.send_control(wire::Taken{.sender = announce.sender, .size = announce.size});
     receive.stage_ = Request::Stage::kDone;
     return;
   }
   if (receive.truncated()) {
-    peer.emit_or_queue(wire::Taken{.sender = announce.sender, .size = announce.size - wanted});
+    peer.send_control(wire::Taken{.sender = announce.sender, .size = announce.size - wanted});
   }
 
   receive.stage_ = Request::Stage::kMoving;
   const wire::TransferId id = transfers_.add({&receive, &peer, wanted, nullptr, announce.sender});
   if (announce.source == wire::Source::kExposed && receive.buffer_.contiguous()) {
-    if (peer.memory.usable()) return copy_within_host(id, announce.key.address);
+    if (!peer.channel && wants_single_copy(peer, wanted))
+      return copy_within_host(id, announce.key.address);
     // `by` is gone if the channel broke while the message waited.
     if (peer.channel && !peer.channel->broken() && start_read(id, *by, announce.key)) return;
   }
-  peer.emit_or_queue(pull_of(id, 0, wanted));
+  peer.send_control(pull_of(id, 0, wanted));
+}
+
+bool RendezvousReceiver::wants_single_copy(Peer& peer, std::size_t size) const {
+  const bool sender_can_pipeline = share_copies_ && peer.link.reader_is_waiting();
+  return (size > kLargestPipelined || !sender_can_pipeline) && peer.memory.usable();
 }
 
 bool RendezvousReceiver::start_read(wire::TransferId id, transport::Connection& by,
@@ -56,13 +65,13 @@ Peer& RendezvousReceiver::on_read_done(std::uint64_t token) {
 void RendezvousReceiver::copy_within_host(wire::TransferId id, std::uint64_t address) {
   Peer& peer = *transfers_[id].peer;
   const std::size_t size = transfers_[id].remaining;
-  if (!share_copies_ || size < kSharedCopyThreshold) return copy_range(id, address, 0, size);
+  if (!share_copies_ || size < kSmallestShared) return copy_range(id, address, 0, size);
 
   const std::size_t half = round_up(size / 2, kCacheLine);
   wire::Pull offer = pull_of(id, half, size - half);
   offer.ticket = shm_.make_offer();
   offer.address = std::bit_cast<std::uint64_t>(transfers_[id].request->buffer_.base + half);
-  peer.emit_or_queue(offer);
+  peer.send_control(offer);
   copy_range(id, address, 0, half);
   if (shm_.withdraw_offer(offer.ticket)) copy_range(id, address, half, size - half);
 }
@@ -74,7 +83,7 @@ void RendezvousReceiver::copy_range(wire::TransferId id, std::uint64_t address, 
                                  {transfer.request->buffer_.base + offset, size})) {
     report_taken(id, size);
   } else {
-    transfer.peer->emit_or_queue(pull_of(id, offset, size));
+    transfer.peer->send_control(pull_of(id, offset, size));
   }
 }
 
@@ -95,7 +104,7 @@ wire::Pull RendezvousReceiver::pull_of(wire::TransferId id, std::size_t offset, 
 }
 
 void RendezvousReceiver::report_taken(wire::TransferId id, std::size_t size) {
-  transfers_[id].peer->emit_or_queue(wire::Taken{.sender = transfers_[id].remote, .size = size});
+  transfers_[id].peer->send_control(wire::Taken{.sender = transfers_[id].remote, .size = size});
   settle(id, size);
 }
 

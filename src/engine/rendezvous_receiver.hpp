@@ -24,6 +24,7 @@ class RendezvousReceiver {
   Peer& on_read_done(std::uint64_t token);
 
  private:
+  bool wants_single_copy(Peer& peer, std::size_t size) const;
   bool start_read(wire::TransferId id, transport::Connection& by, transport::RemoteKey key);
   void copy_within_host(wire::TransferId id, std::uint64_t address);
   void copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset, std::size_t size);

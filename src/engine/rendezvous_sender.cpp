@@ -30,8 +30,7 @@ bool RendezvousSender::try_announce(Peer& peer, Request& send) {
   } else if (!small && data.contiguous() && data.size >= kZeroCopyThreshold) {
     expose(peer, transfers_[announce.sender], announce);
   }
-  std::memcpy(frame, &announce, sizeof announce);
-  data.pack(0, {frame + sizeof announce, payload_size});
+  wire::build(frame, announce, data, 0, payload_size);
   peer.commit(sizeof announce + payload_size);
 
   send.transfer_ = announce.sender;
@@ -62,7 +61,7 @@ void RendezvousSender::on_pull(Peer& peer, const wire::Pull& pull) {
         send.buffer_.contiguous() && peer.memory.usable() && peer.memory.accept_offer(pull.ticket);
     if (!accepted) return;
     if (peer.memory.write({send.buffer_.base + pull.offset, pull.size}, pull.address)) {
-      peer.emit_or_queue(wire::Written{.receiver = pull.receiver, .size = pull.size});
+      peer.send_control(wire::Written{.receiver = pull.receiver, .size = pull.size});
       settle(peer, pull.sender, pull.size);
       return;
     }
@@ -74,7 +73,7 @@ bool RendezvousSender::try_send_fragment(Peer& peer, wire::Pull& pull) {
   const datatype::Buffer& data = transfers_.named_by(peer, pull.sender, pull.size).request->buffer_;
   const std::size_t size = std::min<std::size_t>(pull.size, peer.fragment_size);
   const wire::Fragment header{.receiver = pull.receiver, .offset = pull.offset};
-  if (!peer.try_emit(header, data, pull.offset, size)) return false;
+  if (!peer.try_send_fragment(header, data, size)) return false;
   pull.offset += size;
   pull.size -= size;
   settle(peer, pull.sender, size);
@@ -82,7 +81,7 @@ bool RendezvousSender::try_send_fragment(Peer& peer, wire::Pull& pull) {
 }
 
 void RendezvousSender::cancel(Peer& peer, const Request& send) {
-  peer.emit_or_queue(wire::Cancel{.envelope = send.envelope_, .sender = send.transfer_});
+  peer.send_control(wire::Cancel{.envelope = send.envelope_, .sender = send.transfer_});
 }
 
 void RendezvousSender::on_cancelled(Peer& peer, const wire::Cancelled& cancelled) {

@@ -30,7 +30,7 @@ void Engine::discard(Message& message) {
 void Engine::throttle(Peer& peer, bool on) {
   if (peer.throttled == on) return;
   peer.throttled = on;
-  peer.emit_or_queue(wire::Throttle{.on = on ? 1U : 0U});
+  peer.send_control(wire::Throttle{.on = on ? 1U : 0U});
   flush(peer);
 }
 

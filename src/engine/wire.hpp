@@ -99,6 +99,15 @@ struct Throttle {
   std::uint64_t unused = 0;
 };
 
+// Writes `header` and, after it, `size` bytes of `data` from `offset` on.
+template <Plain Header>
+[[gnu::always_inline]] inline void build(std::byte* frame, const Header& header,
+                                         const datatype::Buffer& data, std::size_t offset,
+                                         std::size_t size) {
+  data.pack(offset, {frame + sizeof header, size});
+  std::memcpy(frame, &header, sizeof header);
+}
+
 // What a frame has for headers beyond its largest payload.
 inline constexpr std::size_t kHeaderRoom = 64;
 

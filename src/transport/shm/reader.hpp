@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/shm/inbox.hpp"
+#include "transport/shm/ring.hpp"
 
 namespace railmpi::transport::shm {
 
@@ -8,7 +8,7 @@ namespace railmpi::transport::shm {
 class Reader {
  public:
   Reader() = default;
-  explicit Reader(Ring& ring) : next_(ring.cells.data()), ring_(&ring) {}
+  explicit Reader(Ring ring) : next_(&ring.cell_after({})), ring_(ring) {}
 
   [[gnu::always_inline]] bool ready() const {
     return next_->stamp.load(std::memory_order_acquire) == awaited_stamp_;
@@ -24,10 +24,10 @@ class Reader {
       if (size > kMaxFrameSize) [[unlikely]] {
         fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims {} bytes", size);
       }
-      end = end.after(size);
-      const bool wants_more = deliver(next_->sender, {ring_->frame_before(end, size), size});
-      ring_->released.store(end, std::memory_order_release);
-      next_ = &ring_->cell_after(end);
+      end = ring_.end_of_frame(end, size);
+      const bool wants_more = deliver(next_->sender, {ring_.frame_before(end, size), size});
+      ring_.released().store(end, std::memory_order_release);
+      next_ = &ring_.cell_after(end);
       awaited_stamp_ = end.cells + 1;
       data_read_ = end.data;
       if (!wants_more || !ready()) break;
@@ -38,7 +38,7 @@ class Reader {
   const Cell* next_ = nullptr;
   std::uint32_t awaited_stamp_ = 1;
   std::uint32_t data_read_ = 0;
-  Ring* ring_ = nullptr;
+  Ring ring_;
 };
 
 }  // namespace railmpi::transport::shm

@@ -40,13 +40,14 @@ void Transport::move_in(Mapping memory, std::size_t member) {
   self_ = member;
   proof_ = random_number();
 
-  Inbox& own = inbox(self_);
-  own.owner = {.doorbell = doorbell_ ? doorbell_->address() : Doorbell::Address{},
-               .process = getpid(),
-               .proof_address = std::bit_cast<std::uint64_t>(&proof_),
-               .proof = proof_};
-  readers_[0] = Reader(own.queue);
-  for (std::size_t i = 0; i < kPrivateRings; ++i) readers_[i + 1] = Reader(own.rings[i]);
+  own_ = &inbox(self_);
+  own_->owner = {.doorbell = doorbell_ ? doorbell_->address() : Doorbell::Address{},
+                 .process = getpid(),
+                 .proof_address = std::bit_cast<std::uint64_t>(&proof_),
+                 .proof = proof_};
+  for (std::size_t i = 0; i < kPrivateRings; ++i) readers_[i] = Reader(Ring(own_->rings[i]));
+  readers_[kPrivateRings] = Reader(Ring(own_->queue));
+  readers_[kPrivateRings + 1] = Reader(Ring(own_->bulk));
   if (doorbell_) {
     doorbell_watch_.emplace(loop_, doorbell_->fd(), Readiness::kReadable, Urgency::kData,
                             [this] { doorbell_->silence(); });
@@ -64,13 +65,13 @@ Link Transport::link_to(std::size_t member) {
 // therefore short; once the flag has stood that long, every sender sees it.
 Duration Transport::arm() {
   if (!doorbell_) return kForever;
-  const bool stood = inbox(self_).asleep.exchange(true, std::memory_order_seq_cst);
+  const bool stood = own_->asleep.exchange(true, std::memory_order_seq_cst);
   return stood ? 250ms : 1ms;
 }
 
 std::uint32_t Transport::make_offer() {
   if (++last_ticket_ == 0) ++last_ticket_;
-  inbox(self_).offer.store(last_ticket_, std::memory_order_release);
+  own_->offer.store(last_ticket_, std::memory_order_release);
   return last_ticket_;
 }
 

@@ -34,7 +34,7 @@ class Transport : Pinned {
 
   // Looks at a fixed number of cache lines, however many members there are.
   [[gnu::always_inline]] bool has_frames() const {
-#pragma GCC unroll 9
+#pragma GCC unroll 16
     for (const Reader& reader : readers_) {
       if (reader.ready()) return true;
     }
@@ -49,6 +49,9 @@ class Transport : Pinned {
     }
   }
 
+  // For Link::reader_is_waiting().
+  void set_waiting(bool waiting) { own_->waiting.store(waiting, std::memory_order_relaxed); }
+
   // Asks senders to ring the doorbell, and says how long it is safe to sleep.
   Duration arm();
 
@@ -61,7 +64,8 @@ class Transport : Pinned {
   Inbox& inbox(std::size_t member) { return reinterpret_cast<Inbox*>(memory_.data())[member]; }
   void move_in(Mapping memory, std::size_t member);
 
-  std::array<Reader, 1 + kPrivateRings> readers_;
+  std::array<Reader, kPrivateRings + 2> readers_;
+  Inbox* own_ = nullptr;
   EventLoop& loop_;
   Mapping memory_;
   std::size_t self_ = 0;

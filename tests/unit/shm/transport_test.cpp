@@ -167,14 +167,14 @@ TEST(Shm, TakesMemoryOnlyFromOneWhoKnowsTheSecret) {
 }
 
 TEST(Shm, PlacesFramesWhollyInsideTheRingAsCountsWrap) {
+  const auto memory = std::make_unique<RingMemory<128 * kKiB>>();
+  const Ring ring(*memory);
   Cursor cursor{0xffffff00, 0xfff00000};
   for (std::uint32_t number = 0; number < 5000; ++number) {
     const std::size_t size = frame_number(0, number).size();
-    const Cursor end = cursor.after(size);
-    ASSERT_TRUE(end.within_a_lap_of(cursor));
-    if (!Cursor::fits_in_cell(size)) {
-      ASSERT_LE((end.data - round_up(size, kCacheLine)) % kDataPerRing + size, kDataPerRing);
-    }
+    const Cursor end = ring.end_of_frame(cursor, size);
+    ASSERT_TRUE(ring.within_a_lap(cursor, end));
+    ASSERT_LE(ring.frame_before(end, size) + size, memory->data.end());
     cursor = end;
   }
   EXPECT_LT(cursor.data, 0xfff00000);

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "transport/shm/ring.hpp"
+
+namespace railmpi::transport::shm {
+
+// Puts frames into one ring. Each reservation is null while the ring is full, and must otherwise be
+// committed at once.
+class Writer {
+ public:
+  Writer() = default;
+  explicit Writer(Ring ring) : ring_(ring) {}
+
+  [[gnu::always_inline]] std::byte* reserve_alone(std::size_t size) {
+    const Cursor end = ring_.end_of_frame(end_, size);
+    if (!has_room_until(end)) [[unlikely]] {
+      return nullptr;
+    }
+    end_ = end;
+    return ring_.frame_before(end, size);
+  }
+
+  std::byte* reserve_among_others(std::size_t size) {
+    Cursor start = ring_.claimed().load(std::memory_order_relaxed);
+    // While others wrote, the counts may have wrapped, and an old view would look recent.
+    if (start.cells != end_.cells) released_ = ring_.released().load(std::memory_order_acquire);
+    Cursor end;
+    do {
+      end = ring_.end_of_frame(start, size);
+      if (!has_room_until(end)) return nullptr;
+    } while (!ring_.claimed().compare_exchange_weak(start, end, std::memory_order_relaxed));
+    end_ = end;
+    return ring_.frame_before(end, size);
+  }
+
+  [[gnu::always_inline]] void commit(std::uint16_t sender, std::size_t size) {
+    Cell& cell = ring_.cell_before(end_);
+    cell.sender = sender;
+    cell.size = static_cast<std::uint16_t>(size);
+    cell.stamp.store(end_.cells, std::memory_order_release);
+  }
+
+  // The ring's count of cells at this writer's last frame.
+  std::uint32_t position() const { return end_.cells; }
+
+  bool all_read() const {
+    const std::uint32_t ahead = end_.cells - ring_.released().load(std::memory_order_acquire).cells;
+    return ahead == 0 || ahead > kCellsPerRing;
+  }
+
+ private:
+  // Looks at the reader's cache line only when the last look does not suffice.
+  [[gnu::always_inline]] bool has_room_until(Cursor end) {
+    if (ring_.within_a_lap(released_, end)) [[likely]] {
+      return true;
+    }
+    released_ = ring_.released().load(std::memory_order_acquire);
+    return ring_.within_a_lap(released_, end);
+  }
+
+  Ring ring_;
+  Cursor end_;
+  Cursor released_;
+};
+
+}  // namespace railmpi::transport::shm
