@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
-#include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include <sstream>
 
@@ -12,9 +11,8 @@ void check_property(int cases, const std::function<void()>& property) {
   rc::detail::TestParams parameters;
   parameters.seed = 1;
   parameters.maxSuccess = cases;
-  rc::detail::TestListenerAdapter quiet;
   const auto result =
-      rc::detail::checkTestable([&] { property(); }, rc::detail::TestMetadata(), parameters, quiet);
+      rc::detail::checkTestable([&] { property(); }, rc::detail::TestMetadata(), parameters);
   if (result.is<rc::detail::SuccessResult>()) return;
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);
