@@ -31,7 +31,7 @@ void Connector::on_message(Port& port, const Message& message) {
 }
 
 void Connector::on_request(Port& port, const Message& request) {
-  std::uint32_t& answered = answered_epochs_[request.from];
+  std::uint32_t& answered = answered_epochs_[{&port, request.from}];
   if (request.epoch <= answered) return;  // our answer is repeated on its own timer
 
   const Route route = request.route.reversed();
@@ -63,7 +63,7 @@ void Connector::on_answer(Port& port, const Message& answer) {
     if (answer.kind == MessageKind::kAccept) confirm_again(port, answer);
   } else if (answer.kind == MessageKind::kAccept) {
     // If the peer asked too, this answer settles its request, which may still be on its way.
-    std::uint32_t& answered = answered_epochs_[answer.from];
+    std::uint32_t& answered = answered_epochs_[{&port, answer.from}];
     answered = std::max(answered, answer.epoch);
     handshake->on_accept(answer.sender);
   } else if (answer.kind == MessageKind::kConfirm) {

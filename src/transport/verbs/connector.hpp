@@ -42,8 +42,8 @@ class Connector : Pinned {
   std::uint64_t random_state_;
   std::uint32_t last_epoch_ = 0;
   std::multimap<PeerName, Handshake> handshakes_;
-  // The latest request of each peer that has been answered.
-  std::map<PeerName, std::uint32_t> answered_epochs_;
+  // Each peer's latest request that a port has answered.
+  std::map<std::pair<const Port*, PeerName>, std::uint32_t> answered_epochs_;
   std::vector<std::pair<PeerName, std::string>> failures_;
   Timer failure_timer_;
 };

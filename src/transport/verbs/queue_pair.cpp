@@ -20,7 +20,7 @@ ibv_qp* create(const QpHome& home, ibv_qp_type type, ibv_qp_cap& capacity) {
   wish.send_cq = wish.recv_cq = home.completions.get();
   wish.srq = home.receives.get();
   wish.qp_type = type;
-  ibv_qp* qp = home.device.registry().making_room(capacity.max_send_wr * kTypicalRequestSize, [&] {
+  ibv_qp* qp = home.device.registry().make_locked(capacity.max_send_wr * kTypicalRequestSize, [&] {
     wish.cap = capacity;
     return ibv_create_qp(&home.device.domain(), &wish);
   });

@@ -1,5 +1,7 @@
 #include "transport/verbs/registry.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 namespace railmpi::transport::verbs {
@@ -8,6 +10,10 @@ namespace {
 // Memory that the program has freed stays pinned until its entry is dropped. The delay keeps a
 // program that frees often from waking the service thread each time.
 constexpr Duration kSweepDelay = std::chrono::milliseconds(100);
+
+// Of the memlock limit, for the queue pairs of new peers. A transfer can fall back on copying, but
+// a connection cannot, and the transfers that hold the memory may be waiting for it.
+constexpr std::size_t kReserve = 768 * kKiB;
 
 unsigned least_flags(Access access) {
   return access == Access::kSource ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_LOCAL_WRITE;
@@ -21,6 +27,18 @@ Registry::Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache)
       monitor_wanted_(may_cache),
       sweep_(loop, [this] { drop_changed(); }) {}
 
+void Registry::test_limit(ibv_pd& domain) {
+  if (memlock_limit_ == SIZE_MAX) return;
+  // The kernel checks the limit before the pages, so inaccessible ones make the question free.
+  const std::size_t size = memlock_limit_ + 1;
+  void* pages = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return;
+  const bool exempt =
+      OwnedMr(ibv_reg_mr(&domain, pages, size, IBV_ACCESS_LOCAL_WRITE)) || errno == EFAULT;
+  munmap(pages, size);
+  if (exempt) memlock_limit_ = SIZE_MAX;
+}
+
 std::unique_ptr<Region> Registry::expose(ibv_pd& domain, MutableBytes memory, Access access) {
   if (std::exchange(monitor_wanted_, false)) start_monitor();
   std::shared_ptr<ibv_mr> registration = monitor_ && monitor_->settled()
@@ -31,7 +49,7 @@ std::unique_ptr<Region> Registry::expose(ibv_pd& domain, MutableBytes memory, Ac
 }
 
 OwnedMr Registry::pin(ibv_pd& domain, MutableBytes memory, unsigned flags) {
-  OwnedMr registration(making_room(
+  OwnedMr registration(make_locked(
       memory.size(), [&] { return ibv_reg_mr(&domain, memory.data(), memory.size(), flags); }));
   if (registration) return registration;
   if ((errno == ENOMEM || errno == EPERM) && memlock_limit_ != SIZE_MAX) {
@@ -106,8 +124,20 @@ std::shared_ptr<ibv_mr> Registry::find_or_register(ibv_pd& domain, MutableBytes 
 
 std::shared_ptr<ibv_mr> Registry::register_memory(ibv_pd& domain, MutableBytes memory,
                                                   unsigned flags) {
-  return OwnedMr(making_room(
-      memory.size(), [&] { return ibv_reg_mr(&domain, memory.data(), memory.size(), flags); }));
+  const std::size_t size = memory.size();
+  const std::size_t allowance = memlock_limit_ - std::min(memlock_limit_, own_bytes_ + kReserve);
+  if (size > allowance) return nullptr;
+  while (program_bytes_ > allowance - size) {
+    if (!evict(program_bytes_ - (allowance - size))) return nullptr;
+  }
+  ibv_mr* registration =
+      evicting_for(size, [&] { return ibv_reg_mr(&domain, memory.data(), size, flags); });
+  if (registration == nullptr) return nullptr;
+  program_bytes_ += size;
+  return {registration, [this](ibv_mr* unused) {
+            program_bytes_ -= unused->length;
+            ibv_dereg_mr(unused);
+          }};
 }
 
 void Registry::drop_within(const ibv_pd& domain, AddressRange range, Access access) {

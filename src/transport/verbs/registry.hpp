@@ -33,21 +33,22 @@ class Registry : Pinned {
   // `memlock_limit` is in bytes.
   Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache);
 
+  // SIZE_MAX if there is none.
   std::size_t memlock_limit() const { return memlock_limit_; }
+  // Lifts the limit if the kernel does not hold this process to it.
+  void test_limit(ibv_pd& domain);
 
   // Null when the memory cannot be registered.
   std::unique_ptr<Region> expose(ibv_pd& domain, MutableBytes memory, Access access);
   // For the transport's own buffers. Throws when they cannot be registered.
   OwnedMr pin(ibv_pd& domain, MutableBytes memory, unsigned flags);
 
-  // Calls `create`, which locks about `size` bytes, until it returns an object or evicting cached
-  // registrations cannot help. Adapters lock the memory of their queues too.
+  // Calls `create` for one of the transport's own objects, which locks about `size` bytes from then
+  // on. Adapters lock the memory of their queues too.
   template <typename Create>
-  auto* making_room(std::size_t size, Create&& create) {
-    auto* object = create();
-    while (object == nullptr && errno == ENOMEM && size <= memlock_limit_ && evict(size)) {
-      object = create();
-    }
+  auto* make_locked(std::size_t size, Create&& create) {
+    auto* object = evicting_for(size, create);
+    if (object != nullptr) own_bytes_ += size;
     return object;
   }
 
@@ -64,6 +65,14 @@ class Registry : Pinned {
     std::shared_ptr<ibv_mr> registration;
   };
 
+  // Calls `create` until it returns an object, or evicting cannot help.
+  template <typename Create>
+  auto* evicting_for(std::size_t size, Create&& create) {
+    auto* object = create();
+    while (object == nullptr && errno == ENOMEM && evict(size)) object = create();
+    return object;
+  }
+
   void start_monitor();
   void drop_changed();
   Entry* find(const ibv_pd& domain, AddressRange range, Access access);
@@ -75,6 +84,8 @@ class Registry : Pinned {
 
   EventLoop& loop_;
   std::size_t memlock_limit_;
+  std::size_t own_bytes_ = 0;
+  std::size_t program_bytes_ = 0;
   bool monitor_wanted_;
   std::unique_ptr<UnmapMonitor> monitor_;
   std::optional<Watch> alert_;

@@ -5,14 +5,14 @@
 namespace railmpi::transport::verbs {
 namespace {
 
-// Finds out at the start, when the job can still choose another transport, whether a connection's
-// buffers fit. Only trying tells, because a privileged process is exempt from the limit.
-void require_room_for_buffers(Device& device, std::size_t arena_size) {
+// At the start, the job can still choose another transport.
+void require_room_for_buffers(const Registry& registry, std::size_t arena_size) {
   constexpr std::size_t kQueueMemory = 512 * kKiB;
   const std::size_t needed = arena_size + ReceiveQueue::kLeastDepth * kRdmaFrameSize + kQueueMemory;
-  if (device.registry().memlock_limit() >= 2 * needed) return;
-  const Mapping trial = Mapping::anonymous(needed);
-  device.registry().pin(device.domain(), trial.bytes(), IBV_ACCESS_LOCAL_WRITE);
+  if (registry.memlock_limit() < needed) {
+    fail("the memlock limit is {} KiB, and RDMA needs {} KiB (see ulimit -l)",
+         registry.memlock_limit() / kKiB, needed / kKiB);
+  }
 }
 
 }  // namespace
@@ -47,10 +47,10 @@ CardPort VerbsNetwork::open_port(const fabric::Port& description, const Context&
   entry.number = description.number;
   try {
     Device& device = open_device(description.device, context.loop);
+    require_room_for_buffers(registry_, context.frame_arena.size());
     auto port = std::make_unique<Port>(
         device, description, context.frame_arena,
         [this](Port& at, const Message& message) { connector_.on_message(at, message); });
-    require_room_for_buffers(device, context.frame_arena.size());
     entry.needs_grh = port->needs_grh();
     entry.partitions = port->mailbox().partitions();
     ports_.push_back(std::move(port));

@@ -1,0 +1,117 @@
+#include "sim/job.hpp"
+
+namespace railmpi::sim {
+
+void Rank::start_send(engine::Request& request, int to, int tag, ByteView data,
+                      engine::SendMode mode) {
+  const engine::Envelope envelope{0, id(), tag};
+  const auto buffer = datatype::Buffer::of(data);
+  if (mode == engine::SendMode::kStandard && engine_.try_send(to, envelope, buffer)) return;
+  engine_.send(request, to, envelope, buffer, mode);
+}
+
+void Rank::start_receive(engine::Request& request, int from, int tag, MutableBytes into) {
+  engine_.receive(request, {0, from, tag}, datatype::Buffer::of(into));
+}
+
+void Rank::send(int to, int tag, ByteView data) {
+  engine::Request request;
+  start_send(request, to, tag, data);
+  engine_.wait(request);
+}
+
+Bytes Rank::receive(int from, int tag, std::size_t size) {
+  Bytes data(size);
+  engine::Request request;
+  start_receive(request, from, tag, data);
+  engine_.wait(request);
+  RAILMPI_REQUIRE(request.sent_size() == size);
+  return data;
+}
+
+void Rank::compute(Duration time) {
+  process_.compute(time, [this] { engine_.serve(); });
+}
+
+// One rank's bootstrap.
+class Job::Member final : public bootstrap::Bootstrap {
+ public:
+  Member(Job& owner, Process& process, int rank) : owner_(owner), process_(process) {
+    job_.self.rank = rank;
+    job_.size = static_cast<int>(owner.processes_.size());
+    job_.secret = owner.secrets[rank];
+    job_.local_cpus = 0;  // so that the engine yields rather than spins
+    for (int i = 0; i < owner.ranks_per_host_; ++i) {
+      job_.local_ranks.push_back(leader_of(process.host()) + i);
+    }
+    for (const Host& host : owner.world_.hosts) job_.host_names.push_back(host.inventory.host);
+  }
+
+  const bootstrap::Job& job() const override { return job_; }
+  int host_of(int rank) const override { return rank / owner_.ranks_per_host_; }
+  int leader_of(int host) const override { return host * owner_.ranks_per_host_; }
+
+  void exchange(ByteView rank_card, ByteView host_card) override {
+    owner_.rank_cards_[job_.self.rank].assign(rank_card.begin(), rank_card.end());
+    if (!host_card.empty()) {
+      owner_.host_cards_[process_.host()].assign(host_card.begin(), host_card.end());
+    }
+    enter_barrier();
+    while (in_barrier()) process_.dispatch(kForever);
+  }
+  Bytes rank_card(int rank) override { return owner_.rank_cards_[rank]; }
+  Bytes host_card(int host) override { return owner_.host_cards_[host]; }
+
+  void enter_barrier() override {
+    awaited_arrivals_ += job_.size;
+    if (++owner_.arrivals_ < awaited_arrivals_) return;
+    for (Process* process : owner_.processes_) process->interrupt();
+  }
+  bool in_barrier() const override { return owner_.arrivals_ < awaited_arrivals_; }
+
+  void warn(const fabric::Finding& finding) override { owner_.warnings.push_back(finding); }
+  void finalize(const std::vector<bootstrap::Traffic>& traffic) override {
+    owner_.traffic.insert(owner_.traffic.end(), traffic.begin(), traffic.end());
+  }
+  [[noreturn]] void abort(int /*status*/, std::string_view reason) override {
+    owner_.world_.scheduler().fail(fmt::format("{} aborts: {}", process_.name(), reason));
+    throw Killed{};
+  }
+
+ private:
+  Job& owner_;
+  Process& process_;
+  bootstrap::Job job_;
+  std::size_t awaited_arrivals_ = 0;
+};
+
+Job::Job(World& world, int ranks_per_host)
+    : world_(world),
+      ranks_per_host_(ranks_per_host),
+      rank_cards_(world.hosts.size() * ranks_per_host),
+      host_cards_(world.hosts.size()) {
+  settings.allow_shm = settings.allow_tcp = false;
+  settings.registration_cache = false;  // its monitor is a real thread
+}
+
+std::string Job::run(const std::function<void(Rank&)>& program, Duration limit) {
+  const auto main = [&](Process& process, int id) {
+    Member member(*this, process, id);
+    engine::Engine engine(process, member, settings, [&](const std::string&) {
+      return world_.hosts[process.host()].inventory;
+    });
+    process.on_control_events([&] {
+      if (!engine.summons().raised()) engine.summons().raise_and_wait({});
+    });
+    Rank rank(process, engine);
+    program(rank);
+    engine.finish();
+  };
+  for (int id = 0; id < std::ssize(rank_cards_); ++id) {
+    processes_.push_back(
+        &world_.spawn(id / ranks_per_host_, [&, id](Process& process) { main(process, id); }));
+  }
+  return world_.run(limit);
+}
+
+}  // namespace railmpi::sim

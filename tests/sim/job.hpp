@@ -1,0 +1,57 @@
+// A whole job in the simulator: each rank has the real engine, on the real verbs transport.
+#pragma once
+
+#include "engine/engine.hpp"
+#include "sim/scenario.hpp"
+
+namespace railmpi::sim {
+
+// What a rank's program sees, in the manner of MPI_COMM_WORLD.
+class Rank {
+ public:
+  Rank(Process& process, engine::Engine& engine) : process_(process), engine_(engine) {}
+
+  int id() const { return static_cast<int>(engine_.self()); }
+  int size() const { return engine_.job_peers().size(); }
+  engine::Engine& engine() { return engine_; }
+
+  void start_send(engine::Request& request, int to, int tag, ByteView data,
+                  engine::SendMode mode = engine::SendMode::kStandard);
+  void start_receive(engine::Request& request, int from, int tag, MutableBytes into);
+  void send(int to, int tag, ByteView data);
+  Bytes receive(int from, int tag, std::size_t size);
+  // Makes no call for this long. The service thread still runs.
+  void compute(Duration time);
+
+ private:
+  Process& process_;
+  engine::Engine& engine_;
+};
+
+class Job : Pinned {
+ public:
+  // Only RDMA is allowed, within a host too.
+  explicit Job(World& world, int ranks_per_host = 1);
+
+  // As World::run(). A rank that aborts fails the run with its reason.
+  std::string run(const std::function<void(Rank&)>& program, Duration limit = 100s);
+
+  Settings settings;
+  std::map<int, Secret> secrets;
+  // What the launcher was told.
+  std::vector<fabric::Finding> warnings;
+  std::vector<bootstrap::Traffic> traffic;
+
+ private:
+  class Member;
+
+  World& world_;
+  int ranks_per_host_;
+  std::vector<Process*> processes_;
+  std::vector<Bytes> rank_cards_;
+  std::vector<Bytes> host_cards_;
+  // Counts arrivals at the exchange and at every barrier.
+  std::size_t arrivals_ = 0;
+};
+
+}  // namespace railmpi::sim

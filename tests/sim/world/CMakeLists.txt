@@ -1,0 +1,6 @@
+# Hosts, adapters and time. It defines libibverbs' functions, so link it in place of that library.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(railmpi_sim OBJECT ${sources})
+target_include_directories(railmpi_sim PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_options(railmpi_sim PRIVATE -O1)
+target_link_libraries(railmpi_sim PUBLIC railmpi_verbs railmpi_fabric)

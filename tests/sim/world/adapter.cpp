@@ -1,0 +1,142 @@
+#include "sim/world/adapter.hpp"
+
+#include "sim/world/queue_pair.hpp"
+
+namespace railmpi::sim {
+namespace {
+
+constexpr std::size_t kPageSize = 4096;
+
+// As if no buffer began on a page boundary: where the heap put it must not change the run.
+std::size_t charge_for(std::size_t size) { return round_up(size, kPageSize) + kPageSize; }
+
+}  // namespace
+
+Adapter::Adapter(Process& owner, int rail)
+    : ibv_context{}, process(owner), world(owner.world()), id{owner.host(), rail}, alarm(owner) {
+  async_fd = alarm.number();
+  ++world.open_devices;
+}
+
+int Adapter::misuse(std::string_view what) const {
+  world.violation(fmt::format("{}: {}", process.name(), what));
+  return errno = EINVAL;
+}
+
+bool Adapter::accepts(const ibv_ah_attr& vector) const {
+  const bool needs_grh = port().link == fabric::LinkLayer::kEthernet || host().adapter.needs_grh;
+  if (vector.port_num != port().number || vector.sl > 15) return false;
+  if (vector.is_global == 0) return !needs_grh;
+  return vector.grh.sgid_index < port().gids.size() && vector.grh.hop_limit > 0;
+}
+
+void Adapter::raise(const ibv_async_event& event) {
+  events.push_back(event);
+  alarm.set_ready(true);
+}
+
+bool LockedMemory::fits(const Adapter& adapter, std::size_t size) {
+  return adapter.process.locked_bytes + charge_for(size) <=
+         adapter.host().inventory.memlock_hard.value_or(SIZE_MAX);
+}
+
+LockedMemory::LockedMemory(Adapter& adapter, std::size_t size)
+    : process_(adapter.process), size_(charge_for(size)) {
+  process_.locked_bytes += size_;
+}
+
+std::byte* Domain::translate(std::uint32_t key, std::uint64_t address, std::size_t size,
+                             unsigned access) const {
+  const auto found = regions.find(key);
+  if (found == regions.end()) return nullptr;
+  const MemoryRegion& region = *found->second;
+  const bool right_key =
+      key == ((access & IBV_ACCESS_REMOTE_READ) != 0 ? region.rkey : region.lkey);
+  const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(region.addr);
+  if (!right_key || (region.access & access) != access) return nullptr;
+  if (offset > region.length || size > region.length - offset) return nullptr;
+  return static_cast<std::byte*>(region.addr) + offset;
+}
+
+MemoryRegion::MemoryRegion(Domain& domain, void* start, std::size_t size, unsigned granted)
+    : ibv_mr{domain.context, &domain, start, size, 0, 0, 0},
+      parent(domain),
+      memory(adapter_of(context), size),
+      access(granted) {
+  lkey = ++adapter_of(context).world.last_number;
+  rkey = ++adapter_of(context).world.last_number;
+  domain.regions[lkey] = domain.regions[rkey] = this;
+}
+
+MemoryRegion::~MemoryRegion() {
+  static_cast<Domain*>(pd)->regions.erase(lkey);
+  static_cast<Domain*>(pd)->regions.erase(rkey);
+}
+
+Channel::Channel(Adapter& adapter)
+    : ibv_comp_channel{&adapter, 0, 0}, parent(adapter), bell(adapter.process) {
+  fd = bell.number();
+}
+
+CompletionQueue::CompletionQueue(Adapter& adapter, Channel& to_notify, int capacity)
+    : ibv_cq{}, parent(to_notify), memory(adapter, capacity * kEntrySize) {
+  context = &adapter;
+  channel = &to_notify;
+  cqe = capacity;
+}
+
+void CompletionQueue::push(const Completion& completion) {
+  if (std::ssize(entries) == cqe) adapter_of(context).misuse("a completion queue overran");
+  entries.push_back(completion);
+  if (!std::exchange(armed, false)) return;
+  auto& to_notify = static_cast<Channel&>(*channel);
+  to_notify.notified.push_back(this);
+  to_notify.bell.set_ready(true);
+}
+
+int CompletionQueue::poll(std::span<ibv_wc> into) {
+  World& world = adapter_of(context).world;
+  int count = 0;
+  for (; count < std::ssize(into) && !entries.empty(); ++count) {
+    const Completion& completion = entries.front();
+    into[count] = completion.work;
+    world.queue_pairs.at(completion.work.qp_num)->free_slots(completion.frees);
+    entries.pop_front();
+  }
+  return count;
+}
+
+ReceiveQueue::ReceiveQueue(Domain& domain, const ibv_srq_attr& attributes)
+    : ibv_srq{}, parent(domain), limits(attributes) {
+  context = domain.context;
+  pd = &domain;
+}
+
+int ReceiveQueue::post(const ibv_recv_wr& request) {
+  const Adapter& adapter = adapter_of(context);
+  if (buffers.size() == limits.max_wr) return adapter.misuse("a receive queue overflowed");
+  if (std::cmp_greater(request.num_sge, limits.max_sge)) return adapter.misuse("too many pieces");
+  buffers.push_back({request.wr_id, {request.sg_list, request.sg_list + request.num_sge}});
+  return 0;
+}
+
+ibv_wc ReceiveQueue::fill(ByteView message) {
+  const Buffer buffer = std::move(buffers.front());
+  buffers.pop_front();
+  ibv_wc work{};
+  work.wr_id = buffer.id;
+  work.opcode = IBV_WC_RECV;
+  work.byte_len = message.size();
+  for (const ibv_sge& piece : buffer.pieces) {
+    const std::size_t size = std::min<std::size_t>(piece.length, message.size());
+    std::byte* to =
+        static_cast<Domain*>(pd)->translate(piece.lkey, piece.addr, size, IBV_ACCESS_LOCAL_WRITE);
+    if (to == nullptr) break;
+    copy_bytes(to, message.data(), size);
+    message = message.subspan(size);
+  }
+  if (!message.empty()) adapter_of(context).misuse("a receive buffer is short or not registered");
+  return work;
+}
+
+}  // namespace railmpi::sim

@@ -1,0 +1,34 @@
+// What a simulated cluster is made of.
+#pragma once
+
+#include "fabric/inventory.hpp"
+
+namespace railmpi::sim {
+
+enum class Technology { kInfiniband, kRoceV1, kRoceV2 };
+
+// The limits of a host's adapters.
+struct AdapterModel {
+  std::uint32_t max_inline = 512;
+  std::uint32_t max_message_size = 1U << 30;
+  int max_cqe = 1 << 16;
+  int max_qp_wr = 1 << 14;
+  int max_rd_atomic = 16;
+  bool needs_grh = false;
+};
+
+struct Host {
+  // Port N is on rail N. A rail is a network of its own, with one port of every host.
+  fabric::Inventory inventory;
+  AdapterModel adapter;
+  // Faults.
+  std::string unopenable_device;
+  bool refuses_reliable_qps = false;
+  // From the first connection on, so of the program's buffers.
+  unsigned refused_registration_percent = 0;
+};
+
+// Hosts differ in the order of their GID tables. InfiniBand hosts have no IP address at all.
+Host make_host(Technology technology, int index, int rails);
+
+}  // namespace railmpi::sim

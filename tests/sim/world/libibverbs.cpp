@@ -1,0 +1,246 @@
+// The functions of libibverbs that RailMPI calls.
+#include "sim/world/queue_pair.hpp"
+
+// The header wraps these in macros, which end in the functions defined here.
+#undef ibv_query_port
+#undef ibv_reg_mr
+
+using namespace railmpi;
+using namespace railmpi::sim;
+
+namespace {
+
+std::nullptr_t refuse(int error) {
+  errno = error;
+  return nullptr;
+}
+
+template <typename Object>
+int destroy(Object* object, ibv_context* context) {
+  if (object->users != 0) return adapter_of(context).misuse("an object is destroyed while in use");
+  delete object;
+  return 0;
+}
+
+int poll_cq(ibv_cq* queue, int count, ibv_wc* into) {
+  Adapter& adapter = adapter_of(queue->context);
+  const int found = static_cast<CompletionQueue*>(queue)->poll({into, into + count});
+  // The adapter and the other ranks carry on while this one looks at what it found.
+  if (adapter.world.random().percent(25)) adapter.process.yield();
+  return found;
+}
+
+int request_notification(ibv_cq* queue, int /*solicited_only*/) {
+  Adapter& adapter = adapter_of(queue->context);
+  if (adapter.world.random().percent(50)) adapter.process.yield();
+  static_cast<CompletionQueue*>(queue)->armed = true;
+  return 0;
+}
+
+template <typename Queue, typename Request>
+int post_list(Queue& queue, Request* request, Request** refused) {
+  for (; request != nullptr; request = request->next) {
+    if (const int error = queue.post(*request); error != 0) {
+      *refused = request;
+      return error;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+ibv_fork_status ibv_is_fork_initialized() { return IBV_FORK_UNNEEDED; }
+
+int ibv_fork_init() { return 0; }
+
+ibv_device** ibv_get_device_list(int* count) {
+  const Process& process = Process::current();
+  const std::vector<fabric::Port>& ports = process.world().hosts[process.host()].inventory.ports;
+  *count = static_cast<int>(ports.size());
+  auto** list = new ibv_device* [ports.size() + 1] {};
+  for (int rail = 0; rail < *count; ++rail) {
+    list[rail] = new Device{{}, rail};
+    ports[rail].device.copy(list[rail]->name, sizeof list[rail]->name - 1);
+  }
+  return list;
+}
+
+void ibv_free_device_list(ibv_device** list) {
+  for (ibv_device** device = list; *device != nullptr; ++device) {
+    delete static_cast<Device*>(*device);
+  }
+  delete[] list;
+}
+
+const char* ibv_get_device_name(ibv_device* device) { return device->name; }
+
+ibv_context* ibv_open_device(ibv_device* device) {
+  Process& process = Process::current();
+  if (process.world().hosts[process.host()].unopenable_device == device->name)
+    return refuse(EACCES);
+  auto* adapter = new Adapter(process, static_cast<Device*>(device)->rail);
+  adapter->ops.poll_cq = poll_cq;
+  adapter->ops.req_notify_cq = request_notification;
+  adapter->ops.post_send = [](ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
+    return post_list(QueuePair::of(qp), list, refused);
+  };
+  adapter->ops.post_srq_recv = [](ibv_srq* queue, ibv_recv_wr* list, ibv_recv_wr** refused) {
+    return post_list(static_cast<ReceiveQueue&>(*queue), list, refused);
+  };
+  return adapter;
+}
+
+int ibv_close_device(ibv_context* context) { return destroy(&adapter_of(context), context); }
+
+int ibv_query_device(ibv_context* context, ibv_device_attr* limits) {
+  const AdapterModel& model = adapter_of(context).host().adapter;
+  *limits = {};
+  limits->max_cqe = model.max_cqe;
+  limits->max_qp_wr = model.max_qp_wr;
+  limits->max_qp_rd_atom = limits->max_qp_init_rd_atom = model.max_rd_atomic;
+  limits->max_srq = limits->max_srq_wr = 1 << 14;
+  limits->phys_port_cnt = 1;
+  return 0;
+}
+
+int ibv_query_port(ibv_context* context, std::uint8_t port, _compat_ibv_port_attr* result) {
+  const Adapter& adapter = adapter_of(context);
+  if (port != adapter.port().number) return EINVAL;
+  auto& attributes = *reinterpret_cast<ibv_port_attr*>(result);
+  attributes.state = IBV_PORT_ACTIVE;
+  attributes.lid = adapter.port().lid;
+  attributes.max_msg_sz = adapter.host().adapter.max_message_size;
+  attributes.flags = adapter.host().adapter.needs_grh ? IBV_QPF_GRH_REQUIRED : 0;
+  return 0;
+}
+
+int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
+  Adapter& adapter = adapter_of(context);
+  if (adapter.events.empty()) return adapter.alarm.read_nothing();
+  *event = adapter.events.front();
+  adapter.events.pop_front();
+  adapter.alarm.set_ready(!adapter.events.empty());
+  if (event->event_type == IBV_EVENT_QP_ACCESS_ERR) ++QueuePair::of(event->element.qp).users;
+  return 0;
+}
+
+void ibv_ack_async_event(ibv_async_event* event) {
+  if (event->event_type == IBV_EVENT_QP_ACCESS_ERR) --QueuePair::of(event->element.qp).users;
+}
+
+ibv_pd* ibv_alloc_pd(ibv_context* context) { return new Domain(adapter_of(context)); }
+
+int ibv_dealloc_pd(ibv_pd* pd) { return destroy(static_cast<Domain*>(pd), pd->context); }
+
+ibv_mr* ibv_reg_mr(ibv_pd* pd, void* start, std::size_t size, int access) {
+  Adapter& adapter = adapter_of(pd->context);
+  if (size == 0) return refuse(EINVAL);
+  if ((access & ~(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ)) != 0) {
+    return refuse(adapter.misuse("peers are given more than the right to read"));
+  }
+  const bool unlucky = adapter.connected &&
+                       adapter.world.random().percent(adapter.host().refused_registration_percent);
+  if (unlucky || !LockedMemory::fits(adapter, size)) {
+    ++adapter.world.statistics.refused_registrations;
+    return refuse(unlucky ? EFAULT : ENOMEM);
+  }
+  return new MemoryRegion(static_cast<Domain&>(*pd), start, size, access);
+}
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* start, std::size_t size, std::uint64_t /*iova*/,
+                         unsigned access) {
+  return ibv_reg_mr(pd, start, size, static_cast<int>(access));
+}
+
+int ibv_dereg_mr(ibv_mr* mr) { return destroy(static_cast<MemoryRegion*>(mr), mr->context); }
+
+ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  return new Channel(adapter_of(context));
+}
+
+int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  return destroy(static_cast<Channel*>(channel), channel->context);
+}
+
+ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* /*cq_context*/,
+                      ibv_comp_channel* channel, int /*comp_vector*/) {
+  Adapter& adapter = adapter_of(context);
+  if (cqe > adapter.host().adapter.max_cqe) return refuse(EINVAL);
+  if (!LockedMemory::fits(adapter, cqe * CompletionQueue::kEntrySize)) return refuse(ENOMEM);
+  return new CompletionQueue(adapter, static_cast<Channel&>(*channel), cqe);
+}
+
+int ibv_destroy_cq(ibv_cq* cq) { return destroy(static_cast<CompletionQueue*>(cq), cq->context); }
+
+int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
+  auto& own = static_cast<Channel&>(*channel);
+  if (own.notified.empty()) return own.bell.read_nothing();
+  *cq = own.notified.front();
+  *cq_context = nullptr;
+  own.notified.pop_front();
+  own.bell.set_ready(!own.notified.empty());
+  ++static_cast<CompletionQueue*>(*cq)->users;
+  return 0;
+}
+
+void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
+  static_cast<CompletionQueue*>(cq)->users -= static_cast<int>(nevents);
+}
+
+ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* wish) {
+  return new ReceiveQueue(static_cast<Domain&>(*pd), wish->attr);
+}
+
+int ibv_destroy_srq(ibv_srq* srq) { return destroy(static_cast<ReceiveQueue*>(srq), srq->context); }
+
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wish) {
+  auto& domain = static_cast<Domain&>(*pd);
+  Adapter& adapter = adapter_of(pd->context);
+  const AdapterModel& model = adapter.host().adapter;
+  if (wish->cap.max_inline_data > model.max_inline ||
+      std::cmp_greater(wish->cap.max_send_wr, model.max_qp_wr)) {
+    return refuse(EINVAL);
+  }
+  if (!LockedMemory::fits(adapter, wish->cap.max_send_wr * QueuePair::kRequestSize)) {
+    return refuse(ENOMEM);
+  }
+  if (wish->qp_type == IBV_QPT_UD) return &make_datagram_qp(domain, *wish).release()->handle();
+  if (adapter.host().refuses_reliable_qps) return refuse(ENOSPC);
+  adapter.connected = true;
+  ++adapter.world.statistics.reliable_qps;
+  return &make_reliable_qp(domain, *wish).release()->handle();
+}
+
+int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attributes, int mask) {
+  return QueuePair::of(qp).modify(*attributes, mask);
+}
+
+int ibv_destroy_qp(ibv_qp* qp) {
+  std::erase_if(adapter_of(qp->context).events,
+                [&](const ibv_async_event& event) { return event.element.qp == qp; });
+  return destroy(&QueuePair::of(qp), qp->context);
+}
+
+ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* vector) {
+  Adapter& adapter = adapter_of(pd->context);
+  if (!adapter.accepts(*vector)) return refuse(adapter.misuse("an address is not valid"));
+  // The kernel waits this long for a neighbour that does not answer.
+  const bool needs_neighbour = adapter.port().link == fabric::LinkLayer::kEthernet;
+  if (needs_neighbour && !adapter.world.route(adapter.id, *vector)) {
+    adapter.process.sleep(1s);
+    return refuse(ETIMEDOUT);
+  }
+  return new AddressHandle(static_cast<Domain&>(*pd), *vector);
+}
+
+int ibv_destroy_ah(ibv_ah* ah) { return destroy(static_cast<AddressHandle*>(ah), ah->context); }
+
+const char* ibv_wc_status_str(ibv_wc_status status) {
+  if (status == IBV_WC_REM_ACCESS_ERR) return "remote access error";
+  return status == IBV_WC_LOC_PROT_ERR ? "local protection error" : "work request flushed";
+}
+
+const char* ibv_event_type_str(ibv_event_type event) {
+  return event == IBV_EVENT_DEVICE_FATAL ? "local catastrophic error" : "local access violation";
+}

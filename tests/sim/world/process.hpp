@@ -1,0 +1,92 @@
+// A simulated process: a fiber, and the event loop in which it waits.
+#pragma once
+
+#include <set>
+
+#include "sim/world/fiber.hpp"
+#include "sim/world/scheduler.hpp"
+
+namespace railmpi::sim {
+
+class World;
+
+// Unwinds the processes of a run that has failed.
+struct Killed {};
+
+class Process final : public EventLoop {
+ public:
+  Process(World& world, int host, std::string name, std::function<void(Process&)> program);
+
+  // The one whose fiber is running, which is how the verbs calls know their host.
+  static Process& current();
+
+  World& world() const { return world_; }
+  int host() const { return host_; }
+  const std::string& name() const { return name_; }
+  bool finished() const { return fiber_.finished(); }
+
+  Instant now() override;
+  bool dispatch(Duration patience) override;
+  bool dispatch_control() override { return run_ready(Urgency::kControl); }
+  void yield() override;
+
+  // Lets time pass, and handles nothing.
+  void sleep(Duration time);
+  // Stays outside the library for `time`, but calls `serve` whenever a service thread would wake.
+  void compute(Duration time, const std::function<void()>& serve);
+  // Stands for the service thread of a process that polls: called when control events are waiting.
+  void on_control_events(std::function<void()> summon) { summon_ = std::move(summon); }
+
+  // Makes a waiting dispatch() return, as an event would.
+  void interrupt();
+  void set_ready(int fd, bool ready);
+  void kill();
+
+  std::size_t locked_bytes = 0;
+
+ private:
+  void start_watching(int fd, Readiness, Urgency urgency) override { watched_[fd] = urgency; }
+  void stop_watching(int fd, Urgency) override { watched_.erase(fd); }
+  void earliest_deadline_changed(Instant) override {}
+
+  void run(const std::function<void(Process&)>& program);
+  void resume();
+  void resume_at(Instant when);
+  void suspend();
+  void wait_for_event(Instant limit);
+  std::vector<int> ready(Urgency least) const;
+  bool has_work(Urgency least) const;
+  bool run_ready(Urgency least);
+
+  World& world_;
+  Scheduler& scheduler_;
+  int host_;
+  std::string name_;
+  Fiber fiber_;
+  // Counts the resumptions, so that those scheduled for an earlier wait are ignored.
+  std::uint64_t turn_ = 0;
+  bool waiting_ = false;
+  bool interrupted_ = false;
+  std::map<int, Urgency> watched_;
+  std::set<int> ready_;
+  std::function<void()> summon_;
+};
+
+// A descriptor that is ready when the simulation says so. A real one lends it its number, so that
+// fcntl() works.
+class Descriptor : Pinned {
+ public:
+  explicit Descriptor(Process& owner);
+  ~Descriptor() { set_ready(false); }
+
+  int number() const { return file_.get(); }
+  void set_ready(bool ready) { owner_.set_ready(number(), ready); }
+  // A read that finds nothing: sets errno, and fails the run if the read would have blocked.
+  int read_nothing() const;
+
+ private:
+  Process& owner_;
+  Fd file_;
+};
+
+}  // namespace railmpi::sim

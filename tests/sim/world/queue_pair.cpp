@@ -1,0 +1,157 @@
+#include "sim/world/queue_pair.hpp"
+
+namespace railmpi::sim {
+namespace {
+
+constexpr std::uint16_t kFullMember = 0x8000;
+
+bool pkeys_match(std::uint16_t one, std::uint16_t other) {
+  return (one | kFullMember) == (other | kFullMember) && ((one | other) & kFullMember) != 0;
+}
+
+CompletionQueue& queue_of(ibv_cq* handle) { return static_cast<CompletionQueue&>(*handle); }
+
+}  // namespace
+
+QueuePair::QueuePair(Domain& domain, const ibv_qp_init_attr& wish)
+    : adapter_(adapter_of(domain.context)),
+      world_(adapter_.world),
+      domain_use_(domain),
+      completions_use_(queue_of(wish.send_cq)),
+      receives_use_(static_cast<ReceiveQueue&>(*wish.srq)),
+      memory_(adapter_, wish.cap.max_send_wr * kRequestSize),
+      capacity_(wish.cap) {
+  handle_.context = &adapter_;
+  handle_.qp_context = this;
+  handle_.pd = &domain;
+  handle_.send_cq = wish.send_cq;
+  handle_.recv_cq = wish.recv_cq;
+  handle_.srq = wish.srq;
+  handle_.qp_type = wish.qp_type;
+  handle_.qp_num = ++world_.last_number;
+  world_.queue_pairs[handle_.qp_num] = this;
+}
+
+QueuePair::~QueuePair() {
+  world_.queue_pairs.erase(handle_.qp_num);
+  // As on mlx5, completions that were not polled vanish.
+  for (ibv_cq* queue : {handle_.send_cq, handle_.recv_cq}) {
+    std::erase_if(queue_of(queue).entries,
+                  [&](const Completion& entry) { return entry.work.qp_num == handle_.qp_num; });
+  }
+}
+
+int QueuePair::modify(const ibv_qp_attr& attributes, int mask) {
+  const ibv_qp_state next = attributes.qp_state;
+  if (next == IBV_QPS_ERR && mask == IBV_QP_STATE) {
+    enter_error_state();
+    return 0;
+  }
+  if (handle_.state == IBV_QPS_ERR) return EINVAL;
+  if (next != handle_.state + 1 || next > IBV_QPS_RTS) return adapter_.misuse("a state is skipped");
+  if (mask != (mask_for(next) | IBV_QP_STATE))
+    return adapter_.misuse("wrong attributes for a state");
+  if (!accepts(attributes)) return adapter_.misuse("an attribute is out of range");
+  if (next == IBV_QPS_INIT) {
+    const fabric::Port& port = adapter_.port();
+    if (attributes.port_num != port.number || attributes.pkey_index >= port.pkeys.size() ||
+        (port.pkeys[attributes.pkey_index] & ~kFullMember) == 0) {
+      return adapter_.misuse("no such port or partition");
+    }
+    attributes_ = attributes;
+  } else {
+    (next == IBV_QPS_RTR ? receiving_ : sending_) = attributes;
+  }
+  handle_.state = next;
+  return 0;
+}
+
+int QueuePair::post(const ibv_send_wr& request) {
+  if (handle_.state < IBV_QPS_RTS) return adapter_.misuse("a send before the queue pair is ready");
+  if (occupied_ == capacity_.max_send_wr) return adapter_.misuse("a send queue overflowed");
+  if (request.num_sge != 1) return adapter_.misuse("only requests of one piece are simulated");
+  Request posted{request.wr_id,    request.opcode, (request.send_flags & IBV_SEND_SIGNALED) != 0,
+                 *request.sg_list, std::nullopt,   request.wr};
+  if (posted.piece.length > adapter_.host().adapter.max_message_size) {
+    return adapter_.misuse("a message is longer than max_msg_sz");
+  }
+  if ((request.send_flags & IBV_SEND_INLINE) != 0) {
+    if (request.opcode != IBV_WR_SEND || posted.piece.length > capacity_.max_inline_data) {
+      return adapter_.misuse("a request cannot be inline");
+    }
+    const auto* data = reinterpret_cast<const std::byte*>(posted.piece.addr);
+    posted.inline_data.emplace(data, data + posted.piece.length);
+  }
+  ++occupied_;
+  requests_.push_back(std::move(posted));
+  if (handle_.state == IBV_QPS_ERR) {
+    complete_oldest(IBV_WC_WR_FLUSH_ERR);
+  } else {
+    on_posted(requests_.back());
+  }
+  return 0;
+}
+
+void QueuePair::after(Duration delay, std::function<void()> step) {
+  world_.scheduler().after(delay,
+                           [&world = world_, number = handle_.qp_num, step = std::move(step)] {
+                             const auto found = world.queue_pairs.find(number);
+                             if (found != world.queue_pairs.end() && found->second->receiving())
+                               step();
+                           });
+}
+
+ByteView QueuePair::payload(const Request& request) const {
+  if (request.inline_data) return *request.inline_data;
+  const ibv_sge& piece = request.piece;
+  const std::byte* data = domain().translate(piece.lkey, piece.addr, piece.length, 0);
+  if (data != nullptr) return {data, piece.length};
+  adapter_.misuse("a send's memory is not registered");
+  return {};
+}
+
+QueuePair* QueuePair::addressee(World& world, PortId from, std::uint16_t pkey,
+                                const ibv_ah_attr& vector, std::uint32_t number) {
+  const auto found = world.queue_pairs.find(number);
+  if (found == world.queue_pairs.end()) return nullptr;
+  QueuePair& qp = *found->second;
+  const bool takes_it =
+      world.route(from, vector) == qp.adapter_.id && qp.receiving() && pkeys_match(pkey, qp.pkey());
+  return takes_it ? &qp : nullptr;
+}
+
+void QueuePair::record_packet(const ibv_ah_attr& vector) {
+  Marking marking{vector.sl, std::nullopt, static_cast<std::uint16_t>(pkey() & ~kFullMember)};
+  if (vector.is_global != 0) marking.traffic_class = vector.grh.traffic_class;
+  world_.statistics.markings.insert(marking);
+}
+
+void QueuePair::receive(ByteView message) {
+  Completion completion{receives().fill(message)};
+  completion.work.qp_num = handle_.qp_num;
+  queue_of(handle_.recv_cq).push(completion);
+}
+
+void QueuePair::complete_oldest(ibv_wc_status status) {
+  const Request& request = requests_.front();
+  ++unreported_;
+  if (request.signalled || status != IBV_WC_SUCCESS) {
+    Completion completion;
+    completion.work.wr_id = request.id;
+    completion.work.status = status;
+    completion.work.qp_num = handle_.qp_num;
+    // A failed completion's opcode means nothing, so make it misleading.
+    completion.work.opcode = request.opcode == IBV_WR_SEND ? IBV_WC_SEND : IBV_WC_RDMA_READ;
+    if (status != IBV_WC_SUCCESS) completion.work.opcode = IBV_WC_RECV;
+    completion.frees = std::exchange(unreported_, 0);
+    queue_of(handle_.send_cq).push(completion);
+  }
+  requests_.pop_front();
+}
+
+void QueuePair::enter_error_state() {
+  handle_.state = IBV_QPS_ERR;
+  while (!requests_.empty()) complete_oldest(IBV_WC_WR_FLUSH_ERR);
+}
+
+}  // namespace railmpi::sim

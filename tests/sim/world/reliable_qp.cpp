@@ -1,0 +1,185 @@
+// The reliable connection service, a whole message at a time.
+#include "sim/world/queue_pair.hpp"
+
+namespace railmpi::sim {
+namespace {
+
+constexpr int kForEver = 7;
+
+class ReliableQp final : public QueuePair {
+ public:
+  using QueuePair::QueuePair;
+
+ private:
+  int mask_for(ibv_qp_state state) const override;
+  bool accepts(const ibv_qp_attr& attributes) const override;
+  void on_posted(const Request& request) override;
+
+  std::size_t path_mtu() const { return std::size_t{128} << receiving_.path_mtu; }
+  ReliableQp* peer() const;
+  void transmit_next();
+  void arrive();
+  ibv_wc_status execute(const Request& request, ReliableQp& responder);
+  void acknowledge();
+  void on_silence();
+  void on_not_ready();
+  void fail_with(ibv_wc_status status);
+
+  // How many of requests_ are done, and wait only for their completion.
+  std::size_t acknowledged_ = 0;
+  // The state of the next one.
+  bool under_way_ = false;
+  bool executed_ = false;
+  int timeouts_ = 0;
+  int refusals_ = 0;
+};
+
+int ReliableQp::mask_for(ibv_qp_state state) const {
+  if (state == IBV_QPS_INIT) return IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+  if (state == IBV_QPS_RTR) {
+    return IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+           IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  }
+  return IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+         IBV_QP_MAX_QP_RD_ATOMIC;
+}
+
+bool ReliableQp::accepts(const ibv_qp_attr& attributes) const {
+  constexpr std::uint32_t kPsnLimit = 1U << 24;
+  const int read_limit = adapter_.host().adapter.max_rd_atomic;
+  if (attributes.qp_state == IBV_QPS_RTR) {
+    return adapter_.accepts(attributes.ah_attr) && attributes.path_mtu >= IBV_MTU_256 &&
+           (128 << attributes.path_mtu) <= adapter_.port().mtu &&
+           attributes.max_dest_rd_atomic <= read_limit && attributes.rq_psn < kPsnLimit;
+  }
+  return attributes.qp_state != IBV_QPS_RTS ||
+         (attributes.max_rd_atomic <= read_limit && attributes.sq_psn < kPsnLimit);
+}
+
+void ReliableQp::on_posted(const Request& request) {
+  Statistics& statistics = world_.statistics;
+  if (request.opcode == IBV_WR_SEND) {
+    ++statistics.sends;
+    statistics.inline_sends += request.inline_data ? 1 : 0;
+    statistics.signalled_sends += request.signalled ? 1 : 0;
+  } else if (request.opcode != IBV_WR_RDMA_READ) {
+    adapter_.misuse("only sends and reads are simulated");
+  }
+  if (!under_way_) transmit_next();
+}
+
+// The queue pair that our packets reach, if it expects them.
+ReliableQp* ReliableQp::peer() const {
+  auto* other = dynamic_cast<ReliableQp*>(
+      addressee(world_, adapter_.id, pkey(), receiving_.ah_attr, receiving_.dest_qp_num));
+  return other != nullptr && other->receiving_.dest_qp_num == handle_.qp_num ? other : nullptr;
+}
+
+void ReliableQp::transmit_next() {
+  under_way_ = acknowledged_ < requests_.size();
+  if (!under_way_) return;
+  const Duration on_the_wire(requests_[acknowledged_].piece.length / 12);
+  after(on_the_wire + world_.random().between(100ns, 3us), [this] { arrive(); });
+}
+
+void ReliableQp::arrive() {
+  record_packet(receiving_.ah_attr);
+  world_.statistics.path_mtus.insert(static_cast<int>(path_mtu()));
+  ReliableQp* responder = peer();
+  if (responder == nullptr || responder->receiving_.rq_psn != sending_.sq_psn) {
+    on_silence();
+    return;
+  }
+  if (responder->path_mtu() != path_mtu()) adapter_.misuse("the ends disagree on the MTU");
+
+  const Request& request = requests_[acknowledged_];
+  const ibv_wc_status status = executed_ ? IBV_WC_SUCCESS : execute(request, *responder);
+  if (status == IBV_WC_RNR_RETRY_EXC_ERR) {
+    on_not_ready();
+  } else if (status != IBV_WC_SUCCESS) {
+    fail_with(status);
+  } else if (responder->peer() == this) {
+    acknowledge();
+  } else {
+    executed_ = true;
+    on_silence();
+  }
+}
+
+ibv_wc_status ReliableQp::execute(const Request& request, ReliableQp& responder) {
+  const ibv_sge& piece = request.piece;
+  if (request.opcode == IBV_WR_SEND) {
+    if (responder.receives().buffers.empty()) return IBV_WC_RNR_RETRY_EXC_ERR;
+    responder.receive(payload(request));
+  } else {
+    if (sending_.max_rd_atomic == 0 ||
+        sending_.max_rd_atomic > responder.receiving_.max_dest_rd_atomic) {
+      adapter_.misuse("the ends disagree on the number of reads at once");
+    }
+    std::byte* to =
+        domain().translate(piece.lkey, piece.addr, piece.length, IBV_ACCESS_LOCAL_WRITE);
+    const std::byte* from =
+        responder.domain().translate(request.target.rdma.rkey, request.target.rdma.remote_addr,
+                                     piece.length, IBV_ACCESS_REMOTE_READ);
+    if (to == nullptr) return IBV_WC_LOC_PROT_ERR;
+    if (from == nullptr || (responder.attributes_.qp_access_flags & IBV_ACCESS_REMOTE_READ) == 0) {
+      responder.enter_error_state();
+      responder.adapter_.raise({{.qp = &responder.handle_}, IBV_EVENT_QP_ACCESS_ERR});
+      return IBV_WC_REM_ACCESS_ERR;
+    }
+    std::memcpy(to, from, piece.length);
+    ++world_.statistics.reads;
+    world_.statistics.bytes_read += piece.length;
+  }
+  world_.statistics.bytes_by_rail[adapter_.id.rail] += piece.length;
+  return IBV_WC_SUCCESS;
+}
+
+void ReliableQp::acknowledge() {
+  ++acknowledged_;
+  executed_ = false;
+  timeouts_ = refusals_ = 0;
+  // The peer's reply may well come before our completion.
+  Random& random = world_.random();
+  after(random.percent(5) ? random.between(10us, 500us) : random.between(100ns, 3us), [this] {
+    --acknowledged_;
+    complete_oldest(IBV_WC_SUCCESS);
+  });
+  transmit_next();
+}
+
+void ReliableQp::on_silence() {
+  if (sending_.timeout == 0) return;
+  after(4096ns * (std::int64_t{1} << sending_.timeout), [this] {
+    // As on SoftRoCE, the highest count never runs out.
+    if (sending_.retry_cnt != kForEver && timeouts_++ == sending_.retry_cnt) {
+      fail_with(IBV_WC_RETRY_EXC_ERR);
+    } else {
+      arrive();
+    }
+  });
+}
+
+void ReliableQp::on_not_ready() {
+  ++world_.statistics.not_ready;
+  if (sending_.rnr_retry != kForEver && refusals_ == sending_.rnr_retry) {
+    fail_with(IBV_WC_RNR_RETRY_EXC_ERR);
+    return;
+  }
+  // Hardware keeps one pace. Slowing down lets an hour of waiting pass in few events.
+  after(640us * std::min(++refusals_, 1000), [this] { arrive(); });
+}
+
+void ReliableQp::fail_with(ibv_wc_status status) {
+  for (; acknowledged_ > 0; --acknowledged_) complete_oldest(IBV_WC_SUCCESS);
+  complete_oldest(status);
+  enter_error_state();
+}
+
+}  // namespace
+
+std::unique_ptr<QueuePair> make_reliable_qp(Domain& domain, const ibv_qp_init_attr& wish) {
+  return std::make_unique<ReliableQp>(domain, wish);
+}
+
+}  // namespace railmpi::sim

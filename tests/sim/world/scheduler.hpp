@@ -1,0 +1,45 @@
+// Simulated time, and the one source of chance. All that happens follows from the seed.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "sim/world/random.hpp"
+
+namespace railmpi::sim {
+
+using namespace std::chrono_literals;
+
+class Scheduler : Pinned {
+ public:
+  explicit Scheduler(std::uint64_t seed) : random_(seed) {}
+
+  Random& random() { return random_; }
+  Instant now() const { return now_; }
+  // Events that fall due meanwhile run late.
+  void spend(Duration time) { now_ += time; }
+
+  // Events of one instant run in the order of these calls.
+  void at(Instant when, std::function<void()> event) { events_.emplace(when, std::move(event)); }
+  void after(Duration delay, std::function<void()> event) { at(now_ + delay, std::move(event)); }
+  // False when there is none.
+  bool run_next();
+
+  // Ends the run. The first reason is kept.
+  void fail(std::string reason);
+  const std::string& failure() const { return failure_; }
+  bool failed() const { return !failure_.empty(); }
+
+  // Differs, in all likelihood, between two runs whose events had different times.
+  std::uint64_t fingerprint() const { return fingerprint_; }
+
+ private:
+  Random random_;
+  Instant now_;
+  std::multimap<Instant, std::function<void()>> events_;
+  std::string failure_;
+  std::uint64_t fingerprint_ = 0;
+};
+
+}  // namespace railmpi::sim

@@ -1,0 +1,74 @@
+#include "sim/world/world.hpp"
+
+#include <algorithm>
+
+namespace railmpi::sim {
+namespace {
+
+bool has_gid(const fabric::Port& port, const ibv_gid& gid, fabric::GidType type) {
+  return std::any_of(port.gids.begin(), port.gids.end(), [&](const fabric::Gid& own) {
+    return own.type == type && std::memcmp(own.address.bytes.data(), gid.raw, sizeof gid) == 0;
+  });
+}
+
+bool answers_to(const Host& host, const fabric::Port& port, const ibv_ah_attr& vector,
+                const fabric::Gid& source) {
+  if (port.link == fabric::LinkLayer::kInfiniband) {
+    if (port.lid != vector.dlid) return false;
+    if (vector.is_global == 0) return !host.adapter.needs_grh;
+  }
+  fabric::Address destination;
+  std::memcpy(destination.bytes.data(), vector.grh.dgid.raw, sizeof(ibv_gid));
+  return destination.is_ipv4() == source.address.is_ipv4() &&
+         has_gid(port, vector.grh.dgid, source.type);
+}
+
+}  // namespace
+
+World::World(std::uint64_t seed, Technology technology, int host_count, int rails)
+    : scheduler_(seed) {
+  for (int index = 0; index < host_count; ++index) {
+    hosts.push_back(make_host(technology, index, rails));
+  }
+}
+
+Process& World::spawn(int host, std::function<void(Process&)> program) {
+  return processes_.emplace_back(*this, host, fmt::format("rank {}", processes_.size()),
+                                 std::move(program));
+}
+
+std::string World::run(Duration limit) {
+  for (const Process& process : processes_) {
+    while (!process.finished() && !scheduler_.failed()) {
+      if (!scheduler_.run_next()) scheduler_.fail("deadlock of" + unfinished());
+      if (elapsed() > limit) scheduler_.fail("time ran out for" + unfinished());
+    }
+  }
+  for (Process& process : processes_) process.kill();
+  if (open_devices != 0) violation("a device was left open");
+  return scheduler_.failure();
+}
+
+std::string World::unfinished() const {
+  std::string names;
+  for (const Process& process : processes_) {
+    if (!process.finished()) names += fmt::format(" [{}]", process.name());
+  }
+  return names;
+}
+
+void World::violation(std::string_view what) {
+  scheduler_.fail(fmt::format("misuse of verbs: {}", what));
+}
+
+std::optional<PortId> World::route(PortId from, const ibv_ah_attr& vector) const {
+  if (cut_.contains(from)) return std::nullopt;
+  const fabric::Gid& source = port(from).gids.at(vector.grh.sgid_index);
+  for (int host = 0; host < std::ssize(hosts); ++host) {
+    const PortId to{host, from.rail};
+    if (!cut_.contains(to) && answers_to(hosts[host], port(to), vector, source)) return to;
+  }
+  return std::nullopt;
+}
+
+}  // namespace railmpi::sim
