@@ -13,8 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CLANG_TIDY = "clang-tidy-22"
-# The build's own compiler judges warnings and optimises.
-IGNORED_FLAGS = re.compile(r"-W.*|-O.|-g.?|-c|-flto.*|-fno-fat-lto-objects|-mtls-dialect=.*")
+CLANG = "clang++-22"
+# The build's own compiler judges warnings and generates code.
+IGNORED_FLAGS = re.compile(r"-[WOgf].*|-c|-mtls-dialect=.*")
+# Parsing these anew for each source would double the time.
+STANDARD = "-std=c++20"
+COMMON_HEADERS = (
+    "algorithm array chrono deque functional map memory optional set span string unordered_map"
+    " variant vector fmt/core.h"
+).split()
 
 
 def generate_headers(build: Path) -> None:
@@ -33,6 +40,15 @@ def compiler_flags(build: Path) -> dict[Path, list[str]]:
         kept = (word for word in words[1:words.index("-o")] if not IGNORED_FLAGS.fullmatch(word))
         flags[Path(entry["file"])] = list(kept)
     return flags
+
+
+def precompile(headers: list[str], output: Path) -> list[str]:
+    """Returns the flags that use the result."""
+    source = output.with_suffix(".hpp")
+    source.write_text("".join(f"#include <{header}>\n" for header in headers))
+    command = [CLANG, STANDARD, "-fpch-instantiate-templates", str(source), "-o", str(output)]
+    subprocess.run(command, check=True)
+    return ["-include-pch", str(output)]
 
 
 def sources_for(files: list[Path], known: list[Path]) -> set[Path]:
@@ -60,11 +76,19 @@ def main() -> int:
     build, *files = (Path(argument).resolve() for argument in sys.argv[1:])
     generate_headers(build)
     flags = compiler_flags(build)
-    like_mpicc = ["-isystem", str(build / "include")]  # For the programs that CMake does not build.
-    sources = sorted(sources_for(files, list(flags)))
+    with_fmt = precompile(COMMON_HEADERS, build / "tidy.pch")
+    with_gmock = precompile([*COMMON_HEADERS, "gmock/gmock.h"], build / "tidy-tests.pch")
+
+    def check(source: Path) -> list[str]:
+        # What CMake does not build is a program for mpicc.
+        words = flags.get(source, ["-isystem", str(build / "include")])
+        if STANDARD in words:
+            words = words + (with_gmock if "-DGTEST_HAS_PTHREAD=1" in words else with_fmt)
+        return findings(source, words)
+
     seen = set()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for found in pool.map(lambda path: findings(path, flags.get(path, like_mpicc)), sources):
+        for found in pool.map(check, sorted(sources_for(files, list(flags)))):
             for finding in found:
                 headline = finding.partition("\n")[0]
                 if headline not in seen:
