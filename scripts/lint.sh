@@ -13,7 +13,6 @@ choose_files() {
   while IFS= read -rd '' file; do
     [[ -f $file ]] || continue
     case $file:$(head -n 1 "$file" | tr -d '\0') in
-      *.in:*) ;;
       *.[ch]:* | *.[ch]pp:*) c_files+=("$file") ;;
       *.py:* | *:'#!'*python*) python_files+=("$file") ;;
       *.sh:* | *:'#!'*sh) shell_files+=("$file") ;;

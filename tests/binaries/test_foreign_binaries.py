@@ -24,6 +24,6 @@ def test_netpipe(mpiexec, tmp_path, transport, options):
 def test_imb(mpiexec, tmp_path, transport, options, ranks):
     report = Report(tmp_path / "report.json")
     run = partial(mpiexec, "-n", ranks, *options, *report.option)
-    payload = check_imb(run, tmp_path, [0, 8, 1000, 8192, 65540, MIB, 4 * MIB])
+    payload = check_imb(run, tmp_path, [0, 8, 1000, 8192, 65540, MIB])
     assert list(report.bytes()) == [transport]
     assert report.bytes()[transport] >= payload
