@@ -250,6 +250,11 @@ TEST_F(Handshake, HundredsOfStraysHoldFewDescriptorsAndHarmNothing) {
 TEST_F(Handshake, RunningOutOfDescriptorsIsExplainedAtEitherEnd) {
   Rank& a = add_rank();
   Rank& b = add_rank();
+  // UBSan needs descriptors the first time that it checks a type, so a call fails once beforehand.
+  const fabric::TcpEnd end{fabric::Address::parse("fe80::1").value(), "not/a/name"};
+  a.network->connect(b.name, bytes_of(Card{.ipv6_port = 1}), fabric::TcpRail{{end, end}});
+  EXPECT_THAT(failure_of(a), HasSubstr("cannot find interface"));
+
   a.call(b);
   {
     const NoDescriptors exhausted;
