@@ -1,5 +1,7 @@
 """Runs each MPI test program on each transport of one host, and through each ABI."""
 
+from pathlib import Path
+
 import pytest
 
 from mpi.programs import PROGRAMS
@@ -22,4 +24,9 @@ CASES = [
 @pytest.mark.parametrize("program, ranks, abi, settings", CASES)
 def test_program(mpiexec, compile_mpi, program, ranks, abi, settings):
     job = mpiexec("-n", ranks, compile_mpi(program.source, abi=abi), env=settings)
+    assert (job.stdout, job.stderr) == ("", "")
+
+
+def test_100000_requests_and_10000_communicators(mpiexec, compile_mpi):
+    job = mpiexec("-n", 2, compile_mpi(Path(__file__).with_name("many_objects.c")), 50)
     assert (job.stdout, job.stderr) == ("", "")
