@@ -58,13 +58,29 @@ static inline unsigned char pattern_byte(size_t place, int seed) {
   return (unsigned char)(place + (place >> 8) * 7 + (place >> 16) * 13 + (size_t)seed * 29 + 1);
 }
 
+/* The pattern counts upwards for a row of bytes, so it can be copied and compared by rows. That
+ * keeps unoptimised tests quick under emulation. */
+enum { kPatternRow = 256 };
+
+static inline const unsigned char* pattern_row(size_t place, int seed) {
+  static unsigned char ramp[2 * kPatternRow];
+  if (ramp[1] == 0) {
+    for (int i = 0; i < 2 * kPatternRow; ++i) ramp[i] = (unsigned char)i;
+  }
+  return &ramp[pattern_byte(place, seed)];
+}
+
+static inline size_t row_length(size_t rest) { return rest < kPatternRow ? rest : kPatternRow; }
+
 static inline void fill_pattern(void* memory, size_t size, int seed) {
-  for (size_t i = 0; i < size; ++i) ((unsigned char*)memory)[i] = pattern_byte(i, seed);
+  for (size_t i = 0; i < size; i += kPatternRow) {
+    memcpy((char*)memory + i, pattern_row(i, seed), row_length(size - i));
+  }
 }
 
 static inline int has_pattern(const void* memory, size_t size, int seed) {
-  for (size_t i = 0; i < size; ++i) {
-    if (((const unsigned char*)memory)[i] != pattern_byte(i, seed)) return 0;
+  for (size_t i = 0; i < size; i += kPatternRow) {
+    if (memcmp((const char*)memory + i, pattern_row(i, seed), row_length(size - i)) != 0) return 0;
   }
   return 1;
 }

@@ -53,7 +53,7 @@ static void message_is_too_long(int size) {
                            MPI_COMM_WORLD, &status),
               MPI_ERR_TRUNCATE);
   check_arrival(&status, room, 3);
-  for (int i = room; i <= size; ++i) CHECK_EQUAL(in[1 + i], kGuard);
+  CHECK(memcmp(in + 1 + room, in + 2 + room, size - room) == 0); /* All are still the guard. */
 }
 
 static void try_size(int size) {
