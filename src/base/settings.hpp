@@ -40,6 +40,8 @@ struct Settings {
 
   // The defaults, overridden by RAILMPI_ variables. Throws on a bad value.
   static Settings from_environment();
+
+  bool operator==(const Settings&) const = default;
 };
 
 // A row of the table. Every source of settings goes through apply().

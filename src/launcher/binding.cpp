@@ -51,10 +51,10 @@ struct Domain {
   std::size_t ranks = 0;
 };
 
-// Each rank in turn goes to the NUMA domain where it would have the most room.
-std::vector<Domain> spread_over_domains(Cpus cpus, Level unit, std::size_t ranks) {
+// Each rank in turn goes to the domain where it would have the most room.
+std::vector<Domain> spread_over(Level part, Cpus cpus, Level unit, std::size_t ranks) {
   std::vector<Domain> domains;
-  for (const Cpus domain : group_by(cpus, &Cpu::numa)) domains.push_back({group_by(domain, unit)});
+  for (const Cpus domain : group_by(cpus, part)) domains.push_back({group_by(domain, unit)});
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     ++std::max_element(domains.begin(), domains.end(), [](const Domain& a, const Domain& b) {
         return a.units.size() * (b.ranks + 1) < b.units.size() * (a.ranks + 1);
@@ -69,14 +69,14 @@ Shares share_evenly(Cpus cpus, std::size_t ranks) {
     add_even_shares(shares, domains, ranks);
     return shares;
   }
-  for (const Domain& domain : spread_over_domains(cpus, &Cpu::core, ranks)) {
+  for (const Domain& domain : spread_over(&Cpu::numa, cpus, &Cpu::core, ranks)) {
     add_even_shares(shares, domain.units, domain.ranks);
   }
   return shares;
 }
 
-Shares share_fixed(Cpus cpus, Level unit, std::size_t ranks, std::size_t each) {
-  const std::vector<Domain> domains = spread_over_domains(cpus, unit, ranks);
+Shares share_fixed(Level part, Cpus cpus, Level unit, std::size_t ranks, std::size_t each) {
+  const std::vector<Domain> domains = spread_over(part, cpus, unit, ranks);
   const bool fits = std::all_of(domains.begin(), domains.end(), [&](const Domain& domain) {
     return domain.ranks * each <= domain.units.size();
   });
@@ -127,10 +127,11 @@ Bindings plan_bindings(Cpus cpus, int ranks, Binding bind_to, int cpus_per_rank)
     fail("--cpus-per-rank is {}, but the job may use only {} {}", cpus_per_rank, units,
          unit == &Cpu::id ? "hardware threads" : "cores");
   }
+  const Level domain = bind_to == Binding::kPackage ? &Cpu::package : &Cpu::numa;
   bindings.overlapping = std::int64_t{ranks} * cpus_per_rank > units;
   for (const std::vector<Cpu>& share :
        automatic ? share_evenly(cpus, ranks)
-                 : share_fixed(cpus, unit, ranks, std::max(cpus_per_rank, 1))) {
+                 : share_fixed(domain, cpus, unit, ranks, std::max(cpus_per_rank, 1))) {
     bindings.cpus_of_rank.push_back(widen(cpus, share, level_of(bind_to)));
   }
   return bindings;

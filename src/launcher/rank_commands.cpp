@@ -9,23 +9,10 @@
 #include "bootstrap/agent_protocol.hpp"
 #include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
+#include "launcher/loader.hpp"
 
 namespace railmpi::launcher {
 namespace {
-
-// Sends programs that were linked against another MPI to our libraries.
-void add_audit_module(Environment& environment) {
-  const std::string module =
-      (own_executable().parent_path() / RAILMPI_AUDIT_MODULE).lexically_normal();
-  if (module.find(':') != std::string::npos) {
-    fail("RailMPI cannot run from a path with a colon in it: {}", in_quotes(module));
-  }
-  std::vector<std::string> modules{module};
-  for (const std::string_view theirs : split(environment.get("LD_AUDIT"), ':')) {
-    if (!theirs.empty() && theirs != module) modules.emplace_back(theirs);
-  }
-  environment.set("LD_AUDIT", join(modules, ":"));
-}
 
 bool can_enter(const std::string& directory) {
   return !directory.empty() && access((directory + "/.").c_str(), X_OK) == 0;
@@ -70,7 +57,6 @@ RankCommands::Program RankCommands::prepare(const App& app) const {
   program.environment.set_all(launch_.variables);
   if (!program.directory.empty()) program.environment.set("PWD", program.directory);
   program.environment.set_all(app.variables);
-  add_audit_module(program.environment);
 
   // `mpiexec a.out` and `mpiexec --wdir results ./a.out` both mean what they seem to.
   const std::string& name = app.command.front();
@@ -84,6 +70,8 @@ RankCommands::Program RankCommands::prepare(const App& app) const {
         ENOENT);
   }
   program.path = *path;
+  redirect_libraries(program.environment, own_executable().parent_path() / RAILMPI_AUDIT_MODULE,
+                     needed_libraries(program.path));
   return program;
 }
 

@@ -1,0 +1,35 @@
+// A rank that uses the bootstrap layer alone, and prints what it learns.
+
+#include "base/system_loop.hpp"
+#include "bootstrap/bootstrap.hpp"
+
+int main(int argc, char** /*argv*/) {
+  using namespace railmpi;
+  SystemLoop loop;
+  const auto launcher = bootstrap::join(loop, Settings::from_environment());
+  const bootstrap::Job& job = launcher->job();
+  const auto rank = static_cast<int>(job.self.rank);
+
+  const std::string card = fmt::format("r{}", rank);
+  const std::string host_card = rank == job.local_ranks.front() ? "h" + card : "";
+  launcher->exchange(text_bytes(card), text_bytes(host_card));
+  std::string cards;
+  for (int peer = 0; peer < job.size; ++peer) {
+    cards += fmt::format(" {}/{}", bytes_text(launcher->rank_card(peer)),
+                         bytes_text(launcher->host_card(launcher->host_of(peer))));
+  }
+  fmt::print("rank={} size={} app={} universe={} host={} local={} cpus={} cards:{}\n", rank,
+             job.size, job.app_number, job.universe_size, job.host_names[launcher->host_of(rank)],
+             job.local_ranks.size(), job.local_cpus, cards);
+
+  if (argc > 1) {
+    for (const char* code : {"first", "second", "first"}) {
+      launcher->warn({code, fabric::Severity::kWarning, "", fmt::format("the {} one", code), ""});
+    }
+  }
+  for (int barrier = 0; barrier < 3; ++barrier) {
+    launcher->enter_barrier();
+    while (launcher->in_barrier()) loop.dispatch(kForever);
+  }
+  launcher->finalize({{bootstrap::Carrier::kTcp, "eth0", "IPv4", 0, 1000, 10}});
+}

@@ -1,0 +1,155 @@
+// The parts that depend on time and on the order of events, under a clock that the test moves.
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "launcher/frames.hpp"
+#include "launcher/rank_output.hpp"
+#include "launcher/verdict.hpp"
+
+namespace railmpi::launcher {
+namespace {
+
+using namespace std::chrono_literals;
+
+class ManualClock final : public EventLoop {
+ public:
+  Instant now() override { return now_; }
+  bool dispatch(Duration patience) override {
+    now_ += patience;
+    return run_due_timers();
+  }
+  bool dispatch_control() override { return run_due_timers(); }
+  void yield() override {}
+
+ private:
+  void start_watching(int /*fd*/, Readiness /*readiness*/, Urgency /*urgency*/) override {}
+  void stop_watching(int /*fd*/, Urgency /*urgency*/) override {}
+  void earliest_deadline_changed(Instant /*deadline*/) override {}
+
+  Instant now_;
+};
+
+struct Lines : testing::Test {
+  void add(std::string_view text) { buffer.add(text_bytes(text)); }
+
+  ManualClock clock;
+  std::string shown;
+  LineBuffer buffer{clock, 10000, [this](ByteView bytes) { shown += bytes_text(bytes); }};
+};
+
+TEST_F(Lines, WaitForTheirEnd) {
+  add("one\ntw");
+  EXPECT_EQ(shown, "one\n");
+  add("o\n");
+  EXPECT_EQ(shown, "one\ntwo\n");
+}
+
+TEST_F(Lines, ATrickleWithoutAnEndIsShownSoon) {
+  add(".");
+  clock.dispatch(60ms);
+  add(".");
+  clock.dispatch(60ms);
+  EXPECT_EQ(shown, "..");
+}
+
+TEST_F(Lines, OneThatStdioCutWaitsLonger) {
+  add("a\n" + std::string(4094, 'b'));
+  clock.dispatch(5s);
+  EXPECT_EQ(shown, "a\n");
+  clock.dispatch(5s);
+  EXPECT_EQ(shown.size(), 4096);
+}
+
+TEST_F(Lines, ABlockOfBinaryDataDoesNot) {
+  add("a\n" + std::string(4094, '\0'));
+  clock.dispatch(100ms);
+  EXPECT_EQ(shown.size(), 4096);
+}
+
+TEST_F(Lines, TimeUnderBackPressureDoesNotCount) {
+  add("half");
+  buffer.pause();
+  clock.dispatch(1h);
+  EXPECT_EQ(shown, "");
+  buffer.resume();
+  clock.dispatch(100ms);
+  EXPECT_EQ(shown, "half");
+}
+
+TEST_F(Lines, HaveALimit) {
+  add(std::string(10000, 'a'));
+  EXPECT_EQ(shown.size(), 10000);
+}
+
+struct Faults : testing::Test {
+  ManualClock clock;
+  Bytes roster = bootstrap::Roster::pack(std::vector{0, 1}, std::vector<std::string>{"a", "b"});
+  int stops = 0;
+  Verdict verdict{clock, bootstrap::Roster(roster), [this] { ++stops; }};
+};
+
+TEST_F(Faults, ADeathOutweighsThePeersComplaintAndWhatFollows) {
+  verdict.rank_aborted(0, 1, "connection lost");
+  verdict.rank_vanished(1);
+  clock.dispatch(500ms);
+  verdict.rank_exited({1, W_EXITCODE(0, SIGSEGV), 1, 1});
+  verdict.rank_exited({0, W_EXITCODE(0, SIGTERM), 1, 1});
+  EXPECT_EQ(stops, 1);
+  EXPECT_EQ(verdict.status(), 128 + SIGSEGV);
+  EXPECT_EQ(verdict.line(), "rank 1 on b was killed by signal 11 (SIGSEGV, Segmentation fault)");
+}
+
+TEST_F(Faults, ALibraryErrorAloneEndsTheJob) {
+  verdict.rank_aborted(0, 6, "bad rank");
+  clock.dispatch(100ms);
+  EXPECT_EQ(stops, 1);
+  EXPECT_EQ(verdict.status(), 6);
+  EXPECT_EQ(verdict.line(), "rank 0 on a failed: bad rank");
+}
+
+TEST_F(Faults, FailureAfterFinalizeLetsTheOthersFinish) {
+  verdict.round_started(1);
+  verdict.rank_exited({1, W_EXITCODE(3, 0), 1, 0});
+  clock.dispatch(1h);
+  EXPECT_EQ(stops, 0);
+  EXPECT_EQ(verdict.status(), 3);
+}
+
+TEST_F(Faults, ARankThatLeftIsMissedOnlyWhenAnotherCallsInit) {
+  verdict.rank_exited({1, 0, 0, 0});
+  clock.dispatch(1h);
+  EXPECT_EQ(stops, 0);
+  verdict.round_started(1);
+  EXPECT_EQ(stops, 1);
+  EXPECT_EQ(verdict.status(), 1);
+}
+
+TEST(Frames, ComeBackWholeHoweverTheyAreCut) {
+  const Bytes stream = ByteWriter()
+                           .put_raw(bootstrap::make_frame(1, text_bytes("first")))
+                           .put_raw(bootstrap::make_frame(2, {}))
+                           .take();
+  for (std::size_t cut = 0; cut <= stream.size(); ++cut) {
+    FrameReader reader;
+    std::string seen;
+    for (const ByteView part : {ByteView(stream).first(cut), ByteView(stream).subspan(cut)}) {
+      reader.add(part);
+      while (const auto frame = reader.next()) {
+        seen += fmt::format("{}:{};", frame->kind, bytes_text(frame->payload));
+      }
+    }
+    EXPECT_EQ(seen, "1:first;2:;") << cut;
+  }
+}
+
+TEST(Frames, ALongOneIsRefusedByItsHeader) {
+  FrameReader reader;
+  reader.add(bytes_of(bootstrap::FrameHeader{0, 101}));
+  EXPECT_THROW(reader.next(100), Error);
+}
+
+}  // namespace
+}  // namespace railmpi::launcher
