@@ -255,17 +255,22 @@ TEST_F(Handshake, RunningOutOfDescriptorsIsExplainedAtEitherEnd) {
   a.network->connect(b.name, bytes_of(Card{.ipv6_port = 1}), fabric::TcpRail{{end, end}});
   EXPECT_THAT(failure_of(a), HasSubstr("cannot find interface"));
 
+  bool listener_spins = true;
   a.call(b);
   {
     const NoDescriptors exhausted;
-    EXPECT_THAT(failure_of(a), AllOf(HasSubstr("the peer has too many"), HasSubstr("ulimit -n")));
-    EXPECT_FALSE(b.loop.dispatch_control()) << "the listener spins";
+    run_until([&] { return !a.failures.empty(); });
+    listener_spins = b.loop.dispatch_control();
   }
   {
     const NoDescriptors exhausted;
     a.call(b);
-    EXPECT_THAT(failure_of(a), AllOf(HasSubstr("cannot make a socket"), HasSubstr("ulimit -n")));
+    run_until([&] { return a.failures.size() == 2; });
   }
+  EXPECT_THAT(std::exchange(a.failures, {}),
+              ElementsAre(AllOf(HasSubstr("the peer has too many"), HasSubstr("ulimit -n")),
+                          AllOf(HasSubstr("cannot make a socket"), HasSubstr("ulimit -n"))));
+  EXPECT_FALSE(listener_spins);
   a.call(b);
   expect_one_working_connection(a, b);
 }
