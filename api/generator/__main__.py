@@ -21,20 +21,24 @@ def main() -> None:
 
     try:
         families = constants.read(options.tables / "constants.txt", options.abi)
-        table = functions.read(options.tables / "functions.txt", options.abi)
+        chapters = functions.read(options.tables, options.abi)
     except TableError as error:
         sys.exit(str(error))
+    table = [function for chapter in chapters.values() for function in chapter]
     template = (options.tables / "mpi.h.in").read_text(encoding="utf-8")
     types = options.types.read_text(encoding="utf-8")
     files = {
         options.header: header.mpi_h(template, options.abi, types, families, table),
         options.sources / "constants.hpp": entries.constants_hpp(families),
-        options.sources / "entries.cpp": entries.entries_cpp(table),
         options.sources / "exports.map": entries.exports_map(families, table),
     }
+    for name, chapter in chapters.items():
+        files[options.sources / f"{name}_entries.cpp"] = entries.entries_cpp(name, chapter)
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        # An unchanged file keeps its date, so that what depends on it is not built again.
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.write_text(text, encoding="utf-8")
 
 
 main()

@@ -7,8 +7,8 @@ _NOTICE = "// Generated from the tables in api/."
 _ROLES = {"at_root": "role.root", "at_member": "role.member", "at_either": "role.root || role.member"}
 
 
-def entries_cpp(functions: list[Function]) -> str:
-    head = f'{_NOTICE}\n#include "abi/entry.hpp"\n\nusing namespace railmpi;\n'
+def entries_cpp(chapter: str, functions: list[Function]) -> str:
+    head = f'{_NOTICE}\n#include "abi/chapters/{chapter}.hpp"\n\nusing namespace railmpi;\n'
     return "\n".join([head, *(_Entry(function).definition() for function in functions)])
 
 
@@ -50,18 +50,28 @@ class _Entry:
         if function.returns:
             body = [*self._reads(), f"return {self._call()};"]
         else:
-            steps = [] if "anytime" in function.flags else ["mpi::require_running();"]
+            steps = [] if "anytime" in function.flags else ["turn.require_running();"]
             steps += [*self._reads(), *self._call_and_stores(), "return MPI_SUCCESS;"]
             body = ["try {", *_indent(steps), "} catch (...) {", f"  return {self._report()};", "}"]
+        if "unlocked" not in function.flags:
+            body.insert(0, "const mpi::Turn turn;")
         lines = _indent([*(f"static_cast<void>({name});" for name in unused), *body])
         alias = f'[[gnu::weak, gnu::alias("P{function.name}")]] {function.prototype()};'
         return "\n".join([f"{function.prototype('P')} {{", *lines, "}", alias, ""])
 
     def _report(self) -> str:
-        name = f'"{self._function.name}"'
-        if self._comm is None:
-            return f"abi::report({name}, MPI_COMM_NULL)"
-        return f"abi::report({name}, {self._comm.name})"
+        return f'mpi::report_exception("{self._function.name}", {self._owner()})'
+
+    def _owner(self) -> str:
+        """The object whose handler gets the errors: the first argument that has one."""
+        for flag in self._function.flags:
+            if flag.startswith("errors="):
+                return flag.removeprefix("errors=")
+        for parameter in self._inputs:
+            if parameter.kind.owner:
+                lookup = "owner" if parameter.direction == "in" else "owner_behind"
+                return f"abi::{lookup}<mpi::{parameter.kind.owner}>({parameter.name})"
+        return "nullptr"
 
     def _reads(self) -> list[str]:
         """The communicator and the root come first, since other checks depend on them."""

@@ -1,4 +1,4 @@
-"""Reads functions.txt."""
+"""Reads the table of functions: parameters.txt and the chapters in functions/."""
 
 import re
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from .source import Line, read_lines
 
 _ENTRY = re.compile(
     r"(?P<name>\w+)\((?P<parameters>.*)\)(?: -> (?P<returns>\w+))?(?: = (?P<core>\S+))?"
-    r"(?P<flags>(?: (?:anytime|with_form|only=\w+))*)"
+    r"(?P<flags>(?: (?:anytime|unlocked|with_form|only=\w+|errors=\S+))*)"
 )
 _PARAMETER = re.compile(
     r"(?P<name>\w+): (?:(?P<direction>out|inout|via|frees|fills) )?(?P<kind>\w+)"
@@ -62,10 +62,22 @@ class Function:
         return f"{returns} {prefix}{self.name}({parameters})"
 
 
-def read(path: Path, abi: str) -> list[Function]:
-    """The functions that `abi` has, large-count twins included."""
-    usual: dict[str, Parameter] = {}
-    functions: dict[str, Function] = {}
+def read(tables: Path, abi: str) -> dict[str, list[Function]]:
+    """The functions that `abi` has, large-count twins included, by chapter."""
+    shared = {
+        parameter.name: parameter
+        for line in read_lines(tables / "parameters.txt")
+        for parameter in [_read_parameter(line, line.text)]
+    }
+    names: set[str] = set()
+    return {
+        path.stem: [f for f in _read_chapter(path, dict(shared), names) if _belongs(f, abi)]
+        for path in sorted((tables / "functions").glob("*.txt"))
+    }
+
+
+def _read_chapter(path: Path, usual: dict[str, Parameter], names: set[str]) -> list[Function]:
+    functions = []
     section = ""
     for line in read_lines(path):
         if line.text.startswith("["):
@@ -75,9 +87,11 @@ def read(path: Path, abi: str) -> list[Function]:
             usual[parameter.name] = parameter
         else:
             for function in _with_twin(_read_function(line, section, usual)):
-                if functions.setdefault(function.name, function) is not function:
+                if function.name in names:
                     raise line.error(f"{function.name} is defined twice")
-    return [function for function in functions.values() if _belongs(function, abi)]
+                names.add(function.name)
+                functions.append(function)
+    return functions
 
 
 def _belongs(function: Function, abi: str) -> bool:

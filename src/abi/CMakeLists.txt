@@ -1,8 +1,9 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 set(api ${PROJECT_SOURCE_DIR}/api)
-file(GLOB api_files CONFIGURE_DEPENDS ${api}/*.txt ${api}/*.in ${api}/generator/*.py)
-file(GLOB entry_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE api_files CONFIGURE_DEPENDS ${api}/*.txt ${api}/*.in ${api}/*.py)
+file(GLOB chapters CONFIGURE_DEPENDS RELATIVE ${api}/functions ${api}/functions/*.txt)
+file(GLOB entry_sources CONFIGURE_DEPENDS *.cpp chapters/*.cpp)
 add_custom_target(generated)
 
 # railmpi_abi(ABI LIBRARY SOVERSION HEADER_FOLDER [SOURCE...]) compiles the entry layer against
@@ -10,8 +11,8 @@ add_custom_target(generated)
 function(railmpi_abi abi library soversion header_folder)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${abi})
   set(types ${CMAKE_CURRENT_SOURCE_DIR}/${abi}/types.h.in)
-  set(outputs ${header_folder}/mpi.h ${folder}/constants.hpp ${folder}/entries.cpp
-              ${folder}/exports.map)
+  list(TRANSFORM chapters REPLACE "(.*)\\.txt" "${folder}/\\1_entries.cpp" OUTPUT_VARIABLE entries)
+  set(outputs ${header_folder}/mpi.h ${folder}/constants.hpp ${entries} ${folder}/exports.map)
   add_custom_command(
     OUTPUT ${outputs}
     COMMAND Python3::Interpreter -B -m generator ${abi} --types ${types}
@@ -24,7 +25,7 @@ function(railmpi_abi abi library soversion header_folder)
   add_dependencies(generated generated_${abi})
 
   set(target railmpi_abi_${abi})
-  add_library(${target} SHARED ${entry_sources} ${folder}/entries.cpp ${ARGN})
+  add_library(${target} SHARED ${entry_sources} ${entries} ${ARGN})
   add_dependencies(${target} generated_${abi})
   target_include_directories(${target} PRIVATE ${header_folder} ${folder})
   target_compile_definitions(${target} PRIVATE RAILMPI_ABI_TRAITS="abi/${abi}/traits.hpp")

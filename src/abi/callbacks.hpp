@@ -22,11 +22,13 @@ datatype::UserFunction user_function(const char* name, ReduceFunction<Length>* f
   return {.invoke = invoke, .function = reinterpret_cast<void (*)()>(pointer(function, name))};
 }
 
-inline mpi::ErrorCallback comm_handler(const char* name, MPI_Comm_errhandler_function* function) {
-  return [function = pointer(function, name)](mpi::Handle owner, int code) {
-    auto comm = Traits::to_handle<MPI_Comm>(owner);
-    function(&comm, &code);
-  };
+template <typename CHandle>
+mpi::ErrorCallback error_callback(const char* name, void (*function)(CHandle*, int*, ...),
+                                  mpi::HandleKind owner_kind) {
+  return {owner_kind, [function = pointer(function, name)](mpi::Handle owner, int code) {
+            auto handle = Traits::to_handle<CHandle>(owner);
+            function(&handle, &code);
+          }};
 }
 
 template <typename CHandle>

@@ -37,14 +37,6 @@ mpi::Handle predefined(CHandle handle) {
 
 }  // namespace
 
-int report(const char* call, MPI_Comm comm) {
-  return mpi::report_exception(call, mpi::find<mpi::Comm>(Traits::to_integer(comm)));
-}
-
-int report(const char* call, const MPI_Comm* comm) {
-  return report(call, comm != nullptr ? *comm : MPI_COMM_NULL);
-}
-
 void abort(MPI_Comm /*comm*/, int status) { mpi::end_job(status, {}); }
 
 std::pair<int, int> get_version() { return {MPI_VERSION, MPI_SUBVERSION}; }

@@ -1,4 +1,4 @@
-// All that the generated entry points use.
+// What the generated entry points of every chapter use.
 #pragma once
 
 #include <utility>
@@ -14,9 +14,16 @@
 
 namespace railmpi::abi {
 
-// Gives the exception that is being handled to the communicator's error handler.
-[[gnu::cold]] int report(const char* call, MPI_Comm comm);
-[[gnu::cold]] int report(const char* call, const MPI_Comm* comm);
+// The object whose handler gets a call's errors, if the argument names one.
+template <typename T, typename CHandle>
+[[gnu::cold]] mpi::ErrorOwner* owner(CHandle handle) {
+  return mpi::find<T>(Traits::to_integer(handle));
+}
+
+template <typename T, typename CHandle>
+[[gnu::cold]] mpi::ErrorOwner* owner_behind(const CHandle* handle) {
+  return handle != nullptr ? owner<T>(*handle) : nullptr;
+}
 
 // Ends the whole job, whichever communicator it is given.
 [[noreturn]] void abort(MPI_Comm comm, int status);

@@ -19,10 +19,8 @@ class Statuses {
     Traits::set_private(first_[index], status);
   }
 
-  void set_error(int index, ErrorClass error) const {
-    if (!wanted()) return;
-    first_[index].MPI_ERROR =
-        error == ErrorClass::kSuccess ? MPI_SUCCESS : value_of(kErrorClasses, error);
+  void set_error(int index, int code) const {
+    if (wanted()) first_[index].MPI_ERROR = code;
   }
 
  private:

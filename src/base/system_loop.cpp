@@ -26,15 +26,25 @@ SystemLoop::SystemLoop()
   start_watching(alarm_.get(), Readiness::kReadable, Urgency::kControl);
 }
 
-bool SystemLoop::dispatch(Duration patience) {
-  std::array<pollfd, 2> sets{{{data_.get(), POLLIN, 0}, {control_.get(), POLLIN, 0}}};
+SystemLoop::Ready SystemLoop::poll_sets(Duration patience, int alarm, Urgency urgency) const {
+  std::array<pollfd, 3> sets{{{urgency == Urgency::kData ? data_.get() : -1, POLLIN, 0},
+                              {control_.get(), POLLIN, 0},
+                              {alarm, POLLIN, 0}}};
   const timespec limit = to_timespec(patience);
-  if (ppoll(sets.data(), sets.size(), patience == kForever ? nullptr : &limit, nullptr) <= 0) {
-    return false;
-  }
-  if (sets[0].revents != 0) run_ready(data_);
-  if (sets[1].revents != 0) run_ready(control_);
-  return true;
+  ppoll(sets.data(), sets.size(), patience == kForever ? nullptr : &limit, nullptr);
+  return {.data = sets[0].revents != 0, .control = sets[1].revents != 0};
+}
+
+bool SystemLoop::dispatch(Duration patience) {
+  const Ready ready = poll_sets(patience, -1, Urgency::kData);
+  if (ready.data) run_ready(data_);
+  if (ready.control) run_ready(control_);
+  return ready.data || ready.control;
+}
+
+bool SystemLoop::wait(Duration patience, const Fd& alarm, Urgency urgency) const {
+  const Ready ready = poll_sets(patience, alarm.get(), urgency);
+  return ready.data || ready.control;
 }
 
 void SystemLoop::yield() { sched_yield(); }

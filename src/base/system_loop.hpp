@@ -15,15 +15,22 @@ class SystemLoop final : public EventLoop {
   bool dispatch_control() override { return run_ready(control_); }
   void yield() override;
 
-  // Readable while dispatch_control() has work. Any thread may wait on it.
-  int control_fd() const { return control_.get(); }
+  // Waits for an event of `urgency` or higher, or for `alarm` to be readable, and runs nothing. Any
+  // thread may call it. True if there is an event.
+  bool wait(Duration patience, const Fd& alarm, Urgency urgency = Urgency::kData) const;
 
  private:
+  struct Ready {
+    bool data;
+    bool control;
+  };
+
   void start_watching(int fd, Readiness, Urgency) override;
   void stop_watching(int fd, Urgency) override;
   void earliest_deadline_changed(Instant deadline) override;
 
   const Fd& set_for(Urgency urgency) const { return urgency == Urgency::kData ? data_ : control_; }
+  Ready poll_sets(Duration patience, int alarm, Urgency) const;
   bool run_ready(const Fd& set);
   void run_alarm();
 

@@ -71,7 +71,7 @@ void Engine::finish() {
 void Engine::send(Request& request, PeerId to, const Envelope& envelope,
                   const datatype::Buffer& data, SendMode mode) {
   Peer& peer = reach(to);
-  if (peer.allowance == 0) progress();
+  if (peer.allowance == 0) step();
 
   request.stage_ = Request::Stage::kQueued;
   request.mode_ = mode;

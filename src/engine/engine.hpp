@@ -14,6 +14,8 @@
 #include "engine/peer_table.hpp"
 #include "engine/rendezvous_receiver.hpp"
 #include "engine/summons.hpp"
+#include "engine/task.hpp"
+#include "engine/turns.hpp"
 
 namespace railmpi::engine {
 
@@ -88,6 +90,9 @@ class Engine final : Pinned, private ChannelEvents {
       } else if (idler_.should_sleep(spell)) [[unlikely]] {
         sleep();
       }
+      if (turns_ != nullptr) [[unlikely]] {
+        turns_->let_others_in();
+      }
     } while (!condition());
     shm_.set_waiting(false);
   }
@@ -95,8 +100,19 @@ class Engine final : Pinned, private ChannelEvents {
     wait_until([&] { return request.done(); });
   }
 
-  // The service thread's step, while the program is outside the library.
-  void serve();
+  // A task is detached before it is destroyed.
+  void attach(Task& task);
+  void detach(Task& task) { tasks_.detach(task); }
+
+  // Makes waits give up the caller's turn. `sleep` waits for the loop's events without one.
+  void share_among_threads(Turns& turns, std::function<bool(Duration)> sleep) {
+    turns_ = &turns;
+    sleep_without_turn_ = std::move(sleep);
+  }
+
+  // The service thread's step, while the program is outside the library. Returns what it should
+  // wake for next.
+  Urgency serve();
   Summons& summons() { return summons_; }
 
  private:
@@ -122,11 +138,14 @@ class Engine final : Pinned, private ChannelEvents {
 
   // progress.cpp
   bool move_data();
+  bool step();
+  Duration arm();
   void sleep();
   void flush(Peer& peer);
   bool has_work_under_way() const;
   void keep_tending();
   void tend();
+  void stand_in();
   void on_stalled() override { keep_tending(); }
 
   // An exception must not reach the program while its requests are in the engine's lists.
@@ -156,7 +175,14 @@ class Engine final : Pinned, private ChannelEvents {
   RendezvousReceiver incoming_;
   Outbox outbox_;
   Timer tend_timer_;
-  bool program_is_away_ = false;
+  Tasks tasks_;
+  Turns* turns_ = nullptr;
+  std::function<bool(Duration)> sleep_without_turn_;
+  bool on_service_thread_ = false;
+  // Since the last tending.
+  bool program_has_polled_ = false;
+  // The program has long been away from unfinished work, so the service thread does the polling.
+  bool standing_in_ = false;
   // The program's requests and buffers may be gone.
   bool finished_ = false;
 };

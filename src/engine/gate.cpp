@@ -17,7 +17,7 @@ Gate::Gate(bool use_membarrier)
 }
 
 bool Gate::try_take_over(const std::function<void()>& work) {
-  if (inside_.load(std::memory_order_relaxed)) return false;
+  if (inside_.load(std::memory_order_relaxed) != 0) return false;
 
   const std::scoped_lock lock(takeover_);
   contended_.store(true, std::memory_order_relaxed);
@@ -27,7 +27,7 @@ bool Gate::try_take_over(const std::function<void()>& work) {
     has_membarrier_ = false;
     return false;
   }
-  const bool vacant = !inside_.load(std::memory_order_acquire);
+  const bool vacant = inside_.load(std::memory_order_acquire) == 0;
   if (vacant) work();
   contended_.store(!has_membarrier_, std::memory_order_release);
   return vacant;

@@ -8,7 +8,7 @@
 
 namespace railmpi::engine {
 
-// Gives the engine one owner at a time: the program, whose threads must take turns among
+// Gives the engine one owner at a time: the program, whose threads take Turns among
 // themselves, or the service thread. The program pays plain loads and stores; the service thread
 // pays for both with a membarrier.
 class Gate : Pinned {
@@ -16,19 +16,21 @@ class Gate : Pinned {
   // Held for the length of a call into the library. Entries nest.
   class Entry : Pinned {
    public:
-    [[gnu::always_inline]] explicit Entry(Gate& gate)
-        : gate_(gate), was_inside_(gate.inside_.load(std::memory_order_relaxed)) {
-      gate_.inside_.store(true, std::memory_order_relaxed);
+    [[gnu::always_inline]] explicit Entry(Gate& gate) : gate_(gate) {
+      gate_.inside_.store(gate_.inside_.load(std::memory_order_relaxed) + 1,
+                          std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);
       if (gate_.contended_.load(std::memory_order_acquire)) [[unlikely]] {
         gate_.wait_for_service_thread();
       }
     }
-    [[gnu::always_inline]] ~Entry() { gate_.inside_.store(was_inside_, std::memory_order_release); }
+    [[gnu::always_inline]] ~Entry() {
+      gate_.inside_.store(gate_.inside_.load(std::memory_order_relaxed) - 1,
+                          std::memory_order_release);
+    }
 
    private:
     Gate& gate_;
-    bool was_inside_;
   };
 
   // Where the kernel refuses membarrier, or `use_membarrier` is false, each entry takes a lock.
@@ -40,7 +42,8 @@ class Gate : Pinned {
  private:
   void wait_for_service_thread();
 
-  std::atomic<bool> inside_ = false;
+  // How many entries are open.
+  std::atomic<int> inside_ = 0;
   std::atomic<bool> contended_ = false;
   bool has_membarrier_;
   std::mutex takeover_;

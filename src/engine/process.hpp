@@ -18,6 +18,9 @@ class Process : Pinned {
   // Reads the settings and joins the job: collective over it.
   explicit Process(Gate& gate);
 
+  // From now on every caller holds a turn.
+  void share_among_threads(Turns& turns);
+
   Engine& engine() { return engine_; }
   bootstrap::Bootstrap& bootstrap() { return *bootstrap_; }
   const Settings& settings() const { return settings_; }

@@ -8,11 +8,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Each look at unfinished work wakes the service thread, which costs a busy rank time. So it looks
-// seldom, unless the last look had something to do.
-constexpr Duration kTendSeldom = 20ms;
-constexpr Duration kTendSoon = 1ms;
-constexpr int kStepsPerTending = 64;
+// Each look at unfinished work wakes the service thread, which costs a busy rank time.
+constexpr Duration kTendSeldom = 10ms;
+constexpr Duration kWaitForRoom = 1ms;
+// A program that comes back waits for the service thread's turn to end.
+constexpr int kStepsPerTurn = 32;
 
 }  // namespace
 
@@ -29,33 +29,77 @@ constexpr int kStepsPerTending = 64;
   if (!outbox_.empty()) [[unlikely]] {
     active |= outbox_.flush_all();
   }
+  if (!tasks_.empty()) [[unlikely]] {
+    active |= tasks_.advance(on_service_thread_);
+  }
   return active;
 }
 
 bool Engine::progress() {
   return or_end_job([this]() __attribute__((always_inline)) {
+    program_has_polled_ = true;
     bool active = move_data();
     if (summons_.raised()) [[unlikely]] {
       active |= loop_.dispatch_control();
       summons_.answer();
     }
+    if (turns_ != nullptr && active) [[unlikely]] {
+      turns_->rouse_sleepers();
+    }
     return active;
   });
 }
 
+bool Engine::step() {
+  const bool active = or_end_job([this] { return move_data(); });
+  if (turns_ != nullptr && active) turns_->rouse_sleepers();
+  return active;
+}
+
+// Returns how long it is safe to sleep, after one more step.
+Duration Engine::arm() {
+  for (transport::Network* network : connector_.active()) network->arm();
+  const Duration patience = shm_.arm();
+  return outbox_.waits_for_shared_memory() ? std::min(patience, kWaitForRoom) : patience;
+}
+
 void Engine::sleep() {
-  Duration patience = shm_.arm();
-  if (outbox_.waits_for_shared_memory()) patience = std::min<Duration>(patience, 1ms);
   or_end_job([&] {
-    for (transport::Network* network : connector_.active()) network->arm();
-    if (!progress()) loop_.dispatch(patience);
+    const Duration patience = arm();
+    if (progress()) return;
+    if (turns_ == nullptr) {
+      loop_.dispatch(patience);
+    } else if (sleep_without_turn_(patience)) {
+      loop_.dispatch({});
+    }
   });
 }
 
-void Engine::serve() {
-  program_is_away_ = true;
-  or_end_job([this] { loop_.dispatch_control(); });
-  program_is_away_ = false;
+Urgency Engine::serve() {
+  on_service_thread_ = true;
+  or_end_job([this] {
+    if (standing_in_) {
+      loop_.dispatch({});
+    } else {
+      loop_.dispatch_control();
+    }
+    if (program_has_polled_ || finished_ || !has_work_under_way()) standing_in_ = false;
+    if (standing_in_) stand_in();
+  });
+  on_service_thread_ = false;
+  return standing_in_ ? Urgency::kData : Urgency::kControl;
+}
+
+void Engine::stand_in() {
+  int steps = 0;
+  while (steps < kStepsPerTurn && step()) ++steps;
+  const Duration patience = std::min(arm(), kTendSeldom);
+  tend_timer_.start(step() ? Duration() : patience);
+}
+
+void Engine::attach(Task& task) {
+  tasks_.attach(task);
+  keep_tending();
 }
 
 void Engine::flush(Peer& peer) {
@@ -64,7 +108,8 @@ void Engine::flush(Peer& peer) {
 }
 
 bool Engine::has_work_under_way() const {
-  return !outbox_.empty() || channels_.stalled() || !outgoing_.idle() || !incoming_.idle();
+  return !outbox_.empty() || channels_.stalled() || !outgoing_.idle() || !incoming_.idle() ||
+         tasks_.any_always_present();
 }
 
 // MPI promises that a matched send and receive complete even if one side makes no further call.
@@ -73,10 +118,8 @@ void Engine::keep_tending() {
 }
 
 void Engine::tend() {
-  int steps = 0;
-  while (steps < kStepsPerTending && move_data()) ++steps;
-  if (!has_work_under_way()) return;
-  tend_timer_.start(steps > 0 && program_is_away_ ? kTendSoon : kTendSeldom);
+  if (!std::exchange(program_has_polled_, false) && on_service_thread_) standing_in_ = true;
+  keep_tending();
 }
 
 }  // namespace railmpi::engine

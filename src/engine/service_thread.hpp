@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "base/handles.hpp"
+#include "base/system_loop.hpp"
 #include "engine/gate.hpp"
 
 namespace railmpi::engine {
@@ -12,16 +13,16 @@ class Engine;
 // Sleeps on handshakes, timers and the launcher, and serves them while the program computes.
 class ServiceThread : Pinned {
  public:
-  ServiceThread(Gate& gate, Engine& engine, int control_fd);
+  ServiceThread(Gate& gate, Engine& engine, const SystemLoop& loop);
   ~ServiceThread();
 
  private:
   void run();
-  bool wait_for_event() const;
 
   Gate& gate_;
   Engine& engine_;
-  int control_fd_;
+  const SystemLoop& loop_;
+  std::atomic<bool> stopping_ = false;
   Fd stop_;
   std::thread thread_;
 };

@@ -90,32 +90,32 @@ class Exchange final : public Activity {
 
 Request& send_init(const Data& data, int dest, int tag, Comm& comm) {
   return persistent_request(
-      comm, std::make_unique<Send>(data, dest, tag, comm, engine::SendMode::kStandard));
+      &comm, std::make_unique<Send>(data, dest, tag, comm, engine::SendMode::kStandard));
 }
 
 Request& ssend_init(const Data& data, int dest, int tag, Comm& comm) {
   return persistent_request(
-      comm, std::make_unique<Send>(data, dest, tag, comm, engine::SendMode::kSynchronous));
+      &comm, std::make_unique<Send>(data, dest, tag, comm, engine::SendMode::kSynchronous));
 }
 
 Request& bsend_init(const Data& data, int dest, int tag, Comm& comm) {
-  return persistent_request(comm, std::make_unique<BufferedSend>(data, dest, tag, comm));
+  return persistent_request(&comm, std::make_unique<BufferedSend>(data, dest, tag, comm));
 }
 
 Request& recv_init(const Data& data, int source, int tag, Comm& comm) {
-  return persistent_request(comm, std::make_unique<Receive>(data, source, tag, comm));
+  return persistent_request(&comm, std::make_unique<Receive>(data, source, tag, comm));
 }
 
 Request& isendrecv(const Data& out, int dest, int send_tag, const Data& in, int source,
                    int receive_tag, Comm& comm) {
   return started_request(
-      comm, std::make_unique<Exchange>(out, dest, send_tag, in, source, receive_tag, comm, false));
+      &comm, std::make_unique<Exchange>(out, dest, send_tag, in, source, receive_tag, comm, false));
 }
 
 Request& isendrecv_replace(const Data& data, int dest, int send_tag, int source, int receive_tag,
                            Comm& comm) {
-  return started_request(comm, std::make_unique<Exchange>(data, dest, send_tag, data, source,
-                                                          receive_tag, comm, true));
+  return started_request(&comm, std::make_unique<Exchange>(data, dest, send_tag, data, source,
+                                                           receive_tag, comm, true));
 }
 
 }  // namespace railmpi::mpi

@@ -32,13 +32,12 @@ int* predefined_attribute(CommKey key) {
 }  // namespace
 
 Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler& errhandler)
-    : Attributed(kSpecies, *registry),
+    : ErrorOwner(kSpecies, *registry, errhandler),
       team{.engine = runtime->engine,
            .context = context + 1,
            .rank = group_rank(*local),
            .local = &local->peers(),
            .remote = remote ? &remote->peers() : nullptr},
-      errhandler(errhandler),
       context_(context),
       local_(std::move(local)),
       remote_(std::move(remote)),

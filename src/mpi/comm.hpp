@@ -13,7 +13,7 @@
 
 namespace railmpi::mpi {
 
-class Comm final : public Attributed {
+class Comm final : public ErrorOwner {
  public:
   static constexpr Species kSpecies{HandleKind::kComm, ErrorClass::kComm, "communicator"};
   static inline constinit Lasting<Registry> registry;
@@ -47,7 +47,6 @@ class Comm final : public Attributed {
   int dimensions() const { return static_cast<int>(grid().axes.size()); }
 
   collective::Team team;
-  Ref<Errhandler> errhandler;
   std::optional<Cartesian> cartesian;
   std::string name;
 
@@ -57,15 +56,6 @@ class Comm final : public Attributed {
   Ref<Group> remote_;
   const engine::PeerList* partners_;
   int partner_count_;
-};
-
-// An error for the handler of a communicator that is not among the call's arguments.
-class CommError : public Error {
- public:
-  CommError(Ref<Comm> comm, ErrorClass error_class, const std::string& message)
-      : Error(error_class, message), comm(std::move(comm)) {}
-
-  Ref<Comm> comm;
 };
 
 inline int comm_size(const Comm& comm) { return comm.size(); }

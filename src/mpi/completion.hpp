@@ -3,7 +3,7 @@
 //
 //   Requests: size(); operator[], which is null for MPI_REQUEST_NULL; clear(index); and kWatched,
 //             which leaves complete requests as they are
-//   Statuses: set(index, status) and set_error(index, class)
+//   Statuses: set(index, status) and set_error(index, code)
 #pragma once
 
 #include <span>
@@ -13,17 +13,22 @@
 
 namespace railmpi::mpi {
 
-// The first receive of a call that was too short for its message.
-class Truncation {
+// The first request of a call that failed.
+class Failures {
  public:
-  explicit operator bool() const { return status_.truncated(); }
+  explicit operator bool() const { return first_ != nullptr; }
 
-  [[gnu::cold]] void note(const Request&, const Status&, int index);
+  // Each returns the request's error code.
+  int conclude(Request&, int index, bool watches);
+  [[gnu::cold]] int note_truncation(const Request&, const Status&, int index);
+
+  [[noreturn, gnu::cold]] void raise_alone() const;
   [[noreturn, gnu::cold]] void raise_in_status() const;
 
  private:
-  Status status_;
-  Ref<Comm> comm_;
+  int note(const Request&, Failure, int index);
+
+  std::unique_ptr<Failure> first_;
   int index_ = 0;
 };
 
@@ -49,38 +54,41 @@ template <typename Requests>
   }
 }
 
-// Ends a request that is done, in a call that has one status.
+// Ends a request that is done, sets its status and returns its error code.
+template <typename Requests, typename Statuses>
+[[gnu::always_inline]] inline int finish(const Requests& requests, int index, Request& request,
+                                         const Statuses& statuses, int place, Failures& failures) {
+  int code = request.activity ? failures.conclude(request, index, Requests::kWatched) : 0;
+  const Status result = request.status();
+  statuses.set(place, result);
+  if (result.truncated()) [[unlikely]] {
+    code = failures.note_truncation(request, result, index);
+  }
+  retire(requests, index, request);
+  return code;
+}
+
+// In a call that has one status.
 template <typename Requests, typename Statuses>
 [[gnu::always_inline]] inline void finish_one(const Requests& requests, int index, Request& request,
                                               const Statuses& status) {
-  const Status result = request.status();
-  status.set(0, result);
-  if (result.truncated()) [[unlikely]] {
-    const Ref<Comm> comm = request.comm;
-    retire(requests, index, request);
-    fail_truncated(*comm, result);
-  }
-  retire(requests, index, request);
+  Failures failures;
+  finish(requests, index, request, status, 0, failures);
+  if (failures) failures.raise_alone();
 }
 
-// The same in a call that has many, which goes on after an error.
+// In a call that has many, which goes on after an error.
 template <typename Requests, typename Statuses>
 [[gnu::always_inline]] inline void finish_among_many(const Requests& requests, int index,
                                                      Request& request, const Statuses& statuses,
-                                                     int place, Truncation& truncation) {
-  const Status result = request.status();
-  statuses.set(place, result);
-  statuses.set_error(place, result.truncated() ? ErrorClass::kTruncate : ErrorClass::kSuccess);
-  if (result.truncated()) [[unlikely]] {
-    truncation.note(request, result, index);
-  }
-  retire(requests, index, request);
+                                                     int place, Failures& failures) {
+  statuses.set_error(place, finish(requests, index, request, statuses, place, failures));
 }
 
 template <typename Statuses>
 void set_empty(const Statuses& statuses, int place) {
   statuses.set(place, {});
-  statuses.set_error(place, ErrorClass::kSuccess);
+  statuses.set_error(place, 0);
 }
 
 // Throws if any handle is wrong, before a request is touched.
@@ -113,15 +121,15 @@ bool all_done(const Requests& requests) {
 template <typename Requests, typename Statuses>
 void finish_some(const Requests& requests, int& count, std::span<int> indices,
                  const Statuses& statuses) {
-  Truncation truncation;
+  Failures failures;
   count = 0;
   for (int i = 0; i < requests.size(); ++i) {
     Request* request = active(requests, i);
     if (request == nullptr || !request->done()) continue;
     indices[count] = i;
-    finish_among_many(requests, i, *request, statuses, count++, truncation);
+    finish_among_many(requests, i, *request, statuses, count++, failures);
   }
-  if (truncation) truncation.raise_in_status();
+  if (failures) failures.raise_in_status();
 }
 
 }  // namespace completion
@@ -189,16 +197,16 @@ template <typename Requests, typename Statuses>
 void waitall(const Requests& requests, const Statuses& statuses) {
   completion::any_active(requests);
   const EngineAccess engine;
-  Truncation truncation;
+  Failures failures;
   for (int i = 0; i < requests.size(); ++i) {
     if (Request* request = completion::active(requests, i)) {
       engine->wait_until([&] { return request->done(); });
-      completion::finish_among_many(requests, i, *request, statuses, i, truncation);
+      completion::finish_among_many(requests, i, *request, statuses, i, failures);
     } else {
       completion::set_empty(statuses, i);
     }
   }
-  if (truncation) truncation.raise_in_status();
+  if (failures) failures.raise_in_status();
 }
 
 template <typename Requests, typename Statuses>

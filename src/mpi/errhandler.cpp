@@ -9,17 +9,37 @@
 namespace railmpi::mpi {
 namespace {
 
-struct Failure {
-  int code;
-  std::string cause;
-  Ref<Comm> comm{};
+struct Raised : Error {
+  explicit Raised(Failure failure)
+      : Error(ErrorClass::kOther, failure.cause), failure(std::move(failure)) {}
+
+  Failure failure;
 };
+
+// MPI 4.0 moved the errors of no communicator from MPI_COMM_WORLD to MPI_COMM_SELF. Programs
+// written for either rule set only the handler that their rule names.
+constinit bool self_has_own_handler = false;
+
+Comm* default_comm() {
+  return find<Comm>(self_has_own_handler ? dialect().comm_self : dialect().comm_world);
+}
+
+void invoke(ErrorOwner* owner, std::string_view call, int code, std::string_view cause) {
+  if (owner == nullptr || owner->errhandler->action == Errhandler::Action::kEndJob) {
+    end_job(1, fmt::format("{}: {} ({})", call, cause, name_of_code(code)));
+  }
+  // The callback may free the owner, or replace itself.
+  const Ref<Errhandler> handler = owner->errhandler;
+  if (handler->action == Errhandler::Action::kCall) handler->callback.call(owner->handle(), code);
+}
+
+}  // namespace
 
 Failure current_failure() {
   try {
     throw;
-  } catch (const CommError& error) {
-    return {code_of(error.error_class()), error.what(), error.comm};
+  } catch (const Raised& error) {
+    return error.failure;
   } catch (const CodedError& error) {
     return {error.code, error.what()};
   } catch (const Error& error) {
@@ -32,46 +52,37 @@ Failure current_failure() {
   // Anything else goes on its way: the unwinding of a cancelled thread, or what a callback threw.
 }
 
-// MPI 4.0 moved the errors of no communicator from MPI_COMM_WORLD to MPI_COMM_SELF. Programs
-// written for either rule set only the handler that their rule names.
-constinit bool self_has_own_handler = false;
+void raise(Failure failure) { throw Raised(std::move(failure)); }
 
-Comm* default_comm() {
-  return find<Comm>(self_has_own_handler ? dialect().comm_self : dialect().comm_world);
+void raise(Ref<ErrorOwner> owner, ErrorClass error_class, std::string cause) {
+  raise({code_of(error_class), std::move(cause), std::move(owner)});
 }
 
-void invoke(Comm* comm, std::string_view call, int code, std::string_view cause) {
-  if (comm == nullptr || comm->errhandler->action == Errhandler::Action::kEndJob) {
-    end_job(1, fmt::format("{}: {} ({})", call, cause, name_of_code(code)));
-  }
-  // The callback may free the communicator, or replace itself.
-  const Ref<Errhandler> handler = comm->errhandler;
-  if (handler->action == Errhandler::Action::kCall) handler->callback(comm->handle(), code);
-}
-
-}  // namespace
-
-int report_exception(std::string_view call, Comm* comm) {
+int report_exception(std::string_view call, ErrorOwner* owner) {
   const Failure failure = current_failure();
-  if (failure.comm) comm = failure.comm.get();
+  if (failure.owner) owner = failure.owner.get();
   remember_detail(failure.code, fmt::format("{}{}: {}", call, on_this_rank(), failure.cause));
-  invoke(comm != nullptr ? comm : default_comm(), call, failure.code, failure.cause);
+  invoke(owner != nullptr ? owner : default_comm(), call, failure.code, failure.cause);
   return failure.code;
 }
 
-Ref<Errhandler> comm_create_errhandler(ErrorCallback callback) {
+Ref<Errhandler> create_errhandler(ErrorCallback callback) {
   return make<Errhandler>(Errhandler::Action::kCall, std::move(callback));
 }
 
-void comm_set_errhandler(Comm& comm, Errhandler& handler) {
-  comm.errhandler = Ref(handler);
-  if (comm.handle() == dialect().comm_self) self_has_own_handler = true;
+void set_errhandler(ErrorOwner& owner, Errhandler& handler) {
+  if (handler.action == Errhandler::Action::kCall && handler.callback.owner_kind != owner.kind()) {
+    fail(ErrorClass::kErrhandler, "error handler {:#x} was made for another kind of object",
+         handler.handle());
+  }
+  owner.errhandler = Ref(handler);
+  if (&owner == find<Comm>(dialect().comm_self)) self_has_own_handler = true;
 }
 
-Ref<Errhandler> comm_get_errhandler(const Comm& comm) { return comm.errhandler; }
+Ref<Errhandler> get_errhandler(const ErrorOwner& owner) { return owner.errhandler; }
 
-void comm_call_errhandler(Comm& comm, int code) {
-  invoke(&comm, "MPI_Comm_call_errhandler", code, "the program raised an error");
+void call_errhandler(ErrorOwner& owner, int code) {
+  invoke(&owner, "a call of the error handler", code, "the program raised an error");
 }
 
 void errhandler_free(Errhandler& handler) { handler.take_back(); }

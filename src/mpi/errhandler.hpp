@@ -2,15 +2,20 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <string>
 #include <string_view>
 
+#include "mpi/attributes.hpp"
 #include "mpi/object.hpp"
 
 namespace railmpi::mpi {
 
-class Comm;
-
-using ErrorCallback = std::function<void(Handle owner, int code)>;
+// A function of the program's, for the errors of one kind of object.
+struct ErrorCallback {
+  HandleKind owner_kind{};
+  std::function<void(Handle owner, int code)> call;
+};
 
 class Errhandler final : public Object {
  public:
@@ -27,14 +32,37 @@ class Errhandler final : public Object {
   const ErrorCallback callback;
 };
 
-// Passes the exception that is being handled to the error handler of `comm`, or to that for errors
-// of no communicator, and returns the code for `call` to return.
-int report_exception(std::string_view call, Comm* comm);
+// A communicator, window, file or session: what has an error handler.
+class ErrorOwner : public Attributed {
+ public:
+  Ref<Errhandler> errhandler;
 
-Ref<Errhandler> comm_create_errhandler(ErrorCallback);
-void comm_set_errhandler(Comm&, Errhandler&);
-Ref<Errhandler> comm_get_errhandler(const Comm&);
-void comm_call_errhandler(Comm&, int code);
+ protected:
+  ErrorOwner(const Species& species, Registry& registry, Errhandler& errhandler)
+      : Attributed(species, registry), errhandler(errhandler) {}
+};
+
+// An error whose code is settled. If it has an owner, that one's handler gets it rather than the
+// handler of the call's argument.
+struct Failure {
+  int code;
+  std::string cause;
+  Ref<ErrorOwner> owner{};
+};
+
+// The exception that is being handled.
+Failure current_failure();
+[[noreturn]] void raise(Failure);
+[[noreturn]] void raise(Ref<ErrorOwner>, ErrorClass, std::string cause);
+
+// Passes the exception that is being handled to the error handler of `owner`, or to that for errors
+// of no object, and returns the code for `call` to return.
+int report_exception(std::string_view call, ErrorOwner* owner);
+
+Ref<Errhandler> create_errhandler(ErrorCallback);
+void set_errhandler(ErrorOwner&, Errhandler&);
+Ref<Errhandler> get_errhandler(const ErrorOwner&);
+void call_errhandler(ErrorOwner&, int code);
 void errhandler_free(Errhandler&);
 
 }  // namespace railmpi::mpi

@@ -26,6 +26,9 @@ enum class HandleKind : std::uint8_t {
   kKeyval,
   kMessage,
   kRequest,
+  kWin,
+  kFile,
+  kSession,
 };
 
 inline constexpr int kIndexBits = 22;
@@ -89,6 +92,7 @@ struct Species {
 class Object : Pinned {
  public:
   Handle handle() const { return handle_; }
+  HandleKind kind() const { return kind_; }
   bool predefined() const { return predefined_; }
 
   // Gives it a handle of the ABI's, which no call frees.

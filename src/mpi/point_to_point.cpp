@@ -11,7 +11,7 @@ void send_and_wait(Buffer data, engine::PeerId to, engine::Envelope envelope, Se
 }
 
 Request& start_send(Data data, int dest, int tag, Comm& comm, SendMode mode) {
-  Request& request = request_pool->take(Request::Kind::kSend, comm);
+  Request& request = request_pool->take(Request::Kind::kSend, &comm);
   request.datatype = data.keep();
   runtime->engine->send(request.transfer, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
   return request;

@@ -58,7 +58,7 @@ template <typename Statuses>
   if (source == kProcNull) [[unlikely]] {
     return request_pool->shared(Request::Kind::kFromNobody);
   }
-  Request& request = request_pool->take(Request::Kind::kReceive, comm);
+  Request& request = request_pool->take(Request::Kind::kReceive, &comm);
   if (!data.buffer.contiguous()) request.datatype = data.keep();
   const EngineAccess engine;
   engine->receive(request.transfer, comm.incoming(source, tag), data.buffer);

@@ -55,7 +55,7 @@ Status receive_message(const Data& data, Message& message) {
 
 Request& imrecv(const Data& data, Message& message) {
   if (message.predefined()) return request_pool->shared(Request::Kind::kFromNobody);
-  Request& request = request_pool->take(Request::Kind::kReceive, *message.comm);
+  Request& request = request_pool->take(Request::Kind::kReceive, message.comm.get());
   request.datatype = data.keep();
   const EngineAccess engine;
   engine->receive(request.transfer, *message.claimed, data.buffer);

@@ -56,16 +56,16 @@ void RequestPool::let_go_of_extras(Request& request) {
   request.active = true;
 }
 
-Request& persistent_request(Comm& comm, std::unique_ptr<Activity> activity) {
-  Request& request = request_pool->take(Request::Kind::kActivity, comm);
+Request& persistent_request(ErrorOwner* owner, std::unique_ptr<Activity> activity) {
+  Request& request = request_pool->take(Request::Kind::kActivity, owner);
   request.activity = std::move(activity);
   request.persistent = true;
   request.active = false;
   return request;
 }
 
-Request& started_request(Comm& comm, std::unique_ptr<Activity> activity) {
-  Request& request = request_pool->take(Request::Kind::kActivity, comm);
+Request& started_request(ErrorOwner* owner, std::unique_ptr<Activity> activity) {
+  Request& request = request_pool->take(Request::Kind::kActivity, owner);
   request.activity = std::move(activity);
   const EngineAccess engine;
   request.activity->start();
@@ -74,9 +74,9 @@ Request& started_request(Comm& comm, std::unique_ptr<Activity> activity) {
 
 void require_startable(const Request& request) {
   if (request.active) {
-    throw CommError(request.comm, ErrorClass::kRequest,
-                    fmt::format("request {:#x} is {}", request.handle,
-                                request.persistent ? "already active" : "not persistent"));
+    raise(request.owner, ErrorClass::kRequest,
+          fmt::format("request {:#x} is {}", request.handle,
+                      request.persistent ? "already active" : "not persistent"));
   }
 }
 
@@ -86,15 +86,15 @@ void start(Request& request) {
   try {
     request.activity->start();
   } catch (const Error& error) {
-    throw CommError(request.comm, error.error_class(), error.what());
+    raise(request.owner, error.error_class(), error.what());
   }
   request.active = true;
 }
 
 void cancel(Request& request) {
   if (!request.active) {
-    throw CommError(request.comm, ErrorClass::kRequest,
-                    fmt::format("request {:#x} is not active", request.handle));
+    raise(request.owner, ErrorClass::kRequest,
+          fmt::format("request {:#x} is not active", request.handle));
   }
   const EngineAccess engine;
   if (request.done()) return;

@@ -19,6 +19,9 @@ class Activity : Pinned {
 
   virtual void start() = 0;
   virtual bool done() = 0;
+  // Called when the program learns that it is done, before status(). Throws if it failed. The
+  // request is about to be freed or made inactive, unless the program only `watches`.
+  virtual void conclude(bool /*watches*/) {}
   virtual Status status() const = 0;
   virtual void cancel() = 0;
 };
@@ -45,7 +48,8 @@ struct Request {
   bool persistent = false;
   bool active = true;
   engine::Request transfer;
-  Ref<Comm> comm;
+  // Whose handler gets its errors. It is kept alive, and may be empty.
+  Ref<ErrorOwner> owner;
   Ref<Datatype> datatype;
   std::unique_ptr<Activity> activity;
 
@@ -67,14 +71,14 @@ class RequestPool {
     return index < slots_.size() && slots_[index]->handle == handle ? slots_[index] : nullptr;
   }
 
-  [[gnu::always_inline]] Request& take(Request::Kind kind, Comm& comm) {
+  [[gnu::always_inline]] Request& take(Request::Kind kind, ErrorOwner* owner) {
     if (spare_ == nullptr) [[unlikely]] {
       replenish();
     }
     Request& request = *std::exchange(spare_, spare_->next_spare);
     request.handle = request.next_handle;
     request.kind = kind;
-    request.comm = Ref(comm);
+    if (owner != nullptr) request.owner = Ref(*owner);
     return request;
   }
 
@@ -82,7 +86,7 @@ class RequestPool {
   [[gnu::always_inline]] void give_back(Request& request) {
     request.handle = 0;
     request.next_handle = next_generation(request.next_handle);
-    request.comm = {};
+    request.owner = {};
     if (request.datatype || request.activity) [[unlikely]] {
       let_go_of_extras(request);
     }
@@ -106,9 +110,9 @@ class RequestPool {
 inline constinit Lasting<RequestPool> request_pool;
 
 // A request that start() sets going, each time.
-Request& persistent_request(Comm&, std::unique_ptr<Activity>);
+Request& persistent_request(ErrorOwner*, std::unique_ptr<Activity>);
 // A request that is started at once, and runs once.
-Request& started_request(Comm&, std::unique_ptr<Activity>);
+Request& started_request(ErrorOwner*, std::unique_ptr<Activity>);
 
 void require_startable(const Request&);
 void start(Request&);

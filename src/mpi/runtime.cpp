@@ -22,6 +22,11 @@ enum class Phase : std::uint8_t { kBefore, kRunning, kFinalizing, kAfter };
 constinit std::atomic<Phase> phase = Phase::kBefore;
 constinit int world_rank = 0;
 
+engine::Turns& turns() {
+  static Lasting<engine::Turns> turns;
+  return *turns;
+}
+
 void predefine_comm(Handle handle, std::string name, engine::PeerList peers) {
   const Ref<Comm> comm =
       make<Comm>(make<Group>(std::move(peers)), Ref<Group>(), runtime->next_context,
@@ -41,6 +46,10 @@ void describe_environment(const bootstrap::Job& job) {
 }
 
 }  // namespace
+
+void Turn::take() { turns().take(); }
+
+void Turn::give_back() { turns().give_back(); }
 
 void fail_not_running() {
   fail("{}",
@@ -74,7 +83,8 @@ ThreadLevel init_thread(ThreadLevel required) {
     starting->engine = &starting->process.emplace(starting->gate).engine();
   }
   runtime = starting.release();
-  runtime->thread_level = std::min(required, ThreadLevel::kSerialized);
+  runtime->thread_level = required;
+  if (required == ThreadLevel::kMultiple) runtime->process->share_among_threads(turns());
 
   const EngineAccess engine;
   const bootstrap::Job& job = runtime->process->bootstrap().job();
@@ -84,6 +94,7 @@ ThreadLevel init_thread(ThreadLevel required) {
   predefine_comm(dialect().comm_self, "MPI_COMM_SELF", {engine->self(), 1});
   describe_environment(job);
   phase = Phase::kRunning;
+  one_caller = required != ThreadLevel::kMultiple;
   return runtime->thread_level;
 }
 
@@ -102,6 +113,7 @@ void finalize() {
     engine->finish();
     runtime->process.reset();
   }
+  one_caller = false;
   delete std::exchange(runtime, nullptr);
   phase = Phase::kAfter;
 }

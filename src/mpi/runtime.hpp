@@ -1,6 +1,7 @@
 // The state between MPI_Init and MPI_Finalize.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,13 +33,37 @@ struct Runtime {
 // Null while MPI is not running.
 inline constinit Runtime* runtime = nullptr;
 
+// True while MPI runs below MPI_THREAD_MULTIPLE. At other times any thread may call.
+inline constinit std::atomic<bool> one_caller = false;
+
 [[noreturn, gnu::cold]] void fail_not_running();
 
-inline void require_running() {
-  if (runtime == nullptr) [[unlikely]] {
-    fail_not_running();
+// Held by every entry point. While MPI runs below MPI_THREAD_MULTIPLE it is one test of a byte.
+class Turn : Pinned {
+ public:
+  [[gnu::always_inline]] Turn() : alone_(one_caller.load(std::memory_order_acquire)) {
+    if (!alone_) [[unlikely]] {
+      take();
+    }
   }
-}
+  [[gnu::always_inline]] ~Turn() {
+    if (!alone_) [[unlikely]] {
+      give_back();
+    }
+  }
+
+  [[gnu::always_inline]] void require_running() const {
+    if (!alone_ && runtime == nullptr) [[unlikely]] {
+      fail_not_running();
+    }
+  }
+
+ private:
+  static void take();
+  static void give_back();
+
+  bool alone_;
+};
 
 // The engine, for as long as this call holds it.
 class EngineAccess : Pinned {

@@ -29,9 +29,11 @@ class Kind:
     null: str = ""
     # An output's pointer may be null, or is checked by `store`.
     nullable: bool = False
+    # The class in src/mpi, if an argument of this kind has an error handler.
+    owner: str = ""
 
 
-def _handle(c_type: str, core: str, null: str) -> Kind:
+def handle(c_type: str, core: str, null: str) -> Kind:
     return Kind(
         c_type,
         read=f"abi::object<mpi::{core}>({{value}}, {null}, {{name}})",
@@ -40,7 +42,7 @@ def _handle(c_type: str, core: str, null: str) -> Kind:
     )
 
 
-def _constant(family: str) -> Kind:
+def constant(family: str) -> Kind:
     return Kind(
         "int",
         read=f"abi::meaning_of(abi::{family}, {{value}}, {{name}})",
@@ -48,26 +50,32 @@ def _constant(family: str) -> Kind:
     )
 
 
-def _checked(c_type: str, function: str, context: str = "") -> Kind:
+def checked(c_type: str, function: str, context: str = "") -> Kind:
     return Kind(c_type, read=f"abi::{function}({{name}}, {{value}}{context})")
 
 
-def _composite(c_type: str, function: str) -> Kind:
-    return _checked(c_type, function, "{others}")
+def composite(c_type: str, function: str) -> Kind:
+    return checked(c_type, function, "{others}")
 
 
-def _key(owner: str) -> Kind:
+def key(owner: str) -> Kind:
     return replace(
-        _handle("int", "Keyval", "MPI_KEYVAL_INVALID"),
+        handle("int", "Keyval", "MPI_KEYVAL_INVALID"),
         read=f"abi::keyval({{name}}, {{value}}, mpi::Keyval::Owner::{owner})",
     )
 
 
+def error_callback(owner: str) -> Kind:
+    return checked(
+        f"MPI_{owner}_errhandler_function*", "error_callback", f", mpi::HandleKind::k{owner}"
+    )
+
+
 _NARROW = "abi::narrow({value})"
-_COMM = _handle("MPI_Comm", "Comm", "MPI_COMM_NULL")
-_DATATYPE = _handle("MPI_Datatype", "Datatype", "MPI_DATATYPE_NULL")
-_INFO = _handle("MPI_Info", "Info", "MPI_INFO_NULL")
-_TEXT = replace(_checked("const char*", "text"), out_type="char*")
+_COMM = replace(handle("MPI_Comm", "Comm", "MPI_COMM_NULL"), owner="Comm")
+_DATATYPE = handle("MPI_Datatype", "Datatype", "MPI_DATATYPE_NULL")
+_INFO = handle("MPI_Info", "Info", "MPI_INFO_NULL")
+_TEXT = replace(checked("const char*", "text"), out_type="char*")
 
 _NUMBERS = {
     "int": Kind("int", write=_NARROW),
@@ -78,10 +86,10 @@ _NUMBERS = {
     # Whether the core's optional result is there. If not, the other outputs are left alone.
     "found": Kind("int"),
     # These may not be negative.
-    "count": replace(_checked("int", "count"), large_type="MPI_Count", write=_NARROW),
-    "large": _checked("MPI_Count", "count"),
-    "length": _checked("int", "count"),
-    "dimensions": _checked("int", "dimensions"),
+    "count": replace(checked("int", "count"), large_type="MPI_Count", write=_NARROW),
+    "large": checked("MPI_Count", "count"),
+    "length": checked("int", "count"),
+    "dimensions": checked("int", "dimensions"),
     # These may.
     "number": Kind("int", large_type="MPI_Count", write=_NARROW),
     "offset": Kind("int", large_type="MPI_Aint"),
@@ -90,22 +98,22 @@ _NUMBERS = {
 }
 
 _ENVELOPES = {
-    "dest": _checked("int", "dest", ", {comm}"),
-    "source": _checked("int", "source", ", {comm}"),
-    "root": _checked("int", "root", ", {comm}"),
+    "dest": checked("int", "dest", ", {comm}"),
+    "source": checked("int", "source", ", {comm}"),
+    "root": checked("int", "root", ", {comm}"),
     "rank": Kind(
         "int", read_array="abi::ranks({value}, {length}, {name})", write="abi::rank_out({value})"
     ),
-    "tag": _checked("int", "tag"),
-    "any_tag": _checked("int", "any_tag"),
+    "tag": checked("int", "tag"),
+    "any_tag": checked("int", "any_tag"),
 }
 
 _CONSTANTS = {
-    "combiner": _constant("kCombiners"),
-    "comparison": _constant("kComparisons"),
-    "thread_level": _constant("kThreadLevels"),
-    "type_class": _constant("kTypeClasses"),
-    "split_type": _checked("int", "split_type"),
+    "combiner": constant("kCombiners"),
+    "comparison": constant("kComparisons"),
+    "thread_level": constant("kThreadLevels"),
+    "type_class": constant("kTypeClasses"),
+    "split_type": checked("int", "split_type"),
     "topology": Kind("int", write="abi::value_of(abi::kTopologies, {value})"),
 }
 
@@ -113,16 +121,16 @@ _HANDLES = {
     "comm": _COMM,
     # Counts only at the leader, which the core finds out.
     "leader_comm": Kind("MPI_Comm", read=f"[&]() -> mpi::Comm& {{{{ return {_COMM.read}; }}}}"),
-    "group": _handle("MPI_Group", "Group", "MPI_GROUP_NULL"),
-    "op": _handle("MPI_Op", "Op", "MPI_OP_NULL"),
-    "errhandler": _handle("MPI_Errhandler", "Errhandler", "MPI_ERRHANDLER_NULL"),
+    "group": handle("MPI_Group", "Group", "MPI_GROUP_NULL"),
+    "op": handle("MPI_Op", "Op", "MPI_OP_NULL"),
+    "errhandler": handle("MPI_Errhandler", "Errhandler", "MPI_ERRHANDLER_NULL"),
     "info": _INFO,
-    "hints": _checked("MPI_Info", "hints"),
-    "comm_key": _key("kComm"),
-    "type_key": _key("kType"),
+    "hints": checked("MPI_Info", "hints"),
+    "comm_key": key("kComm"),
+    "type_key": key("kType"),
     "datatype": _DATATYPE,
     "committed": replace(
-        _checked("MPI_Datatype", "committed"), read_array="abi::array({value}, {length}, {name})"
+        checked("MPI_Datatype", "committed"), read_array="abi::array({value}, {length}, {name})"
     ),
     # A datatype's type map, without what is attached to its handle.
     "type": replace(
@@ -132,7 +140,7 @@ _HANDLES = {
         write="abi::hand_out(mpi::datatype_for({value}), MPI_DATATYPE_NULL)",
     ),
     "message": replace(
-        _handle("MPI_Message", "Message", "MPI_MESSAGE_NULL"),
+        handle("MPI_Message", "Message", "MPI_MESSAGE_NULL"),
         fill="abi::MessageSlot({value}, {name})",
     ),
     "request": Kind(
@@ -161,7 +169,7 @@ _STATUSES = {
         fill_array="abi::Statuses({value}, {length}, {name})",
     ),
     "status_words": replace(
-        _checked("const MPI_Status*", "real_status"),
+        checked("const MPI_Status*", "real_status"),
         out_type="MPI_Status*",
         fill="abi::real_status({name}, {value})",
     ),
@@ -175,17 +183,17 @@ _STATUSES = {
 
 _BUFFERS = {
     # To send from, and to receive into.
-    "data": _composite("const void*", "data"),
-    "room": _composite("void*", "data"),
+    "data": composite("const void*", "data"),
+    "room": composite("void*", "data"),
     # The same, with a block for each rank.
-    "blocks": _composite("const void*", "blocks"),
-    "rooms": _composite("void*", "blocks"),
-    "operand": _checked("const void*", "operand"),
-    "result": _checked("void*", "operand"),
-    "const_bytes": _composite("const void*", "bytes"),
-    "bytes": _composite("void*", "bytes"),
+    "blocks": composite("const void*", "blocks"),
+    "rooms": composite("void*", "blocks"),
+    "operand": checked("const void*", "operand"),
+    "result": checked("void*", "operand"),
+    "const_bytes": composite("const void*", "bytes"),
+    "bytes": composite("void*", "bytes"),
     "attached": replace(
-        _composite("void*", "attached"),
+        composite("void*", "attached"),
         out_type="void*",
         store="abi::store_attached({target}, {value})",
     ),
@@ -199,16 +207,16 @@ _TEXTS = {
     "sized_text": replace(
         _TEXT, store="abi::store_sized_text({target}, {value}{others})", nullable=True
     ),
-    "info_key": _checked("const char*", "info_key"),
-    "info_value": _checked("const char*", "info_value"),
-    "error_text": _checked("const char*", "error_text"),
+    "info_key": checked("const char*", "info_key"),
+    "info_value": checked("const char*", "info_value"),
+    "error_text": checked("const char*", "error_text"),
 }
 
 _CALLBACKS = {
     "user_function": replace(
-        _checked("MPI_User_function*", "user_function"), large_type="MPI_User_function_c*"
+        checked("MPI_User_function*", "user_function"), large_type="MPI_User_function_c*"
     ),
-    "comm_handler": _checked("MPI_Comm_errhandler_function*", "comm_handler"),
+    "comm_handler": error_callback("Comm"),
     **{
         f"{owner}_{action}": Kind(
             f"MPI_{stem.format(action, action.title())}_function*",

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/list.hpp"
+
+namespace railmpi::engine {
+
+// Work of a higher layer that must go on whichever call the program is in: a nonblocking
+// collective, or the target's side of a window. Each progress step advances every attached task.
+class Task : public ListNode<Task> {
+ public:
+  enum class Presence : std::uint8_t {
+    // Runs only on the program's threads, so it may call the program back.
+    kInCalls,
+    // Runs on the service thread too, which then wakes for every message while the program
+    // computes. It may touch only what the program touches under a Gate::Entry.
+    kAlways,
+  };
+
+  // Does what can be done without waiting, and says whether that was anything. It may start sends
+  // and receives, and attach or detach any task. An exception ends the job.
+  virtual bool advance() = 0;
+
+ protected:
+  explicit Task(Presence presence) : presence_(presence) {}
+  ~Task() = default;
+
+ private:
+  friend class Tasks;
+
+  Presence presence_;
+};
+
+class Tasks {
+ public:
+  bool empty() const { return count_ == 0; }
+  bool any_always_present() const { return always_present_ != 0; }
+
+  void attach(Task& task);
+  // Does nothing if it is not attached.
+  void detach(Task& task);
+  bool advance(bool program_is_away);
+
+ private:
+  List<Task, Task> tasks_;
+  std::size_t count_ = 0;
+  std::size_t always_present_ = 0;
+  bool advancing_ = false;
+};
+
+}  // namespace railmpi::engine
