@@ -35,7 +35,8 @@ void Schedule::check() const {
 
 void Schedule::run() {
   start();
-  team_->engine->wait_until([this] { return advance(); });
+  // Only the oldest transfer can hold a schedule up.
+  while (!advance()) team_->engine->wait(transfers_[finished_ % kWindow].request);
   check();
 }
 

@@ -80,6 +80,15 @@ TEST(Layout, FindsTheStrideOfAnIndexedType) {
   EXPECT_EQ(loops_of(type)[0].stride, 12);
 }
 
+TEST(Layout, KeepsLoopsOfDifferentStridesApart) {
+  const std::array types{make_vector(2, 1, 2, byte), make_vector(2, 1, 3, byte)};
+  std::array<char, 4> packed{};
+  make_struct(List{1, 1}, List{0, 4}, types)
+      ->buffer("abcdefgh", 1)
+      .pack(0, std::as_writable_bytes(std::span(packed)));
+  EXPECT_EQ(std::string_view(packed.data(), 4), "aceh");
+}
+
 TEST(Layout, OutlivesTheTypesItWasMadeFrom) {
   const PatternPtr pattern = make_vector(2, 1, 2, make_vector(2, 1, 2, byte))->shape().pattern;
   const Layout layout(pattern, 0);

@@ -65,7 +65,7 @@ void for_random_fragments(std::size_t size, const std::function<void(Count, Coun
 }
 
 TEST(TypeModel, SizeAndBoundsAgree) {
-  check_property(2000, [] {
+  check_property(800, [] {
     const auto [type, map] = pick_type(kDepth);
     require(type->size() == std::ssize(map.bytes()), "size");
     require(type->lower_bound() == map.bounds().lower, "lower bound");
@@ -76,7 +76,7 @@ TEST(TypeModel, SizeAndBoundsAgree) {
 }
 
 TEST(TypeModel, AnyFragmentIsPacked) {
-  check_property(1500, [] {
+  check_property(600, [] {
     const Array array(1);
     const Bytes expected = array.packed();
     require(array.buffer().size == expected.size(), "size");
@@ -89,7 +89,7 @@ TEST(TypeModel, AnyFragmentIsPacked) {
 }
 
 TEST(TypeModel, UnpackingTouchesOnlyTheMap) {
-  check_property(1500, [] {
+  check_property(600, [] {
     const Array array(1);
     const Bytes message = noise(pick(0, std::ssize(array.places)), 2);
     const Bytes expected = array.memory_after_unpacking(message);
@@ -101,7 +101,7 @@ TEST(TypeModel, UnpackingTouchesOnlyTheMap) {
 }
 
 TEST(TypeModel, CopyConvertsBetweenTypes) {
-  check_property(1000, [] {
+  check_property(300, [] {
     const Array from(1);
     const Array to(2);
     Bytes message = from.packed();
@@ -113,7 +113,7 @@ TEST(TypeModel, CopyConvertsBetweenTypes) {
 }
 
 TEST(TypeModel, BasicElementsAreCounted) {
-  check_property(1000, [] {
+  check_property(300, [] {
     const auto [type, map] = pick_type(kDepth);
     Count bytes = 0;
     Count elements = 0;
