@@ -14,7 +14,7 @@ static void check_still_working(void) {
 }
 
 static void test_arguments(void) {
-  const MPI_Comm world = MPI_COMM_WORLD;
+  MPI_Comm world = MPI_COMM_WORLD;
   CHECK_CLASS(MPI_Bcast(in, 1, MPI_INT, world_size, world), MPI_ERR_ROOT);
   CHECK_CLASS(MPI_Reduce(out, in, 1, MPI_INT, MPI_SUM, MPI_ROOT, world), MPI_ERR_ROOT);
   CHECK_CLASS(MPI_Bcast(in, -1, MPI_INT, 0, world), MPI_ERR_COUNT);
@@ -48,7 +48,7 @@ static void test_between_groups(void) {
 
 /* Rank 1 has room for one number fewer than it is sent. */
 static void test_truncation(int count) {
-  const MPI_Comm world = MPI_COMM_WORLD;
+  MPI_Comm world = MPI_COMM_WORLD;
   const int room = count - (world_rank == 1);
   const int expected = world_rank == 1 ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
   fill_pattern(out, sizeof(int) * count * world_size, 1);

@@ -82,6 +82,9 @@ static void test_integers(void) {
   CHECK_INTEGER(unsigned, MPI_UNSIGNED);
   CHECK_INTEGER(long, MPI_LONG);
   CHECK_INTEGER(unsigned long, MPI_UNSIGNED_LONG);
+}
+
+static void test_other_integers(void) {
   CHECK_REAL(long long, MPI_LONG_LONG);
   CHECK_REAL(unsigned long long, MPI_UNSIGNED_LONG_LONG);
   CHECK_REAL(int8_t, MPI_INT8_T);
@@ -135,6 +138,7 @@ int main(void) {
   start_test();
   CHECK(world_size >= 3);
   test_integers();
+  test_other_integers();
   test_others();
   test_local();
   return finish_test();

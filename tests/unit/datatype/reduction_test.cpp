@@ -28,8 +28,8 @@ T expected_result(Operation operation, T left, T right) {
   if constexpr (std::is_floating_point_v<T>) {
     return operation == kSum ? left + right : left * right;
   } else {
-    const auto a = static_cast<std::uint64_t>(left);
-    const auto b = static_cast<std::uint64_t>(right);
+    const auto a = static_cast<std::uint64_t>(static_cast<std::make_unsigned_t<T>>(left));
+    const auto b = static_cast<std::uint64_t>(static_cast<std::make_unsigned_t<T>>(right));
     switch (operation) {
       case kSum: return a + b;
       case kProd: return a * b;
