@@ -73,20 +73,21 @@ static double complex gaussian(int rank, int i) { return small(rank, i) + small(
     CHECK(out[1].value == -4 && out[1].index == 100);                           \
   } while (0)
 
-static void test_integers(void) {
+static void test_narrow_integers(void) {
   CHECK_INTEGER(signed char, MPI_SIGNED_CHAR);
   CHECK_INTEGER(unsigned char, MPI_UNSIGNED_CHAR);
   CHECK_INTEGER(short, MPI_SHORT);
   CHECK_INTEGER(unsigned short, MPI_UNSIGNED_SHORT);
+}
+
+static void test_wide_integers(void) {
   CHECK_INTEGER(int, MPI_INT);
   CHECK_INTEGER(unsigned, MPI_UNSIGNED);
   CHECK_INTEGER(long, MPI_LONG);
   CHECK_INTEGER(unsigned long, MPI_UNSIGNED_LONG);
 }
 
-static void test_other_integers(void) {
-  CHECK_REAL(long long, MPI_LONG_LONG);
-  CHECK_REAL(unsigned long long, MPI_UNSIGNED_LONG_LONG);
+static void test_sized_integers(void) {
   CHECK_REAL(int8_t, MPI_INT8_T);
   CHECK_REAL(uint8_t, MPI_UINT8_T);
   CHECK_REAL(int16_t, MPI_INT16_T);
@@ -95,6 +96,11 @@ static void test_other_integers(void) {
   CHECK_REAL(uint32_t, MPI_UINT32_T);
   CHECK_REAL(int64_t, MPI_INT64_T);
   CHECK_REAL(uint64_t, MPI_UINT64_T);
+}
+
+static void test_other_integers(void) {
+  CHECK_REAL(long long, MPI_LONG_LONG);
+  CHECK_REAL(unsigned long long, MPI_UNSIGNED_LONG_LONG);
   CHECK_REAL(MPI_Aint, MPI_AINT);
   CHECK_REAL(MPI_Count, MPI_COUNT);
   CHECK_BITS(MPI_Offset, MPI_OFFSET);
@@ -137,7 +143,9 @@ static void test_local(void) {
 int main(void) {
   start_test();
   CHECK(world_size >= 3);
-  test_integers();
+  test_narrow_integers();
+  test_wide_integers();
+  test_sized_integers();
   test_other_integers();
   test_others();
   test_local();
