@@ -73,16 +73,22 @@ static double complex gaussian(int rank, int i) { return small(rank, i) + small(
     CHECK(out[1].value == -4 && out[1].index == 100);                           \
   } while (0)
 
-static void test_narrow_integers(void) {
+static void test_chars(void) {
   CHECK_INTEGER(signed char, MPI_SIGNED_CHAR);
   CHECK_INTEGER(unsigned char, MPI_UNSIGNED_CHAR);
+}
+
+static void test_shorts(void) {
   CHECK_INTEGER(short, MPI_SHORT);
   CHECK_INTEGER(unsigned short, MPI_UNSIGNED_SHORT);
 }
 
-static void test_wide_integers(void) {
+static void test_ints(void) {
   CHECK_INTEGER(int, MPI_INT);
   CHECK_INTEGER(unsigned, MPI_UNSIGNED);
+}
+
+static void test_longs(void) {
   CHECK_INTEGER(long, MPI_LONG);
   CHECK_INTEGER(unsigned long, MPI_UNSIGNED_LONG);
 }
@@ -143,8 +149,10 @@ static void test_local(void) {
 int main(void) {
   start_test();
   CHECK(world_size >= 3);
-  test_narrow_integers();
-  test_wide_integers();
+  test_chars();
+  test_shorts();
+  test_ints();
+  test_longs();
   test_sized_integers();
   test_other_integers();
   test_others();
