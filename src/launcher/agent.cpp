@@ -27,6 +27,17 @@ std::size_t longest_line(std::size_t local_ranks, int job_size) {
   return job_size == 1 ? 0 : std::clamp(16 * kMiB / local_ranks, kChunk, 4 * kMiB);
 }
 
+// Each rank costs two pipes and a socket. Returns the limit that the ranks themselves get.
+rlimit reserve_descriptors(std::size_t local_ranks) {
+  const rlimit before = raise_open_file_limit();
+  const std::size_t needed = (3 * local_ranks) + 24;
+  if (needed > before.rlim_max) {
+    fail("{} ranks need {} open files, but the hard limit is {} (ulimit -Hn)", local_ranks, needed,
+         before.rlim_max);
+  }
+  return before;
+}
+
 class Agent : Pinned {
  public:
   Agent(Fd from_mpiexec, Fd to_mpiexec)
@@ -98,7 +109,7 @@ class Agent : Pinned {
     launch_ = Launch::unpack(reader.rest());
     const RankCommands commands(launch_, host, sender_);
     const RankServer& server = server_.emplace(loop_, launch_, host, sender_);
-    const rlimit open_files = raise_open_file_limit();
+    const rlimit open_files = reserve_descriptors(commands.ranks().size());
     const Fd nothing = open_null_device();
     const std::vector<int>& ranks = commands.ranks();
     const std::size_t line =

@@ -139,14 +139,15 @@ pid_t spawn(const Command& command) {
 std::optional<std::string> find_program(const std::string& name, std::string_view search_path,
                                         const std::filesystem::path& directory) {
   if (name.find('/') != std::string::npos) {
-    const std::filesystem::path path = directory / name;
+    std::string path = directory / name;
     if (access(path.c_str(), F_OK) == 0 || errno == EACCES) return path;
     return std::nullopt;
   }
   for (const std::string_view folder : split(search_path, ':')) {
-    const std::filesystem::path path = directory / folder / name;
+    std::string path = directory / folder / name;
     std::error_code ignored;
-    if (access(path.c_str(), X_OK) == 0 && is_regular_file(path, ignored)) return path;
+    if (access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, ignored))
+      return path;
   }
   return std::nullopt;
 }

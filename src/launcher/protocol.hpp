@@ -59,8 +59,9 @@ using SendEvent = std::function<void(Event, ByteView)>;
 struct RankExit {
   int rank = 0;
   int wait_status = 0;
-  int rounds = 0;
-  int unfinished_rounds = 0;
+  // Its calls of each.
+  int inits = 0;
+  int finalizes = 0;
 };
 
 // One program of an `A : B` job.

@@ -82,13 +82,13 @@ std::string RankCommands::choose_directory(const App& app) const {
   }
   if (can_enter(launch_.directory)) return launch_.directory;
   std::error_code ignored;
-  const std::string ours = std::filesystem::current_path(ignored);
+  std::string ours = std::filesystem::current_path(ignored);
   if (ours != launch_.directory) {
     notify("directory",
            fmt::format("{} has no directory {}, so its ranks start in {}; --wdir chooses another",
                        host_name_, in_quotes(launch_.directory), in_quotes(ours)));
   }
-  return {};
+  return ours;
 }
 
 void RankCommands::bind() {

@@ -66,7 +66,7 @@ RankExit RankServer::rank_exited(int rank, int wait_status) {
   Seat& seat = seats_.at(rank);
   seat.exited = true;
   if (seat.caller != nullptr) seat.caller->inlet.drain();
-  return {rank, wait_status, seat.rounds, seat.in_round ? 1 : 0};
+  return {rank, wait_status, seat.rounds, seat.rounds - (seat.in_round ? 1 : 0)};
 }
 
 void RankServer::accept_caller() {

@@ -34,18 +34,18 @@ void Verdict::round_started(int round) {
 void Verdict::rank_exited(const RankExit& exit) {
   const std::string what = fmt::format("{} {}", name(exit.rank), describe_exit(exit.wait_status));
   const bool killed = WIFSIGNALED(exit.wait_status);
-  if (exit.unfinished_rounds != 0) {
+  if (exit.finalizes < exit.inits) {
     return consider(Certainty::kCertain, {}, failing_status(exit),
                     killed ? what : what + " without calling MPI_Finalize");
   }
-  if (exit.wait_status != 0 && exit.rounds > 0) {
+  if (exit.wait_status != 0 && exit.inits > 0) {
     // Nobody waits for it any more, and the others may be writing their results.
     consider(Certainty::kHarmless, kForever, failing_status(exit), what + " after MPI_Finalize");
   } else if (exit.wait_status != 0) {
     consider(killed ? Certainty::kCertain : Certainty::kLikely,
              killed ? Duration() : kUsagePatience, failing_status(exit), what);
   }
-  const auto order = [](const RankExit& e) { return std::pair(e.rounds, e.wait_status == 0); };
+  const auto order = [](const RankExit& e) { return std::pair(e.inits, e.wait_status == 0); };
   if (!earliest_leaver_ || order(exit) < order(*earliest_leaver_)) earliest_leaver_ = exit;
   check_for_absentee();
 }
@@ -76,7 +76,7 @@ void Verdict::consider(Certainty certainty, Duration patience, int status, std::
 }
 
 void Verdict::check_for_absentee() {
-  if (!earliest_leaver_ || earliest_leaver_->rounds >= round_) return;
+  if (!earliest_leaver_ || earliest_leaver_->inits >= round_) return;
   const RankExit& exit = *earliest_leaver_;
   consider(Certainty::kCertain, {}, failing_status(exit),
            fmt::format("{} {} without calling MPI_Init, where other ranks wait for it",

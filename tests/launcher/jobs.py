@@ -34,8 +34,8 @@ class Job:
 
     def __init__(self, command: Sequence[Word], **options: Any) -> None:
         self._mark = uuid.uuid4().hex
-        defaults = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self.process = subprocess.Popen(
+        defaults: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        self.process: subprocess.Popen[bytes] = subprocess.Popen(
             [str(word) for word in command],
             env={**os.environ, "TEST_JOB": self._mark},
             bufsize=0,

@@ -82,6 +82,15 @@ def test_each_program_has_its_own_options_on_top_of_the_first(mpiexec, host, tmp
     assert lines(result) == [f"0 ab {tmp_path}", f"1 ac {tmp_path}/sub"]
 
 
+def test_a_host_without_our_directory_starts_elsewhere_and_says_so(mpiexec, tmp_path):
+    ours = tmp_path / "only-here"
+    ours.mkdir()
+    ssh = f"""sh -c 'rmdir "{ours}" && cd / && exec "$0" "$@"' {os.environ["RAILMPI_SSH"]}"""
+    result = mpiexec("--ssh", ssh, "--host", "far:2", "printenv", "PWD", cwd=ours)
+    assert result.stdout == "/\n/\n"
+    assert result.stderr.count("\n") == 1 and f"far has no directory '{ours}'" in result.stderr
+
+
 def test_login_noise_is_dropped(mpiexec):
     result = mpiexec("--host", "noisy", "echo", "hello")
     assert (result.stdout, result.stderr) == ("hello\n", "")
@@ -164,3 +173,8 @@ def test_many_ranks_run_under_a_low_descriptor_limit_and_keep_it(start, probe):
     script = f'"{probe}" >/dev/null && ulimit -Sn'
     job = start("-n", 128, "sh", "-c", script, before=["prlimit", "--nofile=256:1024"])
     assert job.finish() == (0, "256\n" * 128, "")
+
+
+def test_too_low_a_hard_limit_is_named(start):
+    status, _, err = start("-n", 128, "true", before=["prlimit", "--nofile=64"]).finish()
+    assert status == 1 and "128 ranks need 408 open files, but the hard limit is 64" in err

@@ -99,7 +99,8 @@ def test_a_full_disk_is_an_error(start):
 
 
 def test_closed_standard_descriptors_are_harmless(start):
-    job = start("-n", 2, "sh", "-c", "cat; echo a; echo b >&2", before=["sh", "-c", '"$@" <&- >&-', ""])
+    close_two = ["sh", "-c", '"$@" <&- >&-', ""]
+    job = start("-n", 2, "sh", "-c", "cat; echo a; echo b >&2", before=close_two)
     assert job.finish() == (0, "", "b\nb\n")
 
 

@@ -50,7 +50,8 @@ static void find_folder_in(const char* modules) {
       while (entry != name) path[folder_length++] = *entry++;
       return;
     }
-    while (*entry != '\0' && *entry++ != ':') continue;
+    while (*entry != '\0' && *entry != ':') ++entry;
+    if (*entry == ':') ++entry;
   }
 }
 

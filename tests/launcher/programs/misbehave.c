@@ -7,6 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+static int fails(const char* command) {
+  return system(command) != 0;  // NOLINT(bugprone-command-processor): that is the behaviour tested
+}
+
 int main(int argc, char** argv) {
   const char* what = argc > 1 ? argv[1] : "nothing";
   const char* argument = argc > 2 ? argv[2] : "0";
@@ -24,12 +28,12 @@ int main(int argc, char** argv) {
   if (strcmp(task, "exit") == 0) exit(number);
   if (strcmp(task, "raise") == 0) raise(number);
   if (strcmp(task, "pause") == 0) pause();
-  if (strcmp(task, "system") == 0 && system(argument) != 0) return 1;
+  if (strcmp(task, "system") == 0 && fails(argument)) return 1;
   if (strcmp(task, "abort") == 0) {
     printf("last words\n");
     MPI_Abort(MPI_COMM_WORLD, number);
   }
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();
-  return strcmp(task, "system-afterwards") == 0 && system(argument) != 0;
+  return strcmp(task, "system-afterwards") == 0 && fails(argument);
 }

@@ -207,8 +207,8 @@ TEST(Binding, ObeysTheUser) {
 }
 
 TEST(Binding, SharesNoCpuAndKeepsToOneDomainWhateverTheMask) {
-  std::minstd_rand random(1);
-  for (int trial = 0; trial < 300; ++trial) {
+  for (unsigned trial = 1; trial <= 300; ++trial) {
+    std::mt19937 random(trial);
     std::vector<Cpu> cpus = machine(4, 6, 2);
     std::erase_if(cpus, [&](const Cpu& cpu) { return cpu.id != 0 && random() % 3 == 0; });
     const int ranks = 1 + static_cast<int>(random() % count_cores(cpus));

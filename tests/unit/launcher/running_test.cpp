@@ -95,8 +95,8 @@ TEST_F(Faults, ADeathOutweighsThePeersComplaintAndWhatFollows) {
   verdict.rank_aborted(0, 1, "connection lost");
   verdict.rank_vanished(1);
   clock.dispatch(500ms);
-  verdict.rank_exited({1, W_EXITCODE(0, SIGSEGV), 1, 1});
-  verdict.rank_exited({0, W_EXITCODE(0, SIGTERM), 1, 1});
+  verdict.rank_exited({1, W_EXITCODE(0, SIGSEGV), 1, 0});
+  verdict.rank_exited({0, W_EXITCODE(0, SIGTERM), 1, 0});
   EXPECT_EQ(stops, 1);
   EXPECT_EQ(verdict.status(), 128 + SIGSEGV);
   EXPECT_EQ(verdict.line(), "rank 1 on b was killed by signal 11 (SIGSEGV, Segmentation fault)");
@@ -112,7 +112,7 @@ TEST_F(Faults, ALibraryErrorAloneEndsTheJob) {
 
 TEST_F(Faults, FailureAfterFinalizeLetsTheOthersFinish) {
   verdict.round_started(1);
-  verdict.rank_exited({1, W_EXITCODE(3, 0), 1, 0});
+  verdict.rank_exited({1, W_EXITCODE(3, 0), 1, 1});
   clock.dispatch(1h);
   EXPECT_EQ(stops, 0);
   EXPECT_EQ(verdict.status(), 3);
