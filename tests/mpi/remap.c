@@ -2,6 +2,7 @@
  * address stays the same. Each change is made on the sender, and then on the receiver.
  * ranks: 2 */
 #define _GNU_SOURCE
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -114,13 +115,18 @@ static void fork_and_transfer(int rank) {
 }
 
 static void lower_and_raise_the_break(char* buffer) {
-  /* If malloc has moved the break since, the memory below it is not ours to give back. */
-  if (sbrk(0) != buffer + kSize) return;
+  CHECK(sbrk(0) == buffer + kSize);
   CHECK_EQUAL(brk(buffer), 0);
   CHECK_EQUAL(brk(buffer + kSize), 0);
 }
 
 static char* extend_the_heap(void) {
+  /* With this much to spare, malloc leaves the break alone while we use it. */
+  mallopt(M_TRIM_THRESHOLD, 64 * kSize);
+  void* volatile spare[16];
+  for (int i = 0; i < LENGTH(spare); ++i) spare[i] = allocate(kPage);
+  for (int i = 0; i < LENGTH(spare); ++i) free(spare[i]);
+
   const size_t padding = kPage - (size_t)sbrk(0) % kPage;
   char* start = sbrk((long)(padding + kSize));
   CHECK(start != (char*)-1);
