@@ -167,6 +167,20 @@ TEST_P(Connection, TransfersLeaveRoomForNewPeers) {
   });
 }
 
+TEST_P(Connection, HundredsOfPeersFitTheUsualMemlockLimit) {
+  constexpr std::size_t kPeers = 250;
+  for_seeds(1, 2, 1, [](World& world) {
+    Endpoints all(world);
+    all.add(0,
+            [](Endpoint& self) { self.wait_until([&] { return self.frames.size() == kPeers; }); });
+    // All at once, which overflows the mailbox too.
+    for (std::size_t peer = 0; peer < kPeers; ++peer) {
+      all.add(1, [](Endpoint& self) { self.send(self.connect(0), pattern(8, 0)); });
+    }
+    EXPECT_EQ(world.run(), "");
+  });
+}
+
 TEST_P(Connection, ABreakLeavesTheOtherPeersUnharmed) {
   for_seeds(3, 3, 1, [](World& world) {
     Endpoints all(world);

@@ -188,6 +188,14 @@ TEST_P(Messages, AnUnreachableRailFallsToTheNext) {
   }
 }
 
+TEST_P(Messages, AHostThatNoRailReachesEndsTheJobWithinAMinute) {
+  for_seeds(2, 2, 2, [](World& world) {
+    for (const int rail : {0, 1}) world.cut({1, rail});
+    EXPECT_THAT(Job(world).run([](Rank& rank) { ping_pong(rank, 8); }, 60s),
+                HasSubstr("cannot reach rank 1 on host1"));
+  });
+}
+
 TEST_P(Messages, AWrongSecretEndsTheJob) {
   for_seeds(1, 2, 1, [](World& world) {
     Job job(world);

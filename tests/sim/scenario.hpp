@@ -24,7 +24,7 @@ std::string technology_name(const testing::TestParamInfo<Technology>& info);
       testing::Values(Technology::kInfiniband, Technology::kRoceV1, Technology::kRoceV2), \
       technology_name)
 
-inline constexpr Weather kStorm{.lost = 25, .repeated = 25, .delayed = 25};
+inline constexpr Weather kStorm{.lost = 25, .repeated = 25, .delayed = 25, .failed = 3};
 
 // For use in a simulated process, where it ends the whole run.
 #define RAILMPI_REQUIRE(condition) \

@@ -9,8 +9,8 @@ CompletionQueue::CompletionQueue(Device& device, int capacity, Urgency urgency,
   const auto create = [&] {
     return ibv_create_cq(&device.context(), capacity, nullptr, channel_.get(), 0);
   };
-  queue_.reset(created(device.registry().make_locked(capacity * kCacheLine, create),
-                       "create a completion queue"));
+  queue_ = created(device.registry().make_locked<OwnedCq>(capacity * kCacheLine, create),
+                   "create a completion queue");
   set_nonblocking(channel_->fd);
   watch_.emplace(device.loop(), channel_->fd, Readiness::kReadable, urgency,
                  [this] { take_notifications(); });

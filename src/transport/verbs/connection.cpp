@@ -9,6 +9,8 @@ namespace railmpi::transport::verbs {
 namespace {
 
 constexpr std::uint32_t kSendDepth = 128;
+// Adapters lock their send queues. With these, hundreds of peers fit the usual limit of 8 MiB.
+constexpr std::uint32_t kFrugalSendDepth = 16;
 constexpr std::uint32_t kSignalsPerQueue = 4;
 // More would only make frames wait behind them in the send queue.
 constexpr std::uint32_t kReadDepth = 16;
@@ -24,7 +26,8 @@ RcConnection::RcConnection(DataPath& path, const Route& route, std::uint32_t fir
                            Receiver& receiver)
     : path_(path), receiver_(&receiver), route_(route) {
   Device& device = path.home().device;
-  depth_ = std::bit_floor(std::min<std::uint32_t>(kSendDepth, device.limits().max_qp_wr));
+  const std::uint32_t wanted_depth = device.registry().tight() ? kFrugalSendDepth : kSendDepth;
+  depth_ = std::bit_floor(std::min<std::uint32_t>(wanted_depth, device.limits().max_qp_wr));
   qp_ = make_reliable_qp(path.home(), route.local.pkey_index, depth_, path.inline_size());
   inline_size_ = path.inline_size();
   local_ = {qp_->qp_num, first_psn & kPsnMask,

@@ -15,7 +15,7 @@ void Connector::connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, c
   if (Handshake* under_way = find_on_rail(port, peer, route)) {
     under_way->want();
   } else {
-    begin(port, peer, peer_mailbox, route).ask(++last_epoch_);
+    begin(port, peer, peer_mailbox, route).ask(++last_epoch_, unreached_.contains(peer));
   }
 }
 
@@ -110,12 +110,16 @@ Receiver& Connector::succeed(Handshake& handshake) {
   const PeerName peer = handshake.peer();
   RcConnection& connection = handshake.connection();
   erase(handshake);
+  unreached_.erase(peer);
   connection.deliver_to(context_.listener.on_connected(network_, peer, connection));
   return connection.receiver();
 }
 
 void Connector::abandon(Handshake& handshake, std::string_view reason) {
-  if (handshake.wanted()) report_failure(handshake.peer(), std::string(reason));
+  if (handshake.wanted()) {
+    unreached_.insert(handshake.peer());
+    report_failure(handshake.peer(), std::string(reason));
+  }
   erase(handshake);
 }
 

@@ -1,6 +1,8 @@
 // A rank's handshakes: starts them, hands each datagram to its own, and tells the engine the end.
 #pragma once
 
+#include <set>
+
 #include "transport/verbs/handshake.hpp"
 
 namespace railmpi::transport::verbs {
@@ -44,6 +46,8 @@ class Connector : Pinned {
   std::multimap<PeerName, Handshake> handshakes_;
   // Each peer's latest request that a port has answered.
   std::map<std::pair<const Port*, PeerName>, std::uint32_t> answered_epochs_;
+  // Those with whom the last handshake failed.
+  std::set<PeerName> unreached_;
   std::vector<std::pair<PeerName, std::string>> failures_;
   Timer failure_timer_;
 };

@@ -43,7 +43,6 @@ Device::Device(const std::string& name, EventLoop& loop, Registry& registry, Fau
       domain_(created(ibv_alloc_pd(context_.get()), "allocate a protection domain")) {
   check(ibv_query_device(context_.get(), &limits_), "query the device");
   if (limits_.max_srq == 0) fail("the device has no shared receive queues");
-  registry.test_limit(*domain_);
   set_nonblocking(context_->async_fd);
   events_.emplace(loop, context_->async_fd, Readiness::kReadable, Urgency::kControl,
                   [this] { read_events(); });

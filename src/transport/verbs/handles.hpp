@@ -10,19 +10,35 @@
 
 namespace railmpi::transport::verbs {
 
+// Destroys an object, and takes the memory that it locked off an account.
+template <auto Destroy>
+struct Unlock {
+  std::size_t* account = nullptr;
+  std::size_t size = 0;
+
+  template <typename T>
+  void operator()(T* object) const {
+    Destroy(object);
+    *account -= size;
+  }
+};
+
+template <typename T, auto Destroy>
+using Locked = std::unique_ptr<T, Unlock<Destroy>>;
+
 using OwnedContext = Owned<ibv_context, ibv_close_device>;
 using OwnedPd = Owned<ibv_pd, ibv_dealloc_pd>;
-using OwnedMr = Owned<ibv_mr, ibv_dereg_mr>;
+using OwnedMr = Locked<ibv_mr, ibv_dereg_mr>;
 using OwnedChannel = Owned<ibv_comp_channel, ibv_destroy_comp_channel>;
-using OwnedCq = Owned<ibv_cq, ibv_destroy_cq>;
-using OwnedSrq = Owned<ibv_srq, ibv_destroy_srq>;
-using OwnedQp = Owned<ibv_qp, ibv_destroy_qp>;
+using OwnedCq = Locked<ibv_cq, ibv_destroy_cq>;
+using OwnedSrq = Locked<ibv_srq, ibv_destroy_srq>;
+using OwnedQp = Locked<ibv_qp, ibv_destroy_qp>;
 // Shared, because it must outlive the datagrams sent with it.
 using SharedAh = std::shared_ptr<ibv_ah>;
 
 // For calls that return null and set errno. Throws "cannot `action`: reason".
-template <typename T>
-T* created(T* object, std::string_view action) {
+template <typename Pointer>
+Pointer created(Pointer object, std::string_view action) {
   if (object == nullptr) fail_errno("cannot {}", action);
   return object;
 }

@@ -10,10 +10,12 @@ namespace {
 constexpr Duration kFirstDelay = std::chrono::milliseconds(10);
 constexpr int kMostDoublings = 6;
 constexpr std::chrono::seconds kAskingPatience{10};
+// For a peer that has had its time to wake up on another rail. There may be a dozen more to try.
+constexpr std::chrono::seconds kFallbackPatience{2};
 // The answering end waits longer, so that the other never completes what this one has given up.
 constexpr std::chrono::seconds kAnsweringPatience = 2 * kAskingPatience;
 // However late it is: time for which this process was stopped says nothing of the peer.
-constexpr int kLeastTries = 10;
+constexpr int kLeastTries = 8;
 
 }  // namespace
 
@@ -26,10 +28,10 @@ Handshake::Handshake(Connector& connector, Port& port, PeerName peer, std::uint3
       connection_(port.open_data_path().add(route, connector.draw(), *this)),
       timer_(connector.loop(), [this] { on_silence(); }) {}
 
-void Handshake::ask(std::uint32_t epoch) {
+void Handshake::ask(std::uint32_t epoch, bool is_fallback) {
   epoch_ = epoch;
   wanted_ = true;
-  start_repeating(kAskingPatience);
+  start_repeating(is_fallback ? kFallbackPatience : kAskingPatience);
 }
 
 void Handshake::answer(const QpAddress& remote) {
@@ -62,8 +64,9 @@ void Handshake::give_up(std::string_view reason) {
   connector_.abandon(*this, reason);
 }
 
-void Handshake::start_repeating(Duration patience) {
+void Handshake::start_repeating(std::chrono::seconds patience) {
   tries_ = 0;
+  patience_ = patience;
   deadline_ = connector_.loop().now() + patience;
   repeat();
 }
@@ -76,7 +79,9 @@ void Handshake::repeat() {
 }
 
 void Handshake::on_silence() {
-  if (tries_ < kLeastTries || connector_.loop().now() < deadline_) {
+  // A try to resolve an address is itself a second of waiting.
+  const bool tried_enough = tries_ >= (destination_ ? kLeastTries : 2);
+  if (!tried_enough || connector_.loop().now() < deadline_) {
     repeat();
   } else if (!destination_) {
     give_up(resolution_failure_);
@@ -84,7 +89,7 @@ void Handshake::on_silence() {
     // The peer may count itself connected, so any frames that have come must still be delivered.
     port_.data_path()->break_off(connection_, "the peer's request came, but no answer reached it");
   } else {
-    give_up(fmt::format("no answer to {} requests in {} s", tries_, kAskingPatience.count()));
+    give_up(fmt::format("no answer to {} requests in {} s", tries_, patience_.count()));
   }
 }
 

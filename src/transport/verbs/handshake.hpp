@@ -31,7 +31,8 @@ class Handshake final : Receiver, Pinned {
   bool wanted() const { return wanted_; }
   void want() { wanted_ = true; }
 
-  void ask(std::uint32_t epoch);
+  // `is_fallback`: the last attempt to reach this peer failed.
+  void ask(std::uint32_t epoch, bool is_fallback);
   // Throws if the queue pairs cannot be joined.
   void answer(const QpAddress& remote);
   void on_accept(const QpAddress& remote);
@@ -43,7 +44,7 @@ class Handshake final : Receiver, Pinned {
   void on_read_done(std::uint64_t /*token*/) override {}
   void on_broken(Connection& /*connection*/, std::string_view reason) override { give_up(reason); }
 
-  void start_repeating(Duration patience);
+  void start_repeating(std::chrono::seconds patience);
   void repeat();
   void on_silence();
   void send(MessageKind kind);
@@ -60,6 +61,7 @@ class Handshake final : Receiver, Pinned {
   bool wanted_ = false;
 
   int tries_ = 0;
+  std::chrono::seconds patience_{};
   Instant deadline_;
   Timer timer_;
 };

@@ -1,5 +1,7 @@
 #include "transport/verbs/mailbox.hpp"
 
+#include <algorithm>
+
 namespace railmpi::transport::verbs {
 namespace {
 
@@ -59,9 +61,11 @@ void Mailbox::on_wake() {
         receive(completion);
       } else {
         slots_[completion.wr_id].reset();
+        if (completion.status != IBV_WC_SUCCESS) halted_.insert(completion.qp_num);
       }
     }
   }
+  restart_halted();
   send_backlog();
 }
 
@@ -74,7 +78,22 @@ void Mailbox::receive(const ibv_wc& completion) {
   if (message) on_message_(*message);
 }
 
+// SoftRoCE fails a send for which it has no route. That must not cut this rank off from all others.
+void Mailbox::restart_halted() {
+  const auto in_use = [](const SharedAh& slot) { return slot != nullptr; };
+  if (halted_.empty() || std::any_of(slots_.begin(), slots_.end(), in_use)) return;
+  try {
+    for (const auto& [pkey_index, qp] : qps_) {
+      if (halted_.contains(qp->qp_num)) start_datagram_qp(*qp, port_, pkey_index);
+    }
+  } catch (const Error&) {
+    return;  // the device has failed: handshakes here time out, and other ports take over
+  }
+  halted_.clear();
+}
+
 void Mailbox::send_backlog() {
+  if (!halted_.empty()) return;
   for (std::size_t slot = 0; slot < slots_.size() && !backlog_.empty(); ++slot) {
     if (slots_[slot]) continue;
     // A datagram that cannot be posted is as good as lost.

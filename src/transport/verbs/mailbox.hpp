@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "transport/verbs/card.hpp"
 #include "transport/verbs/message.hpp"
@@ -37,6 +38,7 @@ class Mailbox : Pinned {
 
   void on_wake();
   void receive(const ibv_wc& completion);
+  void restart_halted();
   void send_backlog();
   bool post(Letter& letter, std::size_t slot);
 
@@ -51,6 +53,8 @@ class Mailbox : Pinned {
   std::array<SharedAh, kSendDepth> slots_;
   std::deque<Letter> backlog_;
   std::map<std::uint16_t, OwnedQp> qps_;
+  // The numbers of those that a failed send has halted.
+  std::set<std::uint32_t> halted_;
 };
 
 }  // namespace railmpi::transport::verbs

@@ -15,16 +15,17 @@ constexpr std::uint8_t kNotReadyRetries = 7;
 
 constexpr std::size_t kTypicalRequestSize = 256;
 
-ibv_qp* create(const QpHome& home, ibv_qp_type type, ibv_qp_cap& capacity) {
+OwnedQp create(const QpHome& home, ibv_qp_type type, ibv_qp_cap& capacity) {
   ibv_qp_init_attr wish{};
   wish.send_cq = wish.recv_cq = home.completions.get();
   wish.srq = home.receives.get();
   wish.qp_type = type;
-  ibv_qp* qp = home.device.registry().make_locked(capacity.max_send_wr * kTypicalRequestSize, [&] {
+  const std::size_t size = capacity.max_send_wr * kTypicalRequestSize;
+  auto qp = home.device.registry().make_locked<OwnedQp>(size, [&] {
     wish.cap = capacity;
     return ibv_create_qp(&home.device.domain(), &wish);
   });
-  if (qp != nullptr) capacity = wish.cap;
+  if (qp) capacity = wish.cap;
   return qp;
 }
 
@@ -39,15 +40,20 @@ void move_to(ibv_qp& qp, ibv_qp_state state, ibv_qp_attr attributes, int mask,
 OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth) {
   ibv_qp_cap capacity{send_depth, 0, 1, 0, 0};
   OwnedQp qp(created(create(home, IBV_QPT_UD, capacity), "create a datagram queue pair"));
+  start_datagram_qp(*qp, home.port, pkey_index);
+  return qp;
+}
+
+void start_datagram_qp(ibv_qp& qp, int port, int pkey_index) {
   ibv_qp_attr attributes{};
   attributes.pkey_index = pkey_index;
-  attributes.port_num = home.port;
+  attributes.port_num = port;
   attributes.qkey = kQueueKey;
   constexpr std::string_view kAction = "start a datagram queue pair";
-  move_to(*qp, IBV_QPS_INIT, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, kAction);
-  move_to(*qp, IBV_QPS_RTR, {}, 0, kAction);
-  move_to(*qp, IBV_QPS_RTS, {}, IBV_QP_SQ_PSN, kAction);
-  return qp;
+  if (qp.state != IBV_QPS_RESET) move_to(qp, IBV_QPS_RESET, {}, 0, kAction);
+  move_to(qp, IBV_QPS_INIT, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, kAction);
+  move_to(qp, IBV_QPS_RTR, {}, 0, kAction);
+  move_to(qp, IBV_QPS_RTS, {}, IBV_QP_SQ_PSN, kAction);
 }
 
 OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
@@ -57,7 +63,7 @@ OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_
   OwnedQp qp(create(home, IBV_QPT_RC, capacity));
   while (!qp && capacity.max_inline_data > 0) {
     capacity.max_inline_data = (capacity.max_inline_data - 1) / 16 * 16;
-    qp.reset(create(home, IBV_QPT_RC, capacity));
+    qp = create(home, IBV_QPT_RC, capacity);
   }
   created(qp.get(), "create a queue pair");
   inline_size = capacity.max_inline_data;

@@ -14,8 +14,8 @@ ReceiveQueue::ReceiveQueue(Device& device, std::size_t buffer_size, std::size_t 
   wish.attr.max_wr = depth_;
   wish.attr.max_sge = piece_count;
   const auto create = [&] { return ibv_create_srq(&device.domain(), &wish); };
-  queue_.reset(created(device.registry().make_locked(depth_ * kCacheLine, create),
-                       "create a shared receive queue"));
+  queue_ = created(device.registry().make_locked<OwnedSrq>(depth_ * kCacheLine, create),
+                   "create a shared receive queue");
 
   // Both are powers of two, so the loop below leaves no buffer waiting.
   batch_size_ = std::clamp<std::size_t>(depth_ / 8, 1, kLargestBatch);

@@ -1,7 +1,5 @@
 #include "transport/verbs/registry.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 namespace railmpi::transport::verbs {
@@ -27,18 +25,6 @@ Registry::Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache)
       monitor_wanted_(may_cache),
       sweep_(loop, [this] { drop_changed(); }) {}
 
-void Registry::test_limit(ibv_pd& domain) {
-  if (memlock_limit_ == SIZE_MAX) return;
-  // The kernel checks the limit before the pages, so inaccessible ones make the question free.
-  const std::size_t size = memlock_limit_ + 1;
-  void* pages = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) return;
-  const bool exempt =
-      OwnedMr(ibv_reg_mr(&domain, pages, size, IBV_ACCESS_LOCAL_WRITE)) || errno == EFAULT;
-  munmap(pages, size);
-  if (exempt) memlock_limit_ = SIZE_MAX;
-}
-
 std::unique_ptr<Region> Registry::expose(ibv_pd& domain, MutableBytes memory, Access access) {
   if (std::exchange(monitor_wanted_, false)) start_monitor();
   std::shared_ptr<ibv_mr> registration = monitor_ && monitor_->settled()
@@ -49,8 +35,8 @@ std::unique_ptr<Region> Registry::expose(ibv_pd& domain, MutableBytes memory, Ac
 }
 
 OwnedMr Registry::pin(ibv_pd& domain, MutableBytes memory, unsigned flags) {
-  OwnedMr registration(make_locked(
-      memory.size(), [&] { return ibv_reg_mr(&domain, memory.data(), memory.size(), flags); }));
+  auto registration = make_locked<OwnedMr>(
+      memory.size(), [&] { return ibv_reg_mr(&domain, memory.data(), memory.size(), flags); });
   if (registration) return registration;
   if ((errno == ENOMEM || errno == EPERM) && memlock_limit_ != SIZE_MAX) {
     fail(ErrorClass::kNoMem,
@@ -134,10 +120,7 @@ std::shared_ptr<ibv_mr> Registry::register_memory(ibv_pd& domain, MutableBytes m
       evicting_for(size, [&] { return ibv_reg_mr(&domain, memory.data(), size, flags); });
   if (registration == nullptr) return nullptr;
   program_bytes_ += size;
-  return {registration, [this](ibv_mr* unused) {
-            program_bytes_ -= unused->length;
-            ibv_dereg_mr(unused);
-          }};
+  return OwnedMr(registration, {&program_bytes_, size});
 }
 
 void Registry::drop_within(const ibv_pd& domain, AddressRange range, Access access) {

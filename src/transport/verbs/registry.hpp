@@ -35,20 +35,20 @@ class Registry : Pinned {
 
   // SIZE_MAX if there is none.
   std::size_t memlock_limit() const { return memlock_limit_; }
-  // Lifts the limit if the kernel does not hold this process to it.
-  void test_limit(ibv_pd& domain);
+  // The transport's own objects have taken half of it.
+  bool tight() const { return own_bytes_ > memlock_limit_ / 2; }
 
   // Null when the memory cannot be registered.
   std::unique_ptr<Region> expose(ibv_pd& domain, MutableBytes memory, Access access);
   // For the transport's own buffers. Throws when they cannot be registered.
   OwnedMr pin(ibv_pd& domain, MutableBytes memory, unsigned flags);
 
-  // Calls `create` for one of the transport's own objects, which locks about `size` bytes from then
-  // on. Adapters lock the memory of their queues too.
-  template <typename Create>
-  auto* make_locked(std::size_t size, Create&& create) {
-    auto* object = evicting_for(size, create);
-    if (object != nullptr) own_bytes_ += size;
+  // Calls `create` for one of the transport's own objects, which locks about `size` bytes. Adapters
+  // lock the memory of their queues too. Null, with errno set, on failure.
+  template <typename Owner, typename Create>
+  Owner make_locked(std::size_t size, Create&& create) {
+    Owner object(evicting_for(size, create), {&own_bytes_, size});
+    if (object) own_bytes_ += size;
     return object;
   }
 

@@ -46,6 +46,13 @@ void DatagramQp::on_posted(const Request& request) {
 }
 
 void DatagramQp::transmit_oldest() {
+  if (requests_.empty()) return;  // flushed meanwhile
+  if (world_.random().percent(world_.weather.failed)) {
+    handles_.clear();
+    complete_oldest(IBV_WC_LOC_QP_OP_ERR);
+    enter_error_state();
+    return;
+  }
   const Request& request = requests_.front();
   const auto& target = request.target.ud;
   const ByteView contents = payload(request);

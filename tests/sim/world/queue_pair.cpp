@@ -47,6 +47,11 @@ int QueuePair::modify(const ibv_qp_attr& attributes, int mask) {
     enter_error_state();
     return 0;
   }
+  if (next == IBV_QPS_RESET && mask == IBV_QP_STATE) {
+    if (occupied_ != 0) return adapter_.misuse("a reset discards requests");
+    handle_.state = next;
+    return 0;
+  }
   if (handle_.state == IBV_QPS_ERR) return EINVAL;
   if (next != handle_.state + 1 || next > IBV_QPS_RTS) return adapter_.misuse("a state is skipped");
   if (mask != (mask_for(next) | IBV_QP_STATE))

@@ -25,6 +25,8 @@ struct Weather {
   unsigned repeated = 0;
   // Held back for up to 200 ms, while others pass.
   unsigned delayed = 0;
+  // The send fails, which halts its queue pair.
+  unsigned failed = 0;
 };
 
 // What a switch would see in a packet's headers.
