@@ -47,7 +47,7 @@ inline MPI_Request hand_out(const mpi::Request& request) {
 
 [[gnu::always_inline]] inline mpi::Datatype& committed(const char* name, MPI_Datatype handle) {
   auto& datatype = object<mpi::Datatype>(handle, MPI_DATATYPE_NULL, name);
-  if (!datatype.committed()) [[unlikely]] {
+  if (datatype.plain_size() == 0 && !datatype.committed()) [[unlikely]] {
     refuse_uncommitted(name, datatype);
   }
   return datatype;

@@ -41,9 +41,11 @@ Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errha
       errhandler(errhandler),
       context_(context),
       local_(std::move(local)),
-      remote_(std::move(remote)),
-      partners_(team.inter() ? team.remote : team.local),
-      partner_count_(partners_->size()) {}
+      remote_(std::move(remote)) {
+  const engine::PeerList& partners = inter() ? *team.remote : *team.local;
+  first_peer_ = partners[0];
+  if (partners != engine::PeerList(first_peer_, partner_count_)) scattered_ = &partners;
+}
 
 Group& Comm::remote() const {
   if (!inter()) fail(ErrorClass::kComm, "communicator {:#x} is not an intercommunicator", handle());

@@ -35,7 +35,9 @@ class Comm final : public Attributed {
   int size() const { return local_->size(); }
   // How many ranks it can send to, and who each is.
   int partners() const { return partner_count_; }
-  engine::PeerId peer(int rank) const { return (*partners_)[rank]; }
+  engine::PeerId peer(int rank) const {
+    return scattered_ == nullptr ? first_peer_ + rank : (*scattered_)[rank];
+  }
 
   engine::Envelope outgoing(int tag) const { return {context_, rank(), tag}; }
   engine::Envelope incoming(int source, int tag) const { return {context_, source, tag}; }
@@ -55,8 +57,10 @@ class Comm final : public Attributed {
   engine::ContextId context_;
   Ref<Group> local_;
   Ref<Group> remote_;
-  const engine::PeerList* partners_;
-  int partner_count_;
+  // A copy of what a send needs of the partners' list, unless they are not consecutive.
+  int partner_count_ = team.partners();
+  engine::PeerId first_peer_ = 0;
+  const engine::PeerList* scattered_ = nullptr;
 };
 
 // An error for the handler of a communicator that is not among the call's arguments.

@@ -61,19 +61,33 @@ class Lasting {
   };
 };
 
-class Object;
+// The part of an object that a look-up reads.
+struct Label {
+  std::uintptr_t handle = 0;
+};
 
 // Finds the objects of one kind by their handles, and never believes a handle that it did not give.
+// The number of slots is a power of two and none is null, so one comparison checks any integer.
 class Registry {
  public:
-  Object* find(std::uintptr_t handle) const;
-
- private:
-  friend class Object;
+  Label& slot_for(std::uintptr_t handle) const { return *slots_[handle & mask_]; }
 
   Handle take(HandleKind);
+  void give_back(Handle);
+  void occupy(Label&);
+  void vacate(Handle);
 
-  std::vector<Object*> slots_;
+ private:
+  void extend_to(std::size_t index);
+
+  // Even slots are vacant with an odd handle and odd slots with an even one, so neither matches.
+  static inline constinit Label vacant[] = {{1}, {0}};
+  static inline constinit Label* no_slots[] = {&vacant[0], &vacant[1]};
+
+  Label* const* slots_ = no_slots;
+  std::uintptr_t mask_ = 1;
+  std::vector<Label*> storage_;
+  std::size_t used_ = 0;
   std::vector<Handle> spare_;
 };
 
@@ -86,9 +100,9 @@ struct Species {
 
 // Lives while the program holds its handle or a Ref points to it. A subclass has a static
 // `kSpecies` and a static `registry`.
-class Object : Pinned {
+class Object : Pinned, private Label {
  public:
-  Handle handle() const { return handle_; }
+  Handle handle() const { return static_cast<Handle>(Label::handle); }
   bool predefined() const { return predefined_; }
 
   // Gives it a handle of the ABI's, which no call frees.
@@ -96,7 +110,6 @@ class Object : Pinned {
   // Each handle that the program is given, it gives back by a call such as MPI_Group_free.
   Handle hand_out();
   void take_back();
-  bool last_handle() const { return handed_out_ == 1; }
 
   void retain() { ++references_; }
   void release() {
@@ -113,9 +126,11 @@ class Object : Pinned {
   void keep_handle_after_free() { ++handed_out_; }
 
  private:
+  template <typename T>
+  friend T* find(std::uintptr_t handle);
+
   void destroy();
 
-  Handle handle_ = 0;
   std::uint32_t references_ = 0;
   std::uint32_t handed_out_ = 0;
   bool predefined_ = false;
@@ -123,16 +138,10 @@ class Object : Pinned {
   Registry& registry_;
 };
 
-inline Object* Registry::find(std::uintptr_t handle) const {
-  const std::size_t index = index_of(handle);
-  if (index >= slots_.size()) return nullptr;
-  Object* object = slots_[index];
-  return object != nullptr && object->handle() == handle ? object : nullptr;
-}
-
 template <typename T>
 T* find(std::uintptr_t handle) {
-  return static_cast<T*>(T::registry->find(handle));
+  Label& label = T::registry->slot_for(handle);
+  return label.handle == handle ? &static_cast<T&>(static_cast<Object&>(label)) : nullptr;
 }
 
 // Shares an object. Counting is not atomic: the program's threads take turns in the library.
@@ -151,6 +160,12 @@ class Ref {
   }
   ~Ref() {
     if (object_ != nullptr) object_->release();
+  }
+
+  // Assigns to a Ref that is empty.
+  void attach(T& object) {
+    object_ = &object;
+    object.retain();
   }
 
   explicit operator bool() const { return object_ != nullptr; }

@@ -4,9 +4,9 @@ namespace railmpi::mpi {
 
 using engine::SendMode;
 
-void send_and_wait(Buffer data, engine::PeerId to, engine::Envelope envelope, SendMode mode) {
+void send_and_wait(Data data, int dest, int tag, Comm& comm, SendMode mode) {
   engine::Request request;
-  runtime->engine->send(request, to, envelope, data, mode);
+  runtime->engine->send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
   runtime->engine->wait(request);
 }
 
@@ -20,7 +20,7 @@ Request& start_send(Data data, int dest, int tag, Comm& comm, SendMode mode) {
 void ssend(const Data& data, int dest, int tag, Comm& comm) {
   if (dest == kProcNull) return;
   const EngineAccess engine;
-  send_and_wait(data.buffer, comm.peer(dest), comm.outgoing(tag), SendMode::kSynchronous);
+  send_and_wait(data, dest, tag, comm, SendMode::kSynchronous);
 }
 
 void bsend(const Data& data, int dest, int tag, Comm& comm) {
@@ -51,8 +51,7 @@ Status exchange(const Data& out, int dest, int send_tag, const Data& in, int sou
       dest == kProcNull || engine->try_send(comm.peer(dest), comm.outgoing(send_tag), out.buffer);
   engine::Request request;
   engine->receive(request, comm.incoming(source, receive_tag), in.buffer);
-  if (!sent)
-    send_and_wait(out.buffer, comm.peer(dest), comm.outgoing(send_tag), SendMode::kStandard);
+  if (!sent) send_and_wait(out, dest, send_tag, comm, SendMode::kStandard);
   engine->wait(request);
   return Status::of_receive(request);
 }

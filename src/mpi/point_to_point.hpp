@@ -7,18 +7,16 @@
 namespace railmpi::mpi {
 
 // What is left of a send that the engine's short path did not take. The engine is held.
-void send_and_wait(Buffer, engine::PeerId, engine::Envelope, engine::SendMode);
+void send_and_wait(Data, int dest, int tag, Comm&, engine::SendMode);
 Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
 
 [[gnu::always_inline]] inline void send(const Data& data, int dest, int tag, Comm& comm) {
   if (dest == kProcNull) [[unlikely]] {
     return;
   }
-  const engine::PeerId to = comm.peer(dest);
-  const engine::Envelope envelope = comm.outgoing(tag);
   const EngineAccess engine;
-  if (!engine->try_send(to, envelope, data.buffer)) [[unlikely]] {
-    send_and_wait(data.buffer, to, envelope, engine::SendMode::kStandard);
+  if (!engine->try_send(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
+    send_and_wait(data, dest, tag, comm, engine::SendMode::kStandard);
   }
 }
 

@@ -7,12 +7,12 @@
 namespace railmpi::mpi {
 namespace {
 
-constexpr std::size_t kLeastBatch = 32;
+constexpr std::size_t kFirstBatch = 32;
 
 }  // namespace
 
 void RequestPool::open() {
-  grow(kLeastBatch);
+  grow(kFirstBatch);
   for (const Request::Kind kind : {Request::Kind::kSent, Request::Kind::kFromNobody}) {
     Request& request = *std::exchange(spare_, spare_->next_spare);
     request.handle = request.next_handle;
@@ -34,7 +34,7 @@ void RequestPool::replenish() {
   });
   // Looking again soon at many that still run would make the cost quadratic.
   if (reclaimed > abandoned_.size()) return;
-  grow(std::min(std::max(kLeastBatch, slots_.size() / 2), kMaxHandles - slots_.size()));
+  if (slots_.size() < kMaxHandles) grow(slots_.size());
   if (spare_ == nullptr) fail(ErrorClass::kNoMem, "all {} requests are in use", kMaxHandles);
 }
 
@@ -42,6 +42,7 @@ void RequestPool::grow(std::size_t count) {
   Request* batch = batches_.emplace_back(std::make_unique<Request[]>(count)).get();
   const std::size_t first = slots_.size();
   slots_.resize(first + count);
+  mask_ = slots_.size() - 1;
   for (std::size_t i = count; i-- > 0;) {
     slots_[first + i] = &batch[i];
     batch[i].next_handle = first_handle(HandleKind::kRequest, first + i);

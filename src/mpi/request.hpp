@@ -63,8 +63,8 @@ class RequestPool {
   Request& shared(Request::Kind kind) { return *slots_[static_cast<std::size_t>(kind)]; }
 
   Request* find(std::uintptr_t handle) const {
-    const std::size_t index = index_of(handle);
-    return index < slots_.size() && slots_[index]->handle == handle ? slots_[index] : nullptr;
+    Request& request = *slots_[handle & mask_];
+    return request.handle == handle ? &request : nullptr;
   }
 
   [[gnu::always_inline]] Request& take(Request::Kind kind, Comm& comm) {
@@ -74,7 +74,7 @@ class RequestPool {
     Request& request = *std::exchange(spare_, spare_->next_spare);
     request.handle = request.next_handle;
     request.kind = kind;
-    request.comm = Ref(comm);
+    request.comm.attach(comm);
     return request;
   }
 
@@ -97,7 +97,9 @@ class RequestPool {
   void grow(std::size_t count);
   static void let_go_of_extras(Request&);
 
+  // A power of two of them. The first is shared, so a handle of zero matches none.
   std::vector<Request*> slots_;
+  std::uintptr_t mask_ = 0;
   Request* spare_ = nullptr;
   std::vector<Request*> abandoned_;
   std::vector<std::unique_ptr<Request[]>> batches_;

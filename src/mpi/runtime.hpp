@@ -44,6 +44,7 @@ inline void require_running() {
 class EngineAccess : Pinned {
  public:
   [[gnu::always_inline]] EngineAccess() : engine_(*runtime->engine), entry_(runtime->gate) {}
+  [[gnu::always_inline]] ~EngineAccess() = default;
 
   engine::Engine& operator*() const { return engine_; }
   engine::Engine* operator->() const { return &engine_; }
