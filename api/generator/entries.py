@@ -4,7 +4,11 @@ from .constants import Family
 from .functions import Function, Parameter
 
 _NOTICE = "// Generated from the tables in api/."
-_ROLES = {"at_root": "role.root", "at_member": "role.member", "at_either": "role.root || role.member"}
+_ROLES = {
+    "at_root": "role.root",
+    "at_member": "role.member",
+    "at_either": "role.root || role.member",
+}
 
 
 def entries_cpp(functions: list[Function]) -> str:
@@ -98,7 +102,6 @@ class _Entry:
         arguments = [f"{parameter.name}_" for parameter in self._inputs]
         if "with_form" in self._function.flags:
             arguments.append(f"datatype::Form::{'kLarge' if self._function.large else 'kInt'}")
-        # A parameter may be called `datatype`, which hides no namespace in this position.
         return f"{self._function.core}({', '.join(arguments)})"
 
     def _call_and_stores(self) -> list[str]:
@@ -112,12 +115,14 @@ class _Entry:
             lines += ["if (found) {", *_indent([f"{binding} = *found;", *stores]), "}"]
         else:
             lines = [f"{binding} = {self._call()};" if outputs else f"{self._call()};", *stores]
-        return lines + [f"*{p.name} = {p.kind.null};" for p in self._inputs if p.direction == "frees"]
+        freed = [p for p in self._inputs if p.direction == "frees"]
+        return lines + [f"*{p.name} = {p.kind.null};" for p in freed]
 
     def _store(self, parameter: Parameter) -> str:
         kind, name = parameter.kind, parameter.name
         if parameter.length:
-            convert = f"[](const auto& each) {{ return {self._expand(kind.write, parameter, 'each')}; }}"
+            element = self._expand(kind.write, parameter, "each")
+            convert = f"[](const auto& each) {{ return {element}; }}"
             length = self._part(parameter.length)
             return f'abi::store_array({name}, {length}, "{name}", {name}_out, {convert});'
         if kind.store:
@@ -125,7 +130,7 @@ class _Entry:
         return f"*{name} = {self._expand(kind.write, parameter, f'{name}_out')};"
 
     def _expand(self, template: str, parameter: Parameter, value: str) -> str:
-        if self._function.large:
+        if self._function.large and parameter.kind.large_type:
             template = template.replace("abi::narrow", "")
         return template.format(
             value=value,

@@ -54,6 +54,7 @@ function(railmpi_other_name target name)
 endfunction()
 
 function(railmpi_wrapper name compiler variable)
+  set(choice "\${${variable}:-${compiler}}")
   configure_file(wrapper.sh.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} @ONLY
                  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                                   WORLD_READ WORLD_EXECUTE)

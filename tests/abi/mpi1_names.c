@@ -1,6 +1,7 @@
 /* Calls that MPI 3.0 removed, and that binaries for MPICH's ABI still import. */
 #include "../mpi/check.h"
 
+#ifdef MPICH
 int main(void) {
   MPI_Datatype marked, strided, indexed;
   MPI_Errhandler handler;
@@ -21,3 +22,4 @@ int main(void) {
   CHECK(handler == MPI_ERRORS_RETURN);
   return finish_test();
 }
+#endif
