@@ -102,7 +102,7 @@ def test_required_rdma_fails_with_the_cause_when_the_ports_are_down(lab, probe):
 
 
 @pytest.mark.parametrize(
-    "fault, cause", [(ports_down, "down"), (devices_forbidden, "permission")],
+    "fault, cause", [(ports_down, "down"), (devices_forbidden, "may not open")],
     ids=["ports down", "no permission"],
 )
 def test_unusable_rdma_gets_one_warning_with_the_cause(lab, probe, report, fault, cause):
@@ -111,11 +111,11 @@ def test_unusable_rdma_gets_one_warning_with_the_cause(lab, probe, report, fault
     assert_ran_on_both_guests(result)
     assert report.bytes() == {"tcp": PAYLOAD}
     (warning,) = result.stderr.splitlines()
-    assert "host2" in warning and cause in warning.lower()
+    assert "host2" in warning and cause in warning
 
 
-def test_no_lockable_memory_gets_one_warning_with_the_cause(lab, probe, report):
-    limited = "prlimit", "--memlock=0", probe
+def test_a_small_memlock_limit_gets_one_warning_with_the_cause(lab, probe, report):
+    limited = "prlimit", "--memlock=65536", probe  # What many containers have.
     result = lab.mpiexec(*HOSTS, *report.option, *limited, "swap", *SIZES)
     assert_ran_on_both_guests(result)
     assert report.bytes() == {"tcp": PAYLOAD}
