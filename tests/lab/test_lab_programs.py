@@ -8,30 +8,30 @@ from binaries.programs import check_imb, check_netpipe
 from mpi.programs import PROGRAMS
 
 MIB = 1 << 20
+TWO_GUESTS = "--host", "host1,host2", "-n", 2
+PARALLEL_PROGRAMS = [program for program in PROGRAMS if program.ranks[0] > 1]
 
 
 def test_netpipe(lab, report):
-    run = partial(lab.mpiexec, "--host", "host1,host2", *report.option)
+    run = partial(lab.mpiexec, *TWO_GUESTS, *report.option)
     payload = check_netpipe(run, lab.share, MIB)
     assert list(report.bytes()) == ["rdma"]
     assert report.bytes()["rdma"] >= payload
 
 
 def test_imb(lab, report):
-    run = partial(lab.mpiexec, "--host", "host1,host2", *report.option, timeout=240)
+    run = partial(lab.mpiexec, *TWO_GUESTS, *report.option, timeout=240)
     payload = check_imb(run, lab.share, [0, 8, 4096, MIB // 4])
     assert list(report.bytes()) == ["rdma"]
     assert report.bytes()["rdma"] >= payload
 
 
-@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
+@pytest.mark.parametrize("program", PARALLEL_PROGRAMS, ids=lambda program: program.name)
 def test_mpi_program(lab, compile_for_lab, report, program):
     ranks = program.ranks[0]
-    if ranks == 1:
-        pytest.skip("a job of one rank uses no network")
     binary = compile_for_lab(program.source, flags=("-O1", "-pthread"))
     half = ranks // 2
     hosts = f"host1:{half},host2:{ranks - half}"
     result = lab.mpiexec("--host", hosts, "--require", "rdma", *report.option, binary, timeout=240)
     assert (result.stdout, result.stderr) == ("", "")
-    assert "tcp" not in report.bytes()
+    assert set(report.bytes()) - {"shm"} == {"rdma"}
