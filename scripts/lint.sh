@@ -27,7 +27,7 @@ check() {
   say "$1 took $((SECONDS - start)) s"
 }
 
-clang-tidy() { $python scripts/tidy.py build "$@"; }
+clang-tidy() { $python scripts/tidy.py build-lint "$@"; }
 
 mypy() {
   local file typed=()
@@ -52,7 +52,7 @@ dev_lint() {
   fi
   if ((${#c_files[@]})); then
     check clang-format-14 --dry-run --Werror "${c_files[@]}"
-    configure build -DRAILMPI_TESTS=ON
+    configure build-lint -DRAILMPI_TESTS=ON -DCMAKE_UNITY_BUILD=OFF
     check clang-tidy "${c_files[@]}"
   fi
   ((${#failed[@]} == 0)) || fail "findings from: ${failed[*]}"
