@@ -95,7 +95,7 @@ auto merit(const Candidate& candidate) {
   return std::tuple(way, vlans_differ, -mtu_of(candidate), lesser_family, low, high);
 }
 
-bool is_better(const Candidate& x, const Candidate& y) { return merit(x) < merit(y); }
+bool is_better_candidate(const Candidate& x, const Candidate& y) { return merit(x) < merit(y); }
 
 bool carries_roce(const Attachment& attachment) {
   return std::ranges::any_of(attachment.host->ports, [&](const Port& port) {
@@ -116,7 +116,7 @@ std::vector<Candidate> choose_varied(const std::vector<Candidate>& best_first, s
   std::vector<Candidate> chosen;
   for (const auto& round : rounds) chosen.insert(chosen.end(), round.begin(), round.end());
   chosen.resize(std::min(chosen.size(), limit));
-  std::stable_sort(chosen.begin(), chosen.end(), is_better);
+  std::stable_sort(chosen.begin(), chosen.end(), is_better_candidate);
   return chosen;
 }
 
@@ -133,7 +133,7 @@ std::vector<TcpRail> tcp_candidates(const Inventory& a, const Inventory& b, std:
       if (const auto way = way_between(at_a, at_b)) candidates.push_back({&at_a, &at_b, *way});
     }
   }
-  std::stable_sort(candidates.begin(), candidates.end(), is_better);
+  std::stable_sort(candidates.begin(), candidates.end(), is_better_candidate);
   // Beside a straight way, a detour would only lead over the same wires again.
   if (!candidates.empty() && candidates.front().way <= Way::kRouted) {
     std::erase_if(candidates, [](const Candidate& each) { return each.way == Way::kDetour; });

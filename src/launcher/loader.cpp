@@ -15,7 +15,7 @@ namespace railmpi::launcher {
 namespace {
 
 constexpr std::size_t kMostEntries = 4096;
-constexpr std::size_t kLongestName = 256;
+constexpr std::size_t kLongestLibraryName = 256;
 
 // Fewer than `count` if the file ends.
 template <Plain T>
@@ -77,7 +77,7 @@ std::vector<std::string> needed_libraries(const std::string& program) {
   std::vector<std::string> names;
   for (const Elf64_Dyn& entry : entries) {
     if (entry.d_tag != DT_NEEDED || strings == 0) continue;
-    const auto text = read_array<char>(file, strings + entry.d_un.d_val, kLongestName);
+    const auto text = read_array<char>(file, strings + entry.d_un.d_val, kLongestLibraryName);
     names.emplace_back(text.begin(), std::find(text.begin(), text.end(), '\0'));
   }
   return names;

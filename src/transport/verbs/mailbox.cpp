@@ -8,7 +8,7 @@ namespace {
 // Every datagram is received behind room for a global route header.
 constexpr std::size_t kHeaderRoom = sizeof(ibv_grh);
 constexpr std::size_t kBufferSize = kHeaderRoom + sizeof(Message);
-constexpr std::size_t kReceiveDepth = 128;
+constexpr std::size_t kMailboxDepth = 128;
 constexpr std::uint16_t kPartitionBits = 0x7fff;
 
 }  // namespace
@@ -17,8 +17,8 @@ Mailbox::Mailbox(Device& device, const fabric::Port& port, Handler on_message)
     : device_(device),
       port_(port.number),
       on_message_(std::move(on_message)),
-      receives_(device, kBufferSize, kReceiveDepth, kLargestMtu),
-      completions_(device, kReceiveDepth + kSendDepth, Urgency::kControl, [this] { on_wake(); }),
+      receives_(device, kBufferSize, kMailboxDepth, kLargestMtu),
+      completions_(device, kMailboxDepth + kSendDepth, Urgency::kControl, [this] { on_wake(); }),
       outgoing_(Mapping::anonymous(kSendDepth * sizeof(Message))),
       outgoing_registration_(
           device.registry().pin(device.domain(), outgoing_.bytes(), IBV_ACCESS_LOCAL_WRITE)) {
@@ -53,7 +53,7 @@ void Mailbox::on_wake() {
   completions_.arm();
   // What arrives from here on wakes the loop again, so a flood cannot keep us here.
   CompletionQueue::Batch batch;
-  for (std::size_t seen = 0; seen < kReceiveDepth + kSendDepth; seen += batch.size()) {
+  for (std::size_t seen = 0; seen < kMailboxDepth + kSendDepth; seen += batch.size()) {
     const std::span<const ibv_wc> completions = completions_.poll(batch);
     if (completions.empty()) break;
     for (const ibv_wc& completion : completions) {

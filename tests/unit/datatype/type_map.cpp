@@ -11,7 +11,7 @@ namespace {
 using test::pick;
 using List = std::vector<Count>;
 
-constexpr ArrayConstants kStandard;
+constexpr ArrayConstants kStandardConstants;
 
 Bounds range_of(const List& places) {
   if (places.empty()) return {};
@@ -117,7 +117,8 @@ TypeMap select_elements(const TypeMap& element, const List& sizes, int order,
     bool taken = true;
     Count rest = place;
     for (std::size_t step = 0; step < sizes.size(); ++step) {
-      const std::size_t dimension = order == kStandard.order_c ? sizes.size() - 1 - step : step;
+      const std::size_t dimension =
+          order == kStandardConstants.order_c ? sizes.size() - 1 - step : step;
       taken = taken && takes(dimension, rest % sizes[dimension]);
       rest /= sizes[dimension];
     }
@@ -127,7 +128,9 @@ TypeMap select_elements(const TypeMap& element, const List& sizes, int order,
   return map;
 }
 
-int pick_order() { return pick(0, 1) == 0 ? kStandard.order_c : kStandard.order_fortran; }
+int pick_order() {
+  return pick(0, 1) == 0 ? kStandardConstants.order_c : kStandardConstants.order_fortran;
+}
 
 Sample pick_subarray(const Sample& old) {
   const List sizes = pick_list(pick(1, 3), 1, 4);
@@ -150,14 +153,16 @@ Sample pick_darray(const Sample& old) {
   int processes = 1;
   int rank = 0;
   for (const Count size : sizes) {
-    const Count kind = pick(kStandard.distribute_none, kStandard.distribute_cyclic);
-    const Count steps = kind == kStandard.distribute_none ? 1 : pick(1, 3);
-    const Count least = kind == kStandard.distribute_cyclic ? 1 : (size + steps - 1) / steps;
+    const Count kind =
+        pick(kStandardConstants.distribute_none, kStandardConstants.distribute_cyclic);
+    const Count steps = kind == kStandardConstants.distribute_none ? 1 : pick(1, 3);
+    const Count least =
+        kind == kStandardConstants.distribute_cyclic ? 1 : (size + steps - 1) / steps;
     const Count extra = pick(0, 2);
     distributions.push_back(kind);
     grid.push_back(steps);
     lengths.push_back(least + extra);
-    arguments.push_back(extra == 0 ? kStandard.default_argument : least + extra);
+    arguments.push_back(extra == 0 ? kStandardConstants.default_argument : least + extra);
     coordinates.push_back(pick(0, steps - 1));
     processes *= steps;
     rank = rank * steps + coordinates.back();
