@@ -11,11 +11,12 @@ from support.process import run
 
 @pytest.fixture
 def generate(tmp_path):
-    for name in "constants.txt", "mpi.h.in":
+    for name in "constants.txt", "parameters.txt", "mpi.h.in":
         shutil.copy(ROOT / "api" / name, tmp_path)
+    (tmp_path / "functions").mkdir()
 
     def generate(functions, abi="standard"):
-        (tmp_path / "functions.txt").write_text(functions)
+        (tmp_path / "functions/new.txt").write_text(functions)
         options = ["--tables", tmp_path, "--header", tmp_path / "mpi.h", "--sources", tmp_path]
         options += ["--types", ROOT / "src/abi/standard/types.h.in"]
         command = [sys.executable, "-B", "-m", "generator", abi, *options]
@@ -31,7 +32,7 @@ def test_one_entry_makes_four_functions(generate, tmp_path):
         assert f"int {prefix}_Peek(int n, int sizes[]);" in header
         assert f"int {prefix}_Peek_c(MPI_Count n, MPI_Aint sizes[]);" in header
         assert f" {prefix}_Peek_c;" in (tmp_path / "exports.map").read_text()
-    assert (tmp_path / "entries.cpp").read_text().count("mpi::peek()") == 2
+    assert (tmp_path / "new_entries.cpp").read_text().count("mpi::peek()") == 2
 
 
 @pytest.mark.parametrize("abi, present", [("standard", False), ("mpich", True)])
@@ -53,4 +54,4 @@ def test_an_entry_may_belong_to_one_abi(generate, tmp_path, abi, present):
 def test_a_mistake_is_named_with_its_line(generate, entry, message):
     result = generate(f"[New]\nPoke()\n{entry}\n")
     assert result.returncode == 1
-    assert f"functions.txt:3: {message}" in result.stderr
+    assert f"new.txt:3: {message}" in result.stderr

@@ -1,12 +1,14 @@
 #include "transport/verbs/mailbox.hpp"
 
+#include <algorithm>
+
 namespace railmpi::transport::verbs {
 namespace {
 
 // Every datagram is received behind room for a global route header.
 constexpr std::size_t kHeaderRoom = sizeof(ibv_grh);
 constexpr std::size_t kBufferSize = kHeaderRoom + sizeof(Message);
-constexpr std::size_t kReceiveDepth = 128;
+constexpr std::size_t kMailboxDepth = 128;
 constexpr std::uint16_t kPartitionBits = 0x7fff;
 
 }  // namespace
@@ -15,8 +17,8 @@ Mailbox::Mailbox(Device& device, const fabric::Port& port, Handler on_message)
     : device_(device),
       port_(port.number),
       on_message_(std::move(on_message)),
-      receives_(device, kBufferSize, kReceiveDepth, kLargestMtu),
-      completions_(device, kReceiveDepth + kSendDepth, Urgency::kControl, [this] { on_wake(); }),
+      receives_(device, kBufferSize, kMailboxDepth, kLargestMtu),
+      completions_(device, kMailboxDepth + kSendDepth, Urgency::kControl, [this] { on_wake(); }),
       outgoing_(Mapping::anonymous(kSendDepth * sizeof(Message))),
       outgoing_registration_(
           device.registry().pin(device.domain(), outgoing_.bytes(), IBV_ACCESS_LOCAL_WRITE)) {
@@ -51,7 +53,7 @@ void Mailbox::on_wake() {
   completions_.arm();
   // What arrives from here on wakes the loop again, so a flood cannot keep us here.
   CompletionQueue::Batch batch;
-  for (std::size_t seen = 0; seen < kReceiveDepth + kSendDepth; seen += batch.size()) {
+  for (std::size_t seen = 0; seen < kMailboxDepth + kSendDepth; seen += batch.size()) {
     const std::span<const ibv_wc> completions = completions_.poll(batch);
     if (completions.empty()) break;
     for (const ibv_wc& completion : completions) {
@@ -59,9 +61,11 @@ void Mailbox::on_wake() {
         receive(completion);
       } else {
         slots_[completion.wr_id].reset();
+        if (completion.status != IBV_WC_SUCCESS) halted_.insert(completion.qp_num);
       }
     }
   }
+  restart_halted();
   send_backlog();
 }
 
@@ -74,7 +78,22 @@ void Mailbox::receive(const ibv_wc& completion) {
   if (message) on_message_(*message);
 }
 
+// SoftRoCE fails a send for which it has no route. That must not cut this rank off from all others.
+void Mailbox::restart_halted() {
+  const auto in_use = [](const SharedAh& slot) { return slot != nullptr; };
+  if (halted_.empty() || std::any_of(slots_.begin(), slots_.end(), in_use)) return;
+  try {
+    for (const auto& [pkey_index, qp] : qps_) {
+      if (halted_.contains(qp->qp_num)) start_datagram_qp(*qp, port_, pkey_index);
+    }
+  } catch (const Error&) {
+    return;  // the device has failed: handshakes here time out, and other ports take over
+  }
+  halted_.clear();
+}
+
 void Mailbox::send_backlog() {
+  if (!halted_.empty()) return;
   for (std::size_t slot = 0; slot < slots_.size() && !backlog_.empty(); ++slot) {
     if (slots_[slot]) continue;
     // A datagram that cannot be posted is as good as lost.
