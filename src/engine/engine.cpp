@@ -88,6 +88,8 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   peer.allowance = peer.allowance == 0 ? kSendsBetweenPolls : peer.allowance - 1;
 }
 
+PeerId Engine::known_as(const Identity& identity) { return peers_.known_as(identity); }
+
 Peer& Engine::reach(PeerId id) {
   if (peers_.has_met(id)) return peers_[id];
   Peer& peer = peers_.meet(id);

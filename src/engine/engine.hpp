@@ -33,7 +33,10 @@ class Engine final : Pinned, private ChannelEvents {
   // The ranks of this job, and this one among them.
   PeerList job_peers() const { return {0, bootstrap_.job().size}; }
   PeerId self() const { return bootstrap_.job().self.rank; }
-  int host_of(PeerId peer) const { return bootstrap_.host_of(static_cast<int>(peer)); }
+  // Every process splits peers alike, though by other numbers. Another job is another host.
+  int host_of(PeerId peer) const { return peers_.host_of(peer); }
+  Identity identity_of(PeerId peer) const { return peers_.identity_of(peer); }
+  PeerId known_as(const Identity& identity);
 
   // The short path: completes a standard send at once, or does nothing and leaves it to send().
   [[gnu::always_inline]] bool try_send(PeerId to, const Envelope& envelope,

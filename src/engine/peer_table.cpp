@@ -53,12 +53,39 @@ void PeerTable::link_by_shared_memory(Peer& peer, std::size_t member) {
   peer.fragment_size = kShmFragmentSize;
 }
 
-PeerId PeerTable::id_of(PeerName name) const {
-  if (name.job != job_.self.job || name.rank >= index_.size() || name == job_.self) {
-    fail(ErrorClass::kIntern, "a connection came from rank {} of job {}, which is unknown",
-         name.rank, name.job);
+PeerId PeerTable::id_of(PeerName name) {
+  if (name.job == job_.self.job) {
+    if (is_guest(name.rank)) fail(ErrorClass::kIntern, "this job has no rank {}", name.rank);
+    return name.rank;
   }
-  return name.rank;
+  const auto [entry, is_new] = guest_ids_.try_emplace(name, static_cast<PeerId>(index_.size()));
+  if (is_new) {
+    guests_.push_back({{name}});
+    index_.push_back(&stranger_);
+  }
+  return entry->second;
+}
+
+PeerId PeerTable::known_as(const Identity& identity) {
+  const PeerId id = id_of(identity.name);
+  if (is_guest(id)) {
+    const auto next = static_cast<int>(job_.host_names.size() + guest_hosts_.size());
+    const auto host = guest_hosts_.try_emplace({identity.name.job, identity.host}, next).first;
+    guests_[id - job_.size] = {identity, host->second};
+  }
+  return id;
+}
+
+PeerName PeerTable::name_of(PeerId id) const {
+  return is_guest(id) ? guest(id).identity.name : PeerName{job_.self.job, id};
+}
+
+Identity PeerTable::identity_of(PeerId id) const {
+  return is_guest(id) ? guest(id).identity : Identity{name_of(id), host_of(id)};
+}
+
+int PeerTable::host_of(PeerId id) const {
+  return is_guest(id) ? guest(id).host_number : bootstrap_.host_of(static_cast<int>(id));
 }
 
 std::size_t PeerTable::member_index(int rank) const {

@@ -33,6 +33,12 @@ std::vector<PeerId> members_by_presence(const Group& group, const Group& other, 
   });
 }
 
+Ref<Group> derived_group(const Group& origin, std::vector<PeerId> peers) {
+  Ref<Group> group = group_of(std::move(peers));
+  if (group->size() != 0) group->session = origin.session;
+  return group;
+}
+
 // Distinct ranks of a group, in the order in which they were named.
 class Selection {
  public:
@@ -53,9 +59,9 @@ class Selection {
     }
   }
 
-  Ref<Group> chosen() const { return group_of(peers_); }
+  Ref<Group> chosen() const { return derived_group(group_, peers_); }
   Ref<Group> rest() const {
-    return group_of(members(group_, [&](int rank) { return !chosen_[rank]; }));
+    return derived_group(group_, members(group_, [&](int rank) { return !chosen_[rank]; }));
   }
 
  private:
@@ -104,6 +110,25 @@ Ref<Group> group_of(std::vector<PeerId> peers) {
   return make<Group>(engine::PeerList(std::move(peers)));
 }
 
+engine::Identity identity_of(PeerId peer) { return EngineAccess()->identity_of(peer); }
+
+PeerId peer_known_as(const engine::Identity& identity) {
+  return EngineAccess()->known_as(identity);
+}
+
+std::vector<engine::Identity> identities_of(const Group& group) {
+  std::vector<engine::Identity> identities(group.size());
+  for (int rank = 0; rank < group.size(); ++rank)
+    identities[rank] = identity_of(group.peers()[rank]);
+  return identities;
+}
+
+Ref<Group> group_known_as(std::span<const engine::Identity> identities) {
+  std::vector<PeerId> peers(identities.size());
+  std::transform(identities.begin(), identities.end(), peers.begin(), peer_known_as);
+  return group_of(std::move(peers));
+}
+
 int group_size(const Group& group) { return group.size(); }
 
 int group_rank(const Group& group) { return group.rank_of(runtime->peer); }
@@ -129,15 +154,15 @@ Ref<Group> group_union(const Group& first, const Group& second) {
   std::vector<PeerId> peers = members(first, [](int) { return true; });
   const std::vector<PeerId> more = members_by_presence(second, first, false);
   peers.insert(peers.end(), more.begin(), more.end());
-  return group_of(std::move(peers));
+  return derived_group(first.size() != 0 ? first : second, std::move(peers));
 }
 
 Ref<Group> group_intersection(const Group& first, const Group& second) {
-  return group_of(members_by_presence(first, second, true));
+  return derived_group(first, members_by_presence(first, second, true));
 }
 
 Ref<Group> group_difference(const Group& first, const Group& second) {
-  return group_of(members_by_presence(first, second, false));
+  return derived_group(first, members_by_presence(first, second, false));
 }
 
 Ref<Group> group_incl(const Group& group, Numbers ranks) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "datatype/numbers.hpp"
+#include "engine/identity.hpp"
 #include "engine/peer_list.hpp"
 #include "mpi/object.hpp"
 
@@ -26,6 +27,9 @@ class Group final : public Object {
   // kUndefined for a process that is not a member.
   int rank_of(engine::PeerId) const;
 
+  // The session that it came from, if any.
+  Handle session = 0;
+
  private:
   engine::PeerList peers_;
   // The ranks in the order of their peers: made when first needed, and empty if that is their own.
@@ -41,6 +45,12 @@ struct RankRange {
 
 // MPI_GROUP_EMPTY if there are no peers.
 Ref<Group> group_of(std::vector<engine::PeerId> peers);
+
+// How processes and groups travel between processes, which may be of different jobs.
+engine::Identity identity_of(engine::PeerId);
+engine::PeerId peer_known_as(const engine::Identity&);
+std::vector<engine::Identity> identities_of(const Group&);
+Ref<Group> group_known_as(std::span<const engine::Identity>);
 
 int group_size(const Group&);
 int group_rank(const Group&);
