@@ -8,6 +8,8 @@ _ROLES = {
     "at_root": "role.root",
     "at_member": "role.member",
     "at_either": "role.root || role.member",
+    "if_sources": "comm_.indegree() != 0",
+    "if_destinations": "comm_.outdegree() != 0",
 }
 
 
@@ -110,6 +112,7 @@ class _Entry:
 
     def _call(self) -> str:
         arguments = [f"{parameter.name}_" for parameter in self._inputs]
+        arguments += self._function.extra
         if "with_form" in self._function.flags:
             arguments.append(f"datatype::Form::{'kLarge' if self._function.large else 'kInt'}")
         return f"{self._function.core}({', '.join(arguments)})"

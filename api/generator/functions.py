@@ -8,13 +8,13 @@ from .kinds import KINDS, Kind
 from .source import Line, read_lines
 
 _ENTRY = re.compile(
-    r"(?P<name>\w+)\((?P<parameters>.*)\)(?: -> (?P<returns>\w+))?(?: = (?P<core>\S+))?"
-    r"(?P<flags>(?: (?:anytime|unlocked|with_form|only=\w+|errors=\S+))*)"
+    r"(?P<name>\w+)\((?P<parameters>.*?)\)(?: -> (?P<returns>\w+))?(?: = (?P<core>\S+))?"
+    r"(?P<flags>(?: (?:anytime|unlocked|with_form|collective|only=\w+|errors=\S+))*)"
 )
 _PARAMETER = re.compile(
     r"(?P<name>\w+): (?:(?P<direction>out|inout|via|frees|fills) )?(?P<kind>\w+)"
     r"(?:\[(?P<length>[\w.]+)\])?(?:\((?P<others>[\w, ]+)\))?"
-    r"(?P<qualifiers>(?: (?:in_place|at_root|at_member|at_either|unchecked))*)"
+    r"(?P<qualifiers>(?: (?:in_place|at_root|at_member|at_either|if_sources|if_destinations|unchecked))*)"
 )
 
 
@@ -55,6 +55,8 @@ class Function:
     core: str
     flags: tuple[str, ...]
     large: bool = False
+    # Code for arguments that the core function takes after the program's.
+    extra: tuple[str, ...] = ()
 
     def prototype(self, prefix: str = "") -> str:
         parameters = ", ".join(p.declaration(self.large) for p in self.parameters) or "void"
@@ -86,7 +88,8 @@ def _read_chapter(path: Path, usual: dict[str, Parameter], names: set[str]) -> l
             parameter = _read_parameter(line, line.text)
             usual[parameter.name] = parameter
         else:
-            for function in _with_twin(_read_function(line, section, usual)):
+            forms = _with_forms(line, _read_function(line, section, usual))
+            for function in (twin for form in forms for twin in _with_twin(form)):
                 if function.name in names:
                     raise line.error(f"{function.name} is defined twice")
                 names.add(function.name)
@@ -96,6 +99,24 @@ def _read_chapter(path: Path, usual: dict[str, Parameter], names: set[str]) -> l
 
 def _belongs(function: Function, abi: str) -> bool:
     return all(flag == f"only={abi}" for flag in function.flags if flag.startswith("only="))
+
+
+def _with_forms(line: Line, function: Function) -> list[Function]:
+    """A collective's nonblocking and persistent forms differ from it only at the end."""
+    if "collective" not in function.flags:
+        return [function]
+    info = _read_parameter(line, "info: persistence")
+    request = _read_parameter(line, "request: out collective_request")
+    nonblocking = replace(
+        function,
+        name=f"MPI_I{function.name.removeprefix('MPI_').lower()}",
+        parameters=(*function.parameters, request),
+        extra=("mpi::Manner::kNonblocking",),
+    )
+    persistent = replace(
+        function, name=f"{function.name}_init", parameters=(*function.parameters, info, request)
+    )
+    return [function, nonblocking, persistent]
 
 
 def _with_twin(function: Function) -> list[Function]:

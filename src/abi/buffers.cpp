@@ -20,7 +20,7 @@ mpi::Data any_data(const char* name, const void* base, MPI_Count count, mpi::Dat
 mpi::Blocks blocks(const char* name, const void* base, MPI_Count count,
                    const mpi::Datatype& datatype) {
   mpi::check_address(name, operand(name, base), count, *datatype.type);
-  return {base, count, *datatype.type};
+  return {{base, count, *datatype.type}, &datatype.type};
 }
 
 mpi::Blocks blocks(const char* name, const void* base, mpi::Numbers counts,
@@ -33,7 +33,7 @@ mpi::Blocks blocks(const char* name, const void* base, mpi::Numbers counts,
     const mpi::Displacement offset = datatype::checked_product(displacements[rank], type.extent());
     mpi::check_address(name, datatype::displaced(base, offset), counts[rank], type);
   }
-  return {base, counts, displacements, type};
+  return {{base, counts, displacements, type}, &datatype.type};
 }
 
 mpi::TypedBlocks blocks(const char* name, const void* base, mpi::Numbers counts,
@@ -43,9 +43,11 @@ mpi::TypedBlocks blocks(const char* name, const void* base, mpi::Numbers counts,
   for (std::size_t rank = 0; rank < types.size(); ++rank) {
     check_block_count(name, rank, counts[rank]);
     if (counts[rank] == 0) continue;
-    const datatype::Type& type = *committed("a block's datatype", types[rank]).type;
+    const mpi::TypePtr& owner = committed("a block's datatype", types[rank]).type;
+    const datatype::Type& type = *owner;
     mpi::check_address(name, datatype::displaced(base, displacements[rank]), counts[rank], type);
     typed.types[rank] = &type;
+    if (!type.dense()) typed.owners.push_back(owner);
   }
   return typed;
 }

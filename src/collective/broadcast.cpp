@@ -49,14 +49,47 @@ void broadcast_scatter_allgather(Schedule& schedule, const Buffer& data, int roo
   if (node != 0) schedule.copy(packed, data);
 }
 
-}  // namespace
-
-void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
+void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
   if (choose(Collective::kBroadcast, data.size, schedule.size()) == Algorithm::kBinomial) {
     broadcast_binomial(schedule, data, root);
   } else {
     broadcast_scatter_allgather(schedule, data, root);
   }
+}
+
+// Dissemination: after each round, a rank has heard of twice as many others.
+void barrier_flat(Schedule& schedule) {
+  const int rank = schedule.rank();
+  const int size = schedule.size();
+  for (int distance = 1; distance < size; distance *= 2) {
+    schedule.exchange(around(rank, distance, size), {}, around(rank, -distance, size), {});
+  }
+}
+
+void barrier_by_hosts(Schedule& schedule, const Hierarchy& hierarchy) {
+  const Circle host = hierarchy.host(0);
+  schedule.among(host, [&] {
+    const BinomialTree tree(schedule, host.root);
+    tree.for_each_child([&](int child, int, int) { schedule.receive(child, {}); });
+    schedule.wait();
+    if (tree.node() != 0) schedule.send(tree.parent(), {});
+  });
+  if (host.own == host.root) schedule.among(hierarchy.leaders(0), [&] { barrier_flat(schedule); });
+  broadcast_among(schedule, host, {});
+}
+
+}  // namespace
+
+void broadcast_among(Schedule& schedule, const Circle& circle, const Buffer& data) {
+  schedule.among(circle, [&] { broadcast_flat(schedule, data, circle.root); });
+}
+
+void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
+  const Hierarchy* hierarchy = schedule.team().hierarchy;
+  if (hierarchy == nullptr) return broadcast_flat(schedule, data, root);
+  const Circle host = hierarchy->host(root);
+  if (host.own == host.root) broadcast_among(schedule, hierarchy->leaders(root), data);
+  broadcast_among(schedule, host, data);
 }
 
 void broadcast(Schedule& schedule, const Buffer& data, int root) {
@@ -72,15 +105,14 @@ void broadcast(Schedule& schedule, const Buffer& data, int root) {
   }
 }
 
-// Dissemination: after each round, a rank has heard of twice as many others.
 void barrier(Schedule& schedule) {
-  const int rank = schedule.rank();
-  const int size = schedule.size();
-  for (int distance = 1; distance < size; distance *= 2) {
-    schedule.exchange(around(rank, distance, size), {}, around(rank, -distance, size), {});
+  if (const Hierarchy* hierarchy = schedule.team().hierarchy) {
+    barrier_by_hosts(schedule, *hierarchy);
+  } else {
+    barrier_flat(schedule);
   }
   if (!schedule.team().inter()) return;
-  if (rank == 0) schedule.exchange(0, {}, 0, {}, Side::kRemote);
+  if (schedule.rank() == 0) schedule.exchange(0, {}, 0, {}, Side::kRemote);
   broadcast_locally(schedule, {}, 0);
 }
 

@@ -26,6 +26,10 @@ void scatterv(Schedule&, const Blocks& send, const std::optional<Buffer>& receiv
 void allgather(Schedule&, const std::optional<Buffer>& send, const Blocks& receive);
 void alltoall(Schedule&, const std::optional<Blocks>& send, const Blocks& receive);
 
+// The blocks are in the order of the neighbours.
+void neighbour_allgather(Schedule&, const Neighbours&, const Buffer& send, const Blocks& receive);
+void neighbour_alltoall(Schedule&, const Neighbours&, const Blocks& send, const Blocks& receive);
+
 // Arrays of the reduction's type.
 struct Operands {
   std::optional<const void*> send;

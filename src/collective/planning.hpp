@@ -76,10 +76,12 @@ class BinomialTree {
 };
 
 void broadcast_locally(Schedule&, const Buffer& data, int root);
+// From the circle's root.
+void broadcast_among(Schedule&, const Circle&, const Buffer& data);
 
 // These take contiguous operands, which may be the same memory. Each returns the buffer that will
-// hold the result: `out`, or `in` in a group of one. They combine ranks only with their neighbours
-// and in order, so they suit operations that do not commute.
+// hold the result: `out`, or `in` in a group of one. They keep the order of the ranks, unless the
+// operation commutes.
 Buffer allreduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit);
 // `out` and the result count at the root alone.
 Buffer reduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit, int root);

@@ -1,6 +1,6 @@
-// Reduce and allreduce. The order of operations depends only on the sizes and the number of ranks,
-// and ranks that compute the same part do so from the same operands, so results are reproducible
-// and agree to the bit.
+// Reduce and allreduce. The order of operations depends only on the size and on where the ranks
+// are, and ranks that compute the same part do so from the same operands, so results are
+// reproducible and agree to the bit.
 #include <array>
 
 #include "collective/planning.hpp"
@@ -154,37 +154,15 @@ Buffer reduce_binomial(Schedule& schedule, const Buffer& in, const Buffer& out, 
   return partial ? partial->value() : in;
 }
 
-void reduce_between_groups(Schedule& schedule, const Operands& operands, Count count, int root) {
-  const Role role = role_in(schedule.team(), root);
-  if (role.root) {
-    schedule.receive(0, operands.reduction.type().buffer(operands.receive, count), Side::kRemote);
-  } else if (role.member) {
-    const Buffer in = packed_operand(schedule, operands, count);
-    const Buffer out = schedule.scratch(schedule.rank() == 0 ? in.size : 0);
-    const Buffer result = reduce_locally(schedule, in, out, operands.reduction.unit(), 0);
-    if (schedule.rank() == 0) schedule.send(root, result, Side::kRemote);
-  }
-}
-
-}  // namespace
-
-Buffer packed_operand(Schedule& schedule, const Operands& operands, Count count) {
-  if (schedule.team().inter()) not_in_place(operands.send, kBetweenGroups);
-  schedule.reduce_with(operands.reduction);
-  const void* base = operands.send.value_or(operands.receive);
-  return packed_data(schedule, operands.reduction.type().buffer(base, count));
-}
-
-Buffer reduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
-                      int root) {
+Buffer reduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
+                   int root) {
   if (choose(Collective::kReduce, in.size, schedule.size()) == Algorithm::kBinomial) {
     return reduce_binomial(schedule, in, out, root);
   }
   return reduce_rabenseifner(schedule, in, out, unit, root);
 }
 
-Buffer allreduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out,
-                         std::size_t unit) {
+Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
   const Hypercube cube(schedule, 0);
   if (cube.sits_out()) {
     schedule.send(cube.twin(), in);
@@ -208,6 +186,67 @@ Buffer allreduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out
   }
   if (cube.paired()) schedule.send(cube.twin(), out);
   return partial.value();
+}
+
+// Null if the reduction is to be flat.
+const Hierarchy* hierarchy_for(const Schedule& schedule, const Buffer& in) {
+  const Hierarchy* hierarchy = schedule.team().hierarchy;
+  if (hierarchy == nullptr) return nullptr;
+  return reduces_by_hosts(*hierarchy, in.size, schedule.commutative()) ? hierarchy : nullptr;
+}
+
+// To the circle's root. Afterwards `in` is free again.
+Buffer reduce_among(Schedule& schedule, const Circle& circle, const Buffer& in, const Buffer& out,
+                    std::size_t unit) {
+  Buffer result;
+  schedule.among(circle, [&] { result = reduce_flat(schedule, in, out, unit, circle.root); });
+  schedule.wait();
+  return result;
+}
+
+void reduce_between_groups(Schedule& schedule, const Operands& operands, Count count, int root) {
+  const Role role = role_in(schedule.team(), root);
+  if (role.root) {
+    schedule.receive(0, operands.reduction.type().buffer(operands.receive, count), Side::kRemote);
+  } else if (role.member) {
+    const Buffer in = packed_operand(schedule, operands, count);
+    const Buffer out = schedule.scratch(schedule.rank() == 0 ? in.size : 0);
+    const Buffer result = reduce_locally(schedule, in, out, operands.reduction.unit(), 0);
+    if (schedule.rank() == 0) schedule.send(root, result, Side::kRemote);
+  }
+}
+
+}  // namespace
+
+Buffer packed_operand(Schedule& schedule, const Operands& operands, Count count) {
+  if (schedule.team().inter()) not_in_place(operands.send, kBetweenGroups);
+  schedule.reduce_with(operands.reduction);
+  const void* base = operands.send.value_or(operands.receive);
+  return packed_data(schedule, operands.reduction.type().buffer(base, count));
+}
+
+Buffer reduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
+                      int root) {
+  const Hierarchy* hierarchy = hierarchy_for(schedule, in);
+  if (hierarchy == nullptr) return reduce_flat(schedule, in, out, unit, root);
+  const Circle host = hierarchy->host(root);
+  const bool leads = host.own == host.root;
+  const Buffer room = leads && schedule.rank() != root ? schedule.scratch(in.size) : out;
+  const Buffer partial = reduce_among(schedule, host, in, room, unit);
+  return leads ? reduce_among(schedule, hierarchy->leaders(root), partial, out, unit) : Buffer();
+}
+
+Buffer allreduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out,
+                         std::size_t unit) {
+  const Hierarchy* hierarchy = hierarchy_for(schedule, in);
+  if (hierarchy == nullptr) return allreduce_flat(schedule, in, out, unit);
+  const Circle host = hierarchy->host(0);
+  const Buffer partial = reduce_among(schedule, host, in, out, unit);
+  if (host.own == host.root) {
+    schedule.among(hierarchy->leaders(0), [&] { allreduce_flat(schedule, partial, out, unit); });
+  }
+  broadcast_among(schedule, host, out);
+  return out;
 }
 
 Buffer swap_reductions(Schedule& schedule, const Buffer& in, std::size_t unit) {

@@ -1,6 +1,7 @@
 #include "collective/schedule.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "engine/engine.hpp"
 
@@ -9,6 +10,11 @@ namespace railmpi::collective {
 void Schedule::clear() {
   steps_.clear();
   scratch_.recycle();
+  window_ = kWindow;
+}
+
+void Schedule::make_room_for_transfers() {
+  transfers_ = std::vector<Transfer>(std::bit_ceil(std::min(window_, steps_.size())));
 }
 
 void Schedule::start() {
@@ -36,7 +42,7 @@ void Schedule::check() const {
 void Schedule::run() {
   start();
   // Only the oldest transfer can hold a schedule up.
-  while (!advance()) team_->engine->wait(transfers_[finished_ % kWindow].request);
+  while (!advance()) team_->engine->wait(awaited());
   check();
 }
 
@@ -44,12 +50,12 @@ void Schedule::run() {
 bool Schedule::perform(const Step& step) {
   switch (step.action) {
     case Action::kSend:
-      if (!drain_to(kWindow - 1)) return false;
+      if (!drain_to(window_ - 1)) return false;
       start_send(step);
       break;
     case Action::kReceive:
     case Action::kReceiveAtMost:
-      if (!drain_to(kWindow - 1)) return false;
+      if (!drain_to(window_ - 1)) return false;
       start_receive(step);
       break;
     case Action::kWait: return drain_to(0);
@@ -78,15 +84,15 @@ void Schedule::start_receive(const Step& step) {
 }
 
 engine::Request& Schedule::track(const Step& step) {
-  Transfer& transfer = transfers_[started_++ % kWindow];
-  transfer.step = &step;
-  return transfer.request;
+  Transfer& next = transfer(started_++);
+  next.step = &step;
+  return next.request;
 }
 
 // Retires transfers, the oldest first, and says whether no more than `in_flight` are left.
 bool Schedule::drain_to(std::size_t in_flight) {
   for (; started_ - finished_ > in_flight; ++finished_) {
-    const auto& [request, step] = transfers_[finished_ % kWindow];
+    const auto& [request, step] = transfer(finished_);
     if (!request.done()) return false;
     if (step->action != Action::kSend) check_size(*step, request.sent_size());
   }
@@ -103,25 +109,22 @@ void Schedule::check_size(const Step& step, std::size_t sent) {
 // The two groups of an intercommunicator use the same ranks, so the tag tells them apart.
 int Schedule::tag(Side side) const {
   constexpr std::uint32_t kNotNegative = 0x7fffffff;
-  return static_cast<int>((sequence_ * 2 + static_cast<std::uint32_t>(side)) & kNotNegative);
+  return static_cast<int>((serial_ * 2 + static_cast<std::uint32_t>(side)) & kNotNegative);
 }
 
-SchedulePool::Loan::Loan(SchedulePool& pool) : pool(pool), schedule(pool.take()) {}
-
-SchedulePool::Loan::~Loan() {
-  schedule.clear();
-  pool.idle_.push_back(&schedule);
-}
-
-Schedule& SchedulePool::take() {
+std::unique_ptr<Schedule> SchedulePool::take() {
   if (idle_.empty()) [[unlikely]] {
-    // So that giving one back cannot fail.
-    idle_.reserve(schedules_.size() + 1);
-    return *schedules_.emplace_back(std::make_unique<Schedule>());
+    return std::make_unique<Schedule>();
   }
-  Schedule& schedule = *idle_.back();
+  std::unique_ptr<Schedule> schedule = std::move(idle_.back());
   idle_.pop_back();
   return schedule;
+}
+
+void SchedulePool::give_back(std::unique_ptr<Schedule> schedule) {
+  if (idle_.size() == kMostIdle) return;
+  schedule->clear();
+  idle_.push_back(std::move(schedule));
 }
 
 }  // namespace railmpi::collective

@@ -1,12 +1,13 @@
 // One rank's part in a collective: a list of steps, planned once and then run any number of times.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "base/pinned.hpp"
+#include "collective/hierarchy.hpp"
 #include "collective/scratch.hpp"
 #include "collective/team.hpp"
 #include "datatype/reduction.hpp"
@@ -36,35 +37,46 @@ class Schedule : Pinned {
  public:
   using Buffer = datatype::Buffer;
 
-  // The most transfers in flight; one more waits for the oldest.
+  // The most transfers in flight, unless widen_window() is called. One more waits for the oldest.
   static constexpr std::size_t kWindow = 32;
 
   // Makes a schedule that is new, or was cleared, the team's next collective. If `add_steps`
   // throws, the team is left as it was.
   template <typename Plan>
-  void plan(Team& team, Plan&& add_steps) {
+  void plan(Team& team, Plan&& add_steps, bool persistent = false) {
     team_ = &team;
     add_steps(*this);
-    sequence_ = team.sequence++;
+    if (transfers_.size() < std::min(window_, steps_.size())) [[unlikely]] {
+      make_room_for_transfers();
+    }
+    serial_ = persistent ? team.persistent_sequence++ * 2 + 1 : team.sequence++ * 2;
+  }
+  // The steps that `add_steps` plans see the circle as the whole local group.
+  template <typename Plan>
+  void among(const Circle& circle, Plan&& add_steps) {
+    circle_ = &circle;
+    add_steps();
+    circle_ = nullptr;
   }
   void clear();
 
   const Team& team() const { return *team_; }
-  int rank() const { return team_->rank; }
-  int size() const { return team_->size(); }
+  int rank() const { return circle_ == nullptr ? team_->rank : circle_->own; }
+  int size() const { return circle_ == nullptr ? team_->size() : circle_->size(); }
   const std::vector<Step>& steps() const { return steps_; }
 
   Buffer scratch(std::size_t size) { return {scratch_.take(size), size}; }
   void send(int rank, const Buffer& data, Side side = Side::kLocal) {
-    steps_.push_back({Action::kSend, side, rank, data, {}});
+    steps_.push_back({Action::kSend, side, in_team(rank), data, {}});
   }
   // The message must fill the buffer.
   void receive(int rank, const Buffer& room, Side side = Side::kLocal) {
-    steps_.push_back({Action::kReceive, side, rank, {}, room});
+    steps_.push_back({Action::kReceive, side, in_team(rank), {}, room});
   }
   void receive_at_most(int rank, const Buffer& room, Side side = Side::kLocal) {
-    steps_.push_back({Action::kReceiveAtMost, side, rank, {}, room});
+    steps_.push_back({Action::kReceiveAtMost, side, in_team(rank), {}, room});
   }
+  void widen_window(std::size_t transfers) { window_ = std::max(window_, transfers); }
   // Waits for all transfers so far. A schedule's end does so too.
   void wait() { steps_.push_back({Action::kWait, Side::kLocal, 0, {}, {}}); }
   // Sends, receives and waits.
@@ -77,10 +89,12 @@ class Schedule : Pinned {
   // `from` may be shorter than `to`.
   void copy(const Buffer& from, const Buffer& to) {
     const bool same = from.base == to.base && from.layout == to.layout && from.size <= to.size;
-    if (!same && from.size != 0) steps_.push_back({Action::kCopy, Side::kLocal, rank(), from, to});
+    if (same || from.size == 0) return;
+    steps_.push_back({Action::kCopy, Side::kLocal, team_->rank, from, to});
   }
   // Sets the operation of combine(), whose buffers are contiguous and of one size.
   void reduce_with(const datatype::Reduction& reduction) { reduction_ = reduction; }
+  bool commutative() const { return reduction_.commutative(); }
   void combine(const Buffer& left, const Buffer& right, const Buffer& out) {
     steps_.push_back({Action::kCombine, Side::kLocal, 0, left, out, right.base});
   }
@@ -89,6 +103,8 @@ class Schedule : Pinned {
   // Does what can be done without waiting, and says whether the run is over. The caller makes the
   // engine progress.
   bool advance();
+  // The transfer that a run is waiting for, when advance() has said that it is not over.
+  engine::Request& awaited() { return transfer(finished_).request; }
   // After a run: throws if a message was of the wrong size. The run went on regardless, so that no
   // other rank is left waiting.
   void check() const;
@@ -106,6 +122,9 @@ class Schedule : Pinned {
     std::size_t expected;
   };
 
+  int in_team(int rank) const { return circle_ == nullptr ? rank : (*circle_)[rank]; }
+  void make_room_for_transfers();
+  Transfer& transfer(std::size_t number) { return transfers_[number & (transfers_.size() - 1)]; }
   bool perform(const Step&);
   void start_send(const Step&);
   void start_receive(const Step&);
@@ -115,7 +134,10 @@ class Schedule : Pinned {
   int tag(Side) const;
 
   const Team* team_ = nullptr;
-  std::uint32_t sequence_ = 0;
+  const Circle* circle_ = nullptr;
+  // Tells it from the team's other collectives.
+  std::uint32_t serial_ = 0;
+  std::size_t window_ = kWindow;
   std::vector<Step> steps_;
   datatype::Reduction reduction_;
   Scratch scratch_;
@@ -124,33 +146,33 @@ class Schedule : Pinned {
   std::size_t started_ = 0;
   std::size_t finished_ = 0;
   std::optional<Mismatch> mismatch_;
-  std::array<Transfer, kWindow> transfers_;
+  // A ring, whose size is a power of two.
+  std::vector<Transfer> transfers_;
 };
 
-// Runs blocking collectives in schedules that it reuses. One pool serves all the teams of an
-// engine, and is used only by the engine's owner.
+// Keeps some schedules for reuse, with their memory. One pool serves all the teams of an engine,
+// and is used only by the engine's owner.
 class SchedulePool {
  public:
+  SchedulePool() { idle_.reserve(kMostIdle); }
+
+  std::unique_ptr<Schedule> take();
+  // For one that is not running.
+  void give_back(std::unique_ptr<Schedule>);
+
+  // A blocking collective.
   template <typename Plan>
   void run(Team& team, Plan&& plan) {
-    const Loan loan(*this);
-    loan.schedule.plan(team, plan);
-    loan.schedule.run();
+    std::unique_ptr<Schedule> schedule = take();
+    schedule->plan(team, plan);
+    schedule->run();
+    give_back(std::move(schedule));
   }
 
  private:
-  struct Loan : Pinned {
-    explicit Loan(SchedulePool&);
-    ~Loan();
+  static constexpr std::size_t kMostIdle = 8;
 
-    SchedulePool& pool;
-    Schedule& schedule;
-  };
-
-  Schedule& take();
-
-  std::vector<std::unique_ptr<Schedule>> schedules_;
-  std::vector<Schedule*> idle_;
+  std::vector<std::unique_ptr<Schedule>> idle_;
 };
 
 }  // namespace railmpi::collective

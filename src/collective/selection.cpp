@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/bytes.hpp"
+#include "collective/hierarchy.hpp"
 
 namespace railmpi::collective {
 namespace {
@@ -48,6 +49,13 @@ Algorithm choose(Collective collective, std::size_t size, int ranks) {
   const Rule& rule = kRules[static_cast<std::size_t>(collective)];
   if (ranks < rule.ranks) return rule.few;
   return size < rule.threshold ? rule.small : rule.large;
+}
+
+// Recursive halving starts with the nearest ranks. Where those share a host, it too sends little
+// between hosts, and it spreads a long reduction's arithmetic over every rank.
+bool reduces_by_hosts(const Hierarchy& hierarchy, std::size_t size, bool commutative) {
+  constexpr std::size_t kLong = 64 * kKiB;
+  return hierarchy.in_order() ? size < kLong : commutative;
 }
 
 }  // namespace railmpi::collective

@@ -5,6 +5,8 @@
 
 namespace railmpi::collective {
 
+class Hierarchy;
+
 // The collectives that have more than one algorithm.
 enum class Collective : std::uint8_t {
   kBroadcast,
@@ -32,5 +34,8 @@ enum class Algorithm : std::uint8_t {
 // `size` is the message in bytes, or the mean block where each rank has one. It is the same at
 // every rank of a correct program, and so is the choice.
 Algorithm choose(Collective, std::size_t size, int ranks);
+
+// Whether a reduction of `size` bytes should go within hosts first, and then among their leaders.
+bool reduces_by_hosts(const Hierarchy&, std::size_t size, bool commutative);
 
 }  // namespace railmpi::collective

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "engine/peer_list.hpp"
 
@@ -9,6 +10,8 @@ class Engine;
 }
 
 namespace railmpi::collective {
+
+class Hierarchy;
 
 // What collectives need of a communicator, which keeps one for as long as it lives.
 struct Team {
@@ -21,11 +24,24 @@ struct Team {
   const engine::PeerList* remote = nullptr;
   // Counts the collectives, so that each has tags of its own.
   std::uint32_t sequence = 0;
+  // Persistent ones are counted apart, since the other count may wrap round while they live.
+  std::uint32_t persistent_sequence = 0;
+  // Of the local group, if it has one.
+  const Hierarchy* hierarchy = nullptr;
 
   bool inter() const { return remote != nullptr; }
   int size() const { return local->size(); }
   // How many blocks a rank gathers, scatters or exchanges.
   int partners() const { return inter() ? remote->size() : size(); }
+};
+
+// Whom a rank hears from and talks to in a topology. A rank may come twice, and a negative one
+// stands for nobody.
+struct Neighbours {
+  std::vector<int> sources;
+  std::vector<int> destinations;
+  // On a grid: each dimension's lower neighbour, and then its upper one.
+  bool in_opposite_pairs = false;
 };
 
 // In the root's group of an intercommunicator: MPI_ROOT and MPI_PROC_NULL.

@@ -13,6 +13,26 @@ std::optional<int> place_on(const Cartesian::Axis& axis, Count coordinate) {
   return static_cast<int>((coordinate % axis.size + axis.size) % axis.size);
 }
 
+// The rank `distance` places from `rank` along an axis whose neighbours are `stride` ranks apart.
+int shifted(int rank, const Cartesian::Axis& axis, int stride, Count distance) {
+  const int here = rank / stride % axis.size;
+  const std::optional<int> place = place_on(axis, here + distance);
+  return place ? rank + (*place - here) * stride : kProcNull;
+}
+
+void lay_out(Comm& comm, Cartesian grid) {
+  collective::Neighbours neighbours{{}, {}, true};
+  int stride = comm.size();
+  for (const Cartesian::Axis& axis : grid.axes) {
+    stride /= axis.size;
+    for (const int step : {-1, 1}) {
+      neighbours.sources.push_back(shifted(comm.rank(), axis, stride, step));
+    }
+  }
+  neighbours.destinations = neighbours.sources;
+  comm.topology = std::make_shared<Topology>(Topology{std::move(grid), std::move(neighbours)});
+}
+
 }  // namespace
 
 int cart_map(const Comm& comm, Numbers dims, Numbers /*periods*/) {
@@ -30,13 +50,15 @@ int cart_map(const Comm& comm, Numbers dims, Numbers /*periods*/) {
 }
 
 Ref<Comm> cart_create(Comm& comm, Numbers dims, Numbers periods, bool /*reorder*/) {
-  const int rank = cart_map(comm, dims, periods);
-  Ref<Comm> made = comm_split(comm, rank == kUndefined ? kUndefined : 0, rank);
-  if (!made) return made;
-  Cartesian& grid = made->cartesian.emplace();
+  cart_map(comm, dims, periods);
+  Cartesian grid;
+  int points = 1;
   for (std::size_t i = 0; i < dims.size(); ++i) {
     grid.axes.push_back({static_cast<int>(dims[i]), periods[i] != 0});
+    points *= grid.axes.back().size;
   }
+  Ref<Comm> made = first_ranks_of(comm, points);
+  if (made) lay_out(*made, std::move(grid));
   return made;
 }
 
@@ -53,13 +75,8 @@ Ref<Comm> cart_sub(Comm& comm, Numbers remain) {
     }
   }
   Ref<Comm> made = comm_split(comm, color, comm.rank());
-  made->cartesian = std::move(kept);
+  lay_out(*made, std::move(kept));
   return made;
-}
-
-std::optional<TopologyKind> topo_test(const Comm& comm) {
-  if (comm.cartesian) return TopologyKind::kCart;
-  return std::nullopt;
 }
 
 int cartdim_get(const Comm& comm) { return comm.dimensions(); }
@@ -107,15 +124,11 @@ std::pair<int, int> cart_shift(const Comm& comm, int direction, int distance) {
     fail(ErrorClass::kDims, "direction is {}, but the grid has {} dimensions", direction,
          comm.dimensions());
   }
-  std::vector<int> coordinates = cart_coords(comm, comm.rank());
-  const Count here = coordinates[direction];
-  const auto rank_at = [&](Count coordinate) {
-    const std::optional<int> place = place_on(comm.grid().axes[direction], coordinate);
-    if (!place) return kProcNull;
-    coordinates[direction] = *place;
-    return cart_rank(comm, coordinates);
-  };
-  return {rank_at(here - distance), rank_at(here + distance)};
+  const std::vector<Cartesian::Axis>& axes = comm.grid().axes;
+  int stride = comm.size();
+  for (int i = 0; i <= direction; ++i) stride /= axes[i].size;
+  return {shifted(comm.rank(), axes[direction], stride, -Count{distance}),
+          shifted(comm.rank(), axes[direction], stride, distance)};
 }
 
 }  // namespace railmpi::mpi

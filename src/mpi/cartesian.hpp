@@ -1,7 +1,6 @@
-// Ranks laid out on a grid, in row-major order.
+// Cartesian topologies. Ranks are never reordered.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -13,22 +12,10 @@ namespace railmpi::mpi {
 
 class Comm;
 
-enum class TopologyKind : std::uint8_t { kCart, kGraph, kDistGraph };
-
-struct Cartesian {
-  struct Axis {
-    int size;
-    bool periodic;
-  };
-
-  std::vector<Axis> axes;
-};
-
 void dims_create(int nodes, std::span<int> dims);
 Ref<Comm> cart_create(Comm&, datatype::Numbers dims, datatype::Numbers periods, bool reorder);
 int cart_map(const Comm&, datatype::Numbers dims, datatype::Numbers periods);
 Ref<Comm> cart_sub(Comm&, datatype::Numbers remain);
-std::optional<TopologyKind> topo_test(const Comm&);
 int cartdim_get(const Comm&);
 // The sizes, the periods and this rank's coordinates.
 std::tuple<std::vector<int>, std::vector<int>, std::vector<int>> cart_get(const Comm&);

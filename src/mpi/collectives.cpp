@@ -2,11 +2,52 @@
 
 #include <algorithm>
 
+#include "mpi/collective_request.hpp"
+
 namespace railmpi::mpi {
 namespace {
 
 using collective::Operands;
 using collective::Schedule;
+using Types = std::vector<TypePtr>;
+
+void keep_types(Types& kept, const Datatype& datatype) {
+  if (!datatype.predefined()) kept.push_back(datatype.type);
+}
+
+void keep_types(Types& kept, const Data& data) {
+  if (!data.buffer.contiguous() && data.datatype != nullptr) keep_types(kept, *data.datatype);
+}
+
+void keep_types(Types& kept, const Blocks& blocks) {
+  if (blocks.owner != nullptr && !(*blocks.owner)->dense()) kept.push_back(*blocks.owner);
+}
+
+void keep_types(Types& kept, const TypedBlocks& blocks) {
+  for (const TypePtr& type : blocks.owners) kept.push_back(type);
+}
+
+template <typename T>
+void keep_types(Types& kept, const std::optional<T>& argument) {
+  if (argument) keep_types(kept, *argument);
+}
+
+// `typed` are the arguments whose types the plan uses. Even during a blocking call, another thread
+// or a reduction's function may free those.
+template <typename Plan, typename... Typed>
+Request* perform(Manner manner, Comm& comm, const Plan& plan, const Typed&... typed) {
+  Types kept;
+  (keep_types(kept, typed), ...);
+  if (manner == Manner::kBlocking) {
+    run(comm.team, plan);
+    return nullptr;
+  }
+  const EngineAccess engine;
+  const bool persistent = manner == Manner::kPersistent;
+  auto activity = std::make_unique<CollectiveActivity>(comm.team, plan, persistent);
+  activity->keep(std::move(kept));
+  return &(persistent ? persistent_request : started_request)(&comm, std::move(activity));
+}
 
 std::optional<Buffer> buffer_of(const std::optional<Data>& data) {
   if (!data) return std::nullopt;
@@ -19,115 +60,149 @@ struct Share {
   Count got;
 };
 
-template <typename Plan>
-void run_reduction(Operand send, void* receive, Share share, Datatype& datatype, const Op& op,
-                   Comm& comm, Plan plan) {
+// Calls algorithm(schedule, operands, rest...).
+template <typename Algorithm, typename... Rest>
+Request* perform_reduction(Manner manner, Operand send, void* receive, Share share,
+                           Datatype& datatype, const Op& op, Comm& comm, Algorithm& algorithm,
+                           const Rest&... rest) {
   const datatype::Type& type = *datatype.type;
   if (send) check_address("sendbuf", *send, share.given, type);
   check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
   const Operands operands{send, receive, op.on(datatype)};
-  // The program's function may free the datatype.
-  const Ref<Datatype> held(datatype);
-  run(comm.team, [&](Schedule& schedule) { plan(schedule, operands); });
+  const auto plan = [&](Schedule& schedule) { algorithm(schedule, operands, rest...); };
+  return perform(manner, comm, plan, datatype);
 }
 
 }  // namespace
 
-void barrier(Comm& comm) { run(comm.team, collective::barrier); }
+Request* barrier(Comm& comm, Manner manner) { return perform(manner, comm, collective::barrier); }
 
-void bcast(const Data& data, int root, Comm& comm) {
-  run(comm.team, [&](Schedule& schedule) { collective::broadcast(schedule, data.buffer, root); });
+Request* bcast(const Data& data, int root, Comm& comm, Manner manner) {
+  const auto plan = [&](Schedule& schedule) { collective::broadcast(schedule, data.buffer, root); };
+  return perform(manner, comm, plan, data);
 }
 
-void gather(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm) {
-  run(comm.team,
-      [&](Schedule& schedule) { collective::gather(schedule, buffer_of(send), receive, root); });
-}
-
-void gatherv(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm) {
-  run(comm.team,
-      [&](Schedule& schedule) { collective::gatherv(schedule, buffer_of(send), receive, root); });
-}
-
-void scatter(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm) {
-  run(comm.team,
-      [&](Schedule& schedule) { collective::scatter(schedule, send, buffer_of(receive), root); });
-}
-
-void scatterv(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm) {
-  run(comm.team,
-      [&](Schedule& schedule) { collective::scatterv(schedule, send, buffer_of(receive), root); });
-}
-
-void allgather(const std::optional<Data>& send, const Blocks& receive, Comm& comm) {
-  run(comm.team,
-      [&](Schedule& schedule) { collective::allgather(schedule, buffer_of(send), receive); });
-}
-
-void alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm& comm) {
-  run(comm.team, [&](Schedule& schedule) { collective::alltoall(schedule, send, receive); });
-}
-
-void alltoallw(const std::optional<TypedBlocks>& send, const TypedBlocks& receive, Comm& comm) {
-  alltoall(send ? std::optional(send->view()) : std::nullopt, receive.view(), comm);
-}
-
-void reduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op, int root,
-            Comm& comm) {
-  const collective::Role role = comm.role(root);
-  const auto plan = [&](Schedule& schedule, const Operands& operands) {
-    collective::reduce(schedule, operands, count, root);
+Request* gather(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm,
+                Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::gather(schedule, buffer_of(send), receive, root);
   };
-  if (!role.root && !role.member) {
-    run(comm.team, [&](Schedule& schedule) { plan(schedule, {send, receive, {}}); });
-    return;
-  }
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* gatherv(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm,
+                 Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::gatherv(schedule, buffer_of(send), receive, root);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* scatter(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm,
+                 Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::scatter(schedule, send, buffer_of(receive), root);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* scatterv(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm,
+                  Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::scatterv(schedule, send, buffer_of(receive), root);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm& comm,
+                   Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::allgather(schedule, buffer_of(send), receive);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm& comm,
+                  Manner manner) {
+  const auto plan = [&](Schedule& schedule) { collective::alltoall(schedule, send, receive); };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* alltoallw(const std::optional<TypedBlocks>& send, const TypedBlocks& receive, Comm& comm,
+                   Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::alltoall(schedule, send ? std::optional(send->view()) : std::nullopt,
+                         receive.view());
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* neighbor_allgather(const Data& send, const Blocks& receive, Comm& comm, Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::neighbour_allgather(schedule, comm.neighbours(), send.buffer, receive);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* neighbor_alltoall(const Blocks& send, const Blocks& receive, Comm& comm, Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::neighbour_alltoall(schedule, comm.neighbours(), send, receive);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* neighbor_alltoallw(const TypedBlocks& send, const TypedBlocks& receive, Comm& comm,
+                            Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::neighbour_alltoall(schedule, comm.neighbours(), send.view(), receive.view());
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* reduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+                int root, Comm& comm, Manner manner) {
+  const collective::Role role = comm.role(root);
+  if (!role.root && !role.member) return perform(manner, comm, [](Schedule&) {});
   if (!send && !role.root) fail(ErrorClass::kBuffer, "sendbuf is MPI_IN_PLACE away from the root");
-  run_reduction(send, receive, {role.member ? count : 0, role.root ? count : 0}, datatype, op, comm,
-                plan);
+  const Share share{role.member ? count : 0, role.root ? count : 0};
+  return perform_reduction(manner, send, receive, share, datatype, op, comm, collective::reduce,
+                           count, root);
 }
 
-void allreduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
-               Comm& comm) {
-  run_reduction(send, receive, {count, count}, datatype, op, comm,
-                [&](Schedule& schedule, const Operands& operands) {
-                  collective::allreduce(schedule, operands, count);
-                });
+Request* allreduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+                   Comm& comm, Manner manner) {
+  return perform_reduction(manner, send, receive, {count, count}, datatype, op, comm,
+                           collective::allreduce, count);
 }
 
-void reduce_scatter(Operand send, void* receive, Numbers counts, Datatype& datatype, const Op& op,
-                    Comm& comm) {
+Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype& datatype,
+                        const Op& op, Comm& comm, Manner manner) {
   Count total = 0;
   for (std::size_t rank = 0; rank < counts.size(); ++rank) {
     total = datatype::checked_sum(total, counts[rank]);
   }
-  run_reduction(send, receive, {total, counts[comm.rank()]}, datatype, op, comm,
-                [&](Schedule& schedule, const Operands& operands) {
-                  collective::reduce_scatter(schedule, operands, counts);
-                });
+  return perform_reduction(manner, send, receive, {total, counts[comm.rank()]}, datatype, op, comm,
+                           collective::reduce_scatter, counts);
 }
 
-void reduce_scatter_block(Operand send, void* receive, Count count, Datatype& datatype,
-                          const Op& op, Comm& comm) {
-  run_reduction(send, receive, {datatype::checked_product(count, comm.size()), count}, datatype, op,
-                comm, [&](Schedule& schedule, const Operands& operands) {
-                  collective::reduce_scatter_block(schedule, operands, count);
-                });
+Request* reduce_scatter_block(Operand send, void* receive, Count count, Datatype& datatype,
+                              const Op& op, Comm& comm, Manner manner) {
+  const Share share{datatype::checked_product(count, comm.size()), count};
+  return perform_reduction(manner, send, receive, share, datatype, op, comm,
+                           collective::reduce_scatter_block, count);
 }
 
-void scan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op, Comm& comm) {
-  run_reduction(send, receive, {count, count}, datatype, op, comm,
-                [&](Schedule& schedule, const Operands& operands) {
-                  collective::scan(schedule, operands, count);
-                });
+Request* scan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+              Comm& comm, Manner manner) {
+  return perform_reduction(manner, send, receive, {count, count}, datatype, op, comm,
+                           collective::scan, count);
 }
 
-void exscan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
-            Comm& comm) {
-  run_reduction(send, receive, {count, comm.rank() == 0 ? 0 : count}, datatype, op, comm,
-                [&](Schedule& schedule, const Operands& operands) {
-                  collective::exscan(schedule, operands, count);
-                });
+Request* exscan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+                Comm& comm, Manner manner) {
+  const Share share{count, comm.rank() == 0 ? 0 : count};
+  return perform_reduction(manner, send, receive, share, datatype, op, comm, collective::exscan,
+                           count);
 }
 
 }  // namespace railmpi::mpi

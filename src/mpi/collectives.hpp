@@ -1,4 +1,5 @@
-// The blocking collectives. An absent optional stands for MPI_IN_PLACE.
+// The collectives. Each function serves the blocking, nonblocking and persistent forms, and returns
+// the request of the last two. An absent optional stands for MPI_IN_PLACE.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,19 @@
 
 namespace railmpi::mpi {
 
-using collective::Blocks;
+struct Request;
+
+enum class Manner : std::uint8_t { kBlocking, kNonblocking, kPersistent };
+
+struct Blocks : collective::Blocks {
+  using collective::Blocks::Blocks;
+  Blocks() = default;
+  Blocks(const collective::Blocks& view, const TypePtr* owner = nullptr)
+      : collective::Blocks(view), owner(owner) {}
+
+  // Of their type, if the program could free that.
+  const TypePtr* owner = nullptr;
+};
 
 // Blocks that each have a type of their own, as in MPI_Alltoallw.
 struct TypedBlocks {
@@ -19,33 +32,49 @@ struct TypedBlocks {
   Numbers counts;
   Numbers displacements;
   std::vector<const datatype::Type*> types{};
+  // Of the types with gaps.
+  std::vector<TypePtr> owners{};
 
-  Blocks view() const { return {base, counts, displacements, types}; }
+  collective::Blocks view() const { return {base, counts, displacements, types}; }
 };
 
 using Operand = std::optional<const void*>;
 
+// A blocking collective of the library's own.
 template <typename Plan>
 void run(collective::Team& team, Plan&& plan) {
   const EngineAccess engine;
   runtime->schedules.run(team, plan);
 }
 
-void barrier(Comm&);
-void bcast(const Data&, int root, Comm&);
-void gather(const std::optional<Data>& send, const Blocks& receive, int root, Comm&);
-void gatherv(const std::optional<Data>& send, const Blocks& receive, int root, Comm&);
-void scatter(const Blocks& send, const std::optional<Data>& receive, int root, Comm&);
-void scatterv(const Blocks& send, const std::optional<Data>& receive, int root, Comm&);
-void allgather(const std::optional<Data>& send, const Blocks& receive, Comm&);
-void alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm&);
-void alltoallw(const std::optional<TypedBlocks>& send, const TypedBlocks& receive, Comm&);
+Request* barrier(Comm&, Manner = {});
+Request* bcast(const Data&, int root, Comm&, Manner = {});
+Request* gather(const std::optional<Data>& send, const Blocks& receive, int root, Comm&,
+                Manner = {});
+Request* gatherv(const std::optional<Data>& send, const Blocks& receive, int root, Comm&,
+                 Manner = {});
+Request* scatter(const Blocks& send, const std::optional<Data>& receive, int root, Comm&,
+                 Manner = {});
+Request* scatterv(const Blocks& send, const std::optional<Data>& receive, int root, Comm&,
+                  Manner = {});
+Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm&, Manner = {});
+Request* alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm&, Manner = {});
+Request* alltoallw(const std::optional<TypedBlocks>& send, const TypedBlocks& receive, Comm&,
+                   Manner = {});
 
-void reduce(Operand send, void* receive, Count, Datatype&, const Op&, int root, Comm&);
-void allreduce(Operand send, void* receive, Count, Datatype&, const Op&, Comm&);
-void reduce_scatter(Operand send, void* receive, Numbers counts, Datatype&, const Op&, Comm&);
-void reduce_scatter_block(Operand send, void* receive, Count, Datatype&, const Op&, Comm&);
-void scan(Operand send, void* receive, Count, Datatype&, const Op&, Comm&);
-void exscan(Operand send, void* receive, Count, Datatype&, const Op&, Comm&);
+Request* neighbor_allgather(const Data& send, const Blocks& receive, Comm&, Manner = {});
+Request* neighbor_alltoall(const Blocks& send, const Blocks& receive, Comm&, Manner = {});
+Request* neighbor_alltoallw(const TypedBlocks& send, const TypedBlocks& receive, Comm&,
+                            Manner = {});
+
+Request* reduce(Operand send, void* receive, Count, Datatype&, const Op&, int root, Comm&,
+                Manner = {});
+Request* allreduce(Operand send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
+Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype&, const Op&, Comm&,
+                        Manner = {});
+Request* reduce_scatter_block(Operand send, void* receive, Count, Datatype&, const Op&, Comm&,
+                              Manner = {});
+Request* scan(Operand send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
+Request* exscan(Operand send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
 
 }  // namespace railmpi::mpi

@@ -1,7 +1,9 @@
 #include "mpi/comm.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "base/text.hpp"
 #include "mpi/error_codes.hpp"
 #include "mpi/runtime.hpp"
 #include "mpi/status.hpp"
@@ -29,15 +31,57 @@ int* predefined_attribute(CommKey key) {
   return &last_used_code();
 }
 
+// In the order of Comm::assertions.
+constexpr std::array<std::string_view, decltype(Comm::assertions)().size()> kCommAssertions{
+    "mpi_assert_no_any_tag", "mpi_assert_no_any_source", "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking", "mpi_assert_strict_persistent_collective_ordering"};
+constexpr std::string_view kAssertedMemoryKinds = "mpi_assert_memory_alloc_kinds";
+
+// A kind may be narrowed after a colon.
+bool only_host_memory(std::string_view kinds) {
+  return std::ranges::all_of(split(kinds, ','), [](std::string_view kind) {
+    const std::string_view name = trim(kind.substr(0, kind.find(':')));
+    return name == "mpi" || name == "system";
+  });
+}
+
+// The group must outlive it.
+std::shared_ptr<const collective::Hierarchy> hierarchy_of(const Group& group) {
+  const EngineAccess access;
+  return collective::Hierarchy::of(
+      group.size(), group_rank(group),
+      [&engine = *access, &group](int rank) { return engine.host_of(group.peers()[rank]); });
+}
+
+template <typename Shape>
+const Shape& shape_of(const Comm& comm, const char* kind) {
+  const Shape* shape = comm.topology ? std::get_if<Shape>(&comm.topology->shape) : nullptr;
+  if (shape == nullptr) {
+    fail(ErrorClass::kTopology, "communicator {:#x} has no {} topology", comm.handle(), kind);
+  }
+  return *shape;
+}
+
 }  // namespace
 
 Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler& errhandler)
+    : Comm(local, std::move(remote), context, errhandler, hierarchy_of(*local)) {}
+
+Comm::Comm(const Comm& original, engine::ContextId context)
+    : Comm(original.local_, original.remote_, context, *original.errhandler, original.hierarchy_) {
+  topology = original.topology;
+}
+
+Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler& errhandler,
+           std::shared_ptr<const collective::Hierarchy> hierarchy)
     : ErrorOwner(kSpecies, *registry, errhandler),
       team{.engine = runtime->engine,
            .context = context + 1,
            .rank = group_rank(*local),
            .local = &local->peers(),
-           .remote = remote ? &remote->peers() : nullptr},
+           .remote = remote ? &remote->peers() : nullptr,
+           .hierarchy = hierarchy.get()},
+      hierarchy_(std::move(hierarchy)),
       context_(context),
       local_(std::move(local)),
       remote_(std::move(remote)) {
@@ -55,11 +99,17 @@ void Comm::require_intra() const {
   if (inter()) fail(ErrorClass::kComm, "communicator {:#x} is an intercommunicator", handle());
 }
 
-const Cartesian& Comm::grid() const {
-  if (!cartesian) {
-    fail(ErrorClass::kTopology, "communicator {:#x} has no Cartesian topology", handle());
-  }
-  return *cartesian;
+const Cartesian& Comm::grid() const { return shape_of<Cartesian>(*this, "Cartesian"); }
+
+const Graph& Comm::graph() const { return shape_of<Graph>(*this, "graph"); }
+
+const DistGraph& Comm::dist_graph() const {
+  return shape_of<DistGraph>(*this, "distributed graph");
+}
+
+const collective::Neighbours& Comm::neighbours() const {
+  if (!topology) fail(ErrorClass::kTopology, "communicator {:#x} has no topology", handle());
+  return topology->neighbours;
 }
 
 Ref<Group> comm_group(const Comm& comm) { return Ref(comm.local()); }
@@ -76,14 +126,38 @@ Comparison comm_compare(const Comm& left, const Comm& right) {
   return std::max({Comparison::kCongruent, local, remote});
 }
 
+std::optional<TopologyKind> topo_test(const Comm& comm) {
+  if (!comm.topology) return std::nullopt;
+  return static_cast<TopologyKind>(comm.topology->shape.index());
+}
+
 void comm_set_name(Comm& comm, std::string_view name) { comm.name = name; }
 
 std::string_view comm_get_name(const Comm& comm) { return comm.name; }
 
-// No hint changes what a communicator does, and MPI reports only the hints that are in use.
-void comm_set_info(Comm& /*comm*/, const Info* /*hints*/) {}
+// MPI ignores the hints that it does not understand.
+void comm_set_info(Comm& comm, const Info* hints) {
+  if (hints == nullptr) return;
+  for (std::size_t i = 0; i < kCommAssertions.size(); ++i) {
+    const std::string_view value = trim(info_get(*hints, kCommAssertions[i]).value_or(""));
+    if (value == "true" || value == "false") comm.assertions[i] = value == "true";
+  }
+  if (const std::optional<std::string_view> kinds = info_get(*hints, kAssertedMemoryKinds)) {
+    comm.asserted_memory_kinds = only_host_memory(*kinds) ? *kinds : "";
+  }
+}
 
-Ref<Info> comm_get_info(const Comm& /*comm*/) { return make<Info>(); }
+Ref<Info> comm_get_info(const Comm& comm) {
+  Ref<Info> info = make<Info>();
+  for (std::size_t i = 0; i < kCommAssertions.size(); ++i) {
+    info->set(kCommAssertions[i], comm.assertions[i] ? "true" : "false");
+  }
+  info->set("mpi_memory_alloc_kinds", "mpi,system");
+  if (!comm.asserted_memory_kinds.empty()) {
+    info->set(kAssertedMemoryKinds, comm.asserted_memory_kinds);
+  }
+  return info;
+}
 
 std::optional<void*> comm_get_attr(const Comm& comm, const Keyval& key) {
   if (key.builtin) return predefined_attribute(*key.builtin);

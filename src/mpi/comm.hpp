@@ -1,15 +1,17 @@
 #pragma once
 
+#include <bitset>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "collective/team.hpp"
 #include "mpi/attributes.hpp"
-#include "mpi/cartesian.hpp"
 #include "mpi/errhandler.hpp"
 #include "mpi/group.hpp"
 #include "mpi/info.hpp"
+#include "mpi/topology.hpp"
 
 namespace railmpi::mpi {
 
@@ -24,6 +26,14 @@ class Comm final : public ErrorOwner {
 
   // `remote` is empty but for an intercommunicator.
   Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler&);
+  // Has the original's groups, topology and error handler.
+  Comm(const Comm& original, engine::ContextId context);
+
+  // Only before it is used.
+  void move_to_context(engine::ContextId context) {
+    context_ = context;
+    team.context = context + 1;
+  }
 
   Group& local() const { return *local_; }
   // Throws unless this is an intercommunicator.
@@ -44,15 +54,27 @@ class Comm final : public ErrorOwner {
   engine::ContextId side_context() const { return context_ + 2; }
   collective::Role role(int root) const { return collective::role_in(team, root); }
 
-  // These throw if it has no Cartesian topology.
+  // These throw if it has no topology, or one of another kind.
   const Cartesian& grid() const;
+  const Graph& graph() const;
+  const DistGraph& dist_graph() const;
+  const collective::Neighbours& neighbours() const;
+  int indegree() const { return static_cast<int>(neighbours().sources.size()); }
+  int outdegree() const { return static_cast<int>(neighbours().destinations.size()); }
   int dimensions() const { return static_cast<int>(grid().axes.size()); }
 
   collective::Team team;
-  std::optional<Cartesian> cartesian;
+  std::shared_ptr<const Topology> topology;
   std::string name;
+  // What the program has promised in its hints. Nothing is done differently for them.
+  std::bitset<5> assertions;
+  std::string asserted_memory_kinds;
 
  private:
+  Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler&,
+       std::shared_ptr<const collective::Hierarchy>);
+
+  std::shared_ptr<const collective::Hierarchy> hierarchy_;
   engine::ContextId context_;
   Ref<Group> local_;
   Ref<Group> remote_;
@@ -69,6 +91,7 @@ Ref<Group> comm_group(const Comm&);
 int comm_remote_size(const Comm&);
 Ref<Group> comm_remote_group(const Comm&);
 Comparison comm_compare(const Comm&, const Comm&);
+std::optional<TopologyKind> topo_test(const Comm&);
 void comm_set_name(Comm&, std::string_view name);
 std::string_view comm_get_name(const Comm&);
 void comm_set_info(Comm&, const Info* hints);

@@ -22,6 +22,9 @@ def test_exports_are_what_the_header_declares(build, abi):
     symbols = run(["nm", "-D", "--defined-only", build / "lib" / LIBRARIES[abi]]).stdout
     exported = {name: kind for _, kind, name in map(str.split, symbols.splitlines())}
     declared = re.findall(r"^(?!typedef)\w+ (\w+)\(", header_of(build, abi).read_text(), re.M)
+    variables = re.findall(r"^extern \w.* (\w+);", header_of(build, abi).read_text(), re.M)
+    for name in variables:
+        assert exported.pop(name) in "BDR"
     assert exported == {name: "W" if name.startswith("MPI_") else "T" for name in declared}
     assert "PMPI_Send_c" in exported
     assert ("MPI_Type_extent" in exported) == ("MPIR_Dup_fn" in exported) == (abi == "mpich")

@@ -2,3 +2,28 @@
 #pragma once
 
 #include "abi/entry.hpp"
+
+namespace railmpi::abi {
+
+template <typename T, typename CHandle>
+T* if_any(CHandle handle) {
+  return mpi::find<T>(Traits::to_integer(handle));
+}
+
+inline mpi::Info* open_hints(const char* name, MPI_Info info) {
+  return info == MPI_INFO_NULL ? nullptr : &object<mpi::Info>(info, MPI_INFO_NULL, name);
+}
+
+inline std::string_view string_tag(const char* name, const char* value) {
+  const std::string_view tag(value, strnlen(pointer(value, name), MPI_MAX_STRINGTAG_LEN + 1));
+  if (tag.size() > MPI_MAX_STRINGTAG_LEN) {
+    fail(ErrorClass::kArg, "{} is longer than {} characters", name, MPI_MAX_STRINGTAG_LEN);
+  }
+  return tag;
+}
+
+inline mpi::Ref<mpi::ErrorOwner> unborn_comm(MPI_Errhandler errhandler) {
+  return mpi::unborn_comm(if_any<mpi::Errhandler>(errhandler));
+}
+
+}  // namespace railmpi::abi

@@ -1,6 +1,13 @@
 // What programs built with MPICH's header import, besides MPI's functions.
 #include "abi/c_api.hpp"
 
+// Only their addresses matter.
+static int special_weights[2];
+#undef MPI_UNWEIGHTED
+#undef MPI_WEIGHTS_EMPTY
+int* const MPI_UNWEIGHTED = &special_weights[0];
+int* const MPI_WEIGHTS_EMPTY = &special_weights[1];
+
 // MPI_COMM_DUP_FN and its kin.
 int MPIR_Dup_fn(MPI_Comm /*comm*/, int /*keyval*/, void* /*extra_state*/, void* attribute_val_in,
                 void* attribute_val_out, int* flag) {

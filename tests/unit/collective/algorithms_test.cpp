@@ -80,7 +80,7 @@ class Algorithms : public testing::TestWithParam<int> {
   static Buffer whole(const Words& words) { return word->buffer(words.data(), std::ssize(words)); }
 
   void run(const std::function<void(Schedule&, int)>& plan) const {
-    run_everywhere(ranks, composition,
+    run_everywhere(std::vector<int>(ranks), composition,
                    [&](Schedule& schedule) { plan(schedule, schedule.rank()); });
   }
   // All of them for small messages.
@@ -207,9 +207,10 @@ TEST(LargeTeam, SmallCollectivesSendFewMessages) {
   constexpr std::size_t kRounds = 8;
   std::vector<Words> memory(kRanks, Words(kRanks));
   const auto most_sent = [&](const std::function<void(Schedule&, Word*)>& plan) {
-    return run_everywhere(kRanks, composition, [&](Schedule& schedule) {
-      plan(schedule, memory[schedule.rank()].data());
-    });
+    return run_everywhere(
+               std::vector<int>(kRanks), composition,
+               [&](Schedule& schedule) { plan(schedule, memory[schedule.rank()].data()); })
+        .most;
   };
   EXPECT_EQ(most_sent([](Schedule& schedule, Word*) { barrier(schedule); }), kRounds);
   EXPECT_EQ(most_sent([](Schedule& schedule, Word* data) {

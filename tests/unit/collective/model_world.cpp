@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 namespace railmpi::collective {
 namespace {
@@ -14,13 +15,17 @@ bool overlap(const Buffer& one, const Buffer& other) {
 }
 
 struct Rank {
+  std::shared_ptr<const Hierarchy> hierarchy;
   Team team;
   Schedule schedule;
   std::size_t next = 0;
-  std::size_t sent = 0;
   // Since the last wait: all transfers, and those that have not met their partner.
   std::vector<const Step*> started;
   std::vector<const Step*> unmatched;
+  // Whom it has heard of, whom it will have after the next wait, and whom each send tells of.
+  std::set<int> heard_of;
+  std::set<int> hearing_of;
+  std::map<const Step*, std::set<int>> news;
 };
 
 void expect_no_conflict(const Rank& rank, const Step& step) {
@@ -43,6 +48,7 @@ void match(Rank& rank, const Step& step, Rank& partner) {
 
   const Buffer& from = sends ? step.from : (*other)->from;
   const Buffer& to = sends ? (*other)->to : step.to;
+  (sends ? partner : rank).hearing_of.merge(sends ? rank.news[&step] : partner.news[*other]);
   partner.unmatched.erase(other);
   ASSERT_EQ(from.size, to.size);
   datatype::copy(from, to, from.size);
@@ -56,6 +62,7 @@ bool step_once(std::deque<Rank>& world, Rank& rank, const datatype::Reduction& r
   if (step.action == Action::kWait) {
     if (!rank.unmatched.empty()) return false;
     rank.started.clear();
+    rank.heard_of.merge(rank.hearing_of);
   } else if (step.action == Action::kCopy) {
     EXPECT_LE(step.from.size, step.to.size);
     EXPECT_FALSE(overlap(step.from, step.to));
@@ -63,7 +70,7 @@ bool step_once(std::deque<Rank>& world, Rank& rank, const datatype::Reduction& r
   } else if (step.action == Action::kCombine) {
     reduction.combine(step.from.base, step.right, step.to.base, step.to.size);
   } else {
-    rank.sent += step.action == Action::kSend ? 1 : 0;
+    if (step.action == Action::kSend) rank.news[&step] = rank.heard_of;
     rank.started.push_back(&step);
     match(rank, step, world.at(step.rank));
   }
@@ -73,12 +80,16 @@ bool step_once(std::deque<Rank>& world, Rank& rank, const datatype::Reduction& r
 
 }  // namespace
 
-std::size_t run_everywhere(int ranks, const datatype::Reduction& reduction,
-                           const std::function<void(Schedule&)>& plan) {
+Sent run_everywhere(const std::vector<int>& host_of_rank, const datatype::Reduction& reduction,
+                    const std::function<void(Schedule&)>& plan) {
+  const int ranks = static_cast<int>(host_of_rank.size());
   const engine::PeerList peers(0, ranks);
   std::deque<Rank> world(ranks);
   for (int index = 0; index < ranks; ++index) {
-    world[index].team = {.rank = index, .local = &peers};
+    world[index].hierarchy =
+        Hierarchy::of(ranks, index, [&](int rank) { return host_of_rank[rank]; });
+    world[index].team = {.rank = index, .local = &peers, .hierarchy = world[index].hierarchy.get()};
+    world[index].heard_of = {index};
     world[index].schedule.plan(world[index].team, plan);
   }
   for (bool moved = true; moved;) {
@@ -87,13 +98,21 @@ std::size_t run_everywhere(int ranks, const datatype::Reduction& reduction,
       while (step_once(world, rank, reduction)) moved = true;
     }
   }
-  std::size_t most_sent = 0;
-  for (const Rank& rank : world) {
+  Sent sent;
+  sent.fewest_heard_of = ranks;
+  for (Rank& rank : world) {
     EXPECT_TRUE(rank.next == rank.schedule.steps().size() && rank.unmatched.empty())
         << "rank " << rank.team.rank << " is stuck at step " << rank.next;
-    most_sent = std::max(most_sent, rank.sent);
+    sent.most = std::max(sent.most, rank.news.size());
+    rank.heard_of.merge(rank.hearing_of);
+    sent.fewest_heard_of = std::min(sent.fewest_heard_of, static_cast<int>(rank.heard_of.size()));
+    for (const Step& step : rank.schedule.steps()) {
+      if (step.action == Action::kSend && host_of_rank[step.rank] != host_of_rank[rank.team.rank]) {
+        sent.off_host.insert(rank.team.rank);
+      }
+    }
   }
-  return most_sent;
+  return sent;
 }
 
 }  // namespace railmpi::collective

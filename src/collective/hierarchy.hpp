@@ -1,0 +1,55 @@
+// How a group lies across hosts, for algorithms that work within each host and then among one
+// leader from each. Only the leaders use the network, so a host needs few connections.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace railmpi::collective {
+
+// Some of a group's ranks, numbered from zero, so that an algorithm can run among them alone.
+struct Circle {
+  std::span<const int> ranks;
+  // This rank's number.
+  int own = 0;
+  // The number of the root, or of the leader that it answers to, and that one's rank.
+  int root = 0;
+  int root_rank = 0;
+
+  int size() const { return static_cast<int>(ranks.size()); }
+  int operator[](int number) const { return number == root ? root_rank : ranks[number]; }
+};
+
+// One rank's view. A host is led by the collective's root if it has it, and otherwise by its first
+// rank. Hosts are in the order of their first ranks.
+class Hierarchy {
+ public:
+  // Any numbers will do, if all ranks agree on who shares a host.
+  using HostOf = std::function<int(int rank)>;
+
+  // Null if there is only one host, or one rank on each.
+  static std::shared_ptr<const Hierarchy> of(int size, int rank, HostOf host_of);
+
+  // Whether each host's ranks are consecutive, so that reducing by hosts keeps their order.
+  bool in_order() const { return in_order_; }
+
+  // The ranks on this host. The circle's root is their leader.
+  Circle host(int root) const;
+  // Only for a leader.
+  Circle leaders(int root) const;
+
+ private:
+  int number_of_host(int rank) const;
+
+  HostOf host_of_;
+  int rank_ = 0;
+  std::vector<int> mates_;
+  std::vector<int> first_ranks_;
+  // Each host with its place in first_ranks_, sorted.
+  std::vector<std::pair<int, int>> numbers_;
+  bool in_order_ = true;
+};
+
+}  // namespace railmpi::collective

@@ -1,0 +1,43 @@
+#include "mpi/collective_request.hpp"
+
+#include "mpi/runtime.hpp"
+
+namespace railmpi::mpi {
+
+// A persistent schedule would hold the pool's memory for ever.
+CollectiveActivity::CollectiveActivity(bool persistent)
+    : Task(Presence::kInCalls),
+      schedule_(persistent ? std::make_unique<collective::Schedule>() : runtime->schedules.take()),
+      persistent_(persistent) {}
+
+void CollectiveActivity::start() {
+  running_ = true;
+  schedule_->start();
+  run_until_blocked();
+  if (running_) runtime->engine->attach(*this);
+}
+
+void CollectiveActivity::conclude(bool watches) {
+  schedule_->check();
+  if (!persistent_ && !watches) runtime->schedules.give_back(std::move(schedule_));
+}
+
+void CollectiveActivity::cancel() {
+  fail(ErrorClass::kRequest, "a collective cannot be cancelled");
+}
+
+bool CollectiveActivity::advance() {
+  if (!schedule_->awaited().done()) return false;
+  run_until_blocked();
+  if (!running_) runtime->engine->detach(*this);
+  return true;
+}
+
+void CollectiveActivity::run_until_blocked() {
+  while (running_ && schedule_->advance()) {
+    running_ = wants_another_run();
+    if (running_) schedule_->start();
+  }
+}
+
+}  // namespace railmpi::mpi

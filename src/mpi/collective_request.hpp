@@ -1,0 +1,49 @@
+// A collective that goes on after its call: nonblocking, or persistent.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "collective/schedule.hpp"
+#include "engine/task.hpp"
+#include "mpi/request.hpp"
+
+namespace railmpi::mpi {
+
+// Its request keeps the communicator alive. An operation needs no keeping, since the schedule has
+// a copy.
+class CollectiveActivity : public Activity, private engine::Task {
+ public:
+  template <typename Plan>
+  CollectiveActivity(collective::Team& team, Plan&& plan, bool persistent)
+      : CollectiveActivity(persistent) {
+    schedule_->plan(team, plan, persistent);
+  }
+
+  // For the types that the schedule's steps name.
+  void keep(std::vector<TypePtr> types) { types_ = std::move(types); }
+
+  void start() final;
+  bool done() final { return !running_; }
+  void conclude(bool watches) override;
+  Status status() const final { return {}; }
+  void cancel() final;
+
+ protected:
+  explicit CollectiveActivity(bool persistent);
+
+  collective::Schedule& schedule() { return *schedule_; }
+  // Called at the end of each run of the schedule.
+  virtual bool wants_another_run() { return false; }
+
+ private:
+  bool advance() final;
+  void run_until_blocked();
+
+  std::unique_ptr<collective::Schedule> schedule_;
+  std::vector<TypePtr> types_;
+  bool persistent_;
+  bool running_ = false;
+};
+
+}  // namespace railmpi::mpi
