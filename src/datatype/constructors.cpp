@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "datatype/pairs.hpp"
 #include "datatype/recipe.hpp"
 #include "datatype/shape_builder.hpp"
 
@@ -31,11 +32,12 @@ Shape predefined_shape(const Description& description) {
     marker.upper_marked = description.id == Predefined::kUb;
     return marker;
   }
-  if (description.category != Category::kPair) return basic_shape(first + second, first);
+  const Pair* parts = as_pair(description.id);
+  if (parts == nullptr) return basic_shape(description.id, first + second, first);
 
   ShapeBuilder pair;
-  pair.add(0, 1, basic_shape(first, first));
-  pair.add(std::max(first, second), 1, basic_shape(second, second));
+  pair.add(0, 1, basic_shape(parts->value, first, first));
+  pair.add(std::max(first, second), 1, basic_shape(parts->index, second, second));
   return padded(pair.finish());
 }
 

@@ -75,7 +75,7 @@ Shape ShapeBuilder::finish() {
   return std::move(shape_);
 }
 
-Shape basic_shape(Count size, Count alignment) {
+Shape basic_shape(Predefined id, Count size, Count alignment) {
   PatternBuilder pattern;
   pattern.add_run(0, size);
 
@@ -83,7 +83,7 @@ Shape basic_shape(Count size, Count alignment) {
   shape.size = size;
   shape.bounds = shape.true_bounds = {0, size};
   shape.alignment = alignment;
-  shape.signature = std::make_shared<const Signature>(size);
+  shape.signature = std::make_shared<const Signature>(id, size);
   shape.pattern = pattern.finish();
   return shape;
 }

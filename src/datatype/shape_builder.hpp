@@ -28,7 +28,7 @@ class ShapeBuilder {
 };
 
 // One basic element.
-Shape basic_shape(Count size, Count alignment);
+Shape basic_shape(Predefined, Count size, Count alignment);
 Shape repeated(Count count, Displacement stride, const Shape&);
 Shape resized(Shape, Displacement lower_bound, Displacement extent);
 // Rounds the extent up as a C compiler rounds a struct's, unless the upper bound is marked.

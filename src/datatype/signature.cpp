@@ -1,5 +1,7 @@
 #include "datatype/signature.hpp"
 
+#include <algorithm>
+
 namespace railmpi::datatype {
 
 Signature::Signature(std::vector<Part> parts) : parts_(std::move(parts)) {
@@ -32,6 +34,16 @@ Count Signature::size_of(Count elements) const {
     rest -= elements_of(part);
   }
   return size;
+}
+
+void Signature::for_each_stretch(Count size,
+                                 const std::function<void(Predefined, Count)>& visit) const {
+  if (parts_.empty()) return visit(element_, size);
+  for (std::size_t index = 0; size != 0; index = (index + 1) % parts_.size()) {
+    const Count part = std::min(size, parts_[index].size);
+    parts_[index].signature->for_each_stretch(part, visit);
+    size -= part;
+  }
 }
 
 }  // namespace railmpi::datatype

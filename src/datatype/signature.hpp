@@ -1,15 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "datatype/numbers.hpp"
+#include "datatype/predefined.hpp"
 
 namespace railmpi::datatype {
 
-// The sizes of the basic elements in a packed stream: a sequence that repeats without end. Only a
-// struct needs a new one; every other type shares that of its elements.
+// The basic elements in a packed stream: a sequence that repeats without end. Only a struct
+// needs a new one; every other type shares that of its elements.
 class Signature {
  public:
   using Ptr = std::shared_ptr<const Signature>;
@@ -20,18 +22,22 @@ class Signature {
     Count size = 0;
   };
 
-  explicit Signature(Count element_size) : size_(element_size), elements_(1) {}
+  Signature(Predefined element, Count size) : element_(element), size_(size), elements_(1) {}
   explicit Signature(std::vector<Part>);
 
   // Nothing if the bytes end inside an element.
   std::optional<Count> elements_in(Count size) const;
   Count size_of(Count elements) const;
+  // Divides the first `size` bytes into stretches of one type, and visits each with its size.
+  void for_each_stretch(Count size, const std::function<void(Predefined, Count)>& visit) const;
 
  private:
   static Count elements_of(const Part& part) {
     return part.size / part.signature->size_ * part.signature->elements_;
   }
 
+  // If there are no parts.
+  Predefined element_{};
   std::vector<Part> parts_;
   // Of one repetition.
   Count size_ = 0;

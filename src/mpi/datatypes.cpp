@@ -2,12 +2,18 @@
 
 #include <array>
 #include <limits>
+#include <map>
 
+#include "base/text.hpp"
+#include "datatype/external32.hpp"
+#include "datatype/pairs.hpp"
+#include "datatype/stored.hpp"
 #include "mpi/dialect.hpp"
 
 namespace railmpi::mpi {
 namespace {
 
+using datatype::Combiner;
 using datatype::Predefined;
 
 // Linux maps nothing below this address.
@@ -33,6 +39,52 @@ Span packed_part(Span packed, Count position, std::size_t size) {
          position, packed.size());
   }
   return packed.subspan(position, size);
+}
+
+// A kind of Fortran number, with its decimal precision and exponent range.
+struct FortranKind {
+  int precision;
+  int range;
+  Predefined real;
+  Predefined complex;
+};
+
+constexpr std::array<FortranKind, 4> kRealKinds{{
+    {6, 37, Predefined::kReal4, Predefined::kComplex8},
+    {15, 307, Predefined::kReal8, Predefined::kComplex16},
+    {std::numeric_limits<long double>::digits10, -std::numeric_limits<long double>::min_exponent10,
+     Predefined::kLongDouble, Predefined::kCLongDoubleComplex},
+    {33, 4931, Predefined::kReal16, Predefined::kComplex32},
+}};
+
+constexpr std::array<std::pair<int, Predefined>, 5> kIntegerRanges{{
+    {2, Predefined::kInteger1},
+    {4, Predefined::kInteger2},
+    {9, Predefined::kInteger4},
+    {18, Predefined::kInteger8},
+    {38, Predefined::kInteger16},
+}};
+
+// MPI_UNDEFINED is negative, so every kind meets it.
+const FortranKind& real_kind(int precision, int range) {
+  if (precision == kUndefined && range == kUndefined) {
+    fail(ErrorClass::kArg, "the precision and the range are both MPI_UNDEFINED");
+  }
+  for (const FortranKind& kind : kRealKinds) {
+    if (precision <= kind.precision && range <= kind.range) return kind;
+  }
+  fail(ErrorClass::kArg, "no real type has a precision of {} and a range of {}", precision, range);
+}
+
+Ref<Datatype> fortran_datatype(Combiner combiner, const Counts& arguments, Predefined id) {
+  static Lasting<std::map<std::pair<Combiner, Counts>, Ref<Datatype>>> all;
+  Ref<Datatype>& made = (*all)[{combiner, arguments}];
+  if (!made) {
+    made = make<Datatype>(datatype::make_alias(named_datatype(id).type, {combiner, arguments}));
+    made->commit();
+    made->predefine(made->hand_out());
+  }
+  return made;
 }
 
 }  // namespace
@@ -67,6 +119,11 @@ Datatype& named_datatype(Predefined id) { return *named.at(static_cast<std::size
 
 Ref<Datatype> datatype_for(const TypePtr& type) {
   if (const auto id = type->predefined()) return Ref(named_datatype(*id));
+  const datatype::Contents& contents = type->contents();
+  if (contents.combiner == Combiner::kF90Integer || contents.combiner == Combiner::kF90Real ||
+      contents.combiner == Combiner::kF90Complex) {
+    return fortran_datatype(contents.combiner, contents.integers, *type->shape().basic);
+  }
   return make<Datatype>(type);
 }
 
@@ -100,6 +157,32 @@ TypePtr type_match_size(TypeClass type_class, int size) {
     if (named_datatype(id).type->size() == size) return named_datatype(id).type;
   }
   fail(ErrorClass::kArg, "no type of this class has a size of {}", size);
+}
+
+Ref<Datatype> type_create_f90_integer(int range) {
+  if (range == kUndefined) fail(ErrorClass::kArg, "the range is MPI_UNDEFINED");
+  for (const auto& [most, id] : kIntegerRanges) {
+    if (range <= most) return fortran_datatype(Combiner::kF90Integer, {range}, id);
+  }
+  fail(ErrorClass::kArg, "no integer type has a range of {}", range);
+}
+
+Ref<Datatype> type_create_f90_real(int precision, int range) {
+  return fortran_datatype(Combiner::kF90Real, {precision, range}, real_kind(precision, range).real);
+}
+
+Ref<Datatype> type_create_f90_complex(int precision, int range) {
+  return fortran_datatype(Combiner::kF90Complex, {precision, range},
+                          real_kind(precision, range).complex);
+}
+
+Ref<Datatype> type_get_value_index(const Datatype& value, const Datatype& index) {
+  for (const datatype::Pair& pair : datatype::kPairs) {
+    if (value.type->predefined() == pair.value && index.type->predefined() == pair.index) {
+      return Ref(named_datatype(pair.id));
+    }
+  }
+  return {};
 }
 
 void type_commit(Datatype& datatype) { datatype.commit(); }
@@ -200,6 +283,32 @@ Count unpack(ByteView packed, Count position, const Data& data, const Comm& /*co
 
 Count pack_size(Count count, const Datatype& datatype, const Comm& /*comm*/) {
   return static_cast<Count>(datatype.type->packed_size(count));
+}
+
+Count pack_external(std::string_view representation, const Data& data, MutableBytes packed,
+                    Count position) {
+  const Count size = pack_external_size(representation, data.count(), *data.datatype);
+  datatype::to_external32(*data.datatype->type, data.buffer,
+                          packed_part(packed, position, size).data());
+  return position + size;
+}
+
+Count unpack_external(std::string_view representation, ByteView packed, Count position,
+                      const Data& data) {
+  const Count size = pack_external_size(representation, data.count(), *data.datatype);
+  datatype::from_external32(*data.datatype->type, packed_part(packed, position, size).data(),
+                            data.buffer, static_cast<Count>(data.buffer.size));
+  return position + size;
+}
+
+Count pack_external_size(std::string_view representation, Count count, const Datatype& datatype) {
+  if (representation != "external32") {
+    fail(ErrorClass::kUnsupportedDatarep, "data are packed in 'external32', not in {}",
+         in_quotes(representation));
+  }
+  const TypePtr stored =
+      datatype::stored_form(datatype.type, datatype::external32_size, dialect().arrays);
+  return static_cast<Count>(stored->packed_size(count));
 }
 
 }  // namespace railmpi::mpi

@@ -49,6 +49,8 @@ struct Data {
 
   // What an operation must hold if it outlasts its call.
   Ref<Datatype> keep() const { return buffer.contiguous() ? Ref<Datatype>() : Ref(*datatype); }
+  // How many elements it has, if they hold anything.
+  Count count() const { return *datatype->type->count_in(static_cast<Count>(buffer.size)); }
 };
 
 // Throws if there is data at or near the null address. A null base is right only as MPI_BOTTOM,
@@ -67,6 +69,12 @@ TypePtr type_create_darray(int processes, int rank, Numbers sizes, Numbers distr
                            datatype::Form);
 Ref<Datatype> type_dup(const Datatype&);
 TypePtr type_match_size(TypeClass, int size);
+// The same arguments give the same datatype, which counts as predefined.
+Ref<Datatype> type_create_f90_integer(int range);
+Ref<Datatype> type_create_f90_real(int precision, int range);
+Ref<Datatype> type_create_f90_complex(int precision, int range);
+// Empty if no pair has these parts.
+Ref<Datatype> type_get_value_index(const Datatype& value, const Datatype& index);
 void type_commit(Datatype&);
 void type_free(Datatype&);
 
@@ -99,5 +107,10 @@ Status status_set_elements(Status, const Datatype&, Count elements);
 Count pack(const Data&, MutableBytes packed, Count position, const Comm&);
 Count unpack(ByteView packed, Count position, const Data&, const Comm&);
 Count pack_size(Count count, const Datatype&, const Comm&);
+Count pack_external(std::string_view representation, const Data&, MutableBytes packed,
+                    Count position);
+Count unpack_external(std::string_view representation, ByteView packed, Count position,
+                      const Data&);
+Count pack_external_size(std::string_view representation, Count count, const Datatype&);
 
 }  // namespace railmpi::mpi
