@@ -1,4 +1,4 @@
-// MPICH's ABI, which Intel MPI, MVAPICH and Cray share: handles are ints.
+// MPICH's ABI, which Intel MPI, MVAPICH and Cray share: handles are ints, but for MPI_File.
 #pragma once
 
 #include <mpi.h>
@@ -12,10 +12,14 @@ namespace railmpi::abi {
 
 struct Traits {
   static std::uintptr_t to_integer(int handle) { return static_cast<mpi::Handle>(handle); }
+  // Keeps every bit, so that garbage never passes for a file.
+  static std::uintptr_t to_integer(MPI_File handle) {
+    return reinterpret_cast<std::uintptr_t>(handle);
+  }
 
   template <typename CHandle>
   static CHandle to_handle(mpi::Handle handle) {
-    return static_cast<CHandle>(handle);
+    return (CHandle)std::uintptr_t{handle};  // NOLINT: an int, or a file's pointer
   }
 
   // The fields of a status that are the library's own.

@@ -1,0 +1,24 @@
+// The calls that read and write.
+#pragma once
+
+#include "mpi/file/file.hpp"
+#include "mpi/request.hpp"
+
+namespace railmpi::mpi::file {
+
+enum class Manner : std::uint8_t { kAlone, kShared, kAll, kOrdered };
+
+struct Call {
+  Direction direction;
+  Manner manner;
+  // Without one, a file pointer is used and moved on.
+  std::optional<Offset> offset;
+};
+
+Status access(File&, const Call&, const Data&);
+// One that is not collective is carried out at once, and keeps a failure of the file for its wait.
+Request& start_access(File&, const Call&, const Data&);
+void begin_access(File&, const Call&, const Data&);
+Status end_access(File&, Direction);
+
+}  // namespace railmpi::mpi::file
