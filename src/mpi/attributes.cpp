@@ -79,6 +79,10 @@ Ref<Keyval> type_create_keyval(CopyCallback on_copy, DeleteCallback on_delete) {
   return make<Keyval>(Keyval::Owner::kType, std::move(on_copy), std::move(on_delete));
 }
 
+Ref<Keyval> win_create_keyval(CopyCallback on_copy, DeleteCallback on_delete) {
+  return make<Keyval>(Keyval::Owner::kWin, std::move(on_copy), std::move(on_delete));
+}
+
 void free_keyval(Keyval& key) {
   refuse_predefined(key, "freed");
   if (std::exchange(key.freed, true)) {

@@ -1,4 +1,4 @@
-// Values that the program hangs on communicators and datatypes.
+// Values that the program hangs on communicators, datatypes and windows.
 #pragma once
 
 #include <functional>
@@ -21,7 +21,7 @@ class Keyval final : public Object {
   static constexpr Species kSpecies{HandleKind::kKeyval, ErrorClass::kKeyval, "attribute key"};
   static inline constinit Lasting<Registry> registry;
 
-  enum class Owner : std::uint8_t { kComm, kType };
+  enum class Owner : std::uint8_t { kComm, kType, kWin };
 
   explicit Keyval(CommKey key) : Object(kSpecies, *registry), builtin(key) {}
   Keyval(Owner owner, CopyCallback on_copy, DeleteCallback on_delete);
@@ -58,6 +58,7 @@ class Attributed : public Object {
 
 Ref<Keyval> comm_create_keyval(CopyCallback, DeleteCallback);
 Ref<Keyval> type_create_keyval(CopyCallback, DeleteCallback);
+Ref<Keyval> win_create_keyval(CopyCallback, DeleteCallback);
 void free_keyval(Keyval&);
 void set_attr(Attributed&, Keyval&, void* value);
 std::optional<void*> get_attr(const Attributed&, const Keyval&);
