@@ -90,6 +90,9 @@ class _Entry:
         for p in self._function.parameters:
             if p.direction in ("out", "inout") and not p.length and not p.kind.nullable:
                 lines.append(f'abi::pointer({p.name}, "{p.name}");')
+                # A communicator, or its like, that could not be made is the null one.
+                if p.direction == "out" and p.kind.owner and p.kind.null:
+                    lines.append(f"*{p.name} = {p.kind.null};")
         return lines
 
     def _read(self, parameter: Parameter) -> str:

@@ -54,6 +54,26 @@ std::optional<Buffer> buffer_of(const std::optional<Data>& data) {
   return data->buffer;
 }
 
+[[noreturn, gnu::cold]] void refuse_alias() {
+  fail(ErrorClass::kBuffer, "sendbuf and recvbuf are the same memory, which needs MPI_IN_PLACE");
+}
+
+// Finds the overlap that programs commit by mistake: this rank's own block, in both buffers.
+void check_apart(const Buffer& one, const Buffer& other) {
+  if (one.base == other.base && one.layout == other.layout && one.size != 0 && other.size != 0) {
+    refuse_alias();
+  }
+}
+
+void check_own_block_apart(const Comm& comm, const std::optional<Data>& own, const Blocks& all) {
+  if (own && !comm.inter()) check_apart(own->buffer, all[comm.rank()]);
+}
+
+void check_blocks_apart(const Comm& comm, const collective::Blocks& send,
+                        const collective::Blocks& receive) {
+  if (!comm.inter()) check_apart(send[comm.rank()], receive[comm.rank()]);
+}
+
 // How many elements a rank gives to a reduction, and how many it gets.
 struct Share {
   Count given;
@@ -68,6 +88,7 @@ Request* perform_reduction(Manner manner, Operand send, void* receive, Share sha
   const datatype::Type& type = *datatype.type;
   if (send) check_address("sendbuf", *send, share.given, type);
   check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
+  if (send == receive && share.given != 0 && share.got != 0 && type.size() != 0) refuse_alias();
   const Operands operands{send, receive, op.on(datatype)};
   const auto plan = [&](Schedule& schedule) { algorithm(schedule, operands, rest...); };
   return perform(manner, comm, plan, datatype);
@@ -84,6 +105,7 @@ Request* bcast(const Data& data, int root, Comm& comm, Manner manner) {
 
 Request* gather(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm,
                 Manner manner) {
+  if (root == comm.rank()) check_own_block_apart(comm, send, receive);
   const auto plan = [&](Schedule& schedule) {
     collective::gather(schedule, buffer_of(send), receive, root);
   };
@@ -92,6 +114,7 @@ Request* gather(const std::optional<Data>& send, const Blocks& receive, int root
 
 Request* gatherv(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm,
                  Manner manner) {
+  if (root == comm.rank()) check_own_block_apart(comm, send, receive);
   const auto plan = [&](Schedule& schedule) {
     collective::gatherv(schedule, buffer_of(send), receive, root);
   };
@@ -100,6 +123,7 @@ Request* gatherv(const std::optional<Data>& send, const Blocks& receive, int roo
 
 Request* scatter(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm,
                  Manner manner) {
+  if (root == comm.rank()) check_own_block_apart(comm, receive, send);
   const auto plan = [&](Schedule& schedule) {
     collective::scatter(schedule, send, buffer_of(receive), root);
   };
@@ -108,6 +132,7 @@ Request* scatter(const Blocks& send, const std::optional<Data>& receive, int roo
 
 Request* scatterv(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm,
                   Manner manner) {
+  if (root == comm.rank()) check_own_block_apart(comm, receive, send);
   const auto plan = [&](Schedule& schedule) {
     collective::scatterv(schedule, send, buffer_of(receive), root);
   };
@@ -116,6 +141,7 @@ Request* scatterv(const Blocks& send, const std::optional<Data>& receive, int ro
 
 Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm& comm,
                    Manner manner) {
+  check_own_block_apart(comm, send, receive);
   const auto plan = [&](Schedule& schedule) {
     collective::allgather(schedule, buffer_of(send), receive);
   };
@@ -124,12 +150,14 @@ Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm&
 
 Request* alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm& comm,
                   Manner manner) {
+  if (send) check_blocks_apart(comm, *send, receive);
   const auto plan = [&](Schedule& schedule) { collective::alltoall(schedule, send, receive); };
   return perform(manner, comm, plan, send, receive);
 }
 
 Request* alltoallw(const std::optional<TypedBlocks>& send, const TypedBlocks& receive, Comm& comm,
                    Manner manner) {
+  if (send) check_blocks_apart(comm, send->view(), receive.view());
   const auto plan = [&](Schedule& schedule) {
     collective::alltoall(schedule, send ? std::optional(send->view()) : std::nullopt,
                          receive.view());

@@ -44,6 +44,9 @@ void op_free(Op& op) {
 void reduce_local(const void* in, void* inout, Count count, Datatype& datatype, const Op& op) {
   check_address("inbuf", in, count, *datatype.type);
   check_address("inoutbuf", inout, count, *datatype.type);
+  if (in == inout && count != 0 && datatype.type->size() != 0) {
+    fail(ErrorClass::kBuffer, "inbuf and inoutbuf are the same memory");
+  }
   // The program's function may free the datatype.
   const Ref<Datatype> held(datatype);
   op.on(datatype).apply(in, inout, count);

@@ -165,10 +165,11 @@ static void check_errors(void) {
   const MPI_Comm world = MPI_COMM_WORLD;
   const int zero = 0, one = 1, minus = -1;
   int number = 0;
-  MPI_Comm made;
+  MPI_Comm made = world;
   CHECK_CLASS(MPI_Neighbor_allgather(in, 1, MPI_INT, out, 1, MPI_INT, world), MPI_ERR_TOPOLOGY);
   CHECK_CLASS(MPI_Graphdims_get(world, &number, &number), MPI_ERR_TOPOLOGY);
   CHECK_CLASS(MPI_Graph_create(world, 1, &one, &one, 0, &made), MPI_ERR_RANK);
+  CHECK(made == MPI_COMM_NULL);
   CHECK_CLASS(MPI_Graph_create(world, 1, &minus, &zero, 0, &made), MPI_ERR_ARG);
   CHECK_CLASS(MPI_Graph_create(world, world_size + 1, (int[9]){0}, &zero, 0, &made), MPI_ERR_ARG);
   CHECK_CLASS(
