@@ -228,7 +228,8 @@ Request* scan(Operand send, void* receive, Count count, Datatype& datatype, cons
 
 Request* exscan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
                 Comm& comm, Manner manner) {
-  const Share share{count, comm.rank() == 0 ? 0 : count};
+  // Rank 0 gets nothing, but must not go on alone when the others refuse an alias.
+  const Share share{count, comm.rank() == 0 && send != receive ? 0 : count};
   return perform_reduction(manner, send, receive, share, datatype, op, comm, collective::exscan,
                            count);
 }

@@ -147,6 +147,7 @@ static void check_errors(void) {
   CHECK_CLASS(MPI_Allgather(&in[world_rank], 1, MPI_INT, in, 1, MPI_INT, MPI_COMM_WORLD),
               MPI_ERR_BUFFER);
   CHECK_CLASS(MPI_Scatter(in, 1, MPI_INT, in, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
+  CHECK_CLASS(MPI_Exscan(in, in, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_ERR_BUFFER);
   CHECK_CLASS(MPI_Reduce_local(in, in, 1, MPI_INT, MPI_SUM), MPI_ERR_BUFFER);
   CHECK_CLASS(MPI_Allreduce(NULL, NULL, 0, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_SUCCESS);
   reset(0);
