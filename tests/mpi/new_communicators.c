@@ -1,4 +1,6 @@
 /* Communicators made at the same time, from groups alone, and by hardware. ranks: 4 1 3 */
+#include <pthread.h>
+
 #include "collective.h"
 
 /* Every rank sends to itself on each, so any two with one context would swap messages. */
@@ -44,6 +46,33 @@ static void check_rival_duplicates(void) {
   MPI_Comm_dup(MPI_COMM_WORLD, &copies[kCopies]);
   MPI_Waitall(kCopies, requests, MPI_STATUSES_IGNORE);
   check_distinct_and_free(copies, kCopies + 1);
+}
+
+enum { kThreads = 3, kEach = 8 };
+
+/* Makes a chain of communicators from the first, in two ways. */
+static void* make_chain(void* first) {
+  MPI_Comm* chain = first;
+  MPI_Group everyone;
+  MPI_Comm_group(chain[0], &everyone);
+  for (int i = 1; i < kEach; ++i) {
+    if (i % 2) MPI_Comm_dup(chain[i - 1], &chain[i]);
+    if (i % 2 == 0) MPI_Comm_create_group(chain[i - 1], everyone, 0, &chain[i]);
+  }
+  MPI_Group_free(&everyone);
+  return NULL;
+}
+
+static void check_rival_threads(void) {
+  MPI_Comm comms[kThreads * kEach];
+  pthread_t threads[kThreads];
+  for (size_t i = 0; i < kThreads; ++i) MPI_Comm_dup(MPI_COMM_WORLD, &comms[i * kEach]);
+  for (size_t i = 0; i < kThreads; ++i) {
+    MPI_Comm* chain = &comms[(i + world_rank) % kThreads * kEach];
+    CHECK_EQUAL(pthread_create(&threads[i], NULL, make_chain, chain), 0);
+  }
+  for (size_t i = 0; i < kThreads; ++i) pthread_join(threads[i], NULL);
+  check_distinct_and_free(comms, LENGTH(comms));
 }
 
 static int has_hint(MPI_Comm comm, const char* key, const char* expected) {
@@ -169,8 +198,13 @@ static void check_hardware(void) {
 }
 
 int main(void) {
-  start_test();
+  int provided = 0;
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+  CHECK_EQUAL(provided, MPI_THREAD_MULTIPLE);
+  MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &world_size);
   check_rival_duplicates();
+  check_rival_threads();
   check_hints();
   check_from_group();
   if (world_size > 1) check_from_groups();
