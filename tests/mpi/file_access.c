@@ -119,6 +119,26 @@ static void test_starts_do_not_wait(void) {
   CHECK(file == MPI_FILE_NULL && access(path, F_OK) != 0);
 }
 
+/* Large enough to go on in the background, and a freed request is still carried out. */
+static void test_overlapped_writes(void) {
+  enum { kSize = 100000 };
+  MPI_File file = open_scratch(MPI_INFO_NULL);
+  MPI_Request requests[2];
+  MPI_Status status;
+  static char data[2 * kSize], read[2 * kSize];
+  fill_pattern(data, sizeof data, rank);
+  OK(MPI_File_seek(file, rank * sizeof data, MPI_SEEK_SET));
+  OK(MPI_File_iwrite(file, data, kSize, MPI_CHAR, &requests[0]));
+  OK(MPI_File_iwrite(file, data + kSize, kSize, MPI_CHAR, &requests[1]));
+  OK(MPI_Request_free(&requests[1]));
+  for (int done = 0; !done;) OK(MPI_Test(&requests[0], &done, &status));
+  CHECK_EQUAL(count_of(&status, MPI_CHAR), kSize);
+  OK(MPI_File_sync(file));
+  OK(MPI_File_read_at(file, rank * sizeof data, read, sizeof read, MPI_CHAR, &status));
+  CHECK(has_pattern(read, sizeof read, rank));
+  OK(MPI_File_close(&file));
+}
+
 static void test_shared_pointer(void) {
   enum { kRecords = 10 };
   MPI_File file = open_scratch(MPI_INFO_NULL);
@@ -241,6 +261,7 @@ int main(void) {
   for (int round = 0; round < 16; ++round) test_random_view(file, round);
   OK(MPI_File_close(&file));
   test_starts_do_not_wait();
+  test_overlapped_writes();
   test_shared_pointer();
   test_atomic_mode();
   test_sizes_and_appending();

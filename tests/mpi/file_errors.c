@@ -54,6 +54,9 @@ static void test_full_disk(void) {
   CHECK_EQUAL(count_of(&status, MPI_INT), 0);
   OK(MPI_File_iwrite(file, data, kCount, MPI_INT, &request));
   CHECK_CLASS(MPI_Wait(&request, &status), MPI_ERR_NO_SPACE);
+  static char large[1 << 20];
+  OK(MPI_File_iwrite_shared(file, large, sizeof large, MPI_CHAR, &request));
+  CHECK_CLASS(MPI_Wait(&request, &status), MPI_ERR_NO_SPACE);
   CHECK_CLASS(MPI_File_write_ordered(file, data, rank == ranks - 1, MPI_INT, &status),
               MPI_ERR_NO_SPACE);
 

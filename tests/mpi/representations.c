@@ -7,7 +7,7 @@
 
 #define CHECK_PACKED(type, value, datatype, bytes)                    \
   do {                                                                \
-    type original = value, copy = 0;                                  \
+    type original = (value), copy = 0;                                \
     round_trip(&original, &copy, datatype, bytes, sizeof(bytes) - 1); \
     CHECK(copy == original);                                          \
   } while (0)

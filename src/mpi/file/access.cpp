@@ -5,6 +5,9 @@
 namespace railmpi::mpi::file {
 namespace {
 
+// A smaller access is not worth waking another thread for.
+constexpr Count kLeastInBackground = 64 * kKiB;
+
 bool is_collective(const Call& call) {
   return call.manner == Manner::kAll || call.manner == Manner::kOrdered;
 }
@@ -24,8 +27,8 @@ void place(File& file, const Call& call, Transfer& transfer) {
   file.position += transfer.etypes();
 }
 
-Status move_alone(File& file, Transfer& transfer) {
-  transfer.move_alone(file.storage, file.atomic);
+Status move_alone(Transfer& transfer, Storage& storage, bool atomic) {
+  transfer.move_alone(storage, atomic);
   return transfer.finish();
 }
 
@@ -56,21 +59,37 @@ Status wait_for(const JointAccess& access) {
 // An access cannot be taken back, so it always runs to its end.
 class Uncancellable : public Activity {
  public:
-  void start() final {}
   void cancel() final {}
 };
 
-class Finished final : public Uncancellable {
+class Lone final : public Uncancellable {
  public:
-  Finished(File& file, Transfer& transfer) {
-    outcome_.attempt([&] { status_ = move_alone(file, transfer); });
+  Lone(File& file, const Call& call, const Data& data)
+      : file_(file), transfer_(file.view, call.direction, data) {
+    place(file, call, transfer_);
+    job_.work = [this, &storage = file.storage, atomic = file.atomic] {
+      outcome_.attempt([&] { status_ = move_alone(transfer_, storage, atomic); });
+    };
   }
 
-  bool done() override { return true; }
+  void start() override {
+    // Locks do not tell one opening's threads apart, and only the program's may call it back.
+    const bool calls_back = transfer_.direction() == Direction::kRead && transfer_.converts();
+    if (transfer_.part().size >= kLeastInBackground && !file_.atomic && !calls_back) {
+      file_.worker.add(job_);
+    } else {
+      job_.work();
+      job_.done = true;
+    }
+  }
+  bool done() override { return job_.done; }
   void conclude(bool /*watches*/) override { outcome_.check(); }
   Status status() const override { return status_; }
 
  private:
+  File& file_;
+  Transfer transfer_;
+  Worker::Job job_;
   Outcome outcome_;
   Status status_;
 };
@@ -79,6 +98,7 @@ class Queued final : public Uncancellable {
  public:
   explicit Queued(std::shared_ptr<JointAccess> access) : access_(std::move(access)) {}
 
+  void start() override {}
   bool done() override { return access_->done(); }
   void conclude(bool /*watches*/) override { access_->outcome().check(); }
   Status status() const override { return access_->status(); }
@@ -94,7 +114,7 @@ Status access(File& file, const Call& call, const Data& data) {
   if (is_collective(call)) return wait_for(*start_jointly(file, call, data));
   Transfer transfer(file.view, call.direction, data);
   place(file, call, transfer);
-  return move_alone(file, transfer);
+  return move_alone(transfer, file.storage, file.atomic);
 }
 
 Request& start_access(File& file, const Call& call, const Data& data) {
@@ -102,9 +122,7 @@ Request& start_access(File& file, const Call& call, const Data& data) {
   if (is_collective(call)) {
     return started_request(&file, std::make_unique<Queued>(start_jointly(file, call, data)));
   }
-  Transfer transfer(file.view, call.direction, data);
-  place(file, call, transfer);
-  return started_request(&file, std::make_unique<Finished>(file, transfer));
+  return started_request(&file, std::make_unique<Lone>(file, call, data));
 }
 
 void begin_access(File& file, const Call& call, const Data& data) {

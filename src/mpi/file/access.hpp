@@ -16,7 +16,7 @@ struct Call {
 };
 
 Status access(File&, const Call&, const Data&);
-// One that is not collective is carried out at once, and keeps a failure of the file for its wait.
+// A failure of the file is kept for the call that completes the request.
 Request& start_access(File&, const Call&, const Data&);
 void begin_access(File&, const Call&, const Data&);
 Status end_access(File&, Direction);

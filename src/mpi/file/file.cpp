@@ -19,7 +19,10 @@ using Work = std::function<void()>;
 // A blocking collective call on a file, which fails on every rank or on none.
 class JointCall : Pinned {
  public:
-  explicit JointCall(File& file) : team_(file.comm->team) { file.queue.drain(); }
+  explicit JointCall(File& file) : team_(file.comm->team) {
+    file.queue.drain();
+    file.worker.drain();
+  }
 
   void attempt(const Work& work) { outcome_.attempt(work); }
   bool first() const { return team_.rank == 0; }
@@ -121,6 +124,7 @@ void take_hints(File& file, JointCall& call, const Info* given) {
 
 void close_storage(File& file) {
   JointCall call(file);
+  file.worker.stop();
   Outcome closing;
   if (!file.mode.delete_on_close) closing.attempt([&] { file.storage.sync(); });
   closing.attempt([&] { file.storage.close(); });

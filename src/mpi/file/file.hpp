@@ -7,6 +7,7 @@
 #include "mpi/file/hints.hpp"
 #include "mpi/file/joint_access.hpp"
 #include "mpi/file/shared_pointer.hpp"
+#include "mpi/file/worker.hpp"
 
 namespace railmpi::mpi::file {
 
@@ -58,6 +59,7 @@ class File final : public ErrorOwner {
   Offset position = 0;
   SharedPointer shared_pointer;
   JointQueue queue;
+  Worker worker;
   std::optional<Split> split;
 };
 

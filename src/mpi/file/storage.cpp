@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 
@@ -94,7 +95,7 @@ Count Storage::read(Offset offset, MutableBytes room) const {
 
 // After a short write, the next one gives the reason.
 void Storage::write(Offset offset, ByteView data) {
-  changed_ = true;
+  std::atomic_ref(changed_).store(true, std::memory_order_relaxed);
   while (!data.empty()) {
     const Count put =
         despite_signals([&] { return pwrite(fd_.get(), data.data(), data.size(), offset); });

@@ -44,7 +44,7 @@ class Storage {
 
   // Returns less than was asked for only at the end of the file.
   Count read(Offset, MutableBytes room) const;
-  // Writes everything, or throws.
+  // Writes everything, or throws. Two threads may read and write at once.
   void write(Offset, ByteView data);
   void resize(Offset size);
   void allocate(Offset size);

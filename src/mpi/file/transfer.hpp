@@ -18,6 +18,7 @@ class Transfer : Pinned {
 
   Direction direction() const { return direction_; }
   const View& view() const { return *view_; }
+  bool converts() const { return stored_type_ != nullptr; }
   // Its part of the view's stream.
   const Run& part() const { return part_; }
   // The data, in the form that the file has.
