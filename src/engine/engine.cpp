@@ -109,7 +109,7 @@ void Engine::cancel(Request& request) {
     case Request::Stage::kDone: return;
   }
   request.cancelled_ = true;
-  request.stage_ = Request::Stage::kDone;
+  request.finish();
 }
 
 }  // namespace railmpi::engine

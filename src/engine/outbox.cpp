@@ -54,7 +54,7 @@ bool Outbox::send_next_message(Peer& peer) {
                      !peer.throttles_us;
   if (eager) {
     if (!peer.try_send_eager(send.envelope_, send.buffer_)) return false;
-    send.stage_ = Request::Stage::kDone;
+    send.finish();
   } else if (!rendezvous_.try_announce(peer, send)) {
     return false;
   }

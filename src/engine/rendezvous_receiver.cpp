@@ -22,7 +22,7 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, transport::Connecti
   if (attached) receive.buffer_.unpack(0, reader.get_raw(wanted));
   if (attached || wanted == 0) {
     peer.send_control(wire::Taken{.sender = announce.sender, .size = announce.size});
-    receive.stage_ = Request::Stage::kDone;
+    receive.finish();
     return;
   }
   if (receive.truncated()) {
@@ -112,7 +112,7 @@ void RendezvousReceiver::settle(wire::TransferId id, std::size_t size) {
   Transfer& transfer = transfers_[id];
   transfer.remaining -= size;
   if (transfer.remaining != 0) return;
-  transfer.request->stage_ = Request::Stage::kDone;
+  transfer.request->finish();
   transfers_.remove(id);
 }
 

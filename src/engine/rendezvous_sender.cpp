@@ -87,7 +87,7 @@ void RendezvousSender::cancel(Peer& peer, const Request& send) {
 void RendezvousSender::on_cancelled(Peer& peer, const wire::Cancelled& cancelled) {
   Transfer& transfer = transfers_.named_by(peer, cancelled.sender, 0);
   transfer.request->cancelled_ = true;
-  transfer.request->stage_ = Request::Stage::kDone;
+  transfer.request->finish();
   transfers_.remove(cancelled.sender);
 }
 
@@ -96,7 +96,7 @@ void RendezvousSender::settle(Peer& peer, wire::TransferId id, std::size_t size)
   transfer.remaining -= size;
   if (transfer.remaining != 0) return;
   peer.count_message(transfer.request->buffer_.size);
-  transfer.request->stage_ = Request::Stage::kDone;
+  transfer.request->finish();
   transfers_.remove(id);
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "base/list.hpp"
 #include "datatype/buffer.hpp"
@@ -33,12 +34,25 @@ struct Arrival {
   std::size_t size = 0;
 };
 
+// Spares work that waits for a request from polling it.
+class Watcher {
+ public:
+  // Called from deep in the engine, perhaps on the service thread. It may only attach a task.
+  virtual void on_done() = 0;
+
+ protected:
+  ~Watcher() = default;
+};
+
 // Its owner keeps it, and its buffer, in place from the start of an operation until done(). It may
 // then be started again.
 class Request : public ListNode<> {
  public:
   bool done() const { return stage_ == Stage::kDone; }
   bool cancelled() const { return cancelled_; }
+
+  // For a request that is not done. The watcher is told once.
+  void watch(Watcher& watcher) { watcher_ = &watcher; }
 
   // These describe a receive that is done and was not cancelled.
   int source() const { return envelope_.source; }
@@ -66,7 +80,13 @@ class Request : public ListNode<> {
     envelope_ = envelope;
     sent_size_ = payload.size();
     buffer_.unpack(0, payload.first(received_size()));
+    finish();
+  }
+  [[gnu::always_inline]] void finish() {
     stage_ = Stage::kDone;
+    if (watcher_ != nullptr) [[unlikely]] {
+      std::exchange(watcher_, nullptr)->on_done();
+    }
   }
 
   Stage stage_ = Stage::kDone;
@@ -74,6 +94,7 @@ class Request : public ListNode<> {
   bool cancelled_ = false;
   Envelope envelope_;
   datatype::Buffer buffer_;
+  Watcher* watcher_ = nullptr;
   std::size_t sent_size_ = 0;
   // A receive's place in the order of posting.
   std::uint64_t order_ = 0;

@@ -14,7 +14,6 @@ void CollectiveActivity::start() {
   running_ = true;
   schedule_->start();
   run_until_blocked();
-  if (running_) runtime->engine->attach(*this);
 }
 
 void CollectiveActivity::conclude(bool watches) {
@@ -26,10 +25,11 @@ void CollectiveActivity::cancel() {
   fail(ErrorClass::kRequest, "a collective cannot be cancelled");
 }
 
+void CollectiveActivity::on_done() { schedule_->team().engine->attach(*this); }
+
 bool CollectiveActivity::advance() {
-  if (!schedule_->awaited().done()) return false;
+  schedule_->team().engine->detach(*this);
   run_until_blocked();
-  if (!running_) runtime->engine->detach(*this);
   return true;
 }
 
@@ -38,6 +38,7 @@ void CollectiveActivity::run_until_blocked() {
     running_ = wants_another_run();
     if (running_) schedule_->start();
   }
+  if (running_) schedule_->awaited().watch(*this);
 }
 
 }  // namespace railmpi::mpi

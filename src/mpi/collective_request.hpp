@@ -10,9 +10,12 @@
 
 namespace railmpi::mpi {
 
+// It is a task only from the end of the transfer that held it up until its next steps are taken, so
+// those that wait cost a poll nothing.
+//
 // Its request keeps the communicator alive. An operation needs no keeping, since the schedule has
 // a copy.
-class CollectiveActivity : public Activity, private engine::Task {
+class CollectiveActivity : public Activity, private engine::Task, private engine::Watcher {
  public:
   template <typename Plan>
   CollectiveActivity(collective::Team& team, Plan&& plan, bool persistent)
@@ -37,6 +40,7 @@ class CollectiveActivity : public Activity, private engine::Task {
   virtual bool wants_another_run() { return false; }
 
  private:
+  void on_done() final;
   bool advance() final;
   void run_until_blocked();
 
