@@ -14,7 +14,8 @@ _ENTRY = re.compile(
 _PARAMETER = re.compile(
     r"(?P<name>\w+): (?:(?P<direction>out|inout|via|frees|fills) )?(?P<kind>\w+)"
     r"(?:\[(?P<length>[\w.]+)\])?(?:\((?P<others>[\w, ]+)\))?"
-    r"(?P<qualifiers>(?: (?:in_place|at_root|at_member|at_either|if_sources|if_destinations|unchecked))*)"
+    r"(?P<qualifiers>(?: (?:in_place|at_root|at_member|at_either"
+    r"|if_sources|if_destinations|unchecked))*)"
 )
 
 

@@ -64,7 +64,8 @@ const Shape& shape_of(const Comm& comm, const char* kind) {
 
 }  // namespace
 
-Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler& errhandler)
+Comm::Comm(const Ref<Group>& local, Ref<Group> remote, engine::ContextId context,
+           Errhandler& errhandler)
     : Comm(local, std::move(remote), context, errhandler, hierarchy_of(*local)) {}
 
 Comm::Comm(const Comm& original, engine::ContextId context)

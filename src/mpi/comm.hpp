@@ -25,7 +25,7 @@ class Comm final : public ErrorOwner {
   static constexpr engine::ContextId kContexts = 3;
 
   // `remote` is empty but for an intercommunicator.
-  Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler&);
+  Comm(const Ref<Group>& local, Ref<Group> remote, engine::ContextId context, Errhandler&);
   // Has the original's groups, topology and error handler.
   Comm(const Comm& original, engine::ContextId context);
 

@@ -55,3 +55,11 @@ def test_a_mistake_is_named_with_its_line(generate, entry, message):
     result = generate(f"[New]\nPoke()\n{entry}\n")
     assert result.returncode == 1
     assert f"new.txt:3: {message}" in result.stderr
+
+
+def test_a_collective_has_three_forms(generate, tmp_path):
+    assert generate("[New]\nShare_out(n: count) collective\n").returncode == 0
+    header = (tmp_path / "mpi.h").read_text()
+    assert "int MPI_Share_out(int n);" in header
+    assert "int MPI_Ishare_out_c(MPI_Count n, MPI_Request* request);" in header
+    assert "int MPI_Share_out_init(int n, MPI_Info info, MPI_Request* request);" in header

@@ -162,7 +162,7 @@ static void check_many_edges(void) {
 }
 
 static void check_errors(void) {
-  const MPI_Comm world = MPI_COMM_WORLD;
+  MPI_Comm world = MPI_COMM_WORLD;
   const int zero = 0, one = 1, minus = -1;
   int number = 0;
   MPI_Comm made = world;
