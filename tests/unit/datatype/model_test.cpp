@@ -5,6 +5,9 @@
 #include <random>
 
 #include "datatype/constructors.hpp"
+#include "datatype/external32.hpp"
+#include "datatype/runs.hpp"
+#include "datatype/stored.hpp"
 #include "unit/datatype/property.hpp"
 #include "unit/datatype/type_map.hpp"
 
@@ -124,6 +127,51 @@ TEST(TypeModel, BasicElementsAreCounted) {
         ++elements;
         require(type->basic_elements_in(bytes) == elements, "elements");
         require(type->size_of_basic_elements(elements) == bytes, "bytes");
+      }
+    }
+  });
+}
+
+TEST(TypeModel, RunsHoldTheSameBytes) {
+  check_property(400, [] {
+    const Array array(1);
+    const Layout layout(array.sample.type->shape().pattern, array.sample.type->extent());
+    for_random_fragments(array.places.size(), [&](Count offset, Count length) {
+      std::vector<Displacement> places;
+      for (const datatype::Run& run : runs_of(layout, -array.lowest, offset, length)) {
+        for (Displacement place = run.start; place < run.end(); ++place) places.push_back(place);
+      }
+      require(std::ranges::equal(places, std::span(array.places).subspan(offset, length)), "runs");
+      require(locate(layout, offset) - array.lowest == places.front(), "first byte");
+    });
+  });
+}
+
+TEST(TypeModel, OrderFollowsTheBytes) {
+  check_property(800, [] {
+    const auto [type, map] = pick_type(kDepth);
+    const std::vector<Displacement> places = map.bytes();
+    const Order order = order_of(*type->shape().pattern);
+    const bool ascends = std::ranges::adjacent_find(places, std::greater_equal()) == places.end();
+    require((order == Order::kForward) == ascends, "forward");
+  });
+}
+
+// The samples' only type whose bytes are not simply reversed is long double, which has 16.
+TEST(TypeModel, External32ReversesEachElement) {
+  check_property(400, [] {
+    const Array array(1);
+    const Type& type = *array.sample.type;
+    const Bytes native = array.packed();
+    require(stored_form(array.sample.type, external32_size)->size() == type.size(), "size");
+    Bytes external(native.size());
+    to_external32(type, array.buffer(), external.data());
+    for (Count offset = 0; offset < std::ssize(native);) {
+      for (const auto& [displacement, size] : array.sample.map.entries) {
+        const ByteView element = ByteView(native).subspan(offset, size);
+        require(size == 16 || std::equal(element.rbegin(), element.rend(), &external[offset]),
+                "element");
+        offset += size;
       }
     }
   });
