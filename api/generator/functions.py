@@ -9,7 +9,7 @@ from .source import Line, read_lines
 
 _ENTRY = re.compile(
     r"(?P<name>\w+)\((?P<parameters>.*?)\)(?: -> (?P<returns>\w+))?(?: = (?P<core>\S+))?"
-    r"(?P<flags>(?: (?:anytime|unlocked|with_form|collective|only=\w+|errors=\S+))*)"
+    r"(?P<flags>(?: (?:anytime|tool|unlocked|with_form|collective|only=\w+|errors=\S+))*)"
 )
 _PARAMETER = re.compile(
     r"(?P<name>\w+): (?:(?P<direction>out|inout|via|frees|fills) )?(?P<kind>\w+)"

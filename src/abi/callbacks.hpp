@@ -28,6 +28,7 @@ mpi::ErrorCallback error_callback(const char* name, void (*function)(CHandle*, i
   return {owner_kind, [function = pointer(function, name)](mpi::Handle owner, int code) {
             auto handle = Traits::to_handle<CHandle>(owner);
             function(&handle, &code);
+            return code;
           }};
 }
 

@@ -19,6 +19,8 @@ constinit Dialect adopted{};
 void adopt(const Dialect& dialect) {
   adopted = dialect;
   request_pool->open();
+  Comm::registry->reserve(dialect.comm_world);
+  Comm::registry->reserve(dialect.comm_self);
   make<Group>(engine::PeerList())->predefine(dialect.group_empty);
   make<Info>()->predefine(dialect.info_env);
   make<Message>()->predefine(dialect.message_no_proc);

@@ -24,13 +24,16 @@ Comm* default_comm() {
   return find<Comm>(self_has_own_handler ? dialect().comm_self : dialect().comm_world);
 }
 
-void invoke(ErrorOwner* owner, std::string_view call, int code, std::string_view cause) {
+int invoke(ErrorOwner* owner, std::string_view call, int code, std::string_view cause) {
   if (owner == nullptr || owner->errhandler->action == Errhandler::Action::kEndJob) {
     end_job(1, fmt::format("{}: {} ({})", call, cause, name_of_code(code)));
   }
   // The callback may free the owner, or replace itself.
   const Ref<Errhandler> handler = owner->errhandler;
-  if (handler->action == Errhandler::Action::kCall) handler->callback.call(owner->handle(), code);
+  if (handler->action != Errhandler::Action::kCall) return code;
+  const Handle handle = owner->handle();
+  const auto pause = pause_turn();
+  return handler->callback.call(handle, code);
 }
 
 }  // namespace
@@ -62,8 +65,7 @@ int report_exception(std::string_view call, ErrorOwner* owner) {
   const Failure failure = current_failure();
   if (failure.owner) owner = failure.owner.get();
   remember_detail(failure.code, fmt::format("{}{}: {}", call, on_this_rank(), failure.cause));
-  invoke(owner != nullptr ? owner : default_comm(), call, failure.code, failure.cause);
-  return failure.code;
+  return invoke(owner != nullptr ? owner : default_comm(), call, failure.code, failure.cause);
 }
 
 Ref<Errhandler> create_errhandler(ErrorCallback callback) {

@@ -14,7 +14,8 @@ namespace railmpi::mpi {
 // A function of the program's, for the errors of one kind of object.
 struct ErrorCallback {
   HandleKind owner_kind{};
-  std::function<void(Handle owner, int code)> call;
+  // Returns the code for the call to return, since the function may change it.
+  std::function<int(Handle owner, int code)> call;
 };
 
 class Errhandler final : public Object {

@@ -14,6 +14,9 @@ class Info final : public Object {
   static constexpr Species kSpecies{HandleKind::kInfo, ErrorClass::kInfo, "info object"};
   static inline constinit Lasting<Registry> registry;
 
+  // MPI_MAX_INFO_VAL, in every ABI.
+  static constexpr std::size_t kLongestValue = 1024;
+
   struct Entry {
     std::string key;
     std::string value;

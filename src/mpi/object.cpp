@@ -31,6 +31,10 @@ void Registry::occupy(Label& label) {
 
 void Registry::vacate(Handle handle) { storage_[index_of(handle)] = &vacant[handle % 2]; }
 
+void Registry::vacate_all() {
+  for (Handle index = 0; index < used_; ++index) vacate(index);
+}
+
 void Registry::extend_to(std::size_t index) {
   if (index < used_) return;
   const std::size_t size = std::bit_ceil(index + 2);

@@ -79,6 +79,9 @@ class Registry {
   void give_back(Handle);
   void occupy(Label&);
   void vacate(Handle);
+  void vacate_all();
+  // For a predefined object that is made only after others may have been.
+  void reserve(Handle handle) { extend_to(index_of(handle)); }
 
  private:
   void extend_to(std::size_t index);

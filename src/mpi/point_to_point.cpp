@@ -5,6 +5,7 @@ namespace railmpi::mpi {
 using engine::SendMode;
 
 void send_and_wait(Data data, int dest, int tag, Comm& comm, SendMode mode) {
+  const Ref<Datatype> datatype = data.keep();
   engine::Request request;
   runtime->engine->send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
   runtime->engine->wait(request);
@@ -25,7 +26,7 @@ void ssend(const Data& data, int dest, int tag, Comm& comm) {
 
 void bsend(const Data& data, int dest, int tag, Comm& comm) {
   if (dest == kProcNull) return;
-  runtime->send_buffer.send(comm.peer(dest), comm.outgoing(tag), data.buffer);
+  send_buffer_for(comm).send(comm.peer(dest), comm.outgoing(tag), data.buffer);
 }
 
 Request& issend(const Data& data, int dest, int tag, Comm& comm) {
@@ -45,6 +46,7 @@ Status exchange(const Data& out, int dest, int send_tag, const Data& in, int sou
     send(out, dest, send_tag, comm);
     return Status::from_nobody();
   }
+  const Ref<Datatype> datatype = in.keep();
   const EngineAccess engine;
   // A send that leaves at once need not wait for the receive to be posted.
   const bool sent =

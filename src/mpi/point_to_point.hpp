@@ -45,6 +45,9 @@ template <typename Statuses>
   if (source == kProcNull) [[unlikely]] {
     return status.set(0, Status::from_nobody());
   }
+  // Another thread may free them during the wait.
+  const Ref<Comm> held(comm);
+  const Ref<Datatype> datatype = data.keep();
   const EngineAccess engine;
   engine::Request request;
   engine->receive(request, comm.incoming(source, tag), data.buffer);
@@ -75,6 +78,7 @@ Bytes packed_copy(const Buffer&);
 template <typename Statuses>
 void sendrecv(const Data& out, int dest, int send_tag, const Data& in, int source, int receive_tag,
               Comm& comm, const Statuses& status) {
+  const Ref<Comm> held(comm);
   deliver(exchange(out, dest, send_tag, in, source, receive_tag, comm), comm, status);
 }
 

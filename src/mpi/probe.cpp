@@ -17,10 +17,11 @@ void search(engine::Engine& engine, Patience patience, Look found) {
 
 std::optional<Status> look_for_message(int source, int tag, Comm& comm, Patience patience) {
   if (source == kProcNull) return Status::from_nobody();
+  const engine::Envelope pattern = comm.incoming(source, tag);
   const EngineAccess engine;
   std::optional<engine::Arrival> arrival;
   search(*engine, patience, [&] {
-    arrival = engine->probe(comm.incoming(source, tag));
+    arrival = engine->probe(pattern);
     return arrival.has_value();
   });
   if (!arrival) return std::nullopt;
@@ -29,6 +30,8 @@ std::optional<Status> look_for_message(int source, int tag, Comm& comm, Patience
 
 Ref<Message> claim_message(int source, int tag, Comm& comm, Patience patience) {
   if (source == kProcNull) return Ref(*find<Message>(dialect().message_no_proc));
+  // Another thread may free it during the wait.
+  const Ref<Comm> held(comm);
   const EngineAccess engine;
   engine::Message* claimed = nullptr;
   search(*engine, patience, [&] {
@@ -39,12 +42,13 @@ Ref<Message> claim_message(int source, int tag, Comm& comm, Patience patience) {
   Ref<Message> message = make<Message>();
   message->status = Status::of(claimed->arrival);
   message->claimed = claimed;
-  message->comm = Ref(comm);
+  message->comm = held;
   return message;
 }
 
 Status receive_message(const Data& data, Message& message) {
   if (message.predefined()) return Status::from_nobody();
+  const Ref<Datatype> datatype = data.keep();
   const EngineAccess engine;
   engine::Request request;
   engine->receive(request, *message.claimed, data.buffer);

@@ -9,7 +9,17 @@ namespace {
 
 constexpr std::size_t kFirstBatch = 32;
 
+void give_up(Request& request) {
+  if (!request.active || request.done()) {
+    request_pool->give_back(request);
+  } else {
+    request_pool->abandon(request);
+  }
+}
+
 }  // namespace
+
+void Activity::free(Request& request) { give_up(request); }
 
 void RequestPool::open() {
   grow(kFirstBatch);
@@ -25,13 +35,28 @@ void RequestPool::abandon(Request& request) {
   request.handle = 0;
 }
 
+void RequestPool::drop_abandoned() {
+  reclaim();
+  abandoned_.clear();
+}
+
+std::size_t RequestPool::reclaim() {
+  std::size_t reclaimed = 0;
+  // From a list of their own, since an activity may abandon requests as it goes.
+  for (Request* request : std::exchange(abandoned_, {})) {
+    if (request->done()) {
+      give_back(*request);
+      ++reclaimed;
+    } else {
+      abandoned_.push_back(request);
+    }
+  }
+  return reclaimed;
+}
+
 void RequestPool::replenish() {
   const EngineAccess engine;
-  const std::size_t reclaimed = std::erase_if(abandoned_, [&](Request* request) {
-    if (!request->done()) return false;
-    give_back(*request);
-    return true;
-  });
+  const std::size_t reclaimed = reclaim();
   // Looking again soon at many that still run would make the cost quadratic.
   if (reclaimed > abandoned_.size()) return;
   if (slots_.size() < kMaxHandles) grow(slots_.size());
@@ -98,21 +123,22 @@ void cancel(Request& request) {
           fmt::format("request {:#x} is not active", request.handle));
   }
   const EngineAccess engine;
-  if (request.done()) return;
-  if (request.activity) {
-    request.activity->cancel();
+  if (!request.activity) {
+    if (!request.done()) engine->cancel(request.transfer);
+  } else if (request.done()) {
+    request.activity->cancel_too_late();
   } else {
-    engine->cancel(request.transfer);
+    request.activity->cancel();
   }
 }
 
 void request_free(Request& request) {
   if (request.shared()) return;
   const EngineAccess engine;
-  if (!request.active || request.done()) {
-    request_pool->give_back(request);
+  if (request.activity) {
+    request.activity->free(request);
   } else {
-    request_pool->abandon(request);
+    give_up(request);
   }
 }
 

@@ -11,6 +11,8 @@
 
 namespace railmpi::mpi {
 
+struct Request;
+
 // What stands behind a request that is more than one send or receive. Its functions are called with
 // the engine held.
 class Activity : Pinned {
@@ -24,6 +26,10 @@ class Activity : Pinned {
   virtual void conclude(bool /*watches*/) {}
   virtual Status status() const = 0;
   virtual void cancel() = 0;
+  // Called in place of cancel() if it is done already.
+  virtual void cancel_too_late() {}
+  // Called when the program frees its request, which may be active.
+  virtual void free(Request&);
 };
 
 struct Request {
@@ -95,9 +101,12 @@ class RequestPool {
 
   // For one that the program frees while it runs: it comes back when it is done.
   void abandon(Request&);
+  // For when the engine stops: those that are not done by then never will be.
+  void drop_abandoned();
 
  private:
   void replenish();
+  std::size_t reclaim();
   void grow(std::size_t count);
   static void let_go_of_extras(Request&);
 

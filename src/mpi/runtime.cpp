@@ -1,17 +1,20 @@
 #include "mpi/runtime.hpp"
 
-#include <algorithm>
+#include <unistd.h>
+
 #include <atomic>
-#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <thread>
 
 #include "base/log.hpp"
 #include "bootstrap/abort.hpp"
 #include "mpi/comm.hpp"
+#include "mpi/context.hpp"
 #include "mpi/environment.hpp"
 #include "mpi/info.hpp"
+#include "mpi/request.hpp"
 
 namespace railmpi::mpi {
 namespace {
@@ -20,29 +23,73 @@ enum class Phase : std::uint8_t { kBefore, kRunning, kFinalizing, kAfter };
 
 // Any thread may ask at any time whether MPI has started or ended.
 constinit std::atomic<Phase> phase = Phase::kBefore;
-constinit int world_rank = 0;
+constinit ThreadLevel world_level = ThreadLevel::kSingle;
+constinit std::optional<std::thread::id> main_thread;
+
+// Set when the first engine starts.
+constinit std::optional<int> world_rank;
+constinit bool other_threads_expected = false;
+// The process that has an exit handler waiting. A child of it inherits the handler.
+constinit pid_t stops_at_exit = 0;
 
 engine::Turns& turns() {
   static Lasting<engine::Turns> turns;
   return *turns;
 }
 
-void predefine_comm(Handle handle, std::string name, engine::PeerList peers) {
-  const Ref<Comm> comm =
-      make<Comm>(make<Group>(std::move(peers)), Ref<Group>(), runtime->next_context,
-                 *find<Errhandler>(dialect().errors_are_fatal));
-  runtime->next_context += Comm::kContexts;
+void predefine_comm(Handle handle, std::string name, engine::PeerList peers,
+                    engine::ContextId context) {
+  const Ref<Comm> comm = make<Comm>(make<Group>(std::move(peers)), Ref<Group>(), context,
+                                    *find<Errhandler>(dialect().errors_are_fatal));
   comm->name = std::move(name);
   comm->predefine(handle);
 }
 
-void describe_environment(const bootstrap::Job& job) {
-  constexpr std::string_view kLevels[] = {"SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE"};
+void start_engine() {
+  auto starting = std::make_unique<Runtime>();
+  {
+    const engine::Gate::Entry entry(starting->gate);
+    starting->engine = &starting->process.emplace(starting->gate).engine();
+    starting->peer = starting->engine->self();
+    world_rank = static_cast<int>(starting->process->bootstrap().job().self.rank);
+  }
+  // What is left of an earlier engine's must not reach this one.
+  Comm::registry->vacate_all();
+  runtime = starting.release();
+}
+
+// Collective over the job.
+void stop_engine() {
+  runtime->stopping = true;
+  {
+    const EngineAccess engine;
+    engine->finish();
+    request_pool->drop_abandoned();
+    runtime->process.reset();
+  }
+  one_caller = false;
+  delete std::exchange(runtime, nullptr);
+}
+
+void stop_at_exit(int status, void* /*unused*/) {
+  if (std::exchange(stops_at_exit, 0) != getpid()) return;
+  const Turn turn;
+  if (runtime == nullptr || users != 0) return;
+  // The other ranks may be waiting for one that has failed, so the launcher is left to end them.
+  if (status != 0 && runtime->engine->job_peers().size() > 1) return;
+  static_cast<void>(std::fflush(nullptr));
+  try {
+    stop_engine();
+  } catch (const std::exception& error) {
+    end_job(1, error.what());
+  }
+}
+
+void describe_environment() {
   Info& info = *find<Info>(dialect().info_env);
-  info.set("command", program_invocation_name);
-  info.set("maxprocs", std::to_string(job.size));
-  info.set("thread_level",
-           fmt::format("MPI_THREAD_{}", kLevels[static_cast<int>(runtime->thread_level)]));
+  info.entries = info_create_env({})->entries;
+  info.set("maxprocs", std::to_string(runtime->engine->job_peers().size()));
+  info.set("thread_level", thread_level_name(world_level));
 }
 
 }  // namespace
@@ -51,12 +98,14 @@ void Turn::take() { turns().take(); }
 
 void Turn::give_back() { turns().give_back(); }
 
+engine::Turns::Pause pause_turn() { return engine::Turns::Pause(turns()); }
+
 void fail_not_running() {
-  fail("{}",
-       initialized() ? "MPI_Finalize has already been called" : "MPI_Init has not been called");
+  if (initialized()) fail("MPI_Finalize has already been called");
+  fail("MPI_Init has not been called{}", world_rank ? ", and no session is open" : "");
 }
 
-std::string on_this_rank() { return initialized() ? fmt::format(" on rank {}", world_rank) : ""; }
+std::string on_this_rank() { return world_rank ? fmt::format(" on rank {}", *world_rank) : ""; }
 
 void end_job(int status, std::string_view reason) {
   if (runtime != nullptr) {
@@ -64,12 +113,41 @@ void end_job(int status, std::string_view reason) {
     runtime->process->bootstrap().abort(status, reason);
   }
   static_cast<void>(std::fflush(nullptr));
-  if (initialized()) {
-    log_line(bootstrap::abort_line(world_rank, get_processor_name(), status, reason));
+  if (world_rank) {
+    log_line(bootstrap::abort_line(*world_rank, get_processor_name(), status, reason));
   } else {
     log_line(reason.empty() ? fmt::format("MPI_Abort was called with code {}", status) : reason);
   }
   std::_Exit(bootstrap::abort_status(status));
+}
+
+std::string thread_level_name(ThreadLevel level) {
+  constexpr std::string_view kLevels[] = {"SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE"};
+  return fmt::format("MPI_THREAD_{}", kLevels[static_cast<int>(level)]);
+}
+
+std::optional<ThreadLevel> level_of_lone_caller() {
+  if (!one_caller) return std::nullopt;
+  return phase == Phase::kRunning ? world_level : ThreadLevel::kSingle;
+}
+
+void expect_other_threads() { other_threads_expected = true; }
+
+void add_user(bool threads_take_turns) {
+  if (runtime == nullptr) start_engine();
+  if (runtime->stopping) fail("another thread is ending MPI");
+  if ((threads_take_turns || other_threads_expected) && !std::exchange(runtime->shared, true)) {
+    const EngineAccess engine;
+    runtime->process->share_among_threads(turns());
+  }
+  ++users;
+  one_caller = !runtime->shared;
+}
+
+void remove_session_user() {
+  if (--users != 0) return;
+  one_caller = false;
+  if (std::exchange(stops_at_exit, getpid()) == 0) on_exit(stop_at_exit, nullptr);
 }
 
 void init() { init_thread(ThreadLevel::kSingle); }
@@ -77,29 +155,22 @@ void init() { init_thread(ThreadLevel::kSingle); }
 ThreadLevel init_thread(ThreadLevel required) {
   if (finalized()) fail_not_running();
   if (initialized()) fail("MPI_Init has already been called");
-  auto starting = std::make_unique<Runtime>();
-  {
-    const engine::Gate::Entry entry(starting->gate);
-    starting->engine = &starting->process.emplace(starting->gate).engine();
-  }
-  runtime = starting.release();
-  runtime->thread_level = required;
-  if (required == ThreadLevel::kMultiple) runtime->process->share_among_threads(turns());
+  add_user(required == ThreadLevel::kMultiple);
+  world_level = required;
+  main_thread = std::this_thread::get_id();
 
   const EngineAccess engine;
-  const bootstrap::Job& job = runtime->process->bootstrap().job();
-  runtime->peer = engine->self();
-  world_rank = static_cast<int>(job.self.rank);
-  predefine_comm(dialect().comm_world, "MPI_COMM_WORLD", engine->job_peers());
-  predefine_comm(dialect().comm_self, "MPI_COMM_SELF", {engine->self(), 1});
-  describe_environment(job);
+  predefine_comm(dialect().comm_world, "MPI_COMM_WORLD", engine->job_peers(), kWorldContext);
+  predefine_comm(dialect().comm_self, "MPI_COMM_SELF", {engine->self(), 1}, kSelfContext);
+  describe_environment();
   phase = Phase::kRunning;
-  one_caller = required != ThreadLevel::kMultiple;
-  return runtime->thread_level;
+  return world_level;
 }
 
 void finalize() {
-  if (phase.exchange(Phase::kFinalizing) == Phase::kFinalizing) fail_not_running();
+  if (!initialized()) fail("MPI_Init has not been called");
+  if (phase != Phase::kRunning) fail_not_running();
+  phase = Phase::kFinalizing;
   // Libraries clean up in these callbacks, so all of MPI still works in them.
   try {
     find<Comm>(dialect().comm_self)->delete_attributes();
@@ -108,13 +179,12 @@ void finalize() {
     phase = Phase::kRunning;
     throw;
   }
-  {
-    const EngineAccess engine;
-    engine->finish();
-    runtime->process.reset();
+  if (--users == 0) {
+    stop_engine();
+  } else {
+    Comm::registry->vacate(dialect().comm_world);
+    Comm::registry->vacate(dialect().comm_self);
   }
-  one_caller = false;
-  delete std::exchange(runtime, nullptr);
   phase = Phase::kAfter;
 }
 
@@ -122,8 +192,8 @@ bool initialized() { return phase != Phase::kBefore; }
 
 bool finalized() { return phase == Phase::kAfter; }
 
-ThreadLevel query_thread() { return runtime->thread_level; }
+ThreadLevel query_thread() { return world_level; }
 
-bool is_thread_main() { return std::this_thread::get_id() == runtime->main_thread; }
+bool is_thread_main() { return std::this_thread::get_id() == main_thread; }
 
 }  // namespace railmpi::mpi

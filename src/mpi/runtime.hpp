@@ -1,11 +1,11 @@
-// The state between MPI_Init and MPI_Finalize.
+// The state that MPI_Init and sessions share.
 #pragma once
 
 #include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <thread>
+#include <vector>
 
 #include "collective/schedule.hpp"
 #include "engine/process.hpp"
@@ -24,14 +24,15 @@ struct Runtime {
   engine::Engine* engine = nullptr;
 
   engine::PeerId peer = 0;
-  // No communicator of this process has used this context, or any above it.
-  engine::ContextId next_context = 0;
-  ThreadLevel thread_level = ThreadLevel::kSingle;
-  std::thread::id main_thread = std::this_thread::get_id();
+  // Threads take turns from now on.
+  bool shared = false;
+  bool stopping = false;
 };
 
-// Null while MPI is not running.
+// Null while there is no engine.
 inline constinit Runtime* runtime = nullptr;
+// The open sessions, and one more between MPI_Init and MPI_Finalize. MPI runs while there is any.
+inline constinit int users = 0;
 
 // True while MPI runs below MPI_THREAD_MULTIPLE. At other times any thread may call.
 inline constinit std::atomic<bool> one_caller = false;
@@ -53,7 +54,7 @@ class Turn : Pinned {
   }
 
   [[gnu::always_inline]] void require_running() const {
-    if (!alone_ && runtime == nullptr) [[unlikely]] {
+    if (!alone_ && users == 0) [[unlikely]] {
       fail_not_running();
     }
   }
@@ -64,6 +65,9 @@ class Turn : Pinned {
 
   bool alone_;
 };
+
+// Lets other threads in while a function of the program's runs, since it may wait for one of them.
+engine::Turns::Pause pause_turn();
 
 // The engine, for as long as this call holds it.
 class EngineAccess : Pinned {
@@ -83,6 +87,17 @@ class EngineAccess : Pinned {
 std::string on_this_rank();
 // An empty `reason` stands for the program's own call of MPI_Abort.
 [[noreturn]] void end_job(int status, std::string_view reason);
+
+std::string thread_level_name(ThreadLevel);
+// The level that MPI runs at, if that is too low for threads to take turns.
+std::optional<ThreadLevel> level_of_lone_caller();
+// Threads will take turns whichever level MPI starts at. Not for a lone caller.
+void expect_other_threads();
+
+// The first user starts the engine, which is collective over the job.
+void add_user(bool threads_take_turns);
+// The engine stays until the process exits, since other ranks may have sessions still.
+void remove_session_user();
 
 void init();
 ThreadLevel init_thread(ThreadLevel required);

@@ -1,13 +1,18 @@
 #pragma once
 
-#include <list>
+#include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/bytes.hpp"
 #include "engine/request.hpp"
 
 namespace railmpi::mpi {
+
+class Comm;
+class ErrorOwner;
+struct Request;
 
 // What the program attached for buffered sends.
 struct Attachment {
@@ -21,9 +26,12 @@ struct Attachment {
 // total size: the copies are on the heap, so no message is ever refused for want of a gap.
 class SendBuffer {
  public:
+  bool attached() const { return attachment_.has_value(); }
   void attach(const Attachment&);
   Attachment detach();
+  // These two wait for the messages that it holds now, and not for later ones.
   void flush();
+  Request& iflush(ErrorOwner*);
   void send(engine::PeerId to, const engine::Envelope&, const datatype::Buffer& data);
 
  private:
@@ -32,19 +40,31 @@ class SendBuffer {
     engine::Request request;
   };
 
+  class Flush;
+
   bool has_room(std::size_t size) const;
   void drop_sent_copies();
 
   std::optional<Attachment> attachment_;
-  std::list<Copy> copies_;
+  std::vector<std::shared_ptr<Copy>> copies_;
   std::size_t used_ = 0;
   // Sent copies are looked for when there are this many, so that the cost per send is constant.
   std::size_t next_sweep_ = 0;
 };
 
+// The communicator's own if one is attached, or else its session's, or else the process's.
+SendBuffer& send_buffer_for(const Comm&);
+
 void buffer_attach(const Attachment&);
 // The attachment and its size.
 std::pair<Attachment, std::int64_t> buffer_detach();
 void buffer_flush();
+Request& buffer_iflush();
+
+// The same for a communicator or a session. Freeing one detaches its buffer.
+void attach_buffer(ErrorOwner&, const Attachment&);
+std::pair<Attachment, std::int64_t> detach_buffer(ErrorOwner&);
+void flush_buffer(ErrorOwner&);
+Request& iflush_buffer(ErrorOwner&);
 
 }  // namespace railmpi::mpi

@@ -1,0 +1,21 @@
+// What the entry points of api/functions/sessions.txt use.
+#pragma once
+
+#include "abi/entry.hpp"
+#include "mpi/session.hpp"
+
+namespace railmpi::abi {
+
+// The errors of MPI_Session_init go to the handler that it is given, with the null session.
+inline mpi::Ref<mpi::Session> stand_in_session(MPI_Errhandler handle) {
+  auto* handler = mpi::find<mpi::Errhandler>(Traits::to_integer(handle));
+  if (handler == nullptr) return {};
+  if (handler->action != mpi::Errhandler::Action::kCall) return mpi::make<mpi::Session>(*handler);
+  if (handler->callback.owner_kind != mpi::HandleKind::kSession) return {};
+  const auto with_null = [call = handler->callback.call](mpi::Handle /*owner*/, int code) {
+    return call(static_cast<mpi::Handle>(to_int(MPI_SESSION_NULL)), code);
+  };
+  return mpi::make<mpi::Session>(*mpi::create_errhandler({mpi::HandleKind::kSession, with_null}));
+}
+
+}  // namespace railmpi::abi
