@@ -56,7 +56,7 @@ class _Entry:
         if function.returns:
             body = [*self._reads(), f"return {self._call()};"]
         else:
-            steps = [] if "anytime" in function.flags else ["turn.require_running();"]
+            steps = self._preconditions()
             steps += [*self._reads(), *self._call_and_stores(), "return MPI_SUCCESS;"]
             body = ["try {", *_indent(steps), "} catch (...) {", f"  return {self._report()};", "}"]
         if "unlocked" not in function.flags:
@@ -65,7 +65,16 @@ class _Entry:
         alias = f'[[gnu::weak, gnu::alias("P{function.name}")]] {function.prototype()};'
         return "\n".join([f"{function.prototype('P')} {{", *lines, "}", alias, ""])
 
+    def _preconditions(self) -> list[str]:
+        if "anytime" in self._function.flags:
+            return []
+        if "tool" in self._function.flags:
+            return ["mpi::tool::require_open();"]
+        return ["turn.require_running();"]
+
     def _report(self) -> str:
+        if "tool" in self._function.flags:
+            return "abi::tool::code_of_exception()"
         return f'mpi::report_exception("{self._function.name}", {self._owner()})'
 
     def _owner(self) -> str:

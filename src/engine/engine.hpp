@@ -30,6 +30,9 @@ class Engine final : Pinned, private ChannelEvents {
   // bootstrap the traffic. Requests that are not done must outlive this call.
   void finish();
 
+  // What this rank has sent so far.
+  std::vector<bootstrap::Traffic> traffic() const { return peers_.traffic(); }
+
   // The ranks of this job, and this one among them.
   PeerList job_peers() const { return {0, bootstrap_.job().size}; }
   PeerId self() const { return bootstrap_.job().self.rank; }

@@ -29,6 +29,7 @@ constinit std::optional<std::thread::id> main_thread;
 // Set when the first engine starts.
 constinit std::optional<int> world_rank;
 constinit bool other_threads_expected = false;
+constinit Lasting<std::vector<bootstrap::Traffic>> earlier_traffic;
 // The process that has an exit handler waiting. A child of it inherits the handler.
 constinit pid_t stops_at_exit = 0;
 
@@ -65,6 +66,7 @@ void stop_engine() {
     const EngineAccess engine;
     engine->finish();
     request_pool->drop_abandoned();
+    *earlier_traffic = traffic_so_far();
     runtime->process.reset();
   }
   one_caller = false;
@@ -148,6 +150,14 @@ void remove_session_user() {
   if (--users != 0) return;
   one_caller = false;
   if (std::exchange(stops_at_exit, getpid()) == 0) on_exit(stop_at_exit, nullptr);
+}
+
+std::vector<bootstrap::Traffic> traffic_so_far() {
+  std::vector<bootstrap::Traffic> traffic = *earlier_traffic;
+  if (runtime == nullptr) return traffic;
+  const EngineAccess engine;
+  for (bootstrap::Traffic& row : engine->traffic()) traffic.push_back(std::move(row));
+  return traffic;
 }
 
 void init() { init_thread(ThreadLevel::kSingle); }

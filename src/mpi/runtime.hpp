@@ -98,6 +98,8 @@ void expect_other_threads();
 void add_user(bool threads_take_turns);
 // The engine stays until the process exits, since other ranks may have sessions still.
 void remove_session_user();
+// What this process has sent, through all the engines that it has had.
+std::vector<bootstrap::Traffic> traffic_so_far();
 
 void init();
 ThreadLevel init_thread(ThreadLevel required);

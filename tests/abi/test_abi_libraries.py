@@ -61,6 +61,7 @@ def test_constants_are_those_of_mpichs_header(build, tmp_path):
     names &= set(re.findall(r"\w+", theirs))
     # These depend on MPICH's version or on how it was configured, or are addresses.
     names -= {"MPI_VERSION", "MPI_SUBVERSION", "MPI_INTEGER16"}
+    names -= set(re.findall(r"^extern \w.* (\w+);", ours.read_text(), re.M))
     lines = [f'printf("{n} %ld\\n", (long){n});' for n in sorted(names) if "DUP_FN" not in n]
     source = "#include <mpi.h>\n#include <stdio.h>\nint main(void) {" + "\n".join(lines) + "}"
 

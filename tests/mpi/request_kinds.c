@@ -173,6 +173,8 @@ static void buffers(void) {
 static void status_fields(void) {
   MPI_Status status;
   int source = 0, tag = 0, error = 0;
+  memset(&status, 0xff, sizeof status);
+  CHECK_CLASS(MPI_Status_set_elements(&status, MPI_INT, 2), MPI_SUCCESS);
   MPI_Status_set_source(&status, 3);
   MPI_Status_set_tag(&status, 4);
   MPI_Status_set_error(&status, 5);

@@ -6,8 +6,8 @@
 namespace railmpi::abi {
 
 // Programs give MPI_DATATYPE_NULL for an empty message, and other libraries let them.
-[[gnu::always_inline]] inline mpi::Datatype& element(const char* name, MPI_Datatype handle,
-                                                     MPI_Count count) {
+[[gnu::always_inline]] inline mpi::Datatype& message_type(const char* name, MPI_Datatype handle,
+                                                          MPI_Count count) {
   auto* found = mpi::find<mpi::Datatype>(Traits::to_integer(handle));
   if (found != nullptr && found->committed()) [[likely]] {
     return *found;

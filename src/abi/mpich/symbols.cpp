@@ -1,5 +1,6 @@
 // What programs built with MPICH's header import, besides MPI's functions.
 #include "abi/c_api.hpp"
+#include "mpi/tool/interface.hpp"
 
 // Only their addresses matter.
 static int special_weights[2];
@@ -7,6 +8,11 @@ static int special_weights[2];
 #undef MPI_WEIGHTS_EMPTY
 int* const MPI_UNWEIGHTED = &special_weights[0];
 int* const MPI_WEIGHTS_EMPTY = &special_weights[1];
+
+// A program may copy it before any constructor runs, so it cannot come from a call.
+#undef MPI_T_PVAR_ALL_HANDLES
+MPI_T_pvar_handle_t* const MPI_T_PVAR_ALL_HANDLES =
+    reinterpret_cast<MPI_T_pvar_handle>(railmpi::mpi::tool::kAllHandles);  // NOLINT
 
 // MPI_COMM_DUP_FN and its kin.
 int MPIR_Dup_fn(MPI_Comm /*comm*/, int /*keyval*/, void* /*extra_state*/, void* attribute_val_in,

@@ -1,0 +1,103 @@
+#include "mpi/tool/catalogue.hpp"
+
+#include <cstdlib>
+
+#include "base/text.hpp"
+#include "bootstrap/report.hpp"
+#include "mpi/runtime.hpp"
+
+namespace railmpi::mpi::tool {
+namespace {
+
+Enumeration choices_of(const Setting& setting) {
+  if (setting.value_name.empty() || setting.value_name == "on|off") {
+    return {setting.variable(), {"off", "on"}};
+  }
+  const std::vector<std::string_view> words = split(setting.value_name, '|');
+  if (words.size() == 1) return {};
+  return {setting.variable(), {words.begin(), words.end()}};
+}
+
+// The effect of a value, by which its different spellings are known to be the same.
+Settings effect_of(const Setting& setting, std::string_view value) {
+  Settings settings;
+  setting.apply(settings, value, setting.variable());
+  return settings;
+}
+
+void add_controls(Catalogue& catalogue) {
+  Category ranks{"library", "The settings that the library reads as MPI starts."};
+  Category launcher{"launcher", "The settings that mpiexec reads, as its environment gave them."};
+  for (const Setting& setting : all_settings()) {
+    const bool ours = setting.reader == Setting::Reader::kRanks;
+    (ours ? ranks : launcher).controls.push_back(static_cast<int>(catalogue.controls.size()));
+    // A tool that first looks after MPI has started is too late to change anything.
+    catalogue.controls.push_back({setting.variable(), std::string(setting.help), &setting,
+                                  choices_of(setting), ours && runtime == nullptr});
+  }
+  catalogue.categories.push_back(std::move(ranks));
+  catalogue.categories.push_back(std::move(launcher));
+}
+
+std::uint64_t total_sent(bootstrap::Carrier carrier, Counter::Unit unit) {
+  std::uint64_t sum = 0;
+  for (const bootstrap::Traffic& row : traffic_so_far()) {
+    if (row.carrier == carrier) sum += unit == Counter::Unit::kBytes ? row.bytes : row.messages;
+  }
+  return sum;
+}
+
+void add_counters(Catalogue& catalogue) {
+  Category traffic{"traffic", "What this process has sent to others, by transport."};
+  for (const bootstrap::Carrier carrier : bootstrap::kCarriers) {
+    const std::string_view transport = bootstrap::name_of(carrier);
+    for (const Counter::Unit unit : {Counter::Unit::kBytes, Counter::Unit::kMessages}) {
+      const std::string_view noun = unit == Counter::Unit::kBytes ? "bytes" : "messages";
+      traffic.counters.push_back(static_cast<int>(catalogue.counters.size()));
+      catalogue.counters.push_back(
+          {fmt::format("{}_{}_sent", transport, noun),
+           fmt::format("The {} sent to other processes by {}.", noun, transport), unit,
+           [=] { return total_sent(carrier, unit); }});
+    }
+  }
+  catalogue.categories.push_back(std::move(traffic));
+}
+
+}  // namespace
+
+std::string Control::text() const {
+  const char* value = std::getenv(name.c_str());
+  return std::string(value != nullptr && *value != '\0' ? value : setting->default_text);
+}
+
+int Control::choice() const {
+  const Settings effect = effect_of(*setting, text());
+  for (int index = 0; index < std::ssize(choices.items); ++index) {
+    if (effect_of(*setting, choices.items[index]) == effect) return index;
+  }
+  throw Refused(Refusal::kInvalid);
+}
+
+void Control::set_text(std::string_view value) const {
+  if (!writable) throw Refused(Refusal::kSetNever);
+  if (runtime != nullptr) throw Refused(Refusal::kSetNotNow);
+  if (value.size() >= kTextRoom) throw Refused(Refusal::kInvalid);
+  effect_of(*setting, value);
+  if (setenv(name.c_str(), std::string(value).c_str(), 1) != 0) throw std::bad_alloc();
+}
+
+void Control::set_choice(int index) const {
+  if (index < 0 || index >= std::ssize(choices.items)) throw Refused(Refusal::kInvalid);
+  set_text(choices.items[index]);
+}
+
+const Catalogue& catalogue() {
+  static Lasting<Catalogue> made;
+  if (made->categories.empty()) {
+    add_controls(*made);
+    add_counters(*made);
+  }
+  return *made;
+}
+
+}  // namespace railmpi::mpi::tool
