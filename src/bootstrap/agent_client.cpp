@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -80,6 +81,8 @@ class AgentClient final : public Bootstrap {
     job_.local_ranks = roster_.ranks_on(roster_.host_of(rank));
     job_.local_cpus = welcome.local_cpus;
     job_.host_names = roster_.host_names();
+    job_.spawned = welcome.spawned;
+    job_.may_meet_other_hosts = welcome.several_hosts;
   }
 
   const Job& job() const override { return job_; }
@@ -90,9 +93,7 @@ class AgentClient final : public Bootstrap {
     agent_.ask(Request::kExchange, ByteWriter().put_sized(rank_card).put_sized(host_card).view());
     cards_.emplace(agent_.await().second);
     watch_.emplace(loop_, agent_.fd(), Readiness::kReadable, Urgency::kControl, [this] {
-      if (!agent_.has_news()) return;
-      agent_.await();
-      in_barrier_ = false;
+      if (agent_.has_news()) take_answer();
     });
   }
   Bytes rank_card(int rank) override { return card(rank); }
@@ -104,6 +105,13 @@ class AgentClient final : public Bootstrap {
   }
   bool in_barrier() const override { return in_barrier_; }
 
+  void ask(const Question& question, const OnReply& on_reply) override {
+    has_asked_ = true;
+    open_questions_[++last_question_] = on_reply;
+    agent_.ask(Request::kQuestion,
+               ByteWriter().put(last_question_).put_raw(question.pack()).view());
+  }
+
   void warn(const fabric::Finding& finding) override {
     if (!warned_.insert(finding.code).second) return;
     agent_.ask(Request::kWarn,
@@ -112,11 +120,12 @@ class AgentClient final : public Bootstrap {
 
   void finalize(const std::vector<Traffic>& traffic) override {
     watch_.reset();
+    if (has_asked_) take_leave();
     Report report;
     report.add_rank(host_of(static_cast<int>(job_.self.rank)), traffic);
     agent_.ask(Request::kFinalize, report.pack());
     // Otherwise the agent might hear of this process's exit first.
-    agent_.await();
+    while (agent_.await().first.question != 0) continue;
   }
 
   void abort(int status, std::string_view reason) override {
@@ -127,6 +136,25 @@ class AgentClient final : public Bootstrap {
   }
 
  private:
+  void take_answer() {
+    const auto [answer, table] = agent_.await();
+    if (answer.question == 0) {
+      in_barrier_ = false;
+      return;
+    }
+    agent_.ask(Request::kReplyTaken);
+    if (const auto open = open_questions_.extract(answer.question)) {
+      open.mapped()(Reply::unpack(SealedView(table).bytes()));
+    }
+  }
+
+  // mpiexec must know before other jobs see our connections close.
+  void take_leave() {
+    open_questions_.clear();
+    ask({Topic::kLeave}, [](const Reply&) {});
+    while (!open_questions_.empty()) take_answer();
+  }
+
   Bytes card(int index) const {
     if (!cards_) fail(ErrorClass::kIntern, "a card was wanted before the exchange");
     const ByteView bytes = Table(cards_->bytes()).at(index);
@@ -141,6 +169,10 @@ class AgentClient final : public Bootstrap {
   std::optional<SealedView> cards_;
   std::optional<Watch> watch_;
   bool in_barrier_ = false;
+  bool has_asked_ = false;
+  // A late reply to this rank's previous program must match no question of ours.
+  std::uint64_t last_question_ = random_number() / 2;
+  std::map<std::uint64_t, OnReply> open_questions_;
   std::set<std::string> warned_;
 };
 

@@ -71,7 +71,7 @@ void send_answer(int socket, const Answer& answer, const Fd& table) {
   } else {
     envelope.header.msg_controllen = 0;
   }
-  // A rank has one question open at a time, so there is always room.
+  // A rank has one request open and one reply on its way at most, so there is always room.
   if (sendmsg(socket, &envelope.header, MSG_NOSIGNAL) < 0 && errno != EPIPE &&
       errno != ECONNRESET) {
     fail_errno("cannot answer a rank");

@@ -50,16 +50,20 @@ struct FrameHeader {
 Bytes make_frame(std::uint32_t kind, ByteView payload);
 
 enum class Request : std::uint8_t {
-  kJoin,      // Ticket, then each allowed CPU. Answered when all the host's ranks have asked.
-  kExchange,  // rank card, host card. Answered with the cards of all ranks, then of all hosts.
-  kBarrier,   // Answered when the whole job has asked.
-  kWarn,      // code, line
-  kFinalize,  // Report. Answered at once.
-  kAbort,     // status, reason. Never answered.
+  kJoin,        // Ticket, then each allowed CPU. Answered when all the host's ranks have asked.
+  kExchange,    // rank card, host card. Answered with the cards of all ranks, then of all hosts.
+  kBarrier,     // Answered when the whole job has asked.
+  kWarn,        // code, line
+  kFinalize,    // Report. Answered at once.
+  kAbort,       // status, reason. Never answered.
+  kQuestion,    // a number other than zero, Question. Answered at any time, with the Reply.
+  kReplyTaken,  // The next reply may come.
 };
 
 // Every answer is one of these, and some bring a sealed table.
 struct Answer {
+  // Zero unless this answers a kQuestion.
+  std::uint64_t question = 0;
   // The rest is for kJoin, which brings the Roster. A size of 0 says that the rank is taken: the
   // asker merely inherited its ticket.
   std::uint32_t job = 0;
@@ -67,7 +71,9 @@ struct Answer {
   int app_number = 0;
   int universe_size = 0;
   int local_cpus = 0;
-  Secret secret;
+  Secret secret{};
+  bool spawned = false;
+  bool several_hosts = false;
 };
 
 // `table` may be empty. A rank that has gone is no error.

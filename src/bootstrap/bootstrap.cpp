@@ -24,6 +24,12 @@ void refuse_other_launchers() {
 
 }  // namespace
 
+void Bootstrap::ask(const Question& question, const OnReply& on_reply) {
+  const bool spawns = question.topic == Topic::kSpawn;
+  on_reply(Reply::of({spawns ? ErrorClass::kSpawn : ErrorClass::kUnsupportedOperation,
+                      "this needs a job that RailMPI's mpiexec started"}));
+}
+
 std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings) {
   const char* ticket = std::getenv(kAgentVariable);
   if (ticket != nullptr && *ticket != '\0') {

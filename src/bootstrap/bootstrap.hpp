@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "base/event_loop.hpp"
 #include "base/identity.hpp"
 #include "base/settings.hpp"
+#include "bootstrap/question.hpp"
 #include "fabric/finding.hpp"
 
 namespace railmpi::bootstrap {
@@ -26,6 +28,10 @@ struct Job {
   // How many CPUs those ranks may run on between them, by affinity.
   int local_cpus = 1;
   std::vector<std::string> host_names;
+  // By MPI_Comm_spawn.
+  bool spawned = false;
+  // Jobs that it meets later may run on other hosts.
+  bool may_meet_other_hosts = false;
 };
 
 enum class Carrier : std::uint8_t { kShm, kRdma, kTcp };
@@ -38,6 +44,8 @@ struct Traffic {
   int to_host = 0;
   std::uint64_t bytes = 0;
   std::uint64_t messages = 0;
+  // The job among whose hosts `to_host` counts, if not this rank's.
+  std::optional<std::uint32_t> to_job{};
 };
 
 class Bootstrap : Pinned {
@@ -59,6 +67,10 @@ class Bootstrap : Pinned {
   // event loop notices its end.
   virtual void enter_barrier() = 0;
   virtual bool in_barrier() const = 0;
+
+  // `on_reply` is called at once, or from the event loop. Unless a launcher knows better, every
+  // question is declined.
+  virtual void ask(const Question& question, const OnReply& on_reply);
 
   // Shows a warning. A job shows each code once, however many ranks raise it.
   virtual void warn(const fabric::Finding& finding) = 0;

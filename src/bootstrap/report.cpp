@@ -53,7 +53,7 @@ void Report::add_rank(int host, std::span<const Traffic> traffic) {
   ++ranks_counted_;
   for (const Traffic& sent : traffic) {
     if (sent.bytes == 0 && sent.messages == 0) continue;
-    routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path}].add(
+    routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_job}].add(
         {sent.bytes, sent.messages});
   }
 }
@@ -63,18 +63,25 @@ Bytes Report::pack() const {
   writer.put(ranks_counted_);
   for (const auto& [route, amount] : routes_) {
     writer.put(route.carrier).put(route.from_host).put(route.to_host);
-    writer.put_text(route.device).put_text(route.path).put(amount);
+    writer.put_text(route.device).put_text(route.path);
+    writer.put<std::uint8_t>(route.to_job.has_value()).put(route.to_job.value_or(0)).put(amount);
   }
   return writer.take();
 }
 
-void Report::add_packed(ByteView packed) {
+void Report::add_packed(ByteView packed, const Renumber& renumber) {
   ByteReader reader(packed);
   ranks_counted_ += reader.get<int>();
   while (!reader.rest().empty()) {
-    const Route route{reader.get<Carrier>(), reader.get<int>(), reader.get<int>(),
-                      std::string(reader.get_text()), std::string(reader.get_text())};
+    Route route{reader.get<Carrier>(), reader.get<int>(), reader.get<int>(),
+                std::string(reader.get_text()), std::string(reader.get_text())};
     if (route.carrier > kCarriers.back()) fail("the report names an unknown transport");
+    const bool leaves_job = reader.get<std::uint8_t>() != 0;
+    if (const auto job = reader.get<std::uint32_t>(); leaves_job) route.to_job = job;
+    if (renumber) {
+      route.from_host = renumber({}, route.from_host);
+      route.to_host = renumber(std::exchange(route.to_job, {}), route.to_host);
+    }
     routes_[route].add(reader.get<Amount>());
   }
 }

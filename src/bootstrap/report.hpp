@@ -3,6 +3,7 @@
 
 #include <array>
 #include <compare>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -24,7 +25,9 @@ class Report {
 
   // Reports add up on their way from the ranks to mpiexec.
   Bytes pack() const;
-  void add_packed(ByteView packed);
+  // `renumber` makes one list of the hosts of all jobs. No job is the sender's own.
+  using Renumber = std::function<int(std::optional<std::uint32_t> job, int host)>;
+  void add_packed(ByteView packed, const Renumber& renumber = {});
 
   int ranks_counted() const { return ranks_counted_; }
 
@@ -39,6 +42,7 @@ class Report {
     int to_host = 0;
     std::string device;
     std::string path;
+    std::optional<std::uint32_t> to_job{};
 
     auto operator<=>(const Route&) const = default;
   };

@@ -6,6 +6,7 @@
 
 #include "base/log.hpp"
 #include "bootstrap/abort.hpp"
+#include "bootstrap/broker.hpp"
 #include "bootstrap/clients.hpp"
 #include "bootstrap/io.hpp"
 #include "bootstrap/report.hpp"
@@ -39,6 +40,11 @@ class Singleton final : public Bootstrap {
   void enter_barrier() override {}
   bool in_barrier() const override { return false; }
 
+  void ask(const Question& question, const OnReply& on_reply) override {
+    if (question.topic == Topic::kSpawn) return Bootstrap::ask(question, on_reply);
+    broker_.ask(job_.self, question, on_reply);
+  }
+
   void warn(const fabric::Finding& finding) override {
     if (warned_.insert(finding.code).second) log_line(fabric::to_line(finding));
   }
@@ -62,6 +68,7 @@ class Singleton final : public Bootstrap {
   Job job_;
   Bytes rank_card_;
   Bytes host_card_;
+  Broker broker_;
   std::set<std::string> warned_;
   bool print_report_;
   ReportFile report_file_;

@@ -85,6 +85,22 @@ void Channel::on_broken(transport::Connection& connection, std::string_view reas
       peer_, fmt::format("the {} connection on {} broke: {}", path.kind, path.device, reason));
 }
 
+bool Channel::settle() {
+  if (built_ == acknowledged_) return true;
+  if (ListNode<Unasked>::linked()) {
+    ListNode<Unasked>::unlink();
+    wants_answer_ = true;
+    flush();
+  }
+  return false;
+}
+
+void Channel::discard() {
+  broken_ = true;
+  first_unposted_ = nullptr;
+  release_until(built_);
+}
+
 std::uint32_t Channel::acknowledge() {
   owes_answer_ = false;
   unreported_bytes_ = 0;

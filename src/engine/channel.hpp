@@ -85,6 +85,11 @@ class Channel final : public transport::Receiver,
   void on_read_done(std::uint64_t token) override { shared_.events_.on_read_done(token); }
   void on_broken(transport::Connection& connection, std::string_view reason) override;
 
+  // Says whether the peer has acknowledged every frame, and asks it to if not.
+  bool settle();
+  // Gives back the slots of frames for a peer that has gone, with its connection.
+  void discard();
+
   bool broken() const { return broken_; }
 
  private:

@@ -29,25 +29,59 @@ Connector::~Connector() = default;
 Bytes Connector::open(const TakeInventory& take_inventory, MutableBytes frame_arena,
                       RankCard& card) {
   const bootstrap::Job& job = bootstrap_.job();
-  const bool one_host = job.host_names.size() == 1;
-  if (one_host && (settings_.allow_shm || job.size == 1)) return {};
+  take_inventory_ = take_inventory;
+  frame_arena_ = frame_arena;
+  card_ = card;
+  if (job.host_names.size() == 1 && (settings_.allow_shm || job.size == 1)) return {};
 
   const fabric::Inventory inventory = take_inventory(job.host_names[routes_.own_host()]);
-  const transport::Context context{loop_, *this, job.self, job.secret, frame_arena};
+  open_networks(inventory);
+  card = card_;
+  const bool leads = job.local_ranks.front() == static_cast<int>(job.self.rank);
+  return leads ? fabric::encode(inventory) : Bytes();
+}
+
+void Connector::open_networks(const fabric::Inventory& inventory) {
+  opened_ = true;
+  const bootstrap::Job& job = bootstrap_.job();
+  const transport::Context context{loop_, *this, job.self, job.secret, frame_arena_};
   if (settings_.allow_rdma && !inventory.ports.empty()) {
     try {
       rdma_ = transport::verbs::open(context, inventory, settings_);
-      card.rdma = rdma_->card();
+      card_.rdma = rdma_->card();
     } catch (const Error& error) {
-      card.rdma_problem = rdma_problem_ = error.what();
+      card_.rdma_problem = error.what();
     }
   }
   if (settings_.allow_tcp && !settings_.require_rdma) {
-    tcp_ = transport::tcp::open(context, one_host);
-    card.tcp = tcp_->card();
+    tcp_ = transport::tcp::open(context, job.host_names.size() == 1 && !job.may_meet_other_hosts);
+    card_.tcp = tcp_->card();
   }
-  const bool leads = job.local_ranks.front() == static_cast<int>(job.self.rank);
-  return leads ? fabric::encode(inventory) : Bytes();
+}
+
+void Connector::admit_guests() {
+  if (posted_inventory_) return;
+  const std::string& host_name = bootstrap_.job().host_names[routes_.own_host()];
+  const fabric::Inventory inventory = take_inventory_(host_name);
+  if (!opened_) open_networks(inventory);
+  const Bytes host_card = fabric::encode(inventory);
+  posted_inventory_ = fabric::decode_inventory(host_card);
+  bootstrap_.ask(
+      {.topic = bootstrap::Topic::kPostCard,
+       .body =
+           ByteWriter().put_text(host_name).put_sized(card_.encode()).put_raw(host_card).take()},
+      [](const bootstrap::Reply& reply) { reply.value(); });
+}
+
+// `on_card` is not called for a guest that has left.
+void Connector::fetch_card(Peer& guest, const std::function<void(ByteReader)>& on_card) {
+  bootstrap_.ask({.topic = bootstrap::Topic::kFetchCard,
+                  .body = ByteWriter().put(peers_.name_of(guest.id)).take()},
+                 [this, &guest, on_card](const bootstrap::Reply& reply) {
+                   if (!reply.failed()) return on_card(ByteReader(reply.body));
+                   departed_.insert(guest.id);
+                   if (guest.channel->connection() == nullptr) guest.channel->discard();
+                 });
 }
 
 std::optional<PeerId> Connector::check_plans() {
@@ -67,13 +101,26 @@ std::optional<PeerId> Connector::check_plans() {
 
 void Connector::connect(Peer& peer) {
   Attempt& attempt = attempts_[peer.id];
-  attempt.rail = routes_.to(host_of(peer)).proven;
-  try_rails(peer, attempt);
+  if (!peers_.is_guest(peer.id)) {
+    attempt.rail = routes_.to(host_of(peer)).proven;
+    return try_rails(peer, attempt);
+  }
+  fetch_card(peer, [this, &peer](ByteReader reader) {
+    const auto found = attempts_.find(peer.id);
+    if (found == attempts_.end()) return;  // the peer's own attempt got through
+    Guest& guest = found->second.guest.emplace();
+    guest.host_name = reader.get_text();
+    guest.card = RankCard::decode(reader.get_sized());
+    guest.route = routes_.plan(posted_inventory_.value(), fabric::decode_inventory(reader.rest()));
+    try_rails(peer, found->second);
+  });
 }
 
 void Connector::try_rails(Peer& peer, Attempt& attempt) {
-  const Route& route = routes_.to(host_of(peer));
-  const RankCard card = RankCard::decode(bootstrap_.rank_card(static_cast<int>(peer.id)));
+  const Route& route = attempt.guest ? attempt.guest->route : routes_.to(host_of(peer));
+  const RankCard card = attempt.guest
+                            ? attempt.guest->card
+                            : RankCard::decode(bootstrap_.rank_card(static_cast<int>(peer.id)));
   for (; attempt.rail < route.rails.size(); ++attempt.rail) {
     const transport::Rail& rail = route.rails[attempt.rail];
     if (const auto* rdma = std::get_if<fabric::RdmaRail>(&rail)) {
@@ -100,17 +147,18 @@ bool Connector::start_rdma(const Peer& peer, const RankCard& card, const fabric:
     rdma_->connect(peers_.name_of(peer.id), card.rdma, rail);
     return true;
   }
-  const std::string& problem = rdma_ ? card.rdma_problem : rdma_problem_;
-  attempt.rdma_failure = fmt::format(
-      "rank {} could not use its RDMA ports: {}", rdma_ ? peer.id : bootstrap_.job().self.rank,
-      problem.empty() ? "it sees none, or its settings leave them out" : problem);
+  const std::string& problem = rdma_ ? card.rdma_problem : card_.rdma_problem;
+  attempt.rdma_failure =
+      fmt::format("rank {} could not use its RDMA ports: {}",
+                  rdma_ ? peers_.name_of(peer.id).rank : bootstrap_.job().self.rank,
+                  problem.empty() ? "it sees none, or its settings leave them out" : problem);
   return false;
 }
 
 fabric::Finding Connector::rdma_unused(const Peer& peer, const Attempt& attempt) const {
   const std::vector<std::string>& names = bootstrap_.job().host_names;
-  return fabric::rdma_unused(names[routes_.own_host()], names[host_of(peer)], attempt.rdma_failure,
-                             settings_);
+  const std::string& host = attempt.guest ? attempt.guest->host_name : names[host_of(peer)];
+  return fabric::rdma_unused(names[routes_.own_host()], host, attempt.rdma_failure, settings_);
 }
 
 transport::Receiver& Connector::on_connected(transport::Network& network, PeerName name,
@@ -120,7 +168,7 @@ transport::Receiver& Connector::on_connected(transport::Network& network, PeerNa
   if (std::find(active_.begin(), active_.end(), &network) == active_.end()) {
     active_.push_back(&network);
   }
-  if (const auto attempt = attempts_.extract(peer.id)) {
+  if (const auto attempt = attempts_.extract(peer.id); attempt && !peers_.is_guest(peer.id)) {
     // A rail that one rank could not open may serve the others of its host.
     if (attempt.mapped().met_dead_rail) routes_.to(host_of(peer)).proven = attempt.mapped().rail;
   }
@@ -145,10 +193,20 @@ void Connector::on_connect_failed(transport::Network& network, PeerName name,
   try_rails(peers_[found->first], attempt);
 }
 
-void Connector::give_up_on(const Peer& peer, std::string_view reason) {
+void Connector::give_up_on(Peer& peer, std::string_view reason) {
+  if (!complains_) return;
+  if (!peers_.is_guest(peer.id)) {
+    return complain(std::to_string(peer.id), bootstrap_.job().host_names[host_of(peer)], reason);
+  }
+  fetch_card(peer, [this, &peer, reason = std::string(reason)](ByteReader card) {
+    complain(fmt::format("{} of another job", peers_.name_of(peer.id).rank), card.get_text(),
+             reason);
+  });
+}
+
+void Connector::complain(std::string_view rank, std::string_view host, std::string_view reason) {
   if (!complains_ || grace_.running()) return;
-  last_words_ = fmt::format("cannot reach rank {} on {}: {}", peer.id,
-                            printable(bootstrap_.job().host_names[host_of(peer)]), reason);
+  last_words_ = fmt::format("cannot reach rank {} on {}: {}", rank, printable(host), reason);
   grace_.start(kGrace);
 }
 

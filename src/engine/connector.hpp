@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "engine/peer_table.hpp"
 #include "engine/rank_card.hpp"
@@ -26,28 +27,44 @@ class Connector final : Pinned, private transport::Listener {
   // that must answer before the job starts, if there is one.
   std::optional<PeerId> check_plans();
 
+  // Opens the networks if the job has needed none, and lets other jobs fetch this rank's card.
+  void admit_guests();
+  // A guest may finalize and exit while this job goes on.
+  bool has_left(const Peer& guest) const { return departed_.contains(guest.id); }
+
   void connect(Peer& peer);
   // Ends the job, unless it ends soon anyway: a peer's death also breaks its connections, and the
   // launcher has more to say about that.
-  void give_up_on(const Peer& peer, std::string_view reason);
+  void give_up_on(Peer& peer, std::string_view reason);
   void stop_complaining();
 
   // The networks that have a connection.
   const std::vector<transport::Network*>& active() const { return active_; }
 
  private:
+  struct Guest {
+    RankCard card;
+    std::string host_name;
+    Route route;
+  };
+
   struct Attempt {
+    // For a peer of another job, once its card has come.
+    std::optional<Guest> guest;
     std::size_t rail = 0;
     bool met_dead_rail = false;
     std::string rdma_failure;
     std::string tcp_failure;
   };
 
+  void open_networks(const fabric::Inventory& inventory);
+  void fetch_card(Peer& guest, const std::function<void(ByteReader)>& on_card);
+  void complain(std::string_view rank, std::string_view host, std::string_view reason);
   void try_rails(Peer& peer, Attempt& attempt);
   bool start_rdma(const Peer& peer, const RankCard& card, const fabric::RdmaRail& rail,
                   Attempt& attempt);
   fabric::Finding rdma_unused(const Peer& peer, const Attempt& attempt) const;
-  int host_of(const Peer& peer) const { return bootstrap_.host_of(static_cast<int>(peer.id)); }
+  int host_of(const Peer& peer) const { return peers_.host_of(peer.id); }
 
   transport::Receiver& on_connected(transport::Network&, PeerName, transport::Connection&) override;
   void on_connect_failed(transport::Network&, PeerName, std::string_view reason) override;
@@ -57,9 +74,15 @@ class Connector final : Pinned, private transport::Listener {
   const Settings& settings_;
   PeerTable& peers_;
   Routes routes_;
+  TakeInventory take_inventory_;
+  MutableBytes frame_arena_;
+  bool opened_ = false;
+  RankCard card_;
+  // As other jobs know it.
+  std::optional<fabric::Inventory> posted_inventory_;
+  std::set<PeerId> departed_;
   std::unique_ptr<transport::Network> rdma_;
   std::unique_ptr<transport::Network> tcp_;
-  std::string rdma_problem_;
   std::vector<transport::Network*> active_;
   std::map<PeerId, Attempt> attempts_;
   std::string last_words_;

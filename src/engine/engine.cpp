@@ -60,6 +60,13 @@ void Engine::share_memory() {
 
 // When every rank is here, every receive has completed, so nothing that is left in flight matters.
 void Engine::finish() {
+  // Other jobs do not join the barrier.
+  for (Peer* guest : peers_.guests_met()) {
+    wait_until([&] {
+      return connector_.has_left(*guest) ||
+             (!guest->has_queued_frames() && outgoing_.idle() && guest->channel->settle());
+    });
+  }
   bootstrap_.enter_barrier();
   wait_until([&] { return !bootstrap_.in_barrier(); });
   finished_ = true;
@@ -88,7 +95,11 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   peer.allowance = peer.allowance == 0 ? kSendsBetweenPolls : peer.allowance - 1;
 }
 
-PeerId Engine::known_as(const Identity& identity) { return peers_.known_as(identity); }
+PeerId Engine::known_as(const Identity& identity) {
+  const PeerId id = peers_.known_as(identity);
+  if (peers_.is_guest(id)) or_end_job([this] { connector_.admit_guests(); });
+  return id;
+}
 
 Peer& Engine::reach(PeerId id) {
   if (peers_.has_met(id)) return peers_[id];

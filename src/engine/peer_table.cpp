@@ -88,6 +88,14 @@ int PeerTable::host_of(PeerId id) const {
   return is_guest(id) ? guest(id).host_number : bootstrap_.host_of(static_cast<int>(id));
 }
 
+std::vector<Peer*> PeerTable::guests_met() const {
+  std::vector<Peer*> guests;
+  for (const auto& peer : met_) {
+    if (is_guest(peer->id)) guests.push_back(peer.get());
+  }
+  return guests;
+}
+
 std::size_t PeerTable::member_index(int rank) const {
   const auto found = std::lower_bound(shm_members_.begin(), shm_members_.end(), rank);
   if (found == shm_members_.end() || *found != rank) return shm_members_.size();
@@ -95,20 +103,21 @@ std::size_t PeerTable::member_index(int rank) const {
 }
 
 std::vector<bootstrap::Traffic> PeerTable::traffic() const {
-  std::map<std::tuple<int, std::string, std::string>, bootstrap::Traffic> rows;
+  std::map<std::tuple<std::uint32_t, int, std::string, std::string>, bootstrap::Traffic> rows;
   for (const auto& peer : met_) {
     if (peer->messages_sent == 0 || peer->id == job_.self.rank) continue;
     // Never connected, so nothing left.
     if (peer->channel && peer->path.kind.empty()) continue;
-    const int host = bootstrap_.host_of(static_cast<int>(peer->id));
+    const auto [name, host] = identity_of(peer->id);
     const transport::PathLabel& path = peer->path;
-    bootstrap::Traffic& row = rows[{host, path.device, path.kind}];
+    bootstrap::Traffic& row = rows[{name.job, host, path.device, path.kind}];
     row = {peer->carrier,
            path.device,
            path.kind,
            host,
            row.bytes + peer->bytes_sent,
            row.messages + peer->messages_sent};
+    if (is_guest(peer->id)) row.to_job = name.job;
   }
   std::vector<bootstrap::Traffic> traffic;
   traffic.reserve(rows.size());

@@ -35,6 +35,8 @@ class PeerTable : Pinned {
   // Equal for the peers of one job on one host.
   int host_of(PeerId id) const;
 
+  std::vector<Peer*> guests_met() const;
+
   // The ranks that share memory with this one, itself included.
   const std::vector<int>& shm_members() const { return shm_members_; }
   std::size_t member_index(int rank) const;

@@ -17,8 +17,11 @@ Route& Routes::to(int host) {
 Route Routes::plan(int host) {
   // The leader's inventory rather than our own, so that both ends plan from the same facts.
   if (!own_inventory_) own_inventory_ = fabric::decode_inventory(bootstrap_.host_card(own_host_));
-  const fabric::Inventory remote = fabric::decode_inventory(bootstrap_.host_card(host));
-  const fabric::PairPlan plan = fabric::plan_pair(*own_inventory_, remote, settings_);
+  return plan(*own_inventory_, fabric::decode_inventory(bootstrap_.host_card(host)));
+}
+
+Route Routes::plan(const fabric::Inventory& own, const fabric::Inventory& remote) {
+  const fabric::PairPlan plan = fabric::plan_pair(own, remote, settings_);
   for (const fabric::Finding& finding : plan.findings) {
     if (finding.severity == fabric::Severity::kError) fail("{}", fabric::to_line(finding));
     // It names its own cause, which the other findings would only repeat.

@@ -28,6 +28,8 @@ class Routes {
   Route& to(int host);
   // The same checks, without keeping the route.
   void check(int host) { plan(host); }
+  // For a peer of another job, with which this rank has swapped inventories.
+  Route plan(const fabric::Inventory& own, const fabric::Inventory& remote);
 
  private:
   Route plan(int host);

@@ -55,6 +55,18 @@ AgentProcess fork_local_agent() {
   }
 }
 
+AgentProcess start_local_agent(rlimit open_files) {
+  SocketPair pair;
+  Command command;
+  command.path = own_executable();
+  command.arguments = {command.path, std::string(kAgentArgument)};
+  command.environment = Environment::of_this_process().assignments();
+  command.standard_fds = {pair.theirs.get(), pair.theirs.get(), STDERR_FILENO};
+  command.open_files = open_files;
+  command.own_session = true;
+  return {spawn(command), duplicate(pair.ours.get()), std::move(pair.ours), {}};
+}
+
 AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host) {
   const Environment environment = Environment::of_this_process();
   const auto path = find_program(ssh.front(), environment.search_path(), ".");

@@ -1,6 +1,7 @@
 // The ways to start a host's agent.
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <span>
@@ -20,6 +21,8 @@ struct AgentProcess {
 
 // The child holds whatever is open, so this comes before threads and other descriptors.
 AgentProcess fork_local_agent();
+// The same at any time, at the cost of loading mpiexec again.
+AgentProcess start_local_agent(rlimit open_files);
 
 // `ssh` is the user's command, in words.
 AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host);

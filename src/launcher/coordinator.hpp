@@ -1,4 +1,5 @@
-// mpiexec once the job is planned: it starts the agents, and sees the job through.
+// mpiexec once the job is planned: it starts the agents, and sees through the job and all that it
+// spawns.
 #pragma once
 
 #include "bootstrap/report.hpp"

@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
 #include "launcher/agent_process.hpp"
 #include "launcher/binding.hpp"
@@ -48,9 +47,8 @@ Launch make_launch(const CommandLine& line, const Layout& layout) {
   launch.job = static_cast<std::uint32_t>(random_number());
   launch.secret = Secret::random();
   launch.universe_size = layout.universe_size;
-  std::vector<std::string> names(layout.hosts.size());
-  std::transform(layout.hosts.begin(), layout.hosts.end(), names.begin(), std::mem_fn(&Host::name));
-  launch.roster = bootstrap::Roster::pack(layout.host_of_rank, names);
+  launch.several_hosts = layout.pool.size() > 1;
+  launch.roster = pack_roster(layout);
 
   Environment environment = Environment::of_this_process();
   environment.remove_host_variables();

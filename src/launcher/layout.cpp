@@ -4,23 +4,22 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "bootstrap/table.hpp"
 
 namespace railmpi::launcher {
 namespace {
 
-// Each costs its agent three descriptors.
-constexpr int kMostRanksPerHost = 16384;
-
 // Every host that the command line names, once.
 class HostRegistry {
  public:
-  explicit HostRegistry(const ThisHost& this_host)
-      : this_host_(this_host), own_name_(to_lower(this_host.name)) {}
+  explicit HostRegistry(const ThisHost& this_host) : this_host_(this_host) {}
 
   int add(const Host& host) {
     const bool local = is_local(host);
     const auto [entry, is_new] = ids_.try_emplace(local ? "" : host.name, hosts_.size());
-    if (is_new) hosts_.push_back(host);
+    if (is_new) hosts_.emplace_back(host).slots = 0;
+    int& slots = hosts_[entry->second].slots;
+    slots = std::min(slots + host.slots, kMostRanks);
     if (local) local_ = entry->second;
     std::string& user = hosts_[entry->second].user;
     if (user.empty()) user = host.user;
@@ -35,13 +34,11 @@ class HostRegistry {
 
  private:
   bool is_local(const Host& host) const {
-    return (host.name == "localhost" || host.name == "127.0.0.1" || host.name == "::1" ||
-            to_lower(host.name) == own_name_) &&
+    return is_this_host(to_lower(host.name), this_host_.name) &&
            (host.user.empty() || host.user == this_host_.user());
   }
 
   const ThisHost& this_host_;
-  std::string own_name_;
   std::map<std::string, int> ids_;
   std::vector<Host> hosts_;
   std::optional<int> local_;
@@ -104,6 +101,16 @@ void keep_used_hosts(Layout& layout, const HostRegistry& registry) {
 
 }  // namespace
 
+bool is_this_host(std::string_view name, std::string_view own_name) {
+  return name == "localhost" || name == "127.0.0.1" || name == "::1" || name == to_lower(own_name);
+}
+
+Bytes pack_roster(const Layout& layout) {
+  std::vector<std::string> names(layout.hosts.size());
+  std::transform(layout.hosts.begin(), layout.hosts.end(), names.begin(), std::mem_fn(&Host::name));
+  return bootstrap::Roster::pack(layout.host_of_rank, names);
+}
+
 Layout lay_out(std::span<const Segment> segments, const ThisHost& this_host) {
   const Segment& first = segments.front();
   const bool fills_this_host = segments.size() == 1 && !first.ranks && first.hosts.empty();
@@ -130,6 +137,8 @@ Layout lay_out(std::span<const Segment> segments, const ThisHost& this_host) {
   layout.universe_size = static_cast<int>(
       std::clamp<std::int64_t>(slot_count, std::ssize(layout.host_of_rank), kMostRanks));
   keep_used_hosts(layout, registry);
+  layout.pool = registry.hosts();
+  layout.local_in_pool = registry.local();
   return layout;
 }
 

@@ -1,30 +1,20 @@
 #include "launcher/protocol.hpp"
 
+#include "bootstrap/question.hpp"
+
 namespace railmpi::launcher {
-namespace {
 
-void put_texts(ByteWriter& writer, const std::vector<std::string>& texts) {
-  writer.put(static_cast<std::uint32_t>(texts.size()));
-  for (const std::string& text : texts) writer.put_text(text);
-}
-
-std::vector<std::string> get_texts(ByteReader& reader) {
-  std::vector<std::string> texts;
-  for (auto left = reader.get<std::uint32_t>(); left > 0; --left) {
-    texts.emplace_back(reader.get_text());
-  }
-  return texts;
-}
-
-}  // namespace
+using bootstrap::get_texts;
+using bootstrap::put_texts;
 
 Bytes Launch::pack() const {
   ByteWriter writer;
   writer.put(job).put(secret).put(universe_size).put_sized(roster);
   put_texts(writer, variables);
   writer.put_text(directory).put(bind_to).put(cpus_per_rank).put<std::uint8_t>(report_bindings);
+  writer.put<std::uint8_t>(spawned).put<std::uint8_t>(several_hosts);
   for (const App& app : apps) {
-    writer.put(app.ranks).put_text(app.directory);
+    writer.put(app.ranks).put_text(app.directory).put_text(app.search_path);
     put_texts(writer, app.command);
     put_texts(writer, app.variables);
   }
@@ -44,10 +34,13 @@ Launch Launch::unpack(ByteView packed) {
   launch.bind_to = reader.get<Binding>();
   launch.cpus_per_rank = reader.get<int>();
   launch.report_bindings = reader.get<std::uint8_t>() != 0;
+  launch.spawned = reader.get<std::uint8_t>() != 0;
+  launch.several_hosts = reader.get<std::uint8_t>() != 0;
   while (!reader.rest().empty()) {
     App& app = launch.apps.emplace_back();
     app.ranks = reader.get<int>();
     app.directory = reader.get_text();
+    app.search_path = reader.get_text();
     app.command = get_texts(reader);
     app.variables = get_texts(reader);
     if (app.ranks <= 0 || app.command.empty()) fail("the job has an empty part");

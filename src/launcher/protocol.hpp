@@ -35,6 +35,7 @@ enum class Order : std::uint8_t {
   kRelease,      // the barrier is complete
   kInput,        // bytes for rank 0; none at the end
   kOutputTaken,  // Stream, size
+  kReply,        // rank, question number, Reply
   kSignal,       // number
   kStop,         // number, and the Duration after which whatever is left is killed
 };
@@ -47,6 +48,7 @@ enum class Event : std::uint8_t {
   kCards,       // index and card, for each rank here and for the host
   kBarrier,     // every rank here has entered
   kNotice,      // code (or nothing, if it may repeat), line
+  kQuestion,    // rank, question number, Question
   kAbort,       // rank, code, reason
   kVanished,    // rank: its MPI program has gone without MPI_Finalize
   kExit,        // RankExit
@@ -70,6 +72,7 @@ struct App {
   std::vector<std::string> command;
   std::vector<std::string> variables;  // NAME=VALUE, from -x
   std::string directory;               // from --wdir; absolute
+  std::string search_path{};           // folders to try before PATH
 };
 
 struct Launch {
@@ -83,6 +86,9 @@ struct Launch {
   Binding bind_to = Binding::kAuto;
   int cpus_per_rank = 0;  // 0 unless given
   bool report_bindings = false;
+  bool spawned = false;
+  // mpiexec was given more than one host, whether or not this job has ranks on them.
+  bool several_hosts = false;
 
   Bytes pack() const;
   static Launch unpack(ByteView packed);

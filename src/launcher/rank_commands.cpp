@@ -61,7 +61,9 @@ RankCommands::Program RankCommands::prepare(const App& app) const {
   // `mpiexec a.out` and `mpiexec --wdir results ./a.out` both mean what they seem to.
   const std::string& name = app.command.front();
   const std::string search_path = fmt::format("{}:.", program.environment.search_path());
-  auto path = find_program(name, search_path, program.directory);
+  auto path = app.search_path.empty() ? std::nullopt
+                                      : find_program(name, app.search_path, launch_.directory);
+  if (!path) path = find_program(name, search_path, program.directory);
   if (!path) path = find_program(name, ".", launch_.directory);
   if (!path) {
     throw SpawnError(
@@ -77,7 +79,10 @@ RankCommands::Program RankCommands::prepare(const App& app) const {
 
 std::string RankCommands::choose_directory(const App& app) const {
   if (!app.directory.empty()) {
-    if (!can_enter(app.directory)) fail_errno("cannot enter --wdir {}", in_quotes(app.directory));
+    if (!can_enter(app.directory)) {
+      fail_errno("cannot enter {} {}", launch_.spawned ? "wdir" : "--wdir",
+                 in_quotes(app.directory));
+    }
     return app.directory;
   }
   if (can_enter(launch_.directory)) return launch_.directory;

@@ -62,6 +62,20 @@ std::string RankServer::ticket_for(int rank) const {
 
 void RankServer::deliver_cards(ByteView table) { answer_all(bootstrap::seal(table)); }
 
+void RankServer::deliver_reply(ByteReader order) {
+  Caller* caller = seats_.at(order.get<int>()).caller;
+  if (caller == nullptr) return;
+  const auto question = order.get<std::uint64_t>();
+  caller->replies.emplace_back(question, bootstrap::copy_of(order.rest()));
+  if (caller->replies.size() == 1) send_next_reply(*caller);
+}
+
+void RankServer::send_next_reply(const Caller& caller) {
+  if (caller.replies.empty()) return;
+  const auto& [question, reply] = caller.replies.front();
+  send_answer(caller.inlet.fd(), {.question = question}, bootstrap::seal(reply));
+}
+
 RankExit RankServer::rank_exited(int rank, int wait_status) {
   Seat& seat = seats_.at(rank);
   seat.exited = true;
@@ -143,7 +157,9 @@ void RankServer::welcome_all() {
                             .size = roster_.rank_count(),
                             .universe_size = launch_.universe_size,
                             .local_cpus = static_cast<int>(std::exchange(cpus_, {}).size()),
-                            .secret = launch_.secret};
+                            .secret = launch_.secret,
+                            .spawned = launch_.spawned && round_ == 1,
+                            .several_hosts = launch_.several_hosts};
   for (const auto& [rank, seat] : seats_) {
     welcome.app_number = launch_.app_of(rank);
     if (seat.caller != nullptr) send_answer(seat.caller->inlet.fd(), welcome, roster);
@@ -160,6 +176,11 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
     case Request::kWarn:
       if (warned_.emplace(ByteReader(payload).get_text()).second) send_(Event::kNotice, payload);
       return;
+    case Request::kQuestion:
+      return send_(Event::kQuestion, ByteWriter().put(seat.rank).put_raw(payload).view());
+    case Request::kReplyTaken:
+      if (!caller.replies.empty()) caller.replies.pop_front();
+      return send_next_reply(caller);
     case Request::kFinalize:
       report_.add_packed(payload);
       seat.in_round = false;

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <deque>
 #include <list>
 #include <map>
 #include <set>
@@ -24,6 +25,7 @@ class RankServer : Pinned {
   std::string ticket_for(int rank) const;
   void deliver_cards(ByteView table);
   void release_barrier() { answer_all({}); }
+  void deliver_reply(ByteReader order);
   RankExit rank_exited(int rank, int wait_status);
 
   const bootstrap::Report& report() const { return report_; }
@@ -37,6 +39,8 @@ class RankServer : Pinned {
     Inlet inlet;
     FrameReader frames;
     Seat* seat = nullptr;  // from its MPI_Init to its MPI_Finalize
+    // By question. Only the first has been sent, so the socket never fills.
+    std::deque<std::pair<std::uint64_t, Bytes>> replies;
   };
 
   struct Seat {
@@ -55,6 +59,7 @@ class RankServer : Pinned {
   void welcome_all();
   void serve(Caller& caller, bootstrap::Request request, ByteView payload);
   void add_cards(int rank, ByteReader request);
+  static void send_next_reply(const Caller& caller);
   bool is_last_to_arrive();
   void answer_all(const Fd& table);
 

@@ -1,0 +1,117 @@
+#include "bootstrap/broker.hpp"
+
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace railmpi::bootstrap {
+
+void Broker::ask(PeerName asker, const Question& question, const OnReply& on_reply) {
+  try {
+    if (question.topic == Topic::kAccept || question.topic == Topic::kConnect) {
+      visit(question, on_reply);
+    } else if (question.topic == Topic::kFetchCard) {
+      Member& member = members_[ByteReader(question.body).get<PeerName>()];
+      member.waiting.push_back(on_reply);
+      hand_out_card(member);
+    } else {
+      on_reply({.body = answer_now(asker, question)});
+    }
+  } catch (const Error& error) {
+    on_reply(Reply::of(error));
+  }
+}
+
+Bytes Broker::answer_now(PeerName asker, const Question& question) {
+  switch (question.topic) {
+    case Topic::kOpenPort: return open_port(asker);
+    case Topic::kLookUp: return look_up(question.key);
+    case Topic::kClosePort: close_port(find_port(question.key)); break;
+    case Topic::kPublish: publish(asker, question); break;
+    case Topic::kUnpublish: unpublish(question); break;
+    case Topic::kLeave: leave(asker); break;
+    case Topic::kPostCard:
+      members_[asker].card = question.body;
+      hand_out_card(members_[asker]);
+      break;
+    default: fail(ErrorClass::kIntern, "a question makes no sense");
+  }
+  return {};
+}
+
+Broker::Ports::iterator Broker::find_port(const std::string& name) {
+  const auto port = ports_.find(name);
+  if (port == ports_.end()) {
+    fail(ErrorClass::kPort, "{} is not a port that is open under this mpiexec", in_quotes(name));
+  }
+  return port;
+}
+
+// The name is the port's secret: whoever knows it may connect.
+Bytes Broker::open_port(PeerName owner) {
+  const std::string name = fmt::format("railmpi1-{:016x}{:016x}", random_number(), random_number());
+  ports_.emplace(name, Port{owner});
+  return copy_of(text_bytes(name));
+}
+
+Broker::Ports::iterator Broker::close_port(Ports::iterator port) {
+  for (const Visitor& visitor : port->second.waiting) {
+    visitor.on_reply(Reply::of({ErrorClass::kPort, "the port was closed during the wait"}));
+  }
+  return ports_.erase(port);
+}
+
+void Broker::visit(const Question& question, const OnReply& on_reply) {
+  std::deque<Visitor>& waiting = find_port(question.key)->second.waiting;
+  if (waiting.empty() || waiting.front().side == question.topic) {
+    return waiting.push_back({question.topic, question.body, on_reply});
+  }
+  const Visitor partner = std::move(waiting.front());
+  waiting.pop_front();
+  partner.on_reply({.body = question.body});
+  on_reply({.body = partner.body});
+}
+
+void Broker::publish(PeerName owner, const Question& question) {
+  if (!services_.emplace(question.key, Service{owner, question.body}).second) {
+    fail(ErrorClass::kService, "service {} is published already", in_quotes(question.key));
+  }
+}
+
+void Broker::unpublish(const Question& question) {
+  const auto service = services_.find(question.key);
+  if (service == services_.end() || service->second.port != question.body) {
+    fail(ErrorClass::kService, "service {} is not published with that port",
+         in_quotes(question.key));
+  }
+  services_.erase(service);
+}
+
+Bytes Broker::look_up(const std::string& service) const {
+  const auto found = services_.find(service);
+  if (found == services_.end()) {
+    fail(ErrorClass::kName, "service {} is not published under this mpiexec", in_quotes(service));
+  }
+  return found->second.port;
+}
+
+void Broker::leave(PeerName name) {
+  std::erase_if(services_, [&](const auto& service) { return service.second.owner == name; });
+  for (auto port = ports_.begin(); port != ports_.end();) {
+    port = port->second.owner == name ? close_port(port) : std::next(port);
+  }
+  Member& member = members_[name];
+  member.card = Bytes();
+  member.has_left = true;
+  hand_out_card(member);
+}
+
+void Broker::hand_out_card(Member& member) {
+  if (member.card.empty() && !member.has_left) return;
+  for (const OnReply& on_reply : std::exchange(member.waiting, {})) {
+    on_reply(member.has_left ? Reply::of({ErrorClass::kOther, "it has called MPI_Finalize"})
+                             : Reply{.body = member.card});
+  }
+}
+
+}  // namespace railmpi::bootstrap

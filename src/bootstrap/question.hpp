@@ -1,0 +1,76 @@
+// What a process may ask of whoever started it, in order to start or to find other processes.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+
+namespace railmpi::bootstrap {
+
+// Each comment gives the key and the body, then the reply.
+enum class Topic : std::uint8_t {
+  kOpenPort,   // -> port
+  kClosePort,  // port
+  kAccept,     // port, bytes -> the bytes of a kConnect, once there is one
+  kConnect,    // port, bytes -> the bytes of a kAccept, once there is one
+  kPublish,    // service, port
+  kUnpublish,  // service, port
+  kLookUp,     // service -> port
+  kPostCard,   // no key, card
+  kFetchCard,  // no key, PeerName -> its card, once it is posted; an error once it has left
+  kLeave,      // the asker is done with MPI
+  kSpawn,      // port, Brood. Answered when every child has called MPI_Init.
+  kParent,     // -> the port that came with the kSpawn of the asker's job
+};
+
+struct Question {
+  Topic topic = Topic::kOpenPort;
+  std::string key{};
+  Bytes body{};
+
+  Bytes pack() const;
+  static Question unpack(ByteView packed);
+};
+
+struct Reply {
+  ErrorClass error_class = ErrorClass::kSuccess;
+  // After an error, its message.
+  Bytes body{};
+
+  static Reply of(const Error& error);
+  bool failed() const { return error_class != ErrorClass::kSuccess; }
+  // The body. Throws the error, if it is one.
+  Bytes value() const;
+
+  Bytes pack() const;
+  static Reply unpack(ByteView packed);
+};
+
+using OnReply = std::function<void(Reply)>;
+
+// The processes that one call of MPI_Comm_spawn asks for.
+struct Brood {
+  // The last three are empty unless given.
+  struct Program {
+    int processes = 0;
+    std::vector<std::string> command;
+    std::string directory;
+    std::string search_path;
+    std::string hosts;
+  };
+
+  std::string directory;  // the parent's own
+  std::vector<Program> programs;
+
+  Bytes pack() const;
+  static Brood unpack(ByteView packed);
+};
+
+void put_texts(ByteWriter& writer, const std::vector<std::string>& texts);
+std::vector<std::string> get_texts(ByteReader& reader);
+
+inline Bytes copy_of(ByteView bytes) { return {bytes.begin(), bytes.end()}; }
+
+}  // namespace railmpi::bootstrap

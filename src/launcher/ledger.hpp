@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bootstrap/report.hpp"
+#include "bootstrap/table.hpp"
+
+namespace railmpi::launcher {
+
+// Adds up the reports of all jobs, each of which numbers its hosts in its own way.
+class Ledger {
+ public:
+  void count_ranks(const bootstrap::Roster& roster);
+  // Lets reports speak of the hosts of the job of this number.
+  void enter_job(std::uint32_t number, const bootstrap::Roster& roster);
+  void add(std::uint32_t number, ByteView packed_report);
+
+  bool has_entries() const { return report_.ranks_counted() > 0; }
+  std::string table() const { return report_.table(host_names_, ranks_); }
+  void write_to(const bootstrap::ReportFile& file) const {
+    file.write(report_, host_names_, ranks_);
+  }
+
+ private:
+  std::vector<int> enter_hosts(const bootstrap::Roster& roster);
+
+  bootstrap::Report report_;
+  int ranks_ = 0;
+  std::vector<std::string> host_names_;
+  std::map<std::string, int> host_numbers_;
+  std::map<std::uint32_t, std::vector<int>> hosts_of_job_;
+};
+
+}  // namespace railmpi::launcher

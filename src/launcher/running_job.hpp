@@ -1,0 +1,81 @@
+// mpiexec's side of one job: the first, or one that was spawned. Each has agents of its own.
+#pragma once
+
+#include <memory>
+
+#include "bootstrap/question.hpp"
+#include "launcher/agent_link.hpp"
+#include "launcher/console.hpp"
+#include "launcher/job_plan.hpp"
+#include "launcher/verdict.hpp"
+
+namespace railmpi::launcher {
+
+class RunningJob : Pinned {
+ public:
+  struct Listener {
+    // Every agent has been told to start its ranks.
+    std::function<void()> on_launch;
+    // Every rank has called MPI_Init.
+    std::function<void()> on_joined;
+    // The verdict is final.
+    std::function<void()> on_fault;
+    // What concerns more than this job: kInputTaken, kNotice, kQuestion and kDone.
+    std::function<void(Event, ByteReader)> on_event;
+  };
+
+  // Its output is tagged with numbers from `first_tag` on.
+  RunningJob(EventLoop& loop, Console& console, JobPlan plan, int first_tag, Listener listener);
+
+  void start(const std::function<AgentProcess()>& start_local_agent);
+  void send_input(ByteView chunk);
+  void reply(int rank, std::uint64_t question, const bootstrap::Reply& reply);
+  void acknowledge_output();
+  void broadcast(Order order, ByteView payload = {});
+  void process_ended(pid_t process, int wait_status);
+  void stop(int number, Duration grace);
+
+  bool is_over() const;
+  // The job's number in its ranks' names.
+  std::uint32_t number() const { return plan_.launch.job + static_cast<std::uint32_t>(round_); }
+  const bootstrap::Roster& roster() const { return roster_; }
+  Verdict& verdict() { return verdict_; }
+
+ private:
+  struct HostState {
+    std::unique_ptr<AgentLink> link;
+    // Output of each stream that the agent has not been told we took.
+    std::array<std::uint64_t, 2> unacknowledged{};
+  };
+
+  int host_count() const { return static_cast<int>(hosts_.size()); }
+  void connect(int host, AgentProcess process);
+  void start_logins();
+  void on_greeting();
+  bool is_last_to_arrive();
+  void on_event(int host, Event event, ByteReader reader);
+  void add_cards(ByteReader reader);
+  void show_output(HostState& host, ByteReader reader);
+  void acknowledge_output(HostState& host);
+  void abandon_agents();
+
+  EventLoop& loop_;
+  Console& console_;
+  const JobPlan plan_;
+  const bootstrap::Roster roster_{plan_.launch.roster};
+  int first_tag_;
+  Listener listener_;
+
+  std::vector<HostState> hosts_;
+  int next_login_ = 0;
+  int logins_ = 0;
+  int arrivals_ = 0;
+  int round_ = 0;
+  std::vector<Bytes> cards_;
+
+  Verdict verdict_{loop_, roster_, [this] { listener_.on_fault(); }};
+  Timer agent_deadline_{loop_, [this] { abandon_agents(); }};
+  bool stopping_ = false;
+};
+
+}  // namespace railmpi::launcher
