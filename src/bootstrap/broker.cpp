@@ -1,5 +1,6 @@
 #include "bootstrap/broker.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.hpp"
@@ -26,6 +27,8 @@ Bytes Broker::answer_now(PeerName asker, const Question& question) {
   switch (question.topic) {
     case Topic::kOpenPort: return open_port(asker);
     case Topic::kLookUp: return look_up(question.key);
+    case Topic::kIsOpen: return Bytes(ports_.count(question.key));
+    case Topic::kGiveUp: give_up(question); break;
     case Topic::kClosePort: close_port(find_port(question.key)); break;
     case Topic::kPublish: publish(asker, question); break;
     case Topic::kUnpublish: unpublish(question); break;
@@ -70,6 +73,14 @@ void Broker::visit(const Question& question, const OnReply& on_reply) {
   waiting.pop_front();
   partner.on_reply({.body = question.body});
   on_reply({.body = partner.body});
+}
+
+void Broker::give_up(const Question& question) {
+  std::deque<Visitor>& waiting = find_port(question.key)->second.waiting;
+  const auto visitor = std::ranges::find(waiting, question.body, &Visitor::body);
+  if (visitor == waiting.end()) return;
+  visitor->on_reply(Reply::of({ErrorClass::kPort, "nobody came to the port within the timeout"}));
+  waiting.erase(visitor);
 }
 
 void Broker::publish(PeerName owner, const Question& question) {

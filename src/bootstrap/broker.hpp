@@ -45,6 +45,7 @@ class Broker {
   Bytes open_port(PeerName owner);
   Ports::iterator close_port(Ports::iterator port);
   void visit(const Question& question, const OnReply& on_reply);
+  void give_up(const Question& question);
   void publish(PeerName owner, const Question& question);
   void unpublish(const Question& question);
   Bytes look_up(const std::string& service) const;

@@ -15,6 +15,8 @@ enum class Topic : std::uint8_t {
   kClosePort,  // port
   kAccept,     // port, bytes -> the bytes of a kConnect, once there is one
   kConnect,    // port, bytes -> the bytes of a kAccept, once there is one
+  kGiveUp,     // port, the bytes of a kAccept or kConnect, which fails if it still waits
+  kIsOpen,     // port -> a byte if it is, and nothing if not
   kPublish,    // service, port
   kUnpublish,  // service, port
   kLookUp,     // service -> port

@@ -22,6 +22,7 @@ class Process : Pinned {
   void share_among_threads(Turns& turns);
 
   Engine& engine() { return engine_; }
+  EventLoop& loop() { return loop_; }
   bootstrap::Bootstrap& bootstrap() { return *bootstrap_; }
   const Settings& settings() const { return settings_; }
 

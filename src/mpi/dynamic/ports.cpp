@@ -1,0 +1,181 @@
+// The roots talk through the launcher, so two jobs need no connection until they send something.
+#include "mpi/dynamic/ports.hpp"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <climits>
+
+#include "base/text.hpp"
+#include "mpi/collectives.hpp"
+#include "mpi/context.hpp"
+#include "mpi/dialect.hpp"
+#include "mpi/runtime.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+using bootstrap::Reply;
+using bootstrap::Topic;
+
+Bytes copy_of_text(std::string_view text) { return bootstrap::copy_of(text_bytes(text)); }
+
+// Waits at the port for the other side, and returns what that brought.
+Bytes swap_at_port(const Venue& venue, Topic side, const Bytes& ours) {
+  const EngineAccess engine;
+  Timer deadline(runtime->process->loop(), [&] {
+    runtime->process->bootstrap().ask({Topic::kGiveUp, venue.port, ours}, [](const Reply&) {});
+  });
+  if (venue.timeout) deadline.start(std::chrono::seconds(*venue.timeout));
+  return ask_launcher({side, venue.port, ours});
+}
+
+Ref<Comm> link_groups(Topic side, const AtRoot<Venue>& find_venue, int root, Comm& comm) {
+  const Ref<Comm> held(comm);
+  // Others may be queueing at the program's port, so the two roots go on at one of their own.
+  std::optional<PrivatePort> own_port;
+  const Bytes introduction = from_root(comm, root, [&] {
+    const Venue venue = find_venue();
+    ByteWriter ours;
+    ours.put_text(side == Topic::kAccept ? own_port.emplace().name() : "");
+    for (const engine::Identity& member : identities_of(comm.local())) ours.put(member);
+    return swap_at_port(venue, side, ours.take());
+  });
+
+  ByteReader theirs(introduction);
+  const std::string their_port(theirs.get_text());
+  std::vector<engine::Identity> members;
+  while (!theirs.rest().empty()) members.push_back(theirs.get<engine::Identity>());
+  const Ref<Group> remote = group_known_as(members);
+  if (const int shared = group_intersection(*remote, comm.local())->size(); shared != 0) {
+    fail(ErrorClass::kComm, "the two groups have {} members in common", shared);
+  }
+
+  const engine::ContextId context =
+      agree_on_context(comm, root, [&](const Ballot& own_ballot, Ballot& other_ballot) {
+        const Bytes reply = swap_at_port({own_port ? own_port->name() : their_port}, side,
+                                         bootstrap::copy_of(bytes_of(own_ballot)));
+        other_ballot = ByteReader(reply).get<Ballot>();
+      });
+  return make<Comm>(Ref(comm.local()), remote, context, *comm.errhandler);
+}
+
+// Moves all of `bytes` by `call`, which is a send or a receive that does not block.
+template <typename View, typename Call>
+void move_over_socket(int socket, Readiness readiness, View bytes, Call call) {
+  const EngineAccess engine;
+  const auto step = [&] {
+    const ssize_t size = call(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (size == 0) fail("the other end of the socket has closed it");
+    if (size < 0 && errno != EAGAIN && errno != EINTR) {
+      fail(errno == EBADF || errno == ENOTSOCK ? ErrorClass::kArg : ErrorClass::kOther,
+           "cannot use descriptor {}: {}", socket, errno_text(errno));
+    }
+    if (size > 0) bytes = bytes.subspan(static_cast<std::size_t>(size));
+  };
+  step();
+  while (!bytes.empty()) {
+    bool ready = false;
+    const Watch watch(runtime->process->loop(), socket, readiness, Urgency::kControl,
+                      [&] { ready = true; });
+    engine->wait_until([&] { return ready; });
+    step();
+  }
+}
+
+}  // namespace
+
+Venue venue_of(std::string_view port, const Info* hints) {
+  Venue venue{std::string(port)};
+  if (const auto text = hints != nullptr ? info_get(*hints, "timeout") : std::nullopt) {
+    const std::optional<std::int64_t> seconds = parse_integer(trim(*text), 0, INT_MAX);
+    if (!seconds) {
+      fail(ErrorClass::kInfoValue, "timeout is {}, not a number of seconds", in_quotes(*text));
+    }
+    venue.timeout = static_cast<int>(*seconds);
+  }
+  return venue;
+}
+
+Bytes ask_launcher(const bootstrap::Question& question) {
+  const EngineAccess engine;
+  std::optional<Reply> reply;
+  runtime->process->bootstrap().ask(question, [&](Reply given) { reply = std::move(given); });
+  engine->wait_until([&] { return reply.has_value(); });
+  return reply.value().value();
+}
+
+Bytes from_root(Comm& comm, int root, const AtRoot<Bytes>& work) {
+  comm.require_intra();
+  if (root < 0 || root >= comm.size()) {
+    fail(ErrorClass::kRoot, "root is {}, but comm has {} ranks", root, comm.size());
+  }
+  Bytes packed;
+  try {
+    if (comm.rank() == root) packed = Reply{.body = work()}.pack();
+  } catch (const Error& error) {
+    packed = Reply::of(error).pack();
+  }
+  std::uint64_t size = packed.size();
+  bcast({Buffer::of(room_of(size))}, root, comm);
+  packed.resize(size);
+  bcast({Buffer::of(MutableBytes(packed))}, root, comm);
+  return Reply::unpack(packed).value();
+}
+
+PrivatePort::PrivatePort() : name_(open_port(nullptr)) {}
+
+PrivatePort::~PrivatePort() {
+  const EngineAccess engine;
+  runtime->process->bootstrap().ask({Topic::kClosePort, name_}, [](const Reply&) {});
+}
+
+std::string open_port(const Info* /*hints*/) {
+  return std::string(bytes_text(ask_launcher({Topic::kOpenPort})));
+}
+
+void close_port(std::string_view port) { ask_launcher({Topic::kClosePort, std::string(port)}); }
+
+Ref<Comm> comm_accept(const AtRoot<Venue>& venue, int root, Comm& comm) {
+  return link_groups(Topic::kAccept, venue, root, comm);
+}
+
+Ref<Comm> comm_connect(const AtRoot<Venue>& venue, int root, Comm& comm) {
+  return link_groups(Topic::kConnect, venue, root, comm);
+}
+
+// Each end offers a port, and they meet at the one whose name comes first.
+Ref<Comm> comm_join(int socket) {
+  const PrivatePort ours;
+  std::string theirs(ours.name().size(), '\0');
+  move_over_socket(socket, Readiness::kWritable, text_bytes(ours.name()), ::send);
+  move_over_socket(socket, Readiness::kReadable, std::span(theirs), ::recv);
+  if (theirs == ours.name() || ask_launcher({Topic::kIsOpen, theirs}).empty()) return {};
+
+  Comm* alone = find<Comm>(dialect().comm_self);
+  if (alone == nullptr) return {};
+  const bool accepts = ours.name() < theirs;
+  return link_groups(
+      accepts ? Topic::kAccept : Topic::kConnect,
+      [&] { return Venue{accepts ? ours.name() : theirs}; }, 0, *alone);
+}
+
+// After the barrier every member has completed its own operations, and so all that were sent to it.
+void comm_disconnect(Comm& comm) {
+  if (!comm.predefined()) barrier(comm);
+  comm_free(comm);
+}
+
+void publish_name(std::string_view service, const Info* /*hints*/, std::string_view port) {
+  ask_launcher({Topic::kPublish, std::string(service), copy_of_text(port)});
+}
+
+void unpublish_name(std::string_view service, const Info* /*hints*/, std::string_view port) {
+  ask_launcher({Topic::kUnpublish, std::string(service), copy_of_text(port)});
+}
+
+std::string lookup_name(std::string_view service, const Info* /*hints*/) {
+  return std::string(bytes_text(ask_launcher({Topic::kLookUp, std::string(service)})));
+}
+
+}  // namespace railmpi::mpi

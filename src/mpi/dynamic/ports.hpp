@@ -1,0 +1,56 @@
+// Ports, service names, and the joining of two groups that have no communicator in common.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "bootstrap/question.hpp"
+#include "mpi/comm.hpp"
+
+namespace railmpi::mpi {
+
+// An argument that counts only at the root, which tells the others if it is wrong.
+template <typename T>
+using AtRoot = std::function<T()>;
+
+// Where the root of one group meets that of another.
+struct Venue {
+  std::string port;
+  // In seconds. Without one the wait lasts for as long as the port is open.
+  std::optional<int> timeout{};
+};
+
+Venue venue_of(std::string_view port, const Info* hints);
+
+// Asks the launcher, and makes progress until it replies. Throws its refusal.
+Bytes ask_launcher(const bootstrap::Question&);
+
+// Collective. Every member gets what `work` returns at the root, or throws what it throws there.
+Bytes from_root(Comm&, int root, const AtRoot<Bytes>& work);
+
+// A port of the library's own.
+class PrivatePort : Pinned {
+ public:
+  PrivatePort();
+  ~PrivatePort();
+
+  const std::string& name() const { return name_; }
+
+ private:
+  std::string name_;
+};
+
+std::string open_port(const Info* hints);
+void close_port(std::string_view port);
+Ref<Comm> comm_accept(const AtRoot<Venue>&, int root, Comm&);
+Ref<Comm> comm_connect(const AtRoot<Venue>&, int root, Comm&);
+// Empty if the process at the other end is not under the same mpiexec, or without MPI_Init.
+Ref<Comm> comm_join(int socket);
+void comm_disconnect(Comm&);
+
+void publish_name(std::string_view service, const Info* hints, std::string_view port);
+void unpublish_name(std::string_view service, const Info* hints, std::string_view port);
+std::string lookup_name(std::string_view service, const Info* hints);
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,90 @@
+#include "mpi/dynamic/spawn.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/handles.hpp"
+#include "mpi/dialect.hpp"
+#include "mpi/error_codes.hpp"
+#include "mpi/runtime.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+// It outlives its handle, so that no other communicator can be taken for it.
+constinit Lasting<Ref<Comm>> parent_comm;
+
+void require_network_for_spawn() {
+  const Settings& settings = runtime->process->settings();
+  if (!settings.allow_rdma && !settings.allow_tcp) {
+    fail(ErrorClass::kSpawn, "jobs talk over rdma or tcp, and --transport allows neither");
+  }
+}
+
+// The number of processes that the root asks for, and whether they have started.
+struct Birth {
+  std::int64_t processes = 0;
+  bootstrap::Reply outcome;
+};
+
+Birth give_birth(Offspring offspring, const PrivatePort& port) {
+  Birth birth;
+  for (const auto& program : offspring) birth.processes += program.processes;
+  if (birth.processes == 0) fail(ErrorClass::kArg, "no process is asked for");
+  try {
+    require_network_for_spawn();
+    const Owned<char, std::free> directory(get_current_dir_name());
+    const bootstrap::Brood brood{directory ? directory.get() : "", std::move(offspring)};
+    ask_launcher({bootstrap::Topic::kSpawn, port.name(), brood.pack()});
+  } catch (const Error& error) {
+    birth.outcome = bootstrap::Reply::of(error);
+  }
+  return birth;
+}
+
+}  // namespace
+
+bootstrap::Brood::Program program_to_spawn(std::vector<std::string> command, int processes,
+                                           const Info* hints) {
+  if (processes < 0) fail(ErrorClass::kArg, "maxprocs is {}, which is negative", processes);
+  const auto hint = [&](std::string_view key) {
+    return std::string(hints != nullptr ? info_get(*hints, key).value_or("") : "");
+  };
+  return {processes, std::move(command), hint("wdir"), hint("path"), hint("host")};
+}
+
+Ref<Comm> comm_spawn(const AtRoot<Offspring>& offspring, int root, Comm& comm, int* error_codes) {
+  const Ref<Comm> held(comm);
+  std::optional<PrivatePort> port;
+  const Bytes news = from_root(comm, root, [&] {
+    const Birth birth = give_birth(offspring(), port.emplace());
+    return ByteWriter().put(birth.processes).put_raw(birth.outcome.pack()).take();
+  });
+
+  ByteReader reader(news);
+  const Birth birth{reader.get<std::int64_t>(), bootstrap::Reply::unpack(reader.rest())};
+  if (error_codes != nullptr) {
+    std::fill_n(error_codes, birth.processes, code_of(birth.outcome.error_class));
+  }
+  birth.outcome.value();
+  return comm_accept([&] { return Venue{port.value().name()}; }, root, comm);
+}
+
+void meet_parent() {
+  if (!runtime->process->bootstrap().job().spawned) return;
+  const auto venue = [] {
+    return Venue{std::string(bytes_text(ask_launcher({bootstrap::Topic::kParent})))};
+  };
+  Ref<Comm>& parent = *parent_comm = comm_connect(venue, 0, *find<Comm>(dialect().comm_world));
+  parent->name = "MPI_COMM_PARENT";
+  parent->hand_out();
+}
+
+const Comm* comm_get_parent() {
+  const Comm* parent = parent_comm->get();
+  return parent != nullptr && find<Comm>(parent->handle()) == parent ? parent : nullptr;
+}
+
+}  // namespace railmpi::mpi

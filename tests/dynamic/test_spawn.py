@@ -1,0 +1,105 @@
+"""Jobs that spawn others. The stand-in for ssh makes other hosts of this one."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from launcher.jobs import PROGRAMS
+
+SOURCE = Path(__file__).with_name("family.c")
+
+
+@pytest.fixture(autouse=True)
+def stand_in_for_ssh(monkeypatch):
+    monkeypatch.setenv("RAILMPI_SSH", f"'{PROGRAMS / 'ssh'}'")
+    monkeypatch.setenv("HOSTNAME", "here")
+
+
+@pytest.fixture(scope="module")
+def family(compile_mpi):
+    return compile_mpi(SOURCE)
+
+
+@pytest.mark.parametrize(
+    "options, scene",
+    [
+        ("-n 2", "merge"),
+        ("-n 2 --transport tcp", "merge"),
+        ("-n 1 --host localhost,far,farther", "merge"),
+        ("-n 2", "introduce"),
+        ("-n 1", "farm"),
+        ("-n 1", "join"),
+        ("-n 2", "recover"),
+    ],
+)
+def test_scene(mpiexec, family, tmp_path, options, scene):
+    job = mpiexec(*options.split(), family, scene, cwd=tmp_path, input="for the first job alone")
+    assert (job.stdout, job.stderr) == ("", "")
+
+
+def test_through_the_abi_of_mpich(mpiexec, compile_mpi):
+    job = mpiexec("-n", 2, compile_mpi(SOURCE, abi="mpich"), "recover")
+    assert (job.stdout, job.stderr) == ("", "")
+
+
+def described(mpiexec, family, folder, key, value, command):
+    options = ["-n", 1, "--tag-output", "--host", "localhost:8,far"]
+    job = mpiexec(*options, family, "describe", key, value, command, cwd=folder)
+    return sorted(job.stdout.splitlines())
+
+
+def test_wdir_counts_from_the_parents_directory(mpiexec, family, tmp_path):
+    (tmp_path / "below").mkdir()
+    assert described(mpiexec, family, tmp_path, "wdir", "below", family) == [
+        f"[1] 0|one|{tmp_path}|here",
+        f"[2] 1|two words|{tmp_path}/below|here",
+        f"[3] 1|two words|{tmp_path}/below|here",
+    ]
+
+
+def test_path_finds_the_program(mpiexec, family, tmp_path):
+    lines = described(mpiexec, family, tmp_path, "path", f"/nowhere:{family.parent}", family.name)
+    assert len(lines) == 3
+
+
+def test_host_places_the_children(mpiexec, family, tmp_path):
+    lines = described(mpiexec, family, tmp_path, "host", "far", family)
+    assert [line.rpartition("|")[2] for line in lines] == ["here", "far", "far"]
+
+
+@pytest.mark.parametrize("victim, prefix", [("child", "in spawned job 1, "), ("parent", "")])
+def test_a_death_in_any_job_ends_them_all(mpiexec, family, victim, prefix):
+    job = mpiexec("-n", 1, "--host", "localhost", family, "crash", victim, check=False)
+    assert job.returncode == 137
+    assert job.stderr.startswith(f"railmpi: {prefix}rank 0 on localhost was killed by signal 9")
+    assert job.stderr.count("\n") == 1
+    assert job.stdout
+    assert not [pid for pid in job.stdout.split() if os.path.exists(f"/proc/{pid}")]
+
+
+def test_the_report_counts_every_job(mpiexec, family, tmp_path):
+    path = tmp_path / "report.json"
+    mpiexec("-n", 1, "--host", "localhost,far:2", "--report-file", path, family, "merge")
+    report = json.loads(path.read_text())
+    assert (report["ranks"], report["complete"]) == (3, True)
+    assert report["hosts"] == ["localhost", "far"]
+    assert {(row["from"], row["to"], row["transport"] == "shm") for row in report["rows"]} == {
+        ("localhost", "far", False),
+        ("far", "localhost", False),
+        ("far", "far", True),
+    }
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        ("--transport shm", "--transport allows neither"),
+        ("--host localhost,down:2", "cannot start on host down: ssh: connect to host down"),
+    ],
+)
+def test_a_spawn_that_fails_says_why(mpiexec, family, options, cause):
+    job = mpiexec("-n", 1, *options.split(), family, "merge", check=False)
+    assert job.returncode != 0
+    assert "MPI_ERR_SPAWN" in job.stderr and cause in job.stderr
