@@ -10,6 +10,7 @@
 #include "base/log.hpp"
 #include "bootstrap/abort.hpp"
 #include "mpi/comm.hpp"
+#include "mpi/dynamic/spawn.hpp"
 #include "mpi/environment.hpp"
 #include "mpi/info.hpp"
 
@@ -95,6 +96,7 @@ ThreadLevel init_thread(ThreadLevel required) {
   describe_environment(job);
   phase = Phase::kRunning;
   one_caller = required != ThreadLevel::kMultiple;
+  meet_parent();
   return runtime->thread_level;
 }
 
