@@ -48,11 +48,11 @@ mpi::AtRoot<mpi::Offspring> programs(const char* name, char** commands, int coun
   return [=] {
     mpi::Offspring offspring;
     for (int i = 0; i < not_negative(ErrorClass::kArg, "count", count); ++i) {
-      offspring.push_back(mpi::program_to_spawn(
-          command_words(name, pointer(commands, name)[i],
-                        arguments != nullptr ? arguments[i] : nullptr),
-          pointer(processes, "array_of_maxprocs")[i],
-          hints("array_of_info", pointer(infos, "array_of_info")[i])));
+      offspring.push_back(
+          mpi::program_to_spawn(command_words(name, pointer(commands, name)[i],
+                                              arguments != nullptr ? arguments[i] : nullptr),
+                                pointer(processes, "array_of_maxprocs")[i],
+                                hints("array_of_info", pointer(infos, "array_of_info")[i])));
     }
     return offspring;
   };

@@ -1,0 +1,107 @@
+// Jobs of one rank each, which open no network until they hear of one another.
+#include "bootstrap/broker.hpp"
+#include "sim/job.hpp"
+
+namespace railmpi::sim {
+namespace {
+
+class LoneRank final : public bootstrap::Bootstrap {
+ public:
+  LoneRank(World& world, Process& process, bootstrap::Broker& broker)
+      : world_(world), process_(process), broker_(broker) {
+    job_.self.job = process.host();
+    job_.local_ranks = {0};
+    job_.local_cpus = 0;
+    job_.host_names = {world.hosts[process.host()].inventory.host};
+  }
+
+  const bootstrap::Job& job() const override { return job_; }
+  int host_of(int /*rank*/) const override { return 0; }
+  int leader_of(int /*host*/) const override { return 0; }
+  void exchange(ByteView /*rank_card*/, ByteView /*host_card*/) override {}
+  Bytes rank_card(int /*rank*/) override { return {}; }
+  Bytes host_card(int /*host*/) override { return {}; }
+  void enter_barrier() override {}
+  bool in_barrier() const override { return false; }
+  void warn(const fabric::Finding& finding) override { abort(1, finding.code); }
+
+  void ask(const bootstrap::Question& question, const bootstrap::OnReply& on_reply) override {
+    broker_.ask(job_.self, question, [this, on_reply](const bootstrap::Reply& reply) {
+      replies_.emplace_back(process_, [on_reply, reply] { on_reply(reply); }).start(1ms);
+      process_.interrupt();
+    });
+  }
+  void finalize(const std::vector<bootstrap::Traffic>& /*traffic*/) override {
+    ask({bootstrap::Topic::kLeave}, [](const bootstrap::Reply&) {});
+  }
+  [[noreturn]] void abort(int /*status*/, std::string_view reason) override {
+    world_.scheduler().fail(fmt::format("{} aborts: {}", process_.name(), reason));
+    throw Killed{};
+  }
+
+ private:
+  World& world_;
+  Process& process_;
+  bootstrap::Broker& broker_;
+  bootstrap::Job job_;
+  std::list<Timer> replies_;
+};
+
+// Runs a job on each of two hosts. `program` is given its host, and a way to learn of the other.
+using Introduction = std::function<int()>;
+std::string run_apart(World& world, const std::function<void(Rank&, int, Introduction)>& program) {
+  const Settings settings = Job(world).settings;
+  bootstrap::Broker broker;
+  for (const int host : {0, 1}) {
+    world.spawn(host, [&, host](Process& process) {
+      LoneRank bootstrap(world, process, broker);
+      engine::Engine engine(process, bootstrap, settings,
+                            [&](const std::string&) { return world.hosts[host].inventory; });
+      process.on_control_events([&] {
+        if (!engine.summons().raised()) engine.summons().raise_and_wait({});
+      });
+      Rank rank(process, engine);
+      const PeerName other{static_cast<std::uint32_t>(1 - host), 0};
+      program(rank, host, [&] { return static_cast<int>(engine.known_as({other})); });
+      engine.finish();
+    });
+  }
+  return world.run(100s);
+}
+
+class Guests : public Scenario {};
+RAILMPI_SIMULATE(Guests);
+
+TEST_P(Guests, AMessageOutlivesItsSendersJob) {
+  for (const std::size_t size : {std::size_t{8}, kMiB}) {
+    for_seeds(4, 2, 1, [&](World& world) {
+      const auto program = [&](Rank& rank, int host, const Introduction& introduce) {
+        if (host == 0) return rank.send(introduce(), 0, pattern(size, 5));
+        rank.compute(50ms);
+        introduce();
+        RAILMPI_REQUIRE(has_pattern(rank.receive(0, 0, size), 5));
+      };
+      EXPECT_EQ(run_apart(world, program), "");
+    });
+  }
+}
+
+TEST_P(Guests, OneThatHasLeftIsNoFault) {
+  for_seeds(4, 2, 1, [](World& world) {
+    const auto program = [](Rank& rank, int host, const Introduction& introduce) {
+      const int other = introduce();
+      rank.send(other, 0, pattern(8, host));
+      RAILMPI_REQUIRE(has_pattern(rank.receive(0, 0, 8), 1 - host));
+      if (host == 0) return;
+      for (int i = 0; i < 20; ++i) {
+        rank.engine().progress();
+        rank.compute(10ms);
+      }
+      rank.send(other, 1, pattern(8, 0));
+    };
+    EXPECT_EQ(run_apart(world, program), "");
+  });
+}
+
+}  // namespace
+}  // namespace railmpi::sim
