@@ -11,10 +11,11 @@ void Broker::ask(PeerName asker, const Question& question, const OnReply& on_rep
   try {
     if (question.topic == Topic::kAccept || question.topic == Topic::kConnect) {
       visit(question, on_reply);
-    } else if (question.topic == Topic::kFetchCard) {
+    } else if (question.topic == Topic::kFetchCard || question.topic == Topic::kSeeOff) {
       Member& member = members_[ByteReader(question.body).get<PeerName>()];
-      member.waiting.push_back(on_reply);
-      hand_out_card(member);
+      (question.topic == Topic::kSeeOff ? member.awaiting_leave : member.awaiting_card)
+          .push_back(on_reply);
+      answer_those_waiting(member);
     } else {
       on_reply({.body = answer_now(asker, question)});
     }
@@ -35,7 +36,7 @@ Bytes Broker::answer_now(PeerName asker, const Question& question) {
     case Topic::kLeave: leave(asker); break;
     case Topic::kPostCard:
       members_[asker].card = question.body;
-      hand_out_card(members_[asker]);
+      answer_those_waiting(members_[asker]);
       break;
     default: fail(ErrorClass::kIntern, "a question makes no sense");
   }
@@ -114,15 +115,17 @@ void Broker::leave(PeerName name) {
   Member& member = members_[name];
   member.card = Bytes();
   member.has_left = true;
-  hand_out_card(member);
+  answer_those_waiting(member);
 }
 
-void Broker::hand_out_card(Member& member) {
+void Broker::answer_those_waiting(Member& member) {
   if (member.card.empty() && !member.has_left) return;
-  for (const OnReply& on_reply : std::exchange(member.waiting, {})) {
+  for (const OnReply& on_reply : std::exchange(member.awaiting_card, {})) {
     on_reply(member.has_left ? Reply::of({ErrorClass::kOther, "it has called MPI_Finalize"})
                              : Reply{.body = member.card});
   }
+  if (!member.has_left) return;
+  for (const OnReply& on_reply : std::exchange(member.awaiting_leave, {})) on_reply({});
 }
 
 }  // namespace railmpi::bootstrap

@@ -36,7 +36,8 @@ class Broker {
 
   struct Member {
     Bytes card;
-    std::vector<OnReply> waiting;
+    std::vector<OnReply> awaiting_card;
+    std::vector<OnReply> awaiting_leave;
     bool has_left = false;
   };
 
@@ -50,7 +51,7 @@ class Broker {
   void unpublish(const Question& question);
   Bytes look_up(const std::string& service) const;
   void leave(PeerName name);
-  static void hand_out_card(Member& member);
+  static void answer_those_waiting(Member& member);
 
   Ports ports_;
   std::map<std::string, Service> services_;

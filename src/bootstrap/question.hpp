@@ -23,6 +23,7 @@ enum class Topic : std::uint8_t {
   kPostCard,   // no key, card
   kFetchCard,  // no key, PeerName -> its card, once it is posted; an error once it has left
   kLeave,      // the asker is done with MPI
+  kSeeOff,     // no key, PeerName. Answered once it has left.
   kSpawn,      // port, Brood. Answered when every child has called MPI_Init.
   kParent,     // -> the port that came with the kSpawn of the asker's job
 };

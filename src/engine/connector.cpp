@@ -73,6 +73,12 @@ void Connector::admit_guests() {
       [](const bootstrap::Reply& reply) { reply.value(); });
 }
 
+void Connector::watch_for_leave(const Peer& guest) {
+  bootstrap_.ask({.topic = bootstrap::Topic::kSeeOff,
+                  .body = ByteWriter().put(peers_.name_of(guest.id)).take()},
+                 [this, id = guest.id](const bootstrap::Reply&) { departed_.insert(id); });
+}
+
 // `on_card` is not called for a guest that has left.
 void Connector::fetch_card(Peer& guest, const std::function<void(ByteReader)>& on_card) {
   bootstrap_.ask({.topic = bootstrap::Topic::kFetchCard,

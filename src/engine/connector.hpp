@@ -29,7 +29,9 @@ class Connector final : Pinned, private transport::Listener {
 
   // Opens the networks if the job has needed none, and lets other jobs fetch this rank's card.
   void admit_guests();
-  // A guest may finalize and exit while this job goes on.
+  // A guest may finalize and exit while this job goes on. Over RDMA no connection breaks at that,
+  // so whoever waits for it must watch.
+  void watch_for_leave(const Peer& guest);
   bool has_left(const Peer& guest) const { return departed_.contains(guest.id); }
 
   void connect(Peer& peer);

@@ -58,15 +58,21 @@ void Engine::share_memory() {
   shm_.create(others, secret);
 }
 
+// Other jobs do not join the last barrier, so each must say that it has all that was sent to it.
+void Engine::settle_with_guests() {
+  const auto settled = [this](Peer* guest) {
+    return connector_.has_left(*guest) ||
+           (!guest->has_queued_frames() && outgoing_.idle() && guest->channel->settle());
+  };
+  std::vector<Peer*> guests = peers_.guests_met();
+  std::erase_if(guests, settled);
+  for (const Peer* guest : guests) connector_.watch_for_leave(*guest);
+  for (Peer* guest : guests) wait_until([&] { return settled(guest); });
+}
+
 // When every rank is here, every receive has completed, so nothing that is left in flight matters.
 void Engine::finish() {
-  // Other jobs do not join the barrier.
-  for (Peer* guest : peers_.guests_met()) {
-    wait_until([&] {
-      return connector_.has_left(*guest) ||
-             (!guest->has_queued_frames() && outgoing_.idle() && guest->channel->settle());
-    });
-  }
+  settle_with_guests();
   bootstrap_.enter_barrier();
   wait_until([&] { return !bootstrap_.in_barrier(); });
   finished_ = true;

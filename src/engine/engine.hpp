@@ -121,6 +121,7 @@ class Engine final : Pinned, private ChannelEvents {
  private:
   // engine.cpp
   void share_memory();
+  void settle_with_guests();
   Peer& reach(PeerId id);
 
   // arrivals.cpp
