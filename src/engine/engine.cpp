@@ -58,8 +58,21 @@ void Engine::share_memory() {
   shm_.create(others, secret);
 }
 
+// Other jobs do not join the last barrier, so each must say that it has all that was sent to it.
+void Engine::settle_with_guests() {
+  const auto settled = [this](Peer* guest) {
+    return connector_.has_left(*guest) ||
+           (!guest->has_queued_frames() && outgoing_.idle() && guest->channel->settle());
+  };
+  std::vector<Peer*> guests = peers_.guests_met();
+  std::erase_if(guests, settled);
+  for (const Peer* guest : guests) connector_.watch_for_leave(*guest);
+  for (Peer* guest : guests) wait_until([&] { return settled(guest); });
+}
+
 // When every rank is here, every receive has completed, so nothing that is left in flight matters.
 void Engine::finish() {
+  settle_with_guests();
   bootstrap_.enter_barrier();
   wait_until([&] { return !bootstrap_.in_barrier(); });
   finished_ = true;
@@ -88,7 +101,11 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   peer.allowance = peer.allowance == 0 ? kSendsBetweenPolls : peer.allowance - 1;
 }
 
-PeerId Engine::known_as(const Identity& identity) { return peers_.known_as(identity); }
+PeerId Engine::known_as(const Identity& identity) {
+  const PeerId id = peers_.known_as(identity);
+  if (peers_.is_guest(id)) or_end_job([this] { connector_.admit_guests(); });
+  return id;
+}
 
 Peer& Engine::reach(PeerId id) {
   if (peers_.has_met(id)) return peers_[id];

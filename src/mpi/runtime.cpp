@@ -12,6 +12,7 @@
 #include "bootstrap/abort.hpp"
 #include "mpi/comm.hpp"
 #include "mpi/context.hpp"
+#include "mpi/dynamic/spawn.hpp"
 #include "mpi/environment.hpp"
 #include "mpi/info.hpp"
 #include "mpi/request.hpp"
@@ -174,6 +175,7 @@ ThreadLevel init_thread(ThreadLevel required) {
   predefine_comm(dialect().comm_self, "MPI_COMM_SELF", {engine->self(), 1}, kSelfContext);
   describe_environment();
   phase = Phase::kRunning;
+  meet_parent();
   return world_level;
 }
 
