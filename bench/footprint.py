@@ -9,7 +9,7 @@ from bench.session import Mpi, Session, show
 JOB_SIZES = 2, 8, 32, 64, 128
 # Rounds and message sizes, for programs/footprint.c. The program's own buffers take up to 2 MiB.
 PAIR_TRAFFIC = 100, 8, 4096, 65536, 1 << 20
-ALL_TO_ALL_TRAFFIC = 40, 8, 4096, 65536
+ALL_TO_ALL_TRAFFIC = 40, 8, 4096, 32768
 
 
 def show_growth(unit: str, measure: Callable[[int], float]) -> None:

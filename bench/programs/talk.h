@@ -11,12 +11,16 @@ static inline void talk_to_all(int size, int rounds) {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   char* buffer = calloc(2, size);
   if (buffer == NULL) MPI_Abort(MPI_COMM_WORLD, 1);
+  MPI_Request sends[rounds];
   for (int distance = 1; distance < ranks; ++distance) {
-    for (int round = 0; round < rounds; ++round) {
-      MPI_Sendrecv(buffer, size, MPI_BYTE, (rank + distance) % ranks, 0, buffer + size, size,
-                   MPI_BYTE, (rank + ranks - distance) % ranks, 0, MPI_COMM_WORLD,
-                   MPI_STATUS_IGNORE);
+    const int to = (rank + distance) % ranks, from = (rank + ranks - distance) % ranks;
+    for (int i = 0; i < rounds; ++i) {
+      MPI_Isend(buffer, size, MPI_BYTE, to, 0, MPI_COMM_WORLD, &sends[i]);
     }
+    for (int i = 0; i < rounds; ++i) {
+      MPI_Recv(buffer + size, size, MPI_BYTE, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Waitall(rounds, sends, MPI_STATUSES_IGNORE);
   }
   free(buffer);
 }

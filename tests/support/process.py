@@ -13,6 +13,8 @@ Result = subprocess.CompletedProcess[str]
 
 SHOWN_CHARACTERS = 6000
 GRACE_SECONDS = 3
+# A command has a session of its own, so a signal that kills the tests would miss it.
+END_WITH_PARENT = "/usr/bin/setpriv", "--pdeathsig", "TERM", "--"
 
 
 class CommandFailed(AssertionError):
@@ -37,7 +39,7 @@ def run(
     """Runs `command` with `env` added to the environment. Line ends are not translated."""
     words = [str(word) for word in command]
     process = subprocess.Popen(
-        words,
+        [*END_WITH_PARENT, *words],
         stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
