@@ -90,7 +90,7 @@ static void free_lazily(char* buffer) {
 
 static void run_a_command(char* buffer) {
   (void)buffer;
-  CHECK_EQUAL(system("exit 0"), 0);
+  CHECK_EQUAL(system("exit 0"), 0); /* NOLINT(bugprone-command-processor): the call under test */
 }
 
 /* The child lives through the next message, and must keep the data that it was born with. */

@@ -24,7 +24,7 @@ Mailbox::Mailbox(Device& device, const fabric::Port& port, Handler on_message)
           device.registry().pin(device.domain(), outgoing_.bytes(), IBV_ACCESS_LOCAL_WRITE)) {
   completions_.arm();
   const QpHome home{device, port_, completions_, receives_};
-  for (std::uint16_t index = 0; index < port.pkeys.size(); ++index) {
+  for (int index = 0; index < std::ssize(port.pkeys); ++index) {
     if ((port.pkeys[index] & kPartitionBits) == 0 || qps_.size() == kMostPartitions) continue;
     qps_[index] = make_datagram_qp(home, index, kSendDepth);
   }

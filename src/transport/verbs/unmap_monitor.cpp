@@ -133,8 +133,8 @@ bool UnmapMonitor::passes_self_test() {
   if (!reported(first)) return false;
   mremap(second, page, page, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, third);
   if (!reported(second)) return false;
-  mmap(first, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-  return reported(first);
+  return mmap(first, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == first &&
+         reported(first);
 }
 
 void UnmapMonitor::run() {

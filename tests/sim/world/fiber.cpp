@@ -1,11 +1,14 @@
 #include "sim/world/fiber.hpp"
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 // Null unless the program is built with AddressSanitizer.
-#pragma weak __sanitizer_start_switch_fiber
-#pragma weak __sanitizer_finish_switch_fiber
+extern "C" {
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void** fake_stack, const void* to, size_t size);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** from,
+                                                   size_t* size);
+[[gnu::weak]] void __asan_unpoison_memory_region(const volatile void* start, size_t size);
+}
 
 namespace railmpi::sim {
 namespace {
@@ -49,7 +52,11 @@ Fiber::Fiber(std::function<void()> body)
 }
 
 // The outermost frames never return, and their poison would outlive the mapping.
-Fiber::~Fiber() { ASAN_UNPOISON_MEMORY_REGION(stack_.data(), kStackSize); }
+Fiber::~Fiber() {
+  if (__asan_unpoison_memory_region != nullptr) {
+    __asan_unpoison_memory_region(stack_.data(), kStackSize);
+  }
+}
 
 void Fiber::resume() {
   resumed = this;
