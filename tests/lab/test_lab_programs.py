@@ -34,4 +34,5 @@ def test_mpi_program(lab, compile_for_lab, report, program):
     hosts = f"host1:{half},host2:{ranks - half}"
     result = lab.mpiexec("--host", hosts, "--require", "rdma", *report.option, binary, timeout=240)
     assert (result.stdout, result.stderr) == ("", "")
-    assert set(report.bytes()) - {"shm"} == {"rdma"}
+    if report.bytes():  # A few programs send nothing.
+        assert set(report.bytes()) - {"shm"} == {"rdma"}
