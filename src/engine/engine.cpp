@@ -19,7 +19,7 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
       channels_(*this),
       peers_(bootstrap, settings, shm_, channels_),
       connector_(loop, bootstrap, settings, peers_),
-      incoming_(shm_, !idler_.crowded()),
+      incoming_(loop, shm_, !idler_.crowded()),
       outbox_(outgoing_),
       tend_timer_(loop, [this] { tend(); }) {
   RankCard card;

@@ -6,6 +6,7 @@
 
 #include "bootstrap/bootstrap.hpp"
 #include "engine/channel.hpp"
+#include "engine/copy_chooser.hpp"
 #include "engine/wire.hpp"
 #include "transport/shm/link.hpp"
 #include "transport/shm/peer_memory.hpp"
@@ -67,10 +68,11 @@ class Peer : public ListNode<> {
   std::uint64_t bytes_sent = 0;
   std::uint64_t messages_sent = 0;
 
-  // A peer has a channel, or else the next two.
+  // A peer has a channel, or else the next three.
   std::unique_ptr<Channel> channel;
   transport::shm::Link link;
   transport::shm::PeerMemory memory;
+  CopyChooser copies;
 
   PeerId id = 0;
   std::uint32_t fragment_size = 0;

@@ -3,9 +3,6 @@
 namespace railmpi::engine {
 namespace {
 
-// Up to here the data stay in cache, where two overlapping copies beat the kernel's one, which must
-// first pin every page.
-constexpr std::size_t kLargestPipelined = 2 * kMiB;
 constexpr std::size_t kSmallestShared = 64 * kKiB;
 
 }  // namespace
@@ -32,7 +29,7 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, transport::Connecti
   receive.stage_ = Request::Stage::kMoving;
   const wire::TransferId id = transfers_.add({&receive, &peer, wanted, nullptr, announce.sender});
   if (announce.source == wire::Source::kExposed && receive.buffer_.contiguous()) {
-    if (!peer.channel && wants_single_copy(peer, wanted))
+    if (!peer.channel && wants_single_copy(transfers_[id]))
       return copy_within_host(id, announce.key.address);
     // `by` is gone if the channel broke while the message waited.
     if (peer.channel && !peer.channel->broken() && start_read(id, *by, announce.key)) return;
@@ -40,9 +37,14 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, transport::Connecti
   peer.send_control(pull_of(id, 0, wanted));
 }
 
-bool RendezvousReceiver::wants_single_copy(Peer& peer, std::size_t size) const {
+bool RendezvousReceiver::wants_single_copy(Transfer& transfer) {
+  Peer& peer = *transfer.peer;
+  if (!peer.memory.usable()) return false;
   const bool sender_can_pipeline = share_copies_ && peer.link.reader_is_waiting();
-  return (size > kLargestPipelined || !sender_can_pipeline) && peer.memory.usable();
+  if (!sender_can_pipeline || transfer.remaining > CopyChooser::kLargest) return true;
+  transfer.chosen = peer.copies.choose(transfer.remaining);
+  transfer.start = loop_.now();
+  return transfer.chosen == CopyWay::kSingle;
 }
 
 bool RendezvousReceiver::start_read(wire::TransferId id, transport::Connection& by,
@@ -112,6 +114,10 @@ void RendezvousReceiver::settle(wire::TransferId id, std::size_t size) {
   Transfer& transfer = transfers_[id];
   transfer.remaining -= size;
   if (transfer.remaining != 0) return;
+  if (transfer.chosen) {
+    transfer.peer->copies.record(*transfer.chosen, transfer.request->received_size(),
+                                 transfer.start, loop_.now());
+  }
   transfer.request->stage_ = Request::Stage::kDone;
   transfers_.remove(id);
 }

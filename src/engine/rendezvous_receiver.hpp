@@ -11,8 +11,8 @@ namespace railmpi::engine {
 class RendezvousReceiver {
  public:
   // `share_copies`: a sender on this host has a processor with which to help.
-  RendezvousReceiver(transport::shm::Transport& shm, bool share_copies)
-      : shm_(shm), share_copies_(share_copies) {}
+  RendezvousReceiver(EventLoop& loop, transport::shm::Transport& shm, bool share_copies)
+      : loop_(loop), shm_(shm), share_copies_(share_copies) {}
 
   bool idle() const { return transfers_.empty(); }
 
@@ -24,7 +24,7 @@ class RendezvousReceiver {
   Peer& on_read_done(std::uint64_t token);
 
  private:
-  bool wants_single_copy(Peer& peer, std::size_t size) const;
+  bool wants_single_copy(Transfer& transfer);
   bool start_read(wire::TransferId id, transport::Connection& by, transport::RemoteKey key);
   void copy_within_host(wire::TransferId id, std::uint64_t address);
   void copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset, std::size_t size);
@@ -32,6 +32,7 @@ class RendezvousReceiver {
   void report_taken(wire::TransferId id, std::size_t size);
   void settle(wire::TransferId id, std::size_t size);
 
+  EventLoop& loop_;
   transport::shm::Transport& shm_;
   bool share_copies_;
   TransferTable transfers_;

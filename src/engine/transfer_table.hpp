@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "engine/copy_chooser.hpp"
 #include "engine/wire.hpp"
 
 namespace railmpi::engine {
@@ -16,6 +18,9 @@ struct Transfer {
   std::size_t remaining = 0;
   std::unique_ptr<transport::Region> region;
   wire::TransferId remote = 0;
+  // Set where the way was a choice, whose outcome is to be recorded.
+  std::optional<CopyWay> chosen{};
+  Instant start{};
 };
 
 // Gives transfers numbers that can go on the wire, and checks the ones that come back.

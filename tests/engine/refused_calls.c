@@ -33,7 +33,7 @@ static void refuse(unsigned call) {
 
 /* The sender is away at first in one round, which brings in its service thread. */
 static void bounce(int seed) {
-  enum { kSize = 3 * 1024 * 1024 + 5 };
+  enum { kSize = 5 * 1024 * 1024 + 5 };
   char* data = allocate(kSize);
   for (int round = 0; round < 6; ++round) {
     if (world_rank == round % 2) {
