@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/event_loop.hpp"
 #include "bootstrap/bootstrap.hpp"
@@ -12,8 +13,11 @@ class Idler {
  public:
   // A run of idle polls.
   struct Spell {
-    std::uint32_t polls = 0;
-    Instant sleep_from;
+    // Polls since the last look at the clock.
+    std::uint32_t blind_polls = 0;
+    bool drowsy = false;
+    std::optional<Instant> start;
+    Instant last_look;
   };
 
   Idler(EventLoop& loop, const bootstrap::Job& job);
@@ -22,7 +26,7 @@ class Idler {
   bool crowded() const { return crowded_; }
 
   [[gnu::always_inline]] bool should_sleep(Spell& spell) {
-    return ++spell.polls > spin_polls_ && !yield(spell);
+    return ++spell.blind_polls >= polls_per_look_ && !stay_awake(spell);
   }
 
   void give_way() {
@@ -30,13 +34,15 @@ class Idler {
   }
 
  private:
-  // False once the time for yielding is over.
-  bool yield(Spell& spell);
+  bool stay_awake(Spell& spell);
+  void note_gap(Instant now);
 
   EventLoop& loop_;
   bool crowded_;
-  std::uint32_t spin_polls_;
-  Duration yield_time_;
+  std::uint32_t polls_per_look_;
+  Duration waking_time_;
+  Instant last_gap_;
+  Instant rival_until_;
 };
 
 }  // namespace railmpi::engine

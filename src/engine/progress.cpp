@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 // Each look at unfinished work wakes the service thread, which costs a busy rank time. So it looks
 // seldom, unless the last look had something to do.
-constexpr Duration kTendSeldom = 20ms;
+constexpr Duration kTendSeldom = 100ms;
 constexpr Duration kTendSoon = 1ms;
 constexpr int kStepsPerTending = 64;
 
