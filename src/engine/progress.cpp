@@ -8,8 +8,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Each look at unfinished work wakes the service thread, which costs a busy rank time.
-constexpr Duration kTendSeldom = 10ms;
+// Each look at unfinished work wakes the service thread, which costs a busy rank time. So it looks
+// seldom, unless peers may be waiting for a window of this rank's.
+constexpr Duration kTendSeldom = 100ms;
+constexpr Duration kTendOften = 10ms;
 constexpr Duration kWaitForRoom = 1ms;
 // A program that comes back waits for the service thread's turn to end.
 constexpr int kStepsPerTurn = 32;
@@ -93,7 +95,7 @@ Urgency Engine::serve() {
 void Engine::stand_in() {
   int steps = 0;
   while (steps < kStepsPerTurn && step()) ++steps;
-  const Duration patience = std::min(arm(), kTendSeldom);
+  const Duration patience = std::min(arm(), kTendOften);
   tend_timer_.start(step() ? Duration() : patience);
 }
 
@@ -114,7 +116,8 @@ bool Engine::has_work_under_way() const {
 
 // MPI promises that a matched send and receive complete even if one side makes no further call.
 void Engine::keep_tending() {
-  if (!tend_timer_.running() && !finished_ && has_work_under_way()) tend_timer_.start(kTendSeldom);
+  if (tend_timer_.running() || finished_ || !has_work_under_way()) return;
+  tend_timer_.start(tasks_.any_always_present() ? kTendOften : kTendSeldom);
 }
 
 void Engine::tend() {
