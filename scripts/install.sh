@@ -2,7 +2,7 @@
 # The part of ./dev that installs what the machine lacks.
 
 build_packages=(g++ cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-providers libhwloc-dev
-  libnl-route-3-dev libfmt-dev nlohmann-json3-dev libhwy-dev)
+  libnl-route-3-dev libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev)
 test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev mpich libmpich-dev
   netpipe-mpich2 iproute2 procps)
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 flake8 mypy shellcheck)

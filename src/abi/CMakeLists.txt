@@ -61,7 +61,7 @@ function(railmpi_wrapper name compiler variable)
                                   WORLD_READ WORLD_EXECUTE)
 endfunction()
 
-pkg_check_modules(abi_verbs REQUIRED IMPORTED_TARGET libibverbs)
+pkg_check_modules(abi_verbs REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
 
 railmpi_abi(standard mpi_abi 1 ${PROJECT_BINARY_DIR}/include)
 railmpi_other_name(railmpi_abi_standard libmpi_abi.so.0)

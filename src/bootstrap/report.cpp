@@ -24,24 +24,6 @@ const std::string& host_name(Report::HostNames hosts, int host) {
   return hosts[host];
 }
 
-// The last two columns hold numbers.
-template <std::size_t Columns>
-std::string align(const std::vector<std::array<std::string, Columns>>& rows) {
-  std::array<std::size_t, Columns> widths{};
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < Columns; ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < Columns; ++i) {
-      text += i + 2 < Columns ? fmt::format("  {:<{}}", row[i], widths[i])
-                              : fmt::format("  {:>{}}", row[i], widths[i]);
-    }
-    text += '\n';
-  }
-  return text;
-}
-
 }  // namespace
 
 std::string_view name_of(Carrier carrier) {
@@ -94,8 +76,8 @@ Report::Amount Report::total(Carrier carrier) const {
   return sum;
 }
 
-std::vector<Report::Row> Report::rows_by_pair(HostNames hosts) const {
-  std::vector<Row> rows;
+std::vector<TableRow> Report::rows_by_pair(HostNames hosts) const {
+  std::vector<TableRow> rows;
   rows.reserve(routes_.size());
   for (const auto& [route, amount] : routes_) {
     rows.push_back({std::string(name_of(route.carrier)), cell(route.device), cell(route.path),
@@ -105,7 +87,7 @@ std::vector<Report::Row> Report::rows_by_pair(HostNames hosts) const {
   return rows;
 }
 
-std::vector<Report::Row> Report::rows_by_device() const {
+std::vector<TableRow> Report::rows_by_device() const {
   struct Group {
     std::set<int> senders;
     std::set<int> receivers;
@@ -118,7 +100,7 @@ std::vector<Report::Row> Report::rows_by_device() const {
     group.receivers.insert(route.to_host);
     group.amount.add(amount);
   }
-  std::vector<Row> rows;
+  std::vector<TableRow> rows;
   for (const auto& [route, group] : groups) {
     if (rows.size() == kMostRows) break;
     rows.push_back({std::string(name_of(route.carrier)), cell(route.device), cell(route.path),
@@ -140,9 +122,9 @@ std::string Report::table(HostNames hosts, int ranks) const {
                                  totals.empty() ? "nothing" : railmpi::join(totals, ", "));
   const bool summed = routes_.size() > kMostRows;
   if (!routes_.empty()) {
-    std::vector<Row> rows = summed ? rows_by_device() : rows_by_pair(hosts);
+    std::vector<TableRow> rows = summed ? rows_by_device() : rows_by_pair(hosts);
     rows.insert(rows.begin(), {"transport", "device", "path", "from", "to", "bytes", "messages"});
-    text += align(rows);
+    text += tabulate(rows, 2);
   }
   if (summed) text += fmt::format("  --report-file has all {} rows.\n", routes_.size());
   if (ranks_counted_ < ranks) {

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/handles.hpp"
+#include "base/table.hpp"
 #include "bootstrap/bootstrap.hpp"
 
 namespace railmpi::bootstrap {
@@ -57,11 +58,9 @@ class Report {
     }
   };
 
-  using Row = std::array<std::string, 7>;
-
   Amount total(Carrier carrier) const;
-  std::vector<Row> rows_by_pair(HostNames hosts) const;
-  std::vector<Row> rows_by_device() const;
+  std::vector<TableRow> rows_by_pair(HostNames hosts) const;
+  std::vector<TableRow> rows_by_device() const;
 
   std::map<Route, Amount> routes_;
   int ranks_counted_ = 0;

@@ -1,0 +1,10 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+railmpi_layer(cli railmpi_launcher)
+target_link_libraries(railmpi_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# Parsing one command line gains nothing from the optimiser, which would treble the time to build.
+set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(railmpi railmpi/main.cpp)
+target_link_libraries(railmpi PRIVATE railmpi_cli PkgConfig::abi_verbs)
