@@ -26,8 +26,10 @@ class LoneRank final : public bootstrap::Bootstrap {
   void warn(const fabric::Finding& finding) override { abort(1, finding.code); }
 
   void ask(const bootstrap::Question& question, const bootstrap::OnReply& on_reply) override {
-    broker_.ask(job_.self, question, [this, on_reply](const bootstrap::Reply& reply) {
-      replies_.emplace_back(process_, [on_reply, reply] { on_reply(reply); }).start(1ms);
+    const std::weak_ptr replies = replies_;
+    broker_.ask(job_.self, question, [this, replies, on_reply](const bootstrap::Reply& reply) {
+      if (replies.expired()) return;  // the rank has exited since it asked
+      replies_->emplace_back(process_, [on_reply, reply] { on_reply(reply); }).start(1ms);
       process_.interrupt();
     });
   }
@@ -44,7 +46,7 @@ class LoneRank final : public bootstrap::Bootstrap {
   Process& process_;
   bootstrap::Broker& broker_;
   bootstrap::Job job_;
-  std::list<Timer> replies_;
+  std::shared_ptr<std::list<Timer>> replies_ = std::make_shared<std::list<Timer>>();
 };
 
 // Runs a job on each of two hosts. `program` is given its host, and a way to learn of the other.
