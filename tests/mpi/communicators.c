@@ -92,6 +92,8 @@ static void duplicates_and_splits(void) {
   MPI_Comm_set_name(made, "solver");
   MPI_Comm_get_name(made, name, &length);
   CHECK(length == 6 && strcmp(name, "solver") == 0);
+  MPI_Comm_get_name(MPI_COMM_NULL, name, &length);
+  CHECK(strcmp(name, "MPI_COMM_NULL") == 0);
   use_and_free(made, world_rank, world_size);
 
   MPI_Comm_split(MPI_COMM_WORLD, 5, -world_rank, &made);

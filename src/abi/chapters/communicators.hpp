@@ -10,6 +10,12 @@ T* if_any(CHandle handle) {
   return mpi::find<T>(Traits::to_integer(handle));
 }
 
+// The null handle has a name too.
+inline std::string_view comm_get_name(MPI_Comm handle) {
+  if (handle == MPI_COMM_NULL) return "MPI_COMM_NULL";
+  return mpi::comm_get_name(object<mpi::Comm>(handle, MPI_COMM_NULL, "comm"));
+}
+
 inline mpi::Info* open_hints(const char* name, MPI_Info info) {
   return info == MPI_INFO_NULL ? nullptr : &object<mpi::Info>(info, MPI_INFO_NULL, name);
 }
