@@ -52,7 +52,7 @@ dev_lint() {
   fi
   if ((${#c_files[@]})); then
     check clang-format-14 --dry-run --Werror "${c_files[@]}"
-    configure build-lint -DRAILMPI_TESTS=ON -DCMAKE_UNITY_BUILD=OFF
+    configure build-lint -DRAILMPI_TESTS=ON
     check clang-tidy "${c_files[@]}"
   fi
   ((${#failed[@]} == 0)) || fail "findings from: ${failed[*]}"
