@@ -21,7 +21,7 @@ constexpr int kStepsPerTurn = 32;
 [[gnu::always_inline]] inline bool Engine::move_data() {
   bool active = shm_.has_frames();
   if (active) drain_shared_memory();
-  // By index, since a poll may connect another network.
+  // NOLINTNEXTLINE(modernize-loop-convert): a poll may connect another network
   for (std::size_t i = 0; i < connector_.active().size(); ++i) {
     active |= connector_.active()[i]->poll();
   }

@@ -3,12 +3,12 @@
 
 static int left, right;
 
-struct operation {
+struct Operation {
   int queries, frees, cancels, was_complete, query_code;
 };
 
 static int query(void* state, MPI_Status* status) {
-  struct operation* operation = state;
+  struct Operation* operation = state;
   ++operation->queries;
   status->MPI_SOURCE = MPI_PROC_NULL;
   status->MPI_TAG = 7;
@@ -17,18 +17,18 @@ static int query(void* state, MPI_Status* status) {
 }
 
 static int release(void* state) {
-  ++((struct operation*)state)->frees;
+  ++((struct Operation*)state)->frees;
   return MPI_SUCCESS;
 }
 
 static int cancel(void* state, int complete) {
-  ++((struct operation*)state)->cancels;
-  ((struct operation*)state)->was_complete = complete;
+  ++((struct Operation*)state)->cancels;
+  ((struct Operation*)state)->was_complete = complete;
   return MPI_SUCCESS;
 }
 
 static void generalized(void) {
-  struct operation operation = {0};
+  struct Operation operation = {0};
   MPI_Request request, copy;
   MPI_Status status;
   int flag = 1, count = 0;
@@ -101,7 +101,7 @@ static void partitioned(int total, int sent_parts, int received_parts, int run) 
 }
 
 static void partitioned_mistakes(void) {
-  const MPI_Comm world = MPI_COMM_WORLD;
+  MPI_Comm world = MPI_COMM_WORLD;
   int out[2] = {1, 2}, in[2] = {0, 0}, flag = 0;
   MPI_Request send, receive;
   CHECK_CLASS(MPI_Precv_init(in, 1, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, MPI_INFO_NULL, &receive),

@@ -106,13 +106,13 @@ static int release(void* state) { return state == NULL ? MPI_SUCCESS : MPI_ERR_A
 
 static int cancel(void* state, int complete) { return complete ? release(state) : MPI_ERR_ARG; }
 
-struct task {
+struct Task {
   void (*work)(int);
   int thread;
 };
 
 static void* run_task(void* argument) {
-  const struct task* task = argument;
+  const struct Task* task = argument;
   int is_main = 1;
   MPI_Is_thread_main(&is_main);
   CHECK(!is_main);
@@ -122,9 +122,9 @@ static void* run_task(void* argument) {
 
 static void in_threads(void (*work)(int thread)) {
   pthread_t threads[kThreads];
-  struct task tasks[kThreads];
+  struct Task tasks[kThreads];
   for (int i = 0; i < kThreads; ++i) {
-    tasks[i] = (struct task){work, i};
+    tasks[i] = (struct Task){work, i};
     CHECK_EQUAL(pthread_create(&threads[i], NULL, run_task, &tasks[i]), 0);
   }
   for (int i = 0; i < kThreads; ++i) pthread_join(threads[i], NULL);

@@ -48,7 +48,7 @@ static void descriptions(void) {
 static void write_controls(void) {
   static char text[4096];
   MPI_T_cvar_handle limit = control("RAILMPI_UNEXPECTED_LIMIT"), freed = limit;
-  const MPI_T_cvar_handle cache = control("RAILMPI_REGISTRATION_CACHE");
+  MPI_T_cvar_handle cache = control("RAILMPI_REGISTRATION_CACHE");
   int value = 0;
   CHECK_EQUAL(MPI_T_cvar_write(limit, "8M"), MPI_SUCCESS);
   CHECK_EQUAL(MPI_T_cvar_write(limit, "plenty"), MPI_T_ERR_INVALID);
