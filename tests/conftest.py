@@ -15,6 +15,7 @@ def pytest_configure(config):
     for name in list(os.environ):
         if name.startswith("RAILMPI_"):
             del os.environ[name]
+    os.environ["RAILMPI_SYSTEM_CONFIG"] = os.environ["XDG_CONFIG_HOME"] = os.devnull
     isolation.keep_only_loopback()
 
 

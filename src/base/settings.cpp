@@ -1,20 +1,15 @@
 #include "base/settings.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
 #include <initializer_list>
 
 #include "base/text.hpp"
 
 namespace railmpi {
 namespace {
-
-constexpr std::string_view kVariablePrefix = "RAILMPI_";
 
 // The index of `value` among `choices`.
 std::size_t parse_choice(std::string_view value, std::initializer_list<std::string> choices) {
@@ -104,6 +99,17 @@ void parse_cpus_per_rank(Settings& settings, std::string_view value) {
   settings.cpus_per_rank = static_cast<int>(*count);
 }
 
+void parse_connect_method(Settings& settings, std::string_view value) {
+  settings.connect = static_cast<ConnectMethod>(parse_choice(value, {"auto", "oob", "cm"}));
+}
+
+// "auto" leaves the choice to the planner again.
+template <auto Field, auto Parse>
+void set_path(Settings& settings, std::string_view value) {
+  settings.path.*Field = {};
+  if (to_lower(trim(value)) != "auto") settings.path.*Field = Parse(value);
+}
+
 template <bool Settings::*Field>
 void set_switch(Settings& settings, std::string_view value) {
   settings.*Field = parse_switch(value);
@@ -127,6 +133,27 @@ constexpr std::array kSettings{
             "The transports allowed, out of shm, rdma and tcp.", parse_transports},
     Setting{"require", "rdma|none", "none", kRanks,
             "With rdma, end the job rather than use TCP between hosts.", parse_requirement},
+    Setting{"device", "NAME[:PORT],...", "auto", kRanks, "Use only these RDMA devices or ports.",
+            set_path<&PathChoices::devices, parse_devices>},
+    Setting{"subnet", "CIDR,...", "auto", kRanks,
+            "Use only addresses in these subnets, for RDMA and for TCP.",
+            set_path<&PathChoices::subnets, parse_subnets>},
+    Setting{"gid-index", "N", "auto", kRanks, "Use only row N of each port's GID table.",
+            set_path<&PathChoices::gid_index, parse_gid_index>},
+    Setting{"pkey", "N", "auto", kRanks, "Use only the partition with this P_Key, such as 0x8012.",
+            set_path<&PathChoices::pkey, parse_pkey>},
+    Setting{"sl", "N", "auto", kRanks,
+            "The service level, 0 to 15. On RoCE it is the VLAN priority, 0 to 7.",
+            set_path<&PathChoices::sl, parse_service_level>},
+    Setting{"dscp", "N", "auto", kRanks,
+            "The DSCP of RoCE packets, 0 to 63. It gives the traffic class 4N + 2.",
+            set_path<&PathChoices::traffic_class, parse_dscp>, "traffic-class"},
+    Setting{"traffic-class", "N", "auto", kRanks,
+            "The traffic class, 0 to 255. The default is the host's RoCE ToS.",
+            set_path<&PathChoices::traffic_class, parse_traffic_class>, "dscp"},
+    Setting{"connect", "auto|oob|cm", "auto", kRanks,
+            "How RDMA connections are made: by our own datagrams (oob), or by RDMA CM.",
+            parse_connect_method},
     Setting{"single-copy", "on|off", "on", kRanks,
             "Let the kernel copy large messages straight between the ranks of a host.",
             set_switch<&Settings::single_copy>},
@@ -157,19 +184,14 @@ constexpr std::array kSettings{
             set_text<&Settings::ssh>},
 };
 
-// Names after the prefix that are not settings: those that mpiexec sets, those of the compiler
-// wrappers and the tests, and those that environment modules give to any package.
-bool is_reserved(std::string_view name) {
-  constexpr std::array<std::string_view, 16> kReserved{
-      "RANK", "SIZE", "LOCAL_RANK", "AGENT", "CC",  "CXX", "FC",      "ROOT",
-      "HOME", "DIR",  "PREFIX",     "PATH",  "BIN", "LIB", "INCLUDE", "VERSION"};
-  return name.starts_with("TEST_") ||
-         std::find(kReserved.begin(), kReserved.end(), name) != kReserved.end();
-}
-
 }  // namespace
 
 std::span<const Setting> all_settings() { return kSettings; }
+
+const Setting* find_setting(std::string_view name) {
+  const auto* found = std::ranges::find(kSettings, name, &Setting::name);
+  return found == kSettings.end() ? nullptr : found;
+}
 
 std::string Setting::flag() const { return fmt::format("--{}", name); }
 
@@ -185,39 +207,6 @@ void Setting::apply(Settings& settings, std::string_view value, std::string_view
   } catch (const Error& error) {
     fail(ErrorClass::kArg, "bad value {} for {}: {}", in_quotes(value), source, error.what());
   }
-}
-
-Settings Settings::from_environment() {
-  Settings settings;
-  for (const Setting& setting : kSettings) {
-    const std::string variable = setting.variable();
-    const char* value = std::getenv(variable.c_str());
-    if (value != nullptr && *value != '\0') setting.apply(settings, value, variable);
-  }
-  return settings;
-}
-
-std::vector<std::string> check_variable_names() {
-  std::vector<std::string> known;
-  known.reserve(kSettings.size());
-  for (const Setting& setting : kSettings) {
-    known.push_back(setting.variable().substr(kVariablePrefix.size()));
-  }
-  std::vector<std::string> warnings;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view assignment = *entry;
-    if (!assignment.starts_with(kVariablePrefix)) continue;
-    const std::string_view variable = assignment.substr(0, assignment.find('='));
-    const std::string_view name = variable.substr(kVariablePrefix.size());
-    if (is_reserved(name) || std::find(known.begin(), known.end(), name) != known.end()) continue;
-    if (const auto nearest = nearest_name(name, known)) {
-      fail(ErrorClass::kArg, "unknown setting {}; did you mean {}{}?", printable(variable),
-           kVariablePrefix, *nearest);
-    }
-    warnings.push_back(fmt::format("ignoring {}, which is not a setting; mpiexec --help lists them",
-                                   printable(variable)));
-  }
-  return warnings;
 }
 
 }  // namespace railmpi

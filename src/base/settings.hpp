@@ -10,10 +10,30 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/path_choices.hpp"
 
 namespace railmpi {
 
+inline constexpr std::string_view kVariablePrefix = "RAILMPI_";
+
 enum class Binding { kAuto, kNone, kHwthread, kCore, kNuma, kPackage };
+
+enum class ConnectMethod { kAuto, kOob, kCm };
+
+struct Setting;
+
+// A value that the user gave, and where.
+struct SettingChoice {
+  // Weakest first.
+  enum class Layer { kSystemFile, kUserFile, kVariable, kFlag };
+
+  const Setting* setting = nullptr;
+  std::string value;
+  Layer layer = Layer::kFlag;
+  std::string source;  // "--sl", "RAILMPI_SL" or "/etc/railmpi.conf:3"
+
+  bool operator==(const SettingChoice&) const = default;
+};
 
 struct Settings {
   // --transport
@@ -21,6 +41,9 @@ struct Settings {
   bool allow_rdma = true;
   bool allow_tcp = true;
   bool require_rdma = false;
+
+  PathChoices path;
+  ConnectMethod connect = ConnectMethod::kAuto;
 
   bool report = false;
   std::string report_file;
@@ -38,8 +61,15 @@ struct Settings {
   std::optional<std::chrono::milliseconds> timeout;
   std::string ssh = "ssh";
 
-  // The defaults, overridden by RAILMPI_ variables. Throws on a bad value.
+  // Those that are in force, at most one for each setting.
+  std::vector<SettingChoice> choices;
+
+  // The defaults, overridden by the config files and then by RAILMPI_ variables. Throws on a bad
+  // value.
   static Settings from_environment();
+  // Applies and records it. Weaker layers come first.
+  void choose(SettingChoice choice);
+  const SettingChoice* choice_for(const Setting& setting) const;
 
   bool operator==(const Settings&) const = default;
 };
@@ -56,6 +86,8 @@ struct Setting {
   std::string_view help;
   // Throws an Error that says what it expected.
   void (*parse)(Settings&, std::string_view value);
+  // The setting that gives the same thing in other units.
+  std::string_view rival{};
 
   std::string flag() const;
   std::string variable() const;
@@ -64,6 +96,7 @@ struct Setting {
 };
 
 std::span<const Setting> all_settings();
+const Setting* find_setting(std::string_view name);
 
 // Looks for RAILMPI_ variables that mean nothing. Throws if one is a slip for a setting, since the
 // job would not run as its user meant; returns a warning for each of the others. One process of a

@@ -81,6 +81,15 @@ std::string shift_letters(std::string_view text, char from, char to) {
   return result;
 }
 
+std::optional<std::int64_t> parse_digits(std::string_view text, int base, std::int64_t least,
+                                         std::int64_t most) {
+  std::int64_t value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
+  if (error != std::errc{} || stop != end || value < least || value > most) return std::nullopt;
+  return value;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -159,13 +168,21 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
   return result;
 }
 
+std::string some_of(std::span<const std::string> pieces, std::size_t most) {
+  if (pieces.empty()) return "none";
+  return pieces.size() <= most ? join(pieces, ", ") : join(pieces.first(most), ", ") + ", ...";
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view text, std::int64_t least,
                                           std::int64_t most) {
-  std::int64_t value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error != std::errc{} || stop != end || value < least || value > most) return std::nullopt;
-  return value;
+  return parse_digits(text, 10, least, most);
+}
+
+std::optional<std::int64_t> parse_number(std::string_view text, std::int64_t least,
+                                         std::int64_t most) {
+  text = trim(text);
+  const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
+  return parse_digits(text.substr(hexadecimal ? 2 : 0), hexadecimal ? 16 : 10, least, most);
 }
 
 std::string size_text(std::uint64_t bytes) {

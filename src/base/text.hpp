@@ -34,9 +34,16 @@ std::vector<std::string_view> split_words(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 
+// "a, b, ..." for more than `most`, and "none" for none.
+std::string some_of(std::span<const std::string> pieces, std::size_t most);
+
 // A decimal number from `least` to `most` that fills the whole of `text`.
 std::optional<std::int64_t> parse_integer(std::string_view text, std::int64_t least,
                                           std::int64_t most);
+
+// The same, in decimal or after 0x in hexadecimal, with any spaces around it.
+std::optional<std::int64_t> parse_number(std::string_view text, std::int64_t least,
+                                         std::int64_t most);
 
 // "512 B", "1.5 MiB".
 std::string size_text(std::uint64_t bytes);

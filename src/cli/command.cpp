@@ -79,10 +79,11 @@ class CommandParser {
       if (option->count() != 0) given.values[flag] = option->results();
     }
     if (!command_.takes_settings) return given;
+    for (const std::string& warning : check_variable_names()) log_line(warning);
     for (const Setting& setting : all_settings()) {
       const std::optional<std::string> value = given.value(setting.flag());
       if (value && setting.reader == Setting::Reader::kRanks) {
-        setting.apply(given.settings, *value, setting.flag());
+        given.settings.choose({&setting, *value, SettingChoice::Layer::kFlag, setting.flag()});
       }
     }
     return given;

@@ -38,7 +38,7 @@ Bytes Connector::open(const TakeInventory& take_inventory, MutableBytes frame_ar
   open_networks(inventory);
   card = card_;
   const bool leads = job.local_ranks.front() == static_cast<int>(job.self.rank);
-  return leads ? fabric::encode(inventory) : Bytes();
+  return leads ? fabric::host_card(inventory, settings_) : Bytes();
 }
 
 void Connector::open_networks(const fabric::Inventory& inventory) {
@@ -64,7 +64,7 @@ void Connector::admit_guests() {
   const std::string& host_name = bootstrap_.job().host_names[routes_.own_host()];
   const fabric::Inventory inventory = take_inventory_(host_name);
   if (!opened_) open_networks(inventory);
-  const Bytes host_card = fabric::encode(inventory);
+  const Bytes host_card = fabric::host_card(inventory, settings_);
   posted_inventory_ = fabric::decode_inventory(host_card);
   bootstrap_.ask(
       {.topic = bootstrap::Topic::kPostCard,

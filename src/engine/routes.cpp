@@ -24,8 +24,7 @@ Route Routes::plan(const fabric::Inventory& own, const fabric::Inventory& remote
   const fabric::PairPlan plan = fabric::plan_pair(own, remote, settings_);
   for (const fabric::Finding& finding : plan.findings) {
     if (finding.severity == fabric::Severity::kError) fail("{}", fabric::to_line(finding));
-    // It names its own cause, which the other findings would only repeat.
-    if (finding.code == fabric::kRdmaUnused) bootstrap_.warn(finding);
+    if (fabric::is_shown_by_jobs(finding)) bootstrap_.warn(finding);
   }
 
   Route route;

@@ -3,6 +3,7 @@ pkg_check_modules(LIBNL_ROUTE REQUIRED IMPORTED_TARGET libnl-route-3.0)
 pkg_check_modules(FABRIC_VERBS REQUIRED libibverbs)
 
 railmpi_layer(fabric railmpi_base)
-target_link_libraries(railmpi_fabric PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBNL_ROUTE)
+target_link_libraries(railmpi_fabric PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBNL_ROUTE
+                      ${CMAKE_DL_LIBS})
 # Only the headers: the final link chooses between libibverbs and the simulator.
 target_include_directories(railmpi_fabric SYSTEM PRIVATE ${FABRIC_VERBS_INCLUDE_DIRS})

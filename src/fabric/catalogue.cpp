@@ -1,5 +1,8 @@
 #include "fabric/catalogue.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "base/error.hpp"
 
 namespace railmpi::fabric {
@@ -11,6 +14,10 @@ struct Entry {
 };
 
 constexpr std::string_view kInaccessible = "device-inaccessible";
+constexpr std::string_view kUntagged = "priority-without-vlan";
+constexpr std::string_view kNotHonoured = "class-not-honoured";
+constexpr std::string_view kClassDiffers = "class-mismatch";
+constexpr std::string_view kNoSuchDevice = "device-invalid";
 
 // A switch, so that the compiler refuses a cause that has no entry.
 Entry entry_for(Cause cause) {
@@ -48,6 +55,9 @@ Entry entry_for(Cause cause) {
     case Cause::kNotIbOrRoce:
       return {kInaccessible,
               "switch the adapter to RoCE if it offers that, or leave rdma out of --transport"};
+    case Cause::kLeftOut:
+      return {kRdmaUnused,
+              "widen or drop that setting; `railmpi info --settings` shows its source"};
     case Cause::kNoCommonPkey:
       return {
           "no-common-pkey",
@@ -71,6 +81,25 @@ Entry entry_for(Cause cause) {
       return {"shared-subnet",
               "give each port a subnet of its own, or set arp_ignore=1, arp_announce=2 and a "
               "routing rule for each source address"};
+    case Cause::kPriorityWithoutVlan:
+      return {kUntagged,
+              "give both ports an address on one VLAN, or use --dscp with switches that trust it"};
+    case Cause::kPriorityTooHigh: return {kNotHonoured, "on RoCE, use an --sl from 0 to 7"};
+    case Cause::kClassWithoutIp:
+      return {kNotHonoured, "use --sl, which is what switches act on for InfiniBand and RoCE v1"};
+    case Cause::kClassMismatch:
+      return {kClassDiffers,
+              "configure one class on all hosts, or give the job --sl and --traffic-class"};
+    case Cause::kDeviceInvalid:
+      return {kNoSuchDevice, "give --device a name that `railmpi info` lists, or drop it"};
+    case Cause::kSubnetInvalid:
+      return {"subnet-invalid", "give --subnet one in which every host has an address, or drop it"};
+    case Cause::kPkeyInvalid:
+      return {"no-common-pkey",
+              "add the host's port to that partition at the subnet manager, or drop --pkey"};
+    case Cause::kGidIndexInvalid:
+      return {"gid-index-invalid",
+              "drop --gid-index, since indices differ between hosts; --subnet chooses by address"};
     case Cause::kNoIpPath:
       return {kNoPath,
               "give the hosts addresses of their own on one subnet, or routes to each other"};
@@ -91,6 +120,11 @@ Finding to_finding(const Problem& problem, Severity severity) {
           .host = problem.host,
           .message = problem.message,
           .fix = std::string(fix_for(problem.cause))};
+}
+
+bool is_shown_by_jobs(const Finding& finding) {
+  constexpr std::array kShown{kRdmaUnused, kUntagged, kNotHonoured, kClassDiffers, kNoSuchDevice};
+  return finding.severity != Severity::kNote && std::ranges::count(kShown, finding.code) != 0;
 }
 
 }  // namespace railmpi::fabric

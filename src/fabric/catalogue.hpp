@@ -25,6 +25,7 @@ enum class Cause {
   kNoAddress,
   kPortDown,
   kNotIbOrRoce,
+  kLeftOut,
   // Why two hosts' ports do not pair.
   kNoCommonPkey,
   kDifferentSubnets,
@@ -35,6 +36,16 @@ enum class Cause {
   kRoceV1,
   kMtuMismatch,
   kSharedSubnet,
+  // A class of service that does not reach the wire as it was asked for.
+  kPriorityWithoutVlan,
+  kPriorityTooHigh,
+  kClassWithoutIp,
+  kClassMismatch,
+  // An override that a host cannot obey.
+  kDeviceInvalid,
+  kSubnetInvalid,
+  kPkeyInvalid,
+  kGidIndexInvalid,
   // Why two hosts cannot talk at all.
   kNoIpPath,
   kNoTransport,
@@ -52,5 +63,8 @@ struct Problem {
 std::string_view code_of(Cause cause);
 std::string_view fix_for(Cause cause);
 Finding to_finding(const Problem& problem, Severity severity);
+
+// A job keeps quiet about flaws that it works around, but not where it does other than it was told.
+bool is_shown_by_jobs(const Finding& finding);
 
 }  // namespace railmpi::fabric

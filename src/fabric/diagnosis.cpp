@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace railmpi::fabric {
 namespace {
 
@@ -21,8 +23,8 @@ std::optional<Problem> why_lacking(const Offer& offer, const Offer& peer) {
   if (offer.host->ports.empty())
     return Problem{Cause::kNoDevice, host, host + " has no RDMA device"};
   std::optional<Problem> weightiest;
-  for (const auto& [link, problem] : offer.skipped) {
-    if (first_port(offer, link) != nullptr || !has_port(*peer.host, link)) continue;
+  for (const auto& [port, problem] : offer.skipped) {
+    if (first_port(offer, port->link) != nullptr || !has_port(*peer.host, port->link)) continue;
     if (!weightiest || problem.cause < weightiest->cause) weightiest = problem;
   }
   return weightiest;
@@ -36,21 +38,15 @@ std::optional<Problem> why_either_lacks(const Offer& a, const Offer& b) {
   return Problem{at_a->cause, "", at_a->message + ", and " + at_b->message};
 }
 
-// The first few, so that a large table leaves the message readable.
-std::string list_of(const std::vector<std::string>& items) {
-  constexpr std::size_t kShown = 4;
-  std::string text;
-  for (std::size_t i = 0; i < std::min(items.size(), kShown); ++i)
-    text += (i == 0 ? "" : ", ") + items[i];
-  return items.empty() ? "none" : items.size() > kShown ? text + ", ..." : text;
-}
+// So that a large table leaves the message readable.
+constexpr std::size_t kListed = 4;
 
 std::string pkeys_of(const Port& port) {
   std::vector<std::string> items;
   for (const std::uint16_t pkey : port.pkeys) {
-    if ((pkey & 0x7fff) != 0) items.push_back(fmt::format("{:#06x}", pkey));
+    if ((pkey & kPartitionMask) != 0) items.push_back(fmt::format("{:#06x}", pkey));
   }
-  return list_of(items);
+  return some_of(items, kListed);
 }
 
 std::string gids_of(const UsablePort& port) {
@@ -60,7 +56,7 @@ std::string gids_of(const UsablePort& port) {
     items.push_back(
         fmt::format("v{} {}", row->type == GidType::kRoceV1 ? 1 : 2, attachment.cidr.to_string()));
   }
-  return list_of(items);
+  return some_of(items, kListed);
 }
 
 std::string prefix_of(const UsablePort& port) {
@@ -79,7 +75,7 @@ std::optional<Problem> partition_conflict(const Offer& a, const Offer& b,
     if (at_a.port->link != LinkLayer::kInfiniband || is_in_a_rail(at_a.port, 0, rails)) continue;
     for (const UsablePort& at_b : b.ports) {
       if (at_b.port->link != LinkLayer::kInfiniband || is_in_a_rail(at_b.port, 1, rails)) continue;
-      if (!share_subnet_prefix(at_a, at_b) || common_pkey(*at_a.port, *at_b.port)) continue;
+      if (!share_subnet_prefix(at_a, at_b) || common_pkey(a, *at_a.port, b, *at_b.port)) continue;
       return Problem{
           Cause::kNoCommonPkey, "",
           fmt::format(

@@ -1,9 +1,14 @@
 #include "fabric/inventory.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 
+#include "base/handles.hpp"
+#include "base/text.hpp"
 #include "fabric/ip_configuration.hpp"
 #include "fabric/system_files.hpp"
 
@@ -19,6 +24,7 @@ std::vector<Port> read_ports() {
     if (std::ranges::find(ports, device, &Port::device) != ports.end()) continue;
     for (Port& port : inaccessible_ports(device)) ports.push_back(std::move(port));
   }
+  for (Port& port : ports) add_details(port);
   return ports;
 }
 
@@ -39,12 +45,45 @@ void read_memlock(Inventory& inventory) {
   if (limit.rlim_max != RLIM_INFINITY) inventory.memlock_hard = limit.rlim_max;
 }
 
+// No call tells it, but the library's file is named after it: libibverbs.so.1.14.44.0.
+std::string rdma_core_version() {
+  const Owned<void, dlclose> library(dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_LOCAL));
+  link_map* loaded = nullptr;
+  if (!library || dlinfo(library.get(), RTLD_DI_LINKMAP, &loaded) != 0) return "";
+  std::error_code ignored;
+  const std::string name = std::filesystem::canonical(loaded->l_name, ignored).filename();
+  const std::vector<std::string_view> parts = split(name, '.');
+  return parts.size() < 6 ? "" : fmt::format("{}.{}", parts[4], parts[5]);
+}
+
+Versions read_versions() {
+  utsname system{};
+  uname(&system);
+  return {system.release, rdma_core_version(), RAILMPI_VERSION};
+}
+
 }  // namespace
+
+std::string_view technology_of(GidType type) {
+  if (type == GidType::kIb) return "InfiniBand";
+  return type == GidType::kRoceV1 ? "RoCE v1" : "RoCE v2";
+}
+
+bool serves_address(const Port& port, const Interface& interface, const Address& address) {
+  if (port.link == LinkLayer::kEthernet) {
+    return std::ranges::find(port.gids, address, &Gid::address) != port.gids.end();
+  }
+  // An interface keeps the subnet prefix that it first saw, so only the GUID counts.
+  return interface.gid && std::ranges::any_of(port.gids, [&](const Gid& gid) {
+           return gid.address.low() == interface.gid->low();
+         });
+}
 
 Inventory take_inventory(std::string host_name) {
   Inventory inventory;
   inventory.host = std::move(host_name);
   inventory.network_stack = network_stack_id();
+  inventory.versions = read_versions();
   read_memlock(inventory);
   inventory.ports = read_ports();
 

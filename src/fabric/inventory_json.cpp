@@ -1,25 +1,18 @@
 // The inventory as JSON, format 1.
-#include <algorithm>
-#include <charconv>
-#include <limits>
-#include <nlohmann/json.hpp>
-
+#include "base/settings.hpp"
 #include "fabric/inventory.hpp"
+#include "fabric/json_field.hpp"
+#include "fabric/json_text.hpp"
 
 namespace railmpi::fabric {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int kFormat = 1;
-constexpr std::size_t kMaxNameSize = 1024;
 // Planning tries each of one host's against each of another's.
 constexpr std::size_t kMaxPorts = 1024;
 constexpr std::size_t kMaxRows = 2048;
-constexpr std::size_t kMaxListSize = 65536;
 
 // In the order of each enumeration.
-using Names = std::span<const std::string_view>;
 constexpr std::array<std::string_view, 2> kLinks{"infiniband", "ethernet"};
 constexpr std::array<std::string_view, 3> kStates{"down", "init", "active"};
 constexpr std::array<std::string_view, 3> kGidTypes{"ib", "roce-v1", "roce-v2"};
@@ -27,10 +20,17 @@ constexpr std::array<std::string_view, 6> kObstacles{"unknown",        "no-kerne
                                                      "no-device-node", "no-permission",
                                                      "no-provider",    "not-ib-or-roce"};
 
-template <typename Enum>
-std::string name_of(Enum value, Names names) {
-  return std::string(names[static_cast<std::size_t>(value)]);
+constexpr std::array kPathSettings{"device", "subnet", "gid-index", "pkey", "sl", "traffic-class"};
+
+void write_if_given(Json& object, const char* key, const std::string& text) {
+  if (!text.empty()) object[key] = text;
 }
+
+void write_if_given(Json& object, const char* key, std::optional<int> number) {
+  if (number) object[key] = *number;
+}
+
+std::string write_pkey(int pkey) { return fmt::format("{:#06x}", pkey); }
 
 template <typename Item, typename Write>
 Json write_list(const std::vector<Item>& items, Write write) {
@@ -50,7 +50,12 @@ Json write_interface(const Interface& interface) {
   json["mtu"] = interface.mtu;
   json["addresses"] =
       write_list(interface.addresses, [](const Cidr& cidr) { return cidr.to_string(); });
-  if (interface.vlan) json["vlan"] = *interface.vlan;
+  write_if_given(json, "vlan", interface.vlan);
+  write_if_given(json, "kind", interface.kind);
+  write_if_given(json, "parent", interface.parent);
+  write_if_given(json, "master", interface.master);
+  if (interface.gid) json["gid"] = interface.gid->to_gid_string();
+  if (interface.pkey) json["pkey"] = write_pkey(*interface.pkey);
   return json;
 }
 
@@ -65,8 +70,8 @@ Json write_gid(const Gid& gid) {
   Json json;
   json["index"] = gid.index;
   json["gid"] = gid.address.to_gid_string();
-  json["type"] = name_of(gid.type, kGidTypes);
-  if (!gid.interface.empty()) json["interface"] = gid.interface;
+  json["type"] = to_string(gid.type);
+  write_if_given(json, "interface", gid.interface);
   return json;
 }
 
@@ -74,101 +79,60 @@ Json write_port(const Port& port) {
   Json json;
   json["device"] = port.device;
   json["port"] = port.number;
-  json["link"] = name_of(port.link, kLinks);
-  json["state"] = name_of(port.state, kStates);
+  json["link"] = to_string(port.link);
+  json["state"] = to_string(port.state);
   json["accessible"] = port.accessible;
-  if (port.obstacle != Obstacle::kUnknown) json["obstacle"] = name_of(port.obstacle, kObstacles);
+  if (port.obstacle != Obstacle::kUnknown) {
+    json["obstacle"] = kObstacles.at(static_cast<std::size_t>(port.obstacle));
+  }
   json["gbps"] = port.gbps;
   json["mtu"] = port.mtu;
   json["lid"] = port.lid;
   json["sm_lid"] = port.sm_lid;
-  json["pkeys"] =
-      write_list(port.pkeys, [](std::uint16_t pkey) { return fmt::format("{:#06x}", pkey); });
+  json["pkeys"] = write_list(port.pkeys, write_pkey);
   json["gids"] = write_list(port.gids, write_gid);
+  write_if_given(json, "tos", port.tos);
+  write_if_given(json, "numa_node", port.numa_node);
+  write_if_given(json, "driver", port.driver);
+  write_if_given(json, "driver_version", port.driver_version);
+  write_if_given(json, "firmware", port.firmware);
+  if (port.virtual_function) json["virtual_function"] = true;
   return json;
 }
 
-// A value that knows its place in the document, so that a refusal can name it.
-class Field {
- public:
-  Field(const Json& json, std::string place) : json_(json), place_(std::move(place)) {}
+// As they would be typed.
+Json write_choices(const PathChoices& choices) {
+  const auto text_of = [](const auto& items) {
+    std::string text;
+    for (const auto& item : items) text += (text.empty() ? "" : ",") + item.to_string();
+    return text;
+  };
+  Json json = Json::object();
+  write_if_given(json, "device", text_of(choices.devices));
+  write_if_given(json, "subnet", text_of(choices.subnets));
+  write_if_given(json, "gid-index", choices.gid_index);
+  if (choices.pkey) json["pkey"] = write_pkey(*choices.pkey);
+  write_if_given(json, "sl", choices.sl);
+  write_if_given(json, "traffic-class", choices.traffic_class);
+  return json;
+}
 
-  [[noreturn]] void refuse(std::string_view expected) const {
-    fail("bad inventory: {} must be {}", place_.empty() ? "the document" : place_, expected);
-  }
-
-  // Null counts as absent.
-  std::optional<Field> find(const char* key) const {
-    if (!json_.is_object()) refuse("an object");
-    const auto found = json_.find(key);
-    if (found == json_.end() || found->is_null()) return std::nullopt;
-    return Field(*found, place_of(key));
-  }
-
-  Field operator[](const char* key) const {
-    if (std::optional<Field> field = find(key)) return *field;
-    fail("bad inventory: {} is missing", place_of(key));
-  }
-
-  template <typename Item>
-  std::vector<Item> list(Item (*read)(const Field&), std::size_t limit = kMaxListSize) const {
-    if (!json_.is_array() || json_.size() > limit)
-      refuse(fmt::format("a list of at most {} items", limit));
-    std::vector<Item> items;
-    items.reserve(json_.size());
-    for (const Json& item : json_)
-      items.push_back(read(Field(item, fmt::format("{}[{}]", place_, items.size()))));
-    return items;
-  }
-
-  template <typename Integer>
-  Integer whole(Integer most = std::numeric_limits<Integer>::max()) const {
-    if (!json_.is_number_unsigned() ||
-        json_.get<std::uint64_t>() > static_cast<std::uint64_t>(most)) {
-      refuse(fmt::format("a whole number from 0 to {}", most));
-    }
-    return static_cast<Integer>(json_.get<std::uint64_t>());
-  }
-
-  double amount() const {
-    if (!json_.is_number() || json_.get<double>() < 0) refuse("a number that is not negative");
-    return json_.get<double>();
-  }
-
-  bool flag() const {
-    if (!json_.is_boolean()) refuse("true or false");
-    return json_.get<bool>();
-  }
-
-  const std::string& text() const {
-    const auto* text = json_.get_ptr<const std::string*>();
-    if (text == nullptr || text->size() > kMaxNameSize)
-      refuse(fmt::format("text of at most {} bytes", kMaxNameSize));
-    return *text;
-  }
-
-  template <typename Enum>
-  std::optional<Enum> known_choice(Names names) const {
-    const auto found = std::ranges::find(names, text());
-    if (found == names.end()) return std::nullopt;
-    return static_cast<Enum>(found - names.begin());
-  }
-
-  template <typename Enum>
-  Enum choice(Names names) const {
-    if (const auto value = known_choice<Enum>(names)) return *value;
-    std::string expected;
-    for (const std::string_view name : names)
-      expected += fmt::format("{} {}", expected.empty() ? "one of" : ",", name);
-    refuse(expected);
-  }
-
- private:
-  std::string place_of(const char* key) const { return place_.empty() ? key : place_ + "." + key; }
-
-  const Json& json_;
-  std::string place_;
-};
+std::string write_inventory(const Inventory& inventory, int indent) {
+  Json json;
+  json["format"] = kFormat;
+  json["host"] = inventory.host;
+  json["network_stack"] = inventory.network_stack;
+  json["memlock"]["soft"] = write_limit(inventory.memlock_soft);
+  json["memlock"]["hard"] = write_limit(inventory.memlock_hard);
+  json["interfaces"] = write_list(inventory.interfaces, write_interface);
+  json["routes"] = write_list(inventory.routes, write_route);
+  json["ports"] = write_list(inventory.ports, write_port);
+  json["versions"]["kernel"] = inventory.versions.kernel;
+  json["versions"]["rdma_core"] = inventory.versions.rdma_core;
+  json["versions"]["railmpi"] = inventory.versions.railmpi;
+  if (inventory.choices) json["settings"] = write_choices(*inventory.choices);
+  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
 
 Cidr read_cidr(const Field& field) {
   if (const auto cidr = Cidr::parse(field.text())) return *cidr;
@@ -181,13 +145,11 @@ Address read_address(const Field& field) {
 }
 
 std::uint16_t read_pkey(const Field& field) {
-  std::string_view digits = field.text();
-  if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
-  const char* const last = digits.data() + digits.size();
-  std::uint16_t pkey = 0;
-  const auto [end, error] = std::from_chars(digits.data(), last, pkey, 16);
-  if (error != std::errc{} || end != last) field.refuse("16 bits in hexadecimal, such as 0xffff");
-  return pkey;
+  if (!field.is_text()) return field.whole<std::uint16_t>();
+  const std::string text = to_lower(field.text());
+  const auto pkey = parse_number(text.starts_with("0x") ? text : "0x" + text, 0, UINT16_MAX);
+  if (!pkey) field.refuse("16 bits in hexadecimal, such as 0xffff");
+  return static_cast<std::uint16_t>(*pkey);
 }
 
 Interface read_interface(const Field& field) {
@@ -197,17 +159,24 @@ Interface read_interface(const Field& field) {
   interface.mtu = field["mtu"].whole<int>();
   interface.addresses = field["addresses"].list(read_cidr);
   if (const auto vlan = field.find("vlan")) interface.vlan = vlan->whole(4095);
+  interface.kind = field.text_or_empty("kind");
+  interface.parent = field.text_or_empty("parent");
+  interface.master = field.text_or_empty("master");
+  if (const auto gid = field.find("gid")) interface.gid = read_address(*gid);
+  if (const auto pkey = field.find("pkey")) interface.pkey = read_pkey(*pkey);
   return interface;
 }
 
-Route read_route(const Field& field) { return {read_cidr(field["to"]), field["interface"].text()}; }
+Route read_route(const Field& field) {
+  return {read_cidr(field["to"]), std::string(field["interface"].text())};
+}
 
 Gid read_gid(const Field& field) {
   Gid gid;
   gid.index = field["index"].whole<std::uint16_t>();
   gid.address = read_address(field["gid"]);
   gid.type = field["type"].choice<GidType>(kGidTypes);
-  if (const auto interface = field.find("interface")) gid.interface = interface->text();
+  gid.interface = field.text_or_empty("interface");
   return gid;
 }
 
@@ -228,75 +197,83 @@ Port read_port(const Field& field) {
   port.sm_lid = field["sm_lid"].whole<std::uint16_t>();
   port.pkeys = field["pkeys"].list(read_pkey, kMaxRows);
   port.gids = field["gids"].list(read_gid, kMaxRows);
+  if (const auto tos = field.find("tos")) port.tos = tos->whole(UINT8_MAX);
+  if (const auto node = field.find("numa_node")) port.numa_node = node->whole<int>();
+  port.driver = field.text_or_empty("driver");
+  port.driver_version = field.text_or_empty("driver_version");
+  port.firmware = field.text_or_empty("firmware");
+  if (const auto flag = field.find("virtual_function")) port.virtual_function = flag->flag();
   return port;
 }
 
-// Before parsing, because the parser builds all that it has read before it can be stopped.
-void check_nesting(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char each = text[i];
-    if (each == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (each == '\\') ++i;
-    } else if (each == ']' || each == '}') {
-      --depth;
-    } else if ((each == '[' || each == '{') && ++depth > kMaxInventoryNesting) {
-      fail("bad inventory: it is nested more than {} deep at byte {}", kMaxInventoryNesting, i + 1);
+PathChoices read_choices(const Field& field) {
+  Settings settings;
+  for (const char* name : kPathSettings) {
+    if (const auto value = field.find(name)) {
+      find_setting(name)->apply(settings, value->as_text(), value->place());
     }
   }
+  return settings.path;
 }
 
 Json parse(std::string_view text) {
   if (text.size() > kMaxInventorySize) {
-    fail("bad inventory: it has {} bytes, and the limit is {}", text.size(), kMaxInventorySize);
+    fail("it has {} bytes, and the limit is {}", text.size(), kMaxInventorySize);
   }
-  check_nesting(text);
+  const std::string strict = strict_json(text, kMaxInventoryNesting);
   try {
-    return Json::parse(text);
+    return Json::parse(strict);
   } catch (const Json::parse_error& error) {
-    fail("bad inventory: it is not JSON at byte {}", error.byte);
+    fail("it is not JSON at {}", line_and_column(strict, error.byte - 1));
   } catch (const Json::out_of_range&) {
-    fail("bad inventory: it holds a number that is too large");
+    fail("it holds a number that is too large");
   }
+}
+
+Inventory read_inventory(const Field& root) {
+  if (const int format = root["format"].whole<int>(); format != kFormat) {
+    fail("it is in format {}, and this version reads format {}", format, kFormat);
+  }
+  Inventory inventory;
+  inventory.host = root["host"].text();
+  inventory.network_stack = root.text_or_empty("network_stack");
+  const Field memlock = root["memlock"];
+  if (const auto soft = memlock.find("soft")) inventory.memlock_soft = soft->whole<std::uint64_t>();
+  if (const auto hard = memlock.find("hard")) inventory.memlock_hard = hard->whole<std::uint64_t>();
+  inventory.interfaces = root["interfaces"].list(read_interface);
+  inventory.routes = root["routes"].list(read_route);
+  inventory.ports = root["ports"].list(read_port, kMaxPorts);
+  if (const auto versions = root.find("versions")) {
+    inventory.versions = {versions->text_or_empty("kernel"), versions->text_or_empty("rdma_core"),
+                          versions->text_or_empty("railmpi")};
+  }
+  if (const auto choices = root.find("settings")) inventory.choices = read_choices(*choices);
+  return inventory;
 }
 
 }  // namespace
 
+std::string_view to_string(GidType type) { return kGidTypes.at(static_cast<std::size_t>(type)); }
+
+std::string_view to_string(LinkLayer link) { return kLinks.at(static_cast<std::size_t>(link)); }
+
+std::string_view to_string(PortState state) { return kStates.at(static_cast<std::size_t>(state)); }
+
 Bytes encode(const Inventory& inventory) {
-  Json json;
-  json["format"] = kFormat;
-  json["host"] = inventory.host;
-  json["network_stack"] = inventory.network_stack;
-  json["memlock"]["soft"] = write_limit(inventory.memlock_soft);
-  json["memlock"]["hard"] = write_limit(inventory.memlock_hard);
-  json["interfaces"] = write_list(inventory.interfaces, write_interface);
-  json["routes"] = write_list(inventory.routes, write_route);
-  json["ports"] = write_list(inventory.ports, write_port);
-  const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const std::string text = write_inventory(inventory, -1);
   const ByteView bytes = text_bytes(text);
   return {bytes.begin(), bytes.end()};
 }
 
+std::string to_json(const Inventory& inventory) { return write_inventory(inventory, 2) + '\n'; }
+
 Inventory decode_inventory(ByteView bytes) {
-  const Json json = parse(bytes_text(bytes));
-  const Field root(json, "");
-  if (const int format = root["format"].whole<int>(); format != kFormat) {
-    fail("bad inventory: it is in format {}, and this version reads format {}", format, kFormat);
+  try {
+    const Json json = parse(bytes_text(bytes));
+    return read_inventory(Field(json));
+  } catch (const Error& error) {
+    fail("bad inventory: {}", error.what());
   }
-  Inventory inventory;
-  inventory.host = root["host"].text();
-  if (const auto stack = root.find("network_stack")) inventory.network_stack = stack->text();
-  if (const auto soft = root["memlock"].find("soft"))
-    inventory.memlock_soft = soft->whole<std::uint64_t>();
-  if (const auto hard = root["memlock"].find("hard"))
-    inventory.memlock_hard = hard->whole<std::uint64_t>();
-  inventory.interfaces = root["interfaces"].list(read_interface);
-  inventory.routes = root["routes"].list(read_route);
-  inventory.ports = root["ports"].list(read_port, kMaxPorts);
-  return inventory;
 }
 
 }  // namespace railmpi::fabric

@@ -2,6 +2,7 @@
 
 #include <linux/if_addr.h>
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <netlink/cache.h>
 #include <netlink/netlink.h>
 #include <netlink/route/addr.h>
@@ -48,6 +49,20 @@ std::optional<Cidr> to_cidr(int family, nl_addr* address, int prefix_length) {
   return Cidr{*parsed, prefix_length};
 }
 
+// An IPoIB hardware address is four bytes and a GID. That of the broadcast group holds the P_Key.
+std::optional<Address> gid_in(nl_addr* hardware) {
+  constexpr std::size_t kGidOffset = 4;
+  constexpr std::size_t kSize = kGidOffset + sizeof(Address);
+  if (hardware == nullptr || nl_addr_get_len(hardware) != kSize) return std::nullopt;
+  const auto* bytes = static_cast<const std::byte*>(nl_addr_get_binary_addr(hardware));
+  return Address::from_bytes(ByteView(bytes, kSize).subspan(kGidOffset));
+}
+
+std::string interface_name(int index) {
+  std::array<char, IF_NAMESIZE> name{};
+  return index > 0 && if_indextoname(index, name.data()) != nullptr ? name.data() : "";
+}
+
 void add_interface(rtnl_link* link, IpConfiguration& configuration) {
   const char* name = rtnl_link_get_name(link);
   if (name == nullptr) return;
@@ -57,6 +72,14 @@ void add_interface(rtnl_link* link, IpConfiguration& configuration) {
   interface.up = (rtnl_link_get_flags(link) & kWorking) == kWorking;
   interface.mtu = static_cast<int>(std::min<unsigned>(rtnl_link_get_mtu(link), INT32_MAX));
   if (rtnl_link_is_vlan(link) != 0) interface.vlan = rtnl_link_vlan_get_id(link);
+  if (const char* kind = rtnl_link_get_type(link)) interface.kind = kind;
+  if (interface.vlan) interface.parent = interface_name(rtnl_link_get_link(link));
+  interface.master = interface_name(rtnl_link_get_master(link));
+  if (rtnl_link_get_arptype(link) != ARPHRD_INFINIBAND) return;
+  interface.gid = gid_in(rtnl_link_get_addr(link));
+  if (const auto group = gid_in(rtnl_link_get_broadcast(link))) {
+    interface.pkey = static_cast<std::uint16_t>(group->high() >> 16);
+  }
 }
 
 void add_address(rtnl_addr* address, IpConfiguration& configuration) {
@@ -72,13 +95,12 @@ void add_address(rtnl_addr* address, IpConfiguration& configuration) {
 void add_route(rtnl_route* route, IpConfiguration& configuration) {
   nl_addr* destination = rtnl_route_get_dst(route);
   if (rtnl_route_get_type(route) != RTN_UNICAST || destination == nullptr) return;
+  // The kernel's own routes only repeat the addresses' prefixes.
+  if (rtnl_route_get_protocol(route) == RTPROT_KERNEL) return;
   const auto to = to_cidr(rtnl_route_get_family(route), destination,
                           static_cast<int>(nl_addr_get_prefixlen(destination)));
   for (int i = 0; to && i < rtnl_route_get_nnexthops(route); ++i) {
     rtnl_nexthop* hop = rtnl_route_nexthop_n(route, i);
-    // "Via" is a gateway of the other address family.
-    if (rtnl_route_nh_get_gateway(hop) == nullptr && rtnl_route_nh_get_via(hop) == nullptr)
-      continue;
     const auto interface = configuration.interfaces.find(rtnl_route_nh_get_ifindex(hop));
     if (interface != configuration.interfaces.end())
       configuration.routes.push_back({*to, interface->second.name});

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "fabric/overrides.hpp"
+
 namespace railmpi::fabric {
 namespace {
 
@@ -43,32 +45,37 @@ std::optional<Reason> why_unusable(const Port& port, bool has_usable_gid) {
 }
 
 // A VLAN has its parent's link-local address, so the row's own interface comes first.
-const Attachment* find_attachment(const Gid& gid, const std::vector<Attachment>& attachments) {
+std::optional<Attachment> find_attachment(const Gid& gid, const Inventory& host) {
   const auto order = [&](const Attachment& each) {
     return std::tuple(each.interface->name != gid.interface, std::string_view(each.interface->name),
                       each.cidr);
   };
-  const Attachment* best = nullptr;
-  for (const Attachment& each : attachments) {
-    if (each.cidr.address != gid.address) continue;
-    if (best == nullptr || order(each) < order(*best)) best = &each;
+  std::optional<Attachment> best;
+  for (const Interface& interface : host.interfaces) {
+    for (const Cidr& cidr : interface.addresses) {
+      if (cidr.address != gid.address || !interface.up) continue;
+      const Attachment each{&host, &interface, cidr};
+      if (!best || order(each) < order(*best)) best = each;
+    }
   }
   return best;
 }
 
-std::vector<UsableGid> usable_gids(const Port& port, const std::vector<Attachment>& attachments) {
-  const bool infiniband = port.link == LinkLayer::kInfiniband;
-  std::vector<UsableGid> gids;
-  for (const Gid& gid : port.gids) {
-    if (gid.address.is_unspecified() || infiniband != (gid.type == GidType::kIb)) continue;
-    if (infiniband) {
-      gids.push_back({&gid, {}});
-    } else if (const Attachment* attachment = find_attachment(gid, attachments)) {
-      gids.push_back({&gid, *attachment});
-    }
-  }
-  std::ranges::sort(gids, {}, [](const UsableGid& gid) { return gid.row->index; });
-  return gids;
+// Drops the GIDs that the overrides rule out, and says why if none is left.
+std::optional<Reason> narrow(UsablePort& usable, const Inventory& host,
+                             const PathChoices& choices) {
+  const Port& port = *usable.port;
+  if (!admits_device(choices, port)) return Reason{Cause::kLeftOut, "is left out by --device"};
+  if (const auto reason = why_unusable(port, !usable.gids.empty())) return reason;
+  if (!admits_partitions(choices, port)) return Reason{Cause::kLeftOut, "is left out by --pkey"};
+  std::erase_if(usable.gids,
+                [&](const UsableGid& gid) { return !admits_gid(choices, host, port, *gid.row); });
+  if (usable.gids.empty()) return Reason{Cause::kLeftOut, "is left out by --subnet"};
+  if (!choices.gid_index) return std::nullopt;
+  std::erase_if(usable.gids,
+                [&](const UsableGid& gid) { return gid.row->index != choices.gid_index; });
+  if (usable.gids.empty()) return Reason{Cause::kLeftOut, "is left out by --gid-index"};
+  return std::nullopt;
 }
 
 void withdraw_for_memlock(Offer& offer, std::uint64_t limit) {
@@ -77,31 +84,45 @@ void withdraw_for_memlock(Offer& offer, std::uint64_t limit) {
       Cause::kMemlockLow, host,
       fmt::format("{} lets a process lock only {} KiB of memory, and RDMA needs at least {} KiB",
                   host, limit / kKiB, kLeastMemlock / kKiB)};
-  for (const UsablePort& usable : offer.ports)
-    offer.skipped.push_back({usable.port->link, problem});
+  for (const UsablePort& usable : offer.ports) offer.skipped.push_back({usable.port, problem});
   offer.ports.clear();
 }
 
 }  // namespace
 
-Offer make_offer(const Inventory& host) {
-  std::vector<const Port*> ports;
-  ports.reserve(host.ports.size());
-  for (const Port& port : host.ports) ports.push_back(&port);
-  std::ranges::sort(ports, {},
-                    [](const Port* port) { return std::tie(port->device, port->number); });
-
-  const std::vector<Attachment> attachments = attachments_of(host);
-  Offer offer{&host, {}, {}};
-  for (const Port* port : ports) {
-    std::vector<UsableGid> gids = usable_gids(*port, attachments);
-    if (const auto reason = why_unusable(*port, !gids.empty())) {
-      const std::string message = fmt::format("{} {}", describe(*port, host), reason->text);
-      offer.skipped.push_back({port->link, {reason->cause, host.host, message}});
-    } else {
-      offer.ports.push_back({port, std::move(gids)});
+std::vector<UsableGid> usable_gids(const Port& port, const Inventory& host) {
+  const bool infiniband = port.link == LinkLayer::kInfiniband;
+  std::vector<UsableGid> gids;
+  gids.reserve(port.gids.size());
+  for (const Gid& gid : port.gids) {
+    if (gid.address.is_unspecified() || infiniband != (gid.type == GidType::kIb)) continue;
+    if (infiniband) {
+      gids.push_back({&gid, {}});
+    } else if (const auto attachment = find_attachment(gid, host)) {
+      gids.push_back({&gid, *attachment});
     }
   }
+  std::ranges::sort(gids, {}, [](const UsableGid& gid) { return gid.row->index; });
+  return gids;
+}
+
+Offer make_offer(const Inventory& host, const Settings& settings) {
+  Offer offer{&host, host.choices.value_or(settings.path), {}, {}, {}};
+  offer.ports.reserve(host.ports.size());
+  for (const Port& port : host.ports) {
+    UsablePort usable{&port, usable_gids(port, host)};
+    if (const auto reason = narrow(usable, host, offer.choices)) {
+      const std::string message = fmt::format("{} {}", describe(port, host), reason->text);
+      offer.skipped.push_back({&port, {reason->cause, host.host, message}});
+    } else {
+      offer.ports.push_back(std::move(usable));
+    }
+  }
+  const auto name = [](const auto& each) { return std::tie(each.port->device, each.port->number); };
+  std::ranges::sort(offer.ports, {}, name);
+  std::ranges::sort(offer.skipped, {}, name);
+
+  offer.refusal = unmet_override(offer, settings.allow_rdma);
   if (host.memlock_hard && *host.memlock_hard < kLeastMemlock) {
     withdraw_for_memlock(offer, *host.memlock_hard);
   }

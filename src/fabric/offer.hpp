@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/settings.hpp"
 #include "fabric/catalogue.hpp"
 #include "fabric/inventory.hpp"
 #include "fabric/reach.hpp"
@@ -25,18 +26,25 @@ struct UsablePort {
 };
 
 struct SkippedPort {
-  LinkLayer link;
+  const Port* port;
   Problem problem;
 };
 
 // It points into the inventory. Its order does not depend on the inventory's.
 struct Offer {
   const Inventory* host = nullptr;
+  // Those in force on the host.
+  PathChoices choices;
   std::vector<UsablePort> ports;
   std::vector<SkippedPort> skipped;
+  // An override that the host cannot obey, which is an error for every pair that it is in.
+  std::optional<Problem> refusal;
 };
 
-Offer make_offer(const Inventory& host);
+Offer make_offer(const Inventory& host, const Settings& settings = {});
+
+// The rows of a port's table that the host could use, were nothing overridden.
+std::vector<UsableGid> usable_gids(const Port& port, const Inventory& host);
 
 // "mlx5_0:1 on node7"
 std::string describe(const Port& port, const Inventory& host);

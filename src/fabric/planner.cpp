@@ -4,8 +4,9 @@
 #include <tuple>
 
 #include "fabric/diagnosis.hpp"
-#include "fabric/offer.hpp"
+#include "fabric/overrides.hpp"
 #include "fabric/pairing.hpp"
+#include "fabric/service_class.hpp"
 #include "fabric/tcp_candidates.hpp"
 
 namespace railmpi::fabric {
@@ -31,28 +32,35 @@ Finding unused_because(const std::string& pair, const Problem& problem, const Se
 }
 
 // Takes the best pairings whose ports are still free, and leaves the others in `pairings`.
-std::vector<Pairing> take_rails(std::vector<Pairing>& pairings) {
+std::vector<Pairing> take_rails(std::vector<Pairing>& pairings, std::size_t most) {
   std::vector<Pairing> rails;
-  std::vector<Pairing> others;
+  rails.reserve(most);
+  std::size_t left = 0;
   for (const Pairing& pairing : pairings) {
     const bool port_taken = std::ranges::any_of(rails, [&](const Pairing& rail) {
       return rail.ends[0].port == pairing.ends[0].port || rail.ends[1].port == pairing.ends[1].port;
     });
-    (port_taken ? others : rails).push_back(pairing);
+    if (port_taken) {
+      pairings[left++] = pairing;
+    } else {
+      rails.push_back(pairing);
+    }
   }
-  pairings = std::move(others);
+  pairings.resize(left);
   return rails;
 }
 
 // The active rails come first.
-std::vector<RdmaRail> assign_roles(const std::vector<Pairing>& pairings) {
+std::vector<RdmaRail> assign_roles(const Offer& a, const Offer& b,
+                                   const std::vector<Pairing>& pairings) {
   double fastest = 0;
   for (const Pairing& pairing : pairings) fastest = std::max(fastest, pairing.gbps());
   std::vector<RdmaRail> rails;
+  rails.reserve(pairings.size());
   for (const bool standby : {false, true}) {
     for (const Pairing& pairing : pairings) {
       if ((pairing.gbps() < fastest / 2) != standby) continue;
-      rails.push_back(pairing.to_rail());
+      rails.push_back(pairing.to_rail(a, b));
       rails.back().standby = standby;
     }
   }
@@ -71,20 +79,20 @@ void add_findings(PairPlan& plan, const std::vector<Problem>& problems, Severity
 }
 
 // Returns the cause if there is no rail.
-std::optional<Problem> plan_rdma(const Inventory& a, const Inventory& b, PairPlan& plan) {
-  const Offer of_a = make_offer(a);
-  const Offer of_b = make_offer(b);
-  std::vector<Pairing> pairings = find_pairings(of_a, of_b);
-  const std::vector<Pairing> rails = take_rails(pairings);
+std::optional<Problem> plan_rdma(const Offer& a, const Offer& b, Detail detail, PairPlan& plan) {
+  std::vector<Pairing> pairings = find_pairings(a, b);
+  const std::vector<Pairing> rails = take_rails(pairings, a.ports.size());
 
-  plan.rails = assign_roles(rails);
-  pairings.resize(std::min(pairings.size(), kMaxSpares));
-  for (const Pairing& pairing : pairings) plan.spares.push_back(pairing.to_rail());
+  plan.rails = assign_roles(a, b, rails);
+  pairings.resize(detail == Detail::kFirstChoice ? 0 : std::min(pairings.size(), kMaxSpares));
+  for (const Pairing& pairing : pairings) plan.spares.push_back(pairing.to_rail(a, b));
 
-  add_findings(plan, flaws_of(of_a, of_b, rails), Severity::kWarning);
-  add_findings(plan, idle_ports(of_a, of_b, rails),
-               rails.empty() ? Severity::kWarning : Severity::kNote);
-  if (rails.empty()) return why_no_rail(of_a, of_b);
+  add_findings(plan, unknown_devices(a, b), Severity::kWarning);
+  add_findings(plan, class_flaws(a, b, rails), Severity::kWarning);
+  add_findings(plan, class_remarks(a, b, rails), Severity::kNote);
+  add_findings(plan, flaws_of(a, b, rails), Severity::kWarning);
+  add_findings(plan, idle_ports(a, b, rails), rails.empty() ? Severity::kWarning : Severity::kNote);
+  if (rails.empty()) return why_no_rail(a, b);
   return std::nullopt;
 }
 
@@ -108,12 +116,19 @@ std::optional<Finding> verdict(const Inventory& a, const Inventory& b,
   return std::nullopt;
 }
 
-PairPlan plan_in_order(const Inventory& a, const Inventory& b, const Settings& settings) {
+PairPlan plan_in_order(const Offer& a, const Offer& b, const Settings& settings, Detail detail) {
   PairPlan plan;
-  const std::optional<Problem> no_rdma = settings.allow_rdma ? plan_rdma(a, b, plan) : std::nullopt;
-  if (may_use_tcp(settings)) plan.tcp = tcp_candidates(a, b, kMaxTcpCandidates);
+  for (const Offer* offer : {&a, &b}) {
+    if (offer->refusal) add_findings(plan, {*offer->refusal}, Severity::kError);
+  }
+  if (!plan.findings.empty()) return plan;
+
+  const auto no_rdma = settings.allow_rdma ? plan_rdma(a, b, detail, plan) : std::nullopt;
+  if (may_use_tcp(settings) && (plan.rails.empty() || detail == Detail::kWithFallbacks)) {
+    plan.tcp = tcp_candidates(a, b, kMaxTcpCandidates);
+  }
   if (!plan.rails.empty()) return plan;
-  if (auto finding = verdict(a, b, no_rdma, !plan.tcp.empty(), settings)) {
+  if (auto finding = verdict(*a.host, *b.host, no_rdma, !plan.tcp.empty(), settings)) {
     plan.findings.insert(plan.findings.begin(), std::move(*finding));
   }
   return plan;
@@ -127,15 +142,30 @@ void swap_ends(std::vector<Rail>& rails) {
 }  // namespace
 
 PairPlan plan_pair(const Inventory& local, const Inventory& remote, const Settings& settings) {
+  return plan_pair(make_offer(local, settings), make_offer(remote, settings), settings,
+                   Detail::kWithFallbacks);
+}
+
+PairPlan plan_pair(const Offer& local, const Offer& remote, const Settings& settings,
+                   Detail detail) {
   // Both ends work on the hosts in one order, so they agree even where content leaves a tie.
-  if (std::tie(local.host, local.network_stack) <= std::tie(remote.host, remote.network_stack)) {
-    return plan_in_order(local, remote, settings);
-  }
-  PairPlan plan = plan_in_order(remote, local, settings);
+  const auto name = [](const Offer& offer) {
+    return std::tie(offer.host->host, offer.host->network_stack);
+  };
+  if (name(local) <= name(remote)) return plan_in_order(local, remote, settings, detail);
+  PairPlan plan = plan_in_order(remote, local, settings, detail);
   swap_ends(plan.rails);
   swap_ends(plan.spares);
   swap_ends(plan.tcp);
   return plan;
+}
+
+Bytes host_card(Inventory inventory, const Settings& settings) {
+  inventory.choices = settings.path;
+  if (const std::optional<Problem> refusal = make_offer(inventory, settings).refusal) {
+    fail(ErrorClass::kArg, "{}", to_line(to_finding(*refusal, Severity::kError)));
+  }
+  return encode(inventory);
 }
 
 Finding rdma_unused(std::string_view host_a, std::string_view host_b, std::string_view cause,

@@ -8,6 +8,7 @@
 #include "fabric/catalogue.hpp"
 #include "fabric/finding.hpp"
 #include "fabric/inventory.hpp"
+#include "fabric/offer.hpp"
 #include "fabric/rail.hpp"
 
 namespace railmpi::fabric {
@@ -24,13 +25,24 @@ struct PairPlan {
   std::vector<RdmaRail> spares;
   // Candidates, tried in turn when there is no RDMA path.
   std::vector<TcpRail> tcp;
-  // A job shows only kRdmaUnused or kNoPath. At most one of the two is here, and it comes first.
-  // No other finding is an error.
+  // A plan with no path has an error, and no other has. Errors and kRdmaUnused come first.
   std::vector<Finding> findings;
 };
 
 // `local` and `remote` may be one host: its ranks then pair a port with itself, or use loopback.
 PairPlan plan_pair(const Inventory& local, const Inventory& remote, const Settings& settings);
+
+enum class Detail {
+  kFirstChoice,  // no spares, and TCP only if there is no rail
+  kWithFallbacks,
+};
+
+// For many pairs, so that each host's offer is made once.
+PairPlan plan_pair(const Offer& local, const Offer& remote, const Settings& settings,
+                   Detail detail);
+
+// This host's inventory as its peers need it. Throws if the host cannot obey an override.
+Bytes host_card(Inventory inventory, const Settings& settings);
 
 // The finding for a pair that has to give up RDMA for a `cause` that no inventory shows, such as a
 // handshake that went unanswered. It is an error if the settings leave the pair no TCP.

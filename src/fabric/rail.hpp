@@ -3,11 +3,15 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 
-#include "fabric/address.hpp"
+#include "base/address.hpp"
 
 namespace railmpi::fabric {
+
+using railmpi::Address;
+using railmpi::Cidr;
 
 enum class GidType : std::uint8_t { kIb, kRoceV1, kRoceV2 };
 
@@ -20,6 +24,7 @@ struct RdmaEnd {
   int pkey_index = 0;
   std::uint16_t pkey = 0;
   std::uint16_t lid = 0;
+  std::optional<int> vlan{};
 
   bool operator==(const RdmaEnd&) const = default;
 };
@@ -31,6 +36,9 @@ struct RdmaRail {
   int mtu = 0;
   int sl = 0;
   int traffic_class = 0;
+  double gbps = 0;
+  // The links that a bond at either end spreads flows over.
+  int lanes = 1;
 
   bool operator==(const RdmaRail&) const = default;
 };

@@ -9,6 +9,7 @@
 #include <charconv>
 
 #include "base/handles.hpp"
+#include "base/text.hpp"
 
 namespace railmpi::fabric {
 namespace {
@@ -68,6 +69,25 @@ PortState state_of(std::string_view text) {
   return text.ends_with("INIT") || text.ends_with("ARMED") ? PortState::kInit : PortState::kActive;
 }
 
+// The rest of the line of /proc/self/status that has this label.
+std::string own_status(std::string_view label, const fs::path& root) {
+  const std::string status = read_attribute(root / "proc/self/status");
+  for (const std::string_view line : split(status, '\n')) {
+    if (line.starts_with(label)) return std::string(trim(line.substr(label.size())));
+  }
+  return "";
+}
+
+// Of two of the kernel's CPU masks, such as "ff,0000ffff".
+bool is_subset(std::string_view part, std::string_view whole) {
+  const std::vector<std::string_view> inner = split(part, ',');
+  std::vector<std::string_view> outer = split(whole, ',');
+  outer.insert(outer.begin(), inner.size(), "0");
+  return std::equal(inner.rbegin(), inner.rend(), outer.rbegin(), [](auto some, auto all) {
+    return (leading_number<unsigned>(some, 16) & ~leading_number<unsigned>(all, 16)) == 0;
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> kernel_devices(const fs::path& root) {
@@ -98,6 +118,30 @@ std::vector<Port> inaccessible_ports(const std::string& device, const fs::path& 
   return ports;
 }
 
+void add_details(Port& port, const fs::path& root) {
+  const fs::path folder = root / "sys/class/infiniband" / port.device;
+  const std::string number = std::to_string(port.number);
+  std::error_code absent;
+  port.driver = fs::read_symlink(folder / "device/driver", absent).filename();
+  // SoftRoCE is on no bus, and names its network interface instead.
+  if (port.driver.empty() && fs::exists(folder / "parent", absent)) port.driver = "rdma_rxe";
+  if (!port.driver.empty()) {
+    port.driver_version = read_attribute(root / "sys/module" / port.driver / "version");
+  }
+  port.firmware = read_attribute(folder / "fw_ver");
+  port.virtual_function = fs::is_symlink(folder / "device/physfn", absent);
+  port.numa_node = parse_number(read_attribute(folder / "device/numa_node"), 0, INT32_MAX);
+  const std::string local_cpus = read_attribute(folder / "device/local_cpus");
+  port.near = !local_cpus.empty() && is_subset(own_status("Cpus_allowed:", root), local_cpus);
+  // For a speed that is newer than the verbs headers.
+  if (port.gbps == 0) {
+    port.gbps = leading_number<double>(read_attribute(folder / "ports" / number / "rate"));
+  }
+  if (port.link != LinkLayer::kEthernet) return;
+  const fs::path defaults = root / "sys/kernel/config/rdma_cm" / port.device / "ports" / number;
+  port.tos = parse_number(read_attribute(defaults / "default_roce_tos"), 0, UINT8_MAX);
+}
+
 std::string network_stack_id(const fs::path& root) {
   const std::string boot = read_attribute(root / "proc/sys/kernel/random/boot_id");
   std::error_code error;
@@ -109,12 +153,7 @@ bool may_lock_without_limit(const fs::path& root) {
   // The capability counts only in the first user namespace, which maps every user to itself.
   const std::string users = read_attribute(root / "proc/self/uid_map");
   if (!users.empty() && !users.ends_with(" 4294967295")) return false;
-  constexpr std::string_view kLabel = "\nCapEff:\t";
-  const std::string status = read_attribute(root / "proc/self/status");
-  const std::size_t place = status.find(kLabel);
-  if (place == std::string::npos) return false;
-  const auto held =
-      leading_number<std::uint64_t>(std::string_view(status).substr(place + kLabel.size()), 16);
+  const auto held = leading_number<std::uint64_t>(own_status("CapEff:", root), 16);
   return (held >> CAP_IPC_LOCK & 1) != 0;
 }
 

@@ -16,6 +16,10 @@ std::vector<std::string> kernel_devices(const std::filesystem::path& root = "/")
 std::vector<Port> inaccessible_ports(const std::string& device,
                                      const std::filesystem::path& root = "/");
 
+// Adds what verbs does not tell: the driver, the firmware, the place in the machine, the default
+// ToS.
+void add_details(Port& port, const std::filesystem::path& root = "/");
+
 // Names the running kernel and this thread's network namespace. Empty if that cannot be told.
 std::string network_stack_id(const std::filesystem::path& root = "/");
 

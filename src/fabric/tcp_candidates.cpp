@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "fabric/overrides.hpp"
 #include "fabric/reach.hpp"
 
 namespace railmpi::fabric {
@@ -37,16 +38,18 @@ std::vector<TcpRail> over_loopback(const Inventory& host) {
 
 // Those that name `host` alone: a packet for an address that the peer has too never leaves the
 // peer.
-std::vector<Attachment> own_addresses(const Inventory& host, const Inventory& peer) {
+std::vector<Attachment> own_addresses(const Offer& offer, const Inventory& peer) {
   std::vector<Address> taken;
   for (const Interface& interface : peer.interfaces) {
     for (const Cidr& cidr : interface.addresses) taken.push_back(cidr.address);
   }
   std::ranges::sort(taken);
 
-  std::vector<Attachment> own = attachments_of(host);
+  std::vector<Attachment> own = attachments_of(*offer.host);
   std::erase_if(own, [&](const Attachment& each) {
-    return each.cidr.address.is_loopback() || std::ranges::binary_search(taken, each.cidr.address);
+    const Address& address = each.cidr.address;
+    return address.is_loopback() || !admits_address(offer.choices, address) ||
+           std::ranges::binary_search(taken, address);
   });
   std::ranges::sort(own, {}, [](const Attachment& each) {
     return std::tuple(each.cidr.address.is_link_local(),
@@ -122,11 +125,11 @@ std::vector<Candidate> choose_varied(const std::vector<Candidate>& best_first, s
 
 }  // namespace
 
-std::vector<TcpRail> tcp_candidates(const Inventory& a, const Inventory& b, std::size_t limit) {
-  if (share_network_stack(a, b)) return over_loopback(a);
+std::vector<TcpRail> tcp_candidates(const Offer& a, const Offer& b, std::size_t limit) {
+  if (share_network_stack(*a.host, *b.host)) return over_loopback(*a.host);
 
-  const std::vector<Attachment> of_a = own_addresses(a, b);
-  const std::vector<Attachment> of_b = own_addresses(b, a);
+  const std::vector<Attachment> of_a = own_addresses(a, *b.host);
+  const std::vector<Attachment> of_b = own_addresses(b, *a.host);
   std::vector<Candidate> candidates;
   for (const Attachment& at_a : of_a) {
     for (const Attachment& at_b : of_b) {

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "fabric/inventory.hpp"
+#include "fabric/offer.hpp"
 #include "fabric/rail.hpp"
 
 namespace railmpi::fabric {
 
 // The pairs of addresses over which two hosts may reach each other: best first, at most `limit`.
-std::vector<TcpRail> tcp_candidates(const Inventory& a, const Inventory& b, std::size_t limit);
+std::vector<TcpRail> tcp_candidates(const Offer& a, const Offer& b, std::size_t limit);
 
 }  // namespace railmpi::fabric

@@ -56,9 +56,12 @@ void set_action(CommandLine& line, const std::string& /*value*/) {
 
 Option option_for(const Setting& setting) {
   const auto apply = [&setting](CommandLine& line, const std::string& value) {
-    setting.apply(line.settings, value, setting.flag());
-    if (setting.reader == Setting::Reader::kRanks) {
-      line.rank_variables.push_back(setting.variable() + '=' + value);
+    line.settings.choose({&setting, value, SettingChoice::Layer::kFlag, setting.flag()});
+    if (setting.reader != Setting::Reader::kRanks) return;
+    line.rank_variables.push_back(setting.variable() + '=' + value);
+    // To the ranks this flag is one more variable, which its rival's would contradict.
+    if (const Setting* rival = find_setting(setting.rival)) {
+      line.rank_variables.push_back(rival->variable() + '=');
     }
   };
   return {setting.flag(), "", setting.value_name, setting.help, apply};

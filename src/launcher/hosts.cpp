@@ -1,16 +1,14 @@
 #include "launcher/hosts.hpp"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <optional>
 
-#include "base/handles.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -116,37 +114,6 @@ Host parse_line(std::string_view line) {
   return host;
 }
 
-// Windows tools save "Unicode" as UTF-16. Only comments may hold more than ASCII.
-std::string narrow_utf16(std::string_view text, bool big_endian) {
-  std::string result;
-  for (; text.size() >= 2; text.remove_prefix(2)) {
-    result += text[big_endian ? 0 : 1] == '\0' ? text[big_endian ? 1 : 0] : '?';
-  }
-  return result;
-}
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  std::string_view rest = text;
-  for (std::size_t at = rest.find(from); at != kNowhere; at = rest.find(from)) {
-    result.append(rest.substr(0, at)).append(to);
-    rest.remove_prefix(at + from.size());
-  }
-  text = result.append(rest);
-}
-
-std::string plain_text(std::string_view contents) {
-  const bool big_endian = contents.starts_with("\xfe\xff");
-  std::string text = big_endian || contents.starts_with("\xff\xfe")
-                         ? narrow_utf16(contents.substr(2), big_endian)
-                         : std::string(contents);
-  replace_all(text, "\xef\xbb\xbf", "");  // a byte order mark, also where files were joined
-  replace_all(text, "\xc2\xa0", " ");     // a no-break space, from a web page
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  return text;
-}
-
 }  // namespace
 
 std::vector<Host> parse_host_list(std::string_view list) {
@@ -185,18 +152,7 @@ std::vector<Host> parse_hostfile(std::string_view contents, std::string_view fil
 }
 
 std::vector<Host> read_hostfile(const std::string& path) {
-  const std::string action = fmt::format("read the hostfile {}", in_quotes(path));
-  const Fd file = Fd::checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), action);
-  std::string contents;
-  std::array<char, 16 * kKiB> buffer{};
-  while (const ssize_t size = read(file.get(), buffer.data(), buffer.size())) {
-    if (size < 0) fail_errno("cannot {}", action);
-    contents.append(buffer.data(), static_cast<std::size_t>(size));
-    if (contents.size() > kLargestHostfile) {
-      fail("cannot {}: it is larger than {}", action, size_text(kLargestHostfile));
-    }
-  }
-  return parse_hostfile(contents, path);
+  return parse_hostfile(read_file(path, "hostfile", kLargestHostfile), path);
 }
 
 }  // namespace railmpi::launcher

@@ -1,11 +1,13 @@
 #include "cli/command.hpp"
+#include "cli/info.hpp"
+#include "cli/plan.hpp"
 
 int main(int argc, char** argv) {
   using namespace railmpi::cli;
   const Command railmpi{
       .name = "railmpi",
       .summary = "Shows and checks the networks that RailMPI's jobs use.",
-      .subcommands = {},
+      .subcommands = {info_command(), plan_command()},
   };
   return dispatch(railmpi, {argv + 1, argv + argc});
 }

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/config_file.hpp"
 #include "base/text.hpp"
 #include "bootstrap/report.hpp"
 #include "mpi/runtime.hpp"
@@ -67,7 +68,12 @@ void add_counters(Catalogue& catalogue) {
 
 std::string Control::text() const {
   const char* value = std::getenv(name.c_str());
-  return std::string(value != nullptr && *value != '\0' ? value : setting->default_text);
+  if (value != nullptr && *value != '\0') return value;
+  std::string text(setting->default_text);
+  for (const SettingChoice& choice : read_config_files()) {
+    if (choice.setting == setting) text = choice.value;
+  }
+  return text;
 }
 
 int Control::choice() const {

@@ -1,11 +1,11 @@
-#include "fabric/address.hpp"
+#include "base/address.hpp"
 
 #include <arpa/inet.h>
 
 #include <algorithm>
 #include <charconv>
 
-namespace railmpi::fabric {
+namespace railmpi {
 namespace {
 
 constexpr std::array<std::uint8_t, 12> kIpv4Prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
@@ -44,22 +44,6 @@ std::string Address::to_string() const {
 
 std::string Address::to_gid_string() const { return format_address(AF_INET6, bytes.data()); }
 
-bool Address::is_unspecified() const { return *this == Address{}; }
-
-bool Address::is_ipv4() const {
-  return std::equal(kIpv4Prefix.begin(), kIpv4Prefix.end(), bytes.begin());
-}
-
-bool Address::is_link_local() const {
-  if (is_ipv4()) return bytes[kIpv4Offset] == 169 && bytes[kIpv4Offset + 1] == 254;
-  return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
-}
-
-bool Address::is_loopback() const {
-  if (is_ipv4()) return bytes[kIpv4Offset] == 127;
-  return std::memcmp(bytes.data(), &in6addr_loopback, bytes.size()) == 0;
-}
-
 std::optional<Cidr> Cidr::parse(std::string_view text) {
   const std::size_t slash = text.find('/');
   if (slash == std::string_view::npos) return {};
@@ -87,8 +71,4 @@ Cidr Cidr::subnet() const {
   return result;
 }
 
-bool Cidr::contains(const Address& other) const {
-  return address.is_ipv4() == other.is_ipv4() && subnet() == Cidr{other, prefix_length}.subnet();
-}
-
-}  // namespace railmpi::fabric
+}  // namespace railmpi

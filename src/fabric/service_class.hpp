@@ -1,0 +1,21 @@
+// The class of service of a rail. It is one for both directions, so where two hosts are set up
+// differently the higher value holds.
+#pragma once
+
+#include <vector>
+
+#include "fabric/pairing.hpp"
+
+namespace railmpi::fabric {
+
+int service_level(const Offer& a, const Offer& b);
+// Unless either host was told one, the ports' default.
+int traffic_class(const Offer& a, const Offer& b, const Pairing& pairing);
+
+// Where the wire will not show what was asked for.
+std::vector<Problem> class_flaws(const Offer& a, const Offer& b, const std::vector<Pairing>& rails);
+// Where it will, to no effect.
+std::vector<Problem> class_remarks(const Offer& a, const Offer& b,
+                                   const std::vector<Pairing>& rails);
+
+}  // namespace railmpi::fabric
