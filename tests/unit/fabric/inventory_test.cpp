@@ -111,7 +111,7 @@ TEST(InventoryJson, NamesThePlaceOfAFault) {
 TEST(InventoryJson, RefusesWhatIsCutShortTooLargeOrTooDeep) {
   const std::string json = sample_json();
   for (std::size_t size = 0; size < json.size(); ++size) {
-    ASSERT_THAT(refusal_of(json.substr(0, size)), HasSubstr("not JSON at byte"));
+    ASSERT_THAT(refusal_of(json.substr(0, size)), HasSubstr("not JSON at line"));
   }
   EXPECT_THAT(refusal_of(json + std::string(kMaxInventorySize, ' ')), HasSubstr("the limit is"));
   EXPECT_THAT(refusal_of(std::string(1'000'000, '[')), HasSubstr("nested more than 16 deep"));
@@ -175,6 +175,26 @@ TEST_F(SystemFiles, TellWhyItCannot) {
   EXPECT_EQ(obstacle(), Obstacle::kNoProvider);
   write("sys/class/infiniband/mlx5_0/node_type", "4: RNIC");
   EXPECT_EQ(obstacle(), Obstacle::kNotIbOrRoce);
+}
+
+TEST_F(SystemFiles, AddWhatVerbsDoesNotTell) {
+  const std::string folder = "sys/class/infiniband/new_0/";
+  write(folder + "fw_ver", "1.2.3");
+  write(folder + "ports/1/rate", "800 Gb/sec (4X XDR)");
+  write(folder + "device/numa_node", "1");
+  write(folder + "device/local_cpus", "ff,00000000");
+  fs::create_symlink("../../bus/pci/drivers/unheard_of", root_ / folder / "device/driver");
+  fs::create_symlink("../0000:03:00.0", root_ / folder / "device/physfn");
+  write("sys/kernel/config/rdma_cm/new_0/ports/1/default_roce_tos", "106");
+  write("proc/self/status", "Cpus_allowed:\t03,00000000\nCpus_allowed_list:\t32-33");
+  Port port = Host("a").roce("new_0", {}, 0).ports.at(0);
+  add_details(port, root_);
+  EXPECT_EQ(port.driver + " " + port.firmware, "unheard_of 1.2.3");
+  EXPECT_TRUE(port.tos == 106 && port.numa_node == 1 && port.gbps == 800);
+  EXPECT_TRUE(port.virtual_function && port.near);
+  write("proc/self/status", "Cpus_allowed:\t03,00000001");
+  add_details(port, root_);
+  EXPECT_FALSE(port.near);
 }
 
 TEST_F(SystemFiles, NameTheNetworkStackByBootAndNamespace) {

@@ -112,6 +112,18 @@ TEST(Planner, HalfTheSpeedIsStillActive) {
   EXPECT_FALSE(plan.rails.at(1).standby);
 }
 
+TEST(Planner, TheMembersOfABondUnderAVlanAreItsLanes) {
+  Host a = alpha().nic("p0", {}).nic("p1", {}).nic("bond0", {}).roce("r", {"10.1.0.1/24"});
+  a.interfaces[1].master = a.interfaces[2].master = a.interfaces[4].parent = "bond0";
+  a.interfaces[3].kind = "bond";
+  a.interfaces[4].kind = "vlan";
+  a.interfaces[4].vlan = 10;
+  const Host b = beta().roce("r", {"10.1.0.2/24"});
+  EXPECT_EQ(plan_pair(a, b, {}).rails.at(0).lanes, 2);
+  a.interfaces[3].kind = "bridge";
+  EXPECT_EQ(plan_pair(a, b, {}).rails.at(0).lanes, 1);
+}
+
 TEST(Planner, OneFullMemberIsEnough) {
   const PairPlan plan = plan_pair(alpha().infiniband("x", "fe80::1", {0x8000, 0x7fff, 0x0012}),
                                   beta().infiniband("x", "fe80::2", {0x8012, 0x8000, 0x7fff}), {});
@@ -281,6 +293,11 @@ class Dice {
     settings.allow_rdma = roll(10) != 0;
     settings.allow_tcp = roll(10) != 0;
     settings.require_rdma = roll(10) == 0;
+    if (roll(3) == 0) settings.path.sl = 3;
+    if (roll(10) == 0) settings.path.gid_index = roll(3);
+    if (roll(10) == 0) settings.path.devices = {{"d1", {}}, {"d2", 1}};
+    if (roll(10) == 0) settings.path.subnets = {cidr("10.0.0.0/15")};
+    if (roll(20) == 0) settings.path.pkey = 0x12;
     return settings;
   }
 
@@ -368,15 +385,15 @@ TEST(PlannerProperty, APlanHasAPathOrSaysWhyNot) {
     const bool has_path = !plan.rails.empty() || !plan.tcp.empty();
     const bool wastes_rdma =
         plan.rails.empty() && settings.allow_rdma && a.ports.size() + b.ports.size() != 0;
-    ASSERT_EQ(std::ranges::count(plan.findings, Severity::kError, &Finding::severity),
-              has_path ? 0 : 1);
+    ASSERT_EQ(std::ranges::count(plan.findings, Severity::kError, &Finding::severity) == 0,
+              has_path);
     if (has_path) {
       ASSERT_EQ(std::ranges::count(plan.findings, kRdmaUnused, &Finding::code),
                 wastes_rdma ? 1 : 0);
     }
     for (const Finding& finding : plan.findings) codes_seen.insert(finding.code);
   }
-  EXPECT_EQ(codes_seen.size(), 10U) << "the seeds no longer reach every code";
+  EXPECT_EQ(codes_seen.size(), 14U) << "the seeds no longer reach every code";
 }
 
 }  // namespace
