@@ -20,6 +20,7 @@ constexpr std::string_view kClassDiffers = "class-mismatch";
 constexpr std::string_view kNoSuchDevice = "device-invalid";
 
 // A switch, so that the compiler refuses a cause that has no entry.
+// NOLINTNEXTLINE(readability-function-size): it is a table
 Entry entry_for(Cause cause) {
   switch (cause) {
     case Cause::kNoDevice:

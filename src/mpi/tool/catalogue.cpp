@@ -5,6 +5,7 @@
 #include "base/config_file.hpp"
 #include "base/text.hpp"
 #include "bootstrap/report.hpp"
+#include "mpi/object.hpp"
 #include "mpi/runtime.hpp"
 
 namespace railmpi::mpi::tool {
