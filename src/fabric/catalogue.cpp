@@ -18,6 +18,7 @@ constexpr std::string_view kUntagged = "priority-without-vlan";
 constexpr std::string_view kNotHonoured = "class-not-honoured";
 constexpr std::string_view kClassDiffers = "class-mismatch";
 constexpr std::string_view kNoSuchDevice = "device-invalid";
+constexpr std::string_view kUnreadable = "fabric-unreadable";
 
 // A switch, so that the compiler refuses a cause that has no entry.
 // NOLINTNEXTLINE(readability-function-size): it is a table
@@ -105,6 +106,49 @@ Entry entry_for(Cause cause) {
       return {kNoPath,
               "give the hosts addresses of their own on one subnet, or routes to each other"};
     case Cause::kNoTransport: return {kNoPath, "add rdma or tcp to --transport"};
+    case Cause::kNoInfiniband:
+      return {kUnreadable,
+              "run this on a host with an InfiniBand port, or test RoCE with `railmpi doctor`"};
+    case Cause::kNoManagementDevice:
+      return {kUnreadable, "run `modprobe ib_umad`, or pass /dev/infiniband into the container"};
+    case Cause::kNoManagementPermission:
+      return {kUnreadable, "run this as root, who alone may open /dev/infiniband/umad* by default"};
+    case Cause::kVirtualFunction:
+      return {kUnreadable, "run this on the hypervisor, or on another host with a physical port"};
+    case Cause::kCountersUnread:
+      return {"counters-unread",
+              "run this on a full member of the default partition, with the subnet manager up"};
+    case Cause::kSeveralManagers:
+      return {"several-subnet-managers", "give them one SM_Key, or stop all but one"};
+    case Cause::kNodeSilent:
+      return {"node-silent",
+              "check that the node is up with its driver loaded, that no M_Key locks it, and its "
+              "cable"};
+    case Cause::kDuplicateGuid:
+      return {"duplicate-guid",
+              "unplug one of them until it has a GUID of its own (`mstflint --guid`, or in the "
+              "virtual machine's settings)"};
+    case Cause::kDuplicateLid:
+      return {"duplicate-lid", "restart the subnet manager with `opensm --reassign_lids`"};
+    case Cause::kLinkStuck:
+      return {"link-stuck",
+              "if it lasts a minute, read the subnet manager's log, reset the switch's port "
+              "(`ibportstate LID PORT reset`), or replace the cable"};
+    case Cause::kLinkNarrow:
+      return {"link-narrow",
+              "reseat or replace the cable, and check the widths that `ibportstate LID PORT` shows "
+              "as enabled"};
+    case Cause::kLinkSlow:
+      return {"link-slow",
+              "use a cable rated for the speed, and check the speeds that `ibportstate LID PORT` "
+              "shows as enabled"};
+    case Cause::kLinkOfLesserKind:
+      return {"link-slow",
+              "replace the older hardware, or keep its hosts out of jobs that need full speed"};
+    case Cause::kLinkErrors:
+      return {"link-errors",
+              "clear the counters (`perfquery -R LID PORT`), and if they rise again, reseat or "
+              "replace the cable"};
   }
   fail(ErrorClass::kIntern, "cause {} is not in the catalogue", static_cast<int>(cause));
 }

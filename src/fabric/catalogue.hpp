@@ -49,6 +49,22 @@ enum class Cause {
   // Why two hosts cannot talk at all.
   kNoIpPath,
   kNoTransport,
+  // Why an InfiniBand subnet cannot be looked at.
+  kNoInfiniband,
+  kNoManagementDevice,
+  kNoManagementPermission,
+  kVirtualFunction,
+  kCountersUnread,
+  // Faults in one.
+  kSeveralManagers,
+  kNodeSilent,
+  kDuplicateGuid,
+  kDuplicateLid,
+  kLinkStuck,
+  kLinkNarrow,
+  kLinkSlow,
+  kLinkOfLesserKind,
+  kLinkErrors,
 };
 
 // A cause as it shows itself in one place.

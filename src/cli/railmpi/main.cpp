@@ -1,4 +1,5 @@
 #include "cli/command.hpp"
+#include "cli/infiniband/fabric.hpp"
 #include "cli/info.hpp"
 #include "cli/plan.hpp"
 
@@ -7,7 +8,7 @@ int main(int argc, char** argv) {
   const Command railmpi{
       .name = "railmpi",
       .summary = "Shows and checks the networks that RailMPI's jobs use.",
-      .subcommands = {info_command(), plan_command()},
+      .subcommands = {info_command(), plan_command(), fabric_command()},
   };
   return dispatch(railmpi, {argv + 1, argv + argc});
 }
