@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -43,13 +44,14 @@ class Schedule : Pinned {
   // Makes a schedule that is new, or was cleared, the team's next collective. If `add_steps`
   // throws, the team is left as it was.
   template <typename Plan>
-  void plan(Team& team, Plan&& add_steps, bool persistent = false) {
+  void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking) {
     team_ = &team;
     add_steps(*this);
     if (transfers_.size() < std::min(window_, steps_.size())) [[unlikely]] {
       make_room_for_transfers();
     }
-    serial_ = persistent ? team.persistent_sequence++ * 2 + 1 : team.sequence++ * 2;
+    const auto series = static_cast<std::uint32_t>(manner);
+    serial_ = team.sequence[series]++ * std::bit_ceil(kManners) + series;
   }
   // The steps that `add_steps` plans see the circle as the whole local group.
   template <typename Plan>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -13,6 +14,9 @@ namespace railmpi::collective {
 
 class Hierarchy;
 
+enum class Manner : std::uint8_t { kBlocking, kNonblocking, kPersistent };
+inline constexpr std::uint32_t kManners = 3;
+
 // What collectives need of a communicator, which keeps one for as long as it lives.
 struct Team {
   engine::Engine* engine = nullptr;
@@ -22,10 +26,10 @@ struct Team {
   const engine::PeerList* local = nullptr;
   // The other group of an intercommunicator.
   const engine::PeerList* remote = nullptr;
-  // Counts the collectives, so that each has tags of its own.
-  std::uint32_t sequence = 0;
-  // Persistent ones are counted apart, since the other count may wrap round while they live.
-  std::uint32_t persistent_sequence = 0;
+  // Counts the collectives, so that each has tags of its own. Each manner is counted apart: another
+  // count may wrap round while a persistent one lives, and programs expect a nonblocking one to
+  // match even if the ranks start it on different sides of a blocking one.
+  std::array<std::uint32_t, kManners> sequence{};
   // Of the local group, if it has one.
   const Hierarchy* hierarchy = nullptr;
 

@@ -20,7 +20,8 @@ class CollectiveActivity : public Activity, private engine::Task, private engine
   template <typename Plan>
   CollectiveActivity(collective::Team& team, Plan&& plan, bool persistent)
       : CollectiveActivity(persistent) {
-    schedule_->plan(team, plan, persistent);
+    using enum collective::Manner;
+    schedule_->plan(team, plan, persistent ? kPersistent : kNonblocking);
   }
 
   // For the types that the schedule's steps name.

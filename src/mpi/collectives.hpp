@@ -14,7 +14,7 @@ namespace railmpi::mpi {
 
 struct Request;
 
-enum class Manner : std::uint8_t { kBlocking, kNonblocking, kPersistent };
+using collective::Manner;
 
 struct Blocks : collective::Blocks {
   using collective::Blocks::Blocks;

@@ -21,8 +21,8 @@ class Duplication final : public CollectiveActivity {
  public:
   explicit Duplication(Comm& original)
       : CollectiveActivity(false), copy_(make<Comm>(original, agreement_.context())) {
-    schedule().plan(original.team,
-                    [&](collective::Schedule& rounds) { plan_maximum(rounds, room_of(ballot_)); });
+    const auto plan = [&](collective::Schedule& round) { plan_maximum(round, room_of(ballot_)); };
+    schedule().plan(original.team, plan, Manner::kNonblocking);
   }
 
   const Ref<Comm>& copy() const { return copy_; }

@@ -89,6 +89,17 @@ static void check_any_order_of_starting(void) {
   for (int i = 0; i < 2; ++i) MPI_Request_free(&requests[i]);
 }
 
+/* MPI forbids it, but mpi4py's MPI_Comm_iagree counts on it. */
+static void check_starting_on_either_side_of_a_barrier(void) {
+  int sum = 1;
+  MPI_Request request;
+  if (world_rank != 0) MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+  if (world_rank == 0) MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK_EQUAL(sum, world_size);
+}
+
 /* The last rank's barrier needs rounds that the others reach only while they wait for a message. */
 static void check_progress_in_other_calls(void) {
   const int last = world_size - 1;
@@ -175,6 +186,7 @@ int main(void) {
   }
   check_many_at_once();
   check_any_order_of_starting();
+  check_starting_on_either_side_of_a_barrier();
   check_progress_in_other_calls();
   check_arguments_may_be_freed();
   check_errors();
