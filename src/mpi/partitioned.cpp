@@ -75,6 +75,7 @@ class HeaderTransfer : Pinned {
     EngineAccess()->receive(transfer().request, pattern, buffer());
   }
   bool done() const { return transfer().done(); }
+  void watch(engine::Watcher& watcher) { transfer().request.watch(watcher); }
   const PartitionHeader& header() const { return transfer().header; }
 
  private:
@@ -168,8 +169,9 @@ class PartitionedSend final : public Partitioned {
   std::vector<Message> messages_;
 };
 
-// Receives by the sender's partitions, which need not be its own.
-class PartitionedReceive final : public Partitioned, private engine::Task {
+// Receives by the sender's partitions, which need not be its own. It is a task only once the header
+// that describes them has come, so those that wait cost a poll nothing.
+class PartitionedReceive final : public Partitioned, private engine::Task, private engine::Watcher {
  public:
   static constexpr std::string_view kNoun = "receive";
 
@@ -185,7 +187,11 @@ class PartitionedReceive final : public Partitioned, private engine::Task {
   void start() override {
     finished_ = 0;
     posted_ = false;
-    if (!advance()) runtime->engine->attach(*this);
+    if (handshake_.done()) {
+      advance();
+    } else {
+      handshake_.watch(*this);
+    }
   }
   bool done() override {
     if (!posted_) return false;
@@ -221,8 +227,9 @@ class PartitionedReceive final : public Partitioned, private engine::Task {
     return std::min(message * header().partition_size, whole_.size);
   }
 
+  void on_done() override { runtime->engine->attach(*this); }
+
   bool advance() override {
-    if (!handshake_.done()) return false;
     runtime->engine->detach(*this);
     if (messages_.empty()) prepare();
     for (std::size_t i = 0; i < messages_.size(); ++i) {
