@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from bench import footprint, one_host, rdma
+from bench import footprint, growth, one_host, rdma
 from bench.session import Session, Unavailable
 from support.isolation import keep_only_loopback
 from support.process import CommandFailed
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "shared-memory": footprint.shared_memory,
     "idle-poll": footprint.idle_poll,
     "rank-memory": footprint.rank_memory,
+    "growth": growth.growth,
     "rdma": rdma.rdma,
 }
 

@@ -82,7 +82,7 @@ def _confined(command: Sequence[Word], cpus: str | None) -> Sequence[Word]:
 class Session(contextlib.ExitStack):
     def __init__(self, rounds: int) -> None:
         super().__init__()
-        self._rounds = rounds
+        self.rounds = rounds
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.railmpi = RailMpi(self.folder)
 
@@ -104,7 +104,7 @@ class Session(contextlib.ExitStack):
     def compare(self, case: str, unit: str, contenders: Mapping[str, Measure]) -> None:
         """Measures in turns, so that a change in the machine's load falls on all alike."""
         samples: dict[str, list[float]] = {name: [] for name in contenders}
-        for turn in range(self._rounds):
+        for turn in range(self.rounds):
             for name in list(contenders)[:: -1 if turn % 2 else 1]:
                 samples[name].append(contenders[name]())
         show(case, unit, samples)
