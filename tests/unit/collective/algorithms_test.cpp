@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <numeric>
+#include <random>
 
 #include "collective/selection.hpp"
 #include "datatype/constructors.hpp"
@@ -30,18 +31,46 @@ Words part(const Words& words, Count first, Count count) {
   return {words.begin() + first, words.begin() + first + count};
 }
 
-class Algorithms : public testing::TestWithParam<int> {
+// With a seed, the ranks' hosts and the counts are drawn by it.
+struct Trial {
+  int ranks;
+  unsigned seed = 0;
+};
+
+void PrintTo(const Trial& trial, std::ostream* out) {
+  *out << trial.ranks << " ranks, seed " << trial.seed;
+}
+
+std::vector<Trial> seeded_trials() {
+  std::vector<Trial> trials;
+  for (unsigned seed = 1; seed <= 6; ++seed) {
+    trials.push_back({3 + static_cast<int>(std::mt19937(seed)() % 12), seed});
+  }
+  return trials;
+}
+
+class Algorithms : public testing::TestWithParam<Trial> {
  protected:
-  // Calls `check` with a tiny count, and with one just large enough for the other algorithm.
+  // Calls `check` with a tiny count, and with one just large enough for the other algorithm. A seed
+  // gives counts up to twice that, each with another placement of the ranks.
   void for_each_case(Collective collective, const std::function<void(Count, bool)>& check) {
     Count large = 1;
     while (choose(collective, 8 * large, 64) == choose(collective, 0, 64)) large *= 2;
-    for (const Count count : {Count{0}, Count{3}, large + 1}) {
+    for (const Count usual : {Count{0}, Count{3}, large + 1}) {
       for (const bool in_place : {false, true}) {
+        const Count count = GetParam().seed == 0 ? usual : below(2 * usual + 2);
+        if (GetParam().seed != 0) place_ranks();
         SCOPED_TRACE(fmt::format("count {}, in place {}", count, in_place));
         check(count, in_place);
       }
     }
+  }
+
+  int below(Count limit) { return static_cast<int>(random() % limit); }
+  void place_ranks() {
+    const int host_count = 1 + below(ranks);
+    for (int& host : hosts) host = below(host_count);
+    if (below(2) == 0) std::sort(hosts.begin(), hosts.end());
   }
 
   void prepare(Count inputs, Count outputs) {
@@ -80,7 +109,7 @@ class Algorithms : public testing::TestWithParam<int> {
   static Buffer whole(const Words& words) { return word->buffer(words.data(), std::ssize(words)); }
 
   void run(const std::function<void(Schedule&, int)>& plan) const {
-    run_everywhere(std::vector<int>(ranks), composition,
+    run_everywhere(hosts, composition,
                    [&](Schedule& schedule) { plan(schedule, schedule.rank()); });
   }
   // All of them for small messages.
@@ -91,12 +120,17 @@ class Algorithms : public testing::TestWithParam<int> {
     return all;
   }
 
-  const int ranks = GetParam();
+  const int ranks = GetParam().ranks;
+  std::mt19937 random{GetParam().seed};
+  std::vector<int> hosts = std::vector<int>(ranks);
   std::vector<Words> in;
   std::vector<Words> out;
 };
 
-INSTANTIATE_TEST_SUITE_P(, Algorithms, testing::Values(1, 2, 3, 6, 7, 8, 13, 16, 23));
+INSTANTIATE_TEST_SUITE_P(, Algorithms,
+                         testing::Values(Trial{1}, Trial{2}, Trial{3}, Trial{6}, Trial{7}, Trial{8},
+                                         Trial{13}, Trial{16}, Trial{23}));
+INSTANTIATE_TEST_SUITE_P(Seeded, Algorithms, testing::ValuesIn(seeded_trials()));
 
 TEST_P(Algorithms, Broadcast) {
   for_each_case(Collective::kBroadcast, [&](Count count, bool) {
@@ -228,7 +262,7 @@ TEST(Planning, ARefusedCollectiveLeavesTheTeamInStep) {
   Team team{.local = &peers};
   Schedule schedule;
   EXPECT_THROW(schedule.plan(team, [](Schedule& planned) { broadcast(planned, {}, 4); }), Error);
-  EXPECT_EQ(team.sequence, 0);
+  EXPECT_EQ(team.sequence, Team().sequence);
 }
 
 TEST(Scratch, IsReusedAfterRecycling) {
