@@ -10,7 +10,7 @@ ABSENT = "IMB-MPI1 is not installed: ./dev installs it where micromamba is on PA
 
 def tables(output: str) -> dict[str, list[list[float]]]:
     """The rows of each benchmark. All but Barrier's start with the size and the repetitions."""
-    _, *parts = re.split(r"^# Benchmarking (\w+) *$", output, flags=re.MULTILINE)
+    _, *parts = re.split(r"^# Benchmarking (\w+).*$", output, flags=re.MULTILINE)
     found: dict[str, list[list[float]]] = {}
     for name, text in zip(parts[::2], parts[1::2]):
         rows = re.findall(r"^ +\d[\d. ]*$", text, re.MULTILINE)
