@@ -79,6 +79,14 @@ def test_profiler_sees_the_programs_calls_and_no_others(mpiexec, compile_mpi, ab
     assert job.stdout == "sends 1, allreduces 1, sum 2\n" * 2
 
 
+def test_every_function_refuses_each_wrong_argument(mpiexec, build, tmp_path):
+    arguments = build / "lib/libmpi_abi.so.1", header_of(build, "standard"), tmp_path / "file"
+    job = mpiexec("-n", 1, sys.executable, HERE / "bad_arguments.py", *arguments)
+    *mistakes, calls = job.stdout.splitlines()
+    assert mistakes == []
+    assert int(calls.split()[0]) > 2500
+
+
 def test_mpi1_names(mpiexec, compile_mpi):
     assert mpiexec("-n", 1, compile_mpi(HERE / "mpi1_names.c", abi="mpich")).stderr == ""
 
