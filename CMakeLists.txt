@@ -3,6 +3,7 @@ project(RailMPI VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RAILMPI_TESTS "Define the test programs, built by the target `tests`" OFF)
 option(RAILMPI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RAILMPI_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(RAILMPI_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)

@@ -31,6 +31,11 @@ if(RAILMPI_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(RAILMPI_SANITIZE_THREADS)
+  # -O0 builds soonest. The fences that -Wtsan warns of are between processes, not threads.
+  add_compile_options(-O0 -UNDEBUG -fsanitize=thread $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  add_link_options(-fsanitize=thread)
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

@@ -12,10 +12,11 @@ lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2
   openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)
 bench_packages=(valgrind iproute2 libmpich-dev)
 
-# Both are kept outside the checkout, where tests/support/paths.py looks for them.
+# These are kept outside the checkout, where tests/support/paths.py looks for them.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/railmpi
 lab_kernel=linux-image-6.12-amd64
 intel_mpi=impi_rt=2021.17.0
+mpich5=mpich=5.0.2
 
 say() { echo "dev: $*" >&2; }
 
@@ -93,9 +94,11 @@ install_lab() {
   fill_cache kernel unpack_kernel $lab_kernel
 }
 
+# create_conda_environment PACKAGE [OPTION...] FOLDER
 create_conda_environment() {
-  say "installing $1 from conda-forge into $2"
-  micromamba create --quiet --yes --prefix "$2" --channel conda-forge "$1" >&2 ||
+  local folder=${*: -1}
+  say "installing $1 from conda-forge into $folder"
+  micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "${@:1:$#-1}" >&2 ||
     fail "could not install $1"
 }
 
@@ -103,5 +106,12 @@ create_conda_environment() {
 install_intel_mpi() {
   if command -v micromamba >/dev/null && [[ $(uname -m) == x86_64 ]]; then
     fill_cache intel-mpi create_conda_environment $intel_mpi
+  fi
+}
+
+# Only its headers are used, to check ours.
+install_mpich5() {
+  if command -v micromamba >/dev/null; then
+    fill_cache mpich5 create_conda_environment $mpich5 --no-deps
   fi
 }

@@ -1,13 +1,9 @@
 /* MPI_THREAD_MULTIPLE. ranks: 2 1 3 */
-#include <pthread.h>
 #include <time.h>
 
-#include "check.h"
+#include "threaded.h"
 
-enum { kThreads = 3, kRounds = 30, kLarge = 100000 };
-
-static MPI_Comm comms[kThreads];
-static int left, right;
+enum { kRounds = 30, kLarge = 100000 };
 
 static void exchange(int thread) {
   char* out = allocate(kLarge);
@@ -106,43 +102,9 @@ static int release(void* state) { return state == NULL ? MPI_SUCCESS : MPI_ERR_A
 
 static int cancel(void* state, int complete) { return complete ? release(state) : MPI_ERR_ARG; }
 
-struct Task {
-  void (*work)(int);
-  int thread;
-};
-
-static void* run_task(void* argument) {
-  const struct Task* task = argument;
-  int is_main = 1;
-  MPI_Is_thread_main(&is_main);
-  CHECK(!is_main);
-  task->work(task->thread);
-  return NULL;
-}
-
-static void in_threads(void (*work)(int thread)) {
-  pthread_t threads[kThreads];
-  struct Task tasks[kThreads];
-  for (int i = 0; i < kThreads; ++i) {
-    tasks[i] = (struct Task){work, i};
-    CHECK_EQUAL(pthread_create(&threads[i], NULL, run_task, &tasks[i]), 0);
-  }
-  for (int i = 0; i < kThreads; ++i) pthread_join(threads[i], NULL);
-  MPI_Barrier(MPI_COMM_WORLD);
-}
-
 int main(void) {
   static char buffer[kThreads * kRounds * (kThreads * kRounds + MPI_BSEND_OVERHEAD)];
-  int level = 0;
-  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
-  CHECK_EQUAL(level, MPI_THREAD_MULTIPLE);
-  MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &world_size);
-  left = (world_rank + world_size - 1) % world_size;
-  right = (world_rank + 1) % world_size;
-  /* The first pattern fills a table. */
-  fill_pattern(buffer, 1, 0);
-  for (int i = 0; i < kThreads; ++i) MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+  start_thread_test();
 
   in_threads(exchange);
   MPI_Buffer_attach(buffer, sizeof buffer);

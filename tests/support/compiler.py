@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from support.paths import BUILD
+from support.paths import BUILD, TSAN_BUILD
 from support.process import Word, run
 
 WRAPPERS: dict[str, tuple[Word, Word]] = {
     "standard": (BUILD / "bin/mpicc", BUILD / "bin/mpicxx"),
+    "tsan": (TSAN_BUILD / "bin/mpicc", TSAN_BUILD / "bin/mpicxx"),
     "mpich": ("mpicc.mpich", "mpicxx.mpich"),
 }
 

@@ -6,8 +6,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RAILMPI_TEST_BUILD", ROOT / "build")).resolve()
 SANITIZED_BUILD = BUILD.with_name(f"{BUILD.name}-sanitize")
+TSAN_BUILD = BUILD.with_name(f"{BUILD.name}-tsan")
 
 # ./dev fills the cache, so that no test needs a network.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "railmpi"
 KERNEL = CACHE / "kernel"
 INTEL_MPI = CACHE / "intel-mpi"
+MPICH5 = CACHE / "mpich5"
