@@ -6,6 +6,7 @@ import pytest
 
 from support import googletest, isolation, paths, process
 from support.compiler import Compiler
+from support.needs import unavailable
 
 pytest.register_assert_rewrite("binaries.programs")
 
@@ -13,7 +14,7 @@ pytest.register_assert_rewrite("binaries.programs")
 def pytest_configure(config):
     # The settings of whoever runs the tests must not change their outcome.
     for name in list(os.environ):
-        if name.startswith("RAILMPI_"):
+        if name.startswith(("RAILMPI_", "UCX_", "OMPI_MCA_", "SLURM_", "PMI_", "PMIX_")):
             del os.environ[name]
     os.environ["RAILMPI_SYSTEM_CONFIG"] = os.environ["XDG_CONFIG_HOME"] = os.devnull
     isolation.keep_only_loopback()
@@ -53,3 +54,16 @@ def mpiexec(build):
 def compile_mpi(tmp_path_factory):
     """compile_mpi(source, abi="standard" or "mpich", flags=()) returns the program."""
     return Compiler(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture(scope="session")
+def probe(build):
+    program = build / "tests/launcher/bootstrap_probe"
+    if not program.exists():
+        unavailable(f"{program} is not built: run ./dev test")
+    return program
+
+
+@pytest.fixture(scope="session")
+def misbehave(compile_mpi):
+    return compile_mpi(paths.ROOT / "tests/launcher/programs/misbehave.c")

@@ -73,13 +73,14 @@ void parse_timeout(Settings& settings, std::string_view value) {
 }
 
 void parse_transports(Settings& settings, std::string_view value) {
-  std::array<bool, 3> allowed{};
+  std::array<bool, 4> allowed{};
   for (const std::string_view name : split(value, ',')) {
-    allowed.at(parse_choice(name, {"shm", "rdma", "tcp"})) = true;
+    allowed.at(parse_choice(name, {"shm", "rdma", "tcp", "ucx"})) = true;
   }
   settings.allow_shm = allowed[0];
-  settings.allow_rdma = allowed[1];
-  settings.allow_tcp = allowed[2];
+  settings.use_ucx = allowed[3];
+  settings.allow_rdma = allowed[1] && !settings.use_ucx;
+  settings.allow_tcp = allowed[2] || settings.use_ucx;
 }
 
 void parse_requirement(Settings& settings, std::string_view value) {
@@ -130,7 +131,7 @@ using enum Setting::Reader;
 
 constexpr std::array kSettings{
     Setting{"transport", "LIST", "shm,rdma,tcp", kRanks,
-            "The transports allowed, out of shm, rdma and tcp.", parse_transports},
+            "The transports allowed, out of shm, rdma, tcp and ucx.", parse_transports},
     Setting{"require", "rdma|none", "none", kRanks,
             "With rdma, end the job rather than use TCP between hosts.", parse_requirement},
     Setting{"device", "NAME[:PORT],...", "auto", kRanks, "Use only these RDMA devices or ports.",

@@ -24,8 +24,8 @@ struct Setting;
 
 // A value that the user gave, and where.
 struct SettingChoice {
-  // Weakest first.
-  enum class Layer { kSystemFile, kUserFile, kVariable, kFlag };
+  // Weakest first. A foreign one is a variable of Open MPI's or UCX's.
+  enum class Layer { kSystemFile, kUserFile, kForeign, kVariable, kFlag };
 
   const Setting* setting = nullptr;
   std::string value;
@@ -40,6 +40,8 @@ struct Settings {
   bool allow_shm = true;
   bool allow_rdma = true;
   bool allow_tcp = true;
+  // UCX then takes the place of TCP, and our own RDMA is not allowed.
+  bool use_ucx = false;
   bool require_rdma = false;
 
   PathChoices path;

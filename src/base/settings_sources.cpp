@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/config_file.hpp"
+#include "base/foreign_settings.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
 
@@ -28,6 +29,22 @@ Settings effect_of(const SettingChoice& choice) {
   return settings;
 }
 
+// They fill in for our own variables. UCX reads its variables itself when it is the transport.
+void adopt_foreign_variables(Settings& settings) {
+  if (settings.use_ucx) return;
+  const auto look_up = [](const std::string& name) -> std::string_view {
+    const char* value = std::getenv(name.c_str());
+    return value == nullptr ? "" : value;
+  };
+  for (SettingChoice& foreign : foreign_choices(look_up)) {
+    const auto overrules = [&](const SettingChoice& own) {
+      return own.layer > foreign.layer &&
+             (own.setting == foreign.setting || own.setting->rival == foreign.setting->name);
+    };
+    if (std::ranges::none_of(settings.choices, overrules)) settings.choose(std::move(foreign));
+  }
+}
+
 }  // namespace
 
 Settings Settings::from_environment() {
@@ -39,6 +56,7 @@ Settings Settings::from_environment() {
     if (value == nullptr || *value == '\0') continue;
     settings.choose({&setting, value, SettingChoice::Layer::kVariable, variable});
   }
+  adopt_foreign_variables(settings);
   return settings;
 }
 

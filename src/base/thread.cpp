@@ -2,27 +2,15 @@
 
 #include <pthread.h>
 
-#include <csignal>
-
-#include "base/pinned.hpp"
-
 namespace railmpi {
-namespace {
 
-class BlockedSignals : Pinned {
- public:
-  BlockedSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+BlockedSignals::BlockedSignals() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before_);
+}
 
- private:
-  sigset_t before_{};
-};
-
-}  // namespace
+BlockedSignals::~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 std::thread start_background_thread(const char* name, std::function<void()> body) {
   const BlockedSignals inherited_by_the_thread;

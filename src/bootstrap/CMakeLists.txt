@@ -2,3 +2,12 @@ find_package(nlohmann_json REQUIRED)
 
 railmpi_layer(bootstrap railmpi_base railmpi_fabric)
 target_link_libraries(railmpi_bootstrap PRIVATE nlohmann_json::nlohmann_json)
+
+# Only its header: the library is loaded under a launcher that needs it.
+pkg_check_modules(pmix QUIET pmix>=2)
+if(pmix_FOUND)
+  target_include_directories(railmpi_bootstrap SYSTEM PRIVATE ${pmix_INCLUDEDIR})
+  target_compile_definitions(railmpi_bootstrap PRIVATE RAILMPI_PMIX_FOLDER="${pmix_LIBDIR}")
+else()
+  message(WARNING "pmix.pc was not found, so jobs will not start under PMIx")
+endif()

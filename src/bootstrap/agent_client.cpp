@@ -12,6 +12,7 @@
 #include "bootstrap/abort.hpp"
 #include "bootstrap/agent_protocol.hpp"
 #include "bootstrap/clients.hpp"
+#include "bootstrap/io.hpp"
 #include "bootstrap/report.hpp"
 #include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
@@ -38,12 +39,7 @@ class AgentConnection {
   int fd() const { return socket_.get(); }
 
   void ask(Request request, ByteView payload = {}) const {
-    const Bytes frame = make_frame(static_cast<std::uint32_t>(request), payload);
-    for (ByteView rest = frame; !rest.empty();) {
-      const ssize_t sent = send(fd(), rest.data(), rest.size(), MSG_NOSIGNAL);
-      if (sent < 0 && errno != EINTR) give_up();
-      if (sent > 0) rest = rest.subspan(static_cast<std::size_t>(sent));
-    }
+    if (!send_all(fd(), make_frame(static_cast<std::uint32_t>(request), payload))) give_up();
   }
 
   bool has_news() const {
@@ -71,8 +67,12 @@ class AgentConnection {
 class AgentClient final : public Bootstrap {
  public:
   AgentClient(EventLoop& loop, AgentConnection agent, int rank, const Answer& welcome,
-              const Fd& roster)
-      : loop_(loop), agent_(std::move(agent)), roster_file_(roster), roster_(roster_file_.bytes()) {
+              const Fd& roster, const Settings& settings)
+      : loop_(loop),
+        agent_(std::move(agent)),
+        roster_file_(roster),
+        roster_(roster_file_.bytes()),
+        report_(settings) {
     job_.self = {welcome.job, static_cast<std::uint32_t>(rank)};
     job_.size = welcome.size;
     job_.app_number = welcome.app_number;
@@ -121,9 +121,8 @@ class AgentClient final : public Bootstrap {
   void finalize(const std::vector<Traffic>& traffic) override {
     watch_.reset();
     if (has_asked_) take_leave();
-    Report report;
-    report.add_rank(host_of(static_cast<int>(job_.self.rank)), traffic);
-    agent_.ask(Request::kFinalize, report.pack());
+    report_.add_rank(host_of(static_cast<int>(job_.self.rank)), traffic);
+    agent_.ask(Request::kFinalize, report_.pack());
     // Otherwise the agent might hear of this process's exit first.
     while (agent_.await().first.question != 0) continue;
   }
@@ -165,6 +164,7 @@ class AgentClient final : public Bootstrap {
   AgentConnection agent_;
   SealedView roster_file_;
   Roster roster_;
+  Report report_;
   Job job_;
   std::optional<SealedView> cards_;
   std::optional<Watch> watch_;
@@ -178,7 +178,8 @@ class AgentClient final : public Bootstrap {
 
 }  // namespace
 
-std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket) {
+std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket,
+                                      const Settings& settings) {
   const Ticket parsed = Ticket::parse(ticket);
   AgentConnection agent(parsed);
   const std::vector<int> cpus = allowed_cpus();
@@ -187,7 +188,7 @@ std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket) 
   const auto [welcome, roster] = agent.await();
   if (welcome.size == 0) return nullptr;
   return std::make_unique<AgentClient>(loop, std::move(agent), static_cast<int>(parsed.rank),
-                                       welcome, roster);
+                                       welcome, roster, settings);
 }
 
 }  // namespace railmpi::bootstrap

@@ -2,7 +2,8 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
+
+#include "bootstrap/hex.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -24,27 +25,15 @@ struct Envelope {
 }  // namespace
 
 Ticket Ticket::parse(std::string_view text) {
-  Bytes bytes;
-  for (; text.size() >= 2; text.remove_prefix(2)) {
-    std::uint8_t value = 0;
-    if (std::from_chars(text.data(), text.data() + 2, value, 16).ptr != text.data() + 2) break;
-    bytes.push_back(std::byte{value});
-  }
-  if (!text.empty() || bytes.size() != sizeof(Ticket) ||
-      ByteReader(bytes).get<Ticket>().version != kLaunchVersion) {
+  const Bytes bytes = from_hex(text).value_or(Bytes());
+  if (bytes.size() != sizeof(Ticket) || ByteReader(bytes).get<Ticket>().version != kLaunchVersion) {
     fail("{} was not set by the mpiexec of this library, RailMPI {}", kAgentVariable,
          RAILMPI_VERSION);
   }
   return ByteReader(bytes).get<Ticket>();
 }
 
-std::string Ticket::text() const {
-  std::string result;
-  for (const std::byte byte : bytes_of(*this)) {
-    result += fmt::format("{:02x}", std::to_integer<int>(byte));
-  }
-  return result;
-}
+std::string Ticket::text() const { return to_hex(bytes_of(*this)); }
 
 AgentAddress::AgentAddress(std::uint64_t socket_number) {
   const std::string name = fmt::format("railmpi-agent-{:016x}", socket_number);

@@ -1,4 +1,8 @@
+// Tells which launcher started this process. Launchers nest, and each leaves its variables behind.
 #include "bootstrap/bootstrap.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <climits>
 #include <cstdlib>
@@ -11,15 +15,70 @@
 namespace railmpi::bootstrap {
 namespace {
 
-// Each of those processes would become a job of one rank, and compute the wrong thing in silence.
-void refuse_other_launchers() {
-  for (const char* variable : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    const char* size = std::getenv(variable);
-    if (size != nullptr && parse_integer(size, 2, INT_MAX)) {
-      fail("another launcher started this process as one of {} ({} is set); use RailMPI's mpiexec",
-           size, variable);
-    }
+// A rank sets this to its PMI variables. A program that it runs inherits both, and is no rank.
+constexpr const char* kTakenVariable = "_RAILMPI_PMI_TAKEN";
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::optional<int> number_variable(const char* name, int least, int most = INT_MAX) {
+  return parse_integer(variable(name), least, most);
+}
+
+// An outer launcher's descriptor is closed by the inner one, and a rank's own when it runs a
+// program.
+std::optional<int> pmi1_socket() {
+  const std::optional<int> fd = number_variable("PMI_FD", 0);
+  struct stat status {};
+  return fd && fstat(*fd, &status) == 0 && S_ISSOCK(status.st_mode) ? fd : std::nullopt;
+}
+
+std::string pmi_seat() {
+  std::string seat;
+  for (const char* name : {"PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_PORT", "PMIX_NAMESPACE",
+                           "PMIX_RANK", "SLURM_STEP_ID"}) {
+    seat.append(variable(name)).append(",");
   }
+  return seat;
+}
+
+// Each of those processes would become a job of one rank, and compute the wrong thing in silence.
+void refuse_several_tasks() {
+  const auto refuse = [](const char* name, std::string_view remedy) {
+    if (const std::optional<int> size = number_variable(name, 2)) {
+      fail(
+          "this process is one of {} ({}), but has no PMI server through which to find the others; "
+          "{}",
+          *size, name, remedy);
+    }
+  };
+  if (!variable("PMI_FD").empty()) {
+    refuse("PMI_SIZE", "a wrapper must keep the descriptor that PMI_FD names open");
+  }
+  if (!variable("PMI_PORT").empty() && !variable("PMI_ID").empty()) {
+    fail("PMI through a port is not supported; start Hydra without -pmi-port");
+  }
+  refuse("SLURM_STEP_NUM_TASKS", "add --mpi=pmix or --mpi=pmi2 to srun");
+  refuse("FLUX_JOB_SIZE", "add -o pmi=simple to flux run");
+  for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"}) {
+    refuse(name, "use RailMPI's mpiexec, or a launcher that serves PMI-1 or PMIx");
+  }
+}
+
+// Null for a process that is on its own.
+std::unique_ptr<Pmi> open_pmi(EventLoop& loop) {
+  if (const std::optional<int> socket = pmi1_socket()) {
+    const std::optional<int> size = number_variable("PMI_SIZE", 1);
+    const std::optional<int> rank = number_variable("PMI_RANK", 0, size.value_or(0) - 1);
+    if (!rank) fail("PMI_FD is set, but PMI_RANK and PMI_SIZE do not name a rank");
+    // A server serves one program, and the shell of `srun --pty bash` runs many.
+    return size == 1 ? nullptr : open_pmi1(loop, *socket, *rank, *size);
+  }
+  if (!variable("PMIX_NAMESPACE").empty()) return open_pmix(loop);
+  refuse_several_tasks();
+  return nullptr;
 }
 
 }  // namespace
@@ -31,13 +90,24 @@ void Bootstrap::ask(const Question& question, const OnReply& on_reply) {
 }
 
 std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings) {
-  const char* ticket = std::getenv(kAgentVariable);
-  if (ticket != nullptr && *ticket != '\0') {
-    if (auto rank = join_agent(loop, ticket)) return rank;
+  if (const std::string_view ticket = variable(kAgentVariable); !ticket.empty()) {
+    if (auto rank = join_agent(loop, ticket, settings)) return rank;
     // A rank started this program. The report that the variables ask for is that rank's job's.
     return make_singleton({});
   }
-  refuse_other_launchers();
+  static pid_t joined_by_pmi = 0;
+  if (joined_by_pmi == getpid()) {
+    fail("MPI can start again after MPI_Finalize only under RailMPI's mpiexec");
+  }
+  if (variable(kTakenVariable) == pmi_seat() && !pmi1_socket()) return make_singleton({});
+  if (std::unique_ptr<Pmi> pmi = open_pmi(loop)) {
+    if (pmi->place().size > 1) {
+      joined_by_pmi = getpid();
+      setenv(kTakenVariable, pmi_seat().c_str(), 1);
+      return join_pmi(loop, std::move(pmi), settings);
+    }
+    pmi->finalize();
+  }
   for (const std::string& warning : check_variable_names()) log_line(warning);
   return make_singleton(settings);
 }

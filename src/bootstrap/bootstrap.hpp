@@ -34,7 +34,7 @@ struct Job {
   bool may_meet_other_hosts = false;
 };
 
-enum class Carrier : std::uint8_t { kShm, kRdma, kTcp };
+enum class Carrier : std::uint8_t { kShm, kRdma, kTcp, kUcx };
 
 // The payload that this rank sent to one host by one way.
 struct Traffic {
@@ -76,6 +76,8 @@ class Bootstrap : Pinned {
   virtual void warn(const fabric::Finding& finding) = 0;
   // This rank is done with MPI, and may exit.
   virtual void finalize(const std::vector<Traffic>& traffic) = 0;
+  // This rank cannot start. Ends the job, unless the launcher is sure to when the rank exits.
+  virtual void fail_to_start(std::string_view /*reason*/) {}
   // Ends the whole job. An empty `reason` stands for the program's own call of MPI_Abort.
   [[noreturn]] virtual void abort(int status, std::string_view reason) = 0;
 };

@@ -2,12 +2,17 @@
 #pragma once
 
 #include "bootstrap/bootstrap.hpp"
+#include "bootstrap/pmi.hpp"
 
 namespace railmpi::bootstrap {
 
 std::unique_ptr<Bootstrap> make_singleton(const Settings& settings);
 
 // Null if another process is that rank already.
-std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket);
+std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket,
+                                      const Settings& settings);
+
+std::unique_ptr<Bootstrap> join_pmi(EventLoop& loop, std::unique_ptr<Pmi> pmi,
+                                    const Settings& settings);
 
 }  // namespace railmpi::bootstrap

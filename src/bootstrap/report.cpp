@@ -27,8 +27,15 @@ const std::string& host_name(Report::HostNames hosts, int host) {
 }  // namespace
 
 std::string_view name_of(Carrier carrier) {
-  constexpr std::array<std::string_view, kCarriers.size()> kNames{"shm", "rdma", "tcp"};
+  constexpr std::array<std::string_view, kCarriers.size()> kNames{"shm", "rdma", "tcp", "ucx"};
   return kNames.at(static_cast<std::size_t>(carrier));
+}
+
+Report::Report(const Settings& settings) {
+  for (const SettingChoice& choice : settings.choices) {
+    if (choice.layer != SettingChoice::Layer::kForeign) continue;
+    translations_.insert({choice.source, std::string(choice.setting->name), choice.value});
+  }
 }
 
 void Report::add_rank(int host, std::span<const Traffic> traffic) {
@@ -42,7 +49,10 @@ void Report::add_rank(int host, std::span<const Traffic> traffic) {
 
 Bytes Report::pack() const {
   ByteWriter writer;
-  writer.put(ranks_counted_);
+  writer.put(ranks_counted_).put(static_cast<std::uint32_t>(translations_.size()));
+  for (const auto& [from, setting, value] : translations_) {
+    writer.put_text(from).put_text(setting).put_text(value);
+  }
   for (const auto& [route, amount] : routes_) {
     writer.put(route.carrier).put(route.from_host).put(route.to_host);
     writer.put_text(route.device).put_text(route.path);
@@ -54,6 +64,10 @@ Bytes Report::pack() const {
 void Report::add_packed(ByteView packed, const Renumber& renumber) {
   ByteReader reader(packed);
   ranks_counted_ += reader.get<int>();
+  for (auto left = reader.get<std::uint32_t>(); left > 0; --left) {
+    const auto text = [&] { return std::string(reader.get_text()); };
+    translations_.insert({text(), text(), text()});
+  }
   while (!reader.rest().empty()) {
     Route route{reader.get<Carrier>(), reader.get<int>(), reader.get<int>(),
                 std::string(reader.get_text()), std::string(reader.get_text())};
@@ -127,6 +141,9 @@ std::string Report::table(HostNames hosts, int ranks) const {
     text += tabulate(rows, 2);
   }
   if (summed) text += fmt::format("  --report-file has all {} rows.\n", routes_.size());
+  for (const auto& [from, setting, value] : translations_) {
+    text += printable(fmt::format("  {} was taken as --{} {}.", from, setting, value)) + '\n';
+  }
   if (ranks_counted_ < ranks) {
     text += fmt::format("  Not counted: {} that did not reach MPI_Finalize.\n",
                         counted(ranks - ranks_counted_, "rank"));

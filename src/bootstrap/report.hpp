@@ -5,6 +5,7 @@
 #include <compare>
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 
@@ -14,13 +15,17 @@
 
 namespace railmpi::bootstrap {
 
-inline constexpr std::array kCarriers{Carrier::kShm, Carrier::kRdma, Carrier::kTcp};
+inline constexpr std::array kCarriers{Carrier::kShm, Carrier::kRdma, Carrier::kTcp, Carrier::kUcx};
 
 std::string_view name_of(Carrier carrier);
 
 class Report {
  public:
   using HostNames = std::span<const std::string>;
+
+  Report() = default;
+  // It tells which of these came from the variables of Open MPI or UCX.
+  explicit Report(const Settings& settings);
 
   void add_rank(int host, std::span<const Traffic> traffic);
 
@@ -58,11 +63,20 @@ class Report {
     }
   };
 
+  struct Translation {
+    std::string from;
+    std::string setting;
+    std::string value;
+
+    auto operator<=>(const Translation&) const = default;
+  };
+
   Amount total(Carrier carrier) const;
   std::vector<TableRow> rows_by_pair(HostNames hosts) const;
   std::vector<TableRow> rows_by_device() const;
 
   std::map<Route, Amount> routes_;
+  std::set<Translation> translations_;
   int ranks_counted_ = 0;
 };
 

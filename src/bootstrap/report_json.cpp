@@ -13,6 +13,7 @@ std::string Report::json(HostNames hosts, int ranks) const {
   Json messages;
   for (const Carrier carrier : kCarriers) {
     const Amount sum = total(carrier);
+    if (carrier == Carrier::kUcx && sum.messages == 0) continue;
     bytes[std::string(name_of(carrier))] = sum.bytes;
     messages[std::string(name_of(carrier))] = sum.messages;
   }
@@ -26,13 +27,16 @@ std::string Report::json(HostNames hosts, int ranks) const {
                     {"bytes", amount.bytes},
                     {"messages", amount.messages}});
   }
-  const Json report{{"format", 1},
-                    {"bytes", std::move(bytes)},
-                    {"messages", std::move(messages)},
-                    {"complete", ranks_counted_ >= ranks},
-                    {"ranks", ranks},
-                    {"hosts", names},
-                    {"rows", std::move(rows)}};
+  Json report{{"format", 1},
+              {"bytes", std::move(bytes)},
+              {"messages", std::move(messages)},
+              {"complete", ranks_counted_ >= ranks},
+              {"ranks", ranks},
+              {"hosts", names},
+              {"rows", std::move(rows)}};
+  for (const auto& [from, setting, value] : translations_) {
+    report["translated"].push_back({{"from", from}, {"setting", setting}, {"value", value}});
+  }
   return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 

@@ -18,7 +18,7 @@ namespace {
 class Singleton final : public Bootstrap {
  public:
   explicit Singleton(const Settings& settings)
-      : print_report_(settings.report), report_file_(settings.report_file) {
+      : report_(settings), print_report_(settings.report), report_file_(settings.report_file) {
     job_.self.job = static_cast<std::uint32_t>(random_number());
     job_.secret = Secret::random();
     job_.local_ranks = {0};
@@ -50,12 +50,11 @@ class Singleton final : public Bootstrap {
   }
 
   void finalize(const std::vector<Traffic>& traffic) override {
-    Report report;
-    report.add_rank(0, traffic);
+    report_.add_rank(0, traffic);
     if (print_report_) {
-      write_all(STDERR_FILENO, text_bytes(report.table(job_.host_names, job_.size)));
+      write_all(STDERR_FILENO, text_bytes(report_.table(job_.host_names, job_.size)));
     }
-    report_file_.write(report, job_.host_names, job_.size);
+    report_file_.write(report_, job_.host_names, job_.size);
   }
 
   void abort(int status, std::string_view reason) override {
@@ -70,6 +69,7 @@ class Singleton final : public Bootstrap {
   Bytes host_card_;
   Broker broker_;
   std::set<std::string> warned_;
+  Report report_;
   bool print_report_;
   ReportFile report_file_;
 };

@@ -3,11 +3,23 @@
 #include "fabric/inventory.hpp"
 
 namespace railmpi::engine {
+namespace {
+
+Engine start_engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings) {
+  try {
+    return {loop, bootstrap, settings, fabric::take_inventory};
+  } catch (const std::exception& error) {
+    bootstrap.fail_to_start(error.what());
+    throw;
+  }
+}
+
+}  // namespace
 
 Process::Process(Gate& gate)
     : settings_(Settings::from_environment()),
       bootstrap_(bootstrap::join(loop_, settings_)),
-      engine_(loop_, *bootstrap_, settings_, fabric::take_inventory),
+      engine_(start_engine(loop_, *bootstrap_, settings_)),
       service_(gate, engine_, loop_) {}
 
 void Process::share_among_threads(Turns& turns) {

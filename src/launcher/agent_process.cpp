@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "launcher/agent.hpp"
+#include "launcher/allocation.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/process.hpp"
 #include "launcher/protocol.hpp"
@@ -68,20 +69,26 @@ AgentProcess start_local_agent(rlimit open_files) {
 }
 
 AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host) {
-  const Environment environment = Environment::of_this_process();
-  const auto path = find_program(ssh.front(), environment.search_path(), ".");
-  if (!path) fail("cannot find {} to reach {}", in_quotes(ssh.front()), host.name);
+  Environment environment = Environment::of_this_process();
+  Command command;
+  // Nothing else ever meets a shell or a command line: the job follows on standard input.
+  std::vector<std::string>& words = command.arguments;
+  if (host.slurm_node.empty()) {
+    words.assign(ssh.begin(), ssh.end());
+    words.push_back(host.user.empty() ? host.name : host.user + '@' + host.name);
+    words.push_back(fmt::format("{} {}", shell_quoted(own_executable().string()), kAgentArgument));
+  } else {
+    words = srun_command(host.slurm_node);
+    words.insert(words.end(), {own_executable(), std::string(kAgentArgument)});
+    remove_srun_options(environment);
+  }
+  const auto path = find_program(words.front(), environment.search_path(), ".");
+  if (!path) fail("cannot find {} to reach {}", in_quotes(words.front()), host.name);
 
   Pipe orders;
   Pipe events;
   Pipe complaints;
-  Command command;
   command.path = *path;
-  command.arguments.assign(ssh.begin(), ssh.end());
-  command.arguments.push_back(host.user.empty() ? host.name : host.user + '@' + host.name);
-  // Nothing else ever meets a shell or a command line: the job follows on standard input.
-  command.arguments.push_back(
-      fmt::format("{} {}", shell_quoted(own_executable().string()), kAgentArgument));
   command.environment = environment.assignments();
   command.standard_fds = {orders.read_end.get(), events.write_end.get(),
                           complaints.write_end.get()};

@@ -24,7 +24,7 @@ AgentProcess fork_local_agent();
 // The same at any time, at the cost of loading mpiexec again.
 AgentProcess start_local_agent(rlimit open_files);
 
-// `ssh` is the user's command, in words.
+// `ssh` is the user's command, in words. A node of our Slurm allocation is reached through srun.
 AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host);
 
 // Splits the value of --ssh at spaces, with quotes as in a shell, and keeps OpenSSH from waiting

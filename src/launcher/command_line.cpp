@@ -1,94 +1,62 @@
 #include "launcher/command_line.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstdlib>
-#include <functional>
 #include <set>
 #include <utility>
 
+#include "base/foreign_settings.hpp"
 #include "base/text.hpp"
+#include "launcher/environment.hpp"
+#include "launcher/options.hpp"
 
 namespace railmpi::launcher {
 namespace {
-
-struct Option {
-  std::string flag;
-  std::string alias;
-  std::string_view value_name;  // empty if it needs no value
-  std::string_view help;
-  std::function<void(CommandLine&, const std::string& value)> apply;
-};
-
-void set_ranks(CommandLine& line, const std::string& value) {
-  const auto ranks = parse_integer(trim(value), 1, kMostRanks);
-  if (!ranks) fail("-n needs a number of ranks from 1 to {}, not {}", kMostRanks, in_quotes(value));
-  line.segments.back().ranks = static_cast<int>(*ranks);
-}
-
-template <auto Read>
-void add_hosts(CommandLine& line, const std::string& value) {
-  for (Host& host : Read(value)) line.segments.back().hosts.push_back(std::move(host));
-}
-
-void add_variable(CommandLine& line, const std::string& value) {
-  if (value.empty() || value.starts_with('=') || value.starts_with('-')) {
-    fail("-x needs NAME or NAME=VALUE, not {}", in_quotes(value));
-  }
-  if (value.find('=') != std::string::npos) {
-    line.segments.back().variables.push_back(value);
-  } else if (const char* ours = std::getenv(value.c_str())) {
-    line.segments.back().variables.push_back(value + '=' + ours);
-  } else {
-    line.remarks.push_back(fmt::format("-x {}: that variable is not set", printable(value)));
-  }
-}
-
-void set_directory(CommandLine& line, const std::string& value) {
-  if (value.empty()) fail("--wdir needs a directory");
-  line.segments.back().directory = value;
-}
-
-template <CommandLine::Action Chosen>
-void set_action(CommandLine& line, const std::string& /*value*/) {
-  line.action = Chosen;
-}
-
-Option option_for(const Setting& setting) {
-  const auto apply = [&setting](CommandLine& line, const std::string& value) {
-    line.settings.choose({&setting, value, SettingChoice::Layer::kFlag, setting.flag()});
-    if (setting.reader != Setting::Reader::kRanks) return;
-    line.rank_variables.push_back(setting.variable() + '=' + value);
-    // To the ranks this flag is one more variable, which its rival's would contradict.
-    if (const Setting* rival = find_setting(setting.rival)) {
-      line.rank_variables.push_back(rival->variable() + '=');
-    }
-  };
-  return {setting.flag(), "", setting.value_name, setting.help, apply};
-}
-
-std::vector<Option> all_options() {
-  std::vector<Option> options{
-      {"-n", "-np", "N", "Start N ranks. The default is one for each slot.", set_ranks},
-      {"--host", "", "LIST", "Run on these hosts: a,b:4 gives a one slot and b four.",
-       add_hosts<parse_host_list>},
-      {"--hostfile", "", "FILE", "Run on the hosts in FILE, one on each line.",
-       add_hosts<read_hostfile>},
-      {"-x", "", "NAME[=VALUE]", "Set a variable for the ranks.", add_variable},
-      {"--wdir", "", "DIR", "Start the ranks in DIR.", set_directory},
-  };
-  for (const Setting& setting : all_settings()) options.push_back(option_for(setting));
-  options.push_back(
-      {"--help", "-h", "", "Show this text.", set_action<CommandLine::Action::kHelp>});
-  options.push_back(
-      {"--version", "", "", "Show the version.", set_action<CommandLine::Action::kVersion>});
-  return options;
-}
 
 // The MPI standard writes -host and -wdir, so one dash is as good as two.
 std::string_view bare_name(std::string_view flag) {
   flag = flag.substr(0, flag.find('='));
   return flag.substr(flag.starts_with("--") ? 2 : 1);
+}
+
+const Option* find_among(std::span<const Option> options, std::string_view word) {
+  if (!word.starts_with('-')) return nullptr;
+  for (const Option& option : options) {
+    if (std::ranges::count(option.flags, bare_name(word), bare_name) != 0) return &option;
+  }
+  return nullptr;
+}
+
+std::string describe_options(std::span<const Option> options) {
+  constexpr std::size_t kColumn = 28;
+  std::string text;
+  for (const Option& option : options) {
+    std::string usage(trim(fmt::format("{} {}", join(option.flags, ", "), option.value_name)));
+    if (usage.size() >= kColumn) usage += '\n' + std::string(kColumn + 2, ' ');
+    text += fmt::format("  {:<{}} {}\n", usage, kColumn, option.help);
+  }
+  return text;
+}
+
+// The ranks translate the parameters, as they do under Open MPI's own mpirun.
+void pass_on_mca_parameters(CommandLine& line) {
+  if (line.mca_parameters.empty()) return;
+  Environment given;
+  for (const std::string& parameter : line.mca_parameters) {
+    line.rank_variables.push_back(fmt::format("{}{}", kMcaPrefix, parameter));
+  }
+  given.set_all(line.rank_variables);
+  std::vector<std::string> unused = line.mca_parameters;
+  Settings trial;
+  for (const SettingChoice& choice :
+       foreign_choices([&](const std::string& name) { return given.get(name); })) {
+    trial.choose(choice);
+    const std::string_view parameter = std::string_view(choice.source).substr(kMcaPrefix.size());
+    const std::string_view name = parameter.substr(0, parameter.find('=') + 1);
+    std::erase_if(unused, [&](const std::string& other) { return other.starts_with(name); });
+  }
+  if (unused.empty()) return;
+  line.remarks.push_back(fmt::format("ignoring --mca parameters that change nothing here: {}",
+                                     printable(join(unused, " "))));
 }
 
 class Parser {
@@ -107,6 +75,7 @@ class Parser {
     if (line_.settings.bind_to == Binding::kNone && line_.settings.cpus_per_rank) {
       fail("--cpus-per-rank binds the ranks, so it cannot go with --bind-to none");
     }
+    pass_on_mca_parameters(line_);
     hint_at_misplaced_option();
     return std::move(line_);
   }
@@ -120,19 +89,20 @@ class Parser {
     return true;
   }
 
+  // A foreign option may take more values than our own of the same name.
   const Option* find_option(std::string_view word) const {
-    if (!word.starts_with('-')) return nullptr;
-    const auto found = std::find_if(options_.begin(), options_.end(), [&](const Option& option) {
-      return bare_name(word) == bare_name(option.flag) ||
-             (!option.alias.empty() && bare_name(word) == bare_name(option.alias));
-    });
-    return found == options_.end() ? nullptr : &*found;
+    const Option* foreign = find_among(foreign_, word);
+    return foreign != nullptr ? foreign : find_among(own_, word);
   }
 
   [[noreturn]] void refuse_option(std::string_view word) const {
     const std::string_view flag = word.substr(0, word.find('='));
-    std::vector<std::string> flags(options_.size());
-    std::transform(options_.begin(), options_.end(), flags.begin(), std::mem_fn(&Option::flag));
+    std::vector<std::string> flags;
+    for (const std::vector<Option>* options : {&own_, &foreign_}) {
+      for (const Option& option : *options) {
+        flags.insert(flags.end(), option.flags.begin(), option.flags.end());
+      }
+    }
     const std::string hint = suggestion(flag, flags);
     fail("unknown option {}{}", in_quotes(flag), hint.empty() ? "; see mpiexec --help" : hint);
   }
@@ -143,17 +113,21 @@ class Parser {
       const std::string& word = take();
       const Option* option = find_option(word);
       if (option == nullptr) refuse_option(word);
-      given_.insert(option);
-      if (const std::size_t equals = word.find('='); equals != std::string::npos) {
-        option->apply(line_, word.substr(equals + 1));
-      } else if (option->value_name.empty()) {
-        option->apply(line_, "on");
-      } else if (rest_.empty() || find_option(rest_.front()) != nullptr) {
-        fail("{} needs a value: {} {}", word, word, option->value_name);
-      } else {
-        option->apply(line_, take());
-      }
+      given_.insert(find_among(own_, word));
+      option->apply(line_, read_value(*option, word));
     }
+  }
+
+  std::string read_value(const Option& option, const std::string& word) {
+    const std::size_t equals = word.find('=');
+    if (equals != std::string::npos) return word.substr(equals + 1);
+    if (option.value_name.empty()) return "on";
+    if (!rest_.empty() && find_option(rest_.front()) == nullptr) {
+      const std::string& value = take();
+      if (!option.takes_pair() || value.find('=') != std::string::npos) return value;
+      if (!rest_.empty()) return value + '=' + take();
+    }
+    fail("{} needs a value: {} {}", word, word, option.value_name);
   }
 
   void read_command() {
@@ -168,11 +142,12 @@ class Parser {
   // Programs have options of the same names, so this spares those that were probably meant for
   // them.
   bool looks_misplaced(std::string_view word, std::string_view next) const {
-    const Option* option = find_option(word);
+    const Option* option = find_among(own_, word);
     if (option == nullptr || given_.contains(option)) return false;
-    if (option->flag == "-n") return parse_integer(next, 1, kMostRanks).has_value();
-    if (option->flag == "-x") return next.find('=') != std::string_view::npos;
-    return option->flag != "--help" && option->flag != "--version";
+    const std::string& flag = option->flags.front();
+    if (flag == "-n") return parse_integer(next, 1, kMostRanks).has_value();
+    if (flag == "-x") return next.find('=') != std::string_view::npos;
+    return flag != "--help" && flag != "--version";
   }
 
   void hint_at_misplaced_option() {
@@ -189,7 +164,8 @@ class Parser {
     }
   }
 
-  const std::vector<Option> options_ = all_options();
+  const std::vector<Option> own_ = own_options();
+  const std::vector<Option> foreign_ = foreign_options();
   std::span<const std::string> rest_;
   std::set<const Option*> given_;
   CommandLine line_;
@@ -202,19 +178,15 @@ CommandLine parse_command_line(std::span<const std::string> arguments, Settings 
 }
 
 std::string help_text() {
-  std::string text =
-      "Usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM [ARGUMENT...]]...\n"
-      "Runs an MPI job, on this host or on others over ssh.\n\n";
-  for (const Option& option : all_options()) {
-    const std::string usage =
-        fmt::format("{}{}{} {}", option.flag, option.alias.empty() ? "" : ", ", option.alias,
-                    option.value_name);
-    text += fmt::format("  {:<28} {}\n", usage, option.help);
-  }
   const std::span<const Setting> settings = all_settings();
-  return text + fmt::format("\nThe options from {} to {} are variables too: {} is {}.\n",
-                            settings.front().flag(), settings.back().flag(),
-                            settings.front().flag(), settings.front().variable());
+  return fmt::format(
+      "Usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM [ARGUMENT...]]...\n"
+      "Runs an MPI job: on this host, on others over ssh, or in a Slurm allocation.\n\n"
+      "Options:\n{0}\n"
+      "The options from {1} to {2} are variables too: {1} is {3}.\n\n"
+      "Options of other launchers:\n{4}",
+      describe_options(own_options()), settings.front().flag(), settings.back().flag(),
+      settings.front().variable(), describe_options(foreign_options()));
 }
 
 }  // namespace railmpi::launcher

@@ -11,11 +11,27 @@
 
 namespace railmpi::launcher {
 
+enum class Part : std::uint8_t { kHost, kPackage, kNuma, kCore, kHwthread };
+
+// How ranks are dealt to hosts.
+struct Placement {
+  // Unless zero, each host has this many slots for each `part` that this host has.
+  int ranks_per_part = 0;
+  Part part = Part::kHost;
+  // One rank to each host in turn, rather than all of a host's slots at once.
+  bool in_turns = false;
+
+  bool operator==(const Placement&) const = default;
+};
+
 // A program and the options just before it, as typed.
 struct Segment {
   std::optional<int> ranks;
   std::vector<Host> hosts;
-  std::vector<std::string> variables;  // NAME=VALUE
+  Placement placement;
+  // NAME=VALUE. Those of the first segment hold for all, except for its own.
+  std::vector<std::string> variables;
+  std::vector<std::string> own_variables;
   std::string directory;
   std::vector<std::string> command;
 };
@@ -27,6 +43,8 @@ struct CommandLine {
   Settings settings;
   // The flags that ranks act on, as NAME=VALUE.
   std::vector<std::string> rank_variables;
+  // From --mca, as NAME=VALUE.
+  std::vector<std::string> mca_parameters;
   std::vector<Segment> segments;
   // For the user, though the job can run.
   std::vector<std::string> remarks;

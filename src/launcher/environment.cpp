@@ -38,9 +38,11 @@ std::string_view Environment::get(const std::string& name, std::string_view othe
   return found == values_.end() ? otherwise : found->second;
 }
 
-void Environment::remove_host_variables() {
-  std::erase_if(values_, [](const auto& entry) { return describes_host(entry.first); });
+void Environment::remove_if(bool (*is_unwanted)(std::string_view name)) {
+  std::erase_if(values_, [&](const auto& entry) { return is_unwanted(entry.first); });
 }
+
+void Environment::remove_host_variables() { remove_if(describes_host); }
 
 std::vector<std::string> Environment::assignments() const {
   std::vector<std::string> result;

@@ -18,6 +18,7 @@ class Environment {
   std::string_view get(const std::string& name, std::string_view otherwise = {}) const;
   std::string_view search_path() const { return get("PATH", "/usr/local/bin:/usr/bin:/bin"); }
 
+  void remove_if(bool (*is_unwanted)(std::string_view name));
   // Drops what describes this host or this login, and would be wrong on another.
   void remove_host_variables();
 

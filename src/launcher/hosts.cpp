@@ -17,15 +17,6 @@ constexpr std::size_t kLargestHostfile = 64 * kMiB;
 constexpr std::size_t kLongestName = 255;
 constexpr std::size_t kNowhere = std::string_view::npos;
 
-// Names go to ssh as arguments, and it may hand them to a shell, so they must look like nothing
-// else.
-bool is_plain_name(std::string_view name) {
-  return !name.empty() && name.size() <= kLongestName && name.front() != '-' &&
-         std::all_of(name.begin(), name.end(), [](unsigned char c) {
-           return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
-         });
-}
-
 std::optional<std::string> usual_ipv6(std::string_view text) {
   const std::size_t percent = text.find('%');
   const std::string_view zone = percent == kNowhere ? "" : text.substr(percent);
@@ -115,6 +106,13 @@ Host parse_line(std::string_view line) {
 }
 
 }  // namespace
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name.size() <= kLongestName && name.front() != '-' &&
+         std::all_of(name.begin(), name.end(), [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+         });
+}
 
 std::vector<Host> parse_host_list(std::string_view list) {
   std::vector<Host> hosts;

@@ -13,9 +13,15 @@ struct Host {
   std::string name;  // in lower case; an address in its usual form
   std::string user;  // empty unless given
   int slots = 1;
+  // Slurm's name for it, if it is reached through srun.
+  std::string slurm_node{};
 
   bool operator==(const Host&) const = default;
 };
+
+// Names go to ssh as arguments, and it may hand them to a shell, so they must look like nothing
+// else.
+bool is_plain_name(std::string_view name);
 
 // Each gives one Host for each entry, repeats included, and at least one.
 std::vector<Host> parse_host_list(std::string_view list);

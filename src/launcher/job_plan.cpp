@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
 #include "bootstrap/this_host.hpp"
 #include "launcher/agent_process.hpp"
@@ -22,6 +23,29 @@ int slots_of_this_host(const Settings& settings) {
   return std::max(units / settings.cpus_per_rank.value_or(1), 1);
 }
 
+int parts_of_this_host(Part part) {
+  std::set<int> parts;
+  for (const Cpu& cpu : read_topology()) {
+    switch (part) {
+      case Part::kHost: return 1;
+      case Part::kPackage: parts.insert(cpu.package); break;
+      case Part::kNuma: parts.insert(cpu.numa); break;
+      case Part::kCore: parts.insert(cpu.core); break;
+      case Part::kHwthread: parts.insert(cpu.id); break;
+    }
+  }
+  return static_cast<int>(parts.size());
+}
+
+// Whoever names a command to reach the hosts means it.
+Allocation own_allocation(const Settings& settings) {
+  Allocation allocation = read_allocation(Environment::of_this_process());
+  if (settings.ssh != Settings().ssh) {
+    for (Host& host : allocation.hosts) host.slurm_node.clear();
+  }
+  return allocation;
+}
+
 std::string user_name() {
   const passwd* entry = getpwuid(getuid());
   return entry == nullptr ? "" : entry->pw_name;
@@ -36,7 +60,9 @@ std::string current_directory() {
 // What stands before the first program holds for the others too, unless they say otherwise.
 App make_app(const Segment& segment, const Segment& first, int ranks, const std::string& here) {
   App app{ranks, segment.command, first.variables, {}};
-  app.variables.insert(app.variables.end(), segment.variables.begin(), segment.variables.end());
+  for (const auto* more : {&segment.variables, &segment.own_variables}) {
+    app.variables.insert(app.variables.end(), more->begin(), more->end());
+  }
   const std::string& directory = segment.directory.empty() ? first.directory : segment.directory;
   if (!directory.empty()) app.directory = std::filesystem::path(here) / directory;
   return app;
@@ -69,7 +95,8 @@ Launch make_launch(const CommandLine& line, const Layout& layout) {
 
 JobPlan plan_job(const CommandLine& line) {
   const ThisHost this_host{bootstrap::this_host_name(),
-                           [&] { return slots_of_this_host(line.settings); }, user_name};
+                           [&] { return slots_of_this_host(line.settings); }, user_name,
+                           parts_of_this_host, own_allocation(line.settings)};
   Layout layout = lay_out(line.segments, this_host);
   Launch launch = make_launch(line, layout);
   return {line.settings, std::move(layout), std::move(launch), ssh_command(line.settings.ssh)};

@@ -12,14 +12,14 @@ namespace {
 // Every host that the command line names, once.
 class HostRegistry {
  public:
-  explicit HostRegistry(const ThisHost& this_host) : this_host_(this_host) {}
+  explicit HostRegistry(const ThisHost& this_host) : this_host_(this_host) {
+    for (const Host& node : this_host.allocation.hosts) slurm_nodes_[node.name] = node.slurm_node;
+  }
 
   int add(const Host& host) {
     const bool local = is_local(host);
     const auto [entry, is_new] = ids_.try_emplace(local ? "" : host.name, hosts_.size());
-    if (is_new) hosts_.emplace_back(host).slots = 0;
-    int& slots = hosts_[entry->second].slots;
-    slots = std::min(slots + host.slots, kMostRanks);
+    if (is_new) hosts_.push_back({host.name, host.user, 0, slurm_node_of(host)});
     if (local) local_ = entry->second;
     std::string& user = hosts_[entry->second].user;
     if (user.empty()) user = host.user;
@@ -29,16 +29,27 @@ class HostRegistry {
     return entry->second;
   }
 
+  void add_slots(int host, int count) {
+    hosts_[host].slots = std::min(hosts_[host].slots + count, kMostRanks);
+  }
+
   const std::vector<Host>& hosts() const { return hosts_; }
   std::optional<int> local() const { return local_; }
 
  private:
   bool is_local(const Host& host) const {
-    return is_this_host(to_lower(host.name), this_host_.name) &&
+    return (is_this_host(to_lower(host.name), this_host_.name) ||
+            host.name == this_host_.allocation.own_node) &&
            (host.user.empty() || host.user == this_host_.user());
   }
 
+  std::string slurm_node_of(const Host& host) const {
+    const auto node = slurm_nodes_.find(host.name);
+    return node == slurm_nodes_.end() || !host.user.empty() ? "" : node->second;
+  }
+
   const ThisHost& this_host_;
+  std::map<std::string, std::string> slurm_nodes_;
   std::map<std::string, int> ids_;
   std::vector<Host> hosts_;
   std::optional<int> local_;
@@ -47,28 +58,27 @@ class HostRegistry {
 // One list of hosts, with the slots of repeats added up.
 class Slots {
  public:
-  Slots(std::span<const Host> hosts, HostRegistry& registry) {
+  Slots(std::span<const Host> hosts, const Placement& placement, const ThisHost& this_host,
+        HostRegistry& registry) {
+    const int parts = placement.part == Part::kHost ? 1 : this_host.count_parts(placement.part);
+    const std::int64_t fixed = std::int64_t{placement.ranks_per_part} * parts;
+    std::vector<Entry> entries;
     std::map<int, std::size_t> positions;
+    std::int64_t total = 0;
     for (const Host& host : hosts) {
-      const int id = registry.add(host);
-      const auto [position, is_new] = positions.try_emplace(id, entries_.size());
-      if (is_new) entries_.push_back({id, 0});
-      entries_[position->second].slots += host.slots;
-      total_ += host.slots;
-      if (total_ > kMostRanks) fail("the hosts have more than {} slots", kMostRanks);
+      const auto [position, is_new] = positions.try_emplace(registry.add(host), entries.size());
+      if (is_new) entries.push_back({position->first, 0});
+      const std::int64_t added = fixed == 0 ? host.slots : (is_new ? fixed : 0);
+      total += added;
+      if (total > kMostRanks) fail("the hosts have more than {} slots", kMostRanks);
+      entries[position->second].slots += static_cast<int>(added);
     }
+    for (const Entry& entry : entries) registry.add_slots(entry.host, entry.slots);
+    deal(std::move(entries), placement.in_turns ? 1 : kMostRanks);
   }
 
-  int total() const { return total_; }
-
-  int next_host() {
-    if (used_ == entries_[current_].slots) {
-      current_ = (current_ + 1) % entries_.size();
-      used_ = 0;
-    }
-    ++used_;
-    return entries_[current_].host;
-  }
+  int total() const { return static_cast<int>(order_.size()); }
+  int next_host() { return order_[used_++ % order_.size()]; }
 
  private:
   struct Entry {
@@ -76,10 +86,20 @@ class Slots {
     int slots;
   };
 
-  std::vector<Entry> entries_;
-  int total_ = 0;
-  std::size_t current_ = 0;
-  int used_ = 0;
+  void deal(std::vector<Entry> entries, int most_at_once) {
+    while (!entries.empty()) {
+      for (Entry& entry : entries) {
+        const int count = std::min(entry.slots, most_at_once);
+        order_.insert(order_.end(), count, entry.host);
+        entry.slots -= count;
+      }
+      std::erase_if(entries, [](const Entry& entry) { return entry.slots == 0; });
+    }
+  }
+
+  // The host of each slot.
+  std::vector<int> order_;
+  std::size_t used_ = 0;
 };
 
 // Drops the hosts without a rank. Afterwards each host's slots are its ranks.
@@ -113,17 +133,23 @@ Bytes pack_roster(const Layout& layout) {
 
 Layout lay_out(std::span<const Segment> segments, const ThisHost& this_host) {
   const Segment& first = segments.front();
-  const bool fills_this_host = segments.size() == 1 && !first.ranks && first.hosts.empty();
-  const std::vector<Host> here{{this_host.name, "", fills_this_host ? this_host.count_slots() : 1}};
+  std::vector<Host> hosts = first.hosts.empty() ? this_host.allocation.hosts : first.hosts;
+  if (hosts.empty()) {
+    const bool fills_this_host = segments.size() == 1 && !first.ranks;
+    hosts = {{this_host.name, "", fills_this_host ? this_host.count_slots() : 1}};
+  }
 
   HostRegistry registry(this_host);
-  Slots shared(first.hosts.empty() ? here : first.hosts, registry);
+  Slots shared(hosts, first.placement, this_host, registry);
   Layout layout;
   std::int64_t slot_count = shared.total();
   for (const Segment& segment : segments) {
     std::optional<Slots> own;
-    if (&segment != &first && !segment.hosts.empty()) {
-      slot_count += own.emplace(segment.hosts, registry).total();
+    const bool has_placement = segment.placement != Placement{};
+    if (&segment != &first && (!segment.hosts.empty() || has_placement)) {
+      own.emplace(segment.hosts.empty() ? hosts : segment.hosts,
+                  has_placement ? segment.placement : first.placement, this_host, registry);
+      slot_count += own->total();
     }
     Slots& slots = own ? *own : shared;
     const bool one_per_slot = segments.size() == 1 || !segment.hosts.empty();

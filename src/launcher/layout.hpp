@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/bytes.hpp"
+#include "launcher/allocation.hpp"
 #include "launcher/command_line.hpp"
 
 namespace railmpi::launcher {
@@ -30,6 +31,9 @@ struct ThisHost {
   // Called only if the job's size depends on it.
   std::function<int()> count_slots;
   std::function<std::string()> user;
+  std::function<int(Part)> count_parts{};
+  // Its hosts stand in where the command line names none.
+  Allocation allocation{};
 };
 
 // `name` is in lower case.

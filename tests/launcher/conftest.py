@@ -1,7 +1,6 @@
 import pytest
 
 from launcher.jobs import PROGRAMS, Job
-from support.needs import unavailable
 
 
 @pytest.fixture(autouse=True)
@@ -27,16 +26,3 @@ def start(build):
     yield start_job
     for job in jobs:
         job.close()
-
-
-@pytest.fixture(scope="session")
-def probe(build):
-    program = build / "tests/launcher/bootstrap_probe"
-    if not program.exists():
-        unavailable(f"{program} is not built: run ./dev test")
-    return program
-
-
-@pytest.fixture(scope="session")
-def misbehave(compile_mpi):
-    return compile_mpi(PROGRAMS / "misbehave.c")

@@ -90,11 +90,6 @@ def test_a_program_that_a_rank_runs_is_a_job_of_its_own(mpiexec, misbehave, when
     assert sorted(result.stdout.splitlines()) == ["0 of 1", "0 of 2", "1 of 2"]
 
 
-def test_another_launchers_ranks_are_refused(misbehave):
-    result = run([misbehave], env={"PMI_SIZE": "2"}, check=False)
-    assert result.returncode != 0 and "another launcher" in result.stderr
-
-
 def test_stray_connections_to_the_agent_harm_nothing(start, probe):
     job = start("-n", 1, "sh", "-c", 'echo $RAILMPI_AGENT; read go; exec "$0"', probe)
     ticket = bytes.fromhex(job.read_lines(1)[0])

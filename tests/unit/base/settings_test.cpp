@@ -68,7 +68,7 @@ TEST(Settings, EachBindingHasItsName) {
 TEST(Settings, ABadValueNamesTheChoices) {
   EXPECT_THAT([] { with("transport", "shm,rmda"); },
               ThrowsMessage<Error>("bad value 'shm,rmda' for --transport: the choices are shm, "
-                                   "rdma, tcp; did you mean rdma?"));
+                                   "rdma, tcp, ucx; did you mean rdma?"));
 }
 
 TEST(Settings, VariablesOverrideTheDefaultsUnlessEmpty) {
