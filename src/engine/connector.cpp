@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "fabric/planner.hpp"
 #include "transport/tcp/open.hpp"
+#include "transport/ucx/open.hpp"
 #include "transport/verbs/open.hpp"
 
 namespace railmpi::engine {
@@ -53,7 +54,10 @@ void Connector::open_networks(const fabric::Inventory& inventory) {
       card_.rdma_problem = error.what();
     }
   }
-  if (settings_.allow_tcp && !settings_.require_rdma) {
+  if (settings_.use_ucx) {
+    tcp_ = transport::ucx::open(context, settings_);
+    card_.tcp = tcp_->card();
+  } else if (settings_.allow_tcp && !settings_.require_rdma) {
     tcp_ = transport::tcp::open(context, job.host_names.size() == 1 && !job.may_meet_other_hosts);
     card_.tcp = tcp_->card();
   }
@@ -180,6 +184,7 @@ transport::Receiver& Connector::on_connected(transport::Network& network, PeerNa
   }
   if (peer.channel->connection() == nullptr && !peer.channel->broken()) {
     peer.carrier = &network == rdma_.get() ? bootstrap::Carrier::kRdma : bootstrap::Carrier::kTcp;
+    if (settings_.use_ucx) peer.carrier = bootstrap::Carrier::kUcx;
     peer.path = connection.label();
     peer.fit_to_frames_of(connection.max_frame_size());
     peer.channel->attach(connection);

@@ -21,6 +21,8 @@ Route Routes::plan(int host) {
 }
 
 Route Routes::plan(const fabric::Inventory& own, const fabric::Inventory& remote) {
+  // UCX chooses its own path, so its one rail says nothing.
+  if (settings_.use_ucx) return {{fabric::TcpRail{}}};
   const fabric::PairPlan plan = fabric::plan_pair(own, remote, settings_);
   for (const fabric::Finding& finding : plan.findings) {
     if (finding.severity == fabric::Severity::kError) fail("{}", fabric::to_line(finding));

@@ -1,4 +1,4 @@
-foreach(transport IN ITEMS shm tcp verbs)
+foreach(transport IN ITEMS shm tcp ucx verbs)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${transport}/CMakeLists.txt)
     add_subdirectory(${transport})
   endif()

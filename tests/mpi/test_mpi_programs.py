@@ -10,6 +10,7 @@ WAYS = {
     "shm": ("standard", {"RAILMPI_TRANSPORT": "shm"}),
     "shm-two-copies": ("standard", {"RAILMPI_TRANSPORT": "shm", "RAILMPI_SINGLE_COPY": "off"}),
     "tcp": ("standard", {"RAILMPI_TRANSPORT": "tcp"}),
+    "ucx": ("standard", {"RAILMPI_TRANSPORT": "ucx"}),
     "mpich": ("mpich", {}),
 }
 

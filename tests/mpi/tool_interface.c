@@ -66,10 +66,10 @@ static void write_controls(void) {
 }
 
 static MPI_T_pvar_session session;
-static MPI_T_pvar_handle bytes[3];
+static MPI_T_pvar_handle bytes[4];
 
 static void watch_bytes(void) {
-  const char* names[] = {"shm_bytes_sent", "rdma_bytes_sent", "tcp_bytes_sent"};
+  const char* names[] = {"shm_bytes_sent", "rdma_bytes_sent", "tcp_bytes_sent", "ucx_bytes_sent"};
   int index = -1, count = 0;
   MPI_T_pvar_session_create(&session);
   for (int i = 0; i < LENGTH(bytes); ++i) {

@@ -1,0 +1,11 @@
+# Only its headers: the library is loaded by a job that asks for it.
+pkg_check_modules(ucx QUIET ucx>=1.10)
+if(ucx_FOUND)
+  railmpi_layer(ucx railmpi_tcp)
+  target_include_directories(railmpi_ucx SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
+  target_compile_definitions(railmpi_ucx PRIVATE RAILMPI_UCX_FOLDER="${ucx_LIBDIR}")
+else()
+  message(STATUS "ucx.pc was not found, so there will be no --transport ucx")
+  add_library(railmpi_ucx STATIC absent/open.cpp)
+  target_link_libraries(railmpi_ucx PUBLIC railmpi_fabric)
+endif()

@@ -1,0 +1,122 @@
+#include "transport/ucx/endpoint.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace railmpi::transport::ucx {
+namespace {
+
+struct ReadOrder {
+  std::uint64_t key;
+  std::uint64_t size;
+  std::uint64_t tag;
+};
+
+// A body up to this size travels with the head, and so is copied.
+constexpr std::size_t kLargestCopied = std::max(kBareFrameSize, sizeof(ReadOrder));
+
+}  // namespace
+
+Endpoint::~Endpoint() { shut(); }
+
+void Endpoint::open(ByteView address) {
+  endpoint_ = station_.worker.connect(address, fault_);
+  label_ = station_.worker.describe(endpoint_);
+  send(Head::Kind::kHello, station_.address);
+}
+
+void Endpoint::attach(Receiver& receiver) {
+  receiver_ = &receiver;
+  deliver_those_due();
+}
+
+void Endpoint::shut() {
+  std::erase(station_.readers, this);
+  if (is_open()) station_.worker.disconnect(std::exchange(endpoint_, nullptr));
+  for (const Read& read : std::exchange(reads_, {})) station_.worker.abandon(read.request);
+}
+
+void Endpoint::note(ucs_status_t status) {
+  if (fault_ == UCS_OK) fault_ = status;
+}
+
+void Endpoint::send(Head::Kind kind, ByteView body) {
+  if (fault_ != UCS_OK) return;
+  const Head head{station_.context.secret, station_.context.self, sent_++, kind};
+  const std::size_t copied = body.size() <= kLargestCopied ? body.size() : 0;
+  std::array<std::byte, sizeof head + kLargestCopied> front;
+  std::memcpy(front.data(), &head, sizeof head);
+  copy_bytes(front.data() + sizeof head, body.data(), copied);
+  note(station_.worker.send(endpoint_, ByteView(front).first(sizeof head + copied),
+                            body.subspan(copied)));
+}
+
+bool Endpoint::post(ByteView frame) {
+  send(Head::Kind::kFrame, frame);
+  return true;
+}
+
+std::unique_ptr<Region> Endpoint::expose(MutableBytes memory, Access access) {
+  return station_.regions.expose(memory, access, peer_);
+}
+
+void Endpoint::read(RemoteKey source, MutableBytes into, Region& /*target*/, std::uint64_t token) {
+  const ReadOrder order{source.key, into.size(), ++station_.last_tag};
+  reads_.push_back({station_.worker.receive_tagged(into, order.tag), token});
+  enlist_as_reader();
+  send(Head::Kind::kRead, bytes_of(order));
+}
+
+void Endpoint::enlist_as_reader() {
+  if (std::ranges::count(station_.readers, this) == 0) station_.readers.push_back(this);
+}
+
+void Endpoint::serve_read(ByteView body) {
+  const auto order = ByteReader(body).get<ReadOrder>();
+  const auto memory = station_.regions.find(order.key, Access::kSource, peer_);
+  if (!memory || order.size > memory->size()) return note(UCS_ERR_INVALID_ADDR);
+  note(station_.worker.send_tagged(endpoint_, memory->first(order.size), order.tag));
+}
+
+void Endpoint::receive(const Head& head, ByteView body) {
+  if (receiver_ == nullptr || head.sequence != delivered_) {
+    early_[head.sequence] = {head.kind, Bytes(body.begin(), body.end())};
+    return;
+  }
+  deliver(head.kind, body);
+  deliver_those_due();
+}
+
+void Endpoint::deliver_those_due() {
+  while (const auto due = early_.extract(delivered_)) deliver(due.mapped().kind, due.mapped().body);
+}
+
+void Endpoint::deliver(Head::Kind kind, ByteView body) {
+  ++delivered_;
+  if (kind == Head::Kind::kFrame) receiver_->on_frame(*this, body);
+  if (kind == Head::Kind::kRead) serve_read(body);
+}
+
+bool Endpoint::finish_reads() {
+  bool any_done = false;
+  while (!reads_.empty()) {
+    const Read read = reads_.front();
+    const ucs_status_t status = station_.worker.outcome_of(read.request);
+    if (status == UCS_INPROGRESS) break;
+    reads_.pop_front();
+    any_done = true;
+    status == UCS_OK ? receiver_->on_read_done(read.token) : note(status);
+  }
+  if (!reads_.empty()) enlist_as_reader();
+  return any_done;
+}
+
+bool Endpoint::report_fault() {
+  if (fault_ == UCS_OK) return false;
+  const std::string_view reason = station_.worker.explain(fault_);
+  shut();
+  if (receiver_ != nullptr) receiver_->on_broken(*this, reason);
+  return true;
+}
+
+}  // namespace railmpi::transport::ucx

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "transport/tcp/regions.hpp"
+#include "transport/ucx/worker.hpp"
+
+namespace railmpi::transport::ucx {
+
+// What begins every message.
+struct Head {
+  enum class Kind : std::uint32_t { kHello, kFrame, kRead };
+
+  Secret secret;
+  PeerName from;
+  // UCP's active messages may overtake one another.
+  std::uint32_t sequence = 0;
+  Kind kind = Kind::kFrame;
+};
+
+class Endpoint;
+
+// What the connections of one rank have in common.
+struct Station {
+  explicit Station(const Context& given) : context(given) {}
+
+  Context context;
+  Worker worker;
+  Bytes address = worker.address();
+  tcp::Regions regions;
+  std::uint64_t last_tag = 0;
+  // Those with reads under way.
+  std::vector<Endpoint*> readers;
+};
+
+// Frames are active messages. A read asks the peer for a tagged message, which UCX moves as it sees
+// fit.
+class Endpoint final : public Connection {
+ public:
+  Endpoint(Station& station, PeerName peer) : station_(station), peer_(peer) {}
+  ~Endpoint() override;
+
+  bool is_open() const { return endpoint_ != nullptr; }
+  // Greets the peer, which then opens its own end. Throws if UCX has no way there.
+  void open(ByteView address);
+  void attach(Receiver& receiver);
+
+  void receive(const Head& head, ByteView body);
+  // Says whether any has finished.
+  bool finish_reads();
+  // Tells the receiver if the connection has failed, after which it must be destroyed.
+  bool report_fault();
+
+  std::size_t max_frame_size() const override { return kRdmaFrameSize; }
+  PathLabel label() const override { return label_; }
+  // A pair of ranks connects once.
+  std::uint64_t epoch() const { return 1; }
+  bool is_on(const Rail& /*rail*/) const { return true; }
+  bool post(ByteView frame) override;
+  std::unique_ptr<Region> expose(MutableBytes memory, Access access) override;
+  void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
+  void close() { note(UCS_ERR_CANCELED); }
+
+ private:
+  struct Read {
+    Worker::Request request;
+    std::uint64_t token;
+  };
+
+  struct Early {
+    Head::Kind kind;
+    Bytes body;
+  };
+
+  void send(Head::Kind kind, ByteView body);
+  void deliver(Head::Kind kind, ByteView body);
+  void deliver_those_due();
+  void enlist_as_reader();
+  void serve_read(ByteView body);
+  void note(ucs_status_t status);
+  void shut();
+
+  Station& station_;
+  PeerName peer_;
+  ucp_ep_h endpoint_ = nullptr;
+  PathLabel label_;
+  Receiver* receiver_ = nullptr;
+  ucs_status_t fault_ = UCS_OK;
+  std::uint32_t sent_ = 0;
+  std::uint32_t delivered_ = 0;
+  std::map<std::uint32_t, Early> early_;
+  std::deque<Read> reads_;
+};
+
+}  // namespace railmpi::transport::ucx
