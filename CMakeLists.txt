@@ -15,6 +15,8 @@ foreach(layer IN ITEMS base fabric bootstrap datatype transport engine collectiv
   endif()
 endforeach()
 
+add_subdirectory(packaging)
+
 if(RAILMPI_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()

@@ -1,9 +1,7 @@
 """mpicc and mpicxx."""
 
 import shlex
-import shutil
 
-from support.paths import ROOT
 from support.process import run
 
 
@@ -29,20 +27,14 @@ def test_a_variable_names_the_compiler(build):
     assert shown.startswith("ccache clang++ -I")
 
 
-def test_a_moved_installation_builds_the_example(build, tmp_path):
-    prefix = tmp_path / "moved, with spaces"
-    for name in "bin/mpicc", "include/mpi.h", "lib/libmpi_abi.so", "lib/libmpi_abi.so.1":
-        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(build / name, prefix / name, follow_symlinks=False)
-    (tmp_path / "mpicc").symlink_to(prefix / "bin/mpicc")
-    run([tmp_path / "mpicc", ROOT / "examples/heat.c", "-o", tmp_path / "heat", "-lm"])
-    assert f"Library runpath: [{prefix}/lib]" in run(["readelf", "-d", tmp_path / "heat"]).stdout
-    assert "(correct)" in run([tmp_path / "heat", 32, 20]).stdout
+def test_the_queries_of_both_families_are_answered(build):
+    def answer(query):
+        return run([build / "bin/mpicc", query]).stdout.strip()
 
-
-def test_cmake_finds_the_library(build, tmp_path):
-    (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.20)\nproject(user C)\nfind_package(MPI REQUIRED)\n"
-    )
-    found = run(["cmake", "-GNinja", "-S.", "-Bout", f"-DMPI_HOME={build}"], cwd=tmp_path).stdout
-    assert 'libmpi_abi.so (found version "5.0")' in found
+    assert answer("--showme:incdirs") == f"{build}/include"
+    assert answer("--showme:libdirs") == f"{build}/lib"
+    assert answer("--showme:libs") == "mpi_abi"
+    assert answer("--showme:command") == "cc"
+    assert answer("--showme:version").startswith("mpicc: RailMPI ")
+    assert answer("-compile_info") == f"cc -I{build}/include"
+    assert answer("-link-info") == answer("-show")

@@ -1,0 +1,1 @@
+"""Makes the man pages and the bash completion from what the programs say of themselves."""
