@@ -14,12 +14,12 @@ static_assert(sizeof(long) == 8 && sizeof(void*) == 8 && sizeof(long double) == 
                   sizeof(wchar_t) == 4,
               "the table describes a 64-bit Linux");
 
-// MPI_AINT, MPI_COUNT and MPI_OFFSET allow the same operations as Fortran's integers. The standard
-// allows none on MPI_CHAR, but other libraries do and programs rely on it.
+// The standard allows no logical operation on MPI_AINT, MPI_COUNT and MPI_OFFSET, and none at all
+// on MPI_CHAR, but other libraries do and programs rely on it.
 constexpr std::array<Description, kPredefinedCount> kTable{{
-    {kAint, "MPI_AINT", C::kFortranInteger, S::kInt64},
-    {kCount, "MPI_COUNT", C::kFortranInteger, S::kInt64},
-    {kOffset, "MPI_OFFSET", C::kFortranInteger, S::kInt64},
+    {kAint, "MPI_AINT", C::kCInteger, S::kInt64},
+    {kCount, "MPI_COUNT", C::kCInteger, S::kInt64},
+    {kOffset, "MPI_OFFSET", C::kCInteger, S::kInt64},
     {kPacked, "MPI_PACKED", C::kOpaque, S::kUint8},
     {kByte, "MPI_BYTE", C::kByte, S::kUint8},
     {kChar, "MPI_CHAR", C::kCInteger, std::is_signed_v<char> ? S::kInt8 : S::kUint8},
@@ -29,7 +29,7 @@ constexpr std::array<Description, kPredefinedCount> kTable{{
     {kShort, "MPI_SHORT", C::kCInteger, S::kInt16},
     {kInt, "MPI_INT", C::kCInteger, S::kInt32},
     {kLong, "MPI_LONG", C::kCInteger, S::kInt64},
-    {kLongLong, "MPI_LONG_LONG", C::kCInteger, S::kInt64},
+    {kLongLong, "MPI_LONG_LONG_INT", C::kCInteger, S::kInt64},
     {kUnsignedChar, "MPI_UNSIGNED_CHAR", C::kCInteger, S::kUint8},
     {kUnsignedShort, "MPI_UNSIGNED_SHORT", C::kCInteger, S::kUint16},
     {kUnsigned, "MPI_UNSIGNED", C::kCInteger, S::kUint32},
@@ -50,7 +50,7 @@ constexpr std::array<Description, kPredefinedCount> kTable{{
     {kBfloat16, "MPIX_BFLOAT16", C::kFloating, S::kBfloat16},
     {kCBool, "MPI_C_BOOL", C::kLogical, S::kUint8},
     {kCxxBool, "MPI_CXX_BOOL", C::kLogical, S::kUint8},
-    {kCFloatComplex, "MPI_C_FLOAT_COMPLEX", C::kComplex, S::kFloat32, S::kFloat32},
+    {kCFloatComplex, "MPI_C_COMPLEX", C::kComplex, S::kFloat32, S::kFloat32},
     {kCDoubleComplex, "MPI_C_DOUBLE_COMPLEX", C::kComplex, S::kFloat64, S::kFloat64},
     {kCLongDoubleComplex, "MPI_C_LONG_DOUBLE_COMPLEX", C::kComplex, S::kLongDouble, S::kLongDouble},
     {kCxxFloatComplex, "MPI_CXX_FLOAT_COMPLEX", C::kComplex, S::kFloat32, S::kFloat32},

@@ -85,10 +85,8 @@ Ref<Keyval> win_create_keyval(CopyCallback on_copy, DeleteCallback on_delete) {
 
 void free_keyval(Keyval& key) {
   refuse_predefined(key, "freed");
-  if (std::exchange(key.freed, true)) {
-    fail(ErrorClass::kKeyval, "attribute key {:#x} was already freed", key.handle());
-  }
-  key.take_back();
+  // Some libraries free a key in its delete callback, and so once for each attribute.
+  if (!std::exchange(key.freed, true)) key.take_back();
 }
 
 void set_attr(Attributed& object, Keyval& key, void* value) {

@@ -18,7 +18,15 @@ std::int64_t power(std::int64_t base, std::size_t exponent) {
   return result;
 }
 
-// Tries the descending lists of factors in order, and keeps the first with the least spread.
+// Among descending lists of factors: the least spread, and then the largest small factors.
+bool more_even(const std::vector<int>& one, const std::vector<int>& other) {
+  const int spread = one.front() - one.back();
+  const int other_spread = other.front() - other.back();
+  if (spread != other_spread) return spread < other_spread;
+  return std::lexicographical_compare(other.rbegin(), other.rend(), one.rbegin(), one.rend());
+}
+
+// Tries the descending lists of factors in order, except those that spread more than the best.
 class Search {
  public:
   Search(int product, std::size_t length) : length_(length) {
@@ -37,11 +45,11 @@ class Search {
   void extend(int rest, int largest) {  // NOLINT(misc-no-recursion): at most kMostFactors deep
     const std::size_t left = length_ - factors_.size();
     if (!best_.empty() && !factors_.empty()) {
-      const int least_to_beat = factors_.front() - (best_.front() - best_.back()) + 1;
-      if (factors_.back() < least_to_beat || power(std::max(least_to_beat, 1), left) > rest) return;
+      const int least = factors_.front() - (best_.front() - best_.back());
+      if (factors_.back() < least || power(std::max(least, 1), left) > rest) return;
     }
     if (left == 0) {
-      best_ = factors_;
+      if (best_.empty() || more_even(factors_, best_)) best_ = factors_;
       return;
     }
     for (const int factor : divisors_) {

@@ -71,6 +71,24 @@ static void on_communicators(void) {
   MPI_Keyval_free(&dropped);
 }
 
+static int free_own_key(MPI_Comm comm, int key, void* value, void* state) {
+  note_deletion(comm, key, value, state);
+  return MPI_Comm_free_keyval(&key);
+}
+
+static void key_freed_by_each_attribute(void) {
+  MPI_Comm comm, copy;
+  int key;
+  MPI_Comm_create_keyval(copy_next_letter, free_own_key, &key, deleted);
+  MPI_Comm_dup(MPI_COMM_SELF, &comm);
+  MPI_Comm_set_attr(comm, key, letters);
+  MPI_Comm_dup(comm, &copy);
+  CHECK_CLASS(MPI_Comm_free(&comm), MPI_SUCCESS);
+  CHECK_CLASS(MPI_Comm_free(&copy), MPI_SUCCESS);
+  expect_deleted("ab");
+  CHECK_CLASS(MPI_Comm_free_keyval(&key), MPI_ERR_KEYVAL);
+}
+
 static void on_datatypes(void) {
   MPI_Datatype copy;
   void* value;
@@ -106,6 +124,7 @@ int main(void) {
   start_test();
   return_errors();
   on_communicators();
+  key_freed_by_each_attribute();
   on_datatypes();
   predefined();
   for (int i = 0; i < 3; ++i) {

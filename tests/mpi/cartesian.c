@@ -25,6 +25,7 @@ static void dimensions(void) {
   for (int nodes = 1; nodes <= 1000; ++nodes) check_least_spread(nodes);
   check_dims(6, 3, (int[]){0, 3, 0}, (int[]){2, 3, 1});
   check_dims(72, 2, (int[]){0, 0}, (int[]){9, 8});
+  check_dims(360, 3, (int[]){0, 0, 0}, (int[]){10, 6, 6}); /* 9, 8 and 5 spread as little. */
   check_dims(2147483647, 2, (int[]){0, 0}, (int[]){2147483647, 1});
   check_dims(1, 0, NULL, NULL);
   MPI_Dims_create(2095133040, 40, many); /* The int with the most divisors. */

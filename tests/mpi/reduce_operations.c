@@ -107,9 +107,9 @@ static void test_sized_integers(void) {
 static void test_other_integers(void) {
   CHECK_REAL(long long, MPI_LONG_LONG);
   CHECK_REAL(unsigned long long, MPI_UNSIGNED_LONG_LONG);
-  CHECK_REAL(MPI_Aint, MPI_AINT);
-  CHECK_REAL(MPI_Count, MPI_COUNT);
-  CHECK_BITS(MPI_Offset, MPI_OFFSET);
+  CHECK_INTEGER(MPI_Aint, MPI_AINT);
+  CHECK_INTEGER(MPI_Count, MPI_COUNT);
+  CHECK_INTEGER(MPI_Offset, MPI_OFFSET);
   CHECK_BITS(unsigned char, MPI_BYTE);
   CHECK_LOGIC(bool, MPI_C_BOOL);
 }

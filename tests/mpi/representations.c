@@ -196,6 +196,11 @@ static void test_fortran_kinds(void) {
   char name[MPI_MAX_OBJECT_NAME];
   OK(MPI_Type_get_name(pair, name, integers));
   CHECK(strcmp(name, "MPI_DATATYPE_NULL") == 0);
+  /* A synonym has the name of the type that it stands for. */
+  OK(MPI_Type_get_name(MPI_C_FLOAT_COMPLEX, name, integers));
+  CHECK(strcmp(name, "MPI_C_COMPLEX") == 0);
+  OK(MPI_Type_get_name(MPI_LONG_LONG, name, integers));
+  CHECK(strcmp(name, "MPI_LONG_LONG_INT") == 0);
 #endif
 }
 

@@ -85,6 +85,8 @@ static void shared_memory(MPI_Comm host, const char* apart) {
     if (each > 1) CHECK_EQUAL(other == expected, strcmp(apart, "false") == 0);
     expected = other + each;
   }
+  MPI_Win_shared_query(win, 0, &bytes, &unit, &other);
+  CHECK(bytes == 0 && (other == NULL) == (strcmp(apart, "true") == 0));
   MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &other);
   CHECK_EQUAL(bytes, size > 1 ? sizeof(int) : 0);
   MPI_Win_unlock_all(win);

@@ -84,6 +84,8 @@ class Allocation {
     cards_ = exchange(comm(), own);
     fail_together(cards_);
     parts_.members = members_from(cards_);
+    apart_ =
+        parts_.flavor != Flavor::kShared || std::ranges::all_of(cards_, &Card::wants_own_pages);
 
     attempt([&] { lay_out(); });
     if (sharers_.size() == 1) {
@@ -98,7 +100,8 @@ class Allocation {
     for (std::size_t index = 0; index < sharers_.size(); ++index) {
       Member& member = parts_.members[sharers_[index]];
       member.locks = reinterpret_cast<Locks*>(parts_.mapping.data()) + index;
-      member.base = parts_.mapping.data() + offsets_[index];
+      // An empty part has an address only as a place in a row of parts.
+      if (member.size != 0 || !apart_) member.base = parts_.mapping.data() + offsets_[index];
     }
     return std::move(parts_);
   }
@@ -130,11 +133,9 @@ class Allocation {
   // The locks come first. A part with pages of its own is in the memory nearest to its first user.
   void lay_out() {
     const Displacement page = sysconf(_SC_PAGESIZE);
-    const bool apart =
-        parts_.flavor != Flavor::kShared || std::ranges::all_of(cards_, &Card::wants_own_pages);
     auto end = static_cast<Displacement>(sharers_.size() * sizeof(Locks));
     for (const int rank : sharers_) {
-      if (apart || offsets_.empty()) end = datatype::checked_sum(end, page - 1) / page * page;
+      if (apart_ || offsets_.empty()) end = datatype::checked_sum(end, page - 1) / page * page;
       offsets_.push_back(end);
       end = datatype::checked_sum(end, cards_[rank].size);
     }
@@ -180,6 +181,8 @@ class Allocation {
   std::vector<int> sharers_;
   std::vector<Displacement> offsets_;
   std::size_t total_ = 0;
+  // Whether each part has pages of its own.
+  bool apart_ = false;
   std::vector<Card> cards_;
   std::optional<Doorbell> doorbell_;
   std::string fault_;
