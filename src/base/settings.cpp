@@ -62,14 +62,15 @@ std::size_t parse_size(std::string_view value) {
   return static_cast<std::size_t>(*size);
 }
 
-void parse_timeout(Settings& settings, std::string_view value) {
+template <std::optional<std::chrono::milliseconds> Settings::*Field>
+void set_time_limit(Settings& settings, std::string_view value) {
   constexpr double kHour = 3600e3;
   const auto time = parse_quantity(
       value, {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", kHour}},
       10'000 * kHour);
   if (!time) fail("expected a time of at most 10000h, such as 90, 2.5s, 10m or 1h");
-  settings.timeout.reset();
-  if (*time > 0) settings.timeout = std::chrono::milliseconds(std::llround(std::ceil(*time)));
+  (settings.*Field).reset();
+  if (*time > 0) settings.*Field = std::chrono::milliseconds(std::llround(std::ceil(*time)));
 }
 
 void parse_transports(Settings& settings, std::string_view value) {
@@ -164,6 +165,9 @@ constexpr std::array kSettings{
     Setting{"unexpected-limit", "SIZE", "32M", kRanks,
             "Unmatched messages that a rank stores before it makes senders wait.",
             set_size<&Settings::unexpected_limit>},
+    Setting{"port-timeout", "TIME", "10m", kRanks,
+            "How long MPI_Comm_connect waits to be accepted. 0 is no limit.",
+            set_time_limit<&Settings::port_timeout>},
     Setting{"report", "", "off", kLauncher,
             "End the job with a table of what carried its traffic, on standard error.",
             set_switch<&Settings::report>},
@@ -180,7 +184,7 @@ constexpr std::array kSettings{
             set_switch<&Settings::tag_output>},
     Setting{"timeout", "TIME", "", kLauncher,
             "End the job with status 124 after TIME: seconds, or 10m or 2h. 0 is no limit.",
-            parse_timeout},
+            set_time_limit<&Settings::timeout>},
     Setting{"ssh", "COMMAND", "ssh", kLauncher, "The command that reaches other hosts.",
             set_text<&Settings::ssh>},
 };

@@ -55,6 +55,7 @@ struct Settings {
   bool registration_cache = true;
   // Past this many bytes of unmatched messages, a rank makes senders wait for a matching receive.
   std::size_t unexpected_limit = 32 * kMiB;
+  std::optional<std::chrono::milliseconds> port_timeout = std::chrono::minutes(10);
 
   Binding bind_to = Binding::kAuto;
   std::optional<int> cpus_per_rank;

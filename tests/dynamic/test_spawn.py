@@ -27,6 +27,7 @@ def family(compile_mpi):
     [
         ("-n 2", "merge"),
         ("-n 2 --transport tcp", "merge"),
+        ("-n 2 --port-timeout 1ms", "merge"),  # Children wait for their parents regardless.
         ("-n 1 --host localhost,far,farther", "merge"),
         ("-n 2", "introduce"),
         ("-n 1", "farm"),

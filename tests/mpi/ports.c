@@ -98,10 +98,20 @@ static void join_a_stranger(void) {
   CHECK_CLASS(MPI_Comm_join(-1, &inter), MPI_ERR_ARG);
 }
 
-int main(void) {
+/* Ends only by --port-timeout. */
+static int connect_unheard(void) {
+  char port[MPI_MAX_PORT_NAME];
+  MPI_Comm inter;
+  MPI_Open_port(MPI_INFO_NULL, port);
+  CHECK_CLASS(MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter), MPI_ERR_PORT);
+  return finish_test();
+}
+
+int main(int argc, char** argv) {
   MPI_Comm parent = MPI_COMM_WORLD;
   start_test();
   return_errors();
+  if (argc > 1 && strcmp(argv[1], "unheard") == 0) return connect_unheard();
   MPI_Comm_get_parent(&parent);
   CHECK(parent == MPI_COMM_NULL);
   connect_by_service_name();

@@ -31,3 +31,9 @@ def test_program(mpiexec, compile_mpi, program, ranks, abi, settings):
 def test_100000_requests_and_10000_communicators(mpiexec, compile_mpi):
     job = mpiexec("-n", 2, compile_mpi(Path(__file__).with_name("many_objects.c")), 50)
     assert (job.stdout, job.stderr) == ("", "")
+
+
+def test_a_client_that_nobody_accepts_gives_up(mpiexec, compile_mpi):
+    program = compile_mpi(Path(__file__).with_name("ports.c"))
+    job = mpiexec("-n", 2, "--port-timeout", "50ms", program, "unheard")
+    assert (job.stdout, job.stderr) == ("", "")

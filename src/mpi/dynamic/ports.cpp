@@ -26,38 +26,8 @@ Bytes swap_at_port(const Venue& venue, Topic side, const Bytes& ours) {
   Timer deadline(runtime->process->loop(), [&] {
     runtime->process->bootstrap().ask({Topic::kGiveUp, venue.port, ours}, [](const Reply&) {});
   });
-  if (venue.timeout) deadline.start(std::chrono::seconds(*venue.timeout));
+  if (venue.timeout) deadline.start(*venue.timeout);
   return ask_launcher({side, venue.port, ours});
-}
-
-Ref<Comm> link_groups(Topic side, const AtRoot<Venue>& find_venue, int root, Comm& comm) {
-  const Ref<Comm> held(comm);
-  // Others may be queueing at the program's port, so the two roots go on at one of their own.
-  std::optional<PrivatePort> own_port;
-  const Bytes introduction = from_root(comm, root, [&] {
-    const Venue venue = find_venue();
-    ByteWriter ours;
-    ours.put_text(side == Topic::kAccept ? own_port.emplace().name() : "");
-    for (const engine::Identity& member : identities_of(comm.local())) ours.put(member);
-    return swap_at_port(venue, side, ours.take());
-  });
-
-  ByteReader theirs(introduction);
-  const std::string their_port(theirs.get_text());
-  std::vector<engine::Identity> members;
-  while (!theirs.rest().empty()) members.push_back(theirs.get<engine::Identity>());
-  const Ref<Group> remote = group_known_as(members);
-  if (const int shared = group_intersection(*remote, comm.local())->size(); shared != 0) {
-    fail(ErrorClass::kComm, "the two groups have {} members in common", shared);
-  }
-
-  const engine::ContextId context =
-      agree_on_context(comm, root, [&](const Ballot& own_ballot, Ballot& other_ballot) {
-        const Bytes reply = swap_at_port({own_port ? own_port->name() : their_port}, side,
-                                         bootstrap::copy_of(bytes_of(own_ballot)));
-        other_ballot = ByteReader(reply).get<Ballot>();
-      });
-  return make<Comm>(Ref(comm.local()), remote, context, *comm.errhandler);
 }
 
 // Moves all of `bytes` by `call`, which is a send or a receive that does not block.
@@ -92,7 +62,7 @@ Venue venue_of(std::string_view port, const Info* hints) {
     if (!seconds) {
       fail(ErrorClass::kInfoValue, "timeout is {}, not a number of seconds", in_quotes(*text));
     }
-    venue.timeout = static_cast<int>(*seconds);
+    venue.timeout = std::chrono::seconds(*seconds);
   }
   return venue;
 }
@@ -123,6 +93,36 @@ Bytes from_root(Comm& comm, int root, const AtRoot<Bytes>& work) {
   return Reply::unpack(packed).value();
 }
 
+Ref<Comm> link_groups(Topic side, const AtRoot<Venue>& find_venue, int root, Comm& comm) {
+  const Ref<Comm> held(comm);
+  // Others may be queueing at the program's port, so the two roots go on at one of their own.
+  std::optional<PrivatePort> own_port;
+  const Bytes introduction = from_root(comm, root, [&] {
+    const Venue venue = find_venue();
+    ByteWriter ours;
+    ours.put_text(side == Topic::kAccept ? own_port.emplace().name() : "");
+    for (const engine::Identity& member : identities_of(comm.local())) ours.put(member);
+    return swap_at_port(venue, side, ours.take());
+  });
+
+  ByteReader theirs(introduction);
+  const std::string their_port(theirs.get_text());
+  std::vector<engine::Identity> members;
+  while (!theirs.rest().empty()) members.push_back(theirs.get<engine::Identity>());
+  const Ref<Group> remote = group_known_as(members);
+  if (const int shared = group_intersection(*remote, comm.local())->size(); shared != 0) {
+    fail(ErrorClass::kComm, "the two groups have {} members in common", shared);
+  }
+
+  const engine::ContextId context =
+      agree_on_context(comm, root, [&](const Ballot& own_ballot, Ballot& other_ballot) {
+        const Bytes reply = swap_at_port({own_port ? own_port->name() : their_port}, side,
+                                         bootstrap::copy_of(bytes_of(own_ballot)));
+        other_ballot = ByteReader(reply).get<Ballot>();
+      });
+  return make<Comm>(Ref(comm.local()), remote, context, *comm.errhandler);
+}
+
 PrivatePort::PrivatePort() : name_(open_port(nullptr)) {}
 
 PrivatePort::~PrivatePort() {
@@ -140,8 +140,14 @@ Ref<Comm> comm_accept(const AtRoot<Venue>& venue, int root, Comm& comm) {
   return link_groups(Topic::kAccept, venue, root, comm);
 }
 
-Ref<Comm> comm_connect(const AtRoot<Venue>& venue, int root, Comm& comm) {
-  return link_groups(Topic::kConnect, venue, root, comm);
+// MPI has a client give up in the end, but not a server.
+Ref<Comm> comm_connect(const AtRoot<Venue>& find_venue, int root, Comm& comm) {
+  const auto with_timeout = [&] {
+    Venue venue = find_venue();
+    if (!venue.timeout) venue.timeout = runtime->process->settings().port_timeout;
+    return venue;
+  };
+  return link_groups(Topic::kConnect, with_timeout, root, comm);
 }
 
 // Each end offers a port, and they meet at the one whose name comes first.

@@ -1,6 +1,7 @@
 // Ports, service names, and the joining of two groups that have no communicator in common.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -17,8 +18,8 @@ using AtRoot = std::function<T()>;
 // Where the root of one group meets that of another.
 struct Venue {
   std::string port;
-  // In seconds. Without one the wait lasts for as long as the port is open.
-  std::optional<int> timeout{};
+  // Without one the wait lasts for as long as the port is open.
+  std::optional<std::chrono::milliseconds> timeout{};
 };
 
 Venue venue_of(std::string_view port, const Info* hints);
@@ -28,6 +29,9 @@ Bytes ask_launcher(const bootstrap::Question&);
 
 // Collective. Every member gets what `work` returns at the root, or throws what it throws there.
 Bytes from_root(Comm&, int root, const AtRoot<Bytes>& work);
+
+// Collective. Accepts or connects, by `side`.
+Ref<Comm> link_groups(bootstrap::Topic side, const AtRoot<Venue>&, int root, Comm&);
 
 // A port of the library's own.
 class PrivatePort : Pinned {

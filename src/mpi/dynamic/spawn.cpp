@@ -77,7 +77,8 @@ void meet_parent() {
   const auto venue = [] {
     return Venue{std::string(bytes_text(ask_launcher({bootstrap::Topic::kParent})))};
   };
-  Ref<Comm>& parent = *parent_comm = comm_connect(venue, 0, *find<Comm>(dialect().comm_world));
+  Ref<Comm>& parent = *parent_comm =
+      link_groups(bootstrap::Topic::kConnect, venue, 0, *find<Comm>(dialect().comm_world));
   parent->name = "MPI_COMM_PARENT";
   parent->hand_out();
 }
