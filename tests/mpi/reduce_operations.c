@@ -107,11 +107,17 @@ static void test_sized_integers(void) {
 static void test_other_integers(void) {
   CHECK_REAL(long long, MPI_LONG_LONG);
   CHECK_REAL(unsigned long long, MPI_UNSIGNED_LONG_LONG);
-  CHECK_INTEGER(MPI_Aint, MPI_AINT);
-  CHECK_INTEGER(MPI_Count, MPI_COUNT);
-  CHECK_INTEGER(MPI_Offset, MPI_OFFSET);
+  CHECK_REAL(MPI_Aint, MPI_AINT);
+  CHECK_REAL(MPI_Count, MPI_COUNT);
+  CHECK_BITS(MPI_Offset, MPI_OFFSET);
   CHECK_BITS(unsigned char, MPI_BYTE);
+}
+
+static void test_logic(void) {
   CHECK_LOGIC(bool, MPI_C_BOOL);
+  CHECK_LOGIC(MPI_Aint, MPI_AINT);
+  CHECK_LOGIC(MPI_Count, MPI_COUNT);
+  CHECK_LOGIC(MPI_Offset, MPI_OFFSET);
 }
 
 static void test_others(void) {
@@ -155,6 +161,7 @@ int main(void) {
   test_longs();
   test_sized_integers();
   test_other_integers();
+  test_logic();
   test_others();
   test_local();
   return finish_test();
