@@ -60,7 +60,7 @@ class _Entry:
             steps += [*self._reads(), *self._call_and_stores(), "return MPI_SUCCESS;"]
             body = ["try {", *_indent(steps), "} catch (...) {", f"  return {self._report()};", "}"]
         if "unlocked" not in function.flags:
-            body.insert(0, "const mpi::Turn turn;")
+            body.insert(0, f'const mpi::Turn turn("{function.name}");')
         lines = _indent([*(f"static_cast<void>({name});" for name in unused), *body])
         alias = f'[[gnu::weak, gnu::alias("P{function.name}")]] {function.prototype()};'
         return "\n".join([f"{function.prototype('P')} {{", *lines, "}", alias, ""])

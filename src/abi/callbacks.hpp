@@ -3,6 +3,7 @@
 
 #include "abi/values.hpp"
 #include "mpi/attributes.hpp"
+#include "mpi/current_call.hpp"
 #include "mpi/errhandler.hpp"
 
 namespace railmpi::abi {
@@ -14,6 +15,7 @@ template <typename Length>
 datatype::UserFunction user_function(const char* name, ReduceFunction<Length>* function) {
   const auto invoke = [](const datatype::UserFunction& user, const void* in, void* inout,
                          datatype::Count count) {
+    const mpi::KeptCall call;
     auto length = static_cast<Length>(count);
     auto type = Traits::to_handle<MPI_Datatype>(static_cast<mpi::Handle>(user.type_handle));
     reinterpret_cast<ReduceFunction<Length>*>(user.function)(const_cast<void*>(in), inout, &length,
@@ -40,6 +42,7 @@ mpi::CopyCallback copy_callback(int (*function)(CHandle, int, void*, void*, void
   const bool duplicates =
       reinterpret_cast<void*>(function) == reinterpret_cast<void*>(MPI_COMM_DUP_FN);
   return [=](mpi::Handle owner, mpi::Handle key, void* value, std::optional<void*>& copy) {
+    const mpi::KeptCall call;
     void* made = value;
     int keep = duplicates ? 1 : 0;
     const int code = duplicates ? MPI_SUCCESS
@@ -54,6 +57,7 @@ template <typename CHandle>
 mpi::DeleteCallback delete_callback(int (*function)(CHandle, int, void*, void*), void* state) {
   if (function == nullptr) return {};
   return [=](mpi::Handle owner, mpi::Handle key, void* value) {
+    const mpi::KeptCall call;
     return function(Traits::to_handle<CHandle>(owner), static_cast<int>(key), value, state);
   };
 }

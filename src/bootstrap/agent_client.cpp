@@ -121,8 +121,7 @@ class AgentClient final : public Bootstrap {
   void finalize(const std::vector<Traffic>& traffic) override {
     watch_.reset();
     if (has_asked_) take_leave();
-    report_.add_rank(host_of(static_cast<int>(job_.self.rank)), traffic);
-    agent_.ask(Request::kFinalize, report_.pack());
+    agent_.ask(Request::kFinalize, report_of(traffic));
     // Otherwise the agent might hear of this process's exit first.
     while (agent_.await().first.question != 0) continue;
   }
@@ -141,10 +140,25 @@ class AgentClient final : public Bootstrap {
       in_barrier_ = false;
       return;
     }
+    if (answer.question == kRollCall) return tell_status();
     agent_.ask(Request::kReplyTaken);
     if (const auto open = open_questions_.extract(answer.question)) {
       open.mapped()(Reply::unpack(SealedView(table).bytes()));
     }
+  }
+
+  Bytes report_of(const std::vector<Traffic>& traffic) const {
+    Report report = report_;
+    report.add_rank(host_of(static_cast<int>(job_.self.rank)), traffic);
+    return report.pack();
+  }
+
+  void tell_status() const {
+    RankStatus status;
+    status.state = RankStatus::State::kInInit;
+    if (witness.status) status = witness.status();
+    const Bytes report = report_of(witness.traffic ? witness.traffic() : std::vector<Traffic>());
+    agent_.ask(Request::kStatus, ByteWriter().put_sized(report).put_raw(status.pack()).view());
   }
 
   // mpiexec must know before other jobs see our connections close.
@@ -164,7 +178,8 @@ class AgentClient final : public Bootstrap {
   AgentConnection agent_;
   SealedView roster_file_;
   Roster roster_;
-  Report report_;
+  // What it has before any traffic.
+  const Report report_;
   Job job_;
   std::optional<SealedView> cards_;
   std::optional<Watch> watch_;

@@ -35,8 +35,11 @@ Ticket Ticket::parse(std::string_view text) {
 
 std::string Ticket::text() const { return to_hex(bytes_of(*this)); }
 
-AgentAddress::AgentAddress(std::uint64_t socket_number) {
-  const std::string name = fmt::format("railmpi-agent-{:016x}", socket_number);
+AgentAddress::AgentAddress(std::uint64_t socket_number)
+    : AgentAddress(fmt::format("railmpi-agent-{:016x}", socket_number)) {}
+
+AgentAddress::AgentAddress(std::string_view name) {
+  name = name.substr(0, sizeof address.sun_path - 1);
   address.sun_family = AF_UNIX;
   name.copy(&address.sun_path[1], name.size());
   size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());

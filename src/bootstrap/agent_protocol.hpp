@@ -18,7 +18,7 @@
 namespace railmpi::bootstrap {
 
 // Covers this protocol, and the one between mpiexec and its agents.
-inline constexpr std::uint32_t kLaunchVersion = 1;
+inline constexpr std::uint32_t kLaunchVersion = 2;
 
 inline constexpr const char* kAgentVariable = "RAILMPI_AGENT";
 
@@ -35,6 +35,8 @@ struct Ticket {
 
 struct AgentAddress {
   explicit AgentAddress(std::uint64_t socket_number);
+  // Any other name in the abstract namespace.
+  explicit AgentAddress(std::string_view name);
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
 
   sockaddr_un address{};
@@ -58,7 +60,11 @@ enum class Request : std::uint8_t {
   kAbort,       // status, reason. Never answered.
   kQuestion,    // a number other than zero, Question. Answered at any time, with the Reply.
   kReplyTaken,  // The next reply may come.
+  kStatus,      // Report so far, RankStatus. Only after an Answer to kRollCall.
 };
+
+// As Answer::question, it asks for a kStatus. It comes only after the exchange, and one at a time.
+inline constexpr std::uint64_t kRollCall = UINT64_MAX;
 
 // Every answer is one of these, and some bring a sealed table.
 struct Answer {

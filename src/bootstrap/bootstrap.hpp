@@ -13,6 +13,7 @@
 #include "base/identity.hpp"
 #include "base/settings.hpp"
 #include "bootstrap/question.hpp"
+#include "bootstrap/rank_status.hpp"
 #include "fabric/finding.hpp"
 
 namespace railmpi::bootstrap {
@@ -80,6 +81,12 @@ class Bootstrap : Pinned {
   virtual void fail_to_start(std::string_view /*reason*/) {}
   // Ends the whole job. An empty `reason` stands for the program's own call of MPI_Abort.
   [[noreturn]] virtual void abort(int status, std::string_view reason) = 0;
+
+  // Called from the event loop, once set, when the launcher wants to know how this rank is doing.
+  struct Witness {
+    std::function<RankStatus()> status;
+    std::function<std::vector<Traffic>()> traffic;
+  } witness;
 };
 
 // Joins the job of whichever launcher started this process, or makes a job of one rank.

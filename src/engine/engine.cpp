@@ -74,7 +74,7 @@ void Engine::settle_with_guests() {
 void Engine::finish() {
   settle_with_guests();
   bootstrap_.enter_barrier();
-  wait_until([&] { return !bootstrap_.in_barrier(); });
+  wait_until([&] { return !bootstrap_.in_barrier(); }, WantsOnly<Want::Kind::kTheEnd>());
   finished_ = true;
   tend_timer_.stop();
   connector_.stop_complaining();

@@ -16,6 +16,7 @@
 #include "engine/summons.hpp"
 #include "engine/task.hpp"
 #include "engine/turns.hpp"
+#include "engine/waits.hpp"
 
 namespace railmpi::engine {
 
@@ -85,15 +86,18 @@ class Engine final : Pinned, private ChannelEvents {
     if (!progress()) idler_.give_way();
   }
 
-  template <typename Condition>
-  [[gnu::always_inline]] void wait_until(Condition&& condition) {
+  // `describe` adds what would end the wait to a list of Wants, if anyone asks.
+  template <typename Condition, typename Describe = WantsOnly<Want::Kind::kUnknown>>
+  [[gnu::always_inline]] void wait_until(Condition&& condition, Describe describe = {}) {
     if (condition()) return;
     shm_.set_waiting(true);
     Idler::Spell spell;
+    std::unique_ptr<Wait> long_wait;
     do {
       if (progress()) {
         spell = {};
       } else if (idler_.should_sleep(spell)) [[unlikely]] {
+        if (!long_wait) long_wait = waits_.enter(spell.start.value_or(Instant()), describe);
         sleep();
       }
       if (turns_ != nullptr) [[unlikely]] {
@@ -103,8 +107,13 @@ class Engine final : Pinned, private ChannelEvents {
     shm_.set_waiting(false);
   }
   [[gnu::always_inline]] void wait(const Request& request) {
-    wait_until([&] { return request.done(); });
+    wait_until([&] { return request.done(); },
+               [&request](Wants& wants) { wants.push_back(Want::of(request)); });
   }
+
+  // For a callback of the event loop.
+  Waits& waits() { return waits_; }
+  Inspection inspect();
 
   // A task is detached before it is destroyed.
   void attach(Task& task);
@@ -142,6 +151,9 @@ class Engine final : Pinned, private ChannelEvents {
   void keep(Peer& peer, transport::Connection* from, const Arrival& arrival, ByteView frame);
   void discard(Message& message);
   void throttle(Peer& peer, bool on);
+
+  // waits.cpp
+  bool is_at_rest();
 
   // progress.cpp
   bool move_data();
@@ -183,6 +195,7 @@ class Engine final : Pinned, private ChannelEvents {
   Outbox outbox_;
   Timer tend_timer_;
   Tasks tasks_;
+  Waits waits_;
   Turns* turns_ = nullptr;
   std::function<bool(Duration)> sleep_without_turn_;
   bool on_service_thread_ = false;

@@ -47,6 +47,10 @@ class Matcher {
   void for_each_message(Visit&& visit) {
     any_source_and_tag_.for_each(visit);
   }
+  template <typename Visit>
+  void for_each_receive(Visit&& visit) {
+    receives_.for_each(visit);
+  }
 
  private:
   struct PatternOf {

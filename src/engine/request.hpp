@@ -67,6 +67,7 @@ class Request : public ListNode<> {
   friend class Outbox;
   friend class RendezvousReceiver;
   friend class RendezvousSender;
+  friend struct Want;
 
   enum class Stage : std::uint8_t {
     kDone,

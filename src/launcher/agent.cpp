@@ -85,6 +85,7 @@ class Agent : Pinned {
       case Order::kCards: return server().deliver_cards(reader.rest());
       case Order::kRelease: return server().release_barrier();
       case Order::kReply: return server().deliver_reply(reader);
+      case Order::kCallRoll: return server().call_roll(reader.get<std::uint64_t>());
       case Order::kInput: return feed_rank_zero(reader.rest());
       case Order::kOutputTaken: {
         RankOutput& output = outputs_.at(static_cast<std::size_t>(reader.get<Stream>()));

@@ -15,6 +15,8 @@
 #include "launcher/running_job.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/spawn_plan.hpp"
+#include "launcher/status_socket.hpp"
+#include "launcher/status_text.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -119,6 +121,7 @@ class Coordinator : Pinned {
 
   void on_joined(Job& job) {
     if (job.stillborn) return;
+    inquiry_.enter_job(*job.running);
     ledger_.enter_job(job.running->number(), job.running->roster());
     if (!job.tell_parent) return;
     ledger_.count_ranks(job.running->roster());
@@ -137,6 +140,8 @@ class Coordinator : Pinned {
       input_taken(reader.get<std::uint64_t>());
     } else if (event == Event::kQuestion) {
       answer(job, reader);
+    } else if (event == Event::kRoll) {
+      inquiry_.take_roll(*job.running, reader);
     } else if (event == Event::kNotice) {
       const std::string_view code = reader.get_text();
       if (code.empty() || noticed_.emplace(code).second) say(reader.get_text());
@@ -160,6 +165,14 @@ class Coordinator : Pinned {
     } else {
       broker_.ask({job.running->number(), static_cast<std::uint32_t>(rank)}, question, on_reply);
     }
+  }
+
+  std::vector<RunningJob*> running_jobs() const {
+    std::vector<RunningJob*> running;
+    for (const auto& [ordinal, job] : jobs_) {
+      if (!job.running->is_over()) running.push_back(job.running.get());
+    }
+    return running;
   }
 
   void acknowledge_output() {
@@ -250,6 +263,15 @@ class Coordinator : Pinned {
     }
   }
 
+  // Only an MPI program has anything to tell.
+  void say_status_and_time_out() {
+    if (!first_job().has_called_init() || culprit_) return time_out();
+    inquiry_.ask([this](const JobStatus& status) {
+      if (!culprit_ && !running_jobs().empty()) console_.say(status_text(status));
+      time_out();
+    });
+  }
+
   void time_out() {
     if (!interrupted_) interrupted_ = loop_.now();
     const std::chrono::duration<double> limit = plan_.settings.timeout.value_or(0ms);
@@ -304,11 +326,13 @@ class Coordinator : Pinned {
   bootstrap::Broker broker_;
   std::set<std::string> noticed_;
   Ledger ledger_;
+  Inquiry inquiry_{loop_, plan_, ledger_, [this] { return running_jobs(); }};
+  StatusServer status_server_{loop_, inquiry_};
 
   // The fault that ended the jobs, and the first failure of a spawned job that ended no other.
   std::optional<Outcome> culprit_;
   Outcome retired_;
-  Timer timeout_{loop_, [this] { time_out(); }};
+  Timer timeout_{loop_, [this] { say_status_and_time_out(); }};
   std::optional<Instant> interrupted_;
   bool verdict_said_ = false;
 };

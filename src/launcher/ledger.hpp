@@ -18,6 +18,8 @@ class Ledger {
   void add(std::uint32_t number, ByteView packed_report);
 
   bool has_entries() const { return report_.ranks_counted() > 0; }
+  const bootstrap::Report& report() const { return report_; }
+  const std::vector<std::string>& host_names() const { return host_names_; }
   std::string table() const { return report_.table(host_names_, ranks_); }
   void write_to(const bootstrap::ReportFile& file) const {
     file.write(report_, host_names_, ranks_);

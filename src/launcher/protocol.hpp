@@ -38,6 +38,7 @@ enum class Order : std::uint8_t {
   kReply,        // rank, question number, Reply
   kSignal,       // number
   kStop,         // number, and the Duration after which whatever is left is killed
+  kCallRoll,     // a number for the kRoll that answers it
 };
 
 // From an agent.
@@ -53,6 +54,7 @@ enum class Event : std::uint8_t {
   kVanished,    // rank: its MPI program has gone without MPI_Finalize
   kExit,        // RankExit
   kFailure,     // exit status, line
+  kRoll,        // its number, Report so far, then rank and RankStatus for each rank here
   kDone,        // Report. The last message: no process is left.
 };
 

@@ -60,7 +60,31 @@ std::string RankServer::ticket_for(int rank) const {
   return ticket.text();
 }
 
-void RankServer::deliver_cards(ByteView table) { answer_all(bootstrap::seal(table)); }
+void RankServer::deliver_cards(ByteView table) {
+  answer_all(bootstrap::seal(table));
+  for (Caller& caller : callers_) caller.has_cards = caller.seat != nullptr;
+}
+
+void RankServer::call_roll(std::uint64_t number) {
+  roll_call_.emplace(loop_, number, report_, send_);
+  for (const auto& [rank, seat] : seats_) {
+    const auto state = state_of(seat);
+    roll_call_->enter(rank, seat.process, state);
+    if (state != bootstrap::RankStatus::State::kSilent || seat.caller->owed_status) continue;
+    seat.caller->owed_status = number;
+    send_answer(seat.caller->inlet.fd(), {.question = bootstrap::kRollCall}, {});
+  }
+  roll_call_->all_entered();
+}
+
+// kSilent for a rank that can be asked.
+bootstrap::RankStatus::State RankServer::state_of(const Seat& seat) {
+  using State = bootstrap::RankStatus::State;
+  if (seat.exited || (seat.in_round && seat.caller == nullptr)) return State::kExited;
+  if (seat.caller == nullptr) return seat.rounds == 0 ? State::kBeforeInit : State::kFinalized;
+  if (is_stopped(seat.process)) return State::kStopped;
+  return seat.caller->has_cards ? State::kSilent : State::kInInit;
+}
 
 void RankServer::deliver_reply(ByteReader order) {
   Caller* caller = seats_.at(order.get<int>()).caller;
@@ -181,6 +205,11 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
     case Request::kReplyTaken:
       if (!caller.replies.empty()) caller.replies.pop_front();
       return send_next_reply(caller);
+    case Request::kStatus:
+      if (roll_call_ && std::exchange(caller.owed_status, {}) == roll_call_->number()) {
+        roll_call_->take_answer(seat.rank, ByteReader(payload));
+      }
+      return;
     case Request::kFinalize:
       report_.add_packed(payload);
       seat.in_round = false;

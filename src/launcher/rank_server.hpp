@@ -12,6 +12,7 @@
 #include "bootstrap/table.hpp"
 #include "launcher/frames.hpp"
 #include "launcher/protocol.hpp"
+#include "launcher/roll_call.hpp"
 #include "launcher/stream.hpp"
 
 namespace railmpi::launcher {
@@ -26,6 +27,7 @@ class RankServer : Pinned {
   void deliver_cards(ByteView table);
   void release_barrier() { answer_all({}); }
   void deliver_reply(ByteReader order);
+  void call_roll(std::uint64_t number);
   RankExit rank_exited(int rank, int wait_status);
 
   const bootstrap::Report& report() const { return report_; }
@@ -41,6 +43,9 @@ class RankServer : Pinned {
     Seat* seat = nullptr;  // from its MPI_Init to its MPI_Finalize
     // By question. Only the first has been sent, so the socket never fills.
     std::deque<std::pair<std::uint64_t, Bytes>> replies;
+    bool has_cards = false;
+    // The roll call that it has yet to answer.
+    std::optional<std::uint64_t> owed_status;
   };
 
   struct Seat {
@@ -60,6 +65,7 @@ class RankServer : Pinned {
   void serve(Caller& caller, bootstrap::Request request, ByteView payload);
   void add_cards(int rank, ByteReader request);
   static void send_next_reply(const Caller& caller);
+  static bootstrap::RankStatus::State state_of(const Seat& seat);
   bool is_last_to_arrive();
   void answer_all(const Fd& table);
 
@@ -81,6 +87,7 @@ class RankServer : Pinned {
   ByteWriter cards_;
   std::set<std::string, std::less<>> warned_;
   bootstrap::Report report_;
+  std::optional<RollCall> roll_call_;
 };
 
 }  // namespace railmpi::launcher

@@ -60,6 +60,7 @@ void RunningJob::on_greeting() {
   for (int host = 0; host < host_count(); ++host) {
     hosts_[host].link->send(Order::kLaunch, ByteWriter().put(host).put_raw(launch).view());
   }
+  launched_ = true;
   listener_.on_launch();
 }
 
@@ -94,6 +95,7 @@ void RunningJob::on_event(int host, Event event, ByteReader reader) {
     case Event::kInputTaken:
     case Event::kNotice:
     case Event::kQuestion:
+    case Event::kRoll:
     case Event::kDone: return listener_.on_event(event, reader);
   }
 }

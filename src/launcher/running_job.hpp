@@ -20,7 +20,7 @@ class RunningJob : Pinned {
     std::function<void()> on_joined;
     // The verdict is final.
     std::function<void()> on_fault;
-    // What concerns more than this job: kInputTaken, kNotice, kQuestion and kDone.
+    // What concerns more than this job: kInputTaken, kNotice, kQuestion, kRoll and kDone.
     std::function<void(Event, ByteReader)> on_event;
   };
 
@@ -35,7 +35,12 @@ class RunningJob : Pinned {
   void process_ended(pid_t process, int wait_status);
   void stop(int number, Duration grace);
 
+  bool is_launched() const { return launched_; }
+  bool has_called_init() const { return round_ > 0; }
+  // Its agent there has ranks to see to.
+  bool runs_on(int host) const { return launched_ && hosts_[host].link->is_working(); }
   bool is_over() const;
+  int first_tag() const { return first_tag_; }
   // The job's number in its ranks' names.
   std::uint32_t number() const { return plan_.launch.job + static_cast<std::uint32_t>(round_); }
   const bootstrap::Roster& roster() const { return roster_; }
@@ -75,6 +80,7 @@ class RunningJob : Pinned {
 
   Verdict verdict_{loop_, roster_, [this] { listener_.on_fault(); }};
   Timer agent_deadline_{loop_, [this] { abandon_agents(); }};
+  bool launched_ = false;
   bool stopping_ = false;
 };
 

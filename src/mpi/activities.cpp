@@ -12,6 +12,7 @@ class Transfer : public Activity {
       : buffer_(data.buffer), datatype_(data.keep()), rank_(rank), tag_(tag), comm_(comm) {}
 
   bool done() final { return request_.done(); }
+  engine::Want want() const final { return engine::Want::of(request_); }
   void cancel() final {
     if (!done()) runtime->engine->cancel(request_);
   }
@@ -76,6 +77,10 @@ class Exchange final : public Activity {
     send_.start();
   }
   bool done() override { return send_.done() && receive_.done(); }
+  engine::Want want() const override {
+    const engine::Want incoming = receive_.want();
+    return incoming.kind == engine::Want::Kind::kUnknown ? send_.want() : incoming;
+  }
   Status status() const override { return receive_.status(); }
   // Half of an exchange cannot be reported as cancelled, so it always runs to its end.
   void cancel() override {}

@@ -16,6 +16,13 @@ void CollectiveActivity::start() {
   run_until_blocked();
 }
 
+// Any member may hold it up, through others that pass its data on in whatever call they are.
+engine::Want CollectiveActivity::want() const {
+  if (!running_ || linked()) return {};
+  return {engine::Want::Kind::kMembers,
+          {schedule_->team().context, engine::kAnySource, engine::kAnyTag}};
+}
+
 void CollectiveActivity::conclude(bool watches) {
   schedule_->check();
   if (!persistent_ && !watches) runtime->schedules.give_back(std::move(schedule_));

@@ -29,6 +29,7 @@ class CollectiveActivity : public Activity, private engine::Task, private engine
 
   void start() final;
   bool done() final { return !running_; }
+  engine::Want want() const final;
   void conclude(bool watches) override;
   Status status() const final { return {}; }
   void cancel() final;

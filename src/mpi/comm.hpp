@@ -11,6 +11,7 @@
 #include "mpi/errhandler.hpp"
 #include "mpi/group.hpp"
 #include "mpi/info.hpp"
+#include "mpi/live_comms.hpp"
 #include "mpi/topology.hpp"
 
 namespace railmpi::mpi {
@@ -82,6 +83,7 @@ class Comm final : public ErrorOwner {
   int partner_count_ = team.partners();
   engine::PeerId first_peer_ = 0;
   const engine::PeerList* scattered_ = nullptr;
+  LiveComm live_{*this};
 };
 
 inline int comm_size(const Comm& comm) { return comm.size(); }

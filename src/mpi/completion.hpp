@@ -99,6 +99,20 @@ bool any_active(const Requests& requests) {
   return any;
 }
 
+[[gnu::always_inline]] inline void wait_for(engine::Engine& engine, const Request& request) {
+  engine.wait_until([&] { return request.done(); },
+                    [&request](engine::Wants& wants) { wants.push_back(request.want()); });
+}
+
+template <typename Requests>
+auto wants_of(const Requests& requests) {
+  return [&requests](engine::Wants& wants) {
+    for (int i = 0; i < requests.size(); ++i) {
+      if (const Request* request = active(requests, i)) wants.push_back(request->want());
+    }
+  };
+}
+
 // kUndefined if there is none.
 template <typename Requests>
 int first_done(const Requests& requests) {
@@ -148,7 +162,7 @@ template <typename Requests, typename Statuses>
   Request* request = completion::active(one, 0);
   if (request == nullptr) return completion::set_empty(status, 0);
   const EngineAccess engine;
-  engine->wait_until([&] { return request->done(); });
+  completion::wait_for(*engine, *request);
   completion::finish_one(one, 0, *request, status);
 }
 
@@ -171,10 +185,12 @@ void waitany(const Requests& requests, int& index, const Statuses& status) {
   index = kUndefined;
   if (!completion::any_active(requests)) return completion::set_empty(status, 0);
   const EngineAccess engine;
-  engine->wait_until([&] {
-    index = completion::first_done(requests);
-    return index != kUndefined;
-  });
+  engine->wait_until(
+      [&] {
+        index = completion::first_done(requests);
+        return index != kUndefined;
+      },
+      completion::wants_of(requests));
   completion::finish_one(requests, index, *requests[index], status);
 }
 
@@ -200,7 +216,7 @@ void waitall(const Requests& requests, const Statuses& statuses) {
   Failures failures;
   for (int i = 0; i < requests.size(); ++i) {
     if (Request* request = completion::active(requests, i)) {
-      engine->wait_until([&] { return request->done(); });
+      completion::wait_for(*engine, *request);
       completion::finish_among_many(requests, i, *request, statuses, i, failures);
     } else {
       completion::set_empty(statuses, i);
@@ -226,7 +242,8 @@ void waitsome(const Requests& requests, int& count, std::span<int> indices,
   const EngineAccess engine;
   // So that a request that is always ready starves no other.
   engine->progress();
-  engine->wait_until([&] { return completion::first_done(requests) != kUndefined; });
+  engine->wait_until([&] { return completion::first_done(requests) != kUndefined; },
+                     completion::wants_of(requests));
   completion::finish_some(requests, count, indices, statuses);
 }
 

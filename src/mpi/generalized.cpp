@@ -9,6 +9,7 @@ namespace {
 // Takes a copy of the callback: it may complete its own request, and so let another thread free it.
 template <typename Callback, typename... Args>
 int call_back(Callback callback, Args&&... args) {  // NOLINT(performance-unnecessary-value-param)
+  const KeptCall call;
   const auto pause = pause_turn();
   return callback(std::forward<Args>(args)...);
 }

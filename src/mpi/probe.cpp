@@ -4,9 +4,12 @@ namespace railmpi::mpi {
 namespace {
 
 template <typename Look>
-void search(engine::Engine& engine, Patience patience, Look found) {
+void search(engine::Engine& engine, const engine::Envelope& pattern, Patience patience,
+            Look found) {
   if (patience == Patience::kWait) {
-    engine.wait_until(found);
+    engine.wait_until(found, [&pattern](engine::Wants& wants) {
+      wants.push_back({engine::Want::Kind::kProbe, pattern});
+    });
   } else if (!found()) {
     engine.poll();
     found();
@@ -20,7 +23,7 @@ std::optional<Status> look_for_message(int source, int tag, Comm& comm, Patience
   const engine::Envelope pattern = comm.incoming(source, tag);
   const EngineAccess engine;
   std::optional<engine::Arrival> arrival;
-  search(*engine, patience, [&] {
+  search(*engine, pattern, patience, [&] {
     arrival = engine->probe(pattern);
     return arrival.has_value();
   });
@@ -32,10 +35,11 @@ Ref<Message> claim_message(int source, int tag, Comm& comm, Patience patience) {
   if (source == kProcNull) return Ref(*find<Message>(dialect().message_no_proc));
   // Another thread may free it during the wait.
   const Ref<Comm> held(comm);
+  const engine::Envelope pattern = comm.incoming(source, tag);
   const EngineAccess engine;
   engine::Message* claimed = nullptr;
-  search(*engine, patience, [&] {
-    claimed = engine->claim(comm.incoming(source, tag));
+  search(*engine, pattern, patience, [&] {
+    claimed = engine->claim(pattern);
     return claimed != nullptr;
   });
   if (claimed == nullptr) return {};

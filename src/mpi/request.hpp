@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/request.hpp"
+#include "engine/waits.hpp"
 #include "mpi/comm.hpp"
 #include "mpi/datatypes.hpp"
 #include "mpi/status.hpp"
@@ -21,6 +21,8 @@ class Activity : Pinned {
 
   virtual void start() = 0;
   virtual bool done() = 0;
+  // What it waits for, for `railmpi status`.
+  virtual engine::Want want() const { return {}; }
   // Called when the program learns that it is done, before status(). Throws if it failed. The
   // request is about to be freed or made inactive, unless the program only `watches`.
   virtual void conclude(bool /*watches*/) {}
@@ -39,6 +41,9 @@ struct Request {
 
   bool shared() const { return kind <= Kind::kFromNobody; }
   bool done() const { return kind == Kind::kActivity ? activity->done() : transfer.done(); }
+  engine::Want want() const {
+    return kind == Kind::kActivity ? activity->want() : engine::Want::of(transfer);
+  }
   [[gnu::always_inline]] Status status() const {
     switch (kind) {
       case Kind::kReceive: return Status::of_cancellable_receive(transfer);

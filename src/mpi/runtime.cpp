@@ -16,6 +16,7 @@
 #include "mpi/environment.hpp"
 #include "mpi/info.hpp"
 #include "mpi/request.hpp"
+#include "mpi/self_report.hpp"
 
 namespace railmpi::mpi {
 namespace {
@@ -53,6 +54,7 @@ void start_engine() {
     const engine::Gate::Entry entry(starting->gate);
     starting->engine = &starting->process.emplace(starting->gate).engine();
     starting->peer = starting->engine->self();
+    report_status_when_asked(*starting->process);
     world_rank = static_cast<int>(starting->process->bootstrap().job().self.rank);
   }
   // What is left of an earlier engine's must not reach this one.
@@ -76,7 +78,7 @@ void stop_engine() {
 
 void stop_at_exit(int status, void* /*unused*/) {
   if (std::exchange(stops_at_exit, 0) != getpid()) return;
-  const Turn turn;
+  const Turn turn("exit");
   if (runtime == nullptr || users != 0) return;
   // The other ranks may be waiting for one that has failed, so the launcher is left to end them.
   if (status != 0 && runtime->engine->job_peers().size() > 1) return;
@@ -97,7 +99,10 @@ void describe_environment() {
 
 }  // namespace
 
-void Turn::take() { turns().take(); }
+void Turn::take(const char* call) {
+  turns().take();
+  set_own_call(call);
+}
 
 void Turn::give_back() { turns().give_back(); }
 

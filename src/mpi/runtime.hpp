@@ -9,6 +9,7 @@
 
 #include "collective/schedule.hpp"
 #include "engine/process.hpp"
+#include "mpi/current_call.hpp"
 #include "mpi/send_buffer.hpp"
 
 namespace railmpi::mpi {
@@ -39,12 +40,16 @@ inline constinit std::atomic<bool> one_caller = false;
 
 [[noreturn, gnu::cold]] void fail_not_running();
 
-// Held by every entry point. While MPI runs below MPI_THREAD_MULTIPLE it is one test of a byte.
+// Held by every entry point. While MPI runs below MPI_THREAD_MULTIPLE it is one test of a byte,
+// and one store.
 class Turn : Pinned {
  public:
-  [[gnu::always_inline]] Turn() : alone_(one_caller.load(std::memory_order_acquire)) {
-    if (!alone_) [[unlikely]] {
-      take();
+  [[gnu::always_inline]] explicit Turn(const char* call = "")
+      : alone_(one_caller.load(std::memory_order_acquire)) {
+    if (alone_) [[likely]] {
+      latest_call.store(call, std::memory_order_relaxed);
+    } else {
+      take(call);
     }
   }
   [[gnu::always_inline]] ~Turn() {
@@ -60,7 +65,7 @@ class Turn : Pinned {
   }
 
  private:
-  static void take();
+  static void take(const char* call);
   static void give_back();
 
   bool alone_;

@@ -6,6 +6,7 @@ namespace railmpi::mpi::window {
 namespace {
 
 using Hold = Member::Hold;
+using WantsAnyRank = engine::WantsOnly<engine::Want::Kind::kAnyRank>;
 
 constexpr int kCallsPerPoll = 64;
 
@@ -70,7 +71,8 @@ void Epochs::start(const Group& group, Assertions assertions) {
   started_ = true;
   const EngineAccess engine;
   for (const int rank : ranks) {
-    if (!assertions.no_check) engine->wait_until([&] { return target_.posted.erase(rank) != 0; });
+    if (!assertions.no_check)
+      engine->wait_until([&] { return target_.posted.erase(rank) != 0; }, WantsAnyRank());
     members_[rank].hold = Hold::kStarted;
   }
   held_ = std::move(ranks);
@@ -91,7 +93,7 @@ void Epochs::complete() {
 
 void Epochs::wait() {
   require_sync(exposed_to_.has_value(), "MPI_Win_post has not been called");
-  EngineAccess()->wait_until([&] { return end_exposure(); });
+  EngineAccess()->wait_until([&] { return end_exposure(); }, WantsAnyRank());
 }
 
 bool Epochs::test() {
