@@ -75,6 +75,54 @@ Entry entry_for(Cause cause) {
       return {kRdmaUnused,
               "test the path with ibv_rc_pingpong, and check `ulimit -l`, the switches' MTU and, "
               "for RoCE v2, that UDP port 4791 is open"};
+    case Cause::kHostUnreachable:
+      return {"host-unreachable",
+              "see that `mpiexec --host HOST hostname` works, or leave the host out"};
+    case Cause::kDriverMissing:
+      return {"driver-missing",
+              "load the adapter's driver (`modprobe mlx5_ib` for ConnectX-4 and later), and read "
+              "`dmesg`"};
+    case Cause::kPortWithoutAddress:
+      return {"no-address", "give the interface an address on the subnet of its rail"};
+    case Cause::kSingleCopyRefused:
+      return {"single-copy-refused",
+              "set kernel.yama.ptrace_scope to 0 or 1, or give the container CAP_SYS_PTRACE; "
+              "--single-copy off accepts the cost"};
+    case Cause::kFewerPorts:
+      return {"hosts-differ",
+              "compare `railmpi info` and `lspci` with a good host's, and read `dmesg`"};
+    case Cause::kSlowerPort:
+      return {"hosts-differ",
+              "reseat or replace the cable, and check the speed of the switch's port"};
+    case Cause::kVersionsDiffer: return {"hosts-differ", "bring all hosts to one version"};
+    case Cause::kNoFlowControl:
+      return {"pfc-off",
+              "if the switches have PFC, enable it on the same priority here (`dcb pfc set dev "
+              "INTERFACE prio-pfc 3:on`)"};
+    case Cause::kFlowControlMissed:
+      return {"pfc-mismatch",
+              "run jobs with the --dscp or --sl of the lossless priority, or put that in the "
+              "config file"};
+    case Cause::kRailUnreachable:
+      return {"rail-unreachable",
+              "check the cables and switches between the two ports, their VLAN or partition and, "
+              "for RoCE v2, that UDP port 4791 is open; --device leaves the rail out meanwhile"};
+    case Cause::kTcpUnreachable:
+      return {"tcp-unreachable",
+              "let the firewalls pass TCP on all ports between the hosts, and check their routes"};
+    case Cause::kPathMtu:
+      return {"path-mtu",
+              "raise the MTU of the switch ports on the way to the hosts' own, or lower both "
+              "hosts' (`ip link set INTERFACE mtu 1500`)"};
+    case Cause::kRailSlow:
+      return {"rail-slow",
+              "look for a rate limit (`tc qdisc show`), a downgraded slot (LnkSta in `lspci -vv`) "
+              "and slow links between switches (`railmpi fabric`)"};
+    case Cause::kPacketsLost:
+      return {"port-errors",
+              "look for drops at the switches' ports and, on RoCE, check PFC and ECN there"};
+    case Cause::kPacketsDamaged:
+      return {"port-errors", "clean, reseat or replace the cable and its transceivers"};
     case Cause::kRoceV1:
       return {"roce-v1", "enable RoCE v2 on both adapters, since v1 cannot cross a router"};
     case Cause::kMtuMismatch:

@@ -32,6 +32,23 @@ enum class Cause {
   kRoceUnreachable,
   kDifferentLinks,
   kPathFailed,
+  // What only the doctor looks for on a host.
+  kHostUnreachable,
+  kDriverMissing,
+  kPortWithoutAddress,
+  kSingleCopyRefused,
+  kFewerPorts,
+  kSlowerPort,
+  kVersionsDiffer,
+  kNoFlowControl,
+  kFlowControlMissed,
+  // What traffic shows of a path.
+  kRailUnreachable,
+  kTcpUnreachable,
+  kPathMtu,
+  kRailSlow,
+  kPacketsLost,
+  kPacketsDamaged,
   // Flaws in a path that works.
   kRoceV1,
   kMtuMismatch,

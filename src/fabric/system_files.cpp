@@ -16,16 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The start of one of the kernel's small files, without the last newline. Empty if it is
-// unreadable.
-std::string read_attribute(const fs::path& path) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text(16 * kKiB, '\0');
-  text.resize(file ? std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0) : 0);
-  if (text.ends_with('\n')) text.pop_back();
-  return text;
-}
-
 // The number at the start of `text`, or zero.
 template <typename Number, typename... Base>
 Number leading_number(std::string_view text, Base... base) {
@@ -33,17 +23,6 @@ Number leading_number(std::string_view text, Base... base) {
   Number number{};
   std::from_chars(text.data(), text.data() + text.size(), number, base...);
   return number;
-}
-
-std::vector<std::string> names_in(const fs::path& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    names.push_back(entry->path().filename());
-  }
-  std::ranges::sort(names);
-  return names;
 }
 
 Obstacle find_obstacle(const std::string& device, const fs::path& root) {
@@ -89,6 +68,25 @@ bool is_subset(std::string_view part, std::string_view whole) {
 }
 
 }  // namespace
+
+std::string read_attribute(const fs::path& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text(16 * kKiB, '\0');
+  text.resize(file ? std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0) : 0);
+  if (text.ends_with('\n')) text.pop_back();
+  return text;
+}
+
+std::vector<std::string> names_in(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
 
 std::vector<std::string> kernel_devices(const fs::path& root) {
   return names_in(root / "sys/class/infiniband");

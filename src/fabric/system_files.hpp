@@ -9,6 +9,12 @@
 
 namespace railmpi::fabric {
 
+// The start of one of the kernel's small files, without the last newline. Empty if it is
+// unreadable.
+std::string read_attribute(const std::filesystem::path& path);
+// Sorted. None if the folder is unreadable.
+std::vector<std::string> names_in(const std::filesystem::path& folder);
+
 // The names of the RDMA devices that the kernel has, whether or not this process can open them.
 std::vector<std::string> kernel_devices(const std::filesystem::path& root = "/");
 

@@ -1,4 +1,5 @@
 #include "cli/command.hpp"
+#include "cli/doctor/doctor.hpp"
 #include "cli/infiniband/fabric.hpp"
 #include "cli/info.hpp"
 #include "cli/plan.hpp"
@@ -6,10 +7,12 @@
 
 int main(int argc, char** argv) {
   using namespace railmpi::cli;
+  if (argc == 2 && argv[1] == kProbeArgument) return run_probe();
   const Command railmpi{
       .name = "railmpi",
       .summary = "Shows and checks the networks that RailMPI's jobs use.",
-      .subcommands = {info_command(), plan_command(), fabric_command(), status_command()},
+      .subcommands = {info_command(), plan_command(), doctor_command(), fabric_command(),
+                      status_command()},
   };
   return dispatch(railmpi, {argv + 1, argv + argc});
 }
