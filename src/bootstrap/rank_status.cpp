@@ -49,7 +49,8 @@ Bytes RankStatus::pack() const {
   }
   writer.put(reliance).put<std::uint8_t>(threaded).put(unmatched_count);
   put_operations(writer, unmatched);
-  for (const PeerName peer : relies_on) writer.put(peer);
+  writer.put_sized(std::as_bytes(std::span(relies_on)));
+  writer.put_sized(std::as_bytes(std::span(undelivered)));
   return writer.take();
 }
 
@@ -68,7 +69,11 @@ RankStatus RankStatus::unpack(ByteView packed) {
   status.threaded = reader.get<std::uint8_t>() != 0;
   status.unmatched_count = reader.get<std::uint64_t>();
   status.unmatched = get_operations(reader);
-  while (!reader.rest().empty()) status.relies_on.push_back(reader.get<PeerName>());
+  for (std::vector<PeerName>* peers : {&status.relies_on, &status.undelivered}) {
+    for (ByteReader list(reader.get_sized()); !list.rest().empty();) {
+      peers->push_back(list.get<PeerName>());
+    }
+  }
   return status;
 }
 

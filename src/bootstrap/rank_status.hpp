@@ -69,6 +69,8 @@ struct RankStatus {
   std::vector<BlockedCall> blocked;
   Reliance reliance = Reliance::kNobody;
   std::vector<PeerName> relies_on;
+  // Something that it sent may yet reach these, and end their waits.
+  std::vector<PeerName> undelivered;
   // Threads that are not blocked may make calls too.
   bool threaded = false;
   // The first few receives that are posted and messages that wait for one, and how many there are.

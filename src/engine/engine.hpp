@@ -153,7 +153,7 @@ class Engine final : Pinned, private ChannelEvents {
   void throttle(Peer& peer, bool on);
 
   // waits.cpp
-  bool is_at_rest();
+  std::vector<PeerId> ask_for_receipts();
 
   // progress.cpp
   bool move_data();

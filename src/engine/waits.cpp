@@ -1,7 +1,5 @@
 #include "engine/waits.hpp"
 
-#include <algorithm>
-
 #include "engine/engine.hpp"
 
 namespace railmpi::engine {
@@ -35,7 +33,8 @@ Inspection Engine::inspect() {
   Inspection seen;
   seen.program_is_away = on_service_thread_;
   seen.shared_among_threads = turns_ != nullptr;
-  seen.at_rest = !waits_.open().empty() && is_at_rest();
+  seen.at_rest = !waits_.open().empty() && incoming_.idle() && !shm_.has_frames();
+  if (seen.at_rest) seen.undelivered = ask_for_receipts();
   const auto note = [&seen](Wants& shown, const Want& want) {
     ++seen.unmatched_count;
     if (shown.size() < Inspection::kShown) shown.push_back(want);
@@ -48,15 +47,18 @@ Inspection Engine::inspect() {
   return seen;
 }
 
-// Asks for the acknowledgements that are missing, so that a later look finds them.
-bool Engine::is_at_rest() {
+// Returns the peers whose acknowledgements are missing, which a later look may find.
+std::vector<PeerId> Engine::ask_for_receipts() {
   std::vector<Peer*> met = peers_.guests_met();
   for (PeerId id = 0; !peers_.is_guest(id); ++id) {
     if (peers_.has_met(id)) met.push_back(&peers_[id]);
   }
-  const auto unsettled = std::ranges::count_if(
-      met, [](Peer* peer) { return peer->channel && !peer->channel->settle(); });
-  return unsettled == 0 && outbox_.empty() && incoming_.idle() && !shm_.has_frames();
+  std::vector<PeerId> owing;
+  for (Peer* peer : met) {
+    const bool settled = !peer->channel || peer->channel->settle();
+    if (!settled || peer->has_queued_frames()) owing.push_back(peer->id);
+  }
+  return owing;
 }
 
 }  // namespace railmpi::engine

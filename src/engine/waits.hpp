@@ -78,8 +78,10 @@ class Waits {
 struct Inspection {
   bool program_is_away = false;
   bool shared_among_threads = false;
-  // All that it sent has arrived, and it is fetching nothing.
+  // It has nothing to fetch or to take in.
   bool at_rest = false;
+  // Those that may not have all that it sent. Only for an engine that waits.
+  std::vector<PeerId> undelivered;
   // At most kShown of each.
   static constexpr std::size_t kShown = 4;
   Wants receives;

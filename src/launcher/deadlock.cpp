@@ -19,6 +19,14 @@ class WaitGraph {
         stuck_.insert(rank);
       }
     }
+    for (const RankStatuses* look : {&earlier, &later}) {
+      for (const auto& [sender, status] : *look) {
+        for (const PeerName peer : status.undelivered) {
+          const int rank = static_cast<int>(peer.rank);
+          if (stuck_.erase(rank) != 0) able.push_back(rank);
+        }
+      }
+    }
     release_by(std::move(able));
   }
 

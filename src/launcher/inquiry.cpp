@@ -81,6 +81,7 @@ void Inquiry::renumber(bootstrap::RankStatus& status) const {
     }
   };
   std::ranges::for_each(status.relies_on, number);
+  std::ranges::for_each(status.undelivered, number);
   number_peers(status.unmatched);
   for (bootstrap::BlockedCall& call : status.blocked) number_peers(call.operations);
 }

@@ -22,6 +22,13 @@ class SelfReport {
     status_.state = !status_.blocked.empty() ? State::kWaiting
                     : seen_.program_is_away  ? State::kOutside
                                              : State::kBusy;
+    if (seen_.undelivered.size() > kMostListed) {
+      moves_by_itself_ = true;
+    } else {
+      for (const engine::PeerId peer : seen_.undelivered) {
+        status_.undelivered.push_back(engine_.identity_of(peer).name);
+      }
+    }
     status_.reliance = !seen_.at_rest || moves_by_itself_ ? Reliance::kNobody : reliance_;
     add_unmatched();
     return std::move(status_);
@@ -32,7 +39,7 @@ class SelfReport {
   using Reliance = bootstrap::RankStatus::Reliance;
   using Want = engine::Want;
 
-  // Past this, any rank of any job is taken to be able to end the wait.
+  // Past this many peers, a coarser answer errs on the side of no deadlock.
   static constexpr std::size_t kMostListed = 64;
   static constexpr std::size_t kMostOperations = 8;
 

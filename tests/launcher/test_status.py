@@ -119,7 +119,9 @@ def test_a_cycle_that_a_computing_rank_could_break_is_no_deadlock(watch, first):
 
 
 def test_a_deadlock_is_found_though_other_ranks_compute(watch):
-    status = watch("recv", "back", "compute").once("waiting", "waiting", "outside")
+    # The far rank has not acknowledged the barrier's messages, and never will.
+    job = watch("recv", "back", "compute", options=("--host", "localhost:2,far"))
+    status = job.once("waiting", "waiting", "outside")
     assert [deadlock["ranks"] for deadlock in status["deadlocks"]] == [[0, 1]]
 
 
