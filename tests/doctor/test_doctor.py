@@ -1,4 +1,4 @@
-"""railmpi doctor on this machine, whose hosts are a stand-in for ssh and reach each other by TCP."""
+"""railmpi doctor on this machine, with a stand-in for ssh and TCP between the hosts."""
 
 import json
 import os

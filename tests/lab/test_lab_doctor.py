@@ -65,7 +65,8 @@ def test_a_healthy_lab_gets_no_warning(lab, doctor):
     assert found.states == {"rxe0:1": "ok", "rxe1:1": "ok"}
     for path in found.paths.values():
         assert path["mtu"] == 4096 and path["latency_us"] > 0 and min(path["gbps"]) > 0
-    assert all(count > before[device] + 30 for device, count in lab.guests[1].packets_sent().items())
+    after = lab.guests[1].packets_sent()
+    assert all(after[device] > before[device] + 30 for device in before)
 
 
 def test_a_pulled_cable_a_small_switch_mtu_and_no_single_copy(lab, doctor, plant, undo):

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ctime>
+#include <utility>
 
 #include "base/text.hpp"
 #include "cli/doctor/views.hpp"

@@ -1,5 +1,7 @@
 #include "cli/doctor/path_test.hpp"
 
+#include <utility>
+
 namespace railmpi::cli::doctor {
 namespace {
 

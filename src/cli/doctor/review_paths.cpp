@@ -1,6 +1,7 @@
 // What is wrong with the paths. A fault that all the paths of a port share is told once, as the
 // port's.
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "base/text.hpp"
