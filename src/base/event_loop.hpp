@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 
@@ -28,6 +29,12 @@ enum class Urgency {
 class Timer;
 class Watch;
 
+// Work on another thread. Destroying this waits for the work, and cancels its callback.
+class Errand : Pinned {
+ public:
+  virtual ~Errand() = default;
+};
+
 // Callbacks run inside dispatch(), on whichever thread owns the engine. One may destroy any Watch
 // or Timer, its own included.
 class EventLoop : Pinned {
@@ -41,6 +48,8 @@ class EventLoop : Pinned {
   virtual bool dispatch_control() = 0;
   // Offers the processor to another process.
   virtual void yield() = 0;
+  // For a call that may block. `work` must not throw; `done` follows it as a kControl callback.
+  virtual std::unique_ptr<Errand> run_aside(std::function<void()> work, std::function<void()> done);
 
  protected:
   virtual void start_watching(int fd, Readiness, Urgency) = 0;

@@ -193,7 +193,7 @@ transport::Receiver& Connector::on_connected(transport::Network& network, PeerNa
 }
 
 void Connector::on_connect_failed(transport::Network& network, PeerName name,
-                                  std::string_view reason) {
+                                  const transport::Rail& /*rail*/, std::string_view reason) {
   const auto found = attempts_.find(peers_.id_of(name));
   if (found == attempts_.end() || !complains_) return;  // the peer's own attempt got through
   Attempt& attempt = found->second;

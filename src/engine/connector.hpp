@@ -69,7 +69,8 @@ class Connector final : Pinned, private transport::Listener {
   int host_of(const Peer& peer) const { return peers_.host_of(peer.id); }
 
   transport::Receiver& on_connected(transport::Network&, PeerName, transport::Connection&) override;
-  void on_connect_failed(transport::Network&, PeerName, std::string_view reason) override;
+  void on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
+                         std::string_view reason) override;
 
   EventLoop& loop_;
   bootstrap::Bootstrap& bootstrap_;

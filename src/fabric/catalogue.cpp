@@ -197,6 +197,12 @@ Entry entry_for(Cause cause) {
       return {"link-errors",
               "clear the counters (`perfquery -R LID PORT`), and if they rise again, reseat or "
               "replace the cable"};
+    case Cause::kRailLost:
+      return {"rail-lost",
+              "check the cables and the switch ports of both hosts, and that the other host is "
+              "still running"};
+    case Cause::kDeviceRemoved:
+      return {"rail-lost", "see in `dmesg` why the driver reset or removed the adapter"};
   }
   fail(ErrorClass::kIntern, "cause {} is not in the catalogue", static_cast<int>(cause));
 }

@@ -82,6 +82,9 @@ enum class Cause {
   kLinkSlow,
   kLinkOfLesserKind,
   kLinkErrors,
+  // What befalls a rail while a job runs.
+  kRailLost,
+  kDeviceRemoved,
 };
 
 // A cause as it shows itself in one place.

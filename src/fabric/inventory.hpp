@@ -10,6 +10,8 @@
 #include "base/path_choices.hpp"
 #include "fabric/rail.hpp"
 
+struct ibv_context;
+
 namespace railmpi::fabric {
 
 struct Gid {
@@ -114,6 +116,8 @@ Inventory take_inventory(std::string host_name);
 // The part of it that libibverbs knows, and nothing of the machine besides: the ports of the
 // InfiniBand and RoCE devices that open. Gid::interface is left empty.
 std::vector<Port> read_verbs_ports();
+// The GID table of an open port, as it is now.
+std::vector<Gid> read_gids(ibv_context& context, Port port);
 
 inline constexpr std::size_t kMaxInventorySize = 4 * kMiB;
 inline constexpr int kMaxInventoryNesting = 16;

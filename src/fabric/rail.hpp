@@ -32,6 +32,8 @@ struct RdmaEnd {
 // In a job, ends[0] is this host's.
 struct RdmaRail {
   std::array<RdmaEnd, 2> ends;
+  // Tells a pair's connections over one bond apart, to switches too. Zero leaves it to the adapter.
+  std::uint32_t flow_label = 0;
   bool standby = false;
   int mtu = 0;
   int sl = 0;

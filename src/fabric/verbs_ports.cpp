@@ -104,4 +104,10 @@ std::vector<Port> read_verbs_ports() {
   return ports;
 }
 
+std::vector<Gid> read_gids(ibv_context& context, Port port) {
+  port.gids.clear();
+  add_gids(&context, kMaxGidRows, {&port, 1});
+  return std::move(port.gids);
+}
+
 }  // namespace railmpi::fabric

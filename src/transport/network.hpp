@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -12,12 +13,13 @@
 #include "base/bytes.hpp"
 #include "base/event_loop.hpp"
 #include "base/identity.hpp"
+#include "fabric/catalogue.hpp"
 #include "fabric/rail.hpp"
 
 namespace railmpi::transport {
 
 // Covers the handshakes and every frame's layout. Peers that differ refuse each other.
-inline constexpr std::uint16_t kWireVersion = 1;
+inline constexpr std::uint16_t kWireVersion = 2;
 
 // A frame of at most this size is copied by post(), and may lie anywhere.
 inline constexpr std::size_t kBareFrameSize = 16;
@@ -59,7 +61,7 @@ class Receiver {
   virtual void on_frame(Connection& from, ByteView frame) = 0;
   virtual void on_read_done(std::uint64_t token) = 0;
   // The last call for this connection, which the network destroys afterwards. Its reads never
-  // finish, and its frames are no longer looked at.
+  // finish and write no more memory, and its frames are no longer looked at.
   virtual void on_broken(Connection& connection, std::string_view reason) = 0;
 
  protected:
@@ -78,6 +80,9 @@ class Connection : Pinned {
 
   virtual std::size_t max_frame_size() const = 0;
   virtual PathLabel label() const = 0;
+  // Equal at both ends and never zero. No other connection between the two ranks has it.
+  virtual std::uint64_t epoch() const = 0;
+  virtual bool is_on(const Rail& rail) const = 0;
 
   // Sends a frame with no further call needed. Unless it is bare, the frame stays in place until
   // the peer has seen it. False when there is no room until after another poll().
@@ -88,6 +93,11 @@ class Connection : Pinned {
   // Fills `into`, which is not empty and lies in `target`, from the start of the peer's region.
   // Takes any size and any number of reads; each ends with Receiver::on_read_done(token).
   virtual void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) = 0;
+  // Whether a read may start within a region, by adding to RemoteKey::address.
+  virtual bool splits_reads() const { return false; }
+
+  // Breaks it, as a fault would.
+  virtual void close() = 0;
 };
 
 class Network;
@@ -98,7 +108,8 @@ class Listener {
   // A connection is ready, whichever end asked for it; this precedes its first frame. When both
   // ends ask at once there may be one connection or two.
   virtual Receiver& on_connected(Network& network, PeerName peer, Connection& connection) = 0;
-  virtual void on_connect_failed(Network& network, PeerName peer, std::string_view reason) = 0;
+  virtual void on_connect_failed(Network& network, PeerName peer, const Rail& rail,
+                                 std::string_view reason) = 0;
 
  protected:
   ~Listener() = default;
@@ -118,11 +129,12 @@ class Network : Pinned {
  public:
   virtual ~Network() = default;
 
-  // What a peer needs in order to connect to this rank. A few bytes.
+  // What a peer needs in order to connect to this rank. A few bytes, which a fault may change.
   virtual Bytes card() const = 0;
 
   // Ends, later and in bounded time, with on_connected() or on_connect_failed() for this peer. The
-  // engine has one attempt per peer under way, and never repeats a rail that is connected.
+  // engine has one attempt per peer under way, or on RDMA one per rail, and never repeats a rail
+  // that is connected.
   virtual void connect(PeerName peer, ByteView peer_card, const Rail& rail) = 0;
 
   // Delivers what has arrived, and says whether anything happened. The engine polls a network
@@ -131,6 +143,11 @@ class Network : Pinned {
   // Makes the next arrival, or room to post, wake EventLoop::dispatch(). The engine polls once more
   // before it sleeps.
   virtual void arm() = 0;
+
+  // Looks for faults that raise no event. Called about twice a second, before a poll.
+  virtual void patrol() {}
+  // What is wrong now with this host's end of the rail, as far as the host can tell.
+  virtual std::optional<fabric::Problem> diagnose(const Rail& /*rail*/) const { return {}; }
 };
 
 }  // namespace railmpi::transport

@@ -95,7 +95,8 @@ transport::Receiver& Endpoint::on_connected(transport::Network&, PeerName peer,
   return *this;
 }
 
-void Endpoint::on_connect_failed(transport::Network&, PeerName, std::string_view reason) {
+void Endpoint::on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
+                                 std::string_view reason) {
   failures.emplace_back(reason);
 }
 

@@ -59,7 +59,8 @@ class Endpoint final : transport::Listener, transport::Receiver, Pinned {
 
  private:
   Receiver& on_connected(transport::Network&, PeerName peer, transport::Connection&) override;
-  void on_connect_failed(transport::Network&, PeerName, std::string_view reason) override;
+  void on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
+                         std::string_view reason) override;
   void on_frame(transport::Connection&, ByteView frame) override;
   void on_read_done(std::uint64_t token) override { finished_reads.push_back(token); }
   void on_broken(transport::Connection&, std::string_view reason) override;

@@ -27,6 +27,7 @@ class Attempt : Pinned {
           fabric::TcpRail rail, ByteView peer_card);
 
   std::uint64_t number() const { return hello_.attempt; }
+  const fabric::TcpRail& rail() const { return rail_; }
   // Whether the peer may have heard of it.
   bool awaits_answer() const { return step_ == Step::kAwaitingAnswer; }
 

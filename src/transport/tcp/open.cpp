@@ -17,6 +17,11 @@
 namespace railmpi::transport::tcp {
 namespace {
 
+// Each rank numbers its own calls.
+std::uint64_t epoch_of(PeerName caller, PeerName called, std::uint64_t attempt) {
+  return 2 * attempt + (caller < called ? 1 : 0);
+}
+
 class TcpNetwork final : public Network, Attempt::Owner {
  public:
   TcpNetwork(const Context& context, bool loopback_only, const Patience& patience)
@@ -30,6 +35,7 @@ class TcpNetwork final : public Network, Attempt::Owner {
   void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
   bool poll() override { return poller_.poll(); }
   void arm() override { poller_.arm(); }
+  void patrol() override { poller_.patrol(); }
 
  private:
   void on_answered(PeerName peer, Fd socket, std::string interface,
@@ -37,7 +43,7 @@ class TcpNetwork final : public Network, Attempt::Owner {
   void on_failed(PeerName peer, std::string reason) override;
   void on_caller(Caller caller);
   bool answer(Caller caller, std::uint64_t withdrawn);
-  void establish(PeerName peer, Fd socket, std::string interface);
+  void establish(PeerName peer, Fd socket, std::string interface, std::uint64_t epoch);
 
   Context context_;
   Patience patience_;
@@ -61,18 +67,20 @@ void TcpNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) {
 
 void TcpNetwork::on_answered(PeerName peer, Fd socket, std::string interface,
                              std::uint64_t withdrawn) {
+  const std::uint64_t epoch = epoch_of(context_.self, peer, attempts_.at(peer).number());
   attempts_.erase(peer);
   if (withdrawn != 0) withdrawn_[peer] = withdrawn;
   auto held = on_hold_.extract(peer);
-  establish(peer, std::move(socket), std::move(interface));
+  establish(peer, std::move(socket), std::move(interface), epoch);
   if (held) on_caller(std::move(held.mapped()));
 }
 
 void TcpNetwork::on_failed(PeerName peer, std::string reason) {
+  const Rail rail = attempts_.at(peer).rail();
   attempts_.erase(peer);
   auto held = on_hold_.extract(peer);
   if (held && answer(std::move(held.mapped()), 0)) return;
-  context_.listener.on_connect_failed(*this, peer, reason);
+  context_.listener.on_connect_failed(*this, peer, rail, reason);
 }
 
 void TcpNetwork::on_caller(Caller caller) {
@@ -100,14 +108,14 @@ bool TcpNetwork::answer(Caller caller, std::uint64_t withdrawn) {
   on_hold_.erase(hello.from);
   const std::string_view interface(hello.interface.data(),
                                    strnlen(hello.interface.data(), hello.interface.size()));
-  establish(hello.from, std::move(caller.socket), printable(interface));
+  establish(hello.from, std::move(caller.socket), printable(interface),
+            epoch_of(hello.from, hello.to, hello.attempt));
   return true;
 }
 
-void TcpNetwork::establish(PeerName peer, Fd socket, std::string interface) {
+void TcpNetwork::establish(PeerName peer, Fd socket, std::string interface, std::uint64_t epoch) {
   tune(socket);
-  PathLabel label{std::move(interface), is_ipv4(socket) ? "IPv4" : "IPv6"};
-  Stream& stream = poller_.add(std::move(socket), peer, std::move(label));
+  Stream& stream = poller_.add(std::move(socket), peer, std::move(interface), epoch);
   stream.deliver_to(context_.listener.on_connected(*this, peer, stream));
 }
 

@@ -129,6 +129,7 @@ bool Outbox::gather(Batch& batch) {
 }
 
 std::size_t Outbox::write(Batch& batch) {
+  has_written_ = true;
   const ssize_t taken = batch.send(socket_);
   if (taken >= 0) return taken;
   if (!is_transient(errno)) abandon("cannot send: " + explain(errno));

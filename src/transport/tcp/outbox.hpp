@@ -4,6 +4,7 @@
 #include <array>
 #include <list>
 #include <string>
+#include <utility>
 
 #include "transport/tcp/regions.hpp"
 #include "transport/tcp/wire.hpp"
@@ -25,6 +26,8 @@ class Outbox {
 
   bool empty() const { return records_.empty() && replies_.empty(); }
   std::size_t waiting_records() const { return records_.size(); }
+  // Whether it has written to the socket since the last call.
+  bool has_written() { return std::exchange(has_written_, false); }
   // Empty while it works.
   const std::string& failure() const { return failure_; }
 
@@ -59,6 +62,7 @@ class Outbox {
   std::list<Record> records_;
   std::list<Reply> replies_;
   std::size_t written_ = 0;  // of the first record
+  bool has_written_ = false;
   std::string failure_;
 };
 

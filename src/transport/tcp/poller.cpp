@@ -34,15 +34,16 @@ Poller::Poller(EventLoop& loop)
   watch_as(Urgency::kData);
 }
 
-Stream& Poller::add(Fd socket, PeerName peer, PathLabel label) {
+Stream& Poller::add(Fd socket, PeerName peer, std::string interface, std::uint64_t epoch) {
   std::list<Stream> added;
-  Stream& stream = added.emplace_back(*this, std::move(socket), peer, std::move(label));
+  Stream& stream = added.emplace_back(*this, std::move(socket), peer, std::move(interface), epoch);
   if (control(epoll_, EPOLL_CTL_ADD, stream) != 0) fail_errno("cannot watch a TCP connection");
   streams_.splice(streams_.end(), added);
   return stream;
 }
 
 bool Poller::poll() {
+  if (streams_.empty()) return false;  // RDMA has taken over again
   Stream* direct = nullptr;
   if (streams_.size() == 1) {
     direct = &streams_.front();
@@ -57,6 +58,10 @@ bool Poller::poll() {
     notice_return(happened);
   }
   return happened;
+}
+
+void Poller::patrol() {
+  for (Stream& stream : streams_) stream.check_for_silence();
 }
 
 void Poller::backlog_changed(Stream& stream) {

@@ -20,9 +20,10 @@ class Poller : Pinned {
   explicit Poller(EventLoop& loop);
 
   // Throws if the kernel cannot watch another socket.
-  Stream& add(Fd socket, PeerName peer, PathLabel label);
+  Stream& add(Fd socket, PeerName peer, std::string interface, std::uint64_t epoch);
   bool poll();
   void arm() { recent_polls_ = 0; }
+  void patrol();
 
   // These are for the streams.
   Regions& regions() { return regions_; }

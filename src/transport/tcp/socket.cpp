@@ -1,10 +1,13 @@
 #include "transport/tcp/socket.hpp"
 
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/text.hpp"
@@ -19,6 +22,9 @@ using fabric::Address;
 constexpr int kIdleSeconds = 30;
 constexpr int kProbeSeconds = 10;
 constexpr int kProbes = 6;
+// The same holds for retransmissions. The fourth leaves 3 s after the first try, at the earliest.
+constexpr int kUnansweredTries = 4;
+constexpr unsigned kSilentMilliseconds = 2500;
 // The kernel keeps a silent caller to itself for this long, at no cost in descriptors.
 constexpr int kDeferSeconds = 10;
 
@@ -48,6 +54,13 @@ SocketAddress local_address(const Fd& socket) {
   socklen_t size = sizeof address;
   getsockname(socket.get(), &address.any, &size);
   return address;
+}
+
+Address to_address(const SocketAddress& address) {
+  const bool ipv4 = address.any.sa_family == AF_INET;
+  return Address::from_bytes(ipv4 ? bytes_of(address.ipv4.sin_addr)
+                                  : bytes_of(address.ipv6.sin6_addr))
+      .value_or(Address{});
 }
 
 Fd new_socket(const SocketAddress& address) {
@@ -127,9 +140,22 @@ void tune(const Fd& socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
-bool is_ipv4(const Fd& socket) {
-  const SocketAddress address = local_address(socket);
-  return address.any.sa_family == AF_INET || IN6_IS_ADDR_V4MAPPED(&address.ipv6.sin6_addr);
+std::array<Address, 2> addresses_of(const Fd& socket) {
+  SocketAddress remote{.ipv6 = {}};
+  socklen_t size = sizeof remote;
+  getpeername(socket.get(), &remote.any, &size);
+  return {to_address(local_address(socket)), to_address(remote)};
+}
+
+Delivery delivery_on(const Fd& socket) {
+  int queued = 0;
+  if (ioctl(socket.get(), SIOCOUTQ, &queued) != 0 || queued == 0) return Delivery::kDone;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  const bool silent = std::max(info.tcpi_retransmits, info.tcpi_probes) >= kUnansweredTries &&
+                      info.tcpi_last_ack_recv >= kSilentMilliseconds;
+  return silent ? Delivery::kUnanswered : Delivery::kUnderWay;
 }
 
 bool send_greeting(const Fd& socket, ByteView greeting) {

@@ -25,7 +25,12 @@ int pending_error(const Fd& socket);
 
 // Makes a connected socket send at once and notice a host that has vanished.
 void tune(const Fd& socket);
-bool is_ipv4(const Fd& socket);
+// This end's, then the other's.
+std::array<fabric::Address, 2> addresses_of(const Fd& socket);
+
+// What has become of the bytes that were written to a socket.
+enum class Delivery { kDone, kUnderWay, kUnanswered };
+Delivery delivery_on(const Fd& socket);
 
 // For the first few bytes on a socket, which it takes whole unless it is broken.
 bool send_greeting(const Fd& socket, ByteView greeting);

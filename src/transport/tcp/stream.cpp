@@ -18,15 +18,25 @@ bool lies_within(ByteView part, ByteView whole) {
 
 }  // namespace
 
-Stream::Stream(Poller& poller, Fd socket, PeerName peer, PathLabel label)
+Stream::Stream(Poller& poller, Fd socket, PeerName peer, std::string interface,
+               std::uint64_t epoch)
     : poller_(poller),
       socket_(std::move(socket)),
       peer_(peer),
-      label_(std::move(label)),
+      interface_(std::move(interface)),
+      addresses_(addresses_of(socket_)),
+      epoch_(epoch),
       inbox_(socket_.get(), poller.regions(), *this),
       outbox_(socket_.get(), poller.regions()) {}
 
 Stream::~Stream() { discard_input(socket_); }
+
+PathLabel Stream::label() const { return {interface_, addresses_[0].is_ipv4() ? "IPv4" : "IPv6"}; }
+
+bool Stream::is_on(const Rail& rail) const {
+  const auto* tcp = std::get_if<fabric::TcpRail>(&rail);
+  return tcp != nullptr && addresses_ == std::array{tcp->ends[0].address, tcp->ends[1].address};
+}
 
 bool Stream::post(ByteView frame) {
   if (outbox_.waiting_records() >= kMaxWaitingRecords) return false;
@@ -75,6 +85,18 @@ void Stream::on_read_request(const ReadRequest& request) {
     outbox_.abandon(
         fmt::format("the peer asked for {} bytes that are not exposed to it", request.size));
   }
+}
+
+void Stream::check_for_silence() {
+  if (!outbox_.has_written() && !awaits_delivery_) return;
+  const Delivery delivery = delivery_on(socket_);
+  awaits_delivery_ = delivery == Delivery::kUnderWay;
+  if (delivery == Delivery::kUnanswered) abandon("the peer's host stopped answering");
+}
+
+void Stream::abandon(std::string reason) {
+  outbox_.abandon(std::move(reason));
+  note_backlog();
 }
 
 void Stream::note_backlog() {

@@ -12,19 +12,24 @@ class Poller;
 
 class Stream final : public Connection, Inbox::Handler {
  public:
-  Stream(Poller& poller, Fd socket, PeerName peer, PathLabel label);
+  Stream(Poller& poller, Fd socket, PeerName peer, std::string interface, std::uint64_t epoch);
   ~Stream() override;
 
   std::size_t max_frame_size() const override { return kLargestFrameSize; }
-  PathLabel label() const override { return label_; }
+  PathLabel label() const override;
+  std::uint64_t epoch() const override { return epoch_; }
+  bool is_on(const Rail& rail) const override;
   bool post(ByteView frame) override;
   std::unique_ptr<Region> expose(MutableBytes memory, Access access) override;
   void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
+  void close() override { abandon("it was closed"); }
 
   // Precedes the first serve().
   void deliver_to(Receiver& receiver) { receiver_ = &receiver; }
   // Moves a bounded amount each way, and says whether anything happened.
   bool serve(bool readable, bool writable, MutableBytes shared_buffer);
+  // Ends it if the peer's kernel has stopped answering. Ours would try for a quarter of an hour.
+  void check_for_silence();
   // Whether the receiver has been told of the end.
   bool ended() const { return !inbox_.failure().empty(); }
   bool has_backlog() const { return has_backlog_; }
@@ -34,17 +39,21 @@ class Stream final : public Connection, Inbox::Handler {
   void on_frame(ByteView frame) override { receiver_->on_frame(*this, frame); }
   void on_read_request(const ReadRequest& request) override;
   void on_read_done(std::uint64_t token) override { receiver_->on_read_done(token); }
+  void abandon(std::string reason);
   void note_backlog();
 
   Poller& poller_;
   Fd socket_;
   PeerName peer_;
-  PathLabel label_;
+  std::string interface_;
+  std::array<fabric::Address, 2> addresses_;
+  std::uint64_t epoch_;
   Receiver* receiver_ = nullptr;
   Inbox inbox_;
   Outbox outbox_;
   // As the poller last heard it.
   bool has_backlog_ = false;
+  bool awaits_delivery_ = false;
 };
 
 }  // namespace railmpi::transport::tcp

@@ -20,6 +20,7 @@ CardPort get_port(ByteReader& reader) {
   port.device = get_short_text(reader);
   port.number = reader.get<std::uint8_t>();
   port.needs_grh = reader.get<std::uint8_t>() != 0;
+  port.lid = reader.get<std::uint16_t>();
   port.partitions.resize(reader.get<std::uint8_t>());
   for (Partition& partition : port.partitions) {
     partition.pkey_index = reader.get<std::uint16_t>();
@@ -37,7 +38,7 @@ Bytes write_card(const std::vector<CardPort>& ports) {
   for (const CardPort& port : ports) {
     put_short_text(writer, port.device);
     writer.put(static_cast<std::uint8_t>(port.number));
-    writer.put(static_cast<std::uint8_t>(port.needs_grh));
+    writer.put(static_cast<std::uint8_t>(port.needs_grh)).put(port.lid);
     writer.put(static_cast<std::uint8_t>(port.partitions.size()));
     for (const Partition& partition : port.partitions) {
       writer.put(partition.pkey_index).put(partition.mailbox);
@@ -59,7 +60,8 @@ Contact find_contact(ByteView card, const fabric::RdmaEnd& end) {
     if (port.device != end.device || port.number != end.port) continue;
     if (port.partitions.empty()) fail("{}:{}: {}", end.device, end.port, port.problem);
     for (const Partition& partition : port.partitions) {
-      if (partition.pkey_index == end.pkey_index) return {partition.mailbox, port.needs_grh};
+      if (partition.pkey_index != end.pkey_index) continue;
+      return {partition.mailbox, port.needs_grh, port.lid};
     }
     fail("{}:{} takes no connections on P_Key {:#06x}", end.device, end.port, end.pkey);
   }

@@ -19,6 +19,7 @@ struct CardPort {
   std::string device;
   int number = 0;
   bool needs_grh = false;
+  std::uint16_t lid = 0;
   std::vector<Partition> partitions;
   // Why there are no partitions.
   std::string problem;
@@ -29,6 +30,7 @@ Bytes write_card(const std::vector<CardPort>& ports);
 struct Contact {
   std::uint32_t mailbox = 0;
   bool needs_grh = false;
+  std::uint16_t lid = 0;
 };
 
 // Throws, with the reason, if the card's rank cannot be reached at `end`.

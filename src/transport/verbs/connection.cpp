@@ -15,6 +15,9 @@ constexpr std::uint32_t kSignalsPerQueue = 4;
 // More would only make frames wait behind them in the send queue.
 constexpr std::uint32_t kReadDepth = 16;
 constexpr std::uint32_t kPsnMask = 0xffffff;
+constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+// Other networks count their epochs from one.
+constexpr std::uint64_t kRdmaEpochBit = std::uint64_t{1} << 63;
 
 // A request's id is its serial number and these.
 constexpr std::uint64_t kReadPieceBit = std::uint64_t{1} << 32;
@@ -45,6 +48,22 @@ RcConnection::RcConnection(DataPath& path, const Route& route, std::uint32_t fir
 RcConnection::~RcConnection() { path_.budget().give_back(in_flight()); }
 
 PathLabel RcConnection::label() const { return {path_.name(), route_.kind()}; }
+
+std::uint64_t RcConnection::epoch() const {
+  const auto mix = [](const QpAddress& end) {
+    const std::uint64_t spread = (std::uint64_t{end.number} << 32 | end.first_psn) * kGoldenRatio;
+    return spread ^ spread >> 32;
+  };
+  return (mix(local_) + mix(remote_.value_or(QpAddress{}))) | kRdmaEpochBit;
+}
+
+bool RcConnection::is_on(const Rail& rail) const {
+  const auto* rdma = std::get_if<fabric::RdmaRail>(&rail);
+  return rdma != nullptr && rdma->ends[0].device == path_.home().device.name() &&
+         rdma->ends[0].port == path_.home().port && route_.same_ends(Route::of(*rdma, false));
+}
+
+void RcConnection::close() { path_.break_off(*this, "it was closed"); }
 
 void RcConnection::join(const QpAddress& remote) {
   connect_qp(*qp_, path_.home(), route_, local_, remote);
@@ -132,11 +151,15 @@ void RcConnection::post_read_piece() {
   submit(request);
 }
 
-void RcConnection::on_send_done(std::uint64_t id) {
+void RcConnection::retire_until(std::uint64_t id) {
   const auto serial = static_cast<std::uint32_t>(id);
   path_.budget().give_back(serial - retired_);
   retired_ = serial;
   if ((id & kReadPieceBit) != 0) --read_pieces_in_flight_;
+}
+
+void RcConnection::on_send_done(std::uint64_t id) {
+  retire_until(id);
   post_reads();
   if ((id & kLastPieceBit) != 0) {
     const std::uint64_t token = posted_reads_.front().token;

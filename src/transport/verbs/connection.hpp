@@ -17,9 +17,13 @@ class RcConnection final : public Connection, public ListNode<> {
 
   std::size_t max_frame_size() const override { return kRdmaFrameSize; }
   PathLabel label() const override;
+  std::uint64_t epoch() const override;
+  bool is_on(const Rail& rail) const override;
   bool post(ByteView frame) override;
   std::unique_ptr<Region> expose(MutableBytes memory, Access access) override;
   void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
+  bool splits_reads() const override { return true; }
+  void close() override;
 
   const ibv_qp* qp() const { return qp_.get(); }
   const Route& route() const { return route_; }
@@ -32,10 +36,14 @@ class RcConnection final : public Connection, public ListNode<> {
   void deliver_to(Receiver& receiver) { receiver_ = &receiver; }
 
   void on_send_done(std::uint64_t id);
+  // Also for a request that failed.
+  void retire_until(std::uint64_t id);
   void post_reads();
   // Stops all traffic, for good.
   void halt();
   bool halted() const { return depth_ == 0; }
+  // Whether the adapter has handed back every read. Until then one may land, even after halt().
+  bool flushed() const { return read_pieces_in_flight_ == 0; }
 
  private:
   struct Read {

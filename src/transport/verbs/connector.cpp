@@ -11,12 +11,17 @@ Connector::Connector(Network& network, const Context& context)
                     (std::uint64_t{context.self.rank} << 32)),
       failure_timer_(context.loop, [this] { tell_failures(); }) {}
 
-void Connector::connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route) {
-  if (Handshake* under_way = find_on_rail(port, peer, route)) {
-    under_way->want();
-  } else {
-    begin(port, peer, peer_mailbox, route).ask(++last_epoch_, unreached_.contains(peer));
-  }
+void Connector::connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route,
+                        const fabric::RdmaRail& rail) {
+  if (Handshake* under_way = find_on_rail(port, peer, route)) return under_way->want(rail);
+  Handshake& handshake = begin(port, peer, peer_mailbox, route);
+  handshake.want(rail);
+  handshake.ask(++last_epoch_, unreached_.contains(peer));
+}
+
+void Connector::forget(const Port& port) {
+  std::erase_if(answered_epochs_,
+                [&](const auto& entry) { return std::get<0>(entry.first) == &port; });
 }
 
 void Connector::on_message(Port& port, const Message& message) {
@@ -31,25 +36,24 @@ void Connector::on_message(Port& port, const Message& message) {
 }
 
 void Connector::on_request(Port& port, const Message& request) {
-  std::uint32_t& answered = answered_epochs_[{&port, request.from}];
+  const Route route = request.route.reversed();
+  std::uint32_t& answered = answered_epochs_[{&port, request.from, route.identity()}];
   if (request.epoch <= answered) return;  // our answer is repeated on its own timer
 
-  const Route route = request.route.reversed();
   Handshake* handshake = find_on_rail(port, request.from, route);
-  // One that is joined answers an older request, which the peer has given up.
-  Handshake* outdated = handshake != nullptr && handshake->joined() ? handshake : nullptr;
-  if (outdated != nullptr) handshake = nullptr;
+  // One that is answering has an older request, which the peer has given up.
+  const bool is_outdated = handshake != nullptr && (handshake->answering() ||
+                                                    !handshake->reaches(request.mailbox, route.remote));
+  Handshake* outdated = is_outdated ? std::exchange(handshake, nullptr) : nullptr;
   try {
     if (handshake == nullptr) handshake = &begin(port, request.from, request.mailbox, route);
-    handshake->answer(request.sender);
   } catch (const Error& error) {
-    reply(port, request, MessageKind::kRefuse, error.what());
-    if (handshake != nullptr) handshake->give_up(error.what());
-    return;
+    return reply(port, request, MessageKind::kRefuse, error.what());
   }
+  handshake->answer(request.sender);
   answered = request.epoch;
   if (outdated != nullptr) {
-    if (outdated->wanted()) handshake->want();
+    if (outdated->wanted()) handshake->want(*outdated->wanted());
     port.data_path()->retire(outdated->connection());
     erase(*outdated);
   }
@@ -63,12 +67,13 @@ void Connector::on_answer(Port& port, const Message& answer) {
     if (answer.kind == MessageKind::kAccept) confirm_again(port, answer);
   } else if (answer.kind == MessageKind::kAccept) {
     // If the peer asked too, this answer settles its request, which may still be on its way.
-    std::uint32_t& answered = answered_epochs_[{&port, answer.from}];
+    std::uint32_t& answered =
+        answered_epochs_[{&port, answer.from, answer.route.reversed().identity()}];
     answered = std::max(answered, answer.epoch);
     handshake->on_accept(answer.sender);
   } else if (answer.kind == MessageKind::kConfirm) {
     handshake->on_confirm(answer.sender);
-  } else if (answer.kind == MessageKind::kRefuse && !handshake->joined()) {
+  } else if (answer.kind == MessageKind::kRefuse && !handshake->answering()) {
     const std::string_view reason(answer.reason.data(), answer.reason.size());
     handshake->give_up(fmt::format("the peer refused: {}", reason.substr(0, reason.find('\0'))));
   }
@@ -83,17 +88,16 @@ void Connector::confirm_again(Port& port, const Message& accept) {
 }
 
 void Connector::reply(Port& port, const Message& to, MessageKind kind, std::string_view reason) {
-  Message message = message_to(to.from, kind, to.route.reversed());
+  // A reply that cannot be sent is as good as lost: the peer will ask again.
+  if (port.problem_with(to.route.reversed())) return;
+  Message message = message_to(to.from, kind, port.locate(to.route.reversed()));
   message.sender = to.addressee;
   message.addressee = to.sender;
   reason.copy(message.reason.data(), message.reason.size());
-  SharedAh destination;
-  try {
-    destination = port.mailbox().resolve(message.route);
-  } catch (const Error&) {
-    return;  // as if it were lost: the peer will ask again
-  }
-  port.mailbox().send(message, std::move(destination), to.mailbox);
+  port.resolver().resolve(message.route, [&port, message, mailbox = to.mailbox](
+                                             const SharedAh& destination, std::string_view) {
+    if (destination) port.mailbox().send(message, destination, mailbox);
+  });
 }
 
 Message Connector::message_to(PeerName peer, MessageKind kind, const Route& route) const {
@@ -118,19 +122,19 @@ Receiver& Connector::succeed(Handshake& handshake) {
 void Connector::abandon(Handshake& handshake, std::string_view reason) {
   if (handshake.wanted()) {
     unreached_.insert(handshake.peer());
-    report_failure(handshake.peer(), std::string(reason));
+    report_failure(handshake.peer(), *handshake.wanted(), std::string(reason));
   }
   erase(handshake);
 }
 
-void Connector::report_failure(PeerName peer, std::string reason) {
-  failures_.emplace_back(peer, std::move(reason));
+void Connector::report_failure(PeerName peer, const fabric::RdmaRail& rail, std::string reason) {
+  failures_.push_back({peer, rail, std::move(reason)});
   failure_timer_.start({});
 }
 
 void Connector::tell_failures() {
-  for (const auto& [peer, reason] : std::exchange(failures_, {})) {
-    context_.listener.on_connect_failed(network_, peer, reason);
+  for (const auto& [peer, rail, reason] : std::exchange(failures_, {})) {
+    context_.listener.on_connect_failed(network_, peer, rail, reason);
   }
 }
 
@@ -142,10 +146,10 @@ std::uint32_t Connector::draw() {
 
 Handshake& Connector::begin(Port& port, PeerName peer, std::uint32_t peer_mailbox,
                             const Route& route) {
-  route.verify(port.description());
+  route.verify();
   const auto entry =
       handshakes_.emplace(std::piecewise_construct, std::tuple(peer),
-                          std::forward_as_tuple(*this, port, peer, peer_mailbox, route));
+                          std::forward_as_tuple(*this, port, peer, peer_mailbox, port.locate(route)));
   return entry->second;
 }
 

@@ -12,10 +12,13 @@ class Connector : Pinned {
   Connector(Network& network, const Context& context);
 
   // Throws if the handshake cannot even start.
-  void connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route);
+  void connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route,
+               const fabric::RdmaRail& rail);
   // Tells the engine from the event loop.
-  void report_failure(PeerName peer, std::string reason);
+  void report_failure(PeerName peer, const fabric::RdmaRail& rail, std::string reason);
   void on_message(Port& port, const Message& message);
+  // Before a port is closed. It has no handshake left.
+  void forget(const Port& port);
 
   // For the handshakes. The first two destroy theirs.
   Receiver& succeed(Handshake& handshake);
@@ -27,6 +30,13 @@ class Connector : Pinned {
   std::uint32_t draw();
 
  private:
+  struct Failure {
+    PeerName peer;
+    fabric::RdmaRail rail;
+    std::string reason;
+  };
+  using RailOfPeer = std::tuple<const Port*, PeerName, decltype(Route().identity())>;
+
   Handshake& begin(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route);
   template <typename Predicate>
   Handshake* find(const Port& port, PeerName peer, Predicate matches);
@@ -44,11 +54,11 @@ class Connector : Pinned {
   std::uint64_t random_state_;
   std::uint32_t last_epoch_ = 0;
   std::multimap<PeerName, Handshake> handshakes_;
-  // Each peer's latest request that a port has answered.
-  std::map<std::pair<const Port*, PeerName>, std::uint32_t> answered_epochs_;
+  // Each peer's latest request on each rail that has been answered.
+  std::map<RailOfPeer, std::uint32_t> answered_epochs_;
   // Those with whom the last handshake failed.
   std::set<PeerName> unreached_;
-  std::vector<std::pair<PeerName, std::string>> failures_;
+  std::vector<Failure> failures_;
   Timer failure_timer_;
 };
 

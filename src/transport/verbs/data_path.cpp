@@ -13,11 +13,13 @@ constexpr std::uint32_t kWantedInlineSize = 236;
 // Destroying a queue pair discards its completions, and with them the shared buffers that they
 // name. Not every device says when the last has come, so a halted one is kept this long.
 constexpr Duration kRetirement = std::chrono::seconds(1);
+// Only an adapter that has died takes so long to hand back the requests of a halted queue pair.
+constexpr Duration kLongestFlush = std::chrono::seconds(1);
+constexpr Duration kFlushPoll = std::chrono::milliseconds(1);
 
 std::string explain(ibv_wc_status status) {
   if (status == IBV_WC_RETRY_EXC_ERR) {
-    return "the peer stopped answering (transport retry counter exceeded): its process is gone, or "
-           "a cable, port or switch between the two has failed";
+    return "the peer stopped answering (transport retry counter exceeded)";
   }
   return fmt::format("a transfer failed: {}", ibv_wc_status_str(status));
 }
@@ -74,10 +76,13 @@ void DataPath::drain() {
 }
 
 void DataPath::complete_failed(const ibv_wc& completion) {
-  if ((completion.wr_id & kReceiveBit) != 0) receives_.release(completion.wr_id);
-  if (RcConnection* connection = find(completion.qp_num)) {
-    break_off(*connection, explain(completion.status));
-  }
+  const bool is_receive = (completion.wr_id & kReceiveBit) != 0;
+  if (is_receive) receives_.release(completion.wr_id);
+  RcConnection* connection = find(completion.qp_num);
+  if (connection == nullptr) return;
+  break_off(*connection, explain(completion.status));
+  if (!is_receive) connection->retire_until(completion.wr_id);
+  resume_reads();
 }
 
 void DataPath::resume_reads_later(RcConnection& connection) {
@@ -93,7 +98,6 @@ void DataPath::resume_reads() {
 std::string DataPath::name() const { return fmt::format("{}:{}", home_.device.name(), home_.port); }
 
 RcConnection& DataPath::add(const Route& route, std::uint32_t first_psn, Receiver& receiver) {
-  if (!failure_.empty()) fail("{}", failure_);
   auto connection = std::make_unique<RcConnection>(*this, route, first_psn, receiver);
   const std::uint32_t number = connection->local().number;
   return *(connections_[number] = std::move(connection));
@@ -102,30 +106,33 @@ RcConnection& DataPath::add(const Route& route, std::uint32_t first_psn, Receive
 void DataPath::break_off(RcConnection& connection, std::string reason) {
   if (connection.halted()) return;
   connection.halt();
-  breaks_.push_back({connection.local().number, std::move(reason)});
+  breaks_.push_back(
+      {connection.local().number, std::move(reason), home_.device.loop().now() + kLongestFlush});
   break_timer_.start({});
 }
 
-void DataPath::on_fault(const Fault& fault) {
-  const bool hits_all = fault.object == nullptr || fault.object == completions_.get() ||
-                        fault.object == receives_.get();
-  if (hits_all) failure_ = fault.description;
+void DataPath::break_off_where(const std::function<std::string(const RcConnection&)>& reason_for) {
   for (const auto& [number, connection] : connections_) {
-    if (hits_all || fault.object == connection->qp()) break_off(*connection, fault.description);
+    std::string reason = reason_for(*connection);
+    if (!reason.empty()) break_off(*connection, std::move(reason));
   }
 }
 
 void DataPath::report_breaks() {
   // Frames that arrived before the break come first.
   drain();
-  while (!breaks_.empty()) {
-    const Break broken = std::move(breaks_.front());
-    breaks_.pop_front();
+  const Instant now = home_.device.loop().now();
+  for (Break& broken : std::exchange(breaks_, {})) {
     RcConnection* connection = find(broken.qp_number);
     if (connection == nullptr) continue;
-    retire(*connection);
-    connection->receiver().on_broken(*connection, broken.reason);
+    if (connection->flushed() || now >= broken.latest) {
+      retire(*connection);
+      connection->receiver().on_broken(*connection, broken.reason);
+    } else {
+      breaks_.push_back(std::move(broken));
+    }
   }
+  if (!breaks_.empty() && !break_timer_.running()) break_timer_.start(kFlushPoll);
 }
 
 void DataPath::retire(RcConnection& connection) {

@@ -21,11 +21,12 @@ class DataPath : Pinned {
 
   RcConnection& add(const Route& route, std::uint32_t first_psn, Receiver& receiver);
   RcConnection* find(std::uint32_t qp_number);
-  // Halts the connection now, and tells its receiver from the event loop.
+  // Halts the connection now, and tells its receiver from the event loop once it is flushed.
   void break_off(RcConnection& connection, std::string reason);
   // Halts the connection, and tells nobody.
   void retire(RcConnection& connection);
-  void on_fault(const Fault& fault);
+  // Those for which `reason_for` gives a reason.
+  void break_off_where(const std::function<std::string(const RcConnection&)>& reason_for);
 
   // For the connections.
   const QpHome& home() const { return home_; }
@@ -40,6 +41,7 @@ class DataPath : Pinned {
   struct Break {
     std::uint32_t qp_number = 0;
     std::string reason;
+    Instant latest;
   };
   struct Retired {
     std::unique_ptr<RcConnection> connection;
@@ -60,8 +62,6 @@ class DataPath : Pinned {
   QpHome home_;
   std::size_t largest_read_;
   std::uint32_t inline_size_;
-  // Why no new connection can be made, once a shared queue has failed.
-  std::string failure_;
 
   std::unordered_map<std::uint32_t, std::unique_ptr<RcConnection>> connections_;
   // Saves the look-up while one peer does the talking.

@@ -1,5 +1,7 @@
 #include "transport/verbs/device.hpp"
 
+#include <unistd.h>
+
 namespace railmpi::transport::verbs {
 namespace {
 
@@ -15,18 +17,21 @@ OwnedContext open_by_name(const std::string& name) {
   fail("libibverbs does not list the device");
 }
 
-// A port that goes down is no fault: it may be back before the queue pairs run out of retries.
+bool concerns_a_port(ibv_event_type type) {
+  return type == IBV_EVENT_PORT_ERR || type == IBV_EVENT_PORT_ACTIVE ||
+         type == IBV_EVENT_GID_CHANGE || type == IBV_EVENT_LID_CHANGE;
+}
+
 std::optional<Fault> fault_in(const ibv_async_event& event) {
-  const auto fault_of = [&](const void* object) {
-    return Fault{object,
-                 fmt::format("the adapter reports: {}", ibv_event_type_str(event.event_type))};
+  const auto fault_of = [&](const ibv_qp* qp) {
+    return Fault{qp, fmt::format("the adapter reports: {}", ibv_event_type_str(event.event_type))};
   };
   switch (event.event_type) {
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR: return fault_of(event.element.qp);
-    case IBV_EVENT_CQ_ERR: return fault_of(event.element.cq);
-    case IBV_EVENT_SRQ_ERR: return fault_of(event.element.srq);
+    case IBV_EVENT_CQ_ERR:
+    case IBV_EVENT_SRQ_ERR:
     case IBV_EVENT_DEVICE_FATAL: return fault_of(nullptr);
     default: return std::nullopt;
   }
@@ -34,15 +39,16 @@ std::optional<Fault> fault_in(const ibv_async_event& event) {
 
 }  // namespace
 
-Device::Device(const std::string& name, EventLoop& loop, Registry& registry, FaultHandler on_fault)
+Device::Device(const std::string& name, EventLoop& loop, Registry& registry, Owner& owner)
     : name_(name),
       loop_(loop),
       registry_(registry),
-      on_fault_(std::move(on_fault)),
+      owner_(owner),
       context_(open_by_name(name)),
       domain_(created(ibv_alloc_pd(context_.get()), "allocate a protection domain")) {
   check(ibv_query_device(context_.get(), &limits_), "query the device");
   if (limits_.max_srq == 0) fail("the device has no shared receive queues");
+  if (access(context_->device->dev_path, F_OK) == 0) path_ = context_->device->dev_path;
   set_nonblocking(context_->async_fd);
   events_.emplace(loop, context_->async_fd, Readiness::kReadable, Urgency::kControl,
                   [this] { read_events(); });
@@ -61,11 +67,21 @@ void Device::read_events() {
   while (ibv_get_async_event(context_.get(), &event) == 0) {
     const std::optional<Fault> fault = fault_in(event);
     ibv_ack_async_event(&event);
-    if (fault) on_fault_(*this, *fault);
+    if (fault) owner_.on_fault(*this, *fault);
+    if (concerns_a_port(event.event_type)) owner_.on_port_event(*this, event.element.port_num);
   }
-  if (errno == EAGAIN || errno == EINTR) return;
+  if (errno != EAGAIN && errno != EINTR) on_removed();
+}
+
+void Device::check_presence() {
+  if (events_ && !path_.empty() && access(path_.c_str(), F_OK) != 0 && errno == ENOENT) {
+    on_removed();
+  }
+}
+
+void Device::on_removed() {
   events_.reset();
-  on_fault_(*this, {nullptr, "the device was removed"});
+  owner_.on_fault(*this, {nullptr, name_ + " was removed"});
 }
 
 }  // namespace railmpi::transport::verbs

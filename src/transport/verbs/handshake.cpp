@@ -30,18 +30,18 @@ Handshake::Handshake(Connector& connector, Port& port, PeerName peer, std::uint3
 
 void Handshake::ask(std::uint32_t epoch, bool is_fallback) {
   epoch_ = epoch;
-  wanted_ = true;
   start_repeating(is_fallback ? kFallbackPatience : kAskingPatience);
 }
 
 void Handshake::answer(const QpAddress& remote) {
-  connection_.join(remote);
+  asker_ = remote;
   start_repeating(kAnsweringPatience);
 }
 
 void Handshake::on_accept(const QpAddress& remote) {
+  if (connection_.halted()) return;
   try {
-    if (!joined()) connection_.join(remote);
+    if (!connection_.remote()) connection_.join(remote);
   } catch (const Error& error) {
     give_up(error.what());
     return;
@@ -52,7 +52,7 @@ void Handshake::on_accept(const QpAddress& remote) {
 }
 
 void Handshake::on_confirm(const QpAddress& remote) {
-  if (connection_.remote() == remote) connector_.succeed(*this);
+  if (connection_.remote() == remote && !connection_.halted()) connector_.succeed(*this);
 }
 
 void Handshake::on_frame(Connection& from, ByteView frame) {
@@ -72,20 +72,22 @@ void Handshake::start_repeating(std::chrono::seconds patience) {
 }
 
 void Handshake::repeat() {
-  send(joined() ? MessageKind::kAccept : MessageKind::kRequest);
+  if (destination_) {
+    speak();
+  } else if (!resolving_) {
+    resolve();
+  }
   // The jitter spreads out ranks whose datagrams overflowed one mailbox together.
   const Duration delay = kFirstDelay * (1 << std::min(tries_++, kMostDoublings));
   timer_.start(delay / 2 + Duration(connector_.draw() % delay.count()));
 }
 
 void Handshake::on_silence() {
-  // A try to resolve an address is itself a second of waiting.
-  const bool tried_enough = tries_ >= (destination_ ? kLeastTries : 2);
-  if (!tried_enough || connector_.loop().now() < deadline_) {
+  if (tries_ < kLeastTries || connector_.loop().now() < deadline_) {
     repeat();
   } else if (!destination_) {
     give_up(resolution_failure_);
-  } else if (joined()) {
+  } else if (answering()) {
     // The peer may count itself connected, so any frames that have come must still be delivered.
     port_.data_path()->break_off(connection_, "the peer's request came, but no answer reached it");
   } else {
@@ -93,17 +95,38 @@ void Handshake::on_silence() {
   }
 }
 
-void Handshake::send(MessageKind kind) {
+void Handshake::resolve() {
+  resolving_ = std::make_shared<Handshake*>(this);
+  const auto done = [ticket = std::weak_ptr(resolving_)](const SharedAh& destination,
+                                                         std::string_view failure) {
+    if (ticket.expired()) return;
+    Handshake& self = **ticket.lock();
+    self.resolving_.reset();
+    self.destination_ = destination;
+    if (destination) return self.speak();
+    self.resolution_failure_ = failure;
+  };
+  port_.resolver().resolve(connection_.route(), done);
+}
+
+// Joining needs the neighbour too, so it waits until now, when it will not block.
+void Handshake::speak() {
+  if (connection_.halted()) return;
   try {
-    if (!destination_) destination_ = port_.mailbox().resolve(connection_.route());
+    if (asker_ && !connection_.remote()) connection_.join(*asker_);
   } catch (const Error& error) {
-    resolution_failure_ = error.what();
-    return;
+    send(MessageKind::kRefuse, error.what());
+    return port_.data_path()->break_off(connection_, error.what());
   }
+  send(asker_ ? MessageKind::kAccept : MessageKind::kRequest);
+}
+
+void Handshake::send(MessageKind kind, std::string_view reason) {
   Message message = connector_.message_to(peer_, kind, connection_.route());
   message.epoch = epoch_;
   message.sender = connection_.local();
-  message.addressee = connection_.remote().value_or(QpAddress{});
+  message.addressee = connection_.remote().value_or(asker_.value_or(QpAddress{}));
+  reason.copy(message.reason.data(), message.reason.size());
   port_.mailbox().send(message, destination_, peer_mailbox_);
 }
 

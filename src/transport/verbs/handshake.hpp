@@ -25,15 +25,18 @@ class Handshake final : Receiver, Pinned {
   PeerName peer() const { return peer_; }
   const Port& port() const { return port_; }
   RcConnection& connection() const { return connection_; }
-  bool joined() const { return connection_.remote().has_value(); }
+  bool answering() const { return asker_.has_value(); }
+  // False if the peer's port has been opened anew, or has another LID, since this began.
+  bool reaches(std::uint32_t mailbox, const RouteEnd& end) const {
+    return mailbox == peer_mailbox_ && end.lid == connection_.route().remote.lid;
+  }
 
-  // Whether the engine awaits the outcome.
-  bool wanted() const { return wanted_; }
-  void want() { wanted_ = true; }
+  // The rail whose outcome the engine awaits, if it does.
+  const std::optional<fabric::RdmaRail>& wanted() const { return wanted_; }
+  void want(const fabric::RdmaRail& rail) { wanted_ = rail; }
 
   // `is_fallback`: the last attempt to reach this peer failed.
   void ask(std::uint32_t epoch, bool is_fallback);
-  // Throws if the queue pairs cannot be joined.
   void answer(const QpAddress& remote);
   void on_accept(const QpAddress& remote);
   void on_confirm(const QpAddress& remote);
@@ -47,7 +50,9 @@ class Handshake final : Receiver, Pinned {
   void start_repeating(std::chrono::seconds patience);
   void repeat();
   void on_silence();
-  void send(MessageKind kind);
+  void resolve();
+  void speak();
+  void send(MessageKind kind, std::string_view reason = {});
 
   Connector& connector_;
   Port& port_;
@@ -56,9 +61,12 @@ class Handshake final : Receiver, Pinned {
   RcConnection& connection_;
   SharedAh destination_;
   // Why there is no destination yet.
-  std::string resolution_failure_;
+  std::string resolution_failure_ = "cannot resolve the peer's address";
+  // Held while the resolver has yet to call back, which it may do after this has ended.
+  std::shared_ptr<Handshake*> resolving_;
+  std::optional<QpAddress> asker_;
   std::uint32_t epoch_ = 0;
-  bool wanted_ = false;
+  std::optional<fabric::RdmaRail> wanted_;
 
   int tries_ = 0;
   std::chrono::seconds patience_{};

@@ -14,8 +14,7 @@ constexpr std::uint16_t kPartitionBits = 0x7fff;
 }  // namespace
 
 Mailbox::Mailbox(Device& device, const fabric::Port& port, Handler on_message)
-    : device_(device),
-      port_(port.number),
+    : port_(port.number),
       on_message_(std::move(on_message)),
       receives_(device, kBufferSize, kMailboxDepth, kLargestMtu),
       completions_(device, kMailboxDepth + kSendDepth, Urgency::kControl, [this] { on_wake(); }),
@@ -36,12 +35,6 @@ std::vector<Partition> Mailbox::partitions() const {
   partitions.reserve(qps_.size());
   for (const auto& [pkey_index, qp] : qps_) partitions.push_back({pkey_index, qp->qp_num});
   return partitions;
-}
-
-SharedAh Mailbox::resolve(const Route& route) const {
-  ibv_ah_attr vector = route.address_vector(port_);
-  return Owned<ibv_ah, ibv_destroy_ah>(
-      created(ibv_create_ah(&device_.domain(), &vector), "resolve the peer's address"));
 }
 
 void Mailbox::send(const Message& message, SharedAh destination, std::uint32_t mailbox) {

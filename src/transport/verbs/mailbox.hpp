@@ -22,8 +22,6 @@ class Mailbox : Pinned {
   std::vector<Partition> partitions() const;
   bool serves(std::uint16_t pkey_index) const { return qps_.contains(pkey_index); }
 
-  // On RoCE this resolves the neighbour, which can take a second and then throw.
-  SharedAh resolve(const Route& route) const;
   // The message leaves on the partition of its route, which this must serve.
   void send(const Message& message, SharedAh destination, std::uint32_t mailbox);
 
@@ -42,7 +40,6 @@ class Mailbox : Pinned {
   void send_backlog();
   bool post(Letter& letter, std::size_t slot);
 
-  Device& device_;
   int port_;
   Handler on_message_;
   ReceiveQueue receives_;

@@ -31,7 +31,7 @@ struct Message {
   // As the sender sees it.
   Route route;
   // Of a refusal, padded with zeros.
-  std::array<char, 92> reason{};
+  std::array<char, 84> reason{};
 };
 
 static_assert(sizeof(Message) <= kSmallestMtu, "it must fit the smallest MTU");

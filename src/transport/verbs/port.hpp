@@ -3,6 +3,7 @@
 
 #include "transport/verbs/data_path.hpp"
 #include "transport/verbs/mailbox.hpp"
+#include "transport/verbs/resolver.hpp"
 
 namespace railmpi::transport::verbs {
 
@@ -16,19 +17,36 @@ class Port : Pinned {
   const Device& device() const { return device_; }
   const fabric::Port& description() const { return description_; }
   bool needs_grh() const { return (attributes_.flags & IBV_QPF_GRH_REQUIRED) != 0; }
+  std::uint16_t lid() const { return attributes_.lid; }
   Mailbox& mailbox() { return mailbox_; }
+  Resolver& resolver() { return resolver_; }
+
+  // Why a route cannot start here now, if so.
+  std::optional<fabric::Problem> problem_with(const Route& route) const;
+  // The route with this end's LID and GID index as they are now. Throws if it has a problem.
+  Route locate(Route route) const;
+  // After an event: reads the port's state and addresses, and breaks the connections that they no
+  // longer serve.
+  void refresh();
+  void on_fault(const Fault& fault);
 
   // Null until open_data_path().
   DataPath* data_path() const { return data_path_.get(); }
   DataPath& open_data_path();
 
  private:
+  const fabric::Gid* find_gid(const Route& route) const;
+
   std::unique_ptr<DataPath> data_path_;
   Device& device_;
   fabric::Port description_;
   MutableBytes frame_arena_;
   ibv_port_attr attributes_{};
+  std::vector<fabric::Gid> gids_;
+  // Why the device is of no more use.
+  std::string failure_;
   Mailbox mailbox_;
+  Resolver resolver_;
 };
 
 }  // namespace railmpi::transport::verbs

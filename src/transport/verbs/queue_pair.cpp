@@ -5,8 +5,9 @@
 namespace railmpi::transport::verbs {
 namespace {
 
-// 4.096 us * 2^18 is about a second for each try, which a congested fabric may need.
-constexpr std::uint8_t kAckTimeout = 18;
+// Seven tries of 4.096 us * 2^16 call a path dead after 1.9 s. If it was only congested, that costs
+// a new connection.
+constexpr std::uint8_t kAckTimeout = 16;
 // SoftRoCE takes 7 to mean for ever, and would never notice a dead path.
 constexpr std::uint8_t kRetries = 6;
 // A receiver without a free buffer is slow, not dead: ask again every 0.64 ms, for ever.

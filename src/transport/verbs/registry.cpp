@@ -31,7 +31,9 @@ std::unique_ptr<Region> Registry::expose(ibv_pd& domain, MutableBytes memory, Ac
                                              ? find_or_register(domain, memory, access)
                                              : register_memory(domain, memory, least_flags(access));
   if (!registration) return nullptr;
-  return std::make_unique<RegisteredRegion>(std::move(registration), memory.data());
+  auto region = std::make_unique<RegisteredRegion>(std::move(registration), memory.data());
+  regions_.push_back(*region);
+  return region;
 }
 
 OwnedMr Registry::pin(ibv_pd& domain, MutableBytes memory, unsigned flags) {
@@ -49,6 +51,11 @@ OwnedMr Registry::pin(ibv_pd& domain, MutableBytes memory, unsigned flags) {
 void Registry::forget(const ibv_pd& domain) {
   oldest_first_.sweep([&](Entry& entry) {
     if (entry.registration->pd == &domain) drop(entry);
+  });
+  regions_.sweep([&](RegisteredRegion& region) {
+    if (region.registration_->pd != &domain) return;
+    region.unlink();
+    region.registration_.reset();
   });
 }
 

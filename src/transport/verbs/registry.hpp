@@ -13,17 +13,26 @@
 
 namespace railmpi::transport::verbs {
 
-class RegisteredRegion final : public Region {
+class RegisteredRegion final : public Region, public ListNode<> {
  public:
   RegisteredRegion(std::shared_ptr<ibv_mr> registration, const std::byte* start)
-      : registration_(std::move(registration)), start_(start) {}
+      : key_{address_of(start), registration->rkey},
+        local_key_(registration->lkey),
+        registration_(std::move(registration)) {}
+  ~RegisteredRegion() override {
+    if (linked()) unlink();
+  }
 
-  RemoteKey key() const override { return {address_of(start_), registration_->rkey}; }
-  std::uint32_t local_key() const { return registration_->lkey; }
+  RemoteKey key() const override { return key_; }
+  std::uint32_t local_key() const { return local_key_; }
 
  private:
+  friend class Registry;
+
+  RemoteKey key_;
+  std::uint32_t local_key_;
+  // Null once its device has been closed.
   std::shared_ptr<ibv_mr> registration_;
-  const std::byte* start_;
 };
 
 class Registry : Pinned {
@@ -52,7 +61,7 @@ class Registry : Pinned {
     return object;
   }
 
-  // Before the domain is deallocated.
+  // Before the domain is deallocated. Its regions stay, but their keys open nothing.
   void forget(const ibv_pd& domain);
 
  private:
@@ -92,6 +101,7 @@ class Registry : Pinned {
   Timer sweep_;
   std::map<Key, Entry> entries_;
   List<Entry> oldest_first_;
+  List<RegisteredRegion> regions_;
 };
 
 }  // namespace railmpi::transport::verbs

@@ -10,8 +10,8 @@ constexpr std::uint8_t kHopLimit = 64;
 constexpr std::uint8_t kHighestSl = 15;
 
 RouteEnd end_of(const fabric::RdmaEnd& end) {
-  return {end.gid, end.lid, static_cast<std::uint16_t>(end.pkey_index),
-          static_cast<std::uint16_t>(end.gid_index)};
+  const auto gid_index = static_cast<std::uint16_t>(end.gid_index);
+  return {end.gid, end.lid, static_cast<std::uint16_t>(end.pkey_index), gid_index, gid_index};
 }
 
 }  // namespace
@@ -23,7 +23,8 @@ Route Route::of(const fabric::RdmaRail& rail, bool needs_grh) {
           .needs_grh = static_cast<std::uint8_t>(needs_grh),
           .sl = static_cast<std::uint8_t>(rail.sl),
           .traffic_class = static_cast<std::uint8_t>(rail.traffic_class),
-          .mtu = static_cast<std::uint32_t>(rail.mtu)};
+          .mtu = static_cast<std::uint32_t>(rail.mtu),
+          .flow_label = rail.flow_label};
 }
 
 Route Route::reversed() const {
@@ -32,13 +33,7 @@ Route Route::reversed() const {
   return route;
 }
 
-void Route::verify(const fabric::Port& port) const {
-  const auto is_ours = [&](const fabric::Gid& gid) {
-    return gid.index == local.gid_index && gid.address == local.gid && gid.type == gid_type;
-  };
-  if (std::none_of(port.gids.begin(), port.gids.end(), is_ours)) {
-    fail("GID {} of the port is not the one planned", local.gid_index);
-  }
+void Route::verify() const {
   if (!std::has_single_bit(mtu) || mtu < kSmallestMtu || mtu > kLargestMtu) {
     fail("{} is not an MTU", mtu);
   }
@@ -54,6 +49,7 @@ ibv_ah_attr Route::address_vector(int port) const {
     vector.is_global = 1;
     std::copy(remote.gid.bytes.begin(), remote.gid.bytes.end(), vector.grh.dgid.raw);
     vector.grh.sgid_index = local.gid_index;
+    vector.grh.flow_label = flow_label;
     vector.grh.hop_limit = kHopLimit;
     vector.grh.traffic_class = traffic_class;
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace railmpi::transport::verbs {
 namespace {
 
@@ -19,45 +21,61 @@ void require_room_for_buffers(const Registry& registry, std::size_t arena_size) 
 
 VerbsNetwork::VerbsNetwork(const Context& context, const std::vector<fabric::Port>& ports,
                            std::size_t memlock_limit, bool may_cache)
-    : registry_(context.loop, memlock_limit, may_cache), connector_(*this, context) {
-  std::vector<CardPort> entries;
-  std::string problems;
+    : context_(context),
+      registry_(context.loop, memlock_limit, may_cache),
+      connector_(*this, context),
+      replacement_timer_(context.loop, [this] { replace_failed_devices(); }) {
   for (const fabric::Port& port : ports) {
     if (port.state != fabric::PortState::kActive || !port.accessible) continue;
-    const CardPort& entry = entries.emplace_back(open_port(port, context));
-    if (entry.problem.empty()) continue;
-    if (!problems.empty()) problems += "; ";
-    problems += fmt::format("{}:{}: {}", port.device, port.number, entry.problem);
+    open_port(descriptions_.emplace_back(port));
   }
-  if (entries.empty()) fail("no RDMA port is both active and accessible");
-  if (ports_.empty()) fail("{}", problems);
-  card_ = write_card(entries);
+  if (descriptions_.empty()) fail("no RDMA port is both active and accessible");
+  if (ports_.empty()) {
+    std::vector<std::string> problems;
+    for (const auto& [port, problem] : problems_) {
+      problems.push_back(fmt::format("{}:{}: {}", port.first, port.second, problem));
+    }
+    fail("{}", join(problems, "; "));
+  }
+  update_card();
 }
 
-Device& VerbsNetwork::open_device(const std::string& name, EventLoop& loop) {
-  const auto handler = [this](const Device& device, const Fault& fault) {
-    on_fault(device, fault);
-  };
-  return devices_.try_emplace(name, name, loop, registry_, handler).first->second;
-}
-
-CardPort VerbsNetwork::open_port(const fabric::Port& description, const Context& context) {
-  CardPort entry;
-  entry.device = description.device;
-  entry.number = description.number;
+void VerbsNetwork::open_port(const fabric::Port& description) {
+  const std::string& name = description.device;
   try {
-    Device& device = open_device(description.device, context.loop);
-    require_room_for_buffers(registry_, context.frame_arena.size());
-    auto port = std::make_unique<Port>(
-        device, description, context.frame_arena,
-        [this](Port& at, const Message& message) { connector_.on_message(at, message); });
-    entry.needs_grh = port->needs_grh();
-    entry.partitions = port->mailbox().partitions();
-    ports_.push_back(std::move(port));
+    Device::Owner& owner = *this;
+    Device& device = devices_.try_emplace(name, name, context_.loop, registry_, owner).first->second;
+    require_room_for_buffers(registry_, context_.frame_arena.size());
+    ports_.push_back(std::make_unique<Port>(
+        device, description, context_.frame_arena,
+        [this](Port& at, const Message& message) { connector_.on_message(at, message); }));
   } catch (const Error& error) {
-    entry.problem = error.what();
+    problems_.try_emplace({name, description.number}, error.what());
   }
-  return entry;
+}
+
+Port* VerbsNetwork::find_port(std::string_view device, int number) const {
+  const auto found = std::ranges::find_if(ports_, [&](const std::unique_ptr<Port>& port) {
+    return port->description().device == device && port->description().number == number;
+  });
+  return found == ports_.end() ? nullptr : found->get();
+}
+
+void VerbsNetwork::update_card() {
+  std::vector<CardPort> entries;
+  for (const fabric::Port& description : descriptions_) {
+    CardPort& entry = entries.emplace_back();
+    entry.device = description.device;
+    entry.number = description.number;
+    if (Port* port = find_port(entry.device, entry.number)) {
+      entry.needs_grh = port->needs_grh();
+      entry.lid = port->lid();
+      entry.partitions = port->mailbox().partitions();
+    } else {
+      entry.problem = problems_.at({entry.device, entry.number});
+    }
+  }
+  card_ = write_card(entries);
 }
 
 void VerbsNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) {
@@ -65,18 +83,26 @@ void VerbsNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) 
   try {
     const Contact own = find_contact(card_, planned.ends[0]);
     const Contact other = find_contact(peer_card, planned.ends[1]);
-    connector_.connect(port_at(planned.ends[0]), peer, other.mailbox,
-                       Route::of(planned, own.needs_grh || other.needs_grh));
+    Route route = Route::of(planned, own.needs_grh || other.needs_grh);
+    if (route.gid_type == fabric::GidType::kIb) route.remote.lid = other.lid;
+    Port& port = *find_port(planned.ends[0].device, planned.ends[0].port);
+    connector_.connect(port, peer, other.mailbox, route, planned);
   } catch (const Error& error) {
-    connector_.report_failure(peer, error.what());
+    connector_.report_failure(peer, planned, error.what());
   }
 }
 
-// `end` is on this rank's card.
-Port& VerbsNetwork::port_at(const fabric::RdmaEnd& end) {
-  return **std::find_if(ports_.begin(), ports_.end(), [&](const std::unique_ptr<Port>& port) {
-    return port->description().device == end.device && port->description().number == end.port;
-  });
+std::optional<fabric::Problem> VerbsNetwork::diagnose(const Rail& rail) const {
+  const auto& planned = std::get<fabric::RdmaRail>(rail);
+  const fabric::RdmaEnd& own = planned.ends[0];
+  if (const Port* port = find_port(own.device, own.port)) {
+    return port->problem_with(Route::of(planned, false));
+  }
+  const auto problem = problems_.find({own.device, own.port});
+  if (problem == problems_.end()) return std::nullopt;
+  const bool failed = failed_devices_.contains(own.device);
+  return fabric::Problem{failed ? fabric::Cause::kDeviceRemoved : fabric::Cause::kCannotOpen, "",
+                         problem->second};
 }
 
 bool VerbsNetwork::poll() {
@@ -94,11 +120,8 @@ void VerbsNetwork::arm() {
   }
 }
 
-void VerbsNetwork::on_fault(const Device& device, const Fault& fault) {
-  for (const std::unique_ptr<Port>& port : ports_) {
-    DataPath* path = port->data_path();
-    if (path != nullptr && &port->device() == &device) path->on_fault(fault);
-  }
+void VerbsNetwork::patrol() {
+  for (auto& [name, device] : devices_) device.check_presence();
 }
 
 }  // namespace railmpi::transport::verbs

@@ -5,7 +5,7 @@
 
 namespace railmpi::transport::verbs {
 
-class VerbsNetwork final : public Network {
+class VerbsNetwork final : public Network, Device::Owner {
  public:
   // Throws unless at least one of `ports` opens.
   VerbsNetwork(const Context& context, const std::vector<fabric::Port>& ports,
@@ -15,18 +15,34 @@ class VerbsNetwork final : public Network {
   void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
   bool poll() override;
   void arm() override;
+  void patrol() override;
+  std::optional<fabric::Problem> diagnose(const Rail& rail) const override;
 
  private:
-  Device& open_device(const std::string& name, EventLoop& loop);
-  CardPort open_port(const fabric::Port& description, const Context& context);
-  Port& port_at(const fabric::RdmaEnd& end);
-  void on_fault(const Device& device, const Fault& fault);
+  void open_port(const fabric::Port& description);
+  Port* find_port(std::string_view device, int number) const;
+  void update_card();
 
+  // device_events.cpp
+  void on_port_event(const Device& device, int number) override;
+  void on_fault(const Device& device, const Fault& fault) override;
+  void replace_failed_devices();
+  bool try_close(const Device& device);
+  bool try_reopen(const std::string& device);
+
+  Context context_;
+  // Those that could be used when the job began.
+  std::vector<fabric::Port> descriptions_;
+  // Why a port is not open, by device and number.
+  std::map<std::pair<std::string, int>, std::string> problems_;
   Registry registry_;
   std::map<std::string, Device> devices_;
   std::vector<std::unique_ptr<Port>> ports_;
   Connector connector_;
   Bytes card_;
+  // Each is closed once its connections have ended, and then opened again when it can be.
+  std::set<std::string> failed_devices_;
+  Timer replacement_timer_;
 };
 
 }  // namespace railmpi::transport::verbs

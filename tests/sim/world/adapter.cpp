@@ -15,7 +15,8 @@ std::size_t charge_for(std::size_t size) { return round_up(size, kPageSize) + kP
 Adapter::Adapter(Process& owner, int rail)
     : ibv_context{}, process(owner), world(owner.world()), id{owner.host(), rail}, alarm(owner) {
   async_fd = alarm.number();
-  ++world.open_devices;
+  device = &description;
+  world.adapters.push_back(this);
 }
 
 int Adapter::misuse(std::string_view what) const {
@@ -27,7 +28,15 @@ bool Adapter::accepts(const ibv_ah_attr& vector) const {
   const bool needs_grh = port().link == fabric::LinkLayer::kEthernet || host().adapter.needs_grh;
   if (vector.port_num != port().number || vector.sl > 15) return false;
   if (vector.is_global == 0) return !needs_grh;
-  return vector.grh.sgid_index < port().gids.size() && vector.grh.hop_limit > 0;
+  return vector.grh.hop_limit > 0 && vector.grh.flow_label >> 20 == 0;
+}
+
+int Adapter::resolve(const ibv_ah_attr& vector) const {
+  if (removed) return EIO;
+  if (find_gid(port(), vector.grh.sgid_index) == nullptr) return ENODATA;
+  if (port().link != fabric::LinkLayer::kEthernet || world.route(id, vector)) return 0;
+  process.block(1s);
+  return ETIMEDOUT;
 }
 
 void Adapter::raise(const ibv_async_event& event) {

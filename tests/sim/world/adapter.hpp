@@ -25,13 +25,15 @@ class Use : Pinned {
 
 struct Adapter : ibv_context, Resource {
   Adapter(Process& owner, int rail);
-  ~Adapter() { --world.open_devices; }
+  ~Adapter() { std::erase(world.adapters, this); }
 
   const Host& host() const { return world.hosts[id.host]; }
   const fabric::Port& port() const { return world.port(id); }
   // Fails the run, and returns the error number for the call.
   int misuse(std::string_view what) const;
   bool accepts(const ibv_ah_attr& vector) const;
+  // Waits for the neighbour as the kernel would, and returns an error number or zero.
+  int resolve(const ibv_ah_attr& vector) const;
   void raise(const ibv_async_event& event);
 
   Process& process;
@@ -41,6 +43,9 @@ struct Adapter : ibv_context, Resource {
   std::deque<ibv_async_event> events;
   // Whether it has ever had a reliable queue pair.
   bool connected = false;
+  // For good: a device that returns must be opened again.
+  bool removed = false;
+  ibv_device description{};
 };
 
 inline Adapter& adapter_of(ibv_context* context) { return static_cast<Adapter&>(*context); }

@@ -40,6 +40,11 @@ fabric::Interface make_roce(fabric::Port& port, Technology technology, int host,
 
 }  // namespace
 
+const fabric::Gid* find_gid(const fabric::Port& port, int index) {
+  const auto found = std::ranges::find(port.gids, index, &fabric::Gid::index);
+  return found == port.gids.end() ? nullptr : &*found;
+}
+
 Host make_host(Technology technology, int index, int rails) {
   Host host;
   fabric::Inventory& inventory = host.inventory;

@@ -28,6 +28,9 @@ struct Host {
   unsigned refused_registration_percent = 0;
 };
 
+// Null at a hole in the table.
+const fabric::Gid* find_gid(const fabric::Port& port, int index);
+
 // Hosts differ in the order of their GID tables. InfiniBand hosts have no IP address at all.
 Host make_host(Technology technology, int index, int rails);
 

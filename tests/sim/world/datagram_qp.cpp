@@ -79,6 +79,7 @@ void DatagramQp::launch(const Datagram& datagram) {
 }
 
 void DatagramQp::arrive(World& world, const Datagram& datagram) {
+  if (world.on_packet) world.on_packet();
   auto* qp = dynamic_cast<DatagramQp*>(
       addressee(world, datagram.from, datagram.pkey, datagram.vector, datagram.qp_number));
   if (qp == nullptr || qp->attributes_.qkey != datagram.qkey || qp->receives().buffers.empty()) {

@@ -57,11 +57,12 @@ int ibv_fork_init() { return 0; }
 ibv_device** ibv_get_device_list(int* count) {
   const Process& process = Process::current();
   const std::vector<fabric::Port>& ports = process.world().hosts[process.host()].inventory.ports;
-  *count = static_cast<int>(ports.size());
+  *count = 0;
   auto** list = new ibv_device* [ports.size() + 1] {};
-  for (int rail = 0; rail < *count; ++rail) {
-    list[rail] = new Device{{}, rail};
-    ports[rail].device.copy(list[rail]->name, sizeof list[rail]->name - 1);
+  for (int rail = 0; rail < std::ssize(ports); ++rail) {
+    if (process.world().suffers({process.host(), rail}, Fault::kDeviceRemoved)) continue;
+    ibv_device* device = list[(*count)++] = new Device{{}, rail};
+    ports[rail].device.copy(device->name, sizeof device->name - 1);
   }
   return list;
 }
@@ -108,11 +109,28 @@ int ibv_query_port(ibv_context* context, std::uint8_t port, _compat_ibv_port_att
   const Adapter& adapter = adapter_of(context);
   if (port != adapter.port().number) return EINVAL;
   auto& attributes = *reinterpret_cast<ibv_port_attr*>(result);
-  attributes.state = IBV_PORT_ACTIVE;
+  attributes.state = adapter.world.link_is_up(adapter.id) ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   attributes.lid = adapter.port().lid;
   attributes.max_msg_sz = adapter.host().adapter.max_message_size;
   attributes.flags = adapter.host().adapter.needs_grh ? IBV_QPF_GRH_REQUIRED : 0;
   return 0;
+}
+
+ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t max_entries,
+                             std::uint32_t /*flags*/, std::size_t /*entry_size*/) {
+  const fabric::Port& port = adapter_of(context).port();
+  if (port.gids.size() > max_entries) return -EINVAL;
+  for (const fabric::Gid& gid : port.gids) {
+    ibv_gid_entry& entry = *entries++;
+    std::ranges::copy(gid.address.bytes, entry.gid.raw);
+    entry.gid_index = gid.index;
+    entry.port_num = port.number;
+    entry.gid_type = gid.type == fabric::GidType::kIb       ? IBV_GID_TYPE_IB
+                     : gid.type == fabric::GidType::kRoceV1 ? IBV_GID_TYPE_ROCE_V1
+                                                            : IBV_GID_TYPE_ROCE_V2;
+    entry.ndev_ifindex = gid.interface_index;
+  }
+  return std::ssize(port.gids);
 }
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
@@ -135,6 +153,7 @@ int ibv_dealloc_pd(ibv_pd* pd) { return destroy(static_cast<Domain*>(pd), pd->co
 
 ibv_mr* ibv_reg_mr(ibv_pd* pd, void* start, std::size_t size, int access) {
   Adapter& adapter = adapter_of(pd->context);
+  if (adapter.removed) return refuse(EIO);
   if (size == 0) return refuse(EINVAL);
   if ((access & ~(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ)) != 0) {
     return refuse(adapter.misuse("peers are given more than the right to read"));
@@ -198,6 +217,7 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wish) {
   auto& domain = static_cast<Domain&>(*pd);
   Adapter& adapter = adapter_of(pd->context);
   const AdapterModel& model = adapter.host().adapter;
+  if (adapter.removed) return refuse(EIO);
   if (wish->cap.max_inline_data > model.max_inline ||
       std::cmp_greater(wish->cap.max_send_wr, model.max_qp_wr)) {
     return refuse(EINVAL);
@@ -218,19 +238,15 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attributes, int mask) {
 
 int ibv_destroy_qp(ibv_qp* qp) {
   std::erase_if(adapter_of(qp->context).events,
-                [&](const ibv_async_event& event) { return event.element.qp == qp; });
+                [&](const ibv_async_event& event) {
+ return event.event_type == IBV_EVENT_QP_ACCESS_ERR && event.element.qp == qp; });
   return destroy(&QueuePair::of(qp), qp->context);
 }
 
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* vector) {
   Adapter& adapter = adapter_of(pd->context);
   if (!adapter.accepts(*vector)) return refuse(adapter.misuse("an address is not valid"));
-  // The kernel waits this long for a neighbour that does not answer.
-  const bool needs_neighbour = adapter.port().link == fabric::LinkLayer::kEthernet;
-  if (needs_neighbour && !adapter.world.route(adapter.id, *vector)) {
-    adapter.process.sleep(1s);
-    return refuse(ETIMEDOUT);
-  }
+  if (const int error = adapter.resolve(*vector); error != 0) return refuse(error);
   return new AddressHandle(static_cast<Domain&>(*pd), *vector);
 }
 
@@ -238,6 +254,7 @@ int ibv_destroy_ah(ibv_ah* ah) { return destroy(static_cast<AddressHandle*>(ah),
 
 const char* ibv_wc_status_str(ibv_wc_status status) {
   if (status == IBV_WC_REM_ACCESS_ERR) return "remote access error";
+  if (status == IBV_WC_GENERAL_ERR) return "general error";
   return status == IBV_WC_LOC_PROT_ERR ? "local protection error" : "work request flushed";
 }
 

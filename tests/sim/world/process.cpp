@@ -9,6 +9,12 @@ namespace {
 
 Process* running = nullptr;
 
+struct TimedErrand final : Errand {
+  TimedErrand(EventLoop& loop, std::function<void()> done) : timer(loop, std::move(done)) {}
+
+  Timer timer;
+};
+
 }  // namespace
 
 Process::Process(World& world, int host, std::string name, std::function<void(Process&)> program)
@@ -50,8 +56,24 @@ bool Process::dispatch(Duration patience) {
 void Process::yield() {
   // Now and then the kernel runs something else for a while.
   Random& random = scheduler_.random();
-  sleep(random.below(500) == 0 ? random.between(10us, 300us) : random.between(200ns, 4us));
+  sleep(random.below(500) == 0 ? random.between(10us, 300us) : random.between(200ns, world_.longest_yield));
   if (summon_ && has_work(Urgency::kControl)) summon_();
+}
+
+std::unique_ptr<Errand> Process::run_aside(std::function<void()> work, std::function<void()> done) {
+  errand_time_ = scheduler_.random().between(5us, 50us);
+  work();
+  auto errand = std::make_unique<TimedErrand>(*this, std::move(done));
+  errand->timer.start(std::exchange(errand_time_, std::nullopt).value());
+  return errand;
+}
+
+void Process::block(Duration time) {
+  if (errand_time_) {
+    *errand_time_ += time;
+  } else {
+    sleep(time);
+  }
 }
 
 void Process::sleep(Duration time) {

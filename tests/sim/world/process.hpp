@@ -29,9 +29,12 @@ class Process final : public EventLoop {
   bool dispatch(Duration patience) override;
   bool dispatch_control() override { return run_ready(Urgency::kControl); }
   void yield() override;
+  std::unique_ptr<Errand> run_aside(std::function<void()> work, std::function<void()> done) override;
 
   // Lets time pass, and handles nothing.
   void sleep(Duration time);
+  // A system call takes this long: the process sleeps, unless the call is in an errand.
+  void block(Duration time);
   // Stays outside the library for `time`, but calls `serve` whenever a service thread would wake.
   void compute(Duration time, const std::function<void()>& serve);
   // Stands for the service thread of a process that polls: called when control events are waiting.
@@ -67,6 +70,8 @@ class Process final : public EventLoop {
   std::uint64_t turn_ = 0;
   bool waiting_ = false;
   bool interrupted_ = false;
+  // While an errand's work runs, how long it has taken.
+  std::optional<Duration> errand_time_;
   std::map<int, Urgency> watched_;
   std::set<int> ready_;
   std::function<void()> summon_;

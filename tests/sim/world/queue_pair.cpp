@@ -9,6 +9,13 @@ bool pkeys_match(std::uint16_t one, std::uint16_t other) {
   return (one | kFullMember) == (other | kFullMember) && ((one | other) & kFullMember) != 0;
 }
 
+std::uint64_t first_word_of(const ibv_sge& piece) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, reinterpret_cast<const void*>(piece.addr),
+              std::min<std::size_t>(sizeof word, piece.length));
+  return word;
+}
+
 CompletionQueue& queue_of(ibv_cq* handle) { return static_cast<CompletionQueue&>(*handle); }
 
 }  // namespace
@@ -42,6 +49,7 @@ QueuePair::~QueuePair() {
 }
 
 int QueuePair::modify(const ibv_qp_attr& attributes, int mask) {
+  if (adapter_.removed) return EIO;
   const ibv_qp_state next = attributes.qp_state;
   if (next == IBV_QPS_ERR && mask == IBV_QP_STATE) {
     enter_error_state();
@@ -57,6 +65,9 @@ int QueuePair::modify(const ibv_qp_attr& attributes, int mask) {
   if (mask != (mask_for(next) | IBV_QP_STATE))
     return adapter_.misuse("wrong attributes for a state");
   if (!accepts(attributes)) return adapter_.misuse("an attribute is out of range");
+  if ((mask & IBV_QP_AV) != 0) {
+    if (const int error = adapter_.resolve(attributes.ah_attr); error != 0) return error;
+  }
   if (next == IBV_QPS_INIT) {
     const fabric::Port& port = adapter_.port();
     if (attributes.port_num != port.number || attributes.pkey_index >= port.pkeys.size() ||
@@ -86,11 +97,13 @@ int QueuePair::post(const ibv_send_wr& request) {
     }
     const auto* data = reinterpret_cast<const std::byte*>(posted.piece.addr);
     posted.inline_data.emplace(data, data + posted.piece.length);
+  } else if (request.opcode == IBV_WR_SEND) {
+    posted.first_word = first_word_of(posted.piece);
   }
   ++occupied_;
   requests_.push_back(std::move(posted));
   if (handle_.state == IBV_QPS_ERR) {
-    complete_oldest(IBV_WC_WR_FLUSH_ERR);
+    if (!lingering_) flush();
   } else {
     on_posted(requests_.back());
   }
@@ -110,6 +123,7 @@ ByteView QueuePair::payload(const Request& request) const {
   if (request.inline_data) return *request.inline_data;
   const ibv_sge& piece = request.piece;
   const std::byte* data = domain().translate(piece.lkey, piece.addr, piece.length, 0);
+  if (first_word_of(piece) != request.first_word) adapter_.misuse("a send's memory was reused");
   if (data != nullptr) return {data, piece.length};
   adapter_.misuse("a send's memory is not registered");
   return {};
@@ -155,8 +169,36 @@ void QueuePair::complete_oldest(ibv_wc_status status) {
 }
 
 void QueuePair::enter_error_state() {
-  handle_.state = IBV_QPS_ERR;
+  if (std::exchange(handle_.state, IBV_QPS_ERR) == IBV_QPS_ERR) return;
+  lingering_ = !requests_.empty() && requests_.front().opcode == IBV_WR_RDMA_READ;
+  if (!lingering_) return flush();
+  world_.scheduler().after(world_.random().between(1us, 20ms),
+                           [&world = world_, number = handle_.qp_num] {
+                             const auto found = world.queue_pairs.find(number);
+                             if (found != world.queue_pairs.end()) found->second->land_late_read();
+                           });
+}
+
+// What the adapter was writing as it was halted still lands, up to the moment of the flush.
+void QueuePair::land_late_read() {
+  if (adapter_.removed) return;
+  const ibv_sge& piece = requests_.front().piece;
+  std::byte* to = domain().translate(piece.lkey, piece.addr, piece.length, IBV_ACCESS_LOCAL_WRITE);
+  // The registration cache, which does not run here, would have kept the key valid.
+  if (to == nullptr) return world_.violation("a late read wrote to a buffer that was given back");
+  std::memset(to, 0xdd, piece.length);
+  ++world_.statistics.late_writes;
+  flush();
+}
+
+void QueuePair::flush() {
+  lingering_ = false;
   while (!requests_.empty()) complete_oldest(IBV_WC_WR_FLUSH_ERR);
+}
+
+void QueuePair::die() {
+  handle_.state = IBV_QPS_ERR;
+  lingering_ = true;
 }
 
 }  // namespace railmpi::sim

@@ -19,6 +19,8 @@ class QueuePair : public Resource {
   Adapter& adapter() const { return adapter_; }
   int modify(const ibv_qp_attr& attributes, int mask);
   int post(const ibv_send_wr& request);
+  // With its device, which hands back no request.
+  void die();
   void free_slots(std::uint32_t count) { occupied_ -= count; }
 
  protected:
@@ -29,6 +31,8 @@ class QueuePair : public Resource {
     ibv_sge piece{};
     std::optional<Bytes> inline_data;
     decltype(ibv_send_wr::wr) target{};
+    // Of a send from memory, as it was when posted.
+    std::uint64_t first_word = 0;
   };
 
   // The attributes that the move to `state` takes, no more and no fewer.
@@ -51,6 +55,7 @@ class QueuePair : public Resource {
   void receive(ByteView message);
   void complete_oldest(ibv_wc_status status);
   void enter_error_state();
+  void flush();
 
   Adapter& adapter_;
   World& world_;
@@ -63,6 +68,8 @@ class QueuePair : public Resource {
   std::deque<Request> requests_;
 
  private:
+  void land_late_read();
+
   Use domain_use_;
   Use completions_use_;
   Use receives_use_;
@@ -71,6 +78,8 @@ class QueuePair : public Resource {
   // A slot is free only once a completion for it, or for a later one, has been polled.
   std::uint32_t occupied_ = 0;
   std::uint32_t unreported_ = 0;
+  // In the error state, but yet to hand back its requests.
+  bool lingering_ = false;
 };
 
 std::unique_ptr<QueuePair> make_reliable_qp(Domain& domain, const ibv_qp_init_attr& wish);

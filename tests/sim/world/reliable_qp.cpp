@@ -78,11 +78,15 @@ ReliableQp* ReliableQp::peer() const {
 void ReliableQp::transmit_next() {
   under_way_ = acknowledged_ < requests_.size();
   if (!under_way_) return;
-  const Duration on_the_wire(requests_[acknowledged_].piece.length / 12);
-  after(on_the_wire + world_.random().between(100ns, 3us), [this] { arrive(); });
+  const ReliableQp* responder = peer();
+  const PortId far_end = responder != nullptr ? responder->adapter_.id : adapter_.id;
+  const Request& request = requests_[acknowledged_];
+  after(world_.time_to_carry(request.piece.length, adapter_.id, far_end) + world_.random().between(100ns, 3us), [this] { arrive(); });
 }
 
 void ReliableQp::arrive() {
+  if (world_.on_packet) world_.on_packet();
+  if (!receiving()) return;
   record_packet(receiving_.ah_attr);
   world_.statistics.path_mtus.insert(static_cast<int>(path_mtu()));
   ReliableQp* responder = peer();
@@ -98,6 +102,9 @@ void ReliableQp::arrive() {
     on_not_ready();
   } else if (status != IBV_WC_SUCCESS) {
     fail_with(status);
+  } else if (world_.failed_deliveries != 0 && world_.random().percent(world_.failed_deliveries)) {
+    executed_ = true;
+    fail_with(IBV_WC_GENERAL_ERR);
   } else if (responder->peer() == this) {
     acknowledge();
   } else {
@@ -172,6 +179,7 @@ void ReliableQp::on_not_ready() {
 
 void ReliableQp::fail_with(ibv_wc_status status) {
   for (; acknowledged_ > 0; --acknowledged_) complete_oldest(IBV_WC_SUCCESS);
+  if (executed_ && requests_.front().opcode == IBV_WR_SEND) ++world_.statistics.delivered_but_failed;
   complete_oldest(status);
   enter_error_state();
 }

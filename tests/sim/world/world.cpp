@@ -45,7 +45,7 @@ std::string World::run(Duration limit) {
     }
   }
   for (Process& process : processes_) process.kill();
-  if (open_devices != 0) violation("a device was left open");
+  if (!adapters.empty()) violation("a device was left open");
   return scheduler_.failure();
 }
 
@@ -62,11 +62,12 @@ void World::violation(std::string_view what) {
 }
 
 std::optional<PortId> World::route(PortId from, const ibv_ah_attr& vector) const {
-  if (cut_.contains(from)) return std::nullopt;
-  const fabric::Gid& source = port(from).gids.at(vector.grh.sgid_index);
+  const fabric::Gid* source = find_gid(port(from), vector.grh.sgid_index);
+  if (faults_.contains(from) || source == nullptr) return std::nullopt;
   for (int host = 0; host < std::ssize(hosts); ++host) {
     const PortId to{host, from.rail};
-    if (!cut_.contains(to) && answers_to(hosts[host], port(to), vector, source)) return to;
+    const bool hears = !faults_.contains(to) || suffers(to, Fault::kMute);
+    if (hears && answers_to(hosts[host], port(to), vector, *source)) return to;
   }
   return std::nullopt;
 }

@@ -10,6 +10,7 @@
 
 namespace railmpi::sim {
 
+struct Adapter;
 class QueuePair;
 
 struct PortId {
@@ -17,6 +18,17 @@ struct PortId {
   int rail = 0;
 
   auto operator<=>(const PortId&) const = default;
+};
+
+// What can go wrong with a port, until it is mended.
+enum class Fault {
+  kCut,       // all that it sends or receives is lost, with no event
+  kMute,      // only what it sends
+  kLinkDown,  // a cut of which the adapter tells
+  // On RoCE its addresses are removed, and return at other indices. On InfiniBand the link returns
+  // with another LID.
+  kAddressLost,
+  kDeviceRemoved,
 };
 
 // What happens to each datagram, in per cent.
@@ -48,6 +60,10 @@ struct Statistics {
   std::size_t reads = 0;
   std::size_t bytes_read = 0;
   std::size_t refused_registrations = 0;
+  // Sends that arrived, though their sender was told that they failed.
+  std::size_t delivered_but_failed = 0;
+  // Reads that wrote to memory after their queue pair had been halted.
+  std::size_t late_writes = 0;
   std::map<int, std::size_t> bytes_by_rail;
   std::set<Marking> markings;
   std::set<int> path_mtus;
@@ -68,9 +84,19 @@ class World : Pinned {
   // Fails the run for something that correct software never does to an adapter.
   void violation(std::string_view what);
 
-  // Silently drops all that the port sends or receives.
-  void cut(PortId port) { cut_.insert(port); }
+  // A port has one fault at a time: a second is ignored.
+  void inflict(PortId port, Fault fault);
+  void cut(PortId port) { inflict(port, Fault::kCut); }
+  void mend(PortId port);
+  bool suffers(PortId port, Fault fault) const;
+  bool link_is_up(PortId port) const;
+
   const fabric::Port& port(PortId id) const { return hosts[id.host].inventory.ports[id.rail]; }
+  // At the speed of the slower port.
+  Duration time_to_carry(std::size_t bytes, PortId one, PortId other) const {
+    const double gbps = std::min(port(one).gbps, port(other).gbps);
+    return Duration(static_cast<Duration::rep>(static_cast<double>(bytes) * 8 / gbps));
+  }
   // Where a packet with this address arrives, if anywhere.
   std::optional<PortId> route(PortId from, const ibv_ah_attr& vector) const;
 
@@ -78,18 +104,26 @@ class World : Pinned {
   Weather weather;
   // Sees each datagram as it is sent, and may change it. It is lost if this returns false.
   std::function<bool(PortId from, Bytes& datagram)> tap;
+  // Called before each packet of any kind arrives, so that a fault can strike at any step.
+  std::function<void()> on_packet;
+  // A reliable send or read that has been carried out fails all the same, in per cent.
+  unsigned failed_deliveries = 0;
+  // A waiting rank polls for a millisecond before it sleeps, so longer yields make a run cheaper.
+  Duration longest_yield = 4us;
   Statistics statistics;
 
   // The adapters' own records. A number or key is never used twice.
   std::map<std::uint32_t, QueuePair*> queue_pairs;
   std::uint32_t last_number = 100;
-  int open_devices = 0;
+  std::vector<Adapter*> adapters;
 
  private:
   std::string unfinished() const;
+  void raise_at(PortId port, ibv_event_type type);
 
   Scheduler scheduler_;
-  std::set<PortId> cut_;
+  std::map<PortId, Fault> faults_;
+  std::map<PortId, std::vector<fabric::Gid>> lost_gids_;
   std::deque<Process> processes_;
 };
 

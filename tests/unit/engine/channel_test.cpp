@@ -15,6 +15,9 @@ class Wire final : public transport::Connection {
  public:
   std::size_t max_frame_size() const override { return transport::kRdmaFrameSize; }
   transport::PathLabel label() const override { return {"wire0", "test"}; }
+  std::uint64_t epoch() const override { return 1; }
+  bool is_on(const transport::Rail&) const override { return true; }
+  void close() override {}
   bool post(ByteView frame) override {
     if (has_room) frames.emplace_back(frame.begin(), frame.end());
     return has_room;

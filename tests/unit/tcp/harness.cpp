@@ -45,7 +45,7 @@ Receiver& Rank::on_connected(Network&, PeerName peer, Connection& connection) {
   return *this;
 }
 
-void Rank::on_connect_failed(Network&, PeerName, std::string_view reason) {
+void Rank::on_connect_failed(Network&, PeerName, const Rail&, std::string_view reason) {
   failures.emplace_back(reason);
 }
 

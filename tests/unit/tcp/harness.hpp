@@ -24,7 +24,7 @@ class Rank final : public Listener, public Receiver {
   Connection& connection() const { return *connections.at(0); }
 
   Receiver& on_connected(Network&, PeerName peer, Connection& connection) override;
-  void on_connect_failed(Network&, PeerName, std::string_view reason) override;
+  void on_connect_failed(Network&, PeerName, const Rail&, std::string_view reason) override;
   void on_frame(Connection& from, ByteView frame) override;
   void on_read_done(std::uint64_t token) override { reads.push_back(token); }
   void on_broken(Connection& connection, std::string_view reason) override;

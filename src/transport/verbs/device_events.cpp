@@ -1,0 +1,66 @@
+// What the network does when a port changes, and when a device fails, vanishes or returns.
+#include "transport/verbs/verbs_network.hpp"
+
+namespace railmpi::transport::verbs {
+namespace {
+
+constexpr Duration kClosingPoll = std::chrono::milliseconds(10);
+constexpr Duration kReopeningPoll = std::chrono::seconds(1);
+
+}  // namespace
+
+void VerbsNetwork::on_port_event(const Device& device, int number) {
+  Port* port = find_port(device.name(), number);
+  if (port == nullptr) return;
+  port->refresh();
+  update_card();
+}
+
+void VerbsNetwork::on_fault(const Device& device, const Fault& fault) {
+  for (const std::unique_ptr<Port>& port : ports_) {
+    if (&port->device() != &device) continue;
+    port->on_fault(fault);
+    if (fault.qp == nullptr) {
+      problems_[{device.name(), port->description().number}] = fault.description;
+    }
+  }
+  if (fault.qp != nullptr) return;
+  failed_devices_.insert(device.name());
+  replacement_timer_.start(kClosingPoll);
+}
+
+void VerbsNetwork::replace_failed_devices() {
+  Duration next = kReopeningPoll;
+  std::erase_if(failed_devices_, [&](const std::string& name) {
+    const auto open = devices_.find(name);
+    if (open == devices_.end()) return try_reopen(name);
+    if (!try_close(open->second)) next = kClosingPoll;
+    return false;
+  });
+  update_card();
+  if (!failed_devices_.empty()) replacement_timer_.start(next);
+}
+
+bool VerbsNetwork::try_close(const Device& device) {
+  const auto is_its = [&](const std::unique_ptr<Port>& port) { return &port->device() == &device; };
+  for (const std::unique_ptr<Port>& port : ports_) {
+    if (!is_its(port)) continue;
+    if (port->data_path() != nullptr && port->data_path()->has_connections()) return false;
+    connector_.forget(*port);
+  }
+  std::erase_if(ports_, is_its);
+  devices_.erase(devices_.find(device.name()));
+  return true;
+}
+
+bool VerbsNetwork::try_reopen(const std::string& device) {
+  const std::size_t before = ports_.size();
+  for (const fabric::Port& description : descriptions_) {
+    if (description.device == device) open_port(description);
+  }
+  if (ports_.size() != before) return true;
+  devices_.erase(device);
+  return false;
+}
+
+}  // namespace railmpi::transport::verbs
