@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from bench import footprint, growth, one_host, rdma
+from bench import footprint, growth, one_host, rails, rdma
 from bench.session import Session, Unavailable
 from support.isolation import keep_only_loopback
 from support.process import CommandFailed
@@ -16,6 +16,8 @@ BENCHMARKS = {
     "rank-memory": footprint.rank_memory,
     "growth": growth.growth,
     "rdma": rdma.rdma,
+    "striping": rails.striping,
+    "stall": rails.stall,
 }
 
 

@@ -33,7 +33,8 @@ def rdma(session: Session) -> None:
     lab, program = session.lab, session.railmpi_in_lab.program("network")
 
     def ours(*arguments: Word) -> float:
-        job = lab.mpiexec("--host", "host1,host2", "--require", "rdma", program, *arguments)
+        one_rail = "--require", "rdma", "--device", str(RAILS[0].device)
+        job = lab.mpiexec("--host", "host1,host2", *one_rail, program, *arguments)
         return float(job.stdout)
 
     def send_latency() -> float:

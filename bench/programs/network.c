@@ -1,6 +1,7 @@
 /* Measures two ranks as perftest measures a queue pair.
  *
  *   network latency SIZE COUNT          half the median round trip, in microseconds
+ *   network stall SIZE SECONDS          the longest round trip in that time, in seconds
  *   network bandwidth SIZE COUNT DEPTH  the mean rate with DEPTH messages under way, in MiB/s */
 #include <mpi.h>
 #include <stdio.h>
@@ -39,6 +40,23 @@ static double latency(int size, int count) {
   return median / 2 * 1e6;
 }
 
+static double stall(int size, int seconds) {
+  char* buffer = allocate(size);
+  double longest = 0;
+  const double end = MPI_Wtime() + seconds;
+  for (int trip = 0; buffer[0] != 0; ++trip) {
+    const double start = MPI_Wtime();
+    buffer[0] = (char)(start < end);
+    if (rank == 0) MPI_Send(buffer, size, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    MPI_Recv(buffer, size, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Send(buffer, size, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    /* The first trip makes the connection. */
+    if (trip > 0 && MPI_Wtime() - start > longest) longest = MPI_Wtime() - start;
+  }
+  free(buffer);
+  return longest;
+}
+
 /* Rank 0 receives, so its clock stops when the last byte has arrived. */
 static double time_stream(char* buffers, int size, int count, int depth) {
   MPI_Request requests[depth];
@@ -71,9 +89,11 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   int numbers[3] = {1, 1, 1};
   for (int i = 2; i < argc && i < 5; ++i) numbers[i - 2] = (int)strtol(argv[i], NULL, 10);
-  const double figure = argc > 1 && strcmp(argv[1], "bandwidth") == 0
+  const char* mode = argc > 1 ? argv[1] : "";
+  const double figure = strcmp(mode, "bandwidth") == 0
                             ? bandwidth(numbers[0], numbers[1], numbers[2])
-                            : latency(numbers[0], numbers[1]);
+                        : strcmp(mode, "stall") == 0 ? stall(numbers[0], numbers[1])
+                                                     : latency(numbers[0], numbers[1]);
   if (rank == 0) printf("%f\n", figure);
   MPI_Finalize();
   return 0;

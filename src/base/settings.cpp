@@ -62,15 +62,24 @@ std::size_t parse_size(std::string_view value) {
   return static_cast<std::size_t>(*size);
 }
 
-template <std::optional<std::chrono::milliseconds> Settings::*Field>
-void set_time_limit(Settings& settings, std::string_view value) {
+std::chrono::milliseconds parse_time(std::string_view value) {
   constexpr double kHour = 3600e3;
   const auto time = parse_quantity(
       value, {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", kHour}},
       10'000 * kHour);
   if (!time) fail("expected a time of at most 10000h, such as 90, 2.5s, 10m or 1h");
+  return std::chrono::milliseconds(std::llround(std::ceil(*time)));
+}
+
+template <std::optional<std::chrono::milliseconds> Settings::*Field>
+void set_time_limit(Settings& settings, std::string_view value) {
+  const std::chrono::milliseconds time = parse_time(value);
   (settings.*Field).reset();
-  if (*time > 0) settings.*Field = std::chrono::milliseconds(std::llround(std::ceil(*time)));
+  if (time.count() > 0) settings.*Field = time;
+}
+
+void parse_outage_timeout(Settings& settings, std::string_view value) {
+  settings.outage_timeout = parse_time(value);
 }
 
 void parse_transports(Settings& settings, std::string_view value) {
@@ -156,6 +165,9 @@ constexpr std::array kSettings{
     Setting{"connect", "auto|oob|cm", "auto", kRanks,
             "How RDMA connections are made: by our own datagrams (oob), or by RDMA CM.",
             parse_connect_method},
+    Setting{"outage-timeout", "TIME", "60", kRanks,
+            "End the job when a rank has had no path to another for TIME: seconds, or 10m or 2h.",
+            parse_outage_timeout},
     Setting{"single-copy", "on|off", "on", kRanks,
             "Let the kernel copy large messages straight between the ranks of a host.",
             set_switch<&Settings::single_copy>},

@@ -47,6 +47,9 @@ struct Settings {
   PathChoices path;
   ConnectMethod connect = ConnectMethod::kAuto;
 
+  // How long a job waits while no path leads to a peer.
+  std::chrono::milliseconds outage_timeout = std::chrono::seconds(60);
+
   bool report = false;
   std::string report_file;
 

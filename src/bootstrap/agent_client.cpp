@@ -118,6 +118,8 @@ class AgentClient final : public Bootstrap {
                ByteWriter().put_text(finding.code).put_text(fabric::to_line(finding)).view());
   }
 
+  void announce(const RailNews& news) override { agent_.ask(Request::kRailNews, news.pack()); }
+
   void finalize(const std::vector<Traffic>& traffic) override {
     watch_.reset();
     if (has_asked_) take_leave();

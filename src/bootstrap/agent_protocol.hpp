@@ -56,6 +56,7 @@ enum class Request : std::uint8_t {
   kExchange,    // rank card, host card. Answered with the cards of all ranks, then of all hosts.
   kBarrier,     // Answered when the whole job has asked.
   kWarn,        // code, line
+  kRailNews,    // RailNews
   kFinalize,    // Report. Answered at once.
   kAbort,       // status, reason. Never answered.
   kQuestion,    // a number other than zero, Question. Answered at any time, with the Reply.

@@ -89,6 +89,8 @@ void Bootstrap::ask(const Question& question, const OnReply& on_reply) {
                       "this needs a job that RailMPI's mpiexec started"}));
 }
 
+void Bootstrap::announce(const RailNews& news) { log_line(news.line); }
+
 std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings) {
   if (const std::string_view ticket = variable(kAgentVariable); !ticket.empty()) {
     if (auto rank = join_agent(loop, ticket, settings)) return rank;

@@ -13,6 +13,7 @@
 #include "base/identity.hpp"
 #include "base/settings.hpp"
 #include "bootstrap/question.hpp"
+#include "bootstrap/rail_news.hpp"
 #include "bootstrap/rank_status.hpp"
 #include "fabric/finding.hpp"
 
@@ -47,6 +48,9 @@ struct Traffic {
   std::uint64_t messages = 0;
   // The job among whose hosts `to_host` counts, if not this rank's.
   std::optional<std::uint32_t> to_job{};
+  // How often this way was lost, and the frames and reads that others then repeated for it.
+  std::uint64_t outages = 0;
+  std::uint64_t replays = 0;
 };
 
 class Bootstrap : Pinned {
@@ -75,6 +79,8 @@ class Bootstrap : Pinned {
 
   // Shows a warning. A job shows each code once, however many ranks raise it.
   virtual void warn(const fabric::Finding& finding) = 0;
+  // Unless a launcher knows better, each rank shows its own.
+  virtual void announce(const RailNews& news);
   // This rank is done with MPI, and may exit.
   virtual void finalize(const std::vector<Traffic>& traffic) = 0;
   // This rank cannot start. Ends the job, unless the launcher is sure to when the rank exits.

@@ -67,6 +67,12 @@ class PmiClient final : public Bootstrap {
     relay_.warn(finding.code, fabric::to_line(finding));
   }
 
+  // The relay shows each code once, and the ranks that see one outage give it the same number.
+  void announce(const RailNews& news) override {
+    const std::string what = fmt::format("{} {}", news.lost ? "lost" : "regained", news.rail);
+    relay_.warn(fmt::format("{} {}", what, ++announced_[what]), news.line);
+  }
+
   void finalize(const std::vector<Traffic>& traffic) override {
     relay_.show_unconfirmed();
     if (charter_.wants_report != 0) {
@@ -165,6 +171,7 @@ class PmiClient final : public Bootstrap {
   bool print_report_;
   std::optional<ReportFile> report_file_;
   WarningRelay relay_;
+  std::map<std::string, int> announced_;
   bool fence_due_ = false;
 };
 

@@ -41,9 +41,9 @@ Report::Report(const Settings& settings) {
 void Report::add_rank(int host, std::span<const Traffic> traffic) {
   ++ranks_counted_;
   for (const Traffic& sent : traffic) {
-    if (sent.bytes == 0 && sent.messages == 0) continue;
+    if (sent.bytes == 0 && sent.messages == 0 && sent.outages == 0) continue;
     routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_job}].add(
-        {sent.bytes, sent.messages});
+        {sent.bytes, sent.messages, sent.outages, sent.replays});
   }
 }
 
@@ -96,7 +96,8 @@ std::vector<TableRow> Report::rows_by_pair(HostNames hosts) const {
   for (const auto& [route, amount] : routes_) {
     rows.push_back({std::string(name_of(route.carrier)), cell(route.device), cell(route.path),
                     cell(host_name(hosts, route.from_host)), cell(host_name(hosts, route.to_host)),
-                    size_text(amount.bytes), std::to_string(amount.messages)});
+                    size_text(amount.bytes), std::to_string(amount.messages),
+                    std::to_string(amount.outages), std::to_string(amount.replays)});
   }
   return rows;
 }
@@ -119,7 +120,8 @@ std::vector<TableRow> Report::rows_by_device() const {
     if (rows.size() == kMostRows) break;
     rows.push_back({std::string(name_of(route.carrier)), cell(route.device), cell(route.path),
                     counted(group.senders.size(), "host"), counted(group.receivers.size(), "host"),
-                    size_text(group.amount.bytes), std::to_string(group.amount.messages)});
+                    size_text(group.amount.bytes), std::to_string(group.amount.messages),
+                    std::to_string(group.amount.outages), std::to_string(group.amount.replays)});
   }
   return rows;
 }
@@ -137,8 +139,15 @@ std::string Report::table(HostNames hosts, int ranks) const {
   const bool summed = routes_.size() > kMostRows;
   if (!routes_.empty()) {
     std::vector<TableRow> rows = summed ? rows_by_device() : rows_by_pair(hosts);
-    rows.insert(rows.begin(), {"transport", "device", "path", "from", "to", "bytes", "messages"});
-    text += tabulate(rows, 2);
+    rows.insert(rows.begin(), {"transport", "device", "path", "from", "to", "bytes", "messages",
+                               "outages", "replays"});
+    const bool eventful = std::ranges::any_of(routes_, [](const auto& entry) {
+      return entry.second.outages + entry.second.replays != 0;
+    });
+    if (!eventful) {
+      for (TableRow& row : rows) row.resize(row.size() - 2);
+    }
+    text += tabulate(rows, eventful ? 4 : 2);
   }
   if (summed) text += fmt::format("  --report-file has all {} rows.\n", routes_.size());
   for (const auto& [from, setting, value] : translations_) {

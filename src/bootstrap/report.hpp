@@ -1,6 +1,7 @@
 // What carried a job's traffic: the sums, as a table and as JSON.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <compare>
 #include <functional>
@@ -56,10 +57,15 @@ class Report {
   struct Amount {
     std::uint64_t bytes = 0;
     std::uint64_t messages = 0;
+    std::uint64_t outages = 0;
+    std::uint64_t replays = 0;
 
     void add(const Amount& other) {
       bytes += other.bytes;
       messages += other.messages;
+      // Many ranks see the same outage.
+      outages = std::max(outages, other.outages);
+      replays += other.replays;
     }
   };
 

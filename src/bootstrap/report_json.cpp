@@ -25,7 +25,9 @@ std::string Report::json(HostNames hosts, int ranks) const {
                     {"from", names.at(route.from_host)},
                     {"to", names.at(route.to_host)},
                     {"bytes", amount.bytes},
-                    {"messages", amount.messages}});
+                    {"messages", amount.messages},
+                    {"outages", amount.outages},
+                    {"replays", amount.replays}});
   }
   Json report{{"format", 1},
               {"bytes", std::move(bytes)},

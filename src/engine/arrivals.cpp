@@ -19,46 +19,48 @@ void Engine::drain_shared_memory() {
     if (try_match_eager(frame)) [[likely]] {
       return matcher_.has_receives();
     }
-    handle(peers_.meet_member(member), nullptr, frame);
+    handle(peers_.meet_member(member), frame);
     return true;
   });
 }
 
-void Engine::on_frame(Peer& peer, transport::Connection& from, ByteView frame) {
+void Engine::on_frame(Peer& peer, ByteView frame) {
   if (finished_) [[unlikely]] {
     return;
   }
-  if (!try_match_eager(frame)) handle(peer, &from, frame);
+  if (!try_match_eager(frame)) handle(peer, frame);
 }
 
-void Engine::on_read_done(std::uint64_t token) {
-  if (!finished_) flush(incoming_.on_read_done(token));
+void Engine::on_read_done(Peer& peer, std::uint64_t token) {
+  if (finished_) return;
+  incoming_.on_read_done(peer, token);
+  flush(peer);
 }
-
-void Engine::on_connected(Peer& peer) {
-  if (!finished_) flush(peer);
-}
-
-void Engine::on_broken(Peer& peer, std::string_view reason) { connector_.give_up_on(peer, reason); }
 
 // Any frame but an eager message that a receive awaits.
-void Engine::handle(Peer& peer, transport::Connection* from, ByteView frame) {
+void Engine::handle(Peer& peer, ByteView frame) {
   ByteReader reader(frame);
   switch (const auto kind = ByteReader(frame).get<wire::Kind>()) {
     case wire::Kind::kEager: {
       const Envelope envelope = reader.get<wire::Eager>().envelope;
-      return keep(peer, from, {envelope, reader.rest().size()}, frame);
+      return keep(peer, {envelope, reader.rest().size()}, frame);
     }
     case wire::Kind::kFragment: {
       const auto fragment = reader.get<wire::Fragment>();
       return incoming_.on_fragment(peer, fragment, reader.rest());
     }
-    case wire::Kind::kAnnounce: on_announce(peer, from, frame); break;
+    case wire::Kind::kAnnounce: on_announce(peer, frame); break;
     case wire::Kind::kPull: outgoing_.on_pull(peer, reader.get<wire::Pull>()); break;
     case wire::Kind::kWritten: incoming_.on_written(peer, reader.get<wire::Written>()); break;
     case wire::Kind::kTaken: outgoing_.on_taken(peer, reader.get<wire::Taken>()); break;
     case wire::Kind::kCancel: on_cancel(peer, reader.get<wire::Cancel>()); break;
     case wire::Kind::kCancelled: outgoing_.on_cancelled(peer, reader.get<wire::Cancelled>()); break;
+    case wire::Kind::kBorrow: outgoing_.on_borrow(peer, reader.get<wire::Borrow>()); break;
+    case wire::Kind::kLent: incoming_.on_lent(peer, reader.get<wire::Lent>()); break;
+    case wire::Kind::kCard:
+      reader.get<wire::Card>();
+      if (peer.channel) connector_.rails_to(peer).on_card(reader.rest());
+      break;
     case wire::Kind::kThrottle:
       peer.throttles_us = reader.get<wire::Throttle>().on != 0;
       peer.allowance = 0;
@@ -70,12 +72,12 @@ void Engine::handle(Peer& peer, transport::Connection* from, ByteView frame) {
   flush(peer);
 }
 
-void Engine::on_announce(Peer& peer, transport::Connection* from, ByteView frame) {
+void Engine::on_announce(Peer& peer, ByteView frame) {
   const auto announce = ByteReader(frame).get<wire::Announce>();
   if (Request* receive = matcher_.take_receive(announce.envelope)) {
-    incoming_.start(*receive, peer, from, frame);
+    incoming_.start(*receive, peer, frame);
   } else {
-    keep(peer, from, {announce.envelope, announce.size}, frame);
+    keep(peer, {announce.envelope, announce.size}, frame);
   }
 }
 

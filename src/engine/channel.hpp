@@ -1,27 +1,38 @@
-// The stream of frames to and from one peer across a network, whichever connections carry it.
+// The stream of frames to and from one peer across a network, whichever links carry it.
 //
 // Every frame has a sequence number and stays in its slot until the peer acknowledges it. An
 // acknowledgement is also the credit for another frame, and rides on a reply when there is one.
+//
+// Frames go by one link, the lead, which keeps their order. Only fragments, which need none, are
+// spread over several, the lanes. A new lead starts again from the oldest frame that is held, and
+// the receiver drops what it has had. docs/reliability.md has the whole protocol.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
+#include <list>
 #include <string_view>
 
 #include "base/list.hpp"
+#include "engine/link.hpp"
 #include "engine/slot_pool.hpp"
-#include "transport/network.hpp"
 
 namespace railmpi::engine {
 
-class Channel;
 class Peer;
 
 class ChannelEvents {
  public:
-  virtual void on_frame(Peer& peer, transport::Connection& from, ByteView frame) = 0;
-  virtual void on_read_done(std::uint64_t token) = 0;
-  virtual void on_connected(Peer& peer) = 0;
-  virtual void on_broken(Peer& peer, std::string_view reason) = 0;
+  virtual void on_frame(Peer& peer, ByteView frame) = 0;
+  virtual void on_read_done(Peer& peer, std::uint64_t token) = 0;
+  // There is another lead, or other lanes.
+  virtual void on_links_changed(Peer& peer) = 0;
+  // The link is no longer the channel's, and is destroyed after this call.
+  virtual void on_link_lost(Peer& peer, Link& link, std::string_view reason) = 0;
+  // The peer has answered, after a loss or a change of lead.
+  virtual void on_recovered(Peer& peer) = 0;
+  // For the first time, there is a message that would gain from more lanes.
+  virtual void on_lanes_wanted(Peer& peer) = 0;
   // A connection would not take a frame, so Channels::retry() must be called until it has.
   virtual void on_stalled() = 0;
 
@@ -35,7 +46,7 @@ struct Unasked;
 // What the channels of a rank share.
 class Channels : Pinned {
  public:
-  explicit Channels(ChannelEvents& events) : events_(events) {}
+  Channels(EventLoop& loop, ChannelEvents& events) : loop_(loop), events_(events) {}
 
   MutableBytes arena() const { return slots_.arena(); }
   bool stalled() const { return !stalled_.empty(); }
@@ -43,9 +54,11 @@ class Channels : Pinned {
 
  private:
   friend class Channel;
+  friend class Link;
 
   void recall_slots();
 
+  EventLoop& loop_;
   ChannelEvents& events_;
   SlotPool slots_;
   List<Channel, Stalled> stalled_;
@@ -53,16 +66,16 @@ class Channels : Pinned {
   List<Channel, Unasked> unasked_;
 };
 
-class Channel final : public transport::Receiver,
-                      public ListNode<Stalled>,
-                      public ListNode<Unasked> {
+class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
  public:
   Channel(Channels& shared, Peer& peer) : shared_(shared), peer_(peer) {}
 
-  // Room for a frame, or null until the peer acknowledges others. commit() must follow at once.
-  // Frames wait in their slots until there is a connection.
+  // channel_send.cpp
+
+  // Room for a frame, or null until the peer acknowledges others. A commit must follow at once.
+  // Frames wait in their slots until there is a lead.
   [[gnu::always_inline]] std::byte* reserve(std::size_t size) {
-    if (built_ - acknowledged_ == transport::kWindow) [[unlikely]] {
+    if (built_ - released_ == transport::kWindow) [[unlikely]] {
       return nullptr;
     }
     Slot* slot = shared_.slots_.take(sizeof(Header) + size, holdings_);
@@ -74,48 +87,99 @@ class Channel final : public transport::Receiver,
     newest_ = slot;
     return slot->frame() + sizeof(Header);
   }
-
   void commit();
-
-  // Frames leave by this connection. They may arrive by any.
-  void attach(transport::Connection& connection);
-  transport::Connection* connection() const { return connection_; }
-
-  void on_frame(transport::Connection& from, ByteView frame) override;
-  void on_read_done(std::uint64_t token) override { shared_.events_.on_read_done(token); }
-  void on_broken(transport::Connection& connection, std::string_view reason) override;
-
+  // Its data are entered in the tally of the link that takes it.
+  void commit_fragment();
   // Says whether the peer has acknowledged every frame, and asks it to if not.
   bool settle();
-  // Gives back the slots of frames for a peer that has gone, with its connection.
+
+  // channel_links.cpp
+
+  // Frames may arrive by it from now on.
+  Link& add(transport::Connection& connection, bootstrap::Carrier carrier);
+  // The first becomes the lead.
+  void use(std::vector<Link*> lanes);
+  // Has the peer echo a mark, which proves that the link works both ways.
+  void probe(Link& link);
+  // The link is lost once its connection touches no more memory.
+  void close(Link& link, Link::State how = Link::State::kClosedHere);
+  void want_lanes();
+  // Gives back the slots of frames for a peer that has gone. It has no link left.
   void discard();
 
-  bool broken() const { return broken_; }
+  std::list<Link>& links() { return links_; }
+  // Null unless it is open.
+  Link* find(std::uint64_t epoch);
+  Link* lead() const { return lead_; }
+  const std::vector<Link*>& lanes() const { return lanes_; }
+  bool wants_lanes() const { return wants_lanes_; }
+  // From a loss or a change of lead until the peer has answered.
+  bool recovering() const { return holding_; }
+  std::vector<Tally> tallies() const;
+
+  // Whether the route has more than one rail to use at once.
+  bool may_stripe = false;
 
  private:
   friend class Channels;
+  friend class Link;
 
-  // Alone it is a bare frame, which has no number: `sequence` then says whether to answer.
+  // In a bare frame, which has no number, `sequence` holds a Signal.
   struct Header {
     std::uint32_t sequence;
     std::uint32_t acknowledged;
+  };
+  enum class Signal : std::uint32_t {
+    kAcknowledge,
+    kAsk,      // for an acknowledgement
+    kMark,     // with a Mark, to be echoed on the same link
+    kEcho,     // with that Mark
+    kDropped,  // with the epoch of a link that the sender has closed
   };
 
   // A receiver with nothing to say acknowledges after this much.
   static bool earns_acknowledgement(std::uint32_t frames, std::size_t bytes) {
     return frames >= transport::kWindow / 4 || bytes >= 128 * kKiB;
   }
+  // Positive when `a` comes after `b`, though the numbers wrap.
+  static std::int32_t distance(std::uint32_t a, std::uint32_t b) {
+    return static_cast<std::int32_t>(a - b);
+  }
 
+  // channel_send.cpp
+  Slot& seal();
   std::uint32_t acknowledge();
-  void release_until(std::uint32_t acknowledged);
-  bool post_waiting();
   void flush();
+  bool post_waiting();
+  bool post_frames();
+  bool post_fragment(Slot& slot);
+  bool post_marks(Link& link);
+  bool post_signal(Link& link, Signal signal, ByteView argument = {});
+
+  // channel_receive.cpp
+  void on_frame(Link& link, ByteView frame);
+  bool admit_out_of_turn(std::uint32_t sequence);
+  void on_signal(Link& link, Signal signal, ByteReader argument);
+  void on_echo(Link& link, Mark mark);
+  void release_slots();
+
+  // channel_links.cpp
+  void book_messages(Tally& tally);
+
+  // channel_recovery.cpp
+  void on_broken(Link& link, std::string_view reason);
+  void change_lead(Link& lead);
+  void replay(Tally* cause);
+  void resume();
+  void hold_slots_for(Link& link);
+  void end_recovery_if_echoed();
 
   Channels& shared_;
   Peer& peer_;
+  // The lead's.
   transport::Connection* connection_ = nullptr;
 
-  // The frames that are not acknowledged, linked from oldest to newest.
+  // The frames that are held, linked from oldest to newest.
   Slot* oldest_ = nullptr;
   Slot* newest_ = nullptr;
   Slot* first_unposted_ = nullptr;
@@ -123,6 +187,8 @@ class Channel final : public transport::Receiver,
   std::size_t held_bytes_ = 0;
   std::uint32_t built_ = 0;
   std::uint32_t acknowledged_ = 0;
+  // Behind acknowledged_ only while holding_.
+  std::uint32_t released_ = 0;
 
   std::uint32_t received_ = 0;
   std::uint32_t reported_ = 0;
@@ -130,7 +196,26 @@ class Channel final : public transport::Receiver,
 
   bool owes_answer_ = false;
   bool wants_answer_ = false;
-  bool broken_ = false;
+  bool has_early_frames_ = false;
+  // A frame that was posted twice may be acknowledged while an adapter has yet to read its slot.
+  bool holding_ = false;
+  bool wants_lanes_ = false;
+  // Bit N is for frame received_ + N.
+  std::bitset<transport::kWindow> early_frames_;
+
+  std::list<Link> links_;
+  Link* lead_ = nullptr;
+  std::vector<Link*> lanes_;
+  // The epochs of lost links, until the peer has surely heard of them, and how many are posted.
+  std::vector<std::uint64_t> dropped_;
+  std::size_t dropped_told_ = 0;
+
+  std::list<Tally> tallies_;
+  // Of the latest lead, even if that is lost.
+  Tally* lead_tally_ = nullptr;
+  // How much of the peer's counts is in the tallies.
+  std::uint64_t booked_bytes_ = 0;
+  std::uint64_t booked_messages_ = 0;
 };
 
 }  // namespace railmpi::engine

@@ -16,12 +16,13 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
       unexpected_limit_(settings.unexpected_limit),
       idler_(loop, bootstrap.job()),
       shm_(loop),
-      channels_(*this),
+      channels_(loop, *this),
       peers_(bootstrap, settings, shm_, channels_),
       connector_(loop, bootstrap, settings, peers_),
       incoming_(loop, shm_, !idler_.crowded()),
       outbox_(outgoing_),
-      tend_timer_(loop, [this] { tend(); }) {
+      tend_timer_(loop, [this] { tend(); }),
+      patrol_timer_(loop, [this] { patrol(); }) {
   RankCard card;
   if (peers_.shm_members().size() > 1) {
     card.doorbell = shm_.open_doorbell();
@@ -33,8 +34,9 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
 
   if (const std::optional<PeerId> neighbour = connector_.check_plans()) {
     const Peer& peer = reach(*neighbour);
-    wait_until([&] { return peer.channel->connection() != nullptr || peer.channel->broken(); });
+    wait_until([&] { return peer.channel->lead() != nullptr; });
   }
+  connector_.end_start_up();
 }
 
 Engine::~Engine() {
@@ -66,7 +68,7 @@ void Engine::settle_with_guests() {
   };
   std::vector<Peer*> guests = peers_.guests_met();
   std::erase_if(guests, settled);
-  for (const Peer* guest : guests) connector_.watch_for_leave(*guest);
+  for (Peer* guest : guests) connector_.watch_for_leave(*guest);
   for (Peer* guest : guests) wait_until([&] { return settled(guest); });
 }
 
@@ -77,7 +79,8 @@ void Engine::finish() {
   wait_until([&] { return !bootstrap_.in_barrier(); }, WantsOnly<Want::Kind::kTheEnd>());
   finished_ = true;
   tend_timer_.stop();
-  connector_.stop_complaining();
+  patrol_timer_.stop();
+  connector_.stop();
   bootstrap_.finalize(peers_.traffic());
 }
 
@@ -110,7 +113,10 @@ PeerId Engine::known_as(const Identity& identity) {
 Peer& Engine::reach(PeerId id) {
   if (peers_.has_met(id)) return peers_[id];
   Peer& peer = peers_.meet(id);
-  if (peer.channel) or_end_job([&] { connector_.connect(peer); });
+  if (peer.channel) {
+    or_end_job([&] { connector_.rails_to(peer).review(); });
+    keep_patrolling();
+  }
   return peer;
 }
 

@@ -139,16 +139,22 @@ class Engine final : Pinned, private ChannelEvents {
   // arrivals.cpp
   void drain_shared_memory();
   bool try_match_eager(ByteView frame);
-  void on_frame(Peer& peer, transport::Connection& from, ByteView frame) override;
-  void on_read_done(std::uint64_t token) override;
-  void on_connected(Peer& peer) override;
-  void on_broken(Peer& peer, std::string_view reason) override;
-  void handle(Peer& peer, transport::Connection* from, ByteView frame);
-  void on_announce(Peer& peer, transport::Connection* from, ByteView frame);
+  void on_frame(Peer& peer, ByteView frame) override;
+  void on_read_done(Peer& peer, std::uint64_t token) override;
+  void handle(Peer& peer, ByteView frame);
+  void on_announce(Peer& peer, ByteView frame);
   void on_cancel(Peer& peer, const wire::Cancel& cancel);
 
+  // link_events.cpp
+  void on_links_changed(Peer& peer) override;
+  void on_link_lost(Peer& peer, Link& link, std::string_view reason) override;
+  void on_recovered(Peer& peer) override;
+  void on_lanes_wanted(Peer& peer) override;
+  void keep_patrolling();
+  void patrol();
+
   // unexpected.cpp
-  void keep(Peer& peer, transport::Connection* from, const Arrival& arrival, ByteView frame);
+  void keep(Peer& peer, const Arrival& arrival, ByteView frame);
   void discard(Message& message);
   void throttle(Peer& peer, bool on);
 
@@ -194,6 +200,7 @@ class Engine final : Pinned, private ChannelEvents {
   RendezvousReceiver incoming_;
   Outbox outbox_;
   Timer tend_timer_;
+  Timer patrol_timer_;
   Tasks tasks_;
   Waits waits_;
   Turns* turns_ = nullptr;

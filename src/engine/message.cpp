@@ -9,8 +9,7 @@ MessageStore::~MessageStore() {
   for (void* block : spare_) operator delete(block);
 }
 
-Message& MessageStore::make(const Arrival& arrival, Peer* peer, transport::Connection* connection,
-                            ByteView frame) {
+Message& MessageStore::make(const Arrival& arrival, Peer* peer, ByteView frame) {
   const std::size_t size = sizeof(Message) + frame.size();
   void* block = nullptr;
   if (size <= kSmallBlock && !spare_.empty()) {
@@ -21,7 +20,7 @@ Message& MessageStore::make(const Arrival& arrival, Peer* peer, transport::Conne
   }
   footprint_ += size;
   std::memcpy(static_cast<std::byte*>(block) + sizeof(Message), frame.data(), frame.size());
-  return *new (block) Message(arrival, peer, connection, frame.size());
+  return *new (block) Message(arrival, peer, frame.size());
 }
 
 void MessageStore::free(Message& message) {

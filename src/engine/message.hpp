@@ -28,8 +28,8 @@ class Message : public ListNode<Exact>,
                 public ListNode<AnyTag>,
                 public ListNode<AnySourceAndTag> {
  public:
-  Message(const Arrival& what, Peer* sender, transport::Connection* by, std::size_t frame_size)
-      : arrival(what), peer(sender), connection(by), frame_size_(frame_size) {}
+  Message(const Arrival& what, Peer* sender, std::size_t frame_size)
+      : arrival(what), peer(sender), frame_size_(frame_size) {}
 
   ByteView frame() const { return {reinterpret_cast<const std::byte*>(this + 1), frame_size_}; }
   bool announced() const { return ByteReader(frame()).get<wire::Kind>() == wire::Kind::kAnnounce; }
@@ -37,7 +37,6 @@ class Message : public ListNode<Exact>,
 
   Arrival arrival;
   Peer* peer;
-  transport::Connection* connection;  // null within a host
 
  private:
   std::size_t frame_size_;
@@ -56,7 +55,7 @@ class MessageStore : Pinned {
   MessageStore() { spare_.reserve(kMostSpares); }
   ~MessageStore();
 
-  Message& make(const Arrival&, Peer*, transport::Connection*, ByteView frame);
+  Message& make(const Arrival&, Peer*, ByteView frame);
   void free(Message& message);
 
   // The memory that messages hold now.

@@ -9,7 +9,7 @@ bool Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffe
   if (frame == nullptr) return false;
   wire::build(frame, header, data, header.offset, size);
   if (channel) {
-    channel->commit();
+    channel->commit_fragment();
   } else {
     link.commit_bulk(frame_size);
   }

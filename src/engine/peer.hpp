@@ -65,6 +65,7 @@ class Peer : public ListNode<> {
   // How many more messages may take the short path. It is zero while anything must go first.
   std::uint32_t allowance = 0;
   std::uint32_t eager_limit = 0;
+  // Less what a channel has entered in its links' tallies itself.
   std::uint64_t bytes_sent = 0;
   std::uint64_t messages_sent = 0;
 
@@ -76,8 +77,6 @@ class Peer : public ListNode<> {
 
   PeerId id = 0;
   std::uint32_t fragment_size = 0;
-  bootstrap::Carrier carrier = bootstrap::Carrier::kShm;
-  transport::PathLabel path;
 
   // It asked us to announce every message; we asked it to.
   bool throttles_us = false;

@@ -32,7 +32,7 @@ Peer& PeerTable::meet(PeerId id) {
     link_by_shared_memory(peer, member);
   } else {
     peer.channel = std::make_unique<Channel>(channels_, peer);
-    // Until there is a connection, only what fits any connection.
+    // Only what fits any connection, until the route shows that there can be no RDMA.
     peer.fit_to_frames_of(transport::kRdmaFrameSize);
   }
   index_[id] = &peer;
@@ -105,19 +105,23 @@ std::size_t PeerTable::member_index(int rank) const {
 std::vector<bootstrap::Traffic> PeerTable::traffic() const {
   std::map<std::tuple<std::uint32_t, int, std::string, std::string>, bootstrap::Traffic> rows;
   for (const auto& peer : met_) {
-    if (peer->messages_sent == 0 || peer->id == job_.self.rank) continue;
-    // Never connected, so nothing left.
-    if (peer->channel && peer->path.kind.empty()) continue;
+    if (peer->id == job_.self.rank) continue;
     const auto [name, host] = identity_of(peer->id);
-    const transport::PathLabel& path = peer->path;
-    bootstrap::Traffic& row = rows[{name.job, host, path.device, path.kind}];
-    row = {peer->carrier,
-           path.device,
-           path.kind,
-           host,
-           row.bytes + peer->bytes_sent,
-           row.messages + peer->messages_sent};
-    if (is_guest(peer->id)) row.to_job = name.job;
+    const Tally local{bootstrap::Carrier::kShm, {}, peer->bytes_sent, peer->messages_sent};
+    for (const Tally& tally : peer->channel ? peer->channel->tallies() : std::vector{local}) {
+      if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;
+      bootstrap::Traffic& row = rows[{name.job, host, tally.path.device, tally.path.kind}];
+      row.carrier = tally.carrier;
+      row.device = tally.path.device;
+      row.path = tally.path.kind;
+      row.to_host = host;
+      if (is_guest(peer->id)) row.to_job = name.job;
+      row.bytes += tally.bytes;
+      row.messages += tally.messages;
+      row.outages = std::max(row.outages, tally.outages);
+      // A link also ends when the peer exits, or has a better one.
+      if (tally.outages != 0) row.replays += tally.replays;
+    }
   }
   std::vector<bootstrap::Traffic> traffic;
   traffic.reserve(rows.size());

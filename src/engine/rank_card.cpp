@@ -7,7 +7,8 @@ namespace railmpi::engine {
 Bytes RankCard::encode() const {
   ByteWriter writer;
   writer.put(transport::kWireVersion).put(doorbell);
-  return writer.put_sized(rdma).put_sized(tcp).put_text(rdma_problem).take();
+  writer.put_sized(rdma).put_sized(tcp).put_text(rdma_problem);
+  return writer.put(place).put(near_ports).take();
 }
 
 RankCard RankCard::decode(ByteView bytes) {
@@ -23,7 +24,9 @@ RankCard RankCard::decode(ByteView bytes) {
   return {.doorbell = reader.get<transport::shm::Doorbell::Address>(),
           .rdma = next_card(),
           .tcp = next_card(),
-          .rdma_problem = std::string(reader.get_text())};
+          .rdma_problem = std::string(reader.get_text()),
+          .place = reader.get<std::uint16_t>(),
+          .near_ports = reader.get<std::uint32_t>()};
 }
 
 }  // namespace railmpi::engine

@@ -14,6 +14,10 @@ struct RankCard {
   Bytes tcp;
   // Why `rdma` is empty though the host has a port.
   std::string rdma_problem;
+  // Its index among the ranks of its host.
+  std::uint16_t place = 0;
+  // A bit for each port of the host's inventory that is close to the rank's processors.
+  std::uint32_t near_ports = 0;
 
   Bytes encode() const;
   static RankCard decode(ByteView bytes);

@@ -7,8 +7,7 @@ constexpr std::size_t kSmallestShared = 64 * kKiB;
 
 }  // namespace
 
-void RendezvousReceiver::start(Request& receive, Peer& peer, transport::Connection* by,
-                               ByteView frame) {
+void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame) {
   ByteReader reader(frame);
   const auto announce = reader.get<wire::Announce>();
   receive.envelope_ = announce.envelope;
@@ -27,12 +26,14 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, transport::Connecti
   }
 
   receive.stage_ = Request::Stage::kMoving;
-  const wire::TransferId id = transfers_.add({&receive, &peer, wanted, nullptr, announce.sender});
+  const wire::TransferId id = transfers_.add({&receive, &peer, wanted, announce.sender});
   if (announce.source == wire::Source::kExposed && receive.buffer_.contiguous()) {
     if (!peer.channel && wants_single_copy(transfers_[id]))
-      return copy_within_host(id, announce.key.address);
-    // `by` is gone if the channel broke while the message waited.
-    if (peer.channel && !peer.channel->broken() && start_read(id, *by, announce.key)) return;
+      return copy_within_host(id, announce.address);
+    const MutableBytes into{receive.buffer_.base, wanted};
+    if (peer.channel && reader_for(peer).start({id, announce.sender, into}, reader)) {
+      return read_on(peer);
+    }
   }
   peer.send_control(pull_of(id, 0, wanted));
 }
@@ -47,21 +48,40 @@ bool RendezvousReceiver::wants_single_copy(Transfer& transfer) {
   return transfer.chosen == CopyWay::kSingle;
 }
 
-bool RendezvousReceiver::start_read(wire::TransferId id, transport::Connection& by,
-                                    transport::RemoteKey key) {
-  Transfer& transfer = transfers_[id];
-  const MutableBytes into{transfer.request->buffer_.base, transfer.remaining};
-  transfer.region = by.expose(into, transport::Access::kTarget);
-  if (!transfer.region) return false;
-  by.read(key, into, *transfer.region, id);
-  return true;
+StripedReader& RendezvousReceiver::reader_for(Peer& peer) {
+  return readers_.try_emplace(peer.id, loop_, *peer.channel).first->second;
 }
 
-Peer& RendezvousReceiver::on_read_done(std::uint64_t token) {
-  const auto id = static_cast<wire::TransferId>(token);
-  Peer& peer = *transfers_[id].peer;
-  report_taken(id, transfers_[id].remaining);
-  return peer;
+void RendezvousReceiver::on_lent(Peer& peer, const wire::Lent& lent) {
+  if (peer.channel) reader_for(peer).on_lent(lent);
+  read_on(peer);
+}
+
+void RendezvousReceiver::on_read_done(Peer& peer, std::uint64_t token) {
+  reader_for(peer).on_read_done(token);
+  read_on(peer);
+}
+
+void RendezvousReceiver::on_link_lost(Peer& peer, Link& link) {
+  reader_for(peer).on_link_lost(link);
+  read_on(peer);
+}
+
+void RendezvousReceiver::read_on(Peer& peer) {
+  const auto found = readers_.find(peer.id);
+  if (found == readers_.end()) return;
+  StripedReader& reader = found->second;
+  for (const StripedReader::Fetch& fetch : reader.advance()) {
+    for (const auto& [offset, size] : fetch.unread) {
+      peer.send_control(pull_of(fetch.transfer, offset, size));
+    }
+    for (const StripedReader::Source& source : fetch.sources) {
+      if (source.bytes_read != 0)
+        report_taken(fetch.transfer, source.bytes_read, source.loan.epoch);
+    }
+  }
+  while (const std::optional<wire::Borrow> borrow = reader.next_borrow())
+    peer.send_control(*borrow);
 }
 
 void RendezvousReceiver::copy_within_host(wire::TransferId id, std::uint64_t address) {
@@ -105,8 +125,9 @@ wire::Pull RendezvousReceiver::pull_of(wire::TransferId id, std::size_t offset, 
   return {.sender = transfers_[id].remote, .receiver = id, .offset = offset, .size = size};
 }
 
-void RendezvousReceiver::report_taken(wire::TransferId id, std::size_t size) {
-  transfers_[id].peer->send_control(wire::Taken{.sender = transfers_[id].remote, .size = size});
+void RendezvousReceiver::report_taken(wire::TransferId id, std::size_t size, std::uint64_t epoch) {
+  transfers_[id].peer->send_control(
+      wire::Taken{.sender = transfers_[id].remote, .size = size, .epoch = epoch});
   settle(id, size);
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
+
 #include "engine/peer.hpp"
+#include "engine/striped_reader.hpp"
 #include "engine/transfer_table.hpp"
 #include "transport/shm/transport.hpp"
 
@@ -16,26 +19,31 @@ class RendezvousReceiver {
 
   bool idle() const { return transfers_.empty(); }
 
-  // `frame` is the Announce, and `by` the connection that brought it.
-  void start(Request& receive, Peer& peer, transport::Connection* by, ByteView frame);
+  // `frame` is the Announce.
+  void start(Request& receive, Peer& peer, ByteView frame);
 
   void on_fragment(Peer& peer, const wire::Fragment& fragment, ByteView data);
   void on_written(Peer& peer, const wire::Written& written);
-  Peer& on_read_done(std::uint64_t token);
+  void on_lent(Peer& peer, const wire::Lent& lent);
+  void on_read_done(Peer& peer, std::uint64_t token);
+  void on_link_lost(Peer& peer, Link& link);
+  // Goes on with the peer's reads, on the links that it has now.
+  void read_on(Peer& peer);
 
  private:
   bool wants_single_copy(Transfer& transfer);
-  bool start_read(wire::TransferId id, transport::Connection& by, transport::RemoteKey key);
+  StripedReader& reader_for(Peer& peer);
   void copy_within_host(wire::TransferId id, std::uint64_t address);
   void copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset, std::size_t size);
   wire::Pull pull_of(wire::TransferId id, std::size_t offset, std::size_t size);
-  void report_taken(wire::TransferId id, std::size_t size);
+  void report_taken(wire::TransferId id, std::size_t size, std::uint64_t epoch = 0);
   void settle(wire::TransferId id, std::size_t size);
 
   EventLoop& loop_;
   transport::shm::Transport& shm_;
   bool share_copies_;
   TransferTable transfers_;
+  std::map<PeerId, StripedReader> readers_;
 };
 
 }  // namespace railmpi::engine

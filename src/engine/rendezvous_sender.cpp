@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/striped_reader.hpp"
+
 namespace railmpi::engine {
 namespace {
 
@@ -13,42 +15,86 @@ constexpr std::size_t kZeroCopyThreshold = 16 * kKiB;
 bool RendezvousSender::try_announce(Peer& peer, Request& send) {
   const datatype::Buffer& data = send.buffer_;
   const bool small = data.size <= peer.eager_limit;
-  // How a large message travels depends on the connection that it gets.
-  if (!small && peer.channel && peer.channel->connection() == nullptr) return false;
-
   const bool attached = small && !peer.throttles_us;
+  const bool exposable = !small && data.contiguous() && data.size >= kZeroCopyThreshold;
+  std::span<Link* const> links;
+  if (!small && peer.channel) {
+    if (data.size >= kSmallestStriped) peer.channel->want_lanes();
+    // How a large message travels depends on the links that it gets.
+    if (peer.channel->lead() == nullptr) return false;
+    if (exposable) links = links_for(*peer.channel, data.size);
+  }
+
   const std::size_t payload_size = attached ? data.size : 0;
-  std::byte* frame = peer.reserve(sizeof(wire::Announce) + payload_size);
+  const std::size_t frame_size =
+      sizeof(wire::Announce) + payload_size + links.size() * sizeof(wire::Loan);
+  std::byte* frame = peer.reserve(frame_size);
   if (frame == nullptr) return false;
 
   wire::Announce announce;
   announce.envelope = send.envelope_;
   announce.size = data.size;
-  announce.sender = transfers_.add({&send, &peer, data.size, nullptr});
+  announce.sender = transfers_.add({&send, &peer, data.size});
   if (attached) {
     announce.source = wire::Source::kAttached;
-  } else if (!small && data.contiguous() && data.size >= kZeroCopyThreshold) {
-    expose(peer, transfers_[announce.sender], announce);
+  } else if (exposable &&
+             lend_on_all(transfers_[announce.sender], links, frame + sizeof announce)) {
+    announce.source = wire::Source::kExposed;
+    if (!peer.channel) announce.address = std::bit_cast<std::uint64_t>(data.base);
   }
   wire::build(frame, announce, data, 0, payload_size);
-  peer.commit(sizeof announce + payload_size);
+  peer.commit(frame_size);
 
   send.transfer_ = announce.sender;
   send.stage_ = Request::Stage::kAnnounced;
   return true;
 }
 
-void RendezvousSender::expose(Peer& peer, Transfer& transfer, wire::Announce& announce) {
+std::span<Link* const> RendezvousSender::links_for(Channel& channel, std::size_t size) {
+  const std::span<Link* const> lanes = channel.lanes();
+  return size >= kSmallestStriped ? lanes : lanes.first(1);
+}
+
+std::optional<wire::Loan> RendezvousSender::lend(Transfer& transfer, Link& link) {
   const datatype::Buffer& data = transfer.request->buffer_;
-  if (peer.channel) {
-    transfer.region =
-        peer.channel->connection()->expose({data.base, data.size}, transport::Access::kSource);
-    if (!transfer.region) return;
-    announce.key = transfer.region->key();
-  } else {
-    announce.key.address = std::bit_cast<std::uint64_t>(data.base);
+  auto region = link.connection.expose({data.base, data.size}, transport::Access::kSource);
+  if (!region) return std::nullopt;
+  const wire::Loan loan{link.epoch, region->key()};
+  transfer.lendings.push_back({link.epoch, &link.tally, std::move(region)});
+  return loan;
+}
+
+// Or on none: fragments on all the lanes are better than reads on some.
+bool RendezvousSender::lend_on_all(Transfer& transfer, std::span<Link* const> links,
+                                   std::byte* loans) {
+  for (Link* link : links) {
+    const std::optional<wire::Loan> loan = lend(transfer, *link);
+    if (!loan) {
+      transfer.lendings.clear();
+      return false;
+    }
+    std::memcpy(std::exchange(loans, loans + sizeof *loan), &*loan, sizeof *loan);
   }
-  announce.source = wire::Source::kExposed;
+  return true;
+}
+
+void RendezvousSender::on_borrow(Peer& peer, const wire::Borrow& borrow) {
+  Transfer& transfer = transfers_.named_by(peer, borrow.sender, 0);
+  Link* link = transfer.lendings.empty() ? nullptr : peer.channel->find(borrow.epoch);
+  if (link == nullptr) return;
+  if (const std::optional<wire::Loan> loan = lend(transfer, *link)) {
+    peer.send_control(wire::Lent{.sender = borrow.sender, .loan = *loan});
+  }
+}
+
+void RendezvousSender::on_taken(Peer& peer, const wire::Taken& taken) {
+  Transfer& transfer = transfers_.named_by(peer, taken.sender, taken.size);
+  const auto lending = std::ranges::find(transfer.lendings, taken.epoch, &Lending::epoch);
+  if (lending != transfer.lendings.end()) {
+    lending->tally->bytes += taken.size;
+    transfer.tallied += taken.size;
+  }
+  settle(peer, taken.sender, taken.size);
 }
 
 void RendezvousSender::on_pull(Peer& peer, const wire::Pull& pull) {
@@ -70,10 +116,11 @@ void RendezvousSender::on_pull(Peer& peer, const wire::Pull& pull) {
 }
 
 bool RendezvousSender::try_send_fragment(Peer& peer, wire::Pull& pull) {
-  const datatype::Buffer& data = transfers_.named_by(peer, pull.sender, pull.size).request->buffer_;
+  Transfer& transfer = transfers_.named_by(peer, pull.sender, pull.size);
   const std::size_t size = std::min<std::size_t>(pull.size, peer.fragment_size);
   const wire::Fragment header{.receiver = pull.receiver, .offset = pull.offset};
-  if (!peer.try_send_fragment(header, data, size)) return false;
+  if (!peer.try_send_fragment(header, transfer.request->buffer_, size)) return false;
+  if (peer.channel) transfer.tallied += size;
   pull.offset += size;
   pull.size -= size;
   settle(peer, pull.sender, size);
@@ -95,7 +142,7 @@ void RendezvousSender::settle(Peer& peer, wire::TransferId id, std::size_t size)
   Transfer& transfer = transfers_.named_by(peer, id, size);
   transfer.remaining -= size;
   if (transfer.remaining != 0) return;
-  peer.count_message(transfer.request->buffer_.size);
+  peer.count_message(transfer.request->buffer_.size - transfer.tallied);
   transfer.request->finish();
   transfers_.remove(id);
 }

@@ -18,11 +18,14 @@ class RendezvousSender {
   static void cancel(Peer& peer, const Request& send);
 
   void on_pull(Peer& peer, const wire::Pull& pull);
-  void on_taken(Peer& peer, const wire::Taken& taken) { settle(peer, taken.sender, taken.size); }
+  void on_borrow(Peer& peer, const wire::Borrow& borrow);
+  void on_taken(Peer& peer, const wire::Taken& taken);
   void on_cancelled(Peer& peer, const wire::Cancelled& cancelled);
 
  private:
-  static void expose(Peer& peer, Transfer& transfer, wire::Announce& announce);
+  static std::span<Link* const> links_for(Channel& channel, std::size_t size);
+  static std::optional<wire::Loan> lend(Transfer& transfer, Link& link);
+  static bool lend_on_all(Transfer& transfer, std::span<Link* const> links, std::byte* loans);
   void settle(Peer& peer, wire::TransferId id, std::size_t size);
 
   TransferTable transfers_;

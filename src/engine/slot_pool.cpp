@@ -24,7 +24,8 @@ std::size_t SlotPool::offset_of(std::size_t size_class) {
 
 Slot* SlotPool::cut_new_slot(std::uint32_t size_class) {
   std::byte*& uncut = shelves_[size_class].uncut;
-  return new (std::exchange(uncut, uncut + stride(size_class))) Slot{nullptr, 0, size_class};
+  return new (std::exchange(uncut, uncut + stride(size_class)))
+      Slot{nullptr, 0, static_cast<std::uint16_t>(size_class), false};
 }
 
 }  // namespace railmpi::engine

@@ -12,7 +12,9 @@ namespace railmpi::engine {
 struct Slot {
   Slot* next;
   std::uint32_t frame_size;
-  std::uint32_t size_class;
+  std::uint16_t size_class;
+  // Until it is first posted, which may be on any lane.
+  bool is_new_fragment;
 
   std::byte* frame() { return reinterpret_cast<std::byte*>(this + 1); }
 };

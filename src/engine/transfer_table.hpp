@@ -9,6 +9,14 @@
 namespace railmpi::engine {
 
 class Peer;
+struct Tally;
+
+// The sender's side of a wire::Loan.
+struct Lending {
+  std::uint64_t epoch = 0;
+  Tally* tally = nullptr;
+  std::unique_ptr<transport::Region> region;
+};
 
 // A message that takes more than one frame, as one of its ends sees it.
 struct Transfer {
@@ -16,8 +24,10 @@ struct Transfer {
   Peer* peer = nullptr;
   // Each byte is accounted for once, by whichever end moves it.
   std::size_t remaining = 0;
-  std::unique_ptr<transport::Region> region;
   wire::TransferId remote = 0;
+  std::vector<Lending> lendings{};
+  // The bytes that are in the tally of some link.
+  std::size_t tallied = 0;
   // Set where the way was a choice, whose outcome is to be recorded.
   std::optional<CopyWay> chosen{};
   Instant start{};

@@ -9,8 +9,8 @@ constexpr std::size_t kFairShare = 64 * kKiB;
 
 }  // namespace
 
-void Engine::keep(Peer& peer, transport::Connection* from, const Arrival& arrival, ByteView frame) {
-  Message& message = messages_.make(arrival, &peer, from, frame);
+void Engine::keep(Peer& peer, const Arrival& arrival, ByteView frame) {
+  Message& message = messages_.make(arrival, &peer, frame);
   matcher_.add(message);
   peer.unexpected_bytes += message.footprint();
   if (messages_.footprint() > unexpected_limit_ && peer.unexpected_bytes > kFairShare) {
@@ -50,8 +50,7 @@ void Engine::receive(Request& request, Message& claimed, const datatype::Buffer&
   request.cancelled_ = false;
   request.buffer_ = into;
   if (claimed.announced()) {
-    or_end_job(
-        [&] { incoming_.start(request, *claimed.peer, claimed.connection, claimed.frame()); });
+    or_end_job([&] { incoming_.start(request, *claimed.peer, claimed.frame()); });
     flush(*claimed.peer);
   } else {
     request.complete_with(claimed.arrival.envelope, claimed.frame().subspan(sizeof(wire::Eager)));

@@ -21,6 +21,9 @@ enum class Kind : std::uint32_t {
   kCancel,
   kCancelled,
   kThrottle,
+  kBorrow,
+  kLent,
+  kCard,
 };
 
 // A whole message. The payload follows.
@@ -32,7 +35,7 @@ struct Eager {
 // Where the receiver of an announced message finds its data.
 enum class Source : std::uint32_t {
   kAttached,  // after the header
-  kExposed,   // in the sender's memory, under `key`
+  kExposed,   // in the sender's memory: at `address`, or as the Loans after the header say
   kOnRequest  // only by a Pull
 };
 
@@ -41,9 +44,29 @@ struct Announce {
   Kind kind = Kind::kAnnounce;
   Envelope envelope;
   std::uint64_t size = 0;
-  transport::RemoteKey key;
+  std::uint64_t address = 0;
   TransferId sender = 0;
   Source source = Source::kOnRequest;
+};
+
+// Lets the receiver read an announced message by one link. A key is good for that link alone, so
+// none is ever used with a device other than the one that gave it.
+struct Loan {
+  std::uint64_t epoch = 0;
+  transport::RemoteKey key;
+};
+
+// Asks for a Loan on a link that has come about since the announcement. There may be no reply.
+struct Borrow {
+  Kind kind = Kind::kBorrow;
+  TransferId sender = 0;
+  std::uint64_t epoch = 0;
+};
+
+struct Lent {
+  Kind kind = Kind::kLent;
+  TransferId sender = 0;
+  Loan loan;
 };
 
 // Asks the sender for a range of an announced message. With a ticket it is an offer: the sender
@@ -77,6 +100,8 @@ struct Taken {
   Kind kind = Kind::kTaken;
   TransferId sender = 0;
   std::uint64_t size = 0;
+  // Of the link that they were read by, if any.
+  std::uint64_t epoch = 0;
 };
 
 // Withdraws an announcement. One that was matched already goes ahead, and gets no reply.
@@ -97,6 +122,12 @@ struct Throttle {
   Kind kind = Kind::kThrottle;
   std::uint32_t on = 0;
   std::uint64_t unused = 0;
+};
+
+// The sender's RDMA card follows, which has changed since the job began.
+struct Card {
+  Kind kind = Kind::kCard;
+  std::array<std::uint32_t, 3> unused{};
 };
 
 // Writes `header` and, after it, `size` bytes of `data` from `offset` on.

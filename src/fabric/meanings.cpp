@@ -57,6 +57,8 @@ std::string_view find_meaning(Cause cause) {
     case Cause::kGidIndexInvalid:
       return "a host has no usable address at the index given to --gid-index";
     case Cause::kNoIpPath: return "the hosts have no RDMA path, and no addresses for TCP either";
+    case Cause::kRailLost: return "a path that had carried the job's traffic stopped doing so";
+    case Cause::kDeviceRemoved: return "the adapter vanished from under the job";
     case Cause::kNoTransport: return "the settings allow no transport that works between hosts";
     case Cause::kHostUnreachable:
       return "the host is down or hangs, refuses the login, or lacks RailMPI at this path";

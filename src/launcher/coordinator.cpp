@@ -145,6 +145,9 @@ class Coordinator : Pinned {
     } else if (event == Event::kNotice) {
       const std::string_view code = reader.get_text();
       if (code.empty() || noticed_.emplace(code).second) say(reader.get_text());
+    } else if (event == Event::kRailNews) {
+      const auto news = bootstrap::RailNews::unpack(reader.rest());
+      if (rail_news_.passes(news)) say(news.line);
     } else {
       ledger_.add(job.running->number(), reader.rest());
     }
@@ -325,6 +328,7 @@ class Coordinator : Pinned {
   int next_tag_ = 0;
   bootstrap::Broker broker_;
   std::set<std::string> noticed_;
+  bootstrap::RailNewsFilter rail_news_;
   Ledger ledger_;
   Inquiry inquiry_{loop_, plan_, ledger_, [this] { return running_jobs(); }};
   StatusServer status_server_{loop_, inquiry_};

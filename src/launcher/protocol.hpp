@@ -49,6 +49,7 @@ enum class Event : std::uint8_t {
   kCards,       // index and card, for each rank here and for the host
   kBarrier,     // every rank here has entered
   kNotice,      // code (or nothing, if it may repeat), line
+  kRailNews,    // RailNews
   kQuestion,    // rank, question number, Question
   kAbort,       // rank, code, reason
   kVanished,    // rank: its MPI program has gone without MPI_Finalize

@@ -200,6 +200,9 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
     case Request::kWarn:
       if (warned_.emplace(ByteReader(payload).get_text()).second) send_(Event::kNotice, payload);
       return;
+    case Request::kRailNews:
+      if (rail_news_.passes(bootstrap::RailNews::unpack(payload))) send_(Event::kRailNews, payload);
+      return;
     case Request::kQuestion:
       return send_(Event::kQuestion, ByteWriter().put(seat.rank).put_raw(payload).view());
     case Request::kReplyTaken:

@@ -86,6 +86,7 @@ class RankServer : Pinned {
   std::set<int> cpus_;
   ByteWriter cards_;
   std::set<std::string, std::less<>> warned_;
+  bootstrap::RailNewsFilter rail_news_;
   bootstrap::Report report_;
   std::optional<RollCall> roll_call_;
 };

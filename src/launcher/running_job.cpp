@@ -94,6 +94,7 @@ void RunningJob::on_event(int host, Event event, ByteReader reader) {
     }
     case Event::kInputTaken:
     case Event::kNotice:
+    case Event::kRailNews:
     case Event::kQuestion:
     case Event::kRoll:
     case Event::kDone: return listener_.on_event(event, reader);

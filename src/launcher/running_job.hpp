@@ -20,7 +20,7 @@ class RunningJob : Pinned {
     std::function<void()> on_joined;
     // The verdict is final.
     std::function<void()> on_fault;
-    // What concerns more than this job: kInputTaken, kNotice, kQuestion, kRoll and kDone.
+    // What concerns more than this job: kInputTaken, kNotice, kRailNews, kQuestion, kRoll, kDone.
     std::function<void(Event, ByteReader)> on_event;
   };
 

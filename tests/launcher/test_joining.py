@@ -47,8 +47,8 @@ def test_the_report_adds_up_all_hosts(mpiexec, probe, tmp_path):
         "ranks": 3,
         "hosts": ["a", "b"],
         "rows": [
-            {**way, "from": "a", "bytes": 2000, "messages": 20},
-            {**way, "from": "b", "bytes": 1000, "messages": 10},
+            {**way, "from": "a", "bytes": 2000, "messages": 20, "outages": 0, "replays": 0},
+            {**way, "from": "b", "bytes": 1000, "messages": 10, "outages": 0, "replays": 0},
         ],
     }
 

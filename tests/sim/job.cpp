@@ -70,6 +70,9 @@ class Job::Member final : public bootstrap::Bootstrap {
   bool in_barrier() const override { return owner_.arrivals_ < awaited_arrivals_; }
 
   void warn(const fabric::Finding& finding) override { owner_.warnings.push_back(finding); }
+  void announce(const bootstrap::RailNews& news) override {
+    if (owner_.news_filter_.passes(news)) owner_.rail_news.push_back(news.line);
+  }
   void finalize(const std::vector<bootstrap::Traffic>& traffic) override {
     owner_.traffic.insert(owner_.traffic.end(), traffic.begin(), traffic.end());
   }

@@ -22,6 +22,8 @@ class Rank {
   Bytes receive(int from, int tag, std::size_t size);
   // Makes no call for this long. The service thread still runs.
   void compute(Duration time);
+  // As under a debugger: nothing runs.
+  void stop(Duration time) { process_.sleep(time); }
 
  private:
   Process& process_;
@@ -41,6 +43,7 @@ class Job : Pinned {
   // What the launcher was told.
   std::vector<fabric::Finding> warnings;
   std::vector<bootstrap::Traffic> traffic;
+  std::vector<std::string> rail_news;
 
  private:
   class Member;
@@ -52,6 +55,7 @@ class Job : Pinned {
   std::vector<Bytes> host_cards_;
   // Counts arrivals at the exchange and at every barrier.
   std::size_t arrivals_ = 0;
+  bootstrap::RailNewsFilter news_filter_;
 };
 
 }  // namespace railmpi::sim

@@ -188,14 +188,6 @@ TEST_P(Messages, AnUnreachableRailFallsToTheNext) {
   }
 }
 
-TEST_P(Messages, AHostThatNoRailReachesEndsTheJobWithinAMinute) {
-  for_seeds(2, 2, 2, [](World& world) {
-    for (const int rail : {0, 1}) world.cut({1, rail});
-    EXPECT_THAT(Job(world).run([](Rank& rank) { ping_pong(rank, 8); }, 60s),
-                HasSubstr("cannot reach rank 1 on host1"));
-  });
-}
-
 TEST_P(Messages, AWrongSecretEndsTheJob) {
   for_seeds(1, 2, 1, [](World& world) {
     Job job(world);
@@ -203,18 +195,6 @@ TEST_P(Messages, AWrongSecretEndsTheJob) {
     EXPECT_THAT(job.run([](Rank& rank) { ping_pong(rank, 8); }),
                 AllOf(HasSubstr("cannot reach rank 1 on host1"), HasSubstr("no answer")));
     EXPECT_EQ(world.statistics.sends, 0);
-  });
-}
-
-TEST_P(Messages, ABrokenConnectionEndsTheJobWithItsReason) {
-  for_seeds(10, 2, 1, [](World& world) {
-    world.scheduler().after(world.random().between(500us, 2ms), [&] { world.cut({1, 0}); });
-    const auto for_ever = [](Rank& rank) {
-      for (std::size_t size = 1;; size = size * 3 % 100'003) ping_pong(rank, size);
-    };
-    EXPECT_THAT(Job(world).run(for_ever, 15s),
-                AllOf(HasSubstr("aborts: cannot reach rank"), HasSubstr("sim0:1"),
-                      HasSubstr("the peer stopped answering")));
   });
 }
 

@@ -8,11 +8,15 @@
 
 namespace railmpi::sim {
 
+// Calls `run` with each of the seeds 1 to `count`, and stops at the first that fails.
+// RAILMPI_TEST_SEED=N replays one; RAILMPI_TEST_SEEDS=N runs that many, from
+// RAILMPI_TEST_FIRST_SEED. Says whether it ran those that the test asked for.
+bool for_each_seed(int count, const std::function<void(std::uint64_t)>& run);
+
 // Runs on each technology. Instantiate it with RAILMPI_SIMULATE(Suite).
 class Scenario : public testing::TestWithParam<Technology> {
  protected:
-  // Calls `scenario` with a fresh world for each of the seeds 1 to `count`, and stops at the first
-  // that fails. RAILMPI_TEST_SEED=N replays one; RAILMPI_TEST_SEEDS=N runs that many.
+  // Calls `scenario` with a fresh world for each seed.
   void for_seeds(int count, int hosts, int rails, const std::function<void(World&)>& scenario);
 };
 

@@ -17,8 +17,9 @@ std::size_t draw_size(Random& random) {
 
 }  // namespace
 
-RandomTraffic::RandomTraffic(Random& random, int ranks, int rounds, int messages_per_round)
-    : random_(random), rounds_(rounds) {
+RandomTraffic::RandomTraffic(Random& random, int ranks, int rounds, int messages_per_round,
+                             Spice spice)
+    : random_(random), spice_(spice), rounds_(rounds) {
   engine::ContextId context = 0;
   for (Round& round : rounds_) {
     round.context = ++context;
@@ -30,7 +31,8 @@ RandomTraffic::RandomTraffic(Random& random, int ranks, int rounds, int messages
       message.from = static_cast<int>(random.below(ranks));
       message.to = static_cast<int>(random.below(ranks));
       message.tag = static_cast<int>(random.below(kTags));
-      message.size = draw_size(random);
+      const bool large = random.percent(spice.large);
+      message.size = large ? kLargest - random.below(kLargest / 2) : draw_size(random);
       if (random.percent(20)) message.mode = engine::SendMode::kSynchronous;
       message.salt = random.next();
     }
@@ -79,6 +81,9 @@ void RandomTraffic::play(Rank& rank, const Round& round) const {
     }
     if (random_.percent(20)) engine.poll();
     if (random_.percent(2)) rank.compute(random_.between(1us, 50ms));
+    if (random_.percent(spice_.long_pause)) {
+      (rank.*(random_.percent(80) ? &Rank::compute : &Rank::stop))(random_.between(1ms, 3s));
+    }
   }
   for (Transfer& send : sends) {
     engine.wait(send.request);

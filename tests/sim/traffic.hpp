@@ -5,9 +5,17 @@
 
 namespace railmpi::sim {
 
+// What a run with few messages needs more of. Chances are in per cent.
+struct Spice {
+  // Of a message that is large enough to be striped.
+  unsigned large = 0;
+  // Of a rank's computing, or being stopped, for seconds between two messages.
+  unsigned long_pause = 0;
+};
+
 class RandomTraffic {
  public:
-  RandomTraffic(Random& random, int ranks, int rounds, int messages_per_round);
+  RandomTraffic(Random& random, int ranks, int rounds, int messages_per_round, Spice spice = {});
 
   // A rank's program. It throws at the first wrong byte, or message out of order.
   void run(Rank& rank) const;
@@ -43,6 +51,7 @@ class RandomTraffic {
   static void check(const Round& round, int rank, const std::deque<Transfer>& receives);
 
   Random& random_;
+  Spice spice_;
   std::vector<Round> rounds_;
 };
 

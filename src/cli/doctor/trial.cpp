@@ -58,7 +58,7 @@ transport::Receiver& Trial::on_connected(transport::Network& /*network*/, PeerNa
 }
 
 void Trial::on_connect_failed(transport::Network& /*network*/, PeerName /*peer*/,
-                              std::string_view reason) {
+                              const transport::Rail& /*rail*/, std::string_view reason) {
   conclude(std::string(reason));
 }
 

@@ -42,7 +42,8 @@ class Trial final : Pinned, transport::Listener, transport::Receiver {
   };
 
   Receiver& on_connected(transport::Network&, PeerName, transport::Connection& connection) override;
-  void on_connect_failed(transport::Network&, PeerName, std::string_view reason) override;
+  void on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
+                         std::string_view reason) override;
   void on_frame(transport::Connection&, ByteView frame) override;
   void on_read_done(std::uint64_t token) override;
   void on_broken(transport::Connection&, std::string_view reason) override;

@@ -18,8 +18,7 @@ bool lies_within(ByteView part, ByteView whole) {
 
 }  // namespace
 
-Stream::Stream(Poller& poller, Fd socket, PeerName peer, std::string interface,
-               std::uint64_t epoch)
+Stream::Stream(Poller& poller, Fd socket, PeerName peer, std::string interface, std::uint64_t epoch)
     : poller_(poller),
       socket_(std::move(socket)),
       peer_(peer),

@@ -56,12 +56,12 @@ class Endpoint final : public Connection {
   std::size_t max_frame_size() const override { return kRdmaFrameSize; }
   PathLabel label() const override { return label_; }
   // A pair of ranks connects once.
-  std::uint64_t epoch() const { return 1; }
-  bool is_on(const Rail& /*rail*/) const { return true; }
+  std::uint64_t epoch() const override { return 1; }
+  bool is_on(const Rail& /*rail*/) const override { return true; }
   bool post(ByteView frame) override;
   std::unique_ptr<Region> expose(MutableBytes memory, Access access) override;
   void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
-  void close() { note(UCS_ERR_CANCELED); }
+  void close() override { note(UCS_ERR_CANCELED); }
 
  private:
   struct Read {

@@ -82,7 +82,7 @@ class UcxNetwork final : public Network {
       if (endpoint_of(peer).is_open()) return;
       endpoint_of(peer).open(address);
     } catch (const Error& error) {
-      return listener.on_connect_failed(*this, peer, error.what());
+      return listener.on_connect_failed(*this, peer, fabric::TcpRail{}, error.what());
     }
     // From now on the engine polls.
     if (urgency_ == Urgency::kControl) watch(Urgency::kData);

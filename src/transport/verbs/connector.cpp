@@ -42,8 +42,9 @@ void Connector::on_request(Port& port, const Message& request) {
 
   Handshake* handshake = find_on_rail(port, request.from, route);
   // One that is answering has an older request, which the peer has given up.
-  const bool is_outdated = handshake != nullptr && (handshake->answering() ||
-                                                    !handshake->reaches(request.mailbox, route.remote));
+  const bool is_outdated =
+      handshake != nullptr &&
+      (handshake->answering() || !handshake->reaches(request.mailbox, route.remote));
   Handshake* outdated = is_outdated ? std::exchange(handshake, nullptr) : nullptr;
   try {
     if (handshake == nullptr) handshake = &begin(port, request.from, request.mailbox, route);
@@ -147,9 +148,9 @@ std::uint32_t Connector::draw() {
 Handshake& Connector::begin(Port& port, PeerName peer, std::uint32_t peer_mailbox,
                             const Route& route) {
   route.verify();
-  const auto entry =
-      handshakes_.emplace(std::piecewise_construct, std::tuple(peer),
-                          std::forward_as_tuple(*this, port, peer, peer_mailbox, port.locate(route)));
+  const auto entry = handshakes_.emplace(
+      std::piecewise_construct, std::tuple(peer),
+      std::forward_as_tuple(*this, port, peer, peer_mailbox, port.locate(route)));
   return entry->second;
 }
 

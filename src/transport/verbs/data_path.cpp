@@ -21,6 +21,7 @@ std::string explain(ibv_wc_status status) {
   if (status == IBV_WC_RETRY_EXC_ERR) {
     return "the peer stopped answering (transport retry counter exceeded)";
   }
+  if (status == IBV_WC_WR_FLUSH_ERR) return "the adapter gave the connection up";
   return fmt::format("a transfer failed: {}", ibv_wc_status_str(status));
 }
 

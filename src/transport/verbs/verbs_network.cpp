@@ -44,7 +44,8 @@ void VerbsNetwork::open_port(const fabric::Port& description) {
   const std::string& name = description.device;
   try {
     Device::Owner& owner = *this;
-    Device& device = devices_.try_emplace(name, name, context_.loop, registry_, owner).first->second;
+    Device& device =
+        devices_.try_emplace(name, name, context_.loop, registry_, owner).first->second;
     require_room_for_buffers(registry_, context_.frame_arena.size());
     ports_.push_back(std::make_unique<Port>(
         device, description, context_.frame_arena,

@@ -13,6 +13,7 @@ struct AdapterModel {
   std::uint32_t max_message_size = 1U << 30;
   int max_cqe = 1 << 16;
   int max_qp_wr = 1 << 14;
+  int max_srq_wr = 1 << 14;
   int max_rd_atomic = 16;
   bool needs_grh = false;
 };

@@ -54,7 +54,8 @@ bool World::link_is_up(PortId id) const {
 
 void World::raise_at(PortId id, ibv_event_type type) {
   for (Adapter* adapter : adapters) {
-    if (adapter->id == id && !adapter->removed) adapter->raise({{.port_num = port(id).number}, type});
+    if (adapter->id == id && !adapter->removed)
+      adapter->raise({{.port_num = port(id).number}, type});
   }
 }
 

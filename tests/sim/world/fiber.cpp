@@ -31,31 +31,53 @@ void confirm_switch(void* fake_stack, const void** from, std::size_t* size) {
   }
 }
 
-// AddressSanitizer intercepts swapcontext(), and forgets what it knew of the whole stack.
-[[gnu::noinline]] void swap(ucontext_t& from, const ucontext_t& to) {
-  volatile bool returning = false;
-  getcontext(&from);
-  if (returning) return;
-  returning = true;
-  setcontext(&to);
+// A new stack costs a short run more in page faults than all else.
+std::vector<Mapping> spare_stacks;
+
+Mapping take_stack() {
+  if (spare_stacks.empty()) {
+    mprotect(spare_stacks.emplace_back(Mapping::anonymous(kStackSize)).data(), kGuardSize,
+             PROT_NONE);
+  }
+  Mapping stack = std::move(spare_stacks.back());
+  spare_stacks.pop_back();
+  return stack;
 }
 
 }  // namespace
 
-Fiber::Fiber(std::function<void()> body)
-    : body_(std::move(body)), stack_(Mapping::anonymous(kStackSize)) {
-  mprotect(stack_.data(), kGuardSize, PROT_NONE);
-  getcontext(&own_);
-  own_.uc_stack.ss_sp = stack_.data();
-  own_.uc_stack.ss_size = kStackSize;
-  makecontext(&own_, enter, 0);
+[[gnu::noinline]] void Fiber::jump_to(Registers& to) {
+  if (to.is_quick) __builtin_longjmp(to.quick.data(), 1);
+  setcontext(&to.full);
 }
 
-// The outermost frames never return, and their poison would outlive the mapping.
+// AddressSanitizer intercepts swapcontext(), and forgets what it knew of the whole stack.
+[[gnu::noinline]] void Fiber::swap(Registers& from, Registers& to) {
+  from.is_quick = __sanitizer_start_switch_fiber == nullptr;
+  if (from.is_quick) {
+    if (__builtin_setjmp(from.quick.data()) == 0) jump_to(to);
+    return;
+  }
+  volatile bool returning = false;
+  getcontext(&from.full);
+  if (returning) return;
+  returning = true;
+  setcontext(&to.full);
+}
+
+Fiber::Fiber(std::function<void()> body) : body_(std::move(body)), stack_(take_stack()) {
+  getcontext(&own_.full);
+  own_.full.uc_stack.ss_sp = stack_.data();
+  own_.full.uc_stack.ss_size = kStackSize;
+  makecontext(&own_.full, enter, 0);
+}
+
+// The outermost frames never return, and their poison would meet the next fiber.
 Fiber::~Fiber() {
   if (__asan_unpoison_memory_region != nullptr) {
     __asan_unpoison_memory_region(stack_.data(), kStackSize);
   }
+  spare_stacks.push_back(std::move(stack_));
 }
 
 void Fiber::resume() {

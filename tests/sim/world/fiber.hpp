@@ -2,6 +2,7 @@
 
 #include <ucontext.h>
 
+#include <array>
 #include <functional>
 
 #include "base/handles.hpp"
@@ -21,12 +22,21 @@ class Fiber : Pinned {
   bool finished() const { return finished_; }
 
  private:
+  struct Registers {
+    ucontext_t full{};
+    // For __builtin_longjmp(), which makes no system call for the signal mask.
+    std::array<void*, 5> quick{};
+    bool is_quick = false;
+  };
+
   static void enter();
+  static void swap(Registers& from, Registers& to);
+  static void jump_to(Registers& to);
 
   std::function<void()> body_;
   Mapping stack_;
-  ucontext_t own_{};
-  ucontext_t caller_{};
+  Registers own_;
+  Registers caller_;
   // For AddressSanitizer.
   const void* caller_stack_ = nullptr;
   std::size_t caller_stack_size_ = 0;

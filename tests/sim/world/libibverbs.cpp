@@ -100,7 +100,8 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* limits) {
   limits->max_cqe = model.max_cqe;
   limits->max_qp_wr = model.max_qp_wr;
   limits->max_qp_rd_atom = limits->max_qp_init_rd_atom = model.max_rd_atomic;
-  limits->max_srq = limits->max_srq_wr = 1 << 14;
+  limits->max_srq = 1 << 14;
+  limits->max_srq_wr = model.max_srq_wr;
   limits->phys_port_cnt = 1;
   return 0;
 }
@@ -237,9 +238,9 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attributes, int mask) {
 }
 
 int ibv_destroy_qp(ibv_qp* qp) {
-  std::erase_if(adapter_of(qp->context).events,
-                [&](const ibv_async_event& event) {
- return event.event_type == IBV_EVENT_QP_ACCESS_ERR && event.element.qp == qp; });
+  std::erase_if(adapter_of(qp->context).events, [&](const ibv_async_event& event) {
+    return event.event_type == IBV_EVENT_QP_ACCESS_ERR && event.element.qp == qp;
+  });
   return destroy(&QueuePair::of(qp), qp->context);
 }
 

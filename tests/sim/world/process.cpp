@@ -56,7 +56,8 @@ bool Process::dispatch(Duration patience) {
 void Process::yield() {
   // Now and then the kernel runs something else for a while.
   Random& random = scheduler_.random();
-  sleep(random.below(500) == 0 ? random.between(10us, 300us) : random.between(200ns, world_.longest_yield));
+  sleep(random.below(500) == 0 ? random.between(10us, 300us)
+                               : random.between(200ns, world_.longest_yield));
   if (summon_ && has_work(Urgency::kControl)) summon_();
 }
 

@@ -29,7 +29,8 @@ class Process final : public EventLoop {
   bool dispatch(Duration patience) override;
   bool dispatch_control() override { return run_ready(Urgency::kControl); }
   void yield() override;
-  std::unique_ptr<Errand> run_aside(std::function<void()> work, std::function<void()> done) override;
+  std::unique_ptr<Errand> run_aside(std::function<void()> work,
+                                    std::function<void()> done) override;
 
   // Lets time pass, and handles nothing.
   void sleep(Duration time);

@@ -81,7 +81,9 @@ void ReliableQp::transmit_next() {
   const ReliableQp* responder = peer();
   const PortId far_end = responder != nullptr ? responder->adapter_.id : adapter_.id;
   const Request& request = requests_[acknowledged_];
-  after(world_.time_to_carry(request.piece.length, adapter_.id, far_end) + world_.random().between(100ns, 3us), [this] { arrive(); });
+  after(world_.time_to_carry(request.piece.length, adapter_.id, far_end) +
+            world_.random().between(100ns, 3us),
+        [this] { arrive(); });
 }
 
 void ReliableQp::arrive() {
@@ -89,6 +91,7 @@ void ReliableQp::arrive() {
   if (!receiving()) return;
   record_packet(receiving_.ah_attr);
   world_.statistics.path_mtus.insert(static_cast<int>(path_mtu()));
+  world_.statistics.flow_labels.insert(receiving_.ah_attr.grh.flow_label);
   ReliableQp* responder = peer();
   if (responder == nullptr || responder->receiving_.rq_psn != sending_.sq_psn) {
     on_silence();
@@ -128,7 +131,10 @@ ibv_wc_status ReliableQp::execute(const Request& request, ReliableQp& responder)
     const std::byte* from =
         responder.domain().translate(request.target.rdma.rkey, request.target.rdma.remote_addr,
                                      piece.length, IBV_ACCESS_REMOTE_READ);
-    if (to == nullptr) return IBV_WC_LOC_PROT_ERR;
+    if (to == nullptr) {
+      adapter_.misuse("a read's target is not registered");
+      return IBV_WC_LOC_PROT_ERR;
+    }
     if (from == nullptr || (responder.attributes_.qp_access_flags & IBV_ACCESS_REMOTE_READ) == 0) {
       responder.enter_error_state();
       responder.adapter_.raise({{.qp = &responder.handle_}, IBV_EVENT_QP_ACCESS_ERR});
@@ -179,7 +185,8 @@ void ReliableQp::on_not_ready() {
 
 void ReliableQp::fail_with(ibv_wc_status status) {
   for (; acknowledged_ > 0; --acknowledged_) complete_oldest(IBV_WC_SUCCESS);
-  if (executed_ && requests_.front().opcode == IBV_WR_SEND) ++world_.statistics.delivered_but_failed;
+  if (executed_ && requests_.front().opcode == IBV_WR_SEND)
+    ++world_.statistics.delivered_but_failed;
   complete_oldest(status);
   enter_error_state();
 }

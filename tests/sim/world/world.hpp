@@ -67,6 +67,7 @@ struct Statistics {
   std::map<int, std::size_t> bytes_by_rail;
   std::set<Marking> markings;
   std::set<int> path_mtus;
+  std::set<std::uint32_t> flow_labels;
 };
 
 class World : Pinned {

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "base/system_loop.hpp"
 #include "engine/peer.hpp"
 
 namespace railmpi::engine {
@@ -15,7 +16,7 @@ class Wire final : public transport::Connection {
  public:
   std::size_t max_frame_size() const override { return transport::kRdmaFrameSize; }
   transport::PathLabel label() const override { return {"wire0", "test"}; }
-  std::uint64_t epoch() const override { return 1; }
+  std::uint64_t epoch() const override { return number; }
   bool is_on(const transport::Rail&) const override { return true; }
   void close() override {}
   bool post(ByteView frame) override {
@@ -27,26 +28,30 @@ class Wire final : public transport::Connection {
 
   std::deque<Bytes> frames;
   bool has_room = true;
+  std::uint64_t number = 1;
 };
 
 class Rank final : public ChannelEvents {
  public:
-  void on_frame(Peer&, transport::Connection&, ByteView frame) override {
+  void on_frame(Peer&, ByteView frame) override {
     received.push_back(ByteReader(frame).get<int>());
   }
-  void on_read_done(std::uint64_t) override {}
-  void on_connected(Peer&) override {}
-  void on_broken(Peer&, std::string_view) override {}
+  void on_read_done(Peer&, std::uint64_t) override {}
+  void on_links_changed(Peer&) override {}
+  void on_link_lost(Peer&, Link&, std::string_view) override {}
+  void on_recovered(Peer&) override {}
+  void on_lanes_wanted(Peer&) override {}
   void on_stalled() override {}
 
-  Channels channels{*this};
+  SystemLoop loop;
+  Channels channels{loop, *this};
   std::vector<int> received;
 };
 
 // One rank's end of a channel.
 struct End {
   explicit End(Rank& rank, bool connected = true) : channel(rank.channels, peer) {
-    if (connected) channel.attach(wire);
+    if (connected) channel.use({&link});
   }
 
   bool send(int value, std::size_t size = 16) {
@@ -63,13 +68,14 @@ struct End {
   }
   void deliver_to(End& other) {
     for (; !wire.frames.empty(); wire.frames.pop_front()) {
-      other.channel.on_frame(other.wire, wire.frames.front());
+      other.link.on_frame(other.wire, wire.frames.front());
     }
   }
 
   Peer peer;
   Wire wire;
   Channel channel;
+  Link& link = channel.add(wire, bootstrap::Carrier::kRdma);
 };
 
 struct ChannelTest : testing::Test {
@@ -97,23 +103,49 @@ TEST_F(ChannelTest, AddsNoFrameToAnExchange) {
   }
 }
 
-TEST_F(ChannelTest, DropsRepeatsAndRefusesGaps) {
+TEST_F(ChannelTest, DropsRepeatsInAnyOrder) {
   for (const int value : {1, 2, 3, 4}) near.send(value);
-  for (const int index : {0, 1, 0, 1}) far.channel.on_frame(far.wire, near.wire.frames[index]);
-  EXPECT_THAT(receiver.received, ElementsAre(1, 2));
-  EXPECT_THROW(far.channel.on_frame(far.wire, near.wire.frames[3]), Error);
+  for (const int index : {0, 2, 2, 0, 1, 2, 3, 1}) {
+    far.link.on_frame(far.wire, near.wire.frames[index]);
+  }
+  EXPECT_THAT(receiver.received, ElementsAre(1, 3, 2, 4));
+}
+
+TEST_F(ChannelTest, RefusesAFrameBeyondTheWindow) {
+  const std::array<std::uint32_t, 8> frame{transport::kWindow};
+  EXPECT_THROW(far.link.on_frame(far.wire, bytes_of(frame)), Error);
+}
+
+TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewLeadIsEchoed) {
+  near.send_until_refused(16);
+  near.deliver_to(far);
+  Wire second;
+  second.number = 2;
+  Link& successor = near.channel.add(second, bootstrap::Carrier::kRdma);
+  near.link.on_broken(near.wire, "cut");
+  near.channel.use({&successor});
+  const auto answer = [&] {
+    for (const Bytes& frame : std::exchange(far.wire.frames, {})) successor.on_frame(second, frame);
+  };
+
+  answer();
+  EXPECT_FALSE(near.send(0));
+  for (const Bytes& frame : second.frames) far.link.on_frame(far.wire, frame);
+  answer();
+  EXPECT_TRUE(near.send(0));
+  EXPECT_EQ(receiver.received.size(), transport::kWindow);
 }
 
 TEST_F(ChannelTest, RefusesAnAcknowledgementOfWhatItNeverSent) {
   const std::array<std::uint32_t, 2> header{0, 5};
-  EXPECT_THROW(near.channel.on_frame(near.wire, bytes_of(header)), Error);
+  EXPECT_THROW(near.link.on_frame(near.wire, bytes_of(header)), Error);
 }
 
 TEST_F(ChannelTest, HoldsFramesForAConnectionAndForRoomOnIt) {
   End late(sender, false);
   late.send(1);
   late.wire.has_room = false;
-  late.channel.attach(late.wire);
+  late.channel.use({&late.link});
   late.send(2);
   EXPECT_FALSE(sender.channels.retry());
   late.wire.has_room = true;

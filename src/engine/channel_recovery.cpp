@@ -1,0 +1,84 @@
+// A link is lost, or the lead changes: replay what may not have arrived, and keep every slot until
+// no adapter can still be reading it.
+#include <algorithm>
+
+#include "engine/channel.hpp"
+
+namespace railmpi::engine {
+
+void Link::on_broken(transport::Connection& /*broken*/, std::string_view reason) {
+  channel_.on_broken(*this, reason);
+}
+
+void Channel::on_broken(Link& link, std::string_view reason) {
+  std::list<Link> lost;
+  lost.splice(lost.end(), links_, std::ranges::find(links_, link.epoch, &Link::epoch));
+  std::erase(lanes_, &link);
+  if (link.state != Link::State::kClosedByPeer) dropped_.push_back(link.epoch);
+  holding_ = true;
+
+  if (&link == lead_) {
+    book_messages(link.tally);
+    lead_ = nullptr;
+    connection_ = nullptr;
+    lanes_.clear();
+  }
+  if (lead_ == nullptr || link.has_fragments_under_way()) replay(&link.tally);
+  if (lead_ != nullptr) resume();
+  shared_.events_.on_link_lost(peer_, link, reason);
+}
+
+void Channel::change_lead(Link& lead) {
+  if (lead_ != nullptr) {
+    book_messages(lead_->tally);
+    hold_slots_for(*lead_);
+    replay(nullptr);
+  }
+  lead_ = &lead;
+  connection_ = &lead.connection;
+  lead_tally_ = &lead.tally;
+  // The first lead has nothing to recover from, and so sends nothing extra.
+  if (holding_) return resume();
+  flush();
+}
+
+// `cause` is the tally of the lost link, if there is one.
+void Channel::replay(Tally* cause) {
+  for (Slot* slot = oldest_; cause != nullptr && slot != first_unposted_; slot = slot->next) {
+    ++cause->replays;
+  }
+  first_unposted_ = oldest_;
+  for (Link& link : links_) {
+    if (link.has_fragments_under_way()) hold_slots_for(link);
+  }
+}
+
+// Signals are not numbered, so whichever may have been lost are sent anew.
+void Channel::resume() {
+  dropped_told_ = 0;
+  hold_slots_for(*lead_);
+  flush();
+}
+
+void Channel::hold_slots_for(Link& link) {
+  holding_ = true;
+  link.wants_mark = true;
+  link.holds_slots_until = link.marked.serial + 1;
+}
+
+void Channel::end_recovery_if_echoed() {
+  bool all_echoed = lead_ != nullptr;
+  for (Link& link : links_) {
+    std::optional<std::uint32_t>& awaited = link.holds_slots_until;
+    if (awaited && distance(link.echoed.serial, *awaited) >= 0) awaited.reset();
+    if (awaited) all_echoed = false;
+  }
+  if (!all_echoed) return;
+  holding_ = false;
+  dropped_.clear();
+  dropped_told_ = 0;
+  release_slots();
+  shared_.events_.on_recovered(peer_);
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,53 @@
+// What the engine does when a peer's links change, and the patrol that finds silent faults.
+#include "engine/engine.hpp"
+
+namespace railmpi::engine {
+namespace {
+
+// A send that is done for the program may yet fail, and only a poll shows that. Watching for it
+// would cost the short path a system call, so the networks are polled this often regardless.
+constexpr Duration kPatrol = std::chrono::milliseconds(500);
+// Enough to empty a port's receive queue, and reach the failure behind it.
+constexpr int kPollsPerPatrol = 16;
+
+}  // namespace
+
+void Engine::on_links_changed(Peer& peer) {
+  if (finished_) return;
+  keep_patrolling();
+  incoming_.read_on(peer);
+  flush(peer);
+}
+
+void Engine::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
+  if (finished_) return;
+  // First, so that no piece names the link when the lanes change.
+  incoming_.on_link_lost(peer, link);
+  connector_.on_link_lost(peer, link, reason);
+  flush(peer);
+}
+
+void Engine::on_recovered(Peer& peer) { connector_.rails_to(peer).review(); }
+
+void Engine::on_lanes_wanted(Peer& peer) {
+  if (peer.channel->may_stripe) connector_.rails_to(peer).review_soon();
+}
+
+void Engine::keep_patrolling() {
+  if (!patrol_timer_.running() && !finished_) patrol_timer_.start(kPatrol);
+}
+
+void Engine::patrol() {
+  connector_.patrol();
+  bool active = false;
+  // NOLINTNEXTLINE(modernize-loop-convert): a poll may connect another network
+  for (std::size_t i = 0; i < connector_.active().size(); ++i) {
+    for (int polls = 0; polls < kPollsPerPatrol && connector_.active()[i]->poll(); ++polls) {
+      active = true;
+    }
+  }
+  if (turns_ != nullptr && active) turns_->rouse_sleepers();
+  keep_patrolling();
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,140 @@
+// Connections are attempted: to find any path when there is none, and to get better ones back.
+#include <algorithm>
+
+#include "engine/rail_set.hpp"
+
+namespace railmpi::engine {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The head start that a rail gets over the next; its attempt goes on after that. A first contact
+// may meet a peer that is still starting, or has thousands of others to answer.
+constexpr Duration kFirstHeadStart = 2s;
+constexpr Duration kHeadStart = 500ms;
+// For a rail that has failed with another rank of that host.
+constexpr Duration kDoubtfulHeadStart = 20ms;
+// How long RDMA gets, in those three cases, before a fallback is tried beside it.
+constexpr Duration kRdmaFirstContact = 12s;
+constexpr Duration kRdmaAfterLoss = 2s;
+constexpr Duration kRdmaDoubtful = 100ms;
+
+constexpr Duration kFirstBackOff = 125ms;
+constexpr int kMostBackOffDoublings = 5;  // to 4 s
+
+}  // namespace
+
+void RailSet::search() {
+  const bool rdma_may_answer = search_rdma();
+  if (rdma_may_answer) {
+    const bool doubtful = !candidate(in_turn(0)).failure.empty();
+    const Duration patience = has_worked_ ? kRdmaAfterLoss
+                              : doubtful  ? kRdmaDoubtful
+                                          : kRdmaFirstContact;
+    const Duration waited = outage_ + (now_ - outage_counted_until_.value_or(now_));
+    if (waited < patience) return wake_at(now_ + patience - waited);
+  }
+  search_fallbacks();
+}
+
+// Says whether some rail has yet to fail.
+bool RailSet::search_rdma() {
+  bool may_answer = false;
+  bool next_must_wait = false;
+  for (std::size_t turn = 0; turn < candidate_count() && is_rdma(turn); ++turn) {
+    const std::size_t rail = in_turn(turn);
+    if (!usable(rail)) continue;
+    const auto known = records_.find(rail);
+    if (known != records_.end() && known->second.failures > 0) {
+      if (candidate(rail).tier != Tier::kSpare || known->second.worked) try_when_due(rail);
+      continue;
+    }
+    may_answer = true;
+    if (next_must_wait) continue;
+    try_when_due(rail);
+    const Duration head_start = !candidate(rail).failure.empty() ? kDoubtfulHeadStart
+                                : !has_worked_ && turn == 0      ? kFirstHeadStart
+                                                                 : kHeadStart;
+    const Instant until = records_[rail].tried_at + head_start;
+    next_must_wait = now_ < until;
+    if (next_must_wait) wake_at(until);
+  }
+  if (!next_must_wait) probe_one_spare();
+  return may_answer;
+}
+
+// One at a time: the untried in their order, and then whichever has waited longest.
+void RailSet::search_fallbacks() {
+  std::optional<std::size_t> best;
+  const auto merit = [this](std::size_t rail) {
+    return std::tuple(records_[rail].retry_at, has_had_rdma_ && candidate(rail).shares_cable);
+  };
+  for (std::size_t rail = 0; rail < candidate_count(); ++rail) {
+    if (is_rdma(rail) || !usable(rail)) continue;
+    if (records_[rail].trying) return;
+    if (!best || merit(rail) < merit(*best)) best = rail;
+  }
+  if (best) try_when_due(*best);
+}
+
+// With a lead, a rail is wanted if it would be a better one, or one more lane.
+void RailSet::probe_rails() {
+  const Link& lead = *channel_.lead();
+  const Tier tier = tier_of(lead);
+  for (std::size_t turn = 0; turn < candidate_count(); ++turn) {
+    const std::size_t rail = in_turn(turn);
+    if (candidate(rail).tier > std::min(tier, Tier::kStandby)) break;
+    const auto known = records_.find(rail);
+    const bool was_lost = known != records_.end() && known->second.news != Record::News::kNone;
+    const bool wanted = turn < turn_of(lead) || channel_.wants_lanes() || was_lost;
+    if (wanted && usable(rail)) try_when_due(rail);
+  }
+  if (tier >= Tier::kFallback) probe_one_spare();
+}
+
+// There may be many, and most lead nowhere, so they take turns.
+void RailSet::probe_one_spare() {
+  std::optional<std::size_t> next;
+  bool is_taken = false;
+  for (std::size_t rail = 0; rail < candidate_count(); ++rail) {
+    if (candidate(rail).tier != Tier::kSpare || !usable(rail) || has_link(rail)) continue;
+    const Record& record = records_[rail];
+    if (record.worked) {
+      try_when_due(rail);
+    } else if (record.trying) {
+      is_taken = true;
+    } else if (!next || record.retry_at < records_[*next].retry_at) {
+      next = rail;
+    }
+  }
+  if (next && !is_taken) try_when_due(*next);
+}
+
+void RailSet::try_when_due(std::size_t rail) {
+  Record& record = records_[rail];
+  if (record.trying || has_link(rail)) return;
+  if (now_ < record.retry_at) return wake_at(record.retry_at);
+  record.trying = true;
+  record.tried_at = now_;
+  const transport::Rail way = rail_at(rail);
+  shared_.networks.serving(way)->connect(name_, Networks::card_for(way, card_), way);
+}
+
+void RailSet::on_connect_failed(const transport::Rail& rail, std::string_view reason) {
+  for (auto& [index, record] : records_) {
+    if (!record.trying || rail_at(index) != rail) continue;
+    record.trying = false;
+    // Why it was lost says more than why it stays away.
+    if (record.news == Record::News::kNone) record.problem = reason;
+    route_->candidates[index].failure = reason;
+    back_off(record);
+  }
+  review();
+}
+
+void RailSet::back_off(Record& record) {
+  const int doublings = std::min(record.failures++, kMostBackOffDoublings);
+  record.retry_at = shared_.loop.now() + kFirstBackOff * (1 << doublings);
+}
+
+}  // namespace railmpi::engine

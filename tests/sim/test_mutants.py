@@ -1,0 +1,64 @@
+"""The soak's checks can fail: each safeguard in turn is taken out of a copy of the simulator."""
+
+import json
+import shlex
+
+import pytest
+
+from support.needs import unavailable
+from support.paths import ROOT
+from support.process import run
+
+# The file, the text, what replaces it, and what the soak must then say.
+MUTANTS = {
+    "duplicate suppression": (
+        "src/engine/channel_receive.cpp",
+        "if (ahead < 0 || early_frames_[ahead]) return false;",
+        "if (ahead < 0 || early_frames_[ahead]) return true;",
+        ("is false", "a peer named", "a peer claimed", "time ran out"),
+    ),
+    "fencing": (
+        "src/transport/verbs/data_path.cpp",
+        "if (connection->flushed() || now >= broken.latest) {",
+        "if (true) {",
+        ("a late read wrote", "has_pattern"),
+    ),
+    "holding slots": (
+        "src/engine/channel_receive.cpp",
+        "if (!holding_) release_slots();",
+        "release_slots();",
+        ("memory was reused", "acknowledged but never sent"),
+    ),
+}
+
+
+def compiler_for(build, source):
+    """The build's own command for that folder, without its input and output."""
+    folder = source.rpartition("/")[0]
+    entries = json.loads((build / "compile_commands.json").read_text())
+    command = next(entry["command"] for entry in entries if f"/{folder}/" in entry["file"])
+    return shlex.split(command.partition(" -o ")[0])
+
+
+@pytest.mark.parametrize("name", MUTANTS)
+def test_the_soak_fails_without(name, build, tmp_path):
+    source, safeguard, replacement, symptoms = MUTANTS[name]
+    if not (build / "tests/bin/sim").exists():
+        unavailable("the simulator is not built: run ./dev test")
+    text = (ROOT / source).read_text()
+    assert text.count(safeguard) == 1
+    mutant, compiled, program = (tmp_path / file for file in ("mutant.cpp", "mutant.o", "sim"))
+    mutant.write_text(text.replace(safeguard, replacement))
+    run([*compiler_for(build, source), "-O0", "-w", "-c", mutant, "-o", compiled], timeout=300)
+
+    # The linker keeps the first definition that it meets.
+    link = run(["ninja", "-C", build, "-t", "commands", "-s", "tests/bin/sim"]).stdout.strip()
+    first = f"-Wl,--allow-multiple-definition {shlex.quote(str(compiled))}"
+    link = link.replace("-Wl,--gc-sections", f"-Wl,--gc-sections {first}")
+    link = link.replace("-o tests/bin/sim", f"-o {shlex.quote(str(program))}")
+    assert str(program) in link and first in link
+    run(["sh", "-c", f"cd {shlex.quote(str(build))} && {link}"], timeout=300)
+
+    result = run([program, "--gtest_filter=Soak.NothingIs*"], check=False, timeout=300)
+    assert "replay with RAILMPI_TEST_SEED=" in result.stdout
+    assert any(symptom in result.stdout for symptom in symptoms), result.stdout
