@@ -16,6 +16,7 @@ foreach(layer IN ITEMS base fabric bootstrap datatype transport engine collectiv
 endforeach()
 
 add_subdirectory(packaging)
+add_subdirectory(bench EXCLUDE_FROM_ALL)
 
 if(RAILMPI_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)

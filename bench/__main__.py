@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from bench import footprint, growth, one_host, rails, rdma
+from bench import footprint, growth, one_host, paths, rails, rdma
 from bench.session import Session, Unavailable
 from support.isolation import keep_only_loopback
 from support.process import CommandFailed
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "rdma": rdma.rdma,
     "striping": rails.striping,
     "stall": rails.stall,
+    "connect": paths.connect,
+    "planning": paths.planning,
 }
 
 

@@ -5,7 +5,7 @@ build_packages=(g++ cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-pro
   libnl-route-3-dev libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libpmix-dev libucx-dev)
 test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev mpich libmpich-dev
   netpipe-mpich2 iproute2 procps)
-build_packages+=(libibumad-dev libibmad-dev libibnetdisc-dev)
+build_packages+=(librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev)
 test_packages+=(ibsim-utils opensm infiniband-diags graphviz)
 drop_in_packages=(slurmctld slurmd slurm-client munge openmpi-bin meson autoconf make dpkg-dev
   groff-base)

@@ -16,6 +16,7 @@
 #include "bootstrap/rail_news.hpp"
 #include "bootstrap/rank_status.hpp"
 #include "fabric/finding.hpp"
+#include "fabric/rail.hpp"
 
 namespace railmpi::bootstrap {
 
@@ -51,6 +52,8 @@ struct Traffic {
   // How often this way was lost, and the frames and reads that others then repeated for it.
   std::uint64_t outages = 0;
   std::uint64_t replays = 0;
+  // On RDMA, as read back from the queue pairs.
+  std::optional<fabric::ServiceClass> service{};
 };
 
 class Bootstrap : Pinned {

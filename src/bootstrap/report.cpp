@@ -19,6 +19,11 @@ std::string counted(std::size_t count, std::string_view noun) {
 
 std::string cell(std::string_view text) { return text.empty() ? "-" : printable(text); }
 
+std::string path_cell(std::string_view path, const std::optional<fabric::ServiceClass>& service) {
+  if (!service || *service == fabric::ServiceClass{}) return cell(path);
+  return fmt::format("{}, SL {}, class {}", cell(path), service->sl, service->traffic_class);
+}
+
 const std::string& host_name(Report::HostNames hosts, int host) {
   if (host < 0 || host >= std::ssize(hosts)) fail("the report names an unknown host, {}", host);
   return hosts[host];
@@ -42,8 +47,8 @@ void Report::add_rank(int host, std::span<const Traffic> traffic) {
   ++ranks_counted_;
   for (const Traffic& sent : traffic) {
     if (sent.bytes == 0 && sent.messages == 0 && sent.outages == 0) continue;
-    routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_job}].add(
-        {sent.bytes, sent.messages, sent.outages, sent.replays});
+    routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_job, sent.service}]
+        .add({sent.bytes, sent.messages, sent.outages, sent.replays});
   }
 }
 
@@ -56,6 +61,8 @@ Bytes Report::pack() const {
   for (const auto& [route, amount] : routes_) {
     writer.put(route.carrier).put(route.from_host).put(route.to_host);
     writer.put_text(route.device).put_text(route.path);
+    writer.put<std::uint8_t>(route.service.has_value());
+    if (route.service) writer.put(*route.service);
     writer.put<std::uint8_t>(route.to_job.has_value()).put(route.to_job.value_or(0)).put(amount);
   }
   return writer.take();
@@ -72,6 +79,7 @@ void Report::add_packed(ByteView packed, const Renumber& renumber) {
     Route route{reader.get<Carrier>(), reader.get<int>(), reader.get<int>(),
                 std::string(reader.get_text()), std::string(reader.get_text())};
     if (route.carrier > kCarriers.back()) fail("the report names an unknown transport");
+    if (reader.get<std::uint8_t>() != 0) route.service = reader.get<fabric::ServiceClass>();
     const bool leaves_job = reader.get<std::uint8_t>() != 0;
     if (const auto job = reader.get<std::uint32_t>(); leaves_job) route.to_job = job;
     if (renumber) {
@@ -94,10 +102,11 @@ std::vector<TableRow> Report::rows_by_pair(HostNames hosts) const {
   std::vector<TableRow> rows;
   rows.reserve(routes_.size());
   for (const auto& [route, amount] : routes_) {
-    rows.push_back({std::string(name_of(route.carrier)), cell(route.device), cell(route.path),
-                    cell(host_name(hosts, route.from_host)), cell(host_name(hosts, route.to_host)),
-                    size_text(amount.bytes), std::to_string(amount.messages),
-                    std::to_string(amount.outages), std::to_string(amount.replays)});
+    rows.push_back({std::string(name_of(route.carrier)), cell(route.device),
+                    path_cell(route.path, route.service), cell(host_name(hosts, route.from_host)),
+                    cell(host_name(hosts, route.to_host)), size_text(amount.bytes),
+                    std::to_string(amount.messages), std::to_string(amount.outages),
+                    std::to_string(amount.replays)});
   }
   return rows;
 }
@@ -110,7 +119,7 @@ std::vector<TableRow> Report::rows_by_device() const {
   };
   std::map<Route, Group> groups;
   for (const auto& [route, amount] : routes_) {
-    Group& group = groups[{route.carrier, 0, 0, route.device, route.path}];
+    Group& group = groups[{route.carrier, 0, 0, route.device, route.path, {}, route.service}];
     group.senders.insert(route.from_host);
     group.receivers.insert(route.to_host);
     group.amount.add(amount);
@@ -118,10 +127,11 @@ std::vector<TableRow> Report::rows_by_device() const {
   std::vector<TableRow> rows;
   for (const auto& [route, group] : groups) {
     if (rows.size() == kMostRows) break;
-    rows.push_back({std::string(name_of(route.carrier)), cell(route.device), cell(route.path),
-                    counted(group.senders.size(), "host"), counted(group.receivers.size(), "host"),
-                    size_text(group.amount.bytes), std::to_string(group.amount.messages),
-                    std::to_string(group.amount.outages), std::to_string(group.amount.replays)});
+    rows.push_back({std::string(name_of(route.carrier)), cell(route.device),
+                    path_cell(route.path, route.service), counted(group.senders.size(), "host"),
+                    counted(group.receivers.size(), "host"), size_text(group.amount.bytes),
+                    std::to_string(group.amount.messages), std::to_string(group.amount.outages),
+                    std::to_string(group.amount.replays)});
   }
   return rows;
 }

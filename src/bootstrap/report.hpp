@@ -50,6 +50,7 @@ class Report {
     std::string device;
     std::string path;
     std::optional<std::uint32_t> to_job{};
+    std::optional<fabric::ServiceClass> service{};
 
     auto operator<=>(const Route&) const = default;
   };

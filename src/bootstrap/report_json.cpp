@@ -28,6 +28,9 @@ std::string Report::json(HostNames hosts, int ranks) const {
                     {"messages", amount.messages},
                     {"outages", amount.outages},
                     {"replays", amount.replays}});
+    if (!route.service) continue;
+    rows.back()["sl"] = route.service->sl;
+    rows.back()["traffic_class"] = route.service->traffic_class;
   }
   Json report{{"format", 1},
               {"bytes", std::move(bytes)},

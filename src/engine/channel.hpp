@@ -48,7 +48,7 @@ class Channels : Pinned {
  public:
   Channels(EventLoop& loop, ChannelEvents& events) : loop_(loop), events_(events) {}
 
-  MutableBytes arena() const { return slots_.arena(); }
+  SlotPool& slots() { return slots_; }
   bool stalled() const { return !stalled_.empty(); }
   bool retry();
 

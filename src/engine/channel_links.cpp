@@ -9,7 +9,8 @@ namespace railmpi::engine {
 Link& Channel::add(transport::Connection& connection, bootstrap::Carrier carrier) {
   const transport::PathLabel path = connection.label();
   auto tally = std::ranges::find_if(tallies_, [&](const Tally& known) {
-    return known.path.device == path.device && known.path.kind == path.kind;
+    return known.path.device == path.device && known.path.kind == path.kind &&
+           known.path.service == path.service;
   });
   if (tally == tallies_.end()) tally = tallies_.insert(tally, {carrier, path});
   return links_.emplace_back(*this, connection, *tally);

@@ -1,6 +1,7 @@
 #include "engine/connector.hpp"
 
 #include "fabric/planner.hpp"
+#include "transport/verbs/open.hpp"
 
 namespace railmpi::engine {
 
@@ -16,11 +17,10 @@ Connector::Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Set
 
 Connector::~Connector() = default;
 
-Bytes Connector::open(const TakeInventory& take_inventory, MutableBytes frame_arena,
-                      RankCard& card) {
+Bytes Connector::open(const TakeInventory& take_inventory, SlotPool& slots, RankCard& card) {
   const bootstrap::Job& job = bootstrap_.job();
   take_inventory_ = take_inventory;
-  frame_arena_ = frame_arena;
+  slots_ = &slots;
   networks_.card = card;
   if (job.host_names.size() == 1 && (settings_.allow_shm || job.size == 1)) return {};
 
@@ -34,7 +34,9 @@ Bytes Connector::open(const TakeInventory& take_inventory, MutableBytes frame_ar
 void Connector::open_networks(const fabric::Inventory& inventory) {
   opened_ = true;
   const bootstrap::Job& job = bootstrap_.job();
-  networks_.open({loop_, *this, job.self, job.secret, frame_arena_}, inventory, job, settings_);
+  const MutableBytes arena =
+      slots_->arena_within(transport::verbs::arena_allowance(inventory, settings_));
+  networks_.open({loop_, *this, job.self, job.secret, arena}, inventory, job, settings_);
 }
 
 void Connector::admit_guests() {
@@ -122,6 +124,9 @@ transport::Receiver& Connector::on_connected(transport::Network& network, PeerNa
   networks_.activate(network);
   RailSet& rails = rails_to(peer);
   Link& link = peer.channel->add(connection, networks_.carrier_of(network));
+  if (const auto flaw = connection.label().flaw) {
+    bootstrap_.warn(to_finding(*flaw, fabric::Severity::kWarning));
+  }
   rails.on_connected(network, link);
   return link;
 }

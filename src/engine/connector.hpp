@@ -20,7 +20,7 @@ class Connector final : Pinned, private transport::Listener {
   ~Connector();
 
   // Opens what the job needs, and no more. Enters it on `card`, and returns the host's card.
-  Bytes open(const TakeInventory& take_inventory, MutableBytes frame_arena, RankCard& card);
+  Bytes open(const TakeInventory& take_inventory, SlotPool& slots, RankCard& card);
   // After the exchange of cards: fails or warns about what the plans already show. Returns the peer
   // that must answer before the job starts, if there is one.
   std::optional<PeerId> check_plans();
@@ -58,7 +58,7 @@ class Connector final : Pinned, private transport::Listener {
   PeerTable& peers_;
   Routes routes_;
   TakeInventory take_inventory_;
-  MutableBytes frame_arena_;
+  SlotPool* slots_ = nullptr;
   bool opened_ = false;
   bool stopped_ = false;
   // As other jobs know it.

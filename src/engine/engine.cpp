@@ -28,7 +28,7 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
     card.doorbell = shm_.open_doorbell();
     if (settings.single_copy) transport::shm::Transport::permit_single_copy();
   }
-  const Bytes host_card = connector_.open(take_inventory, channels_.arena(), card);
+  const Bytes host_card = connector_.open(take_inventory, channels_.slots(), card);
   bootstrap_.exchange(card.encode(), host_card);
   share_memory();
 

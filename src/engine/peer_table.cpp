@@ -103,17 +103,22 @@ std::size_t PeerTable::member_index(int rank) const {
 }
 
 std::vector<bootstrap::Traffic> PeerTable::traffic() const {
-  std::map<std::tuple<std::uint32_t, int, std::string, std::string>, bootstrap::Traffic> rows;
+  std::map<
+      std::tuple<std::uint32_t, int, std::string, std::string, std::optional<fabric::ServiceClass>>,
+      bootstrap::Traffic>
+      rows;
   for (const auto& peer : met_) {
     if (peer->id == job_.self.rank) continue;
     const auto [name, host] = identity_of(peer->id);
     const Tally local{bootstrap::Carrier::kShm, {}, peer->bytes_sent, peer->messages_sent};
     for (const Tally& tally : peer->channel ? peer->channel->tallies() : std::vector{local}) {
       if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;
-      bootstrap::Traffic& row = rows[{name.job, host, tally.path.device, tally.path.kind}];
+      bootstrap::Traffic& row =
+          rows[{name.job, host, tally.path.device, tally.path.kind, tally.path.service}];
       row.carrier = tally.carrier;
       row.device = tally.path.device;
       row.path = tally.path.kind;
+      row.service = tally.path.service;
       row.to_host = host;
       if (is_guest(peer->id)) row.to_job = name.job;
       row.bytes += tally.bytes;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "fabric/service_class.hpp"
+
 namespace railmpi::engine {
 namespace {
 
@@ -112,6 +114,10 @@ void RailSet::place(Link& link) {
 
   route_->candidates[*link.rail].failure.clear();
   has_had_rdma_ |= is_rdma(*link.rail);
+  const auto* rdma = std::get_if<fabric::RdmaRail>(&candidate(*link.rail).rail);
+  if (const auto lost = rdma != nullptr ? fabric::priority_lost(*rdma) : std::nullopt) {
+    shared_.bootstrap.warn(to_finding(*lost, fabric::Severity::kWarning));
+  }
   Record& record = records_[*link.rail];
   record.trying = false;
   record.worked = true;

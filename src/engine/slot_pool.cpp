@@ -4,21 +4,32 @@
 
 namespace railmpi::engine {
 
-SlotPool::SlotPool() : memory_(Mapping::anonymous(offset_of(kClasses))) {
-  for (std::size_t i = 0; i < kClasses; ++i) {
-    shelves_[i] = {.uncut = memory_.data() + offset_of(i), .available = kCounts[i]};
-  }
+SlotPool::SlotPool() {
+  std::size_t size = 0;
+  for (std::size_t i = 0; i < kClasses; ++i) size += kCounts[i] * stride(i);
+  memory_ = Mapping::anonymous(size);
+  lay_out(0);
 }
 
-MutableBytes SlotPool::arena() const { return memory_.bytes().first(offset_of(kClasses - 1)); }
+MutableBytes SlotPool::arena_within(std::size_t allowance) {
+  constexpr int kMostHalvings = 4;
+  int halvings = 0;
+  while (halvings < kMostHalvings && lay_out(halvings) > allowance) ++halvings;
+  return memory_.bytes().first(lay_out(halvings));
+}
 
 std::size_t SlotPool::stride(std::size_t size_class) {
   return round_up(sizeof(Slot) + kFrameSizes[size_class], kCacheLine);
 }
 
-std::size_t SlotPool::offset_of(std::size_t size_class) {
+// Returns the size of the arena.
+std::size_t SlotPool::lay_out(int halvings) {
   std::size_t offset = 0;
-  for (std::size_t i = 0; i < size_class; ++i) offset += kCounts[i] * stride(i);
+  for (std::size_t i = 0; i + 1 < kClasses; ++i) {
+    shelves_[i] = {.uncut = memory_.data() + offset, .available = kCounts[i] >> halvings};
+    offset += shelves_[i].available * stride(i);
+  }
+  shelves_.back() = {.uncut = memory_.data() + offset, .available = kCounts.back()};
   return offset;
 }
 

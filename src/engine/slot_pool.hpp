@@ -29,7 +29,8 @@ class SlotPool : Pinned {
   SlotPool();
 
   // The part that RDMA devices register: every slot but the largest, which only TCP uses.
-  MutableBytes arena() const;
+  // Before any slot is taken, it can be halved a few times to fit `allowance`.
+  MutableBytes arena_within(std::size_t allowance);
 
   // A peer may hold no more than is left, so those that have stopped listening cannot starve the
   // rest.
@@ -69,7 +70,7 @@ class SlotPool : Pinned {
   };
 
   static std::size_t stride(std::size_t size_class);
-  static std::size_t offset_of(std::size_t size_class);
+  std::size_t lay_out(int halvings);
   Slot* cut_new_slot(std::uint32_t size_class);
 
   std::array<Shelf, kClasses> shelves_;

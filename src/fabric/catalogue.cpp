@@ -140,6 +140,10 @@ Entry entry_for(Cause cause) {
     case Cause::kClassMismatch:
       return {kClassDiffers,
               "configure one class on all hosts, or give the job --sl and --traffic-class"};
+    case Cause::kClassIgnored:
+      return {kNotHonoured,
+              "set the class where this device takes it: in its driver's settings, or for SoftRoCE "
+              "in the VLAN's egress-qos-map"};
     case Cause::kDeviceInvalid:
       return {kNoSuchDevice, "give --device a name that `railmpi info` lists, or drop it"};
     case Cause::kSubnetInvalid:

@@ -58,6 +58,7 @@ enum class Cause {
   kPriorityTooHigh,
   kClassWithoutIp,
   kClassMismatch,
+  kClassIgnored,
   // An override that a host cannot obey.
   kDeviceInvalid,
   kSubnetInvalid,

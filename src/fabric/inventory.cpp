@@ -9,6 +9,7 @@
 
 #include "base/handles.hpp"
 #include "base/text.hpp"
+#include "fabric/default_tos.hpp"
 #include "fabric/ip_configuration.hpp"
 #include "fabric/system_files.hpp"
 
@@ -92,6 +93,9 @@ Inventory take_inventory(std::string host_name) {
   for (auto& [index, interface] : configuration.interfaces)
     inventory.interfaces.push_back(std::move(interface));
   inventory.routes = std::move(configuration.routes);
+  for (Port& port : inventory.ports) {
+    if (!port.tos) port.tos = ask_default_tos(port, inventory);
+  }
   return inventory;
 }
 

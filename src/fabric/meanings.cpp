@@ -51,6 +51,8 @@ std::string_view find_meaning(Cause cause) {
     case Cause::kClassWithoutIp: return "DSCP lies in the IP header, which only RoCE v2 has";
     case Cause::kClassMismatch:
       return "the hosts' defaults or config files give different classes of service";
+    case Cause::kClassIgnored:
+      return "a queue pair reads back another class of service than it was given";
     case Cause::kDeviceInvalid: return "a host has no port by the name given to --device";
     case Cause::kSubnetInvalid: return "a host has no address in the subnets given to --subnet";
     case Cause::kPkeyInvalid: return "a host has no port in the partition given to --pkey";

@@ -12,8 +12,8 @@
 
 namespace railmpi::fabric {
 
-// Under a smaller hard limit a rank cannot register even its own buffers.
-inline constexpr std::uint64_t kLeastMemlock = 2 * kMiB;
+// Under a smaller hard limit a rank cannot register even the smallest of its own buffers.
+inline constexpr std::uint64_t kLeastMemlock = 512 * kKiB;
 
 struct UsableGid {
   const Gid* row = nullptr;

@@ -15,6 +15,13 @@ using railmpi::Cidr;
 
 enum class GidType : std::uint8_t { kIb, kRoceV1, kRoceV2 };
 
+struct ServiceClass {
+  int sl = 0;
+  int traffic_class = 0;
+
+  auto operator<=>(const ServiceClass&) const = default;
+};
+
 struct RdmaEnd {
   std::string device;
   int port = 0;

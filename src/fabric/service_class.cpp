@@ -28,6 +28,11 @@ void add_mismatch(std::string_view what, const Offer& a, const Offer& b, const V
                                   a.host->host, what, *values[0], b.host->host, *values[1])});
 }
 
+Problem untagged(std::string_view port, const std::string& host, int sl) {
+  return {Cause::kPriorityWithoutVlan, host,
+          fmt::format("{} sends without a VLAN tag, so its frames cannot carry --sl {}", port, sl)};
+}
+
 void add_lost_priority(int sl, const Offer& offer, const PairingEnd& end,
                        std::vector<Problem>& problems) {
   if (sl == 0 || end.port->link != LinkLayer::kEthernet) return;
@@ -38,9 +43,7 @@ void add_lost_priority(int sl, const Offer& offer, const PairingEnd& end,
                      sl & kHighestPriority)});
   }
   if (end.vlan()) return;
-  problems.push_back({Cause::kPriorityWithoutVlan, offer.host->host,
-                      fmt::format("{} sends without a VLAN tag, so its frames cannot carry --sl {}",
-                                  describe(*end.port, *offer.host), sl)});
+  problems.push_back(untagged(describe(*end.port, *offer.host), offer.host->host, sl));
 }
 
 bool has_rail_of(GidType type, const std::vector<Pairing>& rails) {
@@ -85,6 +88,30 @@ std::vector<Problem> class_flaws(const Offer& a, const Offer& b,
 std::vector<Problem> class_remarks(const Offer& a, const Offer& b,
                                    const std::vector<Pairing>& rails) {
   return class_unseen_on(GidType::kIb, a, b, rails);
+}
+
+std::optional<Problem> priority_lost(const RdmaRail& rail) {
+  const RdmaEnd& own = rail.ends[0];
+  if (rail.sl == 0 || own.gid_type == GidType::kIb || own.vlan) return std::nullopt;
+  return untagged(fmt::format("{}:{} at {}", own.device, own.port, own.gid.to_string()), "",
+                  rail.sl);
+}
+
+std::optional<Problem> class_ignored(std::string_view port, GidType type, ServiceClass asked,
+                                     ServiceClass granted) {
+  const auto differs = [&](std::string_view what, int given, int kept) {
+    return Problem{
+        Cause::kClassIgnored, "",
+        fmt::format("{} was given {} {}, and its queue pairs have {}", port, what, given, kept)};
+  };
+  // Zero is what nobody asked for, and an administrator may have the driver replace it.
+  if (asked.traffic_class != 0 && granted.traffic_class != asked.traffic_class) {
+    return differs("traffic class", asked.traffic_class, granted.traffic_class);
+  }
+  const int sl_mask = type == GidType::kIb ? ~0 : kHighestPriority;
+  if (asked.sl != 0 && ((asked.sl ^ granted.sl) & sl_mask) != 0)
+    return differs("service level", asked.sl, granted.sl);
+  return std::nullopt;
 }
 
 }  // namespace railmpi::fabric

@@ -18,4 +18,11 @@ std::vector<Problem> class_flaws(const Offer& a, const Offer& b, const std::vect
 std::vector<Problem> class_remarks(const Offer& a, const Offer& b,
                                    const std::vector<Pairing>& rails);
 
+// For a rail that a job has come to use, which may be a spare that the plan said nothing of.
+std::optional<Problem> priority_lost(const RdmaRail& rail);
+
+// For a queue pair of `port` that reads back another class than it was given.
+std::optional<Problem> class_ignored(std::string_view port, GidType type, ServiceClass asked,
+                                     ServiceClass granted);
+
 }  // namespace railmpi::fabric

@@ -71,6 +71,9 @@ class Receiver {
 struct PathLabel {
   std::string device;  // "mlx5_0:1", "eth0"
   std::string kind;    // "RoCE v2", "InfiniBand", "IPv6"
+  // On RDMA, as the queue pair has it; and how that falls short of the rail's, if it does.
+  std::optional<fabric::ServiceClass> service{};
+  std::optional<fabric::Problem> flaw{};
 };
 
 // Owned by its network. A failure is never thrown: it arrives later as Receiver::on_broken().

@@ -1,4 +1,4 @@
-/* A job of two ranks for the lab's tests; its first argument chooses what they do. */
+/* A job, mostly of two ranks, for the lab's tests; its first argument chooses what they do. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,9 +16,8 @@ static void say_where(void) {
   fflush(stdout);
 }
 
-/* Each rank sends `size` bytes to the other, and checks what it gets. */
-static void swap(int size) {
-  const int peer = 1 - world_rank;
+/* Each of two ranks sends `size` bytes to the other, and checks what it gets. */
+static void swap_with(int peer, int size) {
   unsigned char* sent = allocate(size);
   unsigned char* received = allocate(size);
   fill_pattern(sent, size, size + world_rank);
@@ -27,6 +26,14 @@ static void swap(int size) {
   CHECK(has_pattern(received, size, size + peer));
   free(sent);
   free(received);
+}
+
+static void swap(int size) {
+  int ranks = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  for (int peer = 0; peer < ranks; ++peer) {
+    if (peer != world_rank) swap_with(peer, size);
+  }
 }
 
 static void compute(long seconds) {

@@ -1,10 +1,9 @@
 """Which network carries a job, by the word of the devices and the switch as well as our own."""
 
-import contextlib
-
 import pytest
 
 from lab.capture import ROCE, capture
+from lab.changes import changed
 from lab.topology import MANAGEMENT, NETWORKS, RAILS, ROCE_MTU
 
 MIB = 1 << 20
@@ -17,17 +16,6 @@ HANDSHAKE_SECONDS = 10
 
 def assert_ran_on_both_guests(result):
     assert sorted(result.stdout.splitlines()) == ["rank 0 on host1", "rank 1 on host2"]
-
-
-@contextlib.contextmanager
-def changed(guests, change, undo):
-    try:
-        for guest in guests:
-            guest.administer(change)
-        yield
-    finally:
-        for guest in guests:
-            guest.administer(undo)
 
 
 def ports_down(guests):

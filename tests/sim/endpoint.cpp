@@ -38,7 +38,7 @@ fabric::RdmaRail Endpoints::plan(int from, int to, int rail) const {
 
 Endpoint::Endpoint(Endpoints& all, Process& own, int own_rank)
     : process(own), rank(own_rank), all_(all) {
-  Settings settings;
+  Settings settings = all.settings;
   settings.registration_cache = false;  // its monitor is a real thread
   const transport::Context context{process, *this, PeerName{0, static_cast<std::uint32_t>(rank)},
                                    all.secrets[rank], arena_.bytes()};

@@ -19,6 +19,7 @@ class Endpoints : Pinned {
   fabric::RdmaRail plan(int from, int to, int rail = 0) const;
 
   World& world;
+  Settings settings;
   std::vector<Bytes> cards;
   std::map<int, Secret> secrets;
 

@@ -99,7 +99,12 @@ TEST_P(Handshake, AFrameStandsInForALostConfirmation) {
 TEST_P(Handshake, StrayDatagramsAreDropped) {
   for_seeds(10, 2, 1, [](World& world) {
     std::size_t spoiled = 0;
+    std::size_t pings = 0;
     world.tap = [&](PortId, Bytes& datagram) {
+      if (ByteReader(datagram).get<Message>().kind == MessageKind::kPing) {
+        ++pings;
+        return false;
+      }
       const std::array<std::size_t, 4> checked{offsetof(Message, magic), offsetof(Message, version),
                                                offsetof(Message, secret), offsetof(Message, to)};
       const std::array<std::size_t, 3> wrong_sizes{0, sizeof(Message) - 1, 1000};
@@ -111,7 +116,7 @@ TEST_P(Handshake, StrayDatagramsAreDropped) {
       return true;
     };
     EXPECT_EQ(converse(world), "");
-    EXPECT_EQ(world.statistics.datagrams, spoiled + 3);
+    EXPECT_EQ(world.statistics.datagrams, spoiled + pings + 3);
   });
 }
 

@@ -21,16 +21,19 @@ struct CardPort {
   bool needs_grh = false;
   std::uint16_t lid = 0;
   std::vector<Partition> partitions;
-  // Why there are no partitions.
+  std::uint16_t cm_port = 0;
+  // Why it has neither.
   std::string problem;
 };
 
 Bytes write_card(const std::vector<CardPort>& ports);
 
+// `mailbox` and `cm_port` are zero where the rank cannot be reached that way.
 struct Contact {
   std::uint32_t mailbox = 0;
   bool needs_grh = false;
   std::uint16_t lid = 0;
+  std::uint16_t cm_port = 0;
 };
 
 // Throws, with the reason, if the card's rank cannot be reached at `end`.

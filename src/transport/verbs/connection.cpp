@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "fabric/service_class.hpp"
 #include "transport/verbs/data_path.hpp"
 
 namespace railmpi::transport::verbs {
@@ -47,7 +48,14 @@ RcConnection::RcConnection(DataPath& path, const Route& route, std::uint32_t fir
 
 RcConnection::~RcConnection() { path_.budget().give_back(in_flight()); }
 
-PathLabel RcConnection::label() const { return {path_.name(), route_.kind()}; }
+PathLabel RcConnection::label() const {
+  PathLabel label{path_.name(), std::string(technology_of(route_.gid_type)), granted_class_};
+  if (granted_class_) {
+    label.flaw = fabric::class_ignored(label.device, route_.gid_type,
+                                       {route_.sl, route_.traffic_class}, *granted_class_);
+  }
+  return label;
+}
 
 std::uint64_t RcConnection::epoch() const {
   const auto mix = [](const QpAddress& end) {
@@ -68,6 +76,7 @@ void RcConnection::close() { path_.break_off(*this, "it was closed"); }
 void RcConnection::join(const QpAddress& remote) {
   connect_qp(*qp_, path_.home(), route_, local_, remote);
   remote_ = remote;
+  granted_class_ = query_class(*qp_);
 }
 
 inline void RcConnection::submit(ibv_send_wr& request) {
@@ -97,6 +106,16 @@ bool RcConnection::post(ByteView frame) {
     stage_bare(frame);
   }
   submit(frame_request_);
+  return true;
+}
+
+bool RcConnection::post_piece(ibv_sge piece) {
+  if (in_flight() >= depth_ || path_.budget().exhausted()) return false;
+  ibv_send_wr request{};
+  request.opcode = IBV_WR_SEND;
+  request.sg_list = &piece;
+  request.num_sge = 1;
+  submit(request);
   return true;
 }
 

@@ -31,6 +31,8 @@ class RcConnection final : public Connection, public ListNode<> {
   // Nothing until join().
   const std::optional<QpAddress>& remote() const { return remote_; }
   void join(const QpAddress& remote);
+  // Like post(), for registered memory outside the arena.
+  bool post_piece(ibv_sge piece);
 
   Receiver& receiver() const { return *receiver_; }
   void deliver_to(Receiver& receiver) { receiver_ = &receiver; }
@@ -82,6 +84,7 @@ class RcConnection final : public Connection, public ListNode<> {
   Route route_;
   QpAddress local_;
   std::optional<QpAddress> remote_;
+  std::optional<fabric::ServiceClass> granted_class_;
 };
 
 }  // namespace railmpi::transport::verbs

@@ -16,7 +16,7 @@ void Connector::connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, c
   if (Handshake* under_way = find_on_rail(port, peer, route)) return under_way->want(rail);
   Handshake& handshake = begin(port, peer, peer_mailbox, route);
   handshake.want(rail);
-  handshake.ask(++last_epoch_, unreached_.contains(peer));
+  handshake.ask(++last_epoch_, patience_with(peer));
 }
 
 void Connector::forget(const Port& port) {
@@ -30,6 +30,8 @@ void Connector::on_message(Port& port, const Message& message) {
   if (!is_ours || !port.mailbox().serves(message.route.remote.pkey_index)) return;
   if (message.kind == MessageKind::kRequest) {
     on_request(port, message);
+  } else if (message.kind == MessageKind::kPing) {
+    reply(port, message, MessageKind::kPong, {});
   } else {
     on_answer(port, message);
   }
@@ -74,6 +76,8 @@ void Connector::on_answer(Port& port, const Message& answer) {
     handshake->on_accept(answer.sender);
   } else if (answer.kind == MessageKind::kConfirm) {
     handshake->on_confirm(answer.sender);
+  } else if (answer.kind == MessageKind::kPong) {
+    handshake->on_pong();
   } else if (answer.kind == MessageKind::kRefuse && !handshake->answering()) {
     const std::string_view reason(answer.reason.data(), answer.reason.size());
     handshake->give_up(fmt::format("the peer refused: {}", reason.substr(0, reason.find('\0'))));
@@ -115,17 +119,24 @@ Receiver& Connector::succeed(Handshake& handshake) {
   const PeerName peer = handshake.peer();
   RcConnection& connection = handshake.connection();
   erase(handshake);
+  return hand_over(peer, connection);
+}
+
+Receiver& Connector::hand_over(PeerName peer, RcConnection& connection) {
   unreached_.erase(peer);
   connection.deliver_to(context_.listener.on_connected(network_, peer, connection));
   return connection.receiver();
 }
 
 void Connector::abandon(Handshake& handshake, std::string_view reason) {
-  if (handshake.wanted()) {
-    unreached_.insert(handshake.peer());
-    report_failure(handshake.peer(), *handshake.wanted(), std::string(reason));
-  }
+  if (const auto& rail = handshake.wanted()) report_unreached(handshake.peer(), *rail, reason);
   erase(handshake);
+}
+
+void Connector::report_unreached(PeerName peer, const fabric::RdmaRail& rail,
+                                 std::string_view reason) {
+  unreached_.insert(peer);
+  report_failure(peer, rail, std::string(reason));
 }
 
 void Connector::report_failure(PeerName peer, const fabric::RdmaRail& rail, std::string reason) {

@@ -9,6 +9,10 @@ namespace railmpi::transport::verbs {
 
 class Connector : Pinned {
  public:
+  static constexpr std::chrono::seconds kAskingPatience{10};
+  // For a peer that has had its time to wake up on another rail. There may be a dozen more to try.
+  static constexpr std::chrono::seconds kFallbackPatience{2};
+
   Connector(Network& network, const Context& context);
 
   // Throws if the handshake cannot even start.
@@ -19,6 +23,13 @@ class Connector : Pinned {
   void on_message(Port& port, const Message& message);
   // Before a port is closed. It has no handshake left.
   void forget(const Port& port);
+
+  // For handshakes of either kind.
+  std::chrono::seconds patience_with(PeerName peer) const {
+    return unreached_.contains(peer) ? kFallbackPatience : kAskingPatience;
+  }
+  Receiver& hand_over(PeerName peer, RcConnection& connection);
+  void report_unreached(PeerName peer, const fabric::RdmaRail& rail, std::string_view reason);
 
   // For the handshakes. The first two destroy theirs.
   Receiver& succeed(Handshake& handshake);

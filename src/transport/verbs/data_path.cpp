@@ -17,6 +17,13 @@ constexpr Duration kRetirement = std::chrono::seconds(1);
 constexpr Duration kLongestFlush = std::chrono::seconds(1);
 constexpr Duration kFlushPoll = std::chrono::milliseconds(1);
 
+int completion_capacity(const Device& device) {
+  const std::size_t affordable =
+      std::bit_floor(device.registry().memlock_limit() / 16 / kCacheLine) - 1;
+  return std::min(static_cast<int>(std::min<std::size_t>(kCompletionCapacity, affordable)),
+                  device.limits().max_cqe);
+}
+
 std::string explain(ibv_wc_status status) {
   if (status == IBV_WC_RETRY_EXC_ERR) {
     return "the peer stopped answering (transport retry counter exceeded)";
@@ -31,7 +38,7 @@ DataPath::DataPath(Device& device, int port, std::uint32_t max_message_size,
                    MutableBytes frame_arena)
     : arena_key_(device.register_arena(frame_arena)),
       receives_(device, kRdmaFrameSize, kReceiveDepth),
-      capacity_(std::min(kCompletionCapacity, device.limits().max_cqe)),
+      capacity_(completion_capacity(device)),
       completions_(device, capacity_, Urgency::kData, nullptr),
       budget_(capacity_ - receives_.depth()),
       home_{device, port, completions_, receives_},

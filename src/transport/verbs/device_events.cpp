@@ -47,6 +47,7 @@ bool VerbsNetwork::try_close(const Device& device) {
     if (!is_its(port)) continue;
     if (port->data_path() != nullptr && port->data_path()->has_connections()) return false;
     connector_.forget(*port);
+    if (cm_) cm_->forget(*port);
   }
   std::erase_if(ports_, is_its);
   devices_.erase(devices_.find(device.name()));

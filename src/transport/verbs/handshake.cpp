@@ -9,11 +9,8 @@ namespace {
 
 constexpr Duration kFirstDelay = std::chrono::milliseconds(10);
 constexpr int kMostDoublings = 6;
-constexpr std::chrono::seconds kAskingPatience{10};
-// For a peer that has had its time to wake up on another rail. There may be a dozen more to try.
-constexpr std::chrono::seconds kFallbackPatience{2};
 // The answering end waits longer, so that the other never completes what this one has given up.
-constexpr std::chrono::seconds kAnsweringPatience = 2 * kAskingPatience;
+constexpr std::chrono::seconds kAnsweringPatience = 2 * Connector::kAskingPatience;
 // However late it is: time for which this process was stopped says nothing of the peer.
 constexpr int kLeastTries = 8;
 
@@ -28,9 +25,9 @@ Handshake::Handshake(Connector& connector, Port& port, PeerName peer, std::uint3
       connection_(port.open_data_path().add(route, connector.draw(), *this)),
       timer_(connector.loop(), [this] { on_silence(); }) {}
 
-void Handshake::ask(std::uint32_t epoch, bool is_fallback) {
+void Handshake::ask(std::uint32_t epoch, std::chrono::seconds patience) {
   epoch_ = epoch;
-  start_repeating(is_fallback ? kFallbackPatience : kAskingPatience);
+  start_repeating(patience);
 }
 
 void Handshake::answer(const QpAddress& remote) {
@@ -90,6 +87,8 @@ void Handshake::on_silence() {
   } else if (answering()) {
     // The peer may count itself connected, so any frames that have come must still be delivered.
     port_.data_path()->break_off(connection_, "the peer's request came, but no answer reached it");
+  } else if (small_ones_pass_) {
+    give_up(lost_at_full_size(connection_.route()));
   } else {
     give_up(fmt::format("no answer to {} requests in {} s", tries_, patience_.count()));
   }
@@ -119,6 +118,7 @@ void Handshake::speak() {
     return port_.data_path()->break_off(connection_, error.what());
   }
   send(asker_ ? MessageKind::kAccept : MessageKind::kRequest);
+  if (!asker_ && tries_ >= kMostDoublings) send(MessageKind::kPing);
 }
 
 void Handshake::send(MessageKind kind, std::string_view reason) {

@@ -35,11 +35,11 @@ class Handshake final : Receiver, Pinned {
   const std::optional<fabric::RdmaRail>& wanted() const { return wanted_; }
   void want(const fabric::RdmaRail& rail) { wanted_ = rail; }
 
-  // `is_fallback`: the last attempt to reach this peer failed.
-  void ask(std::uint32_t epoch, bool is_fallback);
+  void ask(std::uint32_t epoch, std::chrono::seconds patience);
   void answer(const QpAddress& remote);
   void on_accept(const QpAddress& remote);
   void on_confirm(const QpAddress& remote);
+  void on_pong() { small_ones_pass_ = true; }
   void give_up(std::string_view reason);
 
  private:
@@ -69,6 +69,7 @@ class Handshake final : Receiver, Pinned {
   std::optional<fabric::RdmaRail> wanted_;
 
   int tries_ = 0;
+  bool small_ones_pass_ = false;
   std::chrono::seconds patience_{};
   Instant deadline_;
   Timer timer_;

@@ -9,12 +9,18 @@ namespace {
 constexpr std::size_t kHeaderRoom = sizeof(ibv_grh);
 constexpr std::size_t kBufferSize = kHeaderRoom + sizeof(Message);
 constexpr std::size_t kMailboxDepth = 128;
-constexpr std::uint16_t kPartitionBits = 0x7fff;
+
+std::uint32_t size_on_the_wire(const Message& message) {
+  const bool probes = message.kind == MessageKind::kRequest || message.kind == MessageKind::kAccept;
+  return probes ? message.route.mtu : sizeof message;
+}
 
 }  // namespace
 
-Mailbox::Mailbox(Device& device, const fabric::Port& port, Handler on_message)
+Mailbox::Mailbox(Device& device, const fabric::Port& port, const Padding& padding,
+                 Handler on_message)
     : port_(port.number),
+      padding_(padding),
       on_message_(std::move(on_message)),
       receives_(device, kBufferSize, kMailboxDepth, kLargestMtu),
       completions_(device, kMailboxDepth + kSendDepth, Urgency::kControl, [this] { on_wake(); }),
@@ -24,7 +30,7 @@ Mailbox::Mailbox(Device& device, const fabric::Port& port, Handler on_message)
   completions_.arm();
   const QpHome home{device, port_, completions_, receives_};
   for (int index = 0; index < std::ssize(port.pkeys); ++index) {
-    if ((port.pkeys[index] & kPartitionBits) == 0 || qps_.size() == kMostPartitions) continue;
+    if ((port.pkeys[index] & kPartitionMask) == 0 || qps_.size() == kMostPartitions) continue;
     qps_[index] = make_datagram_qp(home, index, kSendDepth);
   }
   if (qps_.empty()) fail("the port is in no partition");
@@ -64,8 +70,9 @@ void Mailbox::on_wake() {
 
 void Mailbox::receive(const ibv_wc& completion) {
   std::optional<Message> message;
-  if (completion.status == IBV_WC_SUCCESS && completion.byte_len == kBufferSize) {
+  if (completion.status == IBV_WC_SUCCESS && completion.byte_len >= kBufferSize) {
     message = ByteReader(receives_.contents(completion).subspan(kHeaderRoom)).get<Message>();
+    if (completion.byte_len != kHeaderRoom + size_on_the_wire(*message)) message.reset();
   }
   receives_.release(completion.wr_id);
   if (message) on_message_(*message);
@@ -102,13 +109,14 @@ bool Mailbox::post(Letter& letter, std::size_t slot) {
   std::byte* buffer = outgoing_.data() + slot * sizeof(Message);
   std::memcpy(buffer, &letter.message, sizeof(Message));
 
-  ibv_sge piece{address_of(buffer), sizeof(Message), outgoing_registration_->lkey};
+  std::array pieces{ibv_sge{address_of(buffer), sizeof(Message), outgoing_registration_->lkey},
+                    padding_.piece(size_on_the_wire(letter.message) - sizeof(Message))};
   ibv_send_wr request{};
   request.wr_id = slot;
   request.opcode = IBV_WR_SEND;
   request.send_flags = IBV_SEND_SIGNALED;
-  request.sg_list = &piece;
-  request.num_sge = 1;
+  request.sg_list = pieces.data();
+  request.num_sge = pieces[1].length == 0 ? 1 : 2;
   request.wr.ud.ah = letter.destination.get();
   request.wr.ud.remote_qpn = letter.mailbox;
   request.wr.ud.remote_qkey = kQueueKey;

@@ -6,6 +6,7 @@
 
 #include "transport/verbs/card.hpp"
 #include "transport/verbs/message.hpp"
+#include "transport/verbs/padding.hpp"
 
 namespace railmpi::transport::verbs {
 
@@ -17,7 +18,7 @@ class Mailbox : Pinned {
   using Handler = std::function<void(const Message&)>;
 
   // `on_message` gets every datagram of the right size, unchecked.
-  Mailbox(Device& device, const fabric::Port& port, Handler on_message);
+  Mailbox(Device& device, const fabric::Port& port, const Padding& padding, Handler on_message);
 
   std::vector<Partition> partitions() const;
   bool serves(std::uint16_t pkey_index) const { return qps_.contains(pkey_index); }
@@ -41,6 +42,7 @@ class Mailbox : Pinned {
   bool post(Letter& letter, std::size_t slot);
 
   int port_;
+  const Padding& padding_;
   Handler on_message_;
   ReceiveQueue receives_;
   CompletionQueue completions_;

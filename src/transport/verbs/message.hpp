@@ -10,8 +10,11 @@ enum class MessageKind : std::uint16_t {
   kAccept,   // here is mine, which now listens to yours
   kConfirm,  // mine listens too, so you may send
   kRefuse,
+  kPing,  // does a small datagram get through?
+  kPong,
 };
 
+// A request and an acceptance are padded to the route's MTU, so they probe it in both directions.
 struct Message {
   static constexpr std::uint32_t kMagic = 0x49504d52;  // "RMPI"
 

@@ -2,6 +2,9 @@
 
 #include <sys/resource.h>
 
+#include <set>
+
+#include "fabric/offer.hpp"
 #include "transport/verbs/verbs_network.hpp"
 
 namespace railmpi::transport::verbs {
@@ -29,8 +32,18 @@ std::unique_ptr<Network> open(const Context& context, const fabric::Inventory& i
                               const Settings& settings) {
   raise_memlock_limit();
   const bool may_cache = prepare_for_fork() && settings.registration_cache;
-  return std::make_unique<VerbsNetwork>(context, inventory.ports,
-                                        inventory.memlock_hard.value_or(SIZE_MAX), may_cache);
+  return std::make_unique<VerbsNetwork>(context, inventory, settings, may_cache);
+}
+
+std::size_t arena_allowance(const fabric::Inventory& inventory, const Settings& settings) {
+  constexpr std::size_t kOtherBuffers = 256 * kKiB;
+  if (!inventory.memlock_hard || *inventory.memlock_hard < fabric::kLeastMemlock) return SIZE_MAX;
+  // Each device registers the arena, and each registration counts.
+  std::set<std::string_view> devices;
+  const fabric::Offer offer = make_offer(inventory, settings);
+  for (const fabric::UsablePort& usable : offer.ports) devices.insert(usable.port->device);
+  if (devices.empty()) return SIZE_MAX;
+  return (*inventory.memlock_hard - kOtherBuffers) / 2 / devices.size();
 }
 
 std::optional<std::string> port_problem(ByteView card, const fabric::RdmaEnd& end) {

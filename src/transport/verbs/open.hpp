@@ -15,6 +15,9 @@ namespace railmpi::transport::verbs {
 std::unique_ptr<Network> open(const Context& context, const fabric::Inventory& inventory,
                               const Settings& settings);
 
+// How large Context::frame_arena may be, for it to leave room under the memlock limit.
+std::size_t arena_allowance(const fabric::Inventory& inventory, const Settings& settings);
+
 // Why the rank that published `card` cannot use `end`, a port of its host; nothing if it can.
 // Network::connect() fails at once for such a rail, with the same reason.
 std::optional<std::string> port_problem(ByteView card, const fabric::RdmaEnd& end);

@@ -4,18 +4,20 @@
 
 namespace railmpi::transport::verbs {
 
-Port::Port(Device& device, const fabric::Port& description, MutableBytes frame_arena,
-           Handler on_message)
+Port::Port(Device& device, const fabric::Port& description, MutableBytes frame_arena)
     : device_(device),
       description_(description),
       frame_arena_(frame_arena),
-      mailbox_(device, description,
-               [this, on_message = std::move(on_message)](const Message& message) {
-                 on_message(*this, message);
-               }),
+      padding_(device),
       resolver_(device, description.number) {
   check(ibv_query_port(&device.context(), description.number, &attributes_), "query the port");
   gids_ = fabric::read_gids(device.context(), description);
+}
+
+void Port::open_mailbox(Handler on_message) {
+  mailbox_ = std::make_unique<Mailbox>(device_, description_, padding_,
+                                       [this, on_message = std::move(on_message)](
+                                           const Message& message) { on_message(*this, message); });
 }
 
 DataPath& Port::open_data_path() {

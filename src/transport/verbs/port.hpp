@@ -11,20 +11,29 @@ class Port : Pinned {
  public:
   using Handler = std::function<void(Port&, const Message&)>;
 
-  Port(Device& device, const fabric::Port& description, MutableBytes frame_arena,
-       Handler on_message);
+  Port(Device& device, const fabric::Port& description, MutableBytes frame_arena);
+
+  // The two ways to be reached. Opening the mailbox throws on a device without datagrams.
+  void open_mailbox(Handler on_message);
+  bool has_mailbox() const { return mailbox_ != nullptr; }
+  void set_cm_port(std::uint16_t number) { cm_port_ = number; }
+  // Zero if it takes no requests through RDMA CM.
+  std::uint16_t cm_port() const { return cm_port_; }
 
   const Device& device() const { return device_; }
   const fabric::Port& description() const { return description_; }
   bool needs_grh() const { return (attributes_.flags & IBV_QPF_GRH_REQUIRED) != 0; }
   std::uint16_t lid() const { return attributes_.lid; }
-  Mailbox& mailbox() { return mailbox_; }
+  Mailbox& mailbox() { return *mailbox_; }
+  const Padding& padding() const { return padding_; }
   Resolver& resolver() { return resolver_; }
 
   // Why a route cannot start here now, if so.
   std::optional<fabric::Problem> problem_with(const Route& route) const;
   // The route with this end's LID and GID index as they are now. Throws if it has a problem.
   Route locate(Route route) const;
+  // The kernel's number for the interface of a route that locate() has just returned.
+  unsigned interface_index(const Route& route) const { return find_gid(route)->interface_index; }
   // After an event: reads the port's state and addresses, and breaks the connections that they no
   // longer serve.
   void refresh();
@@ -45,7 +54,9 @@ class Port : Pinned {
   std::vector<fabric::Gid> gids_;
   // Why the device is of no more use.
   std::string failure_;
-  Mailbox mailbox_;
+  Padding padding_;
+  std::unique_ptr<Mailbox> mailbox_;
+  std::uint16_t cm_port_ = 0;
   Resolver resolver_;
 };
 

@@ -39,7 +39,7 @@ void move_to(ibv_qp& qp, ibv_qp_state state, ibv_qp_attr attributes, int mask,
 }  // namespace
 
 OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth) {
-  ibv_qp_cap capacity{send_depth, 0, 1, 0, 0};
+  ibv_qp_cap capacity{send_depth, 0, 2, 0, 0};
   OwnedQp qp(created(create(home, IBV_QPT_UD, capacity), "create a datagram queue pair"));
   start_datagram_qp(*qp, home.port, pkey_index);
   return qp;
@@ -103,6 +103,14 @@ void connect_qp(ibv_qp& qp, const QpHome& home, const Route& route, const QpAddr
           IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
               IBV_QP_MAX_QP_RD_ATOMIC,
           "make a queue pair ready to send");
+}
+
+std::optional<fabric::ServiceClass> query_class(ibv_qp& qp) {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  if (ibv_query_qp(&qp, &attributes, IBV_QP_AV, &unused) != 0) return std::nullopt;
+  const ibv_ah_attr& vector = attributes.ah_attr;
+  return fabric::ServiceClass{vector.sl, vector.is_global != 0 ? vector.grh.traffic_class : 0};
 }
 
 void halt_qp(ibv_qp& qp) {

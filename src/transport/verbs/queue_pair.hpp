@@ -37,6 +37,8 @@ OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_
                          std::uint32_t& inline_size);
 void connect_qp(ibv_qp& qp, const QpHome& home, const Route& route, const QpAddress& local,
                 const QpAddress& remote);
+// As the adapter has it, which need not be as it was asked. Nothing if it will not say.
+std::optional<fabric::ServiceClass> query_class(ibv_qp& qp);
 // From here on the adapter touches no memory for it, and flushes its requests.
 void halt_qp(ibv_qp& qp);
 

@@ -45,7 +45,8 @@ ibv_ah_attr Route::address_vector(int port) const {
   vector.port_num = port;
   vector.sl = sl;
   if (gid_type == fabric::GidType::kIb) vector.dlid = remote.lid;
-  if (gid_type != fabric::GidType::kIb || needs_grh != 0) {
+  // Only a global route header has room for a traffic class.
+  if (gid_type != fabric::GidType::kIb || needs_grh != 0 || traffic_class != 0) {
     vector.is_global = 1;
     std::copy(remote.gid.bytes.begin(), remote.gid.bytes.end(), vector.grh.dgid.raw);
     vector.grh.sgid_index = local.gid_index;
@@ -60,9 +61,9 @@ ibv_mtu Route::path_mtu() const {
   return static_cast<ibv_mtu>(IBV_MTU_256 + std::countr_zero(mtu / kSmallestMtu));
 }
 
-std::string Route::kind() const {
-  if (gid_type == fabric::GidType::kIb) return "InfiniBand";
-  return gid_type == fabric::GidType::kRoceV1 ? "RoCE v1" : "RoCE v2";
+std::string lost_at_full_size(const Route& route) {
+  return fmt::format("small packets get through, but those of the full MTU, {} bytes, do not",
+                     route.mtu);
 }
 
 }  // namespace railmpi::transport::verbs

@@ -48,7 +48,9 @@ struct Route {
   void verify() const;
   ibv_ah_attr address_vector(int port) const;
   ibv_mtu path_mtu() const;
-  std::string kind() const;
 };
+
+// The reason to give for a path that carries small packets and no others.
+std::string lost_at_full_size(const Route& route);
 
 }  // namespace railmpi::transport::verbs

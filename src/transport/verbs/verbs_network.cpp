@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "fabric/overrides.hpp"
 
 namespace railmpi::transport::verbs {
 namespace {
 
 // At the start, the job can still choose another transport.
 void require_room_for_buffers(const Registry& registry, std::size_t arena_size) {
-  constexpr std::size_t kQueueMemory = 512 * kKiB;
+  constexpr std::size_t kQueueMemory = 256 * kKiB;
   const std::size_t needed = arena_size + ReceiveQueue::kLeastDepth * kRdmaFrameSize + kQueueMemory;
   if (registry.memlock_limit() < needed) {
     fail("the memlock limit is {} KiB, and RDMA needs {} KiB (see ulimit -l)",
@@ -19,14 +20,17 @@ void require_room_for_buffers(const Registry& registry, std::size_t arena_size) 
 
 }  // namespace
 
-VerbsNetwork::VerbsNetwork(const Context& context, const std::vector<fabric::Port>& ports,
-                           std::size_t memlock_limit, bool may_cache)
+VerbsNetwork::VerbsNetwork(const Context& context, const fabric::Inventory& inventory,
+                           const Settings& settings, bool may_cache)
     : context_(context),
-      registry_(context.loop, memlock_limit, may_cache),
+      method_(settings.connect),
+      sl_chosen_(settings.path.sl.has_value()),
+      registry_(context.loop, inventory.memlock_hard.value_or(SIZE_MAX), may_cache),
       connector_(*this, context),
       replacement_timer_(context.loop, [this] { replace_failed_devices(); }) {
-  for (const fabric::Port& port : ports) {
+  for (const fabric::Port& port : inventory.ports) {
     if (port.state != fabric::PortState::kActive || !port.accessible) continue;
+    if (!fabric::admits_device(settings.path, port)) continue;
     open_port(descriptions_.emplace_back(port));
   }
   if (descriptions_.empty()) fail("no RDMA port is both active and accessible");
@@ -47,12 +51,37 @@ void VerbsNetwork::open_port(const fabric::Port& description) {
     Device& device =
         devices_.try_emplace(name, name, context_.loop, registry_, owner).first->second;
     require_room_for_buffers(registry_, context_.frame_arena.size());
-    ports_.push_back(std::make_unique<Port>(
-        device, description, context_.frame_arena,
-        [this](Port& at, const Message& message) { connector_.on_message(at, message); }));
+    auto port = std::make_unique<Port>(device, description, context_.frame_arena);
+    make_reachable(*port);
+    ports_.push_back(std::move(port));
   } catch (const Error& error) {
     problems_.try_emplace({name, description.number}, error.what());
   }
+}
+
+// Under `auto` a rank listens both ways, since a peer's device may have no datagrams.
+void VerbsNetwork::make_reachable(Port& port) {
+  std::vector<std::string> failures;
+  try {
+    if (method_ != ConnectMethod::kCm) {
+      port.open_mailbox(
+          [this](Port& at, const Message& message) { connector_.on_message(at, message); });
+    }
+  } catch (const Error& error) {
+    failures.emplace_back(error.what());
+  }
+  try {
+    if (method_ != ConnectMethod::kOob) {
+      const auto find = [this](std::string_view device, int number) {
+        return find_port(device, number);
+      };
+      if (!cm_) cm_ = std::make_unique<CmConnector>(connector_, context_, sl_chosen_, find);
+      port.set_cm_port(cm_->listen(port.description().link));
+    }
+  } catch (const Error& error) {
+    failures.emplace_back(error.what());
+  }
+  if (!port.has_mailbox() && port.cm_port() == 0) fail("{}", join(failures, ", and "));
 }
 
 Port* VerbsNetwork::find_port(std::string_view device, int number) const {
@@ -71,7 +100,8 @@ void VerbsNetwork::update_card() {
     if (Port* port = find_port(entry.device, entry.number)) {
       entry.needs_grh = port->needs_grh();
       entry.lid = port->lid();
-      entry.partitions = port->mailbox().partitions();
+      entry.cm_port = port->cm_port();
+      if (port->has_mailbox()) entry.partitions = port->mailbox().partitions();
     } else {
       entry.problem = problems_.at({entry.device, entry.number});
     }
@@ -87,7 +117,13 @@ void VerbsNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) 
     Route route = Route::of(planned, own.needs_grh || other.needs_grh);
     if (route.gid_type == fabric::GidType::kIb) route.remote.lid = other.lid;
     Port& port = *find_port(planned.ends[0].device, planned.ends[0].port);
-    connector_.connect(port, peer, other.mailbox, route, planned);
+    if (own.mailbox != 0 && other.mailbox != 0) {
+      connector_.connect(port, peer, other.mailbox, route, planned);
+    } else if (own.cm_port != 0 && other.cm_port != 0) {
+      cm_->connect(port, peer, other.cm_port, route, planned);
+    } else {
+      fail("one of the ranks connects only through RDMA CM, and the other only without it");
+    }
   } catch (const Error& error) {
     connector_.report_failure(peer, planned, error.what());
   }

@@ -1,15 +1,16 @@
 // A rank's devices and ports, as the one network that the engine sees.
 #pragma once
 
-#include "transport/verbs/connector.hpp"
+#include "base/settings.hpp"
+#include "transport/verbs/cm_connector.hpp"
 
 namespace railmpi::transport::verbs {
 
 class VerbsNetwork final : public Network, Device::Owner {
  public:
-  // Throws unless at least one of `ports` opens.
-  VerbsNetwork(const Context& context, const std::vector<fabric::Port>& ports,
-               std::size_t memlock_limit, bool may_cache);
+  // Throws unless at least one of the ports opens.
+  VerbsNetwork(const Context& context, const fabric::Inventory& inventory, const Settings& settings,
+               bool may_cache);
 
   Bytes card() const override { return card_; }
   void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
@@ -20,6 +21,7 @@ class VerbsNetwork final : public Network, Device::Owner {
 
  private:
   void open_port(const fabric::Port& description);
+  void make_reachable(Port& port);
   Port* find_port(std::string_view device, int number) const;
   void update_card();
 
@@ -31,6 +33,8 @@ class VerbsNetwork final : public Network, Device::Owner {
   bool try_reopen(const std::string& device);
 
   Context context_;
+  ConnectMethod method_;
+  bool sl_chosen_;
   // Those that could be used when the job began.
   std::vector<fabric::Port> descriptions_;
   // Why a port is not open, by device and number.
@@ -39,6 +43,8 @@ class VerbsNetwork final : public Network, Device::Owner {
   std::map<std::string, Device> devices_;
   std::vector<std::unique_ptr<Port>> ports_;
   Connector connector_;
+  // Made when a port first listens.
+  std::unique_ptr<CmConnector> cm_;
   Bytes card_;
   // Each is closed once its connections have ended, and then opened again when it can be.
   std::set<std::string> failed_devices_;

@@ -1,4 +1,4 @@
-# Hosts, adapters and time. It defines libibverbs' functions, so link it in place of that library.
+# Hosts, adapters and time. Link it in place of libibverbs and librdmacm, whose functions it has.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(railmpi_sim OBJECT ${sources})
 target_include_directories(railmpi_sim PUBLIC ${PROJECT_SOURCE_DIR}/tests)

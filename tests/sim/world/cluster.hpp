@@ -16,6 +16,9 @@ struct AdapterModel {
   int max_srq_wr = 1 << 14;
   int max_rd_atomic = 16;
   bool needs_grh = false;
+  bool has_datagrams = true;
+  // As SoftRoCE does.
+  bool ignores_sl = false;
 };
 
 struct Host {
@@ -23,6 +26,7 @@ struct Host {
   fabric::Inventory inventory;
   AdapterModel adapter;
   // Faults.
+  bool lacks_rdma_cm = false;
   std::string unopenable_device;
   bool refuses_reliable_qps = false;
   // From the first connection on, so of the program's buffers.

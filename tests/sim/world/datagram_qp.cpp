@@ -38,7 +38,7 @@ class DatagramQp final : public QueuePair {
 
 void DatagramQp::on_posted(const Request& request) {
   if (request.opcode != IBV_WR_SEND ||
-      std::cmp_greater(request.piece.length, adapter_.port().mtu)) {
+      std::cmp_greater(payload(request).size(), adapter_.port().mtu)) {
     adapter_.misuse("a datagram is not a send of at most one MTU");
   }
   handles_.emplace_back(static_cast<AddressHandle&>(*request.target.ud.ah));
@@ -68,6 +68,7 @@ void DatagramQp::transmit_oldest() {
   complete_oldest(IBV_WC_SUCCESS);
 
   if (world_.tap && !world_.tap(adapter_.id, datagram.contents)) return;
+  if (!world_.carries(adapter_.id.rail, datagram.contents.size())) return;
   if (!world_.random().percent(world_.weather.lost)) launch(datagram);
   if (world_.random().percent(world_.weather.repeated)) launch(datagram);
 }

@@ -226,6 +226,7 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wish) {
   if (!LockedMemory::fits(adapter, wish->cap.max_send_wr * QueuePair::kRequestSize)) {
     return refuse(ENOMEM);
   }
+  if (wish->qp_type == IBV_QPT_UD && !model.has_datagrams) return refuse(EOPNOTSUPP);
   if (wish->qp_type == IBV_QPT_UD) return &make_datagram_qp(domain, *wish).release()->handle();
   if (adapter.host().refuses_reliable_qps) return refuse(ENOSPC);
   adapter.connected = true;
@@ -235,6 +236,12 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wish) {
 
 int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attributes, int mask) {
   return QueuePair::of(qp).modify(*attributes, mask);
+}
+
+int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/,
+                 ibv_qp_init_attr* /*init_attr*/) {
+  attr->ah_attr = QueuePair::of(qp).destination();
+  return 0;
 }
 
 int ibv_destroy_qp(ibv_qp* qp) {

@@ -77,6 +77,7 @@ int QueuePair::modify(const ibv_qp_attr& attributes, int mask) {
     attributes_ = attributes;
   } else {
     (next == IBV_QPS_RTR ? receiving_ : sending_) = attributes;
+    if (adapter_.host().adapter.ignores_sl) receiving_.ah_attr.sl = 0;
   }
   handle_.state = next;
   return 0;
@@ -85,7 +86,9 @@ int QueuePair::modify(const ibv_qp_attr& attributes, int mask) {
 int QueuePair::post(const ibv_send_wr& request) {
   if (handle_.state < IBV_QPS_RTS) return adapter_.misuse("a send before the queue pair is ready");
   if (occupied_ == capacity_.max_send_wr) return adapter_.misuse("a send queue overflowed");
-  if (request.num_sge != 1) return adapter_.misuse("only requests of one piece are simulated");
+  if (request.num_sge < 1 || std::cmp_greater(request.num_sge, capacity_.max_send_sge)) {
+    return adapter_.misuse("a request has too many pieces, or none");
+  }
   Request posted{request.wr_id,    request.opcode, (request.send_flags & IBV_SEND_SIGNALED) != 0,
                  *request.sg_list, std::nullopt,   request.wr};
   if (posted.piece.length > adapter_.host().adapter.max_message_size) {
@@ -97,6 +100,8 @@ int QueuePair::post(const ibv_send_wr& request) {
     }
     const auto* data = reinterpret_cast<const std::byte*>(posted.piece.addr);
     posted.inline_data.emplace(data, data + posted.piece.length);
+  } else if (request.num_sge > 1) {
+    posted.inline_data = gather(request);
   } else if (request.opcode == IBV_WR_SEND) {
     posted.first_word = first_word_of(posted.piece);
   }
@@ -108,6 +113,15 @@ int QueuePair::post(const ibv_send_wr& request) {
     on_posted(requests_.back());
   }
   return 0;
+}
+
+// Only datagrams have several pieces. They are read at once.
+Bytes QueuePair::gather(const ibv_send_wr& request) const {
+  ByteWriter whole;
+  for (const ibv_sge& piece : std::span(request.sg_list, request.num_sge)) {
+    whole.put_raw(payload({.piece = piece, .inline_data = {}, .first_word = first_word_of(piece)}));
+  }
+  return whole.take();
 }
 
 void QueuePair::after(Duration delay, std::function<void()> step) {

@@ -17,6 +17,8 @@ class QueuePair : public Resource {
 
   ibv_qp& handle() { return handle_; }
   Adapter& adapter() const { return adapter_; }
+  // Of a reliable one that has been joined.
+  const ibv_ah_attr& destination() const { return receiving_.ah_attr; }
   int modify(const ibv_qp_attr& attributes, int mask);
   int post(const ibv_send_wr& request);
   // With its device, which hands back no request.
@@ -68,6 +70,7 @@ class QueuePair : public Resource {
   std::deque<Request> requests_;
 
  private:
+  Bytes gather(const ibv_send_wr& request) const;
   void land_late_read();
 
   Use domain_use_;

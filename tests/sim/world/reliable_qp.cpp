@@ -93,7 +93,10 @@ void ReliableQp::arrive() {
   world_.statistics.path_mtus.insert(static_cast<int>(path_mtu()));
   world_.statistics.flow_labels.insert(receiving_.ah_attr.grh.flow_label);
   ReliableQp* responder = peer();
-  if (responder == nullptr || responder->receiving_.rq_psn != sending_.sq_psn) {
+  const std::size_t packet_size =
+      std::min<std::size_t>(requests_[acknowledged_].piece.length, path_mtu());
+  if (responder == nullptr || responder->receiving_.rq_psn != sending_.sq_psn ||
+      !world_.carries(adapter_.id.rail, packet_size)) {
     on_silence();
     return;
   }

@@ -11,6 +11,7 @@
 namespace railmpi::sim {
 
 struct Adapter;
+struct CmId;
 class QueuePair;
 
 struct PortId {
@@ -52,6 +53,9 @@ struct Marking {
 
 struct Statistics {
   std::size_t datagrams = 0;
+  std::size_t cm_packets = 0;
+  std::size_t most_cm_requests_of_a_rank = 0;
+  std::size_t path_queries = 0;
   std::size_t reliable_qps = 0;
   std::size_t sends = 0;
   std::size_t inline_sends = 0;
@@ -98,6 +102,9 @@ class World : Pinned {
     const double gbps = std::min(port(one).gbps, port(other).gbps);
     return Duration(static_cast<Duration::rep>(static_cast<double>(bytes) * 8 / gbps));
   }
+  bool carries(int rail, std::size_t packet_size) const {
+    return !switch_mtus.contains(rail) || packet_size <= switch_mtus.at(rail);
+  }
   // Where a packet with this address arrives, if anywhere.
   std::optional<PortId> route(PortId from, const ibv_ah_attr& vector) const;
 
@@ -111,11 +118,17 @@ class World : Pinned {
   unsigned failed_deliveries = 0;
   // A waiting rank polls for a millisecond before it sleeps, so longer yields make a run cheaper.
   Duration longest_yield = 4us;
+  // By rail: the switches drop what is larger, whatever the ports say.
+  std::map<int, std::size_t> switch_mtus;
+  // In the subnet administrator's path records.
+  std::uint8_t administered_sl = 0;
   Statistics statistics;
 
   // The adapters' own records. A number or key is never used twice.
   std::map<std::uint32_t, QueuePair*> queue_pairs;
   std::uint32_t last_number = 100;
+  std::map<std::uint32_t, CmId*> cm_ids;
+  std::uint32_t last_cm_number = 0;
   std::vector<Adapter*> adapters;
 
  private:
