@@ -10,5 +10,5 @@ add_subdirectory(doctor)
 add_subdirectory(infiniband)
 
 add_executable(railmpi railmpi/main.cpp)
-target_link_libraries(railmpi PRIVATE railmpi_cli PkgConfig::abi_verbs)
-target_link_libraries(railmpi PRIVATE railmpi_cli_doctor railmpi_cli_infiniband)
+target_link_libraries(railmpi PRIVATE railmpi_cli_doctor railmpi_cli_infiniband railmpi_cli
+                      PkgConfig::abi_verbs)

@@ -176,8 +176,9 @@ class Lab:
         self, guest: Guest, cpus: int, initramfs: Path, live: Sequence[Path]
     ) -> subprocess.Popen[bytes]:
         options = "console=ttyS0 quiet panic=-1 mitigations=off net.ifnames=0 cryptomgr.notests"
+        # Guests have panicked with garbled flags just after QEMU 7.2 emulated a cmpxchg16b.
         command: list[Word] = [
-            QEMU, "-accel", "tcg", "-cpu", "max", "-smp", cpus, "-m", "1536M",
+            QEMU, "-accel", "tcg", "-cpu", "max,cx16=off", "-smp", cpus, "-m", "1536M",
             "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
             "-kernel", image.kernel_image(), "-initrd", initramfs,
             "-append", f"{options} LAB_HOST={guest.name}",
