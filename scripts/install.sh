@@ -5,10 +5,13 @@ build_packages=(g++ cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-pro
   libnl-route-3-dev libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libpmix-dev libucx-dev)
 test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev mpich libmpich-dev
   netpipe-mpich2 iproute2 procps)
-build_packages+=(librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev)
+build_packages+=(librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev gfortran)
 test_packages+=(ibsim-utils opensm infiniband-diags graphviz)
 drop_in_packages=(slurmctld slurmd slurm-client munge openmpi-bin meson autoconf make dpkg-dev
   groff-base)
+# Open MPI, and other people's programs.
+test_packages+=(openmpi-bin libopenmpi-dev netpipe-openmpi hpcc lammps python3-mpi4py
+  scalapack-mpi-test)
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 flake8 mypy shellcheck)
 lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin
   openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)

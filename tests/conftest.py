@@ -8,7 +8,7 @@ from support import googletest, isolation, paths, process
 from support.compiler import Compiler
 from support.needs import unavailable
 
-pytest.register_assert_rewrite("binaries.programs")
+pytest.register_assert_rewrite("binaries.applications", "binaries.programs")
 
 
 def pytest_configure(config):
@@ -52,7 +52,7 @@ def mpiexec(build):
 
 @pytest.fixture(scope="session")
 def compile_mpi(tmp_path_factory):
-    """compile_mpi(source, abi="standard" or "mpich", flags=()) returns the program."""
+    """compile_mpi(source, abi="standard", "mpich" or "openmpi", flags=()) returns the program."""
     return Compiler(tmp_path_factory.mktemp("programs"))
 
 

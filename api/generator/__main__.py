@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import constants, entries, functions, header
+from . import constants, entries, fortran, functions, header
 from .source import TableError
 
 TABLES = Path(__file__).resolve().parent.parent
@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("--header", type=Path, required=True, help="where to write mpi.h")
     parser.add_argument("--sources", type=Path, required=True, help="the folder for the rest")
     parser.add_argument("--tables", type=Path, default=TABLES, help="the folder of the tables")
+    parser.add_argument("--fortran", action="store_true", help="write the Fortran bindings too")
     options = parser.parse_args()
 
     try:
@@ -27,11 +28,19 @@ def main() -> None:
     table = [function for chapter in chapters.values() for function in chapter]
     template = (options.tables / "mpi.h.in").read_text(encoding="utf-8")
     types = options.types.read_text(encoding="utf-8")
+    mpi_h = header.mpi_h(template, options.abi, types, families, table)
     files = {
-        options.header: header.mpi_h(template, options.abi, types, families, table),
+        options.header: mpi_h,
         options.sources / "constants.hpp": entries.constants_hpp(families),
-        options.sources / "exports.map": entries.exports_map(families, table),
+        options.sources / "exports.map": entries.exports_map(mpi_h),
     }
+    if options.fortran:
+        bindings = fortran.bindings(table, options.abi)
+        files[options.sources / "fortran.cpp"] = fortran.entries_cpp(bindings, options.abi)
+        if options.abi == "standard":
+            templates = options.tables / "fortran"
+            files[options.header.with_name("mpif.h")] = fortran.mpif_h(templates, families)
+            files[options.sources / "modules.f90"] = fortran.modules(templates, families, bindings)
     for name, chapter in chapters.items():
         files[options.sources / f"{name}_entries.cpp"] = entries.entries_cpp(name, chapter)
     for path, text in files.items():

@@ -15,6 +15,8 @@ class Family:
     core: str = ""
     prefix: str = "MPI_"
     values: dict[str, str] = field(default_factory=dict)
+    # The objects of the handles that are addresses.
+    symbols: dict[str, str] = field(default_factory=dict)
 
     def enumerator(self, name: str) -> str:
         """The core's name for a constant: MPI_LONG_DOUBLE is kLongDouble."""
@@ -36,8 +38,11 @@ def read(path: Path, abi: str) -> list[Family]:
         name, *values = line.text.split()
         if len(values) != len(abis) or not families:
             raise line.error(f"{name} needs a family and a value for each of {', '.join(abis)}")
-        if values[abis.index(abi)] != "-":
-            families[-1].values[name] = values[abis.index(abi)]
+        symbol, _, value = values[abis.index(abi)].rpartition("=")
+        if value != "-":
+            families[-1].values[name] = value
+        if symbol:
+            families[-1].symbols[name] = symbol
     return families
 
 

@@ -1,5 +1,7 @@
 """Writes the C++ of the entry layer, and the list of what it exports."""
 
+import re
+
 from .constants import Family
 from .functions import Function, Parameter
 
@@ -27,14 +29,20 @@ def constants_hpp(families: list[Family]) -> str:
             for constant, value in family.values.items():
                 lines.append(f"    {{static_cast<int>({value}), {family.enumerator(constant)}}},")
             lines += ["};", ""]
-    return "\n".join([*lines, "}", ""])
+    objects = {
+        symbol: f"X({family.type}, {symbol}, {family.values[name]})"
+        for family in families
+        for name, symbol in family.symbols.items()
+    }
+    lines += ["}", "", " \\\n  ".join(["#define RAILMPI_EACH_OBJECT(X)", *objects.values()])]
+    return "\n".join([*lines, ""])
 
 
-def exports_map(families: list[Family], functions: list[Function]) -> str:
-    """A version script. A constant whose value is a name is a symbol too."""
-    values = {value for family in families for value in family.values.values()}
-    names = sorted(value for value in values if value.isidentifier())
-    names += [prefix + function.name for function in functions for prefix in ("", "P")]
+def exports_map(header: str) -> str:
+    """A version script for the functions and variables that mpi.h declares."""
+    functions = re.findall(r"^(?!typedef)\w+ (\w+)\(", header, re.MULTILINE)
+    variables = re.findall(r"^extern \w.* (\w+)(?:\[\d*\])?;", header, re.MULTILINE)
+    names = sorted({*functions, *variables})
     return "{\n  global:\n" + "".join(f"    {name};\n" for name in names) + "  local: *;\n};\n"
 
 
@@ -62,8 +70,9 @@ class _Entry:
         if "unlocked" not in function.flags:
             body.insert(0, f'const mpi::Turn turn("{function.name}");')
         lines = _indent([*(f"static_cast<void>({name});" for name in unused), *body])
-        alias = f'[[gnu::weak, gnu::alias("P{function.name}")]] {function.prototype()};'
-        return "\n".join([f"{function.prototype('P')} {{", *lines, "}", alias, ""])
+        own, *others = function.names()
+        aliases = [f'[[gnu::weak, gnu::alias("{own}")]] {function.prototype(n)};' for n in others]
+        return "\n".join([f"{function.prototype(own)} {{", *lines, "}", *aliases, ""])
 
     def _preconditions(self) -> list[str]:
         if "anytime" in self._function.flags:

@@ -9,7 +9,7 @@ from .source import Line, read_lines
 
 _ENTRY = re.compile(
     r"(?P<name>\w+)\((?P<parameters>.*?)\)(?: -> (?P<returns>\w+))?(?: = (?P<core>\S+))?"
-    r"(?P<flags>(?: (?:anytime|tool|unlocked|with_form|collective|only=\w+|errors=\S+))*)"
+    r"(?P<flags>(?: (?:anytime|tool|unlocked|with_form|collective|only=[\w,]+|errors=\S+))*)"
 )
 _PARAMETER = re.compile(
     r"(?P<name>\w+): (?:(?P<direction>out|inout|via|frees|fills) )?(?P<kind>\w+)"
@@ -58,11 +58,17 @@ class Function:
     large: bool = False
     # Code for arguments that the core function takes after the program's.
     extra: tuple[str, ...] = ()
+    # Its name from before it was standard, if the ABI has that.
+    former_name: str = ""
 
-    def prototype(self, prefix: str = "") -> str:
+    def names(self) -> list[str]:
+        """Its symbols, of which the first is defined and the others are weak aliases."""
+        return [p + name for name in (self.name, self.former_name) if name for p in ("P", "")]
+
+    def prototype(self, name: str) -> str:
         parameters = ", ".join(p.declaration(self.large) for p in self.parameters) or "void"
         returns = self.returns.c_type if self.returns else "int"
-        return f"{returns} {prefix}{self.name}({parameters})"
+        return f"{returns} {name}({parameters})"
 
 
 def read(tables: Path, abi: str) -> dict[str, list[Function]]:
@@ -74,7 +80,9 @@ def read(tables: Path, abi: str) -> dict[str, list[Function]]:
     }
     names: set[str] = set()
     return {
-        path.stem: [f for f in _read_chapter(path, dict(shared), names) if _belongs(f, abi)]
+        path.stem: [
+            _in_abi(f, abi) for f in _read_chapter(path, dict(shared), names) if _belongs(f, abi)
+        ]
         for path in sorted((tables / "functions").glob("*.txt"))
     }
 
@@ -99,7 +107,15 @@ def _read_chapter(path: Path, usual: dict[str, Parameter], names: set[str]) -> l
 
 
 def _belongs(function: Function, abi: str) -> bool:
-    return all(flag == f"only={abi}" for flag in function.flags if flag.startswith("only="))
+    lists = (flag.removeprefix("only=") for flag in function.flags if flag.startswith("only="))
+    return all(abi in abis.split(",") for abis in lists)
+
+
+def _in_abi(function: Function, abi: str) -> Function:
+    """Open MPI 4 has the persistent collectives as extensions."""
+    if abi == "openmpi" and "collective" in function.flags and function.name.endswith("_init"):
+        return replace(function, former_name=function.name.replace("MPI_", "MPIX_"))
+    return function
 
 
 def _with_forms(line: Line, function: Function) -> list[Function]:
@@ -139,7 +155,7 @@ def _read_function(line: Line, section: str, usual: dict[str, Parameter]) -> Fun
             if other.partition(".")[0] not in names and not other.startswith("MPI_"):
                 raise line.error(f"{parameter.name} names '{other}', which is not a parameter")
     return Function(
-        name=f"MPI_{match['name']}",
+        name=match["name"] if match["name"].startswith("MPIX_") else f"MPI_{match['name']}",
         section=section,
         parameters=parameters,
         returns=_kind(line, match["returns"]) if match["returns"] else None,

@@ -29,7 +29,10 @@ def _family(family: Family) -> str:
         lines.append(f"typedef enum {family.enum} {{\n{members}\n}} {family.enum};")
     else:
         for name, value in family.values.items():
-            if family.type:
+            if symbol := family.symbols.get(name):
+                lines.append(f"extern char {symbol}[];")
+                value = f"(({family.type})(void*){symbol})"
+            elif family.type:
                 value = f"(({family.type}){value})"
             elif value.startswith("-"):
                 value = f"({value})"
@@ -38,7 +41,7 @@ def _family(family: Family) -> str:
 
 
 def _section(title: str, functions: list[Function]) -> str:
-    prototypes = (function.prototype(prefix) for function in functions for prefix in ("", "P"))
+    prototypes = (f.prototype(name) for f in functions for name in sorted(f.names()))
     return "\n".join([f"/* {title} */", *map(_declaration, prototypes)])
 
 

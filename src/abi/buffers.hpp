@@ -11,7 +11,7 @@ namespace railmpi::abi {
 
 // Null, MPI_IN_PLACE and MPI_BUFFER_AUTOMATIC are all within this distance of zero in every ABI.
 inline bool is_special(const void* address) {
-  constexpr std::uintptr_t kReach = 2;
+  constexpr std::uintptr_t kReach = 4;
   return reinterpret_cast<std::uintptr_t>(address) + kReach <= 2 * kReach;
 }
 

@@ -8,18 +8,16 @@
 
 namespace railmpi::abi {
 
-template <typename Length>
-using ReduceFunction = void(void* in, void* inout, Length* length, MPI_Datatype* datatype);
-
-template <typename Length>
-datatype::UserFunction user_function(const char* name, ReduceFunction<Length>* function) {
+template <typename Length, typename CHandle>
+datatype::UserFunction user_function(const char* name,
+                                     void (*function)(void*, void*, Length*, CHandle*)) {
+  using Function = decltype(function);
   const auto invoke = [](const datatype::UserFunction& user, const void* in, void* inout,
                          datatype::Count count) {
     const mpi::KeptCall call;
     auto length = static_cast<Length>(count);
-    auto type = Traits::to_handle<MPI_Datatype>(static_cast<mpi::Handle>(user.type_handle));
-    reinterpret_cast<ReduceFunction<Length>*>(user.function)(const_cast<void*>(in), inout, &length,
-                                                             &type);
+    auto type = Traits::to_handle<CHandle>(static_cast<mpi::Handle>(user.type_handle));
+    reinterpret_cast<Function>(user.function)(const_cast<void*>(in), inout, &length, &type);
   };
   return {.invoke = invoke, .function = reinterpret_cast<void (*)()>(pointer(function, name))};
 }

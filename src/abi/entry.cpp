@@ -1,5 +1,7 @@
 #include "abi/entry.hpp"
 
+#include "abi/rivals.hpp"
+
 namespace railmpi::abi {
 namespace {
 
@@ -10,6 +12,7 @@ mpi::Handle predefined(CHandle handle) {
 
 // Some calls need predefined objects before MPI_Init.
 [[gnu::constructor]] void teach_the_core_this_abi() {
+  refuse_rival_library();
   mpi::adopt({
       .comm_world = predefined(MPI_COMM_WORLD),
       .comm_self = predefined(MPI_COMM_SELF),

@@ -22,6 +22,13 @@ std::vector<datatype::TypePtr> types(const MPI_Datatype* handles, MPI_Count coun
   return found;
 }
 
+MPI_Info hand_out(const mpi::Ref<mpi::Info>& info, MPI_Info null) {
+  if (!info) return null;
+  std::erase_if(info->entries,
+                [](const mpi::Info::Entry& entry) { return entry.key.size() >= MPI_MAX_INFO_KEY; });
+  return Traits::to_handle<MPI_Info>(info->hand_out());
+}
+
 const mpi::Info* hints(const char* name, MPI_Info info) {
   return info == MPI_INFO_NULL ? nullptr : &object<mpi::Info>(info, MPI_INFO_NULL, name);
 }

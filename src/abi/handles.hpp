@@ -16,11 +16,21 @@ namespace railmpi::abi {
 [[noreturn, gnu::cold]] void refuse_handle(const mpi::Species&, const char* name,
                                            std::uintptr_t handle, bool null);
 
+// As the program would print it.
+template <typename CHandle>
+std::uintptr_t bits_of(CHandle handle) {
+  if constexpr (std::is_pointer_v<CHandle>) {
+    return reinterpret_cast<std::uintptr_t>(handle);
+  } else {
+    return static_cast<mpi::Handle>(handle);
+  }
+}
+
 template <typename T, typename CHandle>
 [[gnu::always_inline]] inline T& object(CHandle handle, CHandle null, const char* name) {
   T* found = mpi::find<T>(Traits::to_integer(handle));
   if (found == nullptr) [[unlikely]] {
-    refuse_handle(T::kSpecies, name, Traits::to_integer(handle), handle == null);
+    refuse_handle(T::kSpecies, name, bits_of(handle), handle == null);
   }
   return *found;
 }
@@ -30,6 +40,9 @@ CHandle hand_out(const mpi::Ref<T>& object, CHandle null) {
   return object ? Traits::to_handle<CHandle>(object->hand_out()) : null;
 }
 
+// Leaves out those of the library's own keys that are too long for this ABI to read back.
+MPI_Info hand_out(const mpi::Ref<mpi::Info>&, MPI_Info null);
+
 inline MPI_Request hand_out(const mpi::Request& request) {
   return Traits::to_handle<MPI_Request>(request.handle);
 }
@@ -37,8 +50,7 @@ inline MPI_Request hand_out(const mpi::Request& request) {
 [[gnu::always_inline]] inline mpi::Request& request(const char* name, MPI_Request handle) {
   mpi::Request* found = mpi::request_pool->find(Traits::to_integer(handle));
   if (found == nullptr) [[unlikely]] {
-    refuse_handle(mpi::RequestPool::kSpecies, name, Traits::to_integer(handle),
-                  handle == MPI_REQUEST_NULL);
+    refuse_handle(mpi::RequestPool::kSpecies, name, bits_of(handle), handle == MPI_REQUEST_NULL);
   }
   return *found;
 }

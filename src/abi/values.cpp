@@ -28,11 +28,6 @@ int root(const char* name, int rank, const mpi::Comm& comm) {
   refuse_rank(ErrorClass::kRoot, name, rank, comm);
 }
 
-std::optional<mpi::SplitType> split_type(const char* name, int value) {
-  if (value == MPI_UNDEFINED) return std::nullopt;
-  return meaning_of(kSplitTypes, value, name);
-}
-
 std::vector<int> ranks(const int* first, int size, const char* name) {
   std::vector<int> converted;
   for (const int rank : array(first, size, name)) {

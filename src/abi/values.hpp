@@ -107,8 +107,6 @@ constexpr int value_of(const mpi::Constant<Meaning> (&family)[kSize],
   return MPI_UNDEFINED;
 }
 
-std::optional<mpi::SplitType> split_type(const char* name, int value);
-
 // An empty array may be null.
 template <typename T>
 [[gnu::always_inline]] inline std::span<T> array(T* first, MPI_Count size, const char* name) {

@@ -12,3 +12,4 @@ add_subdirectory(infiniband)
 add_executable(railmpi railmpi/main.cpp)
 target_link_libraries(railmpi PRIVATE railmpi_cli_doctor railmpi_cli_infiniband railmpi_cli
                       PkgConfig::abi_verbs)
+add_dependencies(railmpi railmpi_audit)

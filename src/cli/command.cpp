@@ -29,6 +29,23 @@ class CommandParser {
     app.require_subcommand(0, 1);
   }
 
+  // Takes a wrapped program's words off the end, since CLI11 would read meanings into them.
+  void take_program(std::vector<std::string>& words, std::size_t first = 0) {
+    for (CommandParser& child : children_) {
+      if (first < words.size() && words[first] == child.command_.name) {
+        return child.take_program(words, first + 1);
+      }
+    }
+    if (!command_.wraps_program) return;
+    while (first < words.size() && words[first].starts_with('-') && words[first] != "--") {
+      const auto flag = flags_.find(words[first++]);
+      if (flag != flags_.end() && flag->second->get_items_expected_min() > 0) ++first;
+    }
+    if (first >= words.size()) return;
+    operands_.assign(words.begin() + first + (words[first] == "--" ? 1 : 0), words.end());
+    words.resize(first);
+  }
+
   int run() const {
     refuse_unknown_words();
     for (const CommandParser& child : children_) {
@@ -104,6 +121,7 @@ int dispatch(const Command& root, std::vector<std::string> arguments) {
   try {
     app.set_version_flag("--version", "railmpi (RailMPI) " RAILMPI_VERSION);
     CommandParser parser(root, app);
+    parser.take_program(arguments);
     std::ranges::reverse(arguments);
     app.parse(arguments);
     return parser.run();

@@ -44,6 +44,8 @@ struct Command {
   std::string_view operands{};
   // It has a flag for each setting that ranks act on.
   bool takes_settings = false;
+  // Its operands are a program and that program's arguments, which are passed on untouched.
+  bool wraps_program = false;
   // Returns the exit status. An exception is shown as one line, and gives kBadInput.
   int (*run)(const Invocation&) = nullptr;
   // Instead of `run`.

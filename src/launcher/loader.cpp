@@ -1,40 +1,19 @@
 #include "launcher/loader.hpp"
 
-#include <elf.h>
-#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
-#include "base/handles.hpp"
+#include "abi/loaded_object.h"
 #include "base/text.hpp"
+#include "launcher/audit/stand_ins.h"
+#include "launcher/elf_file.hpp"
 #include "launcher/process.hpp"
 
 namespace railmpi::launcher {
 namespace {
-
-constexpr std::size_t kMostEntries = 4096;
-constexpr std::size_t kLongestLibraryName = 256;
-
-// Fewer than `count` if the file ends.
-template <Plain T>
-std::vector<T> read_array(const Fd& file, std::uint64_t offset, std::size_t count) {
-  std::vector<T> array(std::min(count, kMostEntries));
-  const ssize_t size =
-      pread(file.get(), array.data(), array.size() * sizeof(T), static_cast<off_t>(offset));
-  array.resize(size < 0 ? 0 : static_cast<std::size_t>(size) / sizeof(T));
-  return array;
-}
-
-std::uint64_t file_offset(std::span<const Elf64_Phdr> segments, std::uint64_t address) {
-  for (const Elf64_Phdr& segment : segments) {
-    if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
-      return segment.p_offset + (address - segment.p_vaddr);
-    }
-  }
-  return 0;
-}
 
 bool names_library(std::span<const std::string> needed, std::string_view prefix) {
   return std::any_of(needed.begin(), needed.end(),
@@ -55,42 +34,45 @@ void reserve_static_tls(Environment& environment, std::span<const std::string> n
                   fmt::format("{}{}{}{}", theirs, theirs.empty() ? "" : ":", kTunable, size));
 }
 
-}  // namespace
-
-std::vector<std::string> needed_libraries(const std::string& program) {
-  const Fd file(open(program.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  const auto header = read_array<Elf64_Ehdr>(file, 0, 1);
-  if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0 ||
-      header[0].e_ident[EI_CLASS] != ELFCLASS64) {
-    return {};
-  }
-  const auto segments = read_array<Elf64_Phdr>(file, header[0].e_phoff, header[0].e_phnum);
-  std::vector<Elf64_Dyn> entries;
-  for (const Elf64_Phdr& segment : segments) {
-    if (segment.p_type != PT_DYNAMIC) continue;
-    entries = read_array<Elf64_Dyn>(file, segment.p_offset, segment.p_filesz / sizeof(Elf64_Dyn));
-  }
-  std::uint64_t strings = 0;
-  for (const Elf64_Dyn& entry : entries) {
-    if (entry.d_tag == DT_STRTAB) strings = file_offset(segments, entry.d_un.d_ptr);
-  }
-  std::vector<std::string> names;
-  for (const Elf64_Dyn& entry : entries) {
-    if (entry.d_tag != DT_NEEDED || strings == 0) continue;
-    const auto text = read_array<char>(file, strings + entry.d_un.d_val, kLongestLibraryName);
-    names.emplace_back(text.begin(), std::find(text.begin(), text.end(), '\0'));
-  }
-  return names;
+// The loader then ignores LD_AUDIT.
+bool changes_identity(const std::string& program) {
+  struct stat file {};
+  if (stat(program.c_str(), &file) != 0) return false;
+  return ((file.st_mode & S_ISUID) != 0 && file.st_uid != getuid()) ||
+         ((file.st_mode & S_ISGID) != 0 && file.st_gid != getgid());
 }
 
-void redirect_libraries(Environment& environment, const std::filesystem::path& audit_module,
-                        std::span<const std::string> needed) {
-  // Each of its ranks would take itself for a job of one.
-  if (names_library(needed, "libmpi.so.40")) {
-    throw SpawnError("the program is linked against Open MPI (libmpi.so.40); rebuild it with mpicc",
-                     ENOEXEC);
+// The audit module finds the rest: what its libraries need, and what a script starts.
+void refuse_other_mpi(const std::string& program, std::span<const std::string> needed) {
+  const auto refuse = [&](std::string_view reason) {
+    throw SpawnError(fmt::format("cannot run {}: {}", in_quotes(program), reason), ENOEXEC);
+  };
+  bool names_ours = false;
+  for (const std::string& library : needed) {
+    if (std::ranges::any_of(kStandIns, [&](const auto& each) { return each.wanted == library; })) {
+      names_ours = true;
+      if (library.find("_abi.") != std::string::npos || !changes_identity(program)) continue;
+      refuse(
+          fmt::format("it is set-user-ID or set-group-ID, so its {} cannot be replaced", library));
+    }
+    for (const std::string_view stem : {"libmpi.so.", "libmpich.so.", "libmpi_abi.so."}) {
+      if (!library.starts_with(stem)) continue;
+      refuse(fmt::format("it needs {}, an ABI that RailMPI lacks; it has " RAILMPI_ABIS,
+                         printable(library)));
+    }
   }
-  const std::string ours = audit_module.lexically_normal();
+  if (!names_ours && has_function(program, RAILMPI_SIGN_OF_MPI)) {
+    refuse("another MPI is linked into it statically; rebuild it with mpicc");
+  }
+}
+
+}  // namespace
+
+void redirect_libraries(Environment& environment, const std::string& program) {
+  const std::vector<std::string> needed = needed_libraries(program);
+  refuse_other_mpi(program, needed);
+  const std::string ours =
+      (own_executable().parent_path() / RAILMPI_AUDIT_MODULE).lexically_normal();
   if (ours.find(':') != std::string::npos) {
     fail("RailMPI cannot run from a path with a colon in it: {}", in_quotes(ours));
   }

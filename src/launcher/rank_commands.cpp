@@ -72,8 +72,7 @@ RankCommands::Program RankCommands::prepare(const App& app) const {
         ENOENT);
   }
   program.path = *path;
-  redirect_libraries(program.environment, own_executable().parent_path() / RAILMPI_AUDIT_MODULE,
-                     needed_libraries(program.path));
+  redirect_libraries(program.environment, program.path);
   return program;
 }
 

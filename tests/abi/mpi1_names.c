@@ -1,7 +1,7 @@
-/* Calls that MPI 3.0 removed, and that binaries for MPICH's ABI still import. */
+/* Calls that MPI 3.0 removed, and that binaries for the other ABIs still import. */
 #include "../mpi/check.h"
 
-#ifdef MPICH
+#ifdef MPI_LB
 int main(void) {
   MPI_Datatype marked, strided, indexed;
   MPI_Errhandler handler;

@@ -9,7 +9,7 @@ import pytest
 from support.process import run
 
 HERE = Path(__file__).parent
-LIBRARIES = {"standard": "libmpi_abi.so.1", "mpich": "libmpi.so.12"}
+LIBRARIES = {"standard": "libmpi_abi.so.1", "mpich": "libmpi.so.12", "openmpi": "libmpi.so.40"}
 each_abi = pytest.mark.parametrize("abi", LIBRARIES)
 
 
@@ -22,12 +22,17 @@ def test_exports_are_what_the_header_declares(build, abi):
     symbols = run(["nm", "-D", "--defined-only", build / "lib" / LIBRARIES[abi]]).stdout
     exported = {name: kind for _, kind, name in map(str.split, symbols.splitlines())}
     declared = re.findall(r"^(?!typedef)\w+ (\w+)\(", header_of(build, abi).read_text(), re.M)
-    variables = re.findall(r"^extern \w.* (\w+);", header_of(build, abi).read_text(), re.M)
-    for name in variables:
+    variables = re.findall(r"^extern \w.* (\w+)\S*;", header_of(build, abi).read_text(), re.M)
+    for name in set(variables):
         assert exported.pop(name) in "BDR"
-    assert exported == {name: "W" if name.startswith("MPI_") else "T" for name in declared}
+    # An alias is weak, so that a profiler can replace it.
+    aliases = re.compile(r"MPI.*|PMPIX_\w+_init")
+    assert exported == {
+        name: "W" if aliases.fullmatch(name) and name != "MPIR_Dup_fn" else "T" for name in declared
+    }
     assert "PMPI_Send_c" in exported
-    assert ("MPI_Type_extent" in exported) == ("MPIR_Dup_fn" in exported) == (abi == "mpich")
+    assert ("MPI_Type_extent" in exported) == (abi != "standard")
+    assert ("MPIR_Dup_fn" in exported) == (abi == "mpich")
 
 
 @each_abi
@@ -54,14 +59,16 @@ def test_header_compiles_cleanly(build, standard):
     assert run([build / "bin/mpicc", *flags, "-x", language, "-"], input=source).stderr == ""
 
 
-def test_constants_are_those_of_mpichs_header(build, tmp_path):
-    ours = header_of(build, "mpich")
-    theirs = run(["mpicc.mpich", "-E", "-dD", "-x", "c", "-"], input="#include <mpi.h>").stdout
+@pytest.mark.parametrize("abi", ["mpich", "openmpi"])
+def test_constants_are_those_of_their_header(build, tmp_path, abi):
+    ours = header_of(build, abi)
+    theirs = run([f"mpicc.{abi}", "-E", "-dD", "-x", "c", "-"], input="#include <mpi.h>").stdout
     names = set(re.findall(r"^(?:#define| ) (MPI_[A-Z0-9_]+) ", ours.read_text(), re.M))
     names &= set(re.findall(r"\w+", theirs))
-    # These depend on MPICH's version or on how it was configured, or are addresses.
+    # These depend on their version or on how it was configured, or are addresses.
     names -= {"MPI_VERSION", "MPI_SUBVERSION", "MPI_INTEGER16"}
     names -= set(re.findall(r"^extern \w.* (\w+);", ours.read_text(), re.M))
+    names -= set(re.findall(r"^#define (\w+) .*(?:ompi_|OMPI_C_)", ours.read_text(), re.M))
     lines = [f'printf("{n} %ld\\n", (long){n});' for n in sorted(names) if "DUP_FN" not in n]
     source = "#include <mpi.h>\n#include <stdio.h>\nint main(void) {" + "\n".join(lines) + "}"
 
@@ -69,8 +76,8 @@ def test_constants_are_those_of_mpichs_header(build, tmp_path):
         run([*compiler, "-x", "c", "-", "-o", tmp_path / "values"], input=source)
         return run([tmp_path / "values"]).stdout.splitlines()
 
-    assert len(lines) > 300
-    assert values("cc", f"-I{ours.parent}") == values("mpicc.mpich")
+    assert len(lines) > 180
+    assert values("cc", f"-I{ours.parent}") == values(f"mpicc.{abi}")
 
 
 @each_abi
@@ -87,8 +94,23 @@ def test_every_function_refuses_each_wrong_argument(mpiexec, build, tmp_path):
     assert int(calls.split()[0]) > 2500
 
 
-def test_mpi1_names(mpiexec, compile_mpi):
-    assert mpiexec("-n", 1, compile_mpi(HERE / "mpi1_names.c", abi="mpich")).stderr == ""
+@pytest.mark.parametrize("abi", ["mpich", "openmpi"])
+def test_mpi1_names(mpiexec, compile_mpi, build, abi):
+    # Open MPI's library has them, but its header refuses them unless it was built otherwise.
+    flags = [f"-I{header_of(build, abi).parent}"] if abi == "openmpi" else []
+    assert mpiexec("-n", 1, compile_mpi(HERE / "mpi1_names.c", abi, flags)).stderr == ""
+
+
+@each_abi
+def test_no_kind_of_gpu_is_supported(build, abi):
+    script = (
+        "import ctypes, sys; library = ctypes.CDLL(sys.argv[1]);"
+        "print(*(library[f'MPIX_Query_{kind}_support']() for kind in sys.argv[2:]))"
+    )
+    library = build / "lib" / LIBRARIES[abi]
+    assert run([sys.executable, "-c", script, library, "cuda", "hip", "rocm", "ze"]).stdout == (
+        "0 0 0 0\n"
+    )
 
 
 @each_abi

@@ -1,4 +1,4 @@
-"""Programs that others built against MPICH's ABI, and what a good run of each looks like.
+"""Programs that others built against another MPI, and what a good run of each looks like.
 
 `run(*command)` starts a job of two ranks or more and returns its result. Each check returns the
 least number of bytes that the job must have moved.
@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support import imb
-from support.needs import unavailable
+from support.needs import installed, unavailable
 from support.process import Result
 
-NETPIPE = Path("/usr/bin/NPmpich2")
+Run = Callable[..., Result]
 IMB_BENCHMARKS = {
     "PingPong", "PingPing", "Sendrecv", "Exchange", "Allreduce", "Reduce", "Reduce_local",
     "Reduce_scatter", "Reduce_scatter_block", "Allgather", "Allgatherv", "Gather", "Gatherv",
@@ -52,12 +52,11 @@ IMB_SUITES = {
 }
 
 
-def check_netpipe(run: Callable[..., Result], folder: Path, largest: int) -> int:
+def check_netpipe(run: Run, folder: Path, largest: int, mpi: str = "mpich2") -> int:
     """With -i, NetPIPE compares every byte that it receives."""
-    if not NETPIPE.exists():
-        unavailable("NPmpich2 is not installed: ./dev test installs netpipe-mpich2")
+    program = installed(f"bin/NP{mpi}", f"netpipe-{mpi}")
     repeats = 3
-    result = run(NETPIPE, "-i", "-n", repeats, "-u", largest, "-o", folder / "netpipe.out")
+    result = run(program, "-i", "-n", repeats, "-u", largest, "-o", folder / "netpipe.out")
     rows = re.findall(r"^ *\d+: +(\d+) bytes +\d+ times --> +(.*)$", result.stderr, re.MULTILINE)
     assert {verdict for _, verdict in rows} == {"Integrity check passed"}, result.stderr
     sizes = [int(size) for size, _ in rows]
@@ -66,7 +65,7 @@ def check_netpipe(run: Callable[..., Result], folder: Path, largest: int) -> int
     return 2 * repeats * sum(sizes)
 
 
-def check_imb(run: Callable[..., Result], folder: Path, sizes: list[int]) -> int:
+def check_imb(run: Run, folder: Path, sizes: list[int]) -> int:
     """Runs every benchmark that IMB-MPI1 runs by default."""
     if not imb.PROGRAM.exists():
         unavailable(imb.ABSENT)
@@ -83,7 +82,7 @@ def check_imb(run: Callable[..., Result], folder: Path, sizes: list[int]) -> int
     return int(sum(2 * size * repetitions for size, repetitions, *_ in tables["PingPong"]))
 
 
-def check_imb_suite(run: Callable[..., Result], name: str) -> int:
+def check_imb_suite(run: Run, name: str) -> int:
     """For a job of 4 ranks."""
     if not imb.PROGRAM.exists():
         unavailable(imb.ABSENT)

@@ -13,9 +13,11 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
-def test_netpipe(mpiexec, tmp_path, transport, options):
+@pytest.mark.parametrize("mpi", ["mpich2", "openmpi"])
+def test_netpipe(mpiexec, tmp_path, transport, options, mpi):
     report = Report(tmp_path / "report.json")
-    payload = check_netpipe(partial(mpiexec, "-n", 2, *options, *report.option), tmp_path, 8 * MIB)
+    run = partial(mpiexec, "-n", 2, *options, *report.option)
+    payload = check_netpipe(run, tmp_path, 8 * MIB, mpi)
     assert list(report.bytes()) == [transport]
     assert report.bytes()[transport] >= payload
 

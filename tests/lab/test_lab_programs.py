@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from binaries.applications import check_hpcc, check_lammps
 from binaries.programs import check_imb, check_netpipe
 from mpi.programs import PROGRAMS
 
@@ -24,6 +25,13 @@ def test_imb(lab, report):
     payload = check_imb(run, lab.share, [0, 8, 4096, MIB // 4])
     assert list(report.bytes()) == ["rdma"]
     assert report.bytes()["rdma"] >= payload
+
+
+@pytest.mark.parametrize("check", [check_hpcc, check_lammps], ids=["hpcc", "lammps"])
+def test_application(lab, report, check):
+    options = "--host", "host1:2,host2:2", "--require", "rdma", *report.option
+    check(partial(lab.mpiexec, *options, timeout=400), lab.share)
+    assert set(report.bytes()) == {"shm", "rdma"}
 
 
 @pytest.mark.parametrize("program", PARALLEL_PROGRAMS, ids=lambda program: program.name)

@@ -1,5 +1,7 @@
 """The audit module gives programs our libraries, and leaves all else as it was."""
 
+import os
+import shutil
 import sys
 
 import pytest
@@ -8,6 +10,8 @@ from launcher.jobs import PROGRAMS
 from support.process import run
 
 CALLER = "int answer(void); int main(void) { return answer(); }"
+ANOTHER_MPI = """int puts(const char*); int PMPI_Comm_rank(void) { return 0; }
+                 int answer(void) { return puts("started"); }"""
 
 
 def compile_c(output, source, *flags):
@@ -27,8 +31,16 @@ def link_with_rpath(folder, soname, library_source):
         "libmpich.so.12",
         "libmpicxx.so.12",
         "libmpichcxx.so.12",
+        "libmpifort.so.12",
+        "libmpichfort.so.12",
+        "libmpi.so.40",
+        "libmpi_cxx.so.40",
+        "libmpi_mpifh.so.40",
+        "libmpi_usempi_ignore_tkr.so.40",
+        "libmpi_usempif08.so.40",
         "libmpi_abi.so.0",
         "libmpi_abi.so.1",
+        "librailmpi_fortran_abi.so.1",
     ],
 )
 def test_our_library_wins_against_an_rpath(mpiexec, build, tmp_path, soname):
@@ -38,7 +50,7 @@ def test_our_library_wins_against_an_rpath(mpiexec, build, tmp_path, soname):
 
 
 def test_a_name_that_only_looks_like_ours_is_left_alone(mpiexec, tmp_path):
-    program = link_with_rpath(tmp_path, "libmpi.so.120", "int answer(void) { return 9; }")
+    program = link_with_rpath(tmp_path, "libmpi_helpers.so.12", "int answer(void) { return 9; }")
     assert mpiexec("-n", 1, program, check=False).returncode == 9
 
 
@@ -47,15 +59,91 @@ def test_dlopen_gets_our_library_even_by_a_full_path(mpiexec, build):
     assert f"{build.resolve()}/lib/libmpi" in mpiexec("-n", 1, sys.executable, "-c", load).stdout
 
 
-def test_an_mpich_binary_runs_as_one_job(mpiexec, compile_mpi, host):
-    result = mpiexec("--host", f"{host}:2", compile_mpi(PROGRAMS / "misbehave.c", abi="mpich"))
+def test_dlopen_follows_a_link_that_has_no_version(mpiexec, build, tmp_path):
+    compile_c(tmp_path / "libmpi.so.40.30.4", ANOTHER_MPI, "-shared")
+    (tmp_path / "alternative").symlink_to("libmpi.so.40.30.4")
+    (tmp_path / "libmpi.so").symlink_to(tmp_path / "alternative")
+    load = "import ctypes; ctypes.CDLL('libmpi.so'); print(open('/proc/self/maps').read())"
+    job = mpiexec("-n", 1, sys.executable, "-c", load, env={"LD_LIBRARY_PATH": str(tmp_path)})
+    assert f"{build.resolve()}/lib/libmpi.so.40" in job.stdout
+
+
+@pytest.mark.parametrize("wrapper", [(), ("sh", "-c", '"$0"')], ids=["direct", "script"])
+@pytest.mark.parametrize("abi", ["mpich", "openmpi"])
+def test_a_foreign_binary_runs_as_one_job(mpiexec, compile_mpi, host, abi, wrapper):
+    program = compile_mpi(PROGRAMS / "misbehave.c", abi, ["-Wl,--no-as-needed"])
+    result = mpiexec("--host", f"{host}:2", *wrapper, program)
     assert sorted(result.stdout.splitlines()) == ["0 of 2", "1 of 2"]
 
 
-def test_an_open_mpi_binary_is_refused(mpiexec, tmp_path):
-    program = link_with_rpath(tmp_path, "libmpi.so.40", "int answer(void) { return 0; }")
+@pytest.mark.parametrize("soname", ["libopen-pal.so.40", "libopen-pal.so.80", "libopen-rte.so.40"])
+def test_open_mpis_inner_libraries_need_not_exist(mpiexec, build, tmp_path, soname):
+    library = compile_c(tmp_path / "gone.so", "", "-shared", f"-Wl,-h,{soname}")
+    program = compile_c(tmp_path / "program", "int main() {}", "-Wl,--no-as-needed", library)
+    assert f"{build.resolve()}/lib/libmpi.so.40" in mpiexec("-n", 1, "ldd", program).stdout
+
+
+def assert_refused(result, *texts):
+    """The programs that are refused would print as their first step."""
+    assert (result.returncode, result.stdout) == (126, "")
+    assert all(text in result.stderr for text in texts), result.stderr
+
+
+@pytest.mark.parametrize("soname", ["libmpi.so.20", "libmpich.so.3", "libmpi_abi.so.2"])
+def test_an_abi_that_we_lack_is_named_once(mpiexec, tmp_path, soname):
+    result = mpiexec("-n", 3, link_with_rpath(tmp_path, soname, ANOTHER_MPI), check=False)
+    assert_refused(result, f"needs {soname}, an ABI that RailMPI lacks")
+    assert len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("soname", ["libmpi.so.20", "libvendor.so.1"])
+def test_another_mpi_is_found_behind_a_script_or_dlopen(mpiexec, tmp_path, soname):
+    program = link_with_rpath(tmp_path, soname, ANOTHER_MPI)
+    load = f"import ctypes; ctypes.CDLL('{tmp_path / soname}').answer()"
+    for command in ("sh", "-c", program), (sys.executable, "-c", load):
+        assert_refused(mpiexec("-n", 1, *command, check=False), f"{soname} holds another MPI")
+
+
+def test_a_static_mpi_is_refused(mpiexec, tmp_path):
+    program = compile_c(tmp_path / "program", ANOTHER_MPI + CALLER)
+    assert_refused(mpiexec("-n", 2, program, check=False), "linked into it statically")
+
+
+def test_a_set_user_id_program_is_refused(mpiexec, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file to another user")
+    program = link_with_rpath(tmp_path, "libmpi.so.40", ANOTHER_MPI)
+    shutil.chown(program, "nobody")
+    program.chmod(0o4755)
+    assert_refused(mpiexec("-n", 2, program, check=False), "set-user-ID", "libmpi.so.40")
+
+
+@pytest.mark.parametrize("user", ["the program", "libsolver.so"])
+@pytest.mark.parametrize("style", ["gnu", "sysv"])
+def test_a_missing_function_is_named_before_main(mpiexec, tmp_path, user, style):
+    flags = "-fPIC", f"-Wl,-z,lazy,--hash-style={style}"
+    theirs = compile_c(tmp_path / "libmpi.so.40", "void MPIX_Rare(void) {}", "-shared")
+    late = """int puts(const char*); void MPIX_Rare(void); __attribute__((weak)) void MPIX_Maybe();
+              int answer(void) { puts("started"); MPIX_Rare(); MPIX_Maybe(); return 0; }"""
+    if user == "the program":
+        program = compile_c(tmp_path / "program", late + CALLER, *flags, theirs)
+    else:
+        solver = compile_c(tmp_path / user, late, "-shared", *flags, theirs)
+        program = compile_c(tmp_path / "program", CALLER, solver)
     result = mpiexec("-n", 2, program, check=False)
-    assert result.returncode == 126 and "linked against Open MPI" in result.stderr
+    assert_refused(result, f"{user} needs what RailMPI lacks: MPIX_Rare\n")
+
+
+def test_two_abis_in_one_process_are_refused(mpiexec, compile_mpi):
+    program = compile_mpi(PROGRAMS / "misbehave.c", "openmpi", ["-Wl,--no-as-needed", "-lmpich"])
+    result = mpiexec("-n", 2, program, check=False)
+    assert_refused(result, "two MPI libraries", "libmpich.so.12", "libmpi.so.40")
+
+
+def test_a_second_mpi_is_refused_without_a_launcher_too(compile_mpi, tmp_path):
+    rival = compile_c(tmp_path / "libvendor.so", ANOTHER_MPI, "-shared")
+    program = compile_mpi(PROGRAMS / "misbehave.c", flags=["-Wl,--no-as-needed", rival])
+    assert_refused(run([program], check=False), "two MPI libraries", "libvendor.so")
 
 
 # As much as jemalloc, LeakSanitizer and ThreadSanitizer have.

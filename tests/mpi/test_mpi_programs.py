@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from mpi.openmpi_header import flags_for_newer_calls
 from mpi.programs import PROGRAMS
 
 WAYS = {
@@ -25,6 +26,17 @@ CASES = [
 @pytest.mark.parametrize("program, ranks, abi, settings", CASES)
 def test_program(mpiexec, compile_mpi, program, ranks, abi, settings):
     job = mpiexec("-n", ranks, compile_mpi(program.source, abi=abi), env=settings)
+    assert (job.stdout, job.stderr) == ("", "")
+
+
+@pytest.fixture(scope="module")
+def newer_calls(tmp_path_factory):
+    return flags_for_newer_calls(tmp_path_factory.mktemp("openmpi"))
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
+def test_with_open_mpis_header(mpiexec, compile_mpi, newer_calls, program):
+    job = mpiexec("-n", program.ranks[0], compile_mpi(program.source, "openmpi", newer_calls))
     assert (job.stdout, job.stderr) == ("", "")
 
 

@@ -79,7 +79,7 @@ static void wrong_synchronisation(Window* window) {
   CHECK_CLASS(MPI_Win_wait(win), MPI_ERR_RMA_SYNC);
   CHECK_CLASS(MPI_Win_lock(-7, 0, 0, win), MPI_ERR_LOCKTYPE);
   CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, world_size, 0, win), MPI_ERR_RANK);
-  CHECK_CLASS(MPI_Win_fence(1, win), MPI_ERR_ASSERT);
+  CHECK_CLASS(MPI_Win_fence(1 << 20, win), MPI_ERR_ASSERT);
 
   MPI_Win_fence(0, win);
   MPI_Get(&value, 1, MPI_INT, 0, start, 1, MPI_INT, win);

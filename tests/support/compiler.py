@@ -2,14 +2,30 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from support.paths import BUILD, TSAN_BUILD
 from support.process import Word, run
 
-WRAPPERS: dict[str, tuple[Word, Word]] = {
-    "standard": (BUILD / "bin/mpicc", BUILD / "bin/mpicxx"),
-    "tsan": (TSAN_BUILD / "bin/mpicc", TSAN_BUILD / "bin/mpicxx"),
-    "mpich": ("mpicc.mpich", "mpicxx.mpich"),
+
+class Wrappers(NamedTuple):
+    c: Word
+    cxx: Word
+    fortran: Word
+
+    def for_source(self, source: Path) -> Word:
+        return {".c": self.c, ".cpp": self.cxx}.get(source.suffix, self.fortran)
+
+
+def _ours(build: Path) -> Wrappers:
+    return Wrappers(build / "bin/mpicc", build / "bin/mpicxx", build / "bin/mpifort")
+
+
+WRAPPERS = {
+    "standard": _ours(BUILD),
+    "tsan": _ours(TSAN_BUILD),
+    "mpich": Wrappers("mpicc.mpich", "mpicxx.mpich", "mpifort.mpich"),
+    "openmpi": Wrappers("mpicc.openmpi", "mpicxx.openmpi", "mpifort.openmpi"),
 }
 
 
@@ -22,11 +38,11 @@ class Compiler:
 
     def __call__(self, source: Path, abi: str = "standard", flags: Sequence[Word] = ()) -> Path:
         source = Path(source).resolve()
-        c_wrapper, cxx_wrapper = WRAPPERS[abi]
-        command = (c_wrapper if source.suffix == ".c" else cxx_wrapper, source, *flags, "-lm")
+        command = (WRAPPERS[abi].for_source(source), source, *flags, "-lm")
         if command not in self._programs:
             program = self._folder / f"{abi}-{len(self._programs)}" / source.stem
             program.parent.mkdir(parents=True, exist_ok=True)
-            run([*command, "-o", program], timeout=180)
+            # A Fortran compiler leaves its modules where it runs.
+            run([*command, "-o", program], timeout=180, cwd=program.parent)
             self._programs[command] = program
         return self._programs[command]

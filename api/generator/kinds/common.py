@@ -75,6 +75,7 @@ _NARROW = "abi::narrow({value})"
 _COMM = replace(handle("MPI_Comm", "Comm", "MPI_COMM_NULL"), owner="Comm")
 _DATATYPE = handle("MPI_Datatype", "Datatype", "MPI_DATATYPE_NULL")
 _INFO = handle("MPI_Info", "Info", "MPI_INFO_NULL")
+_POINTER = Kind("void*", out_type="void*", store="abi::store_pointer({target}, {value})")
 _TEXT = replace(checked("const char*", "text"), out_type="char*")
 
 _NUMBERS = {
@@ -85,6 +86,9 @@ _NUMBERS = {
     "flag": Kind("int", read="{value} != 0", write="{value} ? 1 : 0"),
     # Whether the core's optional result is there. If not, the other outputs are left alone.
     "found": Kind("int"),
+    # In C these are plain numbers. Fortran has LOGICAL for the one, and counts the other from 1.
+    "logical": Kind("int", write=_NARROW),
+    "index": Kind("int"),
     # These may not be negative.
     "count": replace(checked("int", "count"), large_type="MPI_Count", write=_NARROW),
     "large": checked("MPI_Count", "count"),
@@ -113,7 +117,6 @@ _CONSTANTS = {
     "comparison": constant("kComparisons"),
     "thread_level": constant("kThreadLevels"),
     "type_class": constant("kTypeClasses"),
-    "split_type": checked("int", "split_type"),
     "topology": Kind("int", write="abi::value_of(abi::kTopologies, {value})"),
 }
 
@@ -197,7 +200,10 @@ _BUFFERS = {
         out_type="void*",
         store="abi::store_attached({target}, {value})",
     ),
-    "pointer": Kind("void*", out_type="void*", store="abi::store_pointer({target}, {value})"),
+    "pointer": _POINTER,
+    # In Fortran these two are integers.
+    "attribute": _POINTER,
+    "state": _POINTER,
     "location": Kind("const void*"),
 }
 
@@ -229,6 +235,7 @@ _CALLBACKS = {
 
 # The core has no use for these.
 _IGNORED = {
+    "any_int": Kind("int", read=""),
     "argc": Kind("int*", read=""),
     "argv": Kind("char***", read=""),
     "level": Kind("const int", read=""),

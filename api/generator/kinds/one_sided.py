@@ -8,6 +8,8 @@ KINDS = {
     "win": replace(handle("MPI_Win", "Window", "MPI_WIN_NULL"), owner="Window"),
     "win_or_null": replace(checked("MPI_Win", "window_or_null"), owner="Window"),
     "win_key": key("kWin"),
+    # The same, or a predefined one.
+    "any_win_key": Kind("int"),
     "win_handler": error_callback("Win"),
     "win_copy": Kind("MPI_Win_copy_attr_function*", read="abi::copy_callback({value}{others})"),
     "win_delete": Kind(

@@ -19,6 +19,11 @@ Ticket ticket(T* handle) {
   return reinterpret_cast<Ticket>(handle);
 }
 
+inline Ticket ticket(MPI_T_pvar_handle handle) {
+  return handle == MPI_T_PVAR_ALL_HANDLES ? mpi::tool::kAllHandles
+                                          : reinterpret_cast<Ticket>(handle);
+}
+
 template <typename CHandle>
 CHandle handle(Ticket ticket) {
   return reinterpret_cast<CHandle>(ticket);  // NOLINT(performance-no-int-to-ptr)

@@ -3,6 +3,7 @@
 #include "cli/infiniband/fabric.hpp"
 #include "cli/info.hpp"
 #include "cli/plan.hpp"
+#include "cli/run.hpp"
 #include "cli/status.hpp"
 
 int main(int argc, char** argv) {
@@ -12,7 +13,7 @@ int main(int argc, char** argv) {
       .name = "railmpi",
       .summary = "Shows and checks the networks that RailMPI's jobs use.",
       .subcommands = {info_command(), plan_command(), doctor_command(), fabric_command(),
-                      status_command()},
+                      status_command(), run_command()},
   };
   return dispatch(railmpi, {argv + 1, argv + argc});
 }

@@ -1,0 +1,124 @@
+#include "abi/fortran/arguments.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <mutex>
+#include <set>
+#include <string_view>
+
+namespace railmpi::abi::fortran {
+namespace {
+
+// No text starts with it, since it is not UTF-8.
+constexpr char kUnwritten = '\xff';
+
+// One box serves every attribute of that value, and stays: C may copy the pointer to it.
+struct Boxes {
+  std::mutex mutex;
+  std::set<MPI_Aint> values;
+  std::set<const void*> addresses;
+};
+
+Boxes& boxes() {
+  static auto* const only = new Boxes;
+  return *only;
+}
+
+int degree(int number, bool incoming) {
+  auto comm = from_int<MPI_Comm>(number);
+  int topology = MPI_UNDEFINED;
+  int in = 0;
+  int out = 0;
+  int other = 0;
+  PMPI_Topo_test(comm, &topology);
+  if (topology == MPI_CART) {
+    PMPI_Cartdim_get(comm, &other);
+    return 2 * other;
+  }
+  if (topology == MPI_GRAPH) {
+    PMPI_Comm_rank(comm, &other);
+    PMPI_Graph_neighbors_count(comm, other, &in);
+    return in;
+  }
+  if (topology == MPI_DIST_GRAPH) PMPI_Dist_graph_neighbors_count(comm, &in, &out, &other);
+  return incoming ? in : out;
+}
+
+}  // namespace
+
+int* weights(int* first) {
+  if (first == kSentinels.unweighted) return MPI_UNWEIGHTED;
+  return first == kSentinels.weights_empty ? MPI_WEIGHTS_EMPTY : first;
+}
+
+int partners(int comm) {
+  int inter = 0;
+  int size = 0;
+  if (PMPI_Comm_test_inter(from_int<MPI_Comm>(comm), &inter) != MPI_SUCCESS) return 0;
+  (inter != 0 ? PMPI_Comm_remote_size : PMPI_Comm_size)(from_int<MPI_Comm>(comm), &size);
+  return size;
+}
+
+int indegree(int comm) { return degree(comm, true); }
+
+int outdegree(int comm) { return degree(comm, false); }
+
+Text::Text(const char* padded, Length length, Leading leading) {
+  std::string_view text(padded, std::max(length, 0));
+  text = text.substr(0, text.find_last_not_of(' ') + 1);
+  if (leading == Leading::kDrop && !text.empty()) text.remove_prefix(text.find_first_not_of(' '));
+  text_ = new char[text.size() + 1];
+  text_[text.copy(text_, text.size())] = '\0';
+}
+
+Text::~Text() { delete[] text_; }
+
+TextOut::TextOut(char* padded, Length length) : padded_(padded), length_(std::max(length, 0)) {
+  static_assert(sizeof text_ >= MPI_MAX_LIBRARY_VERSION_STRING);
+  text_[0] = kUnwritten;
+}
+
+TextOut::~TextOut() {
+  if (text_[0] == kUnwritten) return;
+  const std::size_t size = std::string_view(text_).copy(padded_, length_);
+  std::memset(padded_ + size, ' ', length_ - size);
+}
+
+TextRoom::TextRoom(int* size)
+    : size_(size),
+      room_(*size > 0 && *size < std::numeric_limits<int>::max() ? *size + 1 : *size) {}
+
+TextRoom::~TextRoom() { *size_ = room_ > 0 ? room_ - 1 : room_; }
+
+void* box(MPI_Aint value) {
+  const std::scoped_lock lock(boxes().mutex);
+  const MPI_Aint* kept = &*boxes().values.insert(value).first;
+  boxes().addresses.insert(kept);
+  return const_cast<MPI_Aint*>(kept);
+}
+
+MPI_Aint unbox(void* value) {
+  const std::scoped_lock lock(boxes().mutex);
+  return boxes().addresses.contains(value) ? *static_cast<MPI_Aint*>(value)
+                                           : reinterpret_cast<MPI_Aint>(value);
+}
+
+MPI_Aint attribute_value(int key, void* value) {
+  switch (key) {
+    case MPI_TAG_UB:
+    case MPI_IO:
+    case MPI_HOST:
+    case MPI_WTIME_IS_GLOBAL:
+    case MPI_APPNUM:
+    case MPI_LASTUSEDCODE:
+    case MPI_UNIVERSE_SIZE:
+    case MPI_WIN_DISP_UNIT:
+    case MPI_WIN_CREATE_FLAVOR:
+    case MPI_WIN_MODEL: return *static_cast<int*>(value);
+    case MPI_WIN_SIZE: return *static_cast<MPI_Aint*>(value);
+    default: return unbox(value);
+  }
+}
+
+}  // namespace railmpi::abi::fortran

@@ -1,0 +1,42 @@
+// The objects whose addresses are Open MPI's predefined handles. The loader moves those that a
+// program names into the program, so they are looked up by address, and a wrong handle is never
+// followed.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "mpi/object.hpp"
+
+namespace railmpi::abi {
+
+struct ObjectShape {
+  mpi::HandleKind kind;
+  // The loader copies this many bytes, and warns if the program expects another number.
+  std::size_t size;
+};
+
+template <typename CHandle>
+extern const ObjectShape kShape;
+// clang-format off
+template <> inline constexpr ObjectShape kShape<MPI_Comm>{mpi::HandleKind::kComm, 512};
+template <> inline constexpr ObjectShape kShape<MPI_Datatype>{mpi::HandleKind::kDatatype, 512};
+template <> inline constexpr ObjectShape kShape<MPI_Errhandler>{mpi::HandleKind::kErrhandler, 1024};
+template <> inline constexpr ObjectShape kShape<MPI_File>{mpi::HandleKind::kFile, 1536};
+template <> inline constexpr ObjectShape kShape<MPI_Group>{mpi::HandleKind::kGroup, 256};
+template <> inline constexpr ObjectShape kShape<MPI_Info>{mpi::HandleKind::kInfo, 256};
+template <> inline constexpr ObjectShape kShape<MPI_Message>{mpi::HandleKind::kMessage, 256};
+template <> inline constexpr ObjectShape kShape<MPI_Op>{mpi::HandleKind::kOp, 2048};
+template <> inline constexpr ObjectShape kShape<MPI_Request>{mpi::HandleKind::kRequest, 256};
+template <> inline constexpr ObjectShape kShape<MPI_Session>{mpi::HandleKind::kSession, 512};
+template <> inline constexpr ObjectShape kShape<MPI_Win>{mpi::HandleKind::kWin, 512};
+// clang-format on
+
+// All ones if there is no such object, which no handle of the core's is.
+[[gnu::pure]] std::uintptr_t number_of_object(mpi::HandleKind, std::uintptr_t address) noexcept;
+// Null if there is none.
+[[gnu::pure]] void* object_of_number(mpi::HandleKind, mpi::Handle number) noexcept;
+
+}  // namespace railmpi::abi

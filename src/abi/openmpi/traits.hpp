@@ -1,0 +1,51 @@
+// Open MPI's ABI: a predefined handle is the address of an exported object, and any other is the
+// core's integer cast to a pointer.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "abi/openmpi/objects.hpp"
+#include "mpi/object.hpp"
+#include "mpi/status.hpp"
+
+namespace railmpi::abi {
+
+struct Traits {
+  template <typename T>
+  [[gnu::always_inline]] static std::uintptr_t to_integer(T* handle) {
+    const auto bits = reinterpret_cast<std::uintptr_t>(handle);
+    return is_dynamic(bits) ? bits : number_of_object(kShape<T*>.kind, bits);
+  }
+  static std::uintptr_t to_integer(int keyval) { return static_cast<mpi::Handle>(keyval); }
+
+  template <typename CHandle>
+  static CHandle to_handle(mpi::Handle handle) {
+    if constexpr (std::is_pointer_v<CHandle>) {
+      if (!is_dynamic(handle)) {
+        return static_cast<CHandle>(object_of_number(kShape<CHandle>.kind, handle));
+      }
+    }
+    return (CHandle)std::uintptr_t{handle};  // NOLINT: a pointer, or an attribute key
+  }
+
+  // The fields of a status that are the library's own.
+  static void set_private(MPI_Status& to, const mpi::Status& from) {
+    std::memcpy(to.count, &from.size, sizeof from.size);
+    to.cancelled = from.cancelled ? 1 : 0;
+  }
+  static mpi::Status get_private(const MPI_Status& from) {
+    mpi::Status status{.cancelled = from.cancelled != 0};
+    std::memcpy(&status.size, from.count, sizeof status.size);
+    return status;
+  }
+
+ private:
+  // No object has such an address: a program's copies lie below 2 GiB, or far above.
+  static bool is_dynamic(std::uintptr_t bits) { return bits >> 31 == 1; }
+};
+
+}  // namespace railmpi::abi

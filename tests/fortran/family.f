@@ -1,0 +1,29 @@
+C     Fixed form. It spawns itself twice, and each child prints its
+C     arguments.
+      PROGRAM FAMILY
+      IMPLICIT NONE
+      INCLUDE 'mpif.h'
+      CHARACTER*300 SELF(2)
+      CHARACTER*8 WORDS(2,3), WORD(2)
+      INTEGER PARENT, CHILDREN, E, CODES(2)
+      DATA WORDS /'a', 'b c', ' ', 'd', ' ', ' '/
+      CALL MPI_INIT(E)
+      CALL MPI_COMM_GET_PARENT(PARENT, E)
+      IF (PARENT .NE. MPI_COMM_NULL) THEN
+        CALL GETARG(1, WORD(1))
+        CALL GETARG(2, WORD(2))
+        PRINT '(I1,4A)', IARGC(), ':', TRIM(WORD(1)), ':', TRIM(WORD(2))
+        CALL MPI_COMM_DISCONNECT(PARENT, E)
+      ELSE
+        CALL GETARG(0, SELF(1))
+        SELF(2) = SELF(1)
+        CALL MPI_COMM_SPAWN_MULTIPLE(2, SELF, WORDS, (/1, 1/),
+     &    (/MPI_INFO_NULL, MPI_INFO_NULL/), 0, MPI_COMM_WORLD, CHILDREN,
+     &    CODES, E)
+        CALL MPI_COMM_DISCONNECT(CHILDREN, E)
+        CALL MPI_COMM_SPAWN(SELF(1), MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0,
+     &    MPI_COMM_WORLD, CHILDREN, MPI_ERRCODES_IGNORE, E)
+        CALL MPI_COMM_DISCONNECT(CHILDREN, E)
+      END IF
+      CALL MPI_FINALIZE(E)
+      END
