@@ -34,7 +34,7 @@ class MatcherAndModel {
         take_first(posted_, [&](const Envelope& pattern) { return matches(pattern, envelope); });
     ASSERT_EQ(matcher_.take_receive(envelope), expected);
     if (expected != nullptr) return;
-    Message& message = messages_.emplace_back(Arrival{envelope, 0}, nullptr, nullptr, 0);
+    Message& message = messages_.emplace_back(Arrival{envelope, 0}, nullptr, 0);
     matcher_.add(message);
     unexpected_.emplace_back(envelope, &message);
   }
