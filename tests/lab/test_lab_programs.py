@@ -1,5 +1,6 @@
 """Real programs, and the MPI tests, run over RDMA between the guests."""
 
+import os
 from functools import partial
 
 import pytest
@@ -10,6 +11,7 @@ from mpi.programs import PROGRAMS
 
 MIB = 1 << 20
 TWO_GUESTS = "--host", "host1,host2", "-n", 2
+SLOW = pytest.mark.skipif("SLOW_TESTS" not in os.environ, reason="takes minutes; set SLOW_TESTS=1")
 PARALLEL_PROGRAMS = [program for program in PROGRAMS if program.ranks[0] > 1]
 
 
@@ -27,10 +29,13 @@ def test_imb(lab, report):
     assert report.bytes()["rdma"] >= payload
 
 
-@pytest.mark.parametrize("check", [check_hpcc, check_lammps], ids=["hpcc", "lammps"])
+# Whatever its input, hpcc sends gigabytes around its rings, which takes SoftRoCE minutes.
+@pytest.mark.parametrize(
+    "check", [pytest.param(check_hpcc, marks=SLOW), check_lammps], ids=["hpcc", "lammps"]
+)
 def test_application(lab, report, check):
     options = "--host", "host1:2,host2:2", "--require", "rdma", *report.option
-    check(partial(lab.mpiexec, *options, timeout=400), lab.share)
+    check(partial(lab.mpiexec, *options, timeout=1800), lab.share)
     assert set(report.bytes()) == {"shm", "rdma"}
 
 
