@@ -37,13 +37,14 @@ class Diagnosis:
 
     def take(self, code, *words, host=None):
         """The one finding that fits."""
-        (found,) = (
+        fitting = [
             each for each in self._findings
             if (each["code"], each.get("host")) == (code, host)
             and all(word in each["message"] for word in words)
-        )
-        self._findings.remove(found)
-        return found
+        ]
+        assert len(fitting) == 1, (self._findings, self.paths)
+        self._findings.remove(fitting[0])
+        return fitting[0]
 
     def rest(self):
         return self._findings
@@ -125,7 +126,8 @@ def test_no_permission_no_address_and_a_lossy_link(lab, doctor, plant):
     add = "; ".join(f"ip address add {address} dev eth1" for address in addresses)
     repair = f"ip link set eth1 down; ip link set eth1 up; {add}; {GIDS_ARE_BACK}"
     plant(second, "ip address flush dev eth1", repair)
-    plant(second, "tc qdisc add dev eth2 root netem loss 2%", "tc qdisc del dev eth2 root")
+    # On a busy machine a trial has only some dozens of packets, and each of three must lose one.
+    plant(second, "tc qdisc add dev eth2 root netem loss 15%", "tc qdisc del dev eth2 root")
     found = doctor()
     found.take("device-inaccessible", "rxe0:1", "may not open", host="host1")
     found.take("no-address", "rxe0:1", host="host2")
