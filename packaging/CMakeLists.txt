@@ -46,5 +46,6 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/bin DESTINATION .
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib ${PROJECT_BINARY_DIR}/include ${share} DESTINATION .)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples
         DESTINATION share/doc/railmpi)
+install(FILES railmpi-paths.service DESTINATION share/doc/railmpi/packaging)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
         DESTINATION share/doc/railmpi)

@@ -6,7 +6,7 @@ build_packages=(g++ cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-pro
 test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev mpich libmpich-dev
   netpipe-mpich2 iproute2 procps)
 build_packages+=(librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev gfortran)
-test_packages+=(ibsim-utils opensm infiniband-diags graphviz)
+test_packages+=(ibsim-utils opensm infiniband-diags ibacm graphviz)
 drop_in_packages=(slurmctld slurmd slurm-client munge openmpi-bin meson autoconf make dpkg-dev
   groff-base)
 # Open MPI, and other people's programs.

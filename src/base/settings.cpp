@@ -114,6 +114,12 @@ void parse_connect_method(Settings& settings, std::string_view value) {
   settings.connect = static_cast<ConnectMethod>(parse_choice(value, {"auto", "oob", "cm"}));
 }
 
+void parse_path_timeout(Settings& settings, std::string_view value) {
+  const std::chrono::milliseconds time = parse_time(value);
+  if (time.count() == 0 || time > std::chrono::minutes(10)) fail("expected a time from 1ms to 10m");
+  settings.path_timeout = time;
+}
+
 // "auto" leaves the choice to the planner again.
 template <auto Field, auto Parse>
 void set_path(Settings& settings, std::string_view value) {
@@ -168,6 +174,12 @@ constexpr std::array kSettings{
     Setting{"outage-timeout", "TIME", "60", kRanks,
             "End the job when a rank has had no path to another for TIME: seconds, or 10m or 2h.",
             parse_outage_timeout},
+    Setting{"path-timeout", "TIME", "5", kRanks,
+            "How long a look-up of a path waits for that administrator, 1ms to 10m.",
+            parse_path_timeout},
+    Setting{"path-cache", "FOLDER", "/dev/shm", kRanks,
+            "A folder of the host's own, under which each user's paths are cached.",
+            set_text<&Settings::path_cache>},
     Setting{"single-copy", "on|off", "on", kRanks,
             "Let the kernel copy large messages straight between the ranks of a host.",
             set_switch<&Settings::single_copy>},

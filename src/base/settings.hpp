@@ -50,6 +50,10 @@ struct Settings {
   // How long a job waits while no path leads to a peer.
   std::chrono::milliseconds outage_timeout = std::chrono::seconds(60);
 
+  // Path records on InfiniBand.
+  std::chrono::milliseconds path_timeout{5000};
+  std::string path_cache = "/dev/shm";
+
   bool report = false;
   std::string report_file;
 

@@ -9,4 +9,6 @@ target_link_libraries(railmpi_fabric PRIVATE nlohmann_json::nlohmann_json PkgCon
                       ${CMAKE_DL_LIBS})
 # Only the headers: the final link chooses between libibverbs and the simulator.
 target_include_directories(railmpi_fabric SYSTEM PRIVATE ${FABRIC_VERBS_INCLUDE_DIRS})
+
+add_subdirectory(paths)
 add_subdirectory(subnet)

@@ -207,6 +207,9 @@ Entry entry_for(Cause cause) {
               "still running"};
     case Cause::kDeviceRemoved:
       return {"rail-lost", "see in `dmesg` why the driver reset or removed the adapter"};
+    case Cause::kPathCacheUnshared:
+      return {"path-cache-unshared",
+              "name a writable folder on the host's own storage with --path-cache"};
   }
   fail(ErrorClass::kIntern, "cause {} is not in the catalogue", static_cast<int>(cause));
 }

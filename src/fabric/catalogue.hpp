@@ -86,6 +86,8 @@ enum class Cause {
   // What befalls a rail while a job runs.
   kRailLost,
   kDeviceRemoved,
+  // Path records.
+  kPathCacheUnshared,
 };
 
 // A cause as it shows itself in one place.

@@ -15,10 +15,12 @@ CmAddress CmAddress::ip(const Address& gid, unsigned interface_index, std::uint1
                                 gid.is_link_local() ? interface_index : 0});
 }
 
-CmAddress CmAddress::infiniband(const Address& gid, std::uint16_t pkey, std::uint16_t port) {
+CmAddress CmAddress::infiniband(const Address& gid, std::uint16_t pkey, std::uint16_t port,
+                                std::uint8_t traffic_class) {
   sockaddr_ib address{};
   address.sib_family = AF_IB;
   address.sib_pkey = htobe16(pkey);
+  address.sib_flowinfo = htobe32(traffic_class << 20);
   address.sib_addr = std::bit_cast<ib_addr>(gid.bytes);
   address.sib_sid = htobe64(RDMA_IB_IP_PS_TCP | port);
   address.sib_sid_mask = htobe64(RDMA_IB_IP_PS_MASK | (port != 0 ? RDMA_IB_IP_PORT_MASK : 0));

@@ -8,6 +8,7 @@
 #include <netlink/route/addr.h>
 #include <netlink/route/link.h>
 #include <netlink/route/link/vlan.h>
+#include <netlink/route/neighbour.h>
 #include <netlink/route/route.h>
 
 #include <algorithm>
@@ -116,14 +117,17 @@ void keep_widest(std::vector<Route>& routes) {
   routes.resize(std::min(routes.size(), kMaxRoutes));
 }
 
+Owned<nl_sock, nl_socket_free> connect_netlink() {
+  Owned<nl_sock, nl_socket_free> socket(nl_socket_alloc());
+  check(socket ? nl_connect(socket.get(), NETLINK_ROUTE) : -NLE_NOMEM, "network configuration");
+  return socket;
+}
+
 }  // namespace
 
 IpConfiguration read_ip_configuration() {
-  const Owned<nl_sock, nl_socket_free> owner(nl_socket_alloc());
+  const auto owner = connect_netlink();
   nl_sock* socket = owner.get();
-  check(socket == nullptr ? -NLE_NOMEM : nl_connect(socket, NETLINK_ROUTE),
-        "network configuration");
-
   IpConfiguration configuration;
   for_each_in<rtnl_link>(
       "interfaces",
@@ -138,6 +142,19 @@ IpConfiguration read_ip_configuration() {
       [&](rtnl_route* route) { add_route(route, configuration); });
   keep_widest(configuration.routes);
   return configuration;
+}
+
+std::vector<IpoibNeighbour> read_ipoib_neighbours() {
+  const auto socket = connect_netlink();
+  std::vector<IpoibNeighbour> neighbours;
+  for_each_in<rtnl_neigh>(
+      "neighbours", [&](nl_cache** cache) { return rtnl_neigh_alloc_cache(socket.get(), cache); },
+      [&](rtnl_neigh* entry) {
+        const auto gid = gid_in(rtnl_neigh_get_lladdr(entry));
+        const auto ip = to_cidr(rtnl_neigh_get_family(entry), rtnl_neigh_get_dst(entry), 0);
+        if (gid && ip) neighbours.push_back({rtnl_neigh_get_ifindex(entry), ip->address, *gid});
+      });
+  return neighbours;
 }
 
 }  // namespace railmpi::fabric

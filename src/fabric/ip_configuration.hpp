@@ -16,4 +16,13 @@ struct IpConfiguration {
 
 IpConfiguration read_ip_configuration();
 
+struct IpoibNeighbour {
+  int interface_index = 0;
+  Address address;
+  Address gid;
+};
+
+// Those that the kernel has resolved.
+std::vector<IpoibNeighbour> read_ipoib_neighbours();
+
 }  // namespace railmpi::fabric

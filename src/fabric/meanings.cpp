@@ -116,6 +116,8 @@ std::string_view find_meaning(Cause cause) {
       return "an end of the link is of an older generation than the rest of the fabric";
     case Cause::kLinkErrors:
       return "a port has counted errors since its counters were last cleared";
+    case Cause::kPathCacheUnshared:
+      return "this user's processes cannot share their path records, so each asks for its own";
   }
   return {};
 }

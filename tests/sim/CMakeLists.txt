@@ -1,2 +1,3 @@
 add_subdirectory(world)
+add_subdirectory(storm)
 railmpi_test(sim railmpi_sim railmpi_collective railmpi_engine)

@@ -1,4 +1,4 @@
 railmpi_layer(cli_infiniband railmpi_cli railmpi_subnet)
 target_link_libraries(railmpi_cli_infiniband PRIVATE nlohmann_json::nlohmann_json)
-# It only formats text, and the optimiser would double the time to build.
+# Nothing here is hot, and the optimiser would double the time to build.
 target_compile_options(railmpi_cli_infiniband PRIVATE -O0)

@@ -1,6 +1,7 @@
 #include "cli/command.hpp"
 #include "cli/doctor/doctor.hpp"
 #include "cli/infiniband/fabric.hpp"
+#include "cli/infiniband/paths.hpp"
 #include "cli/info.hpp"
 #include "cli/plan.hpp"
 #include "cli/run.hpp"
@@ -13,7 +14,7 @@ int main(int argc, char** argv) {
       .name = "railmpi",
       .summary = "Shows and checks the networks that RailMPI's jobs use.",
       .subcommands = {info_command(), plan_command(), doctor_command(), fabric_command(),
-                      status_command(), run_command()},
+                      paths_command(), status_command(), run_command()},
   };
   return dispatch(railmpi, {argv + 1, argv + argc});
 }

@@ -24,7 +24,6 @@ LocalPort to_local_port(const umad_port_t& given) {
   port.sm_lid = given.sm_lid;
   port.sm_sl = given.sm_sl;
   port.pkeys.assign(given.pkeys, given.pkeys + given.pkeys_size);
-  while (!port.pkeys.empty() && (port.pkeys.back() & kPartitionMask) == 0) port.pkeys.pop_back();
   return port;
 }
 
@@ -56,8 +55,6 @@ std::vector<std::string> names_of(std::span<const LocalPort> ports) {
 OutOfReach::OutOfReach(Cause cause, const std::string& message)
     : Error(ErrorClass::kOther, fmt::format("{}; {}", message, fix_for(cause))),
       problem_{cause, "", message} {}
-
-std::string LocalPort::name() const { return fmt::format("{}:{}", device, number); }
 
 std::vector<LocalPort> infiniband_ports(std::span<const DeviceChoice> wanted) {
   std::vector<LocalPort> ports = all_local_ports();

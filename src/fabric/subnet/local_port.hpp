@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "fabric/catalogue.hpp"
 #include "fabric/inventory.hpp"
+#include "fabric/paths/record.hpp"
 
 namespace railmpi::fabric {
 
@@ -18,20 +19,9 @@ class OutOfReach : public Error {
   Problem problem_;
 };
 
-struct LocalPort {
-  // "mlx5_0:1"
-  std::string name() const;
-
-  std::string device;
-  int number = 0;
+struct LocalPort : paths::Source {
   LinkLayer link = LinkLayer::kInfiniband;
   PortState state = PortState::kDown;
-  Address gid;
-  std::uint16_t lid = 0;
-  std::uint16_t sm_lid = 0;
-  std::uint8_t sm_sl = 0;
-  // The table up to its last entry in use.
-  std::vector<std::uint16_t> pkeys;
 };
 
 // The InfiniBand ports that are `wanted`, or all if that is empty, with the active ones first.

@@ -1,7 +1,10 @@
 // What a simulated cluster is made of.
 #pragma once
 
+#include <map>
+
 #include "fabric/inventory.hpp"
+#include "fabric/paths/storage.hpp"
 
 namespace railmpi::sim {
 
@@ -25,6 +28,9 @@ struct Host {
   // Port N is on rail N. A rail is a network of its own, with one port of every host.
   fabric::Inventory inventory;
   AdapterModel adapter;
+  bool permits_umad = true;
+  // By source GID.
+  std::map<Address, std::shared_ptr<fabric::paths::Storage>> path_caches;
   // Faults.
   bool lacks_rdma_cm = false;
   std::string unopenable_device;

@@ -112,6 +112,7 @@ int ibv_query_port(ibv_context* context, std::uint8_t port, _compat_ibv_port_att
   auto& attributes = *reinterpret_cast<ibv_port_attr*>(result);
   attributes.state = adapter.world.link_is_up(adapter.id) ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   attributes.lid = adapter.port().lid;
+  attributes.sm_lid = adapter.port().sm_lid;
   attributes.max_msg_sz = adapter.host().adapter.max_message_size;
   attributes.flags = adapter.host().adapter.needs_grh ? IBV_QPF_GRH_REQUIRED : 0;
   return 0;

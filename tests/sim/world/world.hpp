@@ -5,6 +5,7 @@
 
 #include <deque>
 
+#include "sim/world/administrator.hpp"
 #include "sim/world/cluster.hpp"
 #include "sim/world/process.hpp"
 
@@ -109,6 +110,7 @@ class World : Pinned {
   std::optional<PortId> route(PortId from, const ibv_ah_attr& vector) const;
 
   std::vector<Host> hosts;
+  Administrator administrator{*this};
   Weather weather;
   // Sees each datagram as it is sent, and may change it. It is lost if this returns false.
   std::function<bool(PortId from, Bytes& datagram)> tap;

@@ -1,0 +1,5 @@
+add_executable(path_storm main.cpp)
+set_target_properties(path_storm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+target_compile_options(path_storm PRIVATE -O1)
+target_link_libraries(path_storm PRIVATE railmpi_sim)
+add_dependencies(tests path_storm)
