@@ -13,9 +13,9 @@ from lab.topology import RAILS, Network
 from support.process import CommandFailed, Result, Word
 
 # Slow enough that emulation is not the limit.
-MEGABITS = 30
+MEGABITS = 12
 # Under the guests' memlock limit the first is read by the receiver, and the second is copied.
-SIZES, DEPTH, TOTAL = (1 << 18, 1 << 20), 2, 8 << 20
+SIZES, DEPTH, TOTAL = (1 << 18, 1 << 20), 2, 6 << 20
 STALL_SIZE, STALL_SECONDS, WARM_BYTES = 1 << 17, 6, 1 << 19
 
 Fault = Callable[[Lab, Guest, Network], AbstractContextManager[None]]
@@ -47,6 +47,7 @@ def stall(session: Session) -> None:
     """the longest round trip in the lab while one of two rails fails"""
     lab = session.lab
     guest, rail = lab.guests[1], RAILS[0]
+    guest.administer("modprobe sch_netem")  # On a busy guest this takes longer than the job.
 
     def longest_trip(fault: Fault) -> float:
         warm = faults.bytes_from(lab, guest, rail) + WARM_BYTES
