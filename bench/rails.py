@@ -12,10 +12,10 @@ from lab.cluster import Guest, Lab
 from lab.topology import RAILS, Network
 from support.process import CommandFailed, Result, Word
 
-# Slow enough that emulation is not the limit.
-MEGABITS = 12
+# Slow enough that emulation is not the limit, yet a full window drains within one retry.
+MEGABITS = 24
 # Under the guests' memlock limit the first is read by the receiver, and the second is copied.
-SIZES, DEPTH, TOTAL = (1 << 18, 1 << 20), 2, 6 << 20
+SIZES, DEPTH, TOTAL = (1 << 18, 1 << 20), 2, 8 << 20
 STALL_SIZE, STALL_SECONDS, WARM_BYTES = 1 << 17, 6, 1 << 19
 
 Fault = Callable[[Lab, Guest, Network], AbstractContextManager[None]]

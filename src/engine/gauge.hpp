@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 
 #include "base/event_loop.hpp"
@@ -13,6 +14,13 @@ class Gauge {
   std::size_t backlog() const { return backlog_; }
   // In bytes a second. Zero until it has been measured.
   double speed() const { return seconds_ > 0 ? bytes_ / seconds_ : 0; }
+
+  // How much of the backlog is likely to be left. Work that is overdue counts again.
+  double left_at(Instant now) const {
+    const auto all = static_cast<double>(backlog_);
+    const double done = speed() * std::chrono::duration<double>(now - busy_since_).count();
+    return std::min(all, std::abs(all - done));
+  }
 
   void add(std::size_t bytes, EventLoop& clock) {
     if (backlog_ == 0) busy_since_ = clock.now();

@@ -9,31 +9,35 @@ constexpr double kLeastRelativeSpeed = 1.0 / 32;
 }  // namespace
 
 Share next_share(std::span<Link* const> links, Gauge Link::*direction, std::size_t part,
-                 std::size_t bytes) {
+                 std::size_t bytes, std::optional<Instant> now) {
+  const auto left_on = [&](const Link* link) {
+    const Gauge& gauge = link->*direction;
+    return now ? gauge.left_at(*now) : static_cast<double>(gauge.backlog());
+  };
   double fastest = 1;
   for (const Link* link : links) fastest = std::max(fastest, (link->*direction).speed());
 
   Share best;
   double soonest = 0;
   double all_speed = 0;
-  std::size_t all_bytes = bytes;
+  auto all_bytes = static_cast<double>(bytes);
   for (Link* link : links) {
     const Gauge& gauge = link->*direction;
     const double speed =
         gauge.speed() > 0 ? std::max(gauge.speed(), fastest * kLeastRelativeSpeed) : fastest;
+    const double left = left_on(link);
     all_speed += speed;
-    all_bytes += gauge.backlog();
-    const double finish = static_cast<double>(gauge.backlog() + part) / speed;
+    all_bytes += left;
+    const double finish = (left + static_cast<double>(part)) / speed;
     // Of idle links the slower goes first. Where they share a bottleneck, whichever goes first
     // seems the faster, and would otherwise take ever more.
-    if (best.link != nullptr && std::pair(finish, speed) >= std::pair(soonest, best.speed))
-      continue;
-    best = {link, 0, speed};
-    soonest = finish;
+    if (best.link == nullptr || std::pair(finish, speed) < std::pair(soonest, best.speed)) {
+      best = {link, 0, speed};
+      soonest = finish;
+    }
   }
-  const auto fair =
-      static_cast<std::size_t>(static_cast<double>(all_bytes) * best.speed / all_speed);
-  best.bytes = fair - std::min(fair, (best.link->*direction).backlog());
+  const double fair = all_bytes * best.speed / all_speed - left_on(best.link);
+  best.bytes = static_cast<std::size_t>(std::max(fair, 0.0));
   return best;
 }
 

@@ -79,8 +79,9 @@ struct Share {
 };
 
 // Which of `links` is to take the next part of `bytes` more: the one that would be done soonest
-// with its backlog and `part`.
+// with what it has left and `part`. Reads give `now`: a large piece stays in the backlog until its
+// last byte.
 Share next_share(std::span<Link* const> links, Gauge Link::*direction, std::size_t part,
-                 std::size_t bytes);
+                 std::size_t bytes, std::optional<Instant> now = {});
 
 }  // namespace railmpi::engine

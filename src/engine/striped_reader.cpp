@@ -112,7 +112,7 @@ bool StripedReader::hand_out(Fetches::iterator fetch) {
       read(fetch, *usable_.front(), SIZE_MAX);
       continue;
     }
-    const Share share = next_share(usable_, &Link::reading, 0, unread_bytes(*fetch));
+    const Share share = next_share(usable_, &Link::reading, 0, unread_bytes(*fetch), loop_.now());
     const double most = usable_.size() > 1 ? kMostAhead : 2 * kLeastAhead;
     const auto ahead =
         static_cast<std::size_t>(std::clamp(share.speed * kSecondsAhead, kLeastAhead, most));
