@@ -1,17 +1,17 @@
 # shellcheck shell=bash disable=SC2034
 # The part of ./dev that installs what the machine lacks.
 
-build_packages=(g++ cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-providers libhwloc-dev
-  libnl-route-3-dev libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libpmix-dev libucx-dev)
-test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev mpich libmpich-dev
-  netpipe-mpich2 iproute2 procps)
-build_packages+=(librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev gfortran)
-test_packages+=(ibsim-utils opensm infiniband-diags ibacm graphviz)
-drop_in_packages=(slurmctld slurmd slurm-client munge openmpi-bin meson autoconf make dpkg-dev
-  groff-base)
-# Open MPI, and other people's programs.
-test_packages+=(openmpi-bin libopenmpi-dev netpipe-openmpi hpcc lammps python3-mpi4py
-  scalapack-mpi-test)
+build_packages=(g++ gfortran cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-providers
+  librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev libhwloc-dev libnl-route-3-dev
+  libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libpmix-dev libucx-dev)
+test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev iproute2 procps
+  mpich libmpich-dev openmpi-bin libopenmpi-dev)
+# Other people's programs, which the tests run and the linters do not need.
+peer_packages=(netpipe-mpich2 netpipe-openmpi hpcc lammps python3-mpi4py scalapack-mpi-test
+  slurmctld slurmd slurm-client munge meson autoconf make dpkg-dev groff-base
+  ibsim-utils infiniband-diags graphviz)
+# Debian starts these as it installs them, and on a real fabric OpenSM might take over.
+[[ -e /sys/class/infiniband_mad/umad0 ]] || peer_packages+=(opensm ibacm)
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 flake8 mypy shellcheck)
 lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin
   openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)
@@ -42,14 +42,17 @@ as_root() {
 }
 
 apt_get() {
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2 9<&-
 }
 
-install_packages() {
+install_packages() (
   if ! command -v dpkg-query >/dev/null; then
     say "this is not Debian, so these packages or their equivalents are taken for granted: $*"
     return
   fi
+  # CI lints and tests at once, and apt does not wait for another's update.
+  exec 9<"${BASH_SOURCE[0]}"
+  flock 9
   local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == *[ih]i\ * ]] ||
@@ -61,7 +64,7 @@ install_packages() {
   apt_get update || true
   apt_get install -y --no-install-recommends "${missing[@]}" ||
     fail "could not install them; as root, run: apt-get install ${missing[*]}"
-}
+)
 
 # fill_cache NAME COMMAND... runs COMMAND FOLDER, unless an earlier run has completed that folder.
 fill_cache() (
