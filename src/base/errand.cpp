@@ -11,6 +11,7 @@ namespace {
 
 class ThreadErrand final : public Errand {
  public:
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): as EventLoop::run_aside() takes it
   ThreadErrand(EventLoop& loop, std::function<void()> work, std::function<void()> done)
       : done_(std::move(done)), finished_(loop, [this] { finish(); }) {
     try {

@@ -23,6 +23,8 @@ class SharedLibrary {
 }  // namespace railmpi
 
 // Declares `member`, which points to `function` of a SharedLibrary.
+// NOLINTBEGIN(bugprone-macro-parentheses): a name that is declared
 #define RAILMPI_IMPORT(library, function, member) \
   decltype(&(function)) member =                  \
       reinterpret_cast<decltype(&(function))>((library).symbol(#function))
+// NOLINTEND(bugprone-macro-parentheses)

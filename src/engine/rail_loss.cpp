@@ -16,7 +16,7 @@ constexpr Duration kFutileLink = std::chrono::seconds(2);
 constexpr Duration kPeerTellsFirst = std::chrono::milliseconds(500);
 
 std::string end_text(const fabric::RdmaEnd& end) {
-  const std::string port = fmt::format("{}:{}", end.device, end.port);
+  std::string port = fmt::format("{}:{}", end.device, end.port);
   if (end.gid_type == fabric::GidType::kIb) return port;
   return fmt::format("{} ({})", port, end.gid.to_string());
 }

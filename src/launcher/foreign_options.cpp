@@ -114,7 +114,7 @@ void use_hardware_threads(CommandLine& line, const std::string& /*value*/) {
   if (line.settings.bind_to == Binding::kAuto) line.settings.bind_to = Binding::kHwthread;
 }
 
-const std::string& checked_pair(const std::string& pair) {
+std::string checked_pair(std::string pair) {
   if (pair.starts_with('=') || pair.find('=') == std::string::npos) {
     fail("{} is not a name and a value", in_quotes(pair));
   }

@@ -15,6 +15,7 @@ static_assert(std::endian::native == std::endian::little);
 #pragma GCC visibility push(default)
 extern "C" {
 
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming)
 #define RAILMPI_ATTRIBUTE_CALLBACKS(prefix, Number)                                            \
   void prefix##null_copy_fn_(int*, int*, Number*, Number*, Number*, int* flag, int* ierror) {  \
     *flag = 0;                                                                                 \
@@ -27,7 +28,6 @@ extern "C" {
   }                                                                                            \
   void prefix##null_delete_fn_(int*, int*, Number*, Number*, int* ierror) { *ierror = MPI_SUCCESS; }
 
-// NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming)
 RAILMPI_ATTRIBUTE_CALLBACKS(mpi_, int)
 RAILMPI_ATTRIBUTE_CALLBACKS(mpi_comm_, MPI_Aint)
 RAILMPI_ATTRIBUTE_CALLBACKS(mpi_type_, MPI_Aint)

@@ -102,7 +102,7 @@ void Worker::disconnect(ucp_ep_h endpoint) const {
   ucp_request_param_t how{};
   how.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
   how.flags = UCP_EP_CLOSE_FLAG_FORCE;
-  const Request closing = ucp_.close_endpoint(endpoint, &how);
+  Request closing = ucp_.close_endpoint(endpoint, &how);
   while (outcome_of(closing) == UCS_INPROGRESS) progress();
 }
 
@@ -147,7 +147,7 @@ ucs_status_t Worker::start_send(ByteView head, std::uint32_t flags, const Start&
     done.worker->recycle(done);
     done.worker->ucp_.free_request(request);
   };
-  const Request request = start(send.head, how);
+  Request request = start(send.head, how);
   if (UCS_PTR_IS_PTR(request)) return UCS_OK;
   recycle(send);
   return UCS_PTR_STATUS(request);
