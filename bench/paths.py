@@ -7,7 +7,7 @@ from support.paths import BUILD
 from support.process import run
 
 HOSTS = 10_000
-PEERS = 4
+PEERS = 3
 PLANNING_STEPS = "first choice", "with fallbacks", "decoding"
 
 
@@ -26,7 +26,7 @@ def connect(session: Session) -> None:
     lab, program = session.lab, session.railmpi_in_lab.program("connect")
 
     def cost(method: str) -> float:
-        options = "--host", f"host1,host2:{PEERS}", "--device", "rxe0", "--connect", method
+        options = "--host", f"host1:2,host2:{PEERS}", "--device", "rxe0", "--connect", method
         return float(lab.mpiexec(*options, "--transport", "shm,rdma", program).stdout)
 
     session.compare("connection", "ms", {method: partial(cost, method) for method in ("cm", "oob")})

@@ -14,6 +14,8 @@ SIZES = (1, 8000, 70000)
 PAYLOAD = 2 * sum(SIZES)
 METHODS = "oob", "cm"
 TO_RDMA_CM = "udp[12:4] & 0xffffff = 1"  # The queue pair in the transport header.
+# The kernel sends this by itself, with no class, for a connection that it has forgotten.
+DISCONNECT_REPLY = f"{TO_RDMA_CM} and udp[44:2] = 0x16"
 GIDS = "/sys/class/infiniband/*/ports/1/gids/[0-7]"
 
 
@@ -46,7 +48,7 @@ def vlan(guests):
         "ip link add link $IF name $IF.10 type vlan id 10; ip link set $IF.10 addrgenmode none; "
         "ip link set $IF.10 up; ip address add 198.19.$R.$N/24 dev $IF.10"
     )
-    ready = f"until [ $(cat {GIDS} | grep -c ffff:c613) = 2 ]; do :; done"
+    ready = f"until [ $(cat {GIDS} | grep -c 'ffff:c613:0[12]') = 2 ]; do :; done"
     return changed(guests, f"{on_rails(add)}; {ready}", on_rails("ip link delete $IF.10"))
 
 
@@ -78,8 +80,7 @@ def inventory(guest):
 def test_rails_in_swapped_order(lab, job):
     swap = "rdma dev set rxe0 name t; rdma dev set rxe1 name rxe0; rdma dev set t name rxe1"
     with changed(lab.guests[1:], swap, swap):
-        assert_all_roce_is(job(), "(src net 198.18.1.0/24 and dst net 198.18.1.0/24 or "
-                                  "src net 198.18.2.0/24 and dst net 198.18.2.0/24)")
+        assert_all_roce_is(job(), "ip[14] = ip[18]")  # Both addresses are of one rail.
 
 
 def test_gid_indices_that_differ(lab, job):
@@ -108,6 +109,9 @@ def switch_as_router(switch):
         switch.run("ip", "-batch", "-", input="".join(lines))
         switch.run("sysctl", f"net.ipv4.ip_forward={forwarding}")
 
+    # The subnets share a wire, on which the guests would otherwise learn to meet directly.
+    names = "all", *(rail.name for rail in RAILS)
+    switch.run("sysctl", *(f"net.ipv4.conf.{name}.send_redirects=0" for name in names))
     configure("add", 1)
     try:
         yield
@@ -185,7 +189,7 @@ def test_every_packet_has_the_vlan_and_dscp_asked_for(lab, job, report, method):
     for guest in lab.guests:
         sent = f"{tagged} and ip[1] = 106 and ip[15] = {guest.number}"
         assert frames.bytes(sent) >= sum(SIZES)
-    assert frames.bytes(f"{tagged} and not ip[1] = 106") == 0
+    assert frames.bytes(f"{tagged} and not ip[1] = 106 and not ({DISCONNECT_REPLY})") == 0
     assert frames.bytes(ROCE) == 0
     assert (frames.bytes(f"{tagged} and {TO_RDMA_CM}") > 0) == (method == "cm")
     # SoftRoCE takes no notice of the service level, and reading it back shows that.
