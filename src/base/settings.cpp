@@ -114,6 +114,10 @@ void parse_connect_method(Settings& settings, std::string_view value) {
   settings.connect = static_cast<ConnectMethod>(parse_choice(value, {"auto", "oob", "cm"}));
 }
 
+void parse_path_query(Settings& settings, std::string_view value) {
+  settings.path_query = static_cast<PathQuery>(parse_choice(value, {"auto", "always", "never"}));
+}
+
 void parse_path_timeout(Settings& settings, std::string_view value) {
   const std::chrono::milliseconds time = parse_time(value);
   if (time.count() == 0 || time > std::chrono::minutes(10)) fail("expected a time from 1ms to 10m");
@@ -174,6 +178,8 @@ constexpr std::array kSettings{
     Setting{"outage-timeout", "TIME", "60", kRanks,
             "End the job when a rank has had no path to another for TIME: seconds, or 10m or 2h.",
             parse_outage_timeout},
+    Setting{"path-query", "auto|always|never", "auto", kRanks,
+            "Whether to ask InfiniBand's subnet administrator for each path.", parse_path_query},
     Setting{"path-timeout", "TIME", "5", kRanks,
             "How long a look-up of a path waits for that administrator, 1ms to 10m.",
             parse_path_timeout},

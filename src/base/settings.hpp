@@ -20,6 +20,8 @@ enum class Binding { kAuto, kNone, kHwthread, kCore, kNuma, kPackage };
 
 enum class ConnectMethod { kAuto, kOob, kCm };
 
+enum class PathQuery { kAuto, kAlways, kNever };
+
 struct Setting;
 
 // A value that the user gave, and where.
@@ -51,6 +53,7 @@ struct Settings {
   std::chrono::milliseconds outage_timeout = std::chrono::seconds(60);
 
   // Path records on InfiniBand.
+  PathQuery path_query = PathQuery::kAuto;
   std::chrono::milliseconds path_timeout{5000};
   std::string path_cache = "/dev/shm";
 

@@ -36,7 +36,10 @@ void Connector::open_networks(const fabric::Inventory& inventory) {
   const bootstrap::Job& job = bootstrap_.job();
   const MutableBytes arena =
       slots_->arena_within(transport::verbs::arena_allowance(inventory, settings_));
-  networks_.open({loop_, *this, job.self, job.secret, arena}, inventory, job, settings_);
+  transport::Context context{loop_, *this, job.self, job.secret, arena};
+  context.hosts = static_cast<int>(job.host_names.size());
+  context.warn = [this](const fabric::Finding& finding) { bootstrap_.warn(finding); };
+  networks_.open(context, inventory, job, settings_);
 }
 
 void Connector::admit_guests() {

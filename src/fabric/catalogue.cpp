@@ -207,6 +207,13 @@ Entry entry_for(Cause cause) {
               "still running"};
     case Cause::kDeviceRemoved:
       return {"rail-lost", "see in `dmesg` why the driver reset or removed the adapter"};
+    case Cause::kNoPathQuery:
+      return {"path-unqueried",
+              "run `modprobe rdma_ucm` and install librdmacm, or set --path-query never if every "
+              "path has one service level"};
+    case Cause::kAdministratorSilent:
+      return {"path-unqueried",
+              "check the subnet manager with `railmpi fabric`, or raise --path-timeout"};
     case Cause::kPathCacheUnshared:
       return {"path-cache-unshared",
               "name a writable folder on the host's own storage with --path-cache"};

@@ -87,6 +87,8 @@ enum class Cause {
   kRailLost,
   kDeviceRemoved,
   // Path records.
+  kNoPathQuery,
+  kAdministratorSilent,
   kPathCacheUnshared,
 };
 

@@ -116,6 +116,11 @@ std::string_view find_meaning(Cause cause) {
       return "an end of the link is of an older generation than the rest of the fabric";
     case Cause::kLinkErrors:
       return "a port has counted errors since its counters were last cleared";
+    case Cause::kNoPathQuery:
+      return "neither libibumad nor RDMA CM can ask for a path's service level, and a wrong one "
+             "can deadlock a torus or a ring";
+    case Cause::kAdministratorSilent:
+      return "the subnet administrator is down or swamped, so a path's service level is unknown";
     case Cause::kPathCacheUnshared:
       return "this user's processes cannot share their path records, so each asks for its own";
   }

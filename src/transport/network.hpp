@@ -125,6 +125,10 @@ struct Context {
   Secret secret;
   // Page-aligned and untouched until used. It outlives the network.
   MutableBytes frame_arena;
+  // How many hosts may be connecting at the same time.
+  int hosts = 1;
+  // For what the user should know though no connection fails.
+  std::function<void(const fabric::Finding&)> warn = [](const fabric::Finding&) {};
 };
 
 // Handshakes run on kControl watches and timers, so a rank that computes still answers them.

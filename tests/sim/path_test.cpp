@@ -151,22 +151,6 @@ TEST_P(Paths, AutoUsesCmOnlyForADeviceWithoutDatagrams) {
   }
 }
 
-TEST_P(Paths, CmTakesTheSubnetAdministratorsServiceLevelUnlessOneIsGiven) {
-  for (const std::optional<int> chosen : {std::optional<int>(), std::optional(0)}) {
-    for_seeds(1, 2, 1, [&](World& world) {
-      world.administered_sl = 3;
-      Job job(world);
-      job.settings.connect = ConnectMethod::kCm;
-      job.settings.path.sl = chosen;
-      EXPECT_EQ(job.run(trade), "");
-      const bool asks = on_infiniband() && !chosen;
-      EXPECT_EQ(world.statistics.path_queries, asks ? 1 : 0);
-      EXPECT_THAT(world.statistics.markings,
-                  ElementsAre(testing::Field(&Marking::sl, asks ? 3 : 0)));
-    });
-  }
-}
-
 TEST_P(Paths, CrossedCmRequestsInBadWeatherGiveOneConnection) {
   for_seeds(100, 2, 1, [](World& world) {
     world.weather = {.lost = 10, .delayed = 25};

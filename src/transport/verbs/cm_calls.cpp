@@ -82,18 +82,6 @@ void cm_install_path(fabric::CmId& id, const Port& port, const Route& route) {
   id.set_option(RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, record);
 }
 
-void cm_query_path(fabric::CmId& id, Duration patience) {
-  check(rdma_resolve_route(id.get(), in_milliseconds(patience)), "ask for a path record");
-}
-
-Route with_queried_path(const fabric::CmId& id, Route route) {
-  const ibv_sa_path_rec* path = id.get()->route.path_rec;
-  if (path == nullptr) fail("the subnet administrator knows no path to the peer");
-  route.sl = path->sl;
-  route.mtu = std::min(route.mtu, 128U << std::clamp<int>(path->mtu, IBV_MTU_256, IBV_MTU_4096));
-  return route;
-}
-
 void cm_request(fabric::CmId& id, const Context& context, const RcConnection& connection) {
   const Route& route = connection.route();
   const CmRequest request{

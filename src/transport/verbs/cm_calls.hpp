@@ -15,10 +15,6 @@ void cm_resolve_address(fabric::CmId& id, const Port& port, const Route& route,
                         std::uint16_t cm_port, Duration patience);
 // Gives RDMA CM's own packets the route's class. No ToS could give them every service level.
 void cm_install_path(fabric::CmId& id, const Port& port, const Route& route);
-// Asks the subnet administrator instead.
-void cm_query_path(fabric::CmId& id, Duration patience);
-// Takes the service level and the MTU that it answered.
-Route with_queried_path(const fabric::CmId& id, Route route);
 
 void cm_request(fabric::CmId& id, const Context& context, const RcConnection& connection);
 void cm_accept(fabric::CmId& id, const Context& context, const RcConnection& connection);

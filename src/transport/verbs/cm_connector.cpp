@@ -4,11 +4,9 @@
 
 namespace railmpi::transport::verbs {
 
-CmConnector::CmConnector(Connector& outcomes, const Context& context, bool sl_chosen,
-                         FindPort find_port)
+CmConnector::CmConnector(Connector& outcomes, const Context& context, FindPort find_port)
     : outcomes_(outcomes),
       context_(context),
-      sl_chosen_(sl_chosen),
       find_port_(std::move(find_port)),
       channel_(context.loop) {}
 

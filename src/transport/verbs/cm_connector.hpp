@@ -13,9 +13,8 @@ class CmConnector : Pinned {
 
   using FindPort = std::function<Port*(std::string_view device, int number)>;
 
-  // `outcomes` tells the engine. Unless `sl_chosen`, the subnet administrator gives an InfiniBand
-  // path its service level. Throws if this host has no RDMA CM.
-  CmConnector(Connector& outcomes, const Context& context, bool sl_chosen, FindPort find_port);
+  // `outcomes` tells the engine. Throws if this host has no RDMA CM.
+  CmConnector(Connector& outcomes, const Context& context, FindPort find_port);
 
   // The number at which requests for such ports are taken. Throws if they cannot be.
   std::uint16_t listen(fabric::LinkLayer link);
@@ -29,9 +28,6 @@ class CmConnector : Pinned {
   void abandon(CmHandshake& handshake, std::string_view reason);
   void join_line(CmHandshake& handshake);
   void leave_line(CmHandshake& handshake);
-  bool queries_path(const Route& route) const {
-    return route.gid_type == fabric::GidType::kIb && !sl_chosen_;
-  }
   const Context& context() const { return context_; }
   fabric::CmChannel& channel() { return channel_; }
   std::uint32_t draw() { return outcomes_.draw(); }
@@ -48,7 +44,6 @@ class CmConnector : Pinned {
 
   Connector& outcomes_;
   Context context_;
-  bool sl_chosen_;
   FindPort find_port_;
   fabric::CmChannel channel_;
   std::map<fabric::LinkLayer, Listener> listeners_;

@@ -55,7 +55,7 @@ void CmHandshake::on_timer() {
     case Step::kIdle: step_ = Step::kInLine; return connector_.join_line(*this);
     case Step::kAdmitted: return start_try();
     case Step::kAwaitAddress: return try_again("cannot resolve the peer's address");
-    case Step::kAwaitPath: return try_again("the subnet administrator does not answer");
+    case Step::kAwaitPath: return try_again("RDMA CM does not take the path");
     case Step::kAwaitAnswer:
       return try_again(fmt::format("no answer to {} requests through RDMA CM", tries_));
     default: return try_again("the peer fell silent during the handshake");
@@ -101,13 +101,12 @@ void CmHandshake::on_event(const fabric::CmEvent& event) {
 
 void CmHandshake::advance(const fabric::CmEvent& event) {
   fabric::CmId& id = id_.value();
-  const bool queries = connector_.queries_path(route_);
   if (event.type == RDMA_CM_EVENT_ADDR_RESOLVED) {
     step_ = Step::kAwaitPath;
-    return queries ? cm_query_path(id, kFirstTryTime * tries_) : cm_install_path(id, port_, route_);
+    return cm_install_path(id, port_, route_);
   }
   if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE) return on_accepted(event.private_data);
-  route_ = port_.locate(queries ? with_queried_path(id, route_) : route_);
+  route_ = port_.locate(route_);
   connection_ = &port_.open_data_path().add(route_, connector_.draw(), *this);
   step_ = Step::kAwaitAnswer;
   cm_request(id, connector_.context(), *connection_);

@@ -4,9 +4,10 @@
 
 namespace railmpi::transport::verbs {
 
-Connector::Connector(Network& network, const Context& context)
+Connector::Connector(Network& network, const Context& context, OnUnreached on_unreached)
     : network_(network),
       context_(context),
+      on_unreached_(std::move(on_unreached)),
       random_state_(context.loop.now().time_since_epoch().count() ^
                     (std::uint64_t{context.self.rank} << 32)),
       failure_timer_(context.loop, [this] { tell_failures(); }) {}
@@ -123,6 +124,7 @@ Receiver& Connector::succeed(Handshake& handshake) {
 }
 
 Receiver& Connector::hand_over(PeerName peer, RcConnection& connection) {
+  end_look_up(peer, connection.route());
   unreached_.erase(peer);
   connection.deliver_to(context_.listener.on_connected(network_, peer, connection));
   return connection.receiver();
@@ -133,9 +135,19 @@ void Connector::abandon(Handshake& handshake, std::string_view reason) {
   erase(handshake);
 }
 
+bool Connector::end_look_up(PeerName peer, const Route& route) {
+  for (auto [entry, end] = looking_up_.equal_range(peer); entry != end; ++entry) {
+    if (!entry->second.same_ends(route)) continue;
+    looking_up_.erase(entry);
+    return true;
+  }
+  return false;
+}
+
 void Connector::report_unreached(PeerName peer, const fabric::RdmaRail& rail,
                                  std::string_view reason) {
   unreached_.insert(peer);
+  on_unreached_(rail);
   report_failure(peer, rail, std::string(reason));
 }
 

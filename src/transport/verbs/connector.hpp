@@ -13,13 +13,19 @@ class Connector : Pinned {
   // For a peer that has had its time to wake up on another rail. There may be a dozen more to try.
   static constexpr std::chrono::seconds kFallbackPatience{2};
 
-  Connector(Network& network, const Context& context);
+  // Told of each handshake that fails, before the engine is.
+  using OnUnreached = std::function<void(const fabric::RdmaRail&)>;
+
+  Connector(Network& network, const Context& context, OnUnreached on_unreached);
 
   // Throws if the handshake cannot even start.
   void connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route,
                const fabric::RdmaRail& rail);
   // Tells the engine from the event loop.
   void report_failure(PeerName peer, const fabric::RdmaRail& rail, std::string reason);
+  // Around the look-up of a path. The second says whether the peer has not connected meanwhile.
+  void begin_look_up(PeerName peer, const Route& route) { looking_up_.emplace(peer, route); }
+  bool end_look_up(PeerName peer, const Route& route);
   void on_message(Port& port, const Message& message);
   // Before a port is closed. It has no handshake left.
   void forget(const Port& port);
@@ -62,6 +68,8 @@ class Connector : Pinned {
 
   Network& network_;
   Context context_;
+  OnUnreached on_unreached_;
+  std::multimap<PeerName, Route> looking_up_;
   std::uint64_t random_state_;
   std::uint32_t last_epoch_ = 0;
   std::multimap<PeerName, Handshake> handshakes_;

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "fabric/paths/record.hpp"
+
 namespace railmpi::transport::verbs {
 namespace {
 
@@ -15,11 +17,6 @@ OwnedContext open_by_name(const std::string& name) {
     }
   }
   fail("libibverbs does not list the device");
-}
-
-bool concerns_a_port(ibv_event_type type) {
-  return type == IBV_EVENT_PORT_ERR || type == IBV_EVENT_PORT_ACTIVE ||
-         type == IBV_EVENT_GID_CHANGE || type == IBV_EVENT_LID_CHANGE;
 }
 
 std::optional<Fault> fault_in(const ibv_async_event& event) {
@@ -68,7 +65,9 @@ void Device::read_events() {
     const std::optional<Fault> fault = fault_in(event);
     ibv_ack_async_event(&event);
     if (fault) owner_.on_fault(*this, *fault);
-    if (concerns_a_port(event.event_type)) owner_.on_port_event(*this, event.element.port_num);
+    if (fabric::paths::may_change_paths(event.event_type)) {
+      owner_.on_port_event(*this, event.element.port_num);
+    }
   }
   if (errno != EAGAIN && errno != EINTR) on_removed();
 }

@@ -13,6 +13,7 @@ void VerbsNetwork::on_port_event(const Device& device, int number) {
   Port* port = find_port(device.name(), number);
   if (port == nullptr) return;
   port->refresh();
+  path_records_.on_port_event(*port);
   update_card();
 }
 

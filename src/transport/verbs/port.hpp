@@ -22,6 +22,7 @@ class Port : Pinned {
 
   const Device& device() const { return device_; }
   const fabric::Port& description() const { return description_; }
+  const ibv_port_attr& attributes() const { return attributes_; }
   bool needs_grh() const { return (attributes_.flags & IBV_QPF_GRH_REQUIRED) != 0; }
   std::uint16_t lid() const { return attributes_.lid; }
   Mailbox& mailbox() { return *mailbox_; }

@@ -24,9 +24,10 @@ VerbsNetwork::VerbsNetwork(const Context& context, const fabric::Inventory& inve
                            const Settings& settings, bool may_cache)
     : context_(context),
       method_(settings.connect),
-      sl_chosen_(settings.path.sl.has_value()),
       registry_(context.loop, inventory.memlock_hard.value_or(SIZE_MAX), may_cache),
-      connector_(*this, context),
+      path_records_(context, settings),
+      connector_(*this, context,
+                 [this](const fabric::RdmaRail& rail) { path_records_.forget(rail); }),
       replacement_timer_(context.loop, [this] { replace_failed_devices(); }) {
   for (const fabric::Port& port : inventory.ports) {
     if (port.state != fabric::PortState::kActive || !port.accessible) continue;
@@ -75,7 +76,7 @@ void VerbsNetwork::make_reachable(Port& port) {
       const auto find = [this](std::string_view device, int number) {
         return find_port(device, number);
       };
-      if (!cm_) cm_ = std::make_unique<CmConnector>(connector_, context_, sl_chosen_, find);
+      if (!cm_) cm_ = std::make_unique<CmConnector>(connector_, context_, find);
       port.set_cm_port(cm_->listen(port.description().link));
     }
   } catch (const Error& error) {
@@ -116,6 +117,23 @@ void VerbsNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) 
     const Contact other = find_contact(peer_card, planned.ends[1]);
     Route route = Route::of(planned, own.needs_grh || other.needs_grh);
     if (route.gid_type == fabric::GidType::kIb) route.remote.lid = other.lid;
+    connector_.begin_look_up(peer, route);
+    path_records_.complete(*find_port(planned.ends[0].device, planned.ends[0].port), route, planned,
+                           [=, this](const Route& found, const std::string& failure) {
+                             if (!connector_.end_look_up(peer, found)) return;
+                             if (failure.empty()) return shake_hands(peer, other, found, planned);
+                             connector_.report_failure(peer, planned, failure);
+                           });
+  } catch (const Error& error) {
+    connector_.report_failure(peer, planned, error.what());
+  }
+}
+
+void VerbsNetwork::shake_hands(PeerName peer, const Contact& other, const Route& route,
+                               const fabric::RdmaRail& planned) {
+  try {
+    // Again, since the port may have been closed during the look-up.
+    const Contact own = find_contact(card_, planned.ends[0]);
     Port& port = *find_port(planned.ends[0].device, planned.ends[0].port);
     if (own.mailbox != 0 && other.mailbox != 0) {
       connector_.connect(port, peer, other.mailbox, route, planned);

@@ -3,6 +3,7 @@
 
 #include "base/settings.hpp"
 #include "transport/verbs/cm_connector.hpp"
+#include "transport/verbs/path_records.hpp"
 
 namespace railmpi::transport::verbs {
 
@@ -24,6 +25,8 @@ class VerbsNetwork final : public Network, Device::Owner {
   void make_reachable(Port& port);
   Port* find_port(std::string_view device, int number) const;
   void update_card();
+  void shake_hands(PeerName peer, const Contact& other, const Route& route,
+                   const fabric::RdmaRail& planned);
 
   // device_events.cpp
   void on_port_event(const Device& device, int number) override;
@@ -34,7 +37,6 @@ class VerbsNetwork final : public Network, Device::Owner {
 
   Context context_;
   ConnectMethod method_;
-  bool sl_chosen_;
   // Those that could be used when the job began.
   std::vector<fabric::Port> descriptions_;
   // Why a port is not open, by device and number.
@@ -42,6 +44,7 @@ class VerbsNetwork final : public Network, Device::Owner {
   Registry registry_;
   std::map<std::string, Device> devices_;
   std::vector<std::unique_ptr<Port>> ports_;
+  PathRecords path_records_;
   Connector connector_;
   // Made when a port first listens.
   std::unique_ptr<CmConnector> cm_;

@@ -167,22 +167,26 @@ void CmId::resolve_address(Duration patience) {
 }
 
 void CmId::query_path(Duration patience) {
-  ++world.statistics.path_queries;
-  const auto owner = std::ranges::find_if(world.hosts, [&](const Host& host) {
-    const std::vector<fabric::Gid>& gids = host.inventory.ports[rail].gids;
-    return !gids.empty() && std::memcmp(&gids[0].address, &vector.grh.dgid, sizeof(ibv_gid)) == 0;
+  ibv_path_record wanted{};
+  wanted.sgid = route.addr.addr.ibaddr.sgid;
+  wanted.dgid = route.addr.addr.ibaddr.dgid;
+  if_alive_after(*this, patience, [](CmId& id) {
+    if (id.route.path_rec == nullptr) id.raise(RDMA_CM_EVENT_ROUTE_ERROR, -ETIMEDOUT);
   });
-  if (owner == world.hosts.end()) {
-    return if_alive_after(*this, patience,
-                          [](CmId& id) { id.raise(RDMA_CM_EVENT_ROUTE_ERROR, -ETIMEDOUT); });
-  }
-  path.sl = vector.sl = world.administered_sl;
-  path.mtu = IBV_MTU_4096;
-  route.path_rec = &path;
-  vector.dlid = owner->inventory.ports[rail].lid;
-  vector.is_global = static_cast<std::uint8_t>(owner->adapter.needs_grh ||
-                                               world.hosts[port().host].adapter.needs_grh);
-  if_alive_after(*this, 100us, [](CmId& id) { id.raise(RDMA_CM_EVENT_ROUTE_RESOLVED); });
+  const auto on_reply = [&in = world, asker = number](const ibv_path_record* found) {
+    CmId* id = find_cm_id(in, asker);
+    if (id == nullptr) return;
+    if (found == nullptr) return id->raise(RDMA_CM_EVENT_ROUTE_ERROR, -EINVAL);
+    id->path.sgid = found->sgid;
+    id->path.dgid = found->dgid;
+    id->path.dlid = found->dlid;
+    id->path.pkey = htobe16(id->pkey);
+    id->path.sl = be16toh(found->qosclass_sl) & 0xf;
+    id->path.mtu = found->mtu & 0x3f;
+    id->route.path_rec = &id->path;
+    id->raise(RDMA_CM_EVENT_ROUTE_RESOLVED);
+  };
+  world.administrator.ask(port().host, rail, wanted, on_reply);
 }
 
 void CmId::request(std::uint32_t qp_number, Bytes data) {

@@ -56,7 +56,6 @@ struct Statistics {
   std::size_t datagrams = 0;
   std::size_t cm_packets = 0;
   std::size_t most_cm_requests_of_a_rank = 0;
-  std::size_t path_queries = 0;
   std::size_t reliable_qps = 0;
   std::size_t sends = 0;
   std::size_t inline_sends = 0;
@@ -94,6 +93,7 @@ class World : Pinned {
   void inflict(PortId port, Fault fault);
   void cut(PortId port) { inflict(port, Fault::kCut); }
   void mend(PortId port);
+  void raise_at(PortId port, ibv_event_type type);
   bool suffers(PortId port, Fault fault) const;
   bool link_is_up(PortId port) const;
 
@@ -122,8 +122,6 @@ class World : Pinned {
   Duration longest_yield = 4us;
   // By rail: the switches drop what is larger, whatever the ports say.
   std::map<int, std::size_t> switch_mtus;
-  // In the subnet administrator's path records.
-  std::uint8_t administered_sl = 0;
   Statistics statistics;
 
   // The adapters' own records. A number or key is never used twice.
@@ -135,7 +133,6 @@ class World : Pinned {
 
  private:
   std::string unfinished() const;
-  void raise_at(PortId port, ibv_event_type type);
 
   Scheduler scheduler_;
   std::map<PortId, Fault> faults_;
