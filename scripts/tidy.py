@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+ROOT = Path(__file__).resolve().parents[1]
 CLANG_TIDY = "clang-tidy-22"
 CLANG = "clang++-22"
 # The build's own compiler judges warnings and generates code.
@@ -58,8 +59,10 @@ def units_for(sources: set[Path], built: list[Unit], build: Path) -> list[Unit]:
         if members := [source for source in unit.sources if source in left]:
             units.append(Unit(members, unit.flags))
             left -= set(members)
-    # What CMake does not build is a program for mpicc.
-    units += [Unit([source], ["-isystem", str(build / "include")]) for source in sorted(left)]
+    # What CMake does not build is a program for mpicc, or stands in for an optional library.
+    flags = ["-isystem", str(build / "include"), f"-I{ROOT / 'src'}"]
+    for source in sorted(left):
+        units.append(Unit([source], flags + [STANDARD] * source.is_relative_to(ROOT / "src")))
     return sorted(units, key=lambda unit: -len(unit.sources))
 
 

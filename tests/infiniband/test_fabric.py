@@ -327,8 +327,8 @@ def test_it_says_why_it_cannot_look(tmp_path, link_layer, node_mode, cause, fix)
     if os.geteuid() != 0:
         unavailable("a private /sys takes root")
     fake_machine(tmp_path, link_layer, node_mode)
-    script = ('mount --bind class /sys/class && mount --bind dev /dev && '
-              'exec setpriv --bounding-set=-dac_override "$@"')
+    script = ('mount --bind class /sys/class && mount --bind /dev/null dev/null && '
+              'mount --rbind dev /dev && exec setpriv --bounding-set=-dac_override "$@"')
     command = "unshare", "--mount", "sh", "-c", script, "sh", RAILMPI, "fabric"
     text = run(command, cwd=tmp_path, check=False)
     assert (text.returncode, text.stderr) == (1, "")

@@ -124,14 +124,18 @@ TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewLeadIsEchoed) {
   Link& successor = near.channel.add(second, bootstrap::Carrier::kRdma);
   near.link.on_broken(near.wire, "cut");
   near.channel.use({&successor});
-  const auto answer = [&] {
-    for (const Bytes& frame : std::exchange(far.wire.frames, {})) successor.on_frame(second, frame);
+  const auto answer = [&](const Wire& wire) {
+    for (const Bytes& frame : wire.frames) successor.on_frame(second, frame);
   };
 
-  answer();
+  answer(far.wire);
   EXPECT_FALSE(near.send(0));
-  for (const Bytes& frame : second.frames) far.link.on_frame(far.wire, frame);
-  answer();
+  Wire far_second;
+  far_second.number = second.number;
+  Link& far_successor = far.channel.add(far_second, bootstrap::Carrier::kRdma);
+  far.channel.use({&far_successor});
+  for (const Bytes& frame : second.frames) far_successor.on_frame(far_second, frame);
+  answer(far_second);
   EXPECT_TRUE(near.send(0));
   EXPECT_EQ(receiver.received.size(), transport::kWindow);
 }
