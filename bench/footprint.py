@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bench.session import Mpi, Session, show
+from lab.topology import RAILS
 
 JOB_SIZES = 2, 8, 32, 64, 128
 # Rounds and message sizes, for programs/footprint.c. The program's own buffers take up to 2 MiB.
@@ -55,11 +56,12 @@ def rank_memory(session: Session) -> None:
         output = mpi.run("-n", 2, mpi.program("footprint"), *PAIR_TRAFFIC, transport=transport)
         return float(output.split()[0])
 
-    def in_the_lab() -> float:
+    def in_the_lab(*devices: str) -> float:
         program = session.railmpi_in_lab.program("footprint")
-        options = "--host", "host1,host2", "--require", "rdma"
+        options = "--host", "host1,host2", "--require", "rdma", *devices
         return float(session.lab.mpiexec(*options, program, *PAIR_TRAFFIC).stdout.split()[0])
 
     session.against_intel("shared memory", "MiB", partial(on_one_host, "shm"))
     session.against_intel("TCP", "MiB", partial(on_one_host, "tcp"))
-    session.compare("RDMA", "MiB", {"RailMPI": in_the_lab})
+    one_rail = partial(in_the_lab, "--device", str(RAILS[0].device))
+    session.compare("RDMA", "MiB", {"two rails": in_the_lab, "one rail": one_rail})

@@ -157,9 +157,14 @@ class Lab:
         machines = [self._power_on(guest, cpus, initramfs, live) for guest in self.guests]
         deadline = time.monotonic() + BOOT_SECONDS
         for guest, machine in zip(self.guests, machines):
-            while "lab: ready" not in guest.console.read_text(errors="replace"):
-                if machine.poll() is not None or time.monotonic() > deadline:
-                    console = guest.console.read_text(errors="replace")
+            first_try = True
+            while "lab: ready" not in (console := guest.console.read_text(errors="replace")):
+                if first_try and "Kernel panic" in console:
+                    # Now and then QEMU 7.2 garbles the flags after a cmpxchg16b. Doing without
+                    # that instruction would slow the guests by a third.
+                    machine.wait()
+                    machine, first_try = self._power_on(guest, cpus, initramfs, live), False
+                elif machine.poll() is not None or time.monotonic() > deadline:
                     raise OSError(f"{guest.name} did not come up. Its console:\n{console}")
                 time.sleep(0.2)
         initramfs.unlink()
@@ -176,9 +181,8 @@ class Lab:
         self, guest: Guest, cpus: int, initramfs: Path, live: Sequence[Path]
     ) -> subprocess.Popen[bytes]:
         options = "console=ttyS0 quiet panic=-1 mitigations=off net.ifnames=0 cryptomgr.notests"
-        # Guests have panicked with garbled flags just after QEMU 7.2 emulated a cmpxchg16b.
         command: list[Word] = [
-            QEMU, "-accel", "tcg", "-cpu", "max,cx16=off", "-smp", cpus, "-m", "1536M",
+            QEMU, "-accel", "tcg", "-cpu", "max", "-smp", cpus, "-m", "1536M",
             "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
             "-kernel", image.kernel_image(), "-initrd", initramfs,
             "-append", f"{options} LAB_HOST={guest.name}",
