@@ -5,7 +5,7 @@ build_packages=(g++ gfortran cmake ninja-build pkgconf python3 libibverbs-dev ib
   librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev libhwloc-dev libnl-route-3-dev
   libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libpmix-dev libucx-dev)
 test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev iproute2 procps
-  mpich libmpich-dev openmpi-bin libopenmpi-dev)
+  mpich libmpich-dev openmpi-bin libopenmpi-dev clang-22 libclang-rt-22-dev)
 # Other people's programs, which the tests run and the linters do not need.
 peer_packages=(netpipe-mpich2 netpipe-openmpi hpcc lammps python3-mpi4py scalapack-mpi-test
   slurmctld slurmd slurm-client munge meson autoconf make dpkg-dev groff-base

@@ -194,7 +194,9 @@ bool Finder::will_do(const Entry& entry, const LookUp& look_up, CacheVisit& cach
 }
 
 void Finder::give_up_overdue(CacheVisit& cache) {
-  const Pace& pace = cache.header().pace;
+  if (waiting_.empty()) return;
+  Pace& pace = cache.header().pace;
+  if (pace.catch_up(cache.now(), crowd())) ++cache.header().counts.unanswered;
   while (!waiting_.empty()) {
     const Instant since = waiting_.front().since;
     // One more query is made for a newcomer, since the administrator may be back.
@@ -236,7 +238,6 @@ std::optional<Query> Finder::take_turn(CacheVisit& cache) {
     return std::nullopt;
   }
   CacheHeader& header = cache.header();
-  if (header.pace.catch_up(cache.now(), crowd())) ++header.counts.unanswered;
   if (!header.pace.is_free(cache.now())) return std::nullopt;
   const Key& key = waiting_.front().request.key;
   header.pace.on_query(cache.now(), key.hash(), crowd());
