@@ -32,7 +32,10 @@ Trial::Trial(EventLoop& loop, Assignment assignment, fabric::Inventory inventory
     std::erase_if(inventory.ports, [&own = rail->ends[0]](const fabric::Port& port) {
       return port.device != own.device || port.number != own.port;
     });
-    network_ = transport::verbs::open(context, inventory, settings);
+    // The doctor leaves nothing on a host, and a cached path could hide a fault.
+    Settings uncached = settings;
+    uncached.path_cache.clear();
+    network_ = transport::verbs::open(context, inventory, uncached);
     full_size_ = std::min<std::size_t>(rail->mtu, kArenaSize);
   } else {
     network_ = transport::tcp::open(context, /*loopback_only=*/false);

@@ -19,6 +19,7 @@ void MemoryStorage::write(std::size_t block, ByteView bytes) {
 
 std::shared_ptr<Storage> open_storage(const std::string& parent, const Address& source,
                                       const std::function<void(const Finding&)>& warn) {
+  if (parent.empty()) return std::make_shared<MemoryStorage>();
   try {
     return open_shared_storage(parent, source);
   } catch (const Error& error) {

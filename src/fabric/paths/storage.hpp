@@ -43,7 +43,7 @@ class MemoryStorage final : public Storage {
 // that cannot be done, or if another user could write to it.
 std::shared_ptr<Storage> open_shared_storage(const std::string& parent, const Address& source);
 
-// The same, or else memory and a finding that says why.
+// The same, or else memory and a finding that says why. An empty `parent` asks for memory.
 std::shared_ptr<Storage> open_storage(const std::string& parent, const Address& source,
                                       const std::function<void(const Finding&)>& warn);
 
