@@ -205,7 +205,12 @@ int run_serve(const Invocation& given) {
 Command paths_subcommand(std::string_view name, std::string_view summary,
                          int (*run)(const Invocation&), const Option& option = kJsonOption,
                          std::string_view operands = {}) {
-  return {name, summary, {option}, operands, /*takes_settings=*/true, run};
+  return {.name = name,
+          .summary = summary,
+          .options = {option},
+          .operands = operands,
+          .takes_settings = true,
+          .run = run};
 }
 
 }  // namespace
