@@ -20,6 +20,10 @@ from support.process import CommandFailed, Result, Word, run
 QEMU = "qemu-system-x86_64"
 TOOLS = (QEMU, "busybox", "cpio", "dropbearkey", "ip", "nsenter", "ssh", "tcpdump")
 BOOT_SECONDS = 300
+# Five-level paging and byte-wise string moves are slow to emulate.
+CPU = "max,la57=off,erms=off,fsrm=off"
+# QEMU 7.2 garbles the flags after a cmpxchg16b, which panics the kernel if an interrupt comes then.
+KERNEL_WITHOUT = "clearcpuid=cx16"
 
 
 def obstacle() -> str | None:
@@ -157,14 +161,8 @@ class Lab:
         machines = [self._power_on(guest, cpus, initramfs, live) for guest in self.guests]
         deadline = time.monotonic() + BOOT_SECONDS
         for guest, machine in zip(self.guests, machines):
-            first_try = True
             while "lab: ready" not in (console := guest.console.read_text(errors="replace")):
-                if first_try and "Kernel panic" in console:
-                    # Now and then QEMU 7.2 garbles the flags after a cmpxchg16b. Doing without
-                    # that instruction would slow the guests by a third.
-                    machine.wait()
-                    machine, first_try = self._power_on(guest, cpus, initramfs, live), False
-                elif machine.poll() is not None or time.monotonic() > deadline:
+                if machine.poll() is not None or time.monotonic() > deadline:
                     raise OSError(f"{guest.name} did not come up. Its console:\n{console}")
                 time.sleep(0.2)
         initramfs.unlink()
@@ -182,10 +180,10 @@ class Lab:
     ) -> subprocess.Popen[bytes]:
         options = "console=ttyS0 quiet panic=-1 mitigations=off net.ifnames=0 cryptomgr.notests"
         command: list[Word] = [
-            QEMU, "-accel", "tcg", "-cpu", "max", "-smp", cpus, "-m", "1536M",
+            QEMU, "-accel", "tcg", "-cpu", CPU, "-smp", cpus, "-m", "1536M",
             "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
             "-kernel", image.kernel_image(), "-initrd", initramfs,
-            "-append", f"{options} LAB_HOST={guest.name}",
+            "-append", f"{options} {KERNEL_WITHOUT} LAB_HOST={guest.name}",
             *_export(Path("/"), "root,readonly=on"),
         ]
         for tag, folder in enumerate(live):
