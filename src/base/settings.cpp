@@ -48,18 +48,16 @@ std::optional<double> parse_quantity(std::string_view value, std::initializer_li
   return std::nullopt;
 }
 
-std::size_t parse_size(std::string_view value) {
+std::optional<double> parse_bytes(std::string_view value) {
   constexpr double kK = 1024;
   constexpr double kM = kK * kK;
   constexpr double kG = kM * kK;
   // clang-format off
-  const auto size = parse_quantity(value, {{"", 1}, {"b", 1},
-                                           {"k", kK}, {"kb", kK}, {"kib", kK},
-                                           {"m", kM}, {"mb", kM}, {"mib", kM},
-                                           {"g", kG}, {"gb", kG}, {"gib", kG}}, 1024 * kG);
+  return parse_quantity(value, {{"", 1}, {"b", 1},
+                                {"k", kK}, {"kb", kK}, {"kib", kK},
+                                {"m", kM}, {"mb", kM}, {"mib", kM},
+                                {"g", kG}, {"gb", kG}, {"gib", kG}}, 1024 * kG);
   // clang-format on
-  if (!size) fail("expected a size of at most 1024G, such as 65536, 512K or 32M");
-  return static_cast<std::size_t>(*size);
 }
 
 std::chrono::milliseconds parse_time(std::string_view value) {
@@ -114,6 +112,17 @@ void parse_connect_method(Settings& settings, std::string_view value) {
   settings.connect = static_cast<ConnectMethod>(parse_choice(value, {"auto", "oob", "cm"}));
 }
 
+void parse_multicast(Settings& settings, std::string_view value) {
+  settings.multicast = static_cast<MulticastMode>(parse_choice(value, {"auto", "on", "off"}));
+}
+
+void parse_fan_out(Settings& settings, std::string_view value) {
+  constexpr int kMost = 65536;
+  const auto count = parse_integer(trim(value), 0, kMost);
+  if (!count || *count == 1) fail("expected 0, or a whole number from 2 to {}", kMost);
+  settings.fan_out = static_cast<int>(*count);
+}
+
 void parse_path_query(Settings& settings, std::string_view value) {
   settings.path_query = static_cast<PathQuery>(parse_choice(value, {"auto", "always", "never"}));
 }
@@ -138,7 +147,9 @@ void set_switch(Settings& settings, std::string_view value) {
 
 template <std::size_t Settings::*Field>
 void set_size(Settings& settings, std::string_view value) {
-  settings.*Field = parse_size(value);
+  const std::optional<std::size_t> size = parse_size(value);
+  if (!size) fail("expected a size of at most 1024G, such as 65536, 512K or 32M");
+  settings.*Field = *size;
 }
 
 template <std::string Settings::*Field>
@@ -175,6 +186,9 @@ constexpr std::array kSettings{
     Setting{"connect", "auto|oob|cm", "auto", kRanks,
             "How RDMA connections are made: by our own datagrams (oob), or by RDMA CM.",
             parse_connect_method},
+    Setting{"multicast", "auto|on|off", "auto", kRanks,
+            "Broadcast between hosts by RDMA multicast: where it pays, always, or never.",
+            parse_multicast},
     Setting{"outage-timeout", "TIME", "60", kRanks,
             "End the job when a rank has had no path to another for TIME: seconds, or 10m or 2h.",
             parse_outage_timeout},
@@ -217,9 +231,16 @@ constexpr std::array kSettings{
             set_time_limit<&Settings::timeout>},
     Setting{"ssh", "COMMAND", "ssh", kLauncher, "The command that reaches other hosts.",
             set_text<&Settings::ssh>},
+    Setting{"fan-out", "N", "64", kLauncher,
+            "Log in to at most N hosts, which log in to the others. 0 is no limit.", parse_fan_out},
 };
 
 }  // namespace
+
+std::optional<std::size_t> parse_size(std::string_view text) {
+  const std::optional<double> size = parse_bytes(text);
+  return size ? std::optional(static_cast<std::size_t>(*size)) : std::nullopt;
+}
 
 std::span<const Setting> all_settings() { return kSettings; }
 

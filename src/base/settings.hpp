@@ -20,6 +20,8 @@ enum class Binding { kAuto, kNone, kHwthread, kCore, kNuma, kPackage };
 
 enum class ConnectMethod { kAuto, kOob, kCm };
 
+enum class MulticastMode : std::uint8_t { kAuto, kOn, kOff };
+
 enum class PathQuery { kAuto, kAlways, kNever };
 
 struct Setting;
@@ -48,6 +50,7 @@ struct Settings {
 
   PathChoices path;
   ConnectMethod connect = ConnectMethod::kAuto;
+  MulticastMode multicast = MulticastMode::kAuto;
 
   // How long a job waits while no path leads to a peer.
   std::chrono::milliseconds outage_timeout = std::chrono::seconds(60);
@@ -73,6 +76,8 @@ struct Settings {
   bool tag_output = false;
   std::optional<std::chrono::milliseconds> timeout;
   std::string ssh = "ssh";
+  // The most hosts that one host logs in to. Zero is no limit.
+  int fan_out = 64;
 
   // Those that are in force, at most one for each setting.
   std::vector<SettingChoice> choices;
@@ -107,6 +112,9 @@ struct Setting {
   // `source` tells the user where a bad value came from: a flag, a variable, a file and line.
   void apply(Settings& settings, std::string_view value, std::string_view source) const;
 };
+
+// "65536", "512K", "1.5 GiB": up to 1024G.
+std::optional<std::size_t> parse_size(std::string_view text);
 
 std::span<const Setting> all_settings();
 const Setting* find_setting(std::string_view name);

@@ -45,8 +45,7 @@ class Agent : Pinned {
         events_(loop_, std::move(to_mpiexec)) {}
 
   void run() {
-    events_.write(
-        ByteWriter().put_raw(text_bytes(kGreeting)).put(bootstrap::kLaunchVersion).view());
+    events_.write(greeting());
     try {
       while (!over_) loop_.dispatch(kForever);
     } catch (const SpawnError& error) {
@@ -81,6 +80,7 @@ class Agent : Pinned {
 
   void obey(Order order, ByteReader reader) {
     switch (order) {
+      case Order::kIdentify: host_ = reader.get<int>(); return;
       case Order::kLaunch: return start_ranks(reader);
       case Order::kCards: return server().deliver_cards(reader.rest());
       case Order::kRelease: return server().release_barrier();
@@ -96,6 +96,8 @@ class Agent : Pinned {
         const int number = reader.get<int>();
         return stop(number, reader.get<Duration>());
       }
+      case Order::kBranch:
+      case Order::kForward: break;
     }
     fail("mpiexec sent an order that makes no sense");
   }
@@ -107,10 +109,9 @@ class Agent : Pinned {
 
   void start_ranks(ByteReader reader) {
     if (server_) fail("mpiexec sent a second job");
-    const int host = reader.get<int>();
     launch_ = Launch::unpack(reader.rest());
-    const RankCommands commands(launch_, host, sender_);
-    const RankServer& server = server_.emplace(loop_, launch_, host, sender_);
+    const RankCommands commands(launch_, host_, sender_);
+    const RankServer& server = server_.emplace(loop_, launch_, host_, sender_);
     const rlimit open_files = reserve_descriptors(commands.ranks().size());
     const Fd nothing = open_null_device();
     const std::vector<int>& ranks = commands.ranks();
@@ -206,6 +207,7 @@ class Agent : Pinned {
   Outlet events_;
   SendEvent sender_ = [this](Event event, ByteView payload) { send(event, payload); };
 
+  int host_ = 0;
   Launch launch_;
   std::optional<RankServer> server_;
   std::array<RankOutput, 2> outputs_{RankOutput(loop_, Stream::kOut, sender_),

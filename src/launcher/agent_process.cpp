@@ -68,7 +68,8 @@ AgentProcess start_local_agent(rlimit open_files) {
   return {spawn(command), duplicate(pair.ours.get()), std::move(pair.ours), {}};
 }
 
-AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host) {
+AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host,
+                                std::string_view role) {
   Environment environment = Environment::of_this_process();
   Command command;
   // Nothing else ever meets a shell or a command line: the job follows on standard input.
@@ -76,10 +77,10 @@ AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& ho
   if (host.slurm_node.empty()) {
     words.assign(ssh.begin(), ssh.end());
     words.push_back(host.user.empty() ? host.name : host.user + '@' + host.name);
-    words.push_back(fmt::format("{} {}", shell_quoted(own_executable().string()), kAgentArgument));
+    words.push_back(fmt::format("{} {}", shell_quoted(own_executable().string()), role));
   } else {
     words = srun_command(host.slurm_node);
-    words.insert(words.end(), {own_executable(), std::string(kAgentArgument)});
+    words.insert(words.end(), {own_executable(), std::string(role)});
     remove_srun_options(environment);
   }
   const auto path = find_program(words.front(), environment.search_path(), ".");

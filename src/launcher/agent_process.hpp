@@ -25,7 +25,9 @@ AgentProcess fork_local_agent();
 AgentProcess start_local_agent(rlimit open_files);
 
 // `ssh` is the user's command, in words. A node of our Slurm allocation is reached through srun.
-AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host);
+// `role` is kAgentArgument or kRelayArgument.
+AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host,
+                                std::string_view role);
 
 // Splits the value of --ssh at spaces, with quotes as in a shell, and keeps OpenSSH from waiting
 // for ever.

@@ -1,11 +1,16 @@
 #include "launcher/protocol.hpp"
 
+#include "bootstrap/agent_protocol.hpp"
 #include "bootstrap/question.hpp"
 
 namespace railmpi::launcher {
 
 using bootstrap::get_texts;
 using bootstrap::put_texts;
+
+Bytes greeting() {
+  return ByteWriter().put_raw(text_bytes(kGreeting)).put(bootstrap::kLaunchVersion).take();
+}
 
 Bytes Launch::pack() const {
   ByteWriter writer;

@@ -1,8 +1,8 @@
 // What mpiexec and the agent on each host say to each other, over one byte stream.
 //
-// Every message names the rank or the job that it is about, or else adds up across hosts, so an
-// agent could relay for others. Input and output flow within windows: a reader that stalls holds
-// the writer back, and never delays a message of another kind.
+// In a large job a relay stands between them, and wraps each message with the host that it is for
+// or from. Input and output flow within windows: a reader that stalls holds the writer back, and
+// never delays a message of another kind.
 #pragma once
 
 #include <cstdint>
@@ -17,11 +17,16 @@
 
 namespace railmpi::launcher {
 
-// The argument that makes mpiexec an agent.
+// The arguments that make mpiexec an agent, or a relay.
 inline constexpr std::string_view kAgentArgument = "--railmpi-agent";
+inline constexpr std::string_view kRelayArgument = "--railmpi-relay";
 
 // An agent begins with this and bootstrap::kLaunchVersion. What precedes it is a login shell's.
 inline constexpr std::string_view kGreeting = "\x01RailMPI agent\x02";
+
+Bytes greeting();
+
+inline constexpr int kEveryHost = -1;
 
 // The most bytes of one stream that are sent before the other side has taken any.
 inline constexpr std::size_t kWindow = 256 * kKiB;
@@ -30,7 +35,8 @@ enum class Stream : std::uint8_t { kOut, kErr };
 
 // From mpiexec.
 enum class Order : std::uint8_t {
-  kLaunch,       // host index, Launch
+  kIdentify,     // host index
+  kLaunch,       // Launch
   kCards,        // a Table of every rank's card, then every host's
   kRelease,      // the barrier is complete
   kInput,        // bytes for rank 0; none at the end
@@ -39,6 +45,9 @@ enum class Order : std::uint8_t {
   kSignal,       // number
   kStop,         // number, and the Duration after which whatever is left is killed
   kCallRoll,     // a number for the kRoll that answers it
+  // To a relay.
+  kBranch,   // Branch
+  kForward,  // host or kEveryHost, Order, its payload
 };
 
 // From an agent.
@@ -56,7 +65,11 @@ enum class Event : std::uint8_t {
   kExit,        // RankExit
   kFailure,     // exit status, line
   kRoll,        // its number, Report so far, then rank and RankStatus for each rank here
-  kDone,        // Report. The last message: no process is left.
+  // From a relay, whose kDone is empty.
+  kGreeted,    // one more agent has answered
+  kLost,       // line
+  kForwarded,  // host, Event, its payload
+  kDone,       // Report. The last message: no process is left.
 };
 
 using SendEvent = std::function<void(Event, ByteView)>;

@@ -1,10 +1,8 @@
 // mpiexec's side of one job: the first, or one that was spawned. Each has agents of its own.
 #pragma once
 
-#include <memory>
-
 #include "bootstrap/question.hpp"
-#include "launcher/agent_link.hpp"
+#include "launcher/agent_tree.hpp"
 #include "launcher/console.hpp"
 #include "launcher/job_plan.hpp"
 #include "launcher/verdict.hpp"
@@ -31,15 +29,19 @@ class RunningJob : Pinned {
   void send_input(ByteView chunk);
   void reply(int rank, std::uint64_t question, const bootstrap::Reply& reply);
   void acknowledge_output();
-  void broadcast(Order order, ByteView payload = {});
-  void process_ended(pid_t process, int wait_status);
+  void broadcast(Order order, ByteView payload = {}) { agents_.send(kEveryHost, order, payload); }
+  void process_ended(pid_t process, int wait_status) {
+    agents_.process_ended(process, wait_status);
+  }
   void stop(int number, Duration grace);
 
   bool is_launched() const { return launched_; }
   bool has_called_init() const { return round_ > 0; }
   // Its agent there has ranks to see to.
-  bool runs_on(int host) const { return launched_ && hosts_[host].link->is_working(); }
-  bool is_over() const;
+  bool runs_on(int host) const {
+    return launched_ && !hosts_[host].done && agents_.is_connected(host);
+  }
+  bool is_over() const { return agents_.is_over(); }
   int first_tag() const { return first_tag_; }
   // The job's number in its ranks' names.
   std::uint32_t number() const { return plan_.launch.job + static_cast<std::uint32_t>(round_); }
@@ -48,21 +50,18 @@ class RunningJob : Pinned {
 
  private:
   struct HostState {
-    std::unique_ptr<AgentLink> link;
+    bool done = false;
     // Output of each stream that the agent has not been told we took.
     std::array<std::uint64_t, 2> unacknowledged{};
   };
 
   int host_count() const { return static_cast<int>(hosts_.size()); }
-  void connect(int host, AgentProcess process);
-  void start_logins();
   void on_greeting();
   bool is_last_to_arrive();
   void on_event(int host, Event event, ByteReader reader);
   void add_cards(ByteReader reader);
-  void show_output(HostState& host, ByteReader reader);
-  void acknowledge_output(HostState& host);
-  void abandon_agents();
+  void show_output(int host, ByteReader reader);
+  void acknowledge_output(int host);
 
   EventLoop& loop_;
   Console& console_;
@@ -72,14 +71,17 @@ class RunningJob : Pinned {
   Listener listener_;
 
   std::vector<HostState> hosts_;
-  int next_login_ = 0;
-  int logins_ = 0;
   int arrivals_ = 0;
   int round_ = 0;
   std::vector<Bytes> cards_;
 
   Verdict verdict_{loop_, roster_, [this] { listener_.on_fault(); }};
-  Timer agent_deadline_{loop_, [this] { abandon_agents(); }};
+  AgentTree agents_{
+      loop_,
+      {[this] { on_greeting(); },
+       [this](int host, Event event, ByteReader reader) { on_event(host, event, reader); },
+       [this](const std::string& line) { verdict_.job_failed(kFailed, line); }}};
+  Timer agent_deadline_{loop_, [this] { agents_.abandon(); }};
   bool launched_ = false;
   bool stopping_ = false;
 };

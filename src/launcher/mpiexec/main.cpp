@@ -5,6 +5,7 @@
 #include "bootstrap/io.hpp"
 #include "launcher/agent.hpp"
 #include "launcher/coordinator.hpp"
+#include "launcher/relay.hpp"
 #include "launcher/stream.hpp"
 
 namespace railmpi::launcher {
@@ -28,6 +29,10 @@ int run(const std::vector<std::string>& arguments) {
     fill_standard_descriptors();
     if (arguments.size() == 1 && arguments.front() == kAgentArgument) {
       run_agent(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
+      return 0;
+    }
+    if (arguments.size() == 1 && arguments.front() == kRelayArgument) {
+      run_relay(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
       return 0;
     }
     const CommandLine line = parse_command_line(arguments, Settings::from_environment());
