@@ -37,27 +37,45 @@ ByteView bytes_of(const T& value) {
   return {reinterpret_cast<const std::byte*>(&value), sizeof value};
 }
 
+template <Plain T>
+MutableBytes room_of(T& value) {
+  return std::as_writable_bytes(std::span(&value, 1));
+}
+
 inline ByteView text_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
 
 inline std::string_view bytes_text(ByteView bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// memcpy without the call for the sizes of small messages. Either pointer may be null when `size`
-// is zero.
-[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from,
+inline constexpr std::size_t kLongestShortCopy = 32;
+
+// memcpy without the call. It does nothing, and says so, for more than kLongestShortCopy bytes.
+// Either pointer may be null when `size` is zero.
+[[gnu::always_inline]] inline bool copy_short(std::byte* to, const std::byte* from,
                                               std::size_t size) {
   const auto copy_both_ends = [&](std::size_t width) {
     std::memcpy(to, from, width);
     std::memcpy(to + size - width, from + size - width, width);
   };
-  if (size >= 8 && size <= 16) {
+  if (size >= 8 && size <= 16) [[likely]] {
     copy_both_ends(8);
-  } else if (size >= 4 && size < 8) {
+  } else if (size > kLongestShortCopy) {
+    return false;
+  } else if (size > 16) {
+    copy_both_ends(16);
+  } else if (size >= 4) {
     copy_both_ends(4);
   } else if (size != 0) {
-    std::memcpy(to, from, size);
+    copy_both_ends(1);
+    to[size / 2] = from[size / 2];
   }
+  return true;
+}
+
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from,
+                                              std::size_t size) {
+  if (!copy_short(to, from, size)) std::memcpy(to, from, size);
 }
 
 class ByteWriter {

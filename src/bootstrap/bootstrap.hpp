@@ -39,6 +39,9 @@ struct Job {
 
 enum class Carrier : std::uint8_t { kShm, kRdma, kTcp, kUcx };
 
+// As Traffic::to_host: the hosts of a multicast group.
+inline constexpr int kManyHosts = -1;
+
 // The payload that this rank sent to one host by one way.
 struct Traffic {
   Carrier carrier = Carrier::kShm;

@@ -24,12 +24,13 @@ std::string path_cell(std::string_view path, const std::optional<fabric::Service
   return fmt::format("{}, SL {}, class {}", cell(path), service->sl, service->traffic_class);
 }
 
-const std::string& host_name(Report::HostNames hosts, int host) {
+}  // namespace
+
+std::string Report::host_name(HostNames hosts, int host) {
+  if (host == kManyHosts) return "*";
   if (host < 0 || host >= std::ssize(hosts)) fail("the report names an unknown host, {}", host);
   return hosts[host];
 }
-
-}  // namespace
 
 std::string_view name_of(Carrier carrier) {
   constexpr std::array<std::string_view, kCarriers.size()> kNames{"shm", "rdma", "tcp", "ucx"};
@@ -84,7 +85,8 @@ void Report::add_packed(ByteView packed, const Renumber& renumber) {
     if (const auto job = reader.get<std::uint32_t>(); leaves_job) route.to_job = job;
     if (renumber) {
       route.from_host = renumber({}, route.from_host);
-      route.to_host = renumber(std::exchange(route.to_job, {}), route.to_host);
+      if (route.to_host != kManyHosts)
+        route.to_host = renumber(std::exchange(route.to_job, {}), route.to_host);
     }
     routes_[route].add(reader.get<Amount>());
   }
@@ -127,11 +129,12 @@ std::vector<TableRow> Report::rows_by_device() const {
   std::vector<TableRow> rows;
   for (const auto& [route, group] : groups) {
     if (rows.size() == kMostRows) break;
-    rows.push_back({std::string(name_of(route.carrier)), cell(route.device),
-                    path_cell(route.path, route.service), counted(group.senders.size(), "host"),
-                    counted(group.receivers.size(), "host"), size_text(group.amount.bytes),
-                    std::to_string(group.amount.messages), std::to_string(group.amount.outages),
-                    std::to_string(group.amount.replays)});
+    rows.push_back(
+        {std::string(name_of(route.carrier)), cell(route.device),
+         path_cell(route.path, route.service), counted(group.senders.size(), "host"),
+         group.receivers.contains(kManyHosts) ? "*" : counted(group.receivers.size(), "host"),
+         size_text(group.amount.bytes), std::to_string(group.amount.messages),
+         std::to_string(group.amount.outages), std::to_string(group.amount.replays)});
   }
   return rows;
 }

@@ -78,6 +78,7 @@ class Report {
     auto operator<=>(const Translation&) const = default;
   };
 
+  static std::string host_name(HostNames hosts, int host);
   Amount total(Carrier carrier) const;
   std::vector<TableRow> rows_by_pair(HostNames hosts) const;
   std::vector<TableRow> rows_by_device() const;

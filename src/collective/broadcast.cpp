@@ -1,4 +1,5 @@
 // Barrier and broadcast.
+#include "collective/multicast/multicast.hpp"
 #include "collective/planning.hpp"
 #include "collective/selection.hpp"
 
@@ -57,13 +58,44 @@ void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
   }
 }
 
-// Dissemination: after each round, a rank has heard of twice as many others.
+// Among one rank of each host.
+void broadcast_between_hosts(Schedule& schedule, Multicast* multicast, const Buffer& data,
+                             int root) {
+  if (multicast == nullptr || !multicast->take_turn()) return broadcast_flat(schedule, data, root);
+  const bool sends = schedule.rank() == root;
+  const Buffer packed = sends ? packed_data(schedule, data) : packed_room(schedule, data);
+  schedule.multicast(packed, root);
+  if (!sends) schedule.copy(packed, data);
+}
+
+// Dissemination: after each round, a rank has heard of `radix` times as many others.
 void barrier_flat(Schedule& schedule) {
   const int rank = schedule.rank();
   const int size = schedule.size();
-  for (int distance = 1; distance < size; distance *= 2) {
-    schedule.exchange(around(rank, distance, size), {}, around(rank, -distance, size), {});
+  const int radix = schedule.team().in_shared_memory ? kFanIn : 2;
+  for (int step = 1; step < size; step *= radix) {
+    for (int distance = step; distance < std::min(size, radix * step); distance += step) {
+      schedule.send(around(rank, distance, size), {});
+      schedule.receive(around(rank, -distance, size), {});
+    }
+    schedule.wait();
   }
+}
+
+void barrier_between_hosts(Schedule& schedule) {
+  Multicast* multicast = schedule.multicast_for(MulticastUse::kRelease, 0);
+  if (multicast == nullptr || !multicast->take_turn()) return barrier_flat(schedule);
+  const int rank = schedule.rank();
+  for (int step = 1; step < schedule.size(); step *= kFanIn) {
+    if (const int place = rank / step % kFanIn; place != 0) {
+      schedule.send(rank - place * step, {});
+      break;
+    }
+    const int end = std::min(rank + kFanIn * step, schedule.size());
+    for (int other = rank + step; other < end; other += step) schedule.receive(other, {});
+    schedule.wait();
+  }
+  schedule.multicast({}, 0);
 }
 
 void barrier_by_hosts(Schedule& schedule, const Hierarchy& hierarchy) {
@@ -74,7 +106,8 @@ void barrier_by_hosts(Schedule& schedule, const Hierarchy& hierarchy) {
     schedule.wait();
     if (tree.node() != 0) schedule.send(tree.parent(), {});
   });
-  if (host.own == host.root) schedule.among(hierarchy.leaders(0), [&] { barrier_flat(schedule); });
+  if (host.own == host.root)
+    schedule.among(hierarchy.leaders(0), [&] { barrier_between_hosts(schedule); });
   broadcast_among(schedule, host, {});
 }
 
@@ -86,10 +119,19 @@ void broadcast_among(Schedule& schedule, const Circle& circle, const Buffer& dat
 
 void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
   const Hierarchy* hierarchy = schedule.team().hierarchy;
-  if (hierarchy == nullptr) return broadcast_flat(schedule, data, root);
+  Multicast* multicast = schedule.multicast_for(MulticastUse::kBroadcast, data.size);
+  if (hierarchy == nullptr) return broadcast_between_hosts(schedule, multicast, data, root);
+  // Only a host's first rank is in the multicast group, so it may have to speak for the root.
+  const int speaker = multicast != nullptr ? hierarchy->first_rank_beside(root) : root;
   const Circle host = hierarchy->host(root);
-  if (host.own == host.root) broadcast_among(schedule, hierarchy->leaders(root), data);
-  broadcast_among(schedule, host, data);
+  const bool speaks_for_root = schedule.rank() == speaker && speaker != root;
+  if (speaks_for_root) broadcast_among(schedule, host, data);
+  if (hierarchy->host(speaker).root_rank == schedule.rank()) {
+    const Circle leaders = hierarchy->leaders(speaker);
+    schedule.among(leaders,
+                   [&] { broadcast_between_hosts(schedule, multicast, data, leaders.root); });
+  }
+  if (!speaks_for_root) broadcast_among(schedule, host, data);
 }
 
 void broadcast(Schedule& schedule, const Buffer& data, int root) {
@@ -109,7 +151,7 @@ void barrier(Schedule& schedule) {
   if (const Hierarchy* hierarchy = schedule.team().hierarchy) {
     barrier_by_hosts(schedule, *hierarchy);
   } else {
-    barrier_flat(schedule);
+    barrier_between_hosts(schedule);
   }
   if (!schedule.team().inter()) return;
   if (schedule.rank() == 0) schedule.exchange(0, {}, 0, {}, Side::kRemote);

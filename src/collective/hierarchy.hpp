@@ -35,6 +35,9 @@ class Hierarchy {
   // Whether each host's ranks are consecutive, so that reducing by hosts keeps their order.
   bool in_order() const { return in_order_; }
 
+  int hosts() const { return static_cast<int>(first_ranks_.size()); }
+  int first_rank_beside(int rank) const { return first_ranks_[number_of_host(rank)]; }
+
   // The ranks on this host. The circle's root is their leader.
   Circle host(int root) const;
   // Only for a leader.

@@ -75,6 +75,10 @@ class BinomialTree {
   int node_;
 };
 
+// How many ranks' short messages meet in one step, where hops matter more than messages: in shared
+// memory, and before a release by multicast.
+inline constexpr int kFanIn = 8;
+
 void broadcast_locally(Schedule&, const Buffer& data, int root);
 // From the circle's root.
 void broadcast_among(Schedule&, const Circle&, const Buffer& data);

@@ -3,6 +3,7 @@
 // reproducible and agree to the bit.
 #include <array>
 
+#include "collective/multicast/multicast.hpp"
 #include "collective/planning.hpp"
 #include "collective/selection.hpp"
 
@@ -162,6 +163,52 @@ Buffer reduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, std:
   return reduce_rabenseifner(schedule, in, out, unit, root);
 }
 
+// Receives the values of the other corners that differ from ours only in the digit of `step`, and
+// combines them all in the order of recursive doubling. So the choice between them changes no bit.
+void absorb_many(Schedule& schedule, const Hypercube& cube, int step, const Buffer& ours,
+                 const Buffer& out) {
+  const int count = std::min(kFanIn, cube.corners() / step);
+  const int place = cube.corner() / step % kFanIn;
+  std::array<Buffer, kFanIn> values;
+  for (int i = 0; i < count; ++i) {
+    values[i] = i == place ? ours : schedule.scratch(ours.size);
+    if (i != place) schedule.receive(cube.neighbour((i ^ place) * step), values[i]);
+  }
+  schedule.wait();
+  for (int width = 1; width < count; width *= 2) {
+    for (int i = 0; i < count; i += 2 * width) {
+      const Buffer result = 2 * width == count ? out : values[i == place ? i + width : i];
+      schedule.combine(values[i], values[i + width], result);
+      values[i] = result;
+    }
+  }
+}
+
+// To rank 0.
+void reduce_in_few_hops(Schedule& schedule, const Buffer& in, const Buffer& out) {
+  const Hypercube cube(schedule, 0);
+  if (cube.sits_out()) return schedule.send(cube.twin(), in);
+  Partial partial(schedule, in, out);
+  if (cube.paired()) partial.absorb(cube.twin());
+  Buffer value = partial.value();
+  for (int step = 1; step < cube.corners(); step *= kFanIn) {
+    if (const int place = cube.corner() / step % kFanIn; place != 0) {
+      return schedule.send(cube.neighbour(place * step), value);
+    }
+    absorb_many(schedule, cube, step, std::exchange(value, out), out);
+  }
+}
+
+void allreduce_in_few_hops(Schedule& schedule, const Hypercube& cube, Buffer value,
+                           const Buffer& out) {
+  for (int step = 1; step < cube.corners(); step *= kFanIn) {
+    for (int other = step; other < std::min(cube.corners(), kFanIn * step); other += step) {
+      schedule.send(cube.neighbour(other), value);
+    }
+    absorb_many(schedule, cube, step, std::exchange(value, out), out);
+  }
+}
+
 Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
   const Hypercube cube(schedule, 0);
   if (cube.sits_out()) {
@@ -178,6 +225,8 @@ Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, s
     halve(schedule, cube, partial, out, unit, [&](int bit, const Halving& round) {
       schedule.exchange(cube.neighbour(bit), round.kept, cube.neighbour(bit), round.given);
     });
+  } else if (cube.corners() > 2 && exchanges_with_many(schedule.team(), in.size)) {
+    allreduce_in_few_hops(schedule, cube, partial.value(), out);
   } else {
     for (int bit = 1; bit < cube.corners(); bit *= 2) {
       schedule.send(cube.neighbour(bit), partial.value());
@@ -185,7 +234,18 @@ Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, s
     }
   }
   if (cube.paired()) schedule.send(cube.twin(), out);
-  return partial.value();
+  return cube.corners() == 1 ? in : out;
+}
+
+// Among one rank of each host.
+Buffer allreduce_between_hosts(Schedule& schedule, const Buffer& in, const Buffer& out,
+                               std::size_t unit) {
+  Multicast* multicast = schedule.multicast_for(MulticastUse::kRelease, in.size);
+  if (multicast == nullptr || !multicast->take_turn())
+    return allreduce_flat(schedule, in, out, unit);
+  reduce_in_few_hops(schedule, in, out);
+  schedule.multicast(out, 0);
+  return out;
 }
 
 // Null if the reduction is to be flat.
@@ -238,12 +298,14 @@ Buffer reduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out, s
 
 Buffer allreduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out,
                          std::size_t unit) {
+  if (schedule.team().hierarchy == nullptr) return allreduce_between_hosts(schedule, in, out, unit);
   const Hierarchy* hierarchy = hierarchy_for(schedule, in);
   if (hierarchy == nullptr) return allreduce_flat(schedule, in, out, unit);
   const Circle host = hierarchy->host(0);
   const Buffer partial = reduce_among(schedule, host, in, out, unit);
   if (host.own == host.root) {
-    schedule.among(hierarchy->leaders(0), [&] { allreduce_flat(schedule, partial, out, unit); });
+    schedule.among(hierarchy->leaders(0),
+                   [&] { allreduce_between_hosts(schedule, partial, out, unit); });
   }
   broadcast_among(schedule, host, out);
   return out;

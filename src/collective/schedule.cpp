@@ -3,14 +3,27 @@
 #include <algorithm>
 #include <bit>
 
+#include "collective/multicast/multicast.hpp"
 #include "engine/engine.hpp"
 
 namespace railmpi::collective {
+
+void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected) {
+  fail(sent > expected ? ErrorClass::kTruncate : ErrorClass::kCount,
+       "the ranks' counts or datatypes disagree: rank {} sent {} bytes where {} were expected",
+       sender, sent, expected);
+}
 
 void Schedule::clear() {
   steps_.clear();
   scratch_.recycle();
   window_ = kWindow;
+}
+
+// Its step waits, and its bursts are numbered in one order.
+Multicast* Schedule::suitable_multicast(MulticastUse use, std::size_t size) const {
+  const bool suits = manner_ == Manner::kBlocking && team_->multicast->suits(use, size);
+  return suits ? team_->multicast : nullptr;
 }
 
 void Schedule::make_room_for_transfers() {
@@ -19,6 +32,7 @@ void Schedule::make_room_for_transfers() {
 
 void Schedule::start() {
   next_step_ = started_ = finished_ = 0;
+  has_combined_ = false;
   mismatch_.reset();
 }
 
@@ -33,10 +47,7 @@ void Schedule::check() const {
   if (!mismatch_) [[likely]] {
     return;
   }
-  const auto [sender, sent, expected] = *mismatch_;
-  fail(sent > expected ? ErrorClass::kTruncate : ErrorClass::kCount,
-       "the ranks' counts or datatypes disagree: rank {} sent {} bytes where {} were expected",
-       sender, sent, expected);
+  fail_for_mismatch(mismatch_->sender, mismatch_->sent, mismatch_->expected);
 }
 
 void Schedule::run() {
@@ -65,6 +76,10 @@ bool Schedule::perform(const Step& step) {
       break;
     case Action::kCombine:
       reduction_.combine(step.from.base, step.right, step.to.base, step.to.size);
+      has_combined_ = true;
+      break;
+    case Action::kMulticast:
+      check_size(step, team_->multicast->broadcast({step.to.base, step.to.size}, step.rank));
       break;
   }
   return true;
@@ -75,7 +90,8 @@ void Schedule::start_send(const Step& step) {
   const engine::PeerId peer = group[step.rank];
   const engine::Envelope envelope{team_->context, team_->rank, tag(step.side)};
   if (!team_->engine->try_send(peer, envelope, step.from)) {
-    team_->engine->send(track(step), peer, envelope, step.from);
+    team_->engine->send(track(step), peer, envelope, step.from, engine::SendMode::kStandard,
+                        {.awaited = manner_ == Manner::kBlocking, .fresh = has_combined_});
   }
 }
 
@@ -100,7 +116,8 @@ bool Schedule::drain_to(std::size_t in_flight) {
 }
 
 void Schedule::check_size(const Step& step, std::size_t sent) {
-  const bool fits = step.action == Action::kReceive ? sent == step.to.size : sent <= step.to.size;
+  const bool must_fill = step.action == Action::kReceive || step.action == Action::kMulticast;
+  const bool fits = must_fill ? sent == step.to.size : sent <= step.to.size;
   if (!fits && !mismatch_) [[unlikely]] {
     mismatch_ = {step.rank, sent, step.to.size};
   }

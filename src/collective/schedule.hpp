@@ -10,6 +10,7 @@
 #include "base/pinned.hpp"
 #include "collective/hierarchy.hpp"
 #include "collective/scratch.hpp"
+#include "collective/selection.hpp"
 #include "collective/team.hpp"
 #include "datatype/reduction.hpp"
 #include "engine/request.hpp"
@@ -19,7 +20,15 @@ namespace railmpi::collective {
 // Which group of an intercommunicator a rank belongs to.
 enum class Side : std::uint8_t { kLocal, kRemote };
 
-enum class Action : std::uint8_t { kSend, kReceive, kReceiveAtMost, kWait, kCopy, kCombine };
+enum class Action : std::uint8_t {
+  kSend,
+  kReceive,
+  kReceiveAtMost,
+  kWait,
+  kCopy,
+  kCombine,
+  kMulticast
+};
 
 struct Step {
   Action action;
@@ -30,6 +39,8 @@ struct Step {
   // The second operand of kCombine.
   const std::byte* right = nullptr;
 };
+
+[[noreturn, gnu::cold]] void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected);
 
 // Steps start in order, and a transfer does not hold up the steps after it until wait(). Transfers
 // between two ranks match in the order in which each planned them. The team, and the buffers and
@@ -46,6 +57,7 @@ class Schedule : Pinned {
   template <typename Plan>
   void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking) {
     team_ = &team;
+    manner_ = manner;
     add_steps(*this);
     if (transfers_.size() < std::min(window_, steps_.size())) [[unlikely]] {
       make_room_for_transfers();
@@ -94,6 +106,15 @@ class Schedule : Pinned {
     if (same || from.size == 0) return;
     steps_.push_back({Action::kCopy, Side::kLocal, team_->rank, from, to});
   }
+  // The team's multicast, if this collective is one that it suits.
+  Multicast* multicast_for(MulticastUse use, std::size_t size) const {
+    return team_->multicast == nullptr ? nullptr : suitable_multicast(use, size);
+  }
+  // Of contiguous data, among the first rank of each host. It waits for all transfers so far.
+  void multicast(const Buffer& data, int root) {
+    wait();
+    steps_.push_back({Action::kMulticast, Side::kLocal, in_team(root), {}, data});
+  }
   // Sets the operation of combine(), whose buffers are contiguous and of one size.
   void reduce_with(const datatype::Reduction& reduction) { reduction_ = reduction; }
   bool commutative() const { return reduction_.commutative(); }
@@ -125,6 +146,7 @@ class Schedule : Pinned {
   };
 
   int in_team(int rank) const { return circle_ == nullptr ? rank : (*circle_)[rank]; }
+  Multicast* suitable_multicast(MulticastUse, std::size_t size) const;
   void make_room_for_transfers();
   Transfer& transfer(std::size_t number) { return transfers_[number & (transfers_.size() - 1)]; }
   bool perform(const Step&);
@@ -137,6 +159,7 @@ class Schedule : Pinned {
 
   const Team* team_ = nullptr;
   const Circle* circle_ = nullptr;
+  Manner manner_ = Manner::kBlocking;
   // Tells it from the team's other collectives.
   std::uint32_t serial_ = 0;
   std::size_t window_ = kWindow;
@@ -147,6 +170,7 @@ class Schedule : Pinned {
   std::size_t next_step_ = 0;
   std::size_t started_ = 0;
   std::size_t finished_ = 0;
+  bool has_combined_ = false;
   std::optional<Mismatch> mismatch_;
   // A ring, whose size is a power of two.
   std::vector<Transfer> transfers_;

@@ -4,6 +4,7 @@
 
 #include "base/bytes.hpp"
 #include "collective/hierarchy.hpp"
+#include "collective/team.hpp"
 
 namespace railmpi::collective {
 namespace {
@@ -56,6 +57,20 @@ Algorithm choose(Collective collective, std::size_t size, int ranks) {
 bool reduces_by_hosts(const Hierarchy& hierarchy, std::size_t size, bool commutative) {
   constexpr std::size_t kLong = 64 * kKiB;
   return hierarchy.in_order() ? size < kLong : commutative;
+}
+
+bool exchanges_with_many(const Team& team, std::size_t size) {
+  return team.in_shared_memory && size <= 256;
+}
+
+// Multicast takes two hops, with the acknowledgement, where a tree takes log2(hosts). Before a
+// release come log8(hosts) more. Its bytes are copied at both ends and use one rail, so long
+// messages are better off scattered.
+bool multicasts(MulticastMode mode, MulticastUse use, std::size_t size, int hosts) {
+  const bool forced = mode == MulticastMode::kOn;
+  if (!forced && mode != MulticastMode::kAuto) return false;
+  if (use == MulticastUse::kRelease) return size <= kKiB && (forced || hosts >= 32);
+  return forced || (size <= 64 * kKiB && hosts >= 8);
 }
 
 }  // namespace railmpi::collective

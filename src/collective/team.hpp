@@ -13,6 +13,7 @@ class Engine;
 namespace railmpi::collective {
 
 class Hierarchy;
+class Multicast;
 
 enum class Manner : std::uint8_t { kBlocking, kNonblocking, kPersistent };
 inline constexpr std::uint32_t kManners = 3;
@@ -32,6 +33,9 @@ struct Team {
   std::array<std::uint32_t, kManners> sequence{};
   // Of the local group, if it has one.
   const Hierarchy* hierarchy = nullptr;
+  Multicast* multicast = nullptr;
+  // All of the local group is, where another message costs little and another hop much.
+  bool in_shared_memory = false;
 
   bool inter() const { return remote != nullptr; }
   int size() const { return local->size(); }

@@ -3,3 +3,5 @@ railmpi_layer(datatype railmpi_base)
 # Only Highway's headers are used: libhwy.so calibrates a timer for 5 ms when it is loaded.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 target_include_directories(railmpi_datatype SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+# Each includes itself once for every instruction set.
+set_source_files_properties(vector_copy.cpp vector_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

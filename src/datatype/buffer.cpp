@@ -7,11 +7,14 @@
 #include <type_traits>
 
 #include "datatype/layout.hpp"
+#include "datatype/vector_copy.hpp"
 
 namespace railmpi::datatype {
 namespace {
 
 enum class Direction { kGather, kScatter };
+
+constexpr Count kFewestForVectors = 32;
 
 // Moves data between the program's memory and a packed fragment. Each function takes the place in
 // the fragment and returns the place after what it moved.
@@ -97,6 +100,14 @@ class Mover {
 
   template <std::size_t Width>
   static Packed fixed_runs(std::byte* at, Count count, Displacement stride, Packed packed) {
+    if constexpr (Way == Direction::kGather && Width <= 8) {
+      if (stride == 2 * Width && count >= kFewestForVectors) {
+        const auto done = static_cast<Count>(gather_alternate(packed, at, Width, count));
+        at = displaced(at, done * stride);
+        packed += done * Width;
+        count -= done;
+      }
+    }
 #pragma GCC unroll 4
     for (; count != 0; --count, at = displaced(at, stride), packed += Width) {
       if constexpr (Way == Direction::kGather) {
@@ -110,6 +121,12 @@ class Mover {
 };
 
 }  // namespace
+
+void copy_long(std::byte* to, const std::byte* from, std::size_t size) {
+  // Beyond any frame, memcpy knows best how to treat the caches.
+  if (size >= 2 * kKiB && size <= 128 * kKiB) return copy_frame(to, from, size);
+  std::memcpy(to, from, size);
+}
 
 void gather(const Layout& layout, const std::byte* base, std::size_t offset, MutableBytes packed) {
   if (packed.empty()) return;

@@ -14,6 +14,8 @@ class Layout;
 void gather(const Layout& layout, const std::byte* base, std::size_t offset, MutableBytes packed);
 void scatter(const Layout& layout, std::byte* base, std::size_t offset, ByteView packed);
 
+void copy_long(std::byte* to, const std::byte* from, std::size_t size);
+
 // Owns nothing: whoever starts an operation keeps the layout alive until it completes.
 struct Buffer {
   std::byte* base = nullptr;
@@ -27,14 +29,16 @@ struct Buffer {
 
   void pack(std::size_t offset, MutableBytes packed) const {
     if (contiguous()) [[likely]] {
-      copy_bytes(packed.data(), base + offset, packed.size());
+      if (!copy_short(packed.data(), base + offset, packed.size()))
+        copy_long(packed.data(), base + offset, packed.size());
     } else {
       gather(*layout, base, offset, packed);
     }
   }
   void unpack(std::size_t offset, ByteView packed) const {
     if (contiguous()) [[likely]] {
-      copy_bytes(base + offset, packed.data(), packed.size());
+      if (!copy_short(base + offset, packed.data(), packed.size()))
+        copy_long(base + offset, packed.data(), packed.size());
     } else {
       scatter(*layout, base, offset, packed);
     }

@@ -1,21 +1,9 @@
-// The common reductions in vector instructions. Highway compiles this file once for the baseline of
-// the architecture and, on x86-64, once for AVX2; wider vectors would only wait for memory.
+// The common reductions in vector instructions.
 #include <cstdint>
 
 #include "datatype/elementwise.hpp"
 #include "datatype/kernels.hpp"
-
-#ifndef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
-// With these, AVX2 itself is all that the processor needs, and nothing refers to libhwy.
-#define HWY_DISABLE_PCLMUL_AES
-#define HWY_DISABLE_BMI2_FMA
-#define HWY_DISABLE_F16C
-#define HWY_IS_DEBUG_BUILD 0
-#ifndef __x86_64__
-#define HWY_COMPILE_ONLY_STATIC
-#endif
-#endif
+#include "datatype/vector_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "datatype/vector_kernels.cpp"
@@ -102,10 +90,7 @@ HWY_AFTER_NAMESPACE();
 namespace railmpi::datatype {
 
 Kernel find_vector_kernel(Operation operation, Scalar scalar) {
-#if HWY_TARGETS & HWY_AVX2
-  if (__builtin_cpu_supports("avx2")) return N_AVX2::find(operation, scalar);
-#endif
-  return HWY_STATIC_DISPATCH(find)(operation, scalar);
+  return RAILMPI_BEST(find)(operation, scalar);
 }
 
 }  // namespace railmpi::datatype

@@ -24,11 +24,22 @@ void Engine::drain_shared_memory() {
   });
 }
 
+// A short message for a lone receive is delivered with no call.
 void Engine::on_frame(Peer& peer, ByteView frame) {
-  if (finished_) [[unlikely]] {
-    return;
+  const std::size_t size = frame.size() - sizeof(wire::Eager);
+  if (size > kLongestShortCopy || finished_) return on_any_frame(peer, frame);
+  wire::Eager header;
+  std::memcpy(&header, frame.data(), sizeof header);
+  Request* receive = matcher_.first_if_it_matches(header.envelope);
+  if (header.kind != wire::Kind::kEager || receive == nullptr ||
+      !receive->try_complete_plainly(header.envelope, {frame.data() + sizeof header, size})) {
+    return on_any_frame(peer, frame);
   }
-  if (!try_match_eager(frame)) handle(peer, frame);
+  matcher_.withdraw_first();
+}
+
+void Engine::on_any_frame(Peer& peer, ByteView frame) {
+  if (!finished_ && !try_match_eager(frame)) handle(peer, frame);
 }
 
 void Engine::on_read_done(Peer& peer, std::uint64_t token) {
@@ -47,8 +58,10 @@ void Engine::handle(Peer& peer, ByteView frame) {
     }
     case wire::Kind::kFragment: {
       const auto fragment = reader.get<wire::Fragment>();
+      if (!peer.channel) reader.get_raw(kCacheLine - sizeof fragment);
       return incoming_.on_fragment(peer, fragment, reader.rest());
     }
+    case wire::Kind::kBundle: return on_bundle(peer, reader);
     case wire::Kind::kAnnounce: on_announce(peer, frame); break;
     case wire::Kind::kPull: outgoing_.on_pull(peer, reader.get<wire::Pull>()); break;
     case wire::Kind::kWritten: incoming_.on_written(peer, reader.get<wire::Written>()); break;
@@ -70,6 +83,17 @@ void Engine::handle(Peer& peer, ByteView frame) {
            static_cast<std::uint32_t>(kind));
   }
   flush(peer);
+}
+
+void Engine::on_bundle(Peer& peer, ByteReader reader) {
+  reader.get<wire::Bundle>();
+  while (!reader.rest().empty()) {
+    const ByteView frame = reader.get_sized();
+    if (ByteReader(frame).get<wire::Kind>() != wire::Kind::kEager) {
+      fail(ErrorClass::kIntern, "rank {} bundled a frame that is no message", peer.id);
+    }
+    if (!try_match_eager(frame)) handle(peer, frame);
+  }
 }
 
 void Engine::on_announce(Peer& peer, ByteView frame) {

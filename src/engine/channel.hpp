@@ -4,7 +4,7 @@
 // acknowledgement is also the credit for another frame, and rides on a reply when there is one.
 //
 // Frames go by one link, the lead, which keeps their order. Only fragments, which need none, are
-// spread over several, the lanes. A new lead starts again from the oldest frame that is held, and
+// spread over several, the lanes. A new lead starts again from the oldest unacknowledged frame, and
 // the receiver drops what it has had. docs/reliability.md has the whole protocol.
 #pragma once
 
@@ -51,6 +51,8 @@ class Channels : Pinned {
   SlotPool& slots() { return slots_; }
   bool stalled() const { return !stalled_.empty(); }
   bool retry();
+  // Gives back the slots that the last poll found acknowledged.
+  void catch_up();
 
  private:
   friend class Channel;
@@ -61,6 +63,7 @@ class Channels : Pinned {
   EventLoop& loop_;
   ChannelEvents& events_;
   SlotPool slots_;
+  Channel* lagging_ = nullptr;
   List<Channel, Stalled> stalled_;
   // Those that sent frames since they last asked for an acknowledgement.
   List<Channel, Unasked> unasked_;
@@ -88,6 +91,24 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
     return slot->frame() + sizeof(Header);
   }
   void commit();
+  // Both at once, for a frame that fits the smallest slot. It may decline though reserve() would
+  // not. The frame leaves before the books are kept.
+  template <typename Build>
+  [[gnu::always_inline]] bool try_send_small(std::size_t size, Build&& build) {
+    Slot* slot = shared_.slots_.next_small(holdings_);
+    if (slot == nullptr || built_ - released_ == transport::kWindow || first_unposted_ != nullptr ||
+        connection_ == nullptr) [[unlikely]] {
+      return false;
+    }
+    const Header header{built_, received_};
+    std::memcpy(slot->frame(), &header, sizeof header);
+    build(slot->frame() + sizeof header);
+    if (!connection_->post({slot->frame(), sizeof header + size})) [[unlikely]] {
+      return false;
+    }
+    enter_small(size);
+    return true;
+  }
   // Its data are entered in the tally of the link that takes it.
   void commit_fragment();
   // Says whether the peer has acknowledged every frame, and asks it to if not.
@@ -148,6 +169,8 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
 
   // channel_send.cpp
   Slot& seal();
+  void count_newest();
+  void enter_small(std::size_t size);
   std::uint32_t acknowledge();
   void flush();
   bool post_waiting();
@@ -157,10 +180,12 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   bool post_signal(Link& link, Signal signal, ByteView argument = {});
 
   // channel_receive.cpp
-  void on_frame(Link& link, ByteView frame);
+  bool try_admit_quickly(ByteView frame);
+  [[gnu::noinline]] void on_frame(Link& link, ByteView frame);
   bool admit_out_of_turn(std::uint32_t sequence);
   void on_signal(Link& link, Signal signal, ByteReader argument);
   void on_echo(Link& link, Mark mark);
+  void release_unless_holding();
   void release_slots();
 
   // channel_links.cpp
@@ -187,7 +212,7 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   std::size_t held_bytes_ = 0;
   std::uint32_t built_ = 0;
   std::uint32_t acknowledged_ = 0;
-  // Behind acknowledged_ only while holding_.
+  // Behind acknowledged_ only while holding_, or lagging.
   std::uint32_t released_ = 0;
 
   std::uint32_t received_ = 0;
@@ -217,5 +242,9 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   std::uint64_t booked_bytes_ = 0;
   std::uint64_t booked_messages_ = 0;
 };
+
+inline void Channels::catch_up() {
+  if (lagging_ != nullptr) std::exchange(lagging_, nullptr)->release_unless_holding();
+}
 
 }  // namespace railmpi::engine

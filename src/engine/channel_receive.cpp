@@ -3,13 +3,11 @@
 
 namespace railmpi::engine {
 
-[[gnu::always_inline]] inline void Channel::on_frame(Link& link, ByteView frame) {
+void Channel::on_frame(Link& link, ByteView frame) {
   ByteReader reader(frame);
   const auto header = reader.get<Header>();
-  if (distance(header.acknowledged, acknowledged_) > 0) {
-    acknowledged_ = header.acknowledged;
-    if (!holding_) release_slots();
-  }
+  if (distance(header.acknowledged, acknowledged_) > 0) acknowledged_ = header.acknowledged;
+  release_unless_holding();
   if (frame.size() <= transport::kBareFrameSize) {
     return on_signal(link, static_cast<Signal>(header.sequence), reader);
   }
@@ -26,8 +24,32 @@ namespace railmpi::engine {
   flush();
 }
 
+// The usual frame is the next in turn, and calls for no answer. The slots that it acknowledges are
+// given back at the next poll, when the program has had its message.
+[[gnu::always_inline]] inline bool Channel::try_admit_quickly(ByteView frame) {
+  if (frame.size() <= transport::kBareFrameSize) return false;
+  const auto header = ByteReader(frame).get<Header>();
+  const std::size_t unreported = unreported_bytes_ + frame.size();
+  if (header.sequence != received_ || has_early_frames_ || shared_.lagging_ != nullptr ||
+      earns_acknowledgement(received_ + 1 - reported_, unreported)) {
+    return false;
+  }
+  ++received_;
+  unreported_bytes_ = unreported;
+  if (distance(header.acknowledged, acknowledged_) > 0) {
+    acknowledged_ = header.acknowledged;
+    shared_.lagging_ = this;
+  }
+  return true;
+}
+
 void Link::on_frame(transport::Connection& /*from*/, ByteView frame) {
-  channel_.on_frame(*this, frame);
+  if (!channel_.try_admit_quickly(frame)) return channel_.on_frame(*this, frame);
+  channel_.shared_.events_.on_frame(channel_.peer_, frame.subspan(sizeof(Channel::Header)));
+}
+
+void Channel::release_unless_holding() {
+  if (!holding_) release_slots();
 }
 
 void Link::on_read_done(std::uint64_t token) {
@@ -35,7 +57,7 @@ void Link::on_read_done(std::uint64_t token) {
 }
 
 // False for a repeat. Any other frame is handled at once: only fragments can be missing before it,
-// because each link that leads is given all the frames that are held, in order.
+// because each link that leads is given all the unacknowledged frames, in order.
 bool Channel::admit_out_of_turn(std::uint32_t sequence) {
   const std::int32_t ahead = distance(sequence, received_);
   if (std::cmp_greater_equal(ahead, transport::kWindow)) {

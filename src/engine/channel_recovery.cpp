@@ -44,10 +44,15 @@ void Channel::change_lead(Link& lead) {
 
 // `cause` is the tally of the lost link, if there is one.
 void Channel::replay(Tally* cause) {
-  for (Slot* slot = oldest_; cause != nullptr && slot != first_unposted_; slot = slot->next) {
+  // What is acknowledged is held but not sent again, so that short-lived links still get through
+  // it.
+  Slot* first = oldest_;
+  for (std::uint32_t i = released_; i != acknowledged_ && first != first_unposted_; ++i)
+    first = first->next;
+  for (Slot* slot = first; cause != nullptr && slot != first_unposted_; slot = slot->next) {
     ++cause->replays;
   }
-  first_unposted_ = oldest_;
+  first_unposted_ = first;
   for (Link& link : links_) {
     if (link.has_fragments_under_way()) hold_slots_for(link);
   }

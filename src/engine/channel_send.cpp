@@ -1,4 +1,6 @@
 // Frames and signals leave.
+#include <algorithm>
+
 #include "engine/channel.hpp"
 #include "engine/wire.hpp"
 
@@ -32,13 +34,23 @@ void Channels::recall_slots() {
   });
 }
 
-[[gnu::always_inline]] inline Slot& Channel::seal() {
-  Slot& slot = *newest_;
-  const Header header{built_++, acknowledge()};
-  std::memcpy(slot.frame(), &header, sizeof header);
-  held_bytes_ += slot.frame_size;
+[[gnu::always_inline]] inline void Channel::count_newest() {
+  ++built_;
+  acknowledge();
+  held_bytes_ += newest_->frame_size;
   if (!ListNode<Unasked>::linked()) shared_.unasked_.push_back(*this);
-  return slot;
+}
+
+[[gnu::always_inline]] inline Slot& Channel::seal() {
+  const Header header{built_, received_};
+  std::memcpy(newest_->frame(), &header, sizeof header);
+  count_newest();
+  return *newest_;
+}
+
+void Channel::enter_small(std::size_t size) {
+  reserve(size);
+  count_newest();
 }
 
 void Channel::commit() {
@@ -145,7 +157,7 @@ bool Channel::post_signal(Link& link, Signal signal, ByteView argument) {
   std::array<std::byte, transport::kBareFrameSize> frame{};
   const Header header{static_cast<std::uint32_t>(signal), received_};
   std::memcpy(frame.data(), &header, sizeof header);
-  copy_bytes(&frame[sizeof header], argument.data(), argument.size());
+  std::ranges::copy(argument, &frame[sizeof header]);
   if (!link.connection.post({frame.data(), sizeof header + argument.size()})) return false;
   acknowledge();
   return true;

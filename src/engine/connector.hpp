@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "engine/groups.hpp"
 #include "engine/peer_table.hpp"
 #include "engine/rail_set.hpp"
 
@@ -42,6 +43,7 @@ class Connector final : Pinned, private transport::Listener {
 
   // The networks that have had a connection.
   const std::vector<transport::Network*>& active() const { return networks_.active(); }
+  Groups& groups() { return groups_; }
 
  private:
   void open_networks(const fabric::Inventory& inventory);
@@ -66,6 +68,7 @@ class Connector final : Pinned, private transport::Listener {
   std::set<PeerId> watched_;
   std::set<PeerId> departed_;
   Networks networks_;
+  Groups groups_{bootstrap_, settings_, routes_, networks_};
   RailSet::Shared shared_;
   std::map<PeerId, RailSet> rail_sets_;
 };

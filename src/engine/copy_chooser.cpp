@@ -5,33 +5,42 @@
 namespace railmpi::engine {
 namespace {
 
-// The first message of a trial finds the caches as the other way left them.
-constexpr int kTrialLength = 2;
-// Interruptions only ever add time, so an estimate falls at once but rises by this at most.
-constexpr float kSteepestRise = 1.25F;
+constexpr int kTrialLength = 3;
+// An estimate is the mean of about this many messages.
+constexpr std::uint8_t kLongestMemory = 8;
+// Interruptions only ever add time, so a longer one counts as this many times the estimate.
+constexpr float kSteepestRise = 1.5F;
 
 }  // namespace
 
-CopyChooser::SizeClass& CopyChooser::class_of(std::size_t size) {
-  const std::size_t halvings = std::bit_width(kLargest / size) - 1;
-  return classes_[std::min(halvings, classes_.size() - 1)];
+CopyChooser::Kind& CopyChooser::kind_of(Load load) {
+  if (kinds_.empty()) kinds_.resize(2 * kSizeClasses);
+  const std::size_t halvings = std::bit_width(kLargest / load.size) - 1;
+  return kinds_[2 * std::min(halvings, kSizeClasses - 1) + (load.fresh ? 1 : 0)];
 }
 
-CopyWay CopyChooser::choose(std::size_t size) {
-  SizeClass& known = class_of(size);
+CopyWay CopyChooser::choose(Load load) {
+  Kind& known = kind_of(load);
   const int turn = known.turn++;
-  if (turn < kTrialLength) return CopyWay::kSingle;
-  if (turn < 2 * kTrialLength) return CopyWay::kPipelined;
-  const auto [single, pipelined] = known.nanoseconds_per_byte;
-  return pipelined < single ? CopyWay::kPipelined : CopyWay::kSingle;
+  const auto& times = known.nanoseconds_per_byte;
+  if (turn < kTrialLength * std::ssize(times)) return static_cast<CopyWay>(turn / kTrialLength);
+  return static_cast<CopyWay>(std::ranges::min_element(times) - times.begin());
 }
 
-void CopyChooser::record(CopyWay way, std::size_t size, Instant start, Instant end) {
+void CopyChooser::record(CopyWay way, Load load, Instant start, Instant end) {
   // A message that queued behind another was not being copied meanwhile.
   const Duration time = end - std::max(start, std::exchange(last_end_, end));
-  const float sample = static_cast<float>(time.count()) / static_cast<float>(size);
-  float& estimate = class_of(size).nanoseconds_per_byte[static_cast<std::size_t>(way)];
-  estimate = estimate == 0 ? sample : std::min(sample, estimate * kSteepestRise);
+  const float sample = static_cast<float>(time.count()) / static_cast<float>(load.size);
+  Kind& known = kind_of(load);
+  float& estimate = known.nanoseconds_per_byte[static_cast<std::size_t>(way)];
+  if (estimate == 0) estimate = sample;
+  // The first message of a run finds the caches as another way left them.
+  if (std::exchange(known.last_way, way) != way) {
+    known.run = 0;
+    return;
+  }
+  if (known.run < kLongestMemory) ++known.run;
+  estimate += (std::min(sample, estimate * kSteepestRise) - estimate) / known.run;
 }
 
 }  // namespace railmpi::engine

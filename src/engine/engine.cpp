@@ -21,6 +21,7 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
       connector_(loop, bootstrap, settings, peers_),
       incoming_(loop, shm_, !idler_.crowded()),
       outbox_(outgoing_),
+      bundler_(loop, [this](Peer& peer) { flush(peer); }),
       tend_timer_(loop, [this] { tend(); }),
       patrol_timer_(loop, [this] { patrol(); }) {
   RankCard card;
@@ -74,6 +75,7 @@ void Engine::settle_with_guests() {
 
 // When every rank is here, every receive has completed, so nothing that is left in flight matters.
 void Engine::finish() {
+  release_bundles();
   settle_with_guests();
   bootstrap_.enter_barrier();
   wait_until([&] { return !bootstrap_.in_barrier(); }, WantsOnly<Want::Kind::kTheEnd>());
@@ -81,16 +83,23 @@ void Engine::finish() {
   tend_timer_.stop();
   patrol_timer_.stop();
   connector_.stop();
-  bootstrap_.finalize(peers_.traffic());
+  bootstrap_.finalize(traffic());
+}
+
+std::vector<bootstrap::Traffic> Engine::traffic() {
+  std::vector<bootstrap::Traffic> rows = peers_.traffic();
+  std::ranges::copy(groups().traffic(), std::back_inserter(rows));
+  return rows;
 }
 
 void Engine::send(Request& request, PeerId to, const Envelope& envelope,
-                  const datatype::Buffer& data, SendMode mode) {
+                  const datatype::Buffer& data, SendMode mode, SendHints hints) {
   Peer& peer = reach(to);
   if (peer.allowance == 0) step();
 
   request.stage_ = Request::Stage::kQueued;
   request.mode_ = mode;
+  request.hints_ = hints;
   request.cancelled_ = false;
   request.peer_ = to;
   request.envelope_ = envelope;

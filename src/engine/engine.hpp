@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "engine/bundler.hpp"
 #include "engine/connector.hpp"
 #include "engine/idler.hpp"
 #include "engine/matcher.hpp"
@@ -32,30 +33,43 @@ class Engine final : Pinned, private ChannelEvents {
   void finish();
 
   // What this rank has sent so far.
-  std::vector<bootstrap::Traffic> traffic() const { return peers_.traffic(); }
+  std::vector<bootstrap::Traffic> traffic();
 
   // The ranks of this job, and this one among them.
   PeerList job_peers() const { return {0, bootstrap_.job().size}; }
   PeerId self() const { return bootstrap_.job().self.rank; }
   // Every process splits peers alike, though by other numbers. Another job is another host.
   int host_of(PeerId peer) const { return peers_.host_of(peer); }
+  bool shares_memory_with(PeerId peer) const { return peers_.shares_memory_with(peer); }
+  // For such a peer.
+  transport::shm::Link& link_to(PeerId peer) { return reach(peer).link; }
+  std::optional<std::size_t> take_board() { return shm_.take_board(); }
   Identity identity_of(PeerId peer) const { return peers_.identity_of(peer); }
   PeerId known_as(const Identity& identity);
+  Groups& groups() { return connector_.groups(); }
+  EventLoop& loop() { return loop_; }
 
   // The short path: completes a standard send at once, or does nothing and leaves it to send().
   [[gnu::always_inline]] bool try_send(PeerId to, const Envelope& envelope,
                                        const datatype::Buffer& data) {
+    return peers_[to].try_send_short(envelope, data);
+  }
+  // The same for a program that will wait for it, so that it may leave with others: see Bundler.
+  [[gnu::always_inline]] bool try_send_soon(PeerId to, const Envelope& envelope,
+                                            const datatype::Buffer& data) {
     Peer& peer = peers_[to];
-    if (peer.allowance == 0 || data.size > peer.eager_limit) [[unlikely]] {
-      return false;
+    if (peer.channel) return bundler_.try_send(peer, envelope, data, polls_);
+    return peer.try_send_short(envelope, data);
+  }
+  [[gnu::always_inline]] void release_bundles() {
+    if (bundler_.is_holding()) [[unlikely]] {
+      bundler_.release();
     }
-    --peer.allowance;
-    return peer.try_send_eager(envelope, data);
   }
 
   // Starts a send, which may be done on return. It may make progress on other requests.
   void send(Request& request, PeerId to, const Envelope& envelope, const datatype::Buffer& data,
-            SendMode mode = SendMode::kStandard);
+            SendMode mode = SendMode::kStandard, SendHints hints = {});
 
   // Starts a receive, which may be done on return. `pattern` may hold kAnySource and kAnyTag.
   [[gnu::always_inline]] void receive(Request& request, const Envelope& pattern,
@@ -89,12 +103,14 @@ class Engine final : Pinned, private ChannelEvents {
   // `describe` adds what would end the wait to a list of Wants, if anyone asks.
   template <typename Condition, typename Describe = WantsOnly<Want::Kind::kUnknown>>
   [[gnu::always_inline]] void wait_until(Condition&& condition, Describe describe = {}) {
+    release_bundles();
     if (condition()) return;
     shm_.set_waiting(true);
     Idler::Spell spell;
     std::unique_ptr<Wait> long_wait;
     do {
       if (progress()) {
+        if (condition()) break;
         spell = {};
       } else if (idler_.should_sleep(spell)) [[unlikely]] {
         if (!long_wait) long_wait = waits_.enter(spell.start.value_or(Instant()), describe);
@@ -118,6 +134,15 @@ class Engine final : Pinned, private ChannelEvents {
   // A task is detached before it is destroyed.
   void attach(Task& task);
   void detach(Task& task) { tasks_.detach(task); }
+  class Attachment : Pinned {
+   public:
+    Attachment(Engine& engine, Task& task) : engine_(engine), task_(task) { engine.attach(task); }
+    ~Attachment() { engine_.detach(task_); }
+
+   private:
+    Engine& engine_;
+    Task& task_;
+  };
 
   // Makes waits give up the caller's turn. `sleep` waits for the loop's events without one.
   void share_among_threads(Turns& turns, std::function<bool(Duration)> sleep) {
@@ -140,8 +165,10 @@ class Engine final : Pinned, private ChannelEvents {
   void drain_shared_memory();
   bool try_match_eager(ByteView frame);
   void on_frame(Peer& peer, ByteView frame) override;
+  [[gnu::noinline]] void on_any_frame(Peer& peer, ByteView frame);
   void on_read_done(Peer& peer, std::uint64_t token) override;
   void handle(Peer& peer, ByteView frame);
+  void on_bundle(Peer& peer, ByteReader reader);
   void on_announce(Peer& peer, ByteView frame);
   void on_cancel(Peer& peer, const wire::Cancel& cancel);
 
@@ -199,12 +226,14 @@ class Engine final : Pinned, private ChannelEvents {
   RendezvousSender outgoing_;
   RendezvousReceiver incoming_;
   Outbox outbox_;
+  Bundler bundler_;
   Timer tend_timer_;
   Timer patrol_timer_;
   Tasks tasks_;
   Waits waits_;
   Turns* turns_ = nullptr;
   std::function<bool(Duration)> sleep_without_turn_;
+  std::uint32_t polls_ = 0;
   bool on_service_thread_ = false;
   // Since the last tending.
   bool program_has_polled_ = false;

@@ -1,18 +1,10 @@
 #include "engine/gate.hpp"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "base/membarrier.hpp"
 
 namespace railmpi::engine {
-namespace {
 
-bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
-
-}  // namespace
-
-Gate::Gate(bool use_membarrier)
-    : has_membarrier_(use_membarrier && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {
+Gate::Gate(bool use_membarrier) : has_membarrier_(use_membarrier && register_for_membarrier()) {
   contended_.store(!has_membarrier_, std::memory_order_relaxed);
 }
 
@@ -22,7 +14,7 @@ bool Gate::try_take_over(const std::function<void()>& work) {
   const std::scoped_lock lock(takeover_);
   contended_.store(true, std::memory_order_relaxed);
   // After the barrier, either the program sees `contended_` or we see `inside_`.
-  if (has_membarrier_ && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+  if (has_membarrier_ && !membarrier()) {
     // Refused in mid-job. `contended_` stays set, so later entries take the lock.
     has_membarrier_ = false;
     return false;

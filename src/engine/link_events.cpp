@@ -7,8 +7,8 @@ namespace {
 // A send that is done for the program may yet fail, and only a poll shows that. Watching for it
 // would cost the short path a system call, so the networks are polled this often regardless.
 constexpr Duration kPatrol = std::chrono::milliseconds(500);
-// Enough to empty a port's receive queue, and reach the failure behind it.
-constexpr int kPollsPerPatrol = 16;
+// Enough to empty the ports' receive queues, and reach a failure behind them.
+constexpr int kPollsPerPatrol = 64;
 
 }  // namespace
 
@@ -46,6 +46,7 @@ void Engine::patrol() {
       active = true;
     }
   }
+  channels_.catch_up();
   if (turns_ != nullptr && active) turns_->rouse_sleepers();
   keep_patrolling();
 }

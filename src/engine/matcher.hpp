@@ -13,25 +13,42 @@ class Matcher {
  public:
   [[gnu::always_inline]] void post(Request& receive, const Envelope& pattern) {
     receive.envelope_ = pattern;
+    if (!has_receives()) {
+      first_ = &receive;
+      return;
+    }
     receive.order_ = next_order_++;
     wildcard_receives_ += has_wildcard(pattern) ? 1 : 0;
     receives_.push(receive);
   }
 
-  [[gnu::always_inline]] void withdraw(Request& receive) {
+  void withdraw(Request& receive) {
+    if (&receive == first_) return withdraw_first();
     wildcard_receives_ -= has_wildcard(receive.envelope_) ? 1 : 0;
     receives_.remove(receive);
   }
 
+  // The receive that was posted when there was no other, if it is still there and matches.
+  [[gnu::always_inline]] Request* first_if_it_matches(const Envelope& envelope) const {
+    if (first_ == nullptr) return nullptr;
+    const Envelope& pattern = first_->envelope_;
+    const bool matches = pattern.context == envelope.context &&
+                         (pattern.source == envelope.source || pattern.source == kAnySource) &&
+                         (pattern.tag == envelope.tag || pattern.tag == kAnyTag);
+    return matches ? first_ : nullptr;
+  }
+  void withdraw_first() { first_ = nullptr; }
+
   // Removes and returns the oldest receive that matches.
   [[gnu::always_inline]] Request* take_receive(const Envelope& envelope) {
+    if (first_if_it_matches(envelope) != nullptr) return std::exchange(first_, nullptr);
     if (wildcard_receives_ != 0) return take_oldest_of_four(envelope);
     Request* receive = receives_.find(envelope);
     if (receive != nullptr) receives_.remove(*receive);
     return receive;
   }
 
-  bool has_receives() const { return !receives_.empty(); }
+  bool has_receives() const { return first_ != nullptr || !receives_.empty(); }
   bool has_messages() const { return !exact_.empty(); }
 
   void add(Message& message);
@@ -49,6 +66,7 @@ class Matcher {
   }
   template <typename Visit>
   void for_each_receive(Visit&& visit) {
+    if (first_ != nullptr) visit(*first_);
     receives_.for_each(visit);
   }
 
@@ -70,6 +88,8 @@ class Matcher {
   template <typename Key>
   Message* find_in(LazyIndex<Key>& index, const Envelope& pattern);
 
+  // Older than all in the table, so a blocking receive needs no hashing.
+  Request* first_ = nullptr;
   HashedQueue<Request, PatternOf, void> receives_;
   std::size_t wildcard_receives_ = 0;
   std::uint64_t next_order_ = 0;

@@ -21,6 +21,7 @@ void Networks::open(const transport::Context& context, const fabric::Inventory& 
       card.rdma_problem = error.what();
     }
   }
+  if (rdma_ || settings.multicast == MulticastMode::kOn) card.multicast = settings.multicast;
   if (settings.use_ucx) {
     fallback_ = transport::ucx::open(context, settings);
     fallback_carrier_ = bootstrap::Carrier::kUcx;

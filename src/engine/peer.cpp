@@ -1,18 +1,41 @@
 #include "engine/peer.hpp"
 
+#include "datatype/vector_copy.hpp"
+
 namespace railmpi::engine {
 
-bool Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffer& data,
-                             std::size_t size) {
-  const std::size_t frame_size = sizeof header + size;
-  std::byte* frame = channel ? channel->reserve(frame_size) : link.reserve_bulk(frame_size);
+bool Peer::try_send_eager(Envelope envelope, const datatype::Buffer& data) {
+  const std::size_t frame_size = sizeof(wire::Eager) + data.size;
+  std::byte* frame = reserve(frame_size);
   if (frame == nullptr) return false;
-  wire::build(frame, header, data, header.offset, size);
+  wire::build(frame, wire::Eager{.envelope = envelope}, data, 0, data.size);
+  commit(frame_size);
+  count_message(data.size);
+  return true;
+}
+
+bool Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffer& data,
+                             std::size_t size, CopyWay way) {
   if (channel) {
+    std::byte* frame = channel->reserve(sizeof header + size);
+    if (frame == nullptr) return false;
+    wire::build(frame, header, data, header.offset, size);
     channel->commit_fragment();
-  } else {
-    link.commit_bulk(frame_size);
+    return true;
   }
+  std::byte* frame = link.reserve_bulk(kCacheLine + size);
+  if (frame == nullptr) return false;
+  if (way == CopyWay::kPastCache && data.contiguous()) {
+    std::array<std::byte, kCacheLine> line{};
+    std::memcpy(line.data(), &header, sizeof header);
+    datatype::copy_past_cache(frame, line.data(), line.size());
+    datatype::copy_past_cache(frame + kCacheLine, data.base + header.offset, size);
+    datatype::finish_copies_past_cache();
+  } else {
+    std::memcpy(frame, &header, sizeof header);
+    data.pack(header.offset, {frame + kCacheLine, size});
+  }
+  link.commit_bulk(kCacheLine + size);
   return true;
 }
 

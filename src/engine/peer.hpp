@@ -13,6 +13,8 @@
 
 namespace railmpi::engine {
 
+static_assert(sizeof(wire::Eager) + kLongestShortCopy <= sizeof transport::shm::Cell::frame);
+
 // A process that this one has talked to. Others cost one pointer.
 class Peer : public ListNode<> {
  public:
@@ -28,24 +30,37 @@ class Peer : public ListNode<> {
     }
   }
 
-  [[gnu::always_inline]] bool try_send_eager(const Envelope& envelope,
+  bool try_send_eager(Envelope envelope, const datatype::Buffer& data);
+
+  // The same, if nothing must go first. The smallest messages make no call before they have left.
+  [[gnu::always_inline]] bool try_send_short(const Envelope& envelope,
                                              const datatype::Buffer& data) {
-    const std::size_t frame_size = sizeof(wire::Eager) + data.size;
-    std::byte* frame = reserve(frame_size);
-    if (frame == nullptr) [[unlikely]] {
+    if (allowance == 0) [[unlikely]] {
       return false;
     }
-    wire::build(frame, wire::Eager{.envelope = envelope}, data, 0, data.size);
-    commit(frame_size);
-    count_message(data.size);
-    return true;
+    if (data.contiguous() && data.size <= kLongestShortCopy) [[likely]] {
+      const auto build = [&](std::byte * frame) __attribute__((always_inline)) {
+        wire::build(frame, wire::Eager{.envelope = envelope}, data, 0, data.size);
+      };
+      const std::size_t size = sizeof(wire::Eager) + data.size;
+      if (channel ? channel->try_send_small(size, build) : link.try_send_small(size, build))
+          [[likely]] {
+        --allowance;
+        count_message(data.size);
+        return true;
+      }
+    }
+    if (data.size > eager_limit) return false;
+    --allowance;
+    return try_send_eager(envelope, datatype::Buffer(data));
   }
 
   bool try_send_fragment(const wire::Fragment& header, const datatype::Buffer& data,
-                         std::size_t size);
+                         std::size_t size, CopyWay way);
   bool try_send_control(ByteView frame);
 
   // Sends a protocol frame, or keeps it for the Outbox, which must then be told.
+  void send_or_queue(ByteView frame);
   template <Plain Frame>
   void send_control(const Frame& frame) {
     send_or_queue(bytes_of(frame));
@@ -88,8 +103,14 @@ class Peer : public ListNode<> {
   List<Request> sends;
   std::list<wire::Pull> pulls;
 
- private:
-  void send_or_queue(ByteView frame);
+  // The Bundler's.
+  struct Burst {
+    std::uint32_t polls = 0;
+    std::uint8_t length = 0;
+    std::optional<std::uint8_t> bundle;
+    // Another send by then belongs to it.
+    Instant until;
+  } burst;
 };
 
 }  // namespace railmpi::engine

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "engine/request.hpp"
@@ -23,6 +24,10 @@ class PeerList {
   int size() const { return size_; }
   PeerId operator[](int rank) const {
     return scattered_.empty() ? first_ + static_cast<PeerId>(rank) : scattered_[rank];
+  }
+  // The list is not empty.
+  PeerId highest() const {
+    return scattered_.empty() ? (*this)[size_ - 1] : std::ranges::max(scattered_);
   }
   bool operator==(const PeerList&) const = default;
 

@@ -40,6 +40,9 @@ class PeerTable : Pinned {
   // The ranks that share memory with this one, itself included.
   const std::vector<int>& shm_members() const { return shm_members_; }
   std::size_t member_index(int rank) const;
+  bool shares_memory_with(PeerId id) const {
+    return member_index(static_cast<int>(id)) < shm_members_.size();
+  }
 
   std::vector<bootstrap::Traffic> traffic() const;
 

@@ -19,14 +19,18 @@ constexpr int kStepsPerTurn = 32;
 }  // namespace
 
 [[gnu::always_inline]] inline bool Engine::move_data() {
+  ++polls_;
+  release_bundles();
   bool active = shm_.has_frames();
   if (active) drain_shared_memory();
-  // NOLINTNEXTLINE(modernize-loop-convert): a poll may connect another network
-  for (std::size_t i = 0; i < connector_.active().size(); ++i) {
-    active |= connector_.active()[i]->poll();
-  }
-  if (channels_.stalled()) [[unlikely]] {
-    active |= channels_.retry();
+  if (!connector_.active().empty()) {
+    channels_.catch_up();
+    // By index, since a poll may connect another network.
+    for (std::size_t i = connector_.active().size(); i-- != 0;)
+      active |= connector_.active()[i]->poll();
+    if (channels_.stalled()) [[unlikely]] {
+      active |= channels_.retry();
+    }
   }
   if (!outbox_.empty()) [[unlikely]] {
     active |= outbox_.flush_all();

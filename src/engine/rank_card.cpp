@@ -8,7 +8,7 @@ Bytes RankCard::encode() const {
   ByteWriter writer;
   writer.put(transport::kWireVersion).put(doorbell);
   writer.put_sized(rdma).put_sized(tcp).put_text(rdma_problem);
-  return writer.put(place).put(near_ports).take();
+  return writer.put(place).put(near_ports).put(multicast).take();
 }
 
 RankCard RankCard::decode(ByteView bytes) {
@@ -26,7 +26,8 @@ RankCard RankCard::decode(ByteView bytes) {
           .tcp = next_card(),
           .rdma_problem = std::string(reader.get_text()),
           .place = reader.get<std::uint16_t>(),
-          .near_ports = reader.get<std::uint32_t>()};
+          .near_ports = reader.get<std::uint32_t>(),
+          .multicast = reader.get<MulticastMode>()};
 }
 
 }  // namespace railmpi::engine

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/bytes.hpp"
+#include "base/settings.hpp"
 #include "transport/shm/doorbell.hpp"
 
 namespace railmpi::engine {
@@ -18,6 +19,7 @@ struct RankCard {
   std::uint16_t place = 0;
   // A bit for each port of the host's inventory that is close to the rank's processors.
   std::uint32_t near_ports = 0;
+  MulticastMode multicast = MulticastMode::kOff;
 
   Bytes encode() const;
   static RankCard decode(ByteView bytes);

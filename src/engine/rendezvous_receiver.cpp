@@ -12,6 +12,7 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame) {
   const auto announce = reader.get<wire::Announce>();
   receive.envelope_ = announce.envelope;
   receive.sent_size_ = announce.size;
+  receive.hints_ = {announce.awaited != 0, announce.fresh != 0};
   const std::size_t wanted = receive.received_size();
 
   const bool attached = announce.source == wire::Source::kAttached;
@@ -35,15 +36,19 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame) {
       return read_on(peer);
     }
   }
-  peer.send_control(pull_of(id, 0, wanted));
+  wire::Pull pull = pull_of(id, 0, wanted);
+  pull.way = transfers_[id].chosen.value_or(pull.way);
+  peer.send_control(pull);
 }
 
 bool RendezvousReceiver::wants_single_copy(Transfer& transfer) {
   Peer& peer = *transfer.peer;
   if (!peer.memory.usable()) return false;
-  const bool sender_can_pipeline = share_copies_ && peer.link.reader_is_waiting();
+  const SendHints hints = transfer.request->hints_;
+  const bool sender_can_pipeline =
+      share_copies_ && (hints.awaited || peer.link.reader_is_waiting());
   if (!sender_can_pipeline || transfer.remaining > CopyChooser::kLargest) return true;
-  transfer.chosen = peer.copies.choose(transfer.remaining);
+  transfer.chosen = peer.copies.choose({transfer.remaining, hints.fresh});
   transfer.start = loop_.now();
   return transfer.chosen == CopyWay::kSingle;
 }
@@ -136,8 +141,9 @@ void RendezvousReceiver::settle(wire::TransferId id, std::size_t size) {
   transfer.remaining -= size;
   if (transfer.remaining != 0) return;
   if (transfer.chosen) {
-    transfer.peer->copies.record(*transfer.chosen, transfer.request->received_size(),
-                                 transfer.start, loop_.now());
+    transfer.peer->copies.record(
+        *transfer.chosen, {transfer.request->received_size(), transfer.request->hints_.fresh},
+        transfer.start, loop_.now());
   }
   transfer.request->finish();
   transfers_.remove(id);

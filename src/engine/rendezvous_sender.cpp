@@ -10,6 +10,15 @@ namespace {
 // Below this, a copy costs less than pinning the pages.
 constexpr std::size_t kZeroCopyThreshold = 16 * kKiB;
 
+// Within a host the receiver idles during the first fragment, and the sender during the last. But
+// each costs a few cache misses, which are dear where it pays to go past the caches.
+std::size_t fragment_size_for(const Peer& peer, std::size_t message_size, CopyWay way) {
+  if (peer.channel) return peer.fragment_size;
+  const std::size_t least = way == CopyWay::kPastCache ? 16 * kKiB : 8 * kKiB;
+  return std::clamp<std::size_t>(round_up(message_size / 16, kCacheLine), least,
+                                 peer.fragment_size);
+}
+
 }  // namespace
 
 bool RendezvousSender::try_announce(Peer& peer, Request& send) {
@@ -34,6 +43,8 @@ bool RendezvousSender::try_announce(Peer& peer, Request& send) {
   wire::Announce announce;
   announce.envelope = send.envelope_;
   announce.size = data.size;
+  announce.awaited = send.hints_.awaited ? 1 : 0;
+  announce.fresh = send.hints_.fresh ? 1 : 0;
   announce.sender = transfers_.add({&send, &peer, data.size});
   if (attached) {
     announce.source = wire::Source::kAttached;
@@ -117,9 +128,11 @@ void RendezvousSender::on_pull(Peer& peer, const wire::Pull& pull) {
 
 bool RendezvousSender::try_send_fragment(Peer& peer, wire::Pull& pull) {
   Transfer& transfer = transfers_.named_by(peer, pull.sender, pull.size);
-  const std::size_t size = std::min<std::size_t>(pull.size, peer.fragment_size);
+  const datatype::Buffer& data = transfer.request->buffer_;
+  const std::size_t size =
+      std::min<std::size_t>(pull.size, fragment_size_for(peer, data.size, pull.way));
   const wire::Fragment header{.receiver = pull.receiver, .offset = pull.offset};
-  if (!peer.try_send_fragment(header, transfer.request->buffer_, size)) return false;
+  if (!peer.try_send_fragment(header, data, size, pull.way)) return false;
   if (peer.channel) transfer.tallied += size;
   pull.offset += size;
   pull.size -= size;

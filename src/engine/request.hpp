@@ -28,6 +28,14 @@ struct Envelope {
 
 enum class SendMode : std::uint8_t { kStandard, kSynchronous };
 
+// What the receiver of a large message may want to know, in order to choose how to copy it.
+struct SendHints {
+  // The sender will do nothing but wait for it, and so can help.
+  bool awaited = false;
+  // It has only just computed the data.
+  bool fresh = false;
+};
+
 // A message that waits for a receive, as a probe sees it.
 struct Arrival {
   Envelope envelope;
@@ -83,6 +91,14 @@ class Request : public ListNode<> {
     buffer_.unpack(0, payload.first(received_size()));
     finish();
   }
+  // The same for a short payload, unless that would take a call.
+  [[gnu::always_inline]] bool try_complete_plainly(const Envelope& envelope, ByteView payload) {
+    if (!buffer_.contiguous() || payload.size() > buffer_.size || watcher_ != nullptr) return false;
+    envelope_ = envelope;
+    sent_size_ = payload.size();
+    stage_ = Stage::kDone;
+    return copy_short(buffer_.base, payload.data(), payload.size());
+  }
   [[gnu::always_inline]] void finish() {
     stage_ = Stage::kDone;
     if (watcher_ != nullptr) [[unlikely]] {
@@ -93,6 +109,7 @@ class Request : public ListNode<> {
   Stage stage_ = Stage::kDone;
   SendMode mode_ = SendMode::kStandard;
   bool cancelled_ = false;
+  SendHints hints_;
   Envelope envelope_;
   datatype::Buffer buffer_;
   Watcher* watcher_ = nullptr;

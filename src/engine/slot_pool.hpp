@@ -51,6 +51,11 @@ class SlotPool : Pinned {
     return slot;
   }
 
+  // The slot of the smallest class that take() would give, if one is at hand.
+  [[gnu::always_inline]] Slot* next_small(const Holdings& holdings) const {
+    return holdings[0] < shelves_[0].available ? shelves_[0].returned : nullptr;
+  }
+
   void give_back(Slot& slot, Holdings& holdings) {
     Shelf& shelf = shelves_[slot.size_class];
     --holdings[slot.size_class];

@@ -2,18 +2,21 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <cstdint>
-#include <mutex>
-#include <thread>
 
 #include "base/handles.hpp"
 #include "base/system_loop.hpp"
+#include "engine/turn_lock.hpp"
 
 namespace railmpi::engine {
 
 // Lets the threads of a program into the library one at a time. A thread that waits gives up its
 // turn between polls, and while it sleeps.
 class Turns : Pinned {
+  struct Turn {
+    int depth = 0;
+    const char* call = "";
+  };
+
  public:
   // Gives up the calling thread's turn, if it has one, for as long as this lives.
   class Pause : Pinned {
@@ -23,54 +26,55 @@ class Turns : Pinned {
 
    private:
     Turns& turns_;
-    int depth_ = 0;
+    Turn interrupted_;
   };
 
   // Turns nest, since callbacks call the library.
-  void take();
-  void give_back();
+  [[gnu::always_inline]] void take(const char* call) {
+    if (holder_.load(std::memory_order_relaxed) != this_thread()) [[likely]] {
+      mutex_.lock();
+      holder_.store(this_thread(), std::memory_order_relaxed);
+    }
+    ++turn_.depth;
+    turn_.call = call;
+  }
+  [[gnu::always_inline]] void give_back() {
+    rouse_sleepers();
+    if (--turn_.depth != 0) return;
+    holder_.store(nullptr, std::memory_order_relaxed);
+    mutex_.unlock_fairly();
+  }
 
   // The rest is for the thread whose turn it is.
 
+  // The function that it is in.
+  const char*& call() { return turn_.call; }
   void let_others_in() {
     if (mutex_.has_queue()) step_aside();
   }
   // What sleepers wait for may have happened.
-  void rouse_sleepers();
+  void rouse_sleepers() {
+    if (sleepers_ != 0) [[unlikely]] {
+      rouse();
+    }
+  }
   // One sleeper watches the loop, and the others wait for it. True if the loop has events.
   bool sleep(const SystemLoop& loop, Duration patience);
 
  private:
-  // A thread that polls would take a plain mutex back, time after time, before a waiter had woken.
-  // This one knows of its waiters, and lets only so many others overtake them.
-  class Mutex {
-   public:
-    void lock();
-    void unlock() { mutex_.unlock(); }
-    // These unlock it too. The first hands it over if the waiters have waited long enough, and the
-    // second returns when one of them has had it.
-    void unlock_fairly();
-    void hand_over();
-    bool has_queue() const { return queued_.load(std::memory_order_relaxed) != 0; }
-
-   private:
-    std::mutex mutex_;
-    std::atomic<int> queued_ = 0;
-    std::atomic<std::uint32_t> admitted_ = 0;
-    int overtakings_ = 0;
-  };
-
   void step_aside();
+  void rouse();
   // These two keep the books of a turn that is interrupted; the mutex is the caller's business.
-  int suspend();
-  void resume(int depth);
+  Turn suspend();
+  void resume(Turn turn);
 
-  Mutex mutex_;
-  std::atomic<std::thread::id> holder_;
-  int depth_ = 0;
+  TurnLock mutex_;
+  std::atomic<const void*> holder_ = nullptr;
+  Turn turn_;
 
   std::condition_variable_any roused_;
-  int dozing_ = 0;
+  // The watcher included.
+  int sleepers_ = 0;
   Fd alarm_;
   bool watched_ = false;
   bool alarm_rung_ = false;

@@ -24,6 +24,7 @@ enum class Kind : std::uint32_t {
   kBorrow,
   kLent,
   kCard,
+  kBundle,
 };
 
 // A whole message. The payload follows.
@@ -32,8 +33,13 @@ struct Eager {
   Envelope envelope;
 };
 
+// Whole messages that were sent in a burst. Each is an Eager and its payload, after their length.
+struct Bundle {
+  Kind kind = Kind::kBundle;
+};
+
 // Where the receiver of an announced message finds its data.
-enum class Source : std::uint32_t {
+enum class Source : std::uint16_t {
   kAttached,  // after the header
   kExposed,   // in the sender's memory: at `address`, or as the Loans after the header say
   kOnRequest  // only by a Pull
@@ -47,6 +53,9 @@ struct Announce {
   std::uint64_t address = 0;
   TransferId sender = 0;
   Source source = Source::kOnRequest;
+  // The SendHints, as 0 or 1.
+  std::uint8_t awaited = 0;
+  std::uint8_t fresh = 0;
 };
 
 // Lets the receiver read an announced message by one link. A key is good for that link alone, so
@@ -69,6 +78,9 @@ struct Lent {
   Loan loan;
 };
 
+// How a large message crosses a host: by the kernel, or in fragments through the caches or memory.
+enum class CopyWay : std::uint16_t { kSingle, kPipelined, kPastCache };
+
 // Asks the sender for a range of an announced message. With a ticket it is an offer: the sender
 // may write the range to `address` itself, provided that it wins the ticket.
 struct Pull {
@@ -79,9 +91,11 @@ struct Pull {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::uint64_t address = 0;
+  CopyWay way = CopyWay::kPipelined;
+  std::array<std::uint16_t, 3> unused{};
 };
 
-// Part of what was pulled. The data follow.
+// Part of what was pulled. The data follow: in shared memory, from the next cache line.
 struct Fragment {
   Kind kind = Kind::kFragment;
   TransferId receiver = 0;

@@ -217,6 +217,14 @@ Entry entry_for(Cause cause) {
     case Cause::kPathCacheUnshared:
       return {"path-cache-unshared",
               "name a writable folder on the host's own storage with --path-cache"};
+    case Cause::kJoinFailed:
+      return {"multicast-unused",
+              "run `modprobe rdma_ucm` and give the port's interface an IPv4 address, or use "
+              "--multicast auto"};
+    case Cause::kMulticastLost:
+      return {
+          "multicast-unused",
+          "check that the switches forward multicast, which with IGMP snooping takes a querier"};
   }
   fail(ErrorClass::kIntern, "cause {} is not in the catalogue", static_cast<int>(cause));
 }

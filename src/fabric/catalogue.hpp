@@ -90,6 +90,9 @@ enum class Cause {
   kNoPathQuery,
   kAdministratorSilent,
   kPathCacheUnshared,
+  // Why a communicator goes without the multicast that was asked for.
+  kJoinFailed,
+  kMulticastLost,
 };
 
 // A cause as it shows itself in one place.

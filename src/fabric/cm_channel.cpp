@@ -12,6 +12,7 @@ CmEvent copy_of(const rdma_cm_event& event) {
   const auto* data = static_cast<const std::byte*>(event.param.conn.private_data);
   if (data != nullptr) copy.private_data.assign(data, data + event.param.conn.private_data_len);
   if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) copy.request.reset(event.id);
+  if (event.event == RDMA_CM_EVENT_MULTICAST_JOIN) copy.group = event.param.ud;
   return copy;
 }
 

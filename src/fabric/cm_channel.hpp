@@ -22,6 +22,8 @@ struct CmEvent {
   Bytes private_data;
   // Of a connection request. Unless the handler takes it, the request is rejected.
   OwnedCmId request;
+  // Of a join: how to send to the group.
+  rdma_ud_param group{};
 };
 
 class CmChannel : Pinned {

@@ -123,6 +123,10 @@ std::string_view find_meaning(Cause cause) {
       return "the subnet administrator is down or swamped, so a path's service level is unknown";
     case Cause::kPathCacheUnshared:
       return "this user's processes cannot share their path records, so each asks for its own";
+    case Cause::kJoinFailed:
+      return "a host could not join a communicator's multicast group, so all its hosts use a tree";
+    case Cause::kMulticastLost:
+      return "a host joined a multicast group but misses most of its packets, so all use a tree";
   }
   return {};
 }

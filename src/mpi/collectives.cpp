@@ -80,23 +80,48 @@ struct Share {
   Count got;
 };
 
+Operands checked_operands(Operand send, void* receive, Share share, Datatype& datatype,
+                          const Op& op) {
+  const datatype::Type& type = *datatype.type;
+  if (send) check_address("sendbuf", *send, share.given, type);
+  check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
+  if (send == receive && share.given != 0 && share.got != 0 && type.size() != 0) refuse_alias();
+  return {send, receive, op.on(datatype)};
+}
+
+bool meets_at_table(Comm& comm, Manner manner, std::size_t size) {
+  return manner == Manner::kBlocking &&
+         comm.round_table.is_ready(comm.team, runtime->schedules, size);
+}
+
+void allreduce_at_table(const Operands& operands, Count count, Datatype& datatype, Comm& comm) {
+  const Ref<Datatype> held(datatype);
+  std::array<std::byte, transport::shm::Notice::kLargest> room;
+  const Buffer in = datatype.type->buffer(operands.send.value_or(operands.receive), count);
+  const MutableBytes packed(room.data(), in.size);
+  in.pack(0, packed);
+  comm.round_table.allreduce(comm.team, operands.reduction, packed, packed.data());
+  datatype.type->buffer(operands.receive, count).unpack(0, packed);
+}
+
 // Calls algorithm(schedule, operands, rest...).
 template <typename Algorithm, typename... Rest>
 Request* perform_reduction(Manner manner, Operand send, void* receive, Share share,
                            Datatype& datatype, const Op& op, Comm& comm, Algorithm& algorithm,
                            const Rest&... rest) {
-  const datatype::Type& type = *datatype.type;
-  if (send) check_address("sendbuf", *send, share.given, type);
-  check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
-  if (send == receive && share.given != 0 && share.got != 0 && type.size() != 0) refuse_alias();
-  const Operands operands{send, receive, op.on(datatype)};
+  const Operands operands = checked_operands(send, receive, share, datatype, op);
   const auto plan = [&](Schedule& schedule) { algorithm(schedule, operands, rest...); };
   return perform(manner, comm, plan, datatype);
 }
 
 }  // namespace
 
-Request* barrier(Comm& comm, Manner manner) { return perform(manner, comm, collective::barrier); }
+Request* barrier(Comm& comm, Manner manner) {
+  const EngineAccess engine;
+  if (!meets_at_table(comm, manner, 0)) return perform(manner, comm, collective::barrier);
+  comm.round_table.barrier(comm.team);
+  return nullptr;
+}
 
 Request* bcast(const Data& data, int root, Comm& comm, Manner manner) {
   const auto plan = [&](Schedule& schedule) { collective::broadcast(schedule, data.buffer, root); };
@@ -199,8 +224,14 @@ Request* reduce(Operand send, void* receive, Count count, Datatype& datatype, co
 
 Request* allreduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
                    Comm& comm, Manner manner) {
-  return perform_reduction(manner, send, receive, {count, count}, datatype, op, comm,
-                           collective::allreduce, count);
+  const Operands operands = checked_operands(send, receive, {count, count}, datatype, op);
+  const EngineAccess engine;
+  if (meets_at_table(comm, manner, datatype.type->packed_size(count))) {
+    allreduce_at_table(operands, count, datatype, comm);
+    return nullptr;
+  }
+  const auto plan = [&](Schedule& schedule) { collective::allreduce(schedule, operands, count); };
+  return perform(manner, comm, plan, datatype);
 }
 
 Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype& datatype,

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "collective/multicast/multicast.hpp"
 #include "mpi/error_codes.hpp"
 #include "mpi/runtime.hpp"
 #include "mpi/status.hpp"
@@ -89,6 +90,19 @@ Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errha
   const engine::PeerList& partners = inter() ? *team.remote : *team.local;
   first_peer_ = partners[0];
   if (partners != engine::PeerList(first_peer_, partner_count_)) scattered_ = &partners;
+  const EngineAccess engine;
+  // Without a hierarchy, either all share a host or none do.
+  team.in_shared_memory = !hierarchy_ && engine->shares_memory_with(local_->peers()[0]) &&
+                          engine->shares_memory_with(local_->peers()[size() - 1]);
+  multicast_ = collective::Multicast::of(team);
+  team.multicast = multicast_.get();
+}
+
+// The service thread may be hearing from its multicast group.
+Comm::~Comm() {
+  if (!multicast_ || runtime == nullptr) return;
+  const EngineAccess engine;
+  multicast_.reset();
 }
 
 Group& Comm::remote() const {

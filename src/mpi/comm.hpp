@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "collective/round_table.hpp"
 #include "collective/team.hpp"
 #include "mpi/attributes.hpp"
 #include "mpi/errhandler.hpp"
@@ -29,6 +30,8 @@ class Comm final : public ErrorOwner {
   Comm(const Ref<Group>& local, Ref<Group> remote, engine::ContextId context, Errhandler&);
   // Has the original's groups, topology and error handler.
   Comm(const Comm& original, engine::ContextId context);
+
+  ~Comm() override;
 
   // Only before it is used.
   void move_to_context(engine::ContextId context) {
@@ -65,6 +68,7 @@ class Comm final : public ErrorOwner {
   int dimensions() const { return static_cast<int>(grid().axes.size()); }
 
   collective::Team team;
+  collective::RoundTable round_table;
   std::shared_ptr<const Topology> topology;
   std::string name;
   // What the program has promised in its hints. Nothing is done differently for them.
@@ -76,6 +80,7 @@ class Comm final : public ErrorOwner {
        std::shared_ptr<const collective::Hierarchy>);
 
   std::shared_ptr<const collective::Hierarchy> hierarchy_;
+  std::unique_ptr<collective::Multicast> multicast_;
   engine::ContextId context_;
   Ref<Group> local_;
   Ref<Group> remote_;

@@ -172,7 +172,7 @@ void test(const Requests& one, int& flag, const Statuses& status) {
   flag = 1;
   if (request == nullptr) return completion::set_empty(status, 0);
   const EngineAccess engine;
-  if (!request->done()) engine->poll();
+  request->done() ? engine->release_bundles() : engine->poll();
   if (request->done()) {
     completion::finish_one(one, 0, *request, status);
   } else {

@@ -91,9 +91,4 @@ class SideChannel {
 engine::ContextId agree_on_context(const Group&, engine::ContextId side_context, int tag,
                                    const std::function<int(engine::PeerId)>& name_of);
 
-template <Plain T>
-MutableBytes room_of(T& value) {
-  return std::as_writable_bytes(std::span(&value, 1));
-}
-
 }  // namespace railmpi::mpi

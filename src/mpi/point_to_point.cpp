@@ -7,7 +7,8 @@ using engine::SendMode;
 void send_and_wait(Data data, int dest, int tag, Comm& comm, SendMode mode) {
   const Ref<Datatype> datatype = data.keep();
   engine::Request request;
-  runtime->engine->send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
+  runtime->engine->send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode,
+                        {.awaited = true});
   runtime->engine->wait(request);
 }
 

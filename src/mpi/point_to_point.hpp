@@ -23,7 +23,7 @@ Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
 [[gnu::always_inline]] inline Request& isend(const Data& data, int dest, int tag, Comm& comm) {
   if (dest != kProcNull) [[likely]] {
     const EngineAccess engine;
-    if (!engine->try_send(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
+    if (!engine->try_send_soon(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
       return start_send(data, dest, tag, comm, engine::SendMode::kStandard);
     }
   }

@@ -100,11 +100,20 @@ void describe_environment() {
 }  // namespace
 
 void Turn::take(const char* call) {
-  turns().take();
-  set_own_call(call);
+  turns().take(call);
+  latest_call.store(call, std::memory_order_relaxed);
 }
 
 void Turn::give_back() { turns().give_back(); }
+
+const char* own_call() {
+  return one_caller ? latest_call.load(std::memory_order_relaxed) : turns().call();
+}
+
+void set_own_call(const char* name) {
+  if (!one_caller) turns().call() = name;
+  latest_call.store(name, std::memory_order_relaxed);
+}
 
 engine::Turns::Pause pause_turn() { return engine::Turns::Pause(turns()); }
 

@@ -19,7 +19,7 @@
 namespace railmpi::transport {
 
 // Covers the handshakes and every frame's layout. Peers that differ refuse each other.
-inline constexpr std::uint16_t kWireVersion = 2;
+inline constexpr std::uint16_t kWireVersion = 3;
 
 // A frame of at most this size is copied by post(), and may lie anywhere.
 inline constexpr std::size_t kBareFrameSize = 16;
@@ -103,6 +103,34 @@ class Connection : Pinned {
   virtual void close() = 0;
 };
 
+// This rank's place in a multicast group, which it leaves when this is destroyed. Datagrams may be
+// lost, repeated or late, and may come from anyone. It may outlive its network, and is then out.
+class Group : Pinned {
+ public:
+  enum class State : std::uint8_t { kJoining, kJoined, kOut };
+
+  virtual ~Group() = default;
+
+  // Joining ends in bounded time, from the event loop.
+  virtual State state() const = 0;
+  // Why it is out. The calls below then do nothing.
+  virtual std::string failure() const = 0;
+  virtual PathLabel label() const = 0;
+  virtual std::size_t datagram_size() const = 0;
+  // How many datagrams may be sent at once. It can hold twice as many that have arrived.
+  virtual std::size_t burst() const = 0;
+
+  // Only while it is not sending.
+  virtual void stage(ByteView header, ByteView payload) = 0;
+  virtual void send_staged() = 0;
+  virtual bool is_sending() const = 0;
+
+  // Says whether anything happened. Network::arm() covers it, but Network::poll() does not.
+  virtual bool poll() = 0;
+  virtual std::optional<ByteView> oldest() const = 0;
+  virtual void drop_oldest() = 0;
+};
+
 class Network;
 
 // Told how connections come about. The same rules hold as for a Receiver.
@@ -143,6 +171,12 @@ class Network : Pinned {
   // engine has one attempt per peer under way, or on RDMA one per rail, and never repeats a rail
   // that is connected.
   virtual void connect(PeerName peer, ByteView peer_card, const Rail& rail) = 0;
+
+  // Starts to join a group at this end of the rail. Throws, naming the cause, if it cannot. Groups
+  // with different numbers may share an address.
+  virtual std::unique_ptr<Group> join(const Rail& /*rail*/, std::uint32_t /*number*/) {
+    fail("its transport has no multicast");
+  }
 
   // Delivers what has arrived, and says whether anything happened. The engine polls a network
   // only once it has a connection.

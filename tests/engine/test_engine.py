@@ -39,7 +39,7 @@ def test_calls_refused_in_mid_job_lose_nothing(mpiexec, compile_mpi, ranks, call
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("size, count", [(8, 2000), (2 * MIB, 3)])
+@pytest.mark.parametrize("size, count", [(8, 64), (8, 2000), (2 * MIB, 3)])
 def test_sends_arrive_while_the_sender_computes(mpiexec, compile_mpi, tmp_path, way, size, count):
     received = tmp_path / "received"
     mpiexec("-n", 2, *WAYS[way], compile_mpi(HERE / "absent_sender.c"), received, size, count)

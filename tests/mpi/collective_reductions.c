@@ -131,6 +131,27 @@ static void test_same_bits(int count) {
   free(again);
 }
 
+/* A communicator that is busy comes to reduce in other ways, which must change no bit. */
+static void test_repeated_reductions(void) {
+  MPI_Comm comm;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  for (int round = 0; round < 40; ++round) {
+    double own[40], blocking[40], nonblocking[40];
+    const int count = round % 4 == 3 ? LENGTH(own) : 1 + round % 7;
+    for (int i = 0; i < count; ++i)
+      own[i] = (world_rank % 3 == 0 ? 1e9 : -0.3) / (world_rank + round + i + 3);
+    MPI_Request request;
+    MPI_Iallreduce(own, nonblocking, count, MPI_DOUBLE, MPI_SUM, comm, &request);
+    MPI_Allreduce(own, blocking, count, MPI_DOUBLE, MPI_SUM, comm);
+    MPI_Barrier(comm);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Allreduce(MPI_IN_PLACE, own, 1, MPI_DOUBLE, MPI_SUM, comm);
+    CHECK(own[0] == blocking[0]);
+    for (int i = 0; i < count; ++i) CHECK(blocking[i] == nonblocking[i]);
+  }
+  MPI_Comm_free(&comm);
+}
+
 int main(void) {
   start_test();
   CHECK(world_size <= kMostRanks);
@@ -149,5 +170,6 @@ int main(void) {
   test_same_bits(100);
   test_same_bits(5000);
   MPI_Op_free(&composition);
+  test_repeated_reductions();
   return finish_test();
 }

@@ -12,8 +12,9 @@ constexpr int kSoakRails = 2;
 // Strikes a few times, often again while the job is still recovering, and mends all in the end.
 class Saboteur : Pinned {
  public:
-  explicit Saboteur(World& world)
+  Saboteur(World& world, std::uint64_t spacing)
       : world_(world),
+        spacing_(spacing),
         random_(world.random()),
         strikes_left_(1 + random_.below(5)),
         movable_rail_(static_cast<int>(random_.below(kSoakRails))) {
@@ -24,7 +25,7 @@ class Saboteur : Pinned {
   }
 
  private:
-  void take_aim() { packets_left_ = random_.below(random_.percent(50) ? 10 : 40); }
+  void take_aim() { packets_left_ = random_.below(spacing_ * (random_.percent(50) ? 10 : 40)); }
 
   void strike() {
     --strikes_left_;
@@ -43,6 +44,7 @@ class Saboteur : Pinned {
   }
 
   World& world_;
+  std::uint64_t spacing_;
   Random& random_;
   std::uint64_t strikes_left_;
   int movable_rail_;
@@ -75,8 +77,13 @@ SoakOutcome soak(std::uint64_t seed) {
   const int ranks = seed % 8 == 0 ? 3 : 2;
   World world(seed, static_cast<Technology>(seed % 3), ranks, kSoakRails);
   vary_the_hardware(world);
-  const Saboteur saboteur(world);
-  const RandomTraffic traffic(world.random(), ranks, 2, 6, {.large = 20, .long_pause = 6});
+  // Enough small messages for write rings and bundles.
+  const bool busy = seed % 10 == 1;
+  for (Host& host : world.hosts) host.adapter.places_writes_in_order = busy;
+  const Saboteur saboteur(world, busy ? 8 : 1);
+  const RandomTraffic traffic =
+      busy ? RandomTraffic(world.random(), ranks, 10, 80, {.small = 97})
+           : RandomTraffic(world.random(), ranks, 2, 6, {.large = 20, .long_pause = 6});
   Job job(world);
   job.settings.outage_timeout = 200s;
   EXPECT_EQ(job.run([&](Rank& rank) { traffic.run(rank); }, 300s), "");
@@ -100,12 +107,14 @@ TEST(Soak, NothingIsLostRepeatedOrReordered) {
     const SoakOutcome outcome = soak(seed);
     sum.statistics.delivered_but_failed += outcome.statistics.delivered_but_failed;
     sum.statistics.late_writes += outcome.statistics.late_writes;
+    sum.statistics.writes += outcome.statistics.writes;
     sum.replays += outcome.replays;
   });
   fmt::print("{} frames and reads replayed, {} sends delivered but failed, {} late writes\n",
              sum.replays, sum.statistics.delivered_but_failed, sum.statistics.late_writes);
   if (!is_usual_set) return;
   EXPECT_GT(sum.replays, 500);
+  EXPECT_GT(sum.statistics.writes, 500);
   EXPECT_GT(sum.statistics.delivered_but_failed, 20);
   EXPECT_GT(sum.statistics.late_writes, 10);
 }

@@ -33,8 +33,10 @@ RandomTraffic::RandomTraffic(Random& random, int ranks, int rounds, int messages
       message.tag = static_cast<int>(random.below(kTags));
       const bool large = random.percent(spice.large);
       message.size = large ? kLargest - random.below(kLargest / 2) : draw_size(random);
+      if (spice.small != 0 && random.percent(spice.small)) message.size %= 100;
       if (random.percent(20)) message.mode = engine::SendMode::kSynchronous;
       message.salt = random.next();
+      round.largest = std::max(round.largest, message.size);
     }
   }
 }
@@ -65,7 +67,8 @@ void RandomTraffic::play(Rank& rank, const Round& round) const {
       const engine::Envelope envelope{round.context, message.from, message.tag};
       const auto data = datatype::Buffer::of(send.data);
       if (message.mode != engine::SendMode::kStandard ||
-          !engine.try_send(message.to, envelope, data)) {
+          !(message.salt % 4 == 0 ? engine.try_send(message.to, envelope, data)
+                                  : engine.try_send_soon(message.to, envelope, data))) {
         engine.send(send.request, message.to, envelope, data, message.mode);
       }
       // The buffer is the program's again.
@@ -73,7 +76,7 @@ void RandomTraffic::play(Rank& rank, const Round& round) const {
     }
     if (message.to == rank.id()) {
       Transfer& receive = receives.emplace_back();
-      receive.data.resize(open.source ? kLargest : message.size);
+      receive.data.resize(open.source ? round.largest : message.size);
       engine.receive(receive.request,
                      {round.context, open.source ? engine::kAnySource : message.from,
                       open.tag ? engine::kAnyTag : message.tag},

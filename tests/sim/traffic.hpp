@@ -11,6 +11,8 @@ struct Spice {
   unsigned large = 0;
   // Of a rank's computing, or being stopped, for seconds between two messages.
   unsigned long_pause = 0;
+  // Of a message that is small enough for a write ring.
+  unsigned small = 0;
 };
 
 class RandomTraffic {
@@ -40,6 +42,7 @@ class RandomTraffic {
   struct Round {
     engine::ContextId context = 0;
     std::vector<Message> messages;
+    std::size_t largest = 0;
     std::vector<Wildcards> wildcards;
   };
   struct Transfer {

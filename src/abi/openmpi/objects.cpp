@@ -1,25 +1,20 @@
+#include <functional>
+
 #include "abi/values.hpp"
 
 #define RAILMPI_DEFINE_OBJECT(CHandle, symbol, number) \
   alignas(std::max_align_t) char symbol[railmpi::abi::kShape<CHandle>.size];  // NOLINT
 RAILMPI_EACH_OBJECT(RAILMPI_DEFINE_OBJECT)
 
+// The linker marks the two ends of this library.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, _end;
+
 namespace railmpi::abi {
 namespace {
 
-struct ObjectEntry {
-  std::uintptr_t address = 0;
-  mpi::Handle number = 0;
-  mpi::HandleKind kind{};
-};
-
-// Objects are at least a stride apart, so only the program's and the library's can collide.
-constexpr std::size_t kObjectStride = 256;
-constexpr std::size_t kObjectSlots = 512;
 constexpr std::size_t kObjectKinds = static_cast<std::size_t>(mpi::HandleKind::kSession) + 1;
 constexpr std::size_t kObjectNumbers = 80;
 
-constinit ObjectEntry objects_by_address[kObjectSlots];
 constinit void* objects_by_number[kObjectKinds][kObjectNumbers];
 
 // The entry for this address, or the empty one where it would go.
@@ -36,17 +31,24 @@ void index_object(mpi::HandleKind kind, void* object, mpi::Handle number) {
   objects_by_number[static_cast<std::size_t>(kind)][number] = object;
 }
 
-// Before the constructor that gives the core its predefined handles.
+// Before the constructor that gives the core its predefined handles. Those that the program names
+// come first, and so are found at the first look.
 [[gnu::constructor(101)]] void index_objects() {
+  const auto is_ours = [](const void* object) {
+    return std::less_equal<const void*>()(&__ehdr_start, object) &&
+           std::less<const void*>()(object, &_end);
+  };
+  for (const bool ours : {false, true}) {
 #define RAILMPI_INDEX_OBJECT(CHandle, symbol, number) \
   static_assert((number) < kObjectNumbers);           \
-  index_object(kShape<CHandle>.kind, symbol, number);
-  RAILMPI_EACH_OBJECT(RAILMPI_INDEX_OBJECT)
+  if (is_ours(symbol) == ours) index_object(kShape<CHandle>.kind, symbol, number);
+    RAILMPI_EACH_OBJECT(RAILMPI_INDEX_OBJECT)
+  }
 }
 
 }  // namespace
 
-std::uintptr_t number_of_object(mpi::HandleKind kind, std::uintptr_t address) noexcept {
+std::uintptr_t search_for_object(mpi::HandleKind kind, std::uintptr_t address) noexcept {
   const ObjectEntry& entry = object_slot(address);
   return entry.kind == kind ? entry.number : ~std::uintptr_t{0};
 }

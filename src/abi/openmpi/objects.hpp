@@ -34,8 +34,27 @@ template <> inline constexpr ObjectShape kShape<MPI_Session>{mpi::HandleKind::kS
 template <> inline constexpr ObjectShape kShape<MPI_Win>{mpi::HandleKind::kWin, 512};
 // clang-format on
 
+struct ObjectEntry {
+  std::uintptr_t address = 0;
+  mpi::Handle number = 0;
+  mpi::HandleKind kind{};
+};
+
+// Objects are at least a stride apart, so only the program's and the library's can collide.
+inline constexpr std::size_t kObjectStride = 256;
+inline constexpr std::size_t kObjectSlots = 512;
+inline constinit ObjectEntry objects_by_address[kObjectSlots];
+
 // All ones if there is no such object, which no handle of the core's is.
-[[gnu::pure]] std::uintptr_t number_of_object(mpi::HandleKind, std::uintptr_t address) noexcept;
+[[gnu::pure]] std::uintptr_t search_for_object(mpi::HandleKind, std::uintptr_t address) noexcept;
+[[gnu::always_inline]] inline std::uintptr_t number_of_object(mpi::HandleKind kind,
+                                                              std::uintptr_t address) {
+  const ObjectEntry& entry = objects_by_address[address / kObjectStride % kObjectSlots];
+  if (entry.address == address && entry.kind == kind) [[likely]] {
+    return entry.number;
+  }
+  return search_for_object(kind, address);
+}
 // Null if there is none.
 [[gnu::pure]] void* object_of_number(mpi::HandleKind, mpi::Handle number) noexcept;
 

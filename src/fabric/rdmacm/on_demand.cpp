@@ -73,3 +73,11 @@ int rdma_reject(rdma_cm_id* id, const void* private_data, uint8_t private_data_l
 }
 
 int rdma_establish(rdma_cm_id* id) { return RAILMPI_REAL(rdma_establish)(id); }
+
+int rdma_join_multicast(rdma_cm_id* id, sockaddr* addr, void* context) {
+  return RAILMPI_REAL(rdma_join_multicast)(id, addr, context);
+}
+
+int rdma_leave_multicast(rdma_cm_id* id, sockaddr* addr) {
+  return RAILMPI_REAL(rdma_leave_multicast)(id, addr);
+}

@@ -103,12 +103,12 @@ void compare_and_swap(Locks& locks, ByteView desired, ByteView expected, std::by
   std::array<std::byte, kLargestSwap> found;
   {
     const std::scoped_lock updating(locks);
-    copy_bytes(found.data(), place, size);
+    std::memcpy(found.data(), place, size);
     if (std::memcmp(found.data(), expected.data(), size) == 0) {
-      copy_bytes(place, desired.data(), size);
+      std::memcpy(place, desired.data(), size);
     }
   }
-  copy_bytes(former, found.data(), size);
+  std::memcpy(former, found.data(), size);
 }
 
 bool Regions::add(Displacement start, Displacement size) {

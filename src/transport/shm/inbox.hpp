@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "transport/shm/board.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/ring.hpp"
 
@@ -31,6 +32,7 @@ struct Inbox {
   // The ticket for part of a large copy that the owner offers to the sender, or zero.
   alignas(kApart) std::atomic<std::uint32_t> offer;
   alignas(kApart) std::atomic<bool> waiting;
+  std::array<Board, kBoardsPerRank> boards;
   RingMemory<128 * kKiB> queue;
   std::array<RingMemory<128 * kKiB>, kPrivateRings> rings;
   // Larger than a core's own cache, so that a writer does not have to take lines back from the

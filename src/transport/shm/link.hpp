@@ -32,6 +32,20 @@ class Link {
     wake_reader_if_asleep();
   }
 
+  // Both at once, for a frame that fits a cell. It may decline though reserve() would not.
+  template <typename Build>
+  [[gnu::always_inline]] bool try_send_small(std::size_t size, Build&& build) {
+    Cell* cell = has_private_ring_ ? ordered_.reserve_cell_alone() : nullptr;
+    if (cell == nullptr) [[unlikely]] {
+      return false;
+    }
+    const std::uint32_t stamp = ordered_.position();
+    build(cell->frame.data());
+    cell->publish(sender_, size, stamp);
+    wake_reader_if_asleep();
+    return true;
+  }
+
   // These may overtake the others, or fall behind them.
   std::byte* reserve_bulk(std::size_t size) { return bulk_.reserve_among_others(size); }
   void commit_bulk(std::size_t size) {
@@ -47,7 +61,8 @@ class Link {
            !inbox_->asleep.load(std::memory_order_relaxed);
   }
 
- private:
+  Board& board(std::size_t number) const { return inbox_->boards.at(number); }
+
   // No fence, so this may miss a reader that is just falling asleep: see Transport::arm().
   [[gnu::always_inline]] void wake_reader_if_asleep() {
     if (inbox_->asleep.load(std::memory_order_relaxed)) [[unlikely]] {
@@ -55,6 +70,7 @@ class Link {
     }
   }
 
+ private:
   std::byte* reserve_in_queue(std::size_t size);
   bool move_to_private_ring();
   void wake_reader();

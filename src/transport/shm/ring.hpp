@@ -24,6 +24,13 @@ struct alignas(kCacheLine) Cell {
   std::array<std::byte, kCacheLine - 8> frame;
 
   static bool holds(std::size_t frame_size) { return frame_size <= sizeof frame; }
+
+  [[gnu::always_inline]] void publish(std::uint16_t by, std::size_t frame_size,
+                                      std::uint32_t count) {
+    sender = by;
+    size = static_cast<std::uint16_t>(frame_size);
+    stamp.store(count, std::memory_order_release);
+  }
 };
 
 // A position in a ring, as counts that wrap around.

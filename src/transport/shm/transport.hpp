@@ -49,6 +49,12 @@ class Transport : Pinned {
     }
   }
 
+  // The number of a board of this member's, unless all are taken. None is given twice, since a slow
+  // member may have yet to read its last notice.
+  std::optional<std::size_t> take_board() {
+    return boards_taken_ < kBoardsPerRank ? std::optional(boards_taken_++) : std::nullopt;
+  }
+
   // For Link::reader_is_waiting().
   void set_waiting(bool waiting) { own_->waiting.store(waiting, std::memory_order_relaxed); }
 
@@ -71,6 +77,7 @@ class Transport : Pinned {
   std::size_t self_ = 0;
   std::uint64_t proof_ = 0;
   std::uint32_t last_ticket_ = 0;
+  std::size_t boards_taken_ = 0;
   std::optional<Doorbell> doorbell_;
   std::optional<Watch> doorbell_watch_;
 };

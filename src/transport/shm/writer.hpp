@@ -20,6 +20,14 @@ class Writer {
     return ring_.frame_before(end, size);
   }
 
+  // Null also when it has yet to look how far the reader has got.
+  [[gnu::always_inline]] Cell* reserve_cell_alone() {
+    if (end_.cells - released_.cells >= kCellsPerRing) [[unlikely]] {
+      return nullptr;
+    }
+    return &ring_.cell_after({end_.cells++, 0});
+  }
+
   std::byte* reserve_among_others(std::size_t size) {
     Cursor start = ring_.claimed().load(std::memory_order_relaxed);
     // While others wrote, the counts may have wrapped, and an old view would look recent.
@@ -34,10 +42,7 @@ class Writer {
   }
 
   [[gnu::always_inline]] void commit(std::uint16_t sender, std::size_t size) {
-    Cell& cell = ring_.cell_before(end_);
-    cell.sender = sender;
-    cell.size = static_cast<std::uint16_t>(size);
-    cell.stamp.store(end_.cells, std::memory_order_release);
+    ring_.cell_before(end_).publish(sender, size, end_.cells);
   }
 
   // The ring's count of cells at this writer's last frame.

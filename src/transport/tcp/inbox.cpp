@@ -50,7 +50,7 @@ bool Inbox::receive(MutableBytes shared) {
 void Inbox::parse(ByteView bytes) {
   while (!bytes.empty() && failure_.empty()) {
     const std::size_t of_header = std::min(bytes.size(), sizeof header_ - header_bytes_);
-    copy_bytes(reinterpret_cast<std::byte*>(&header_) + header_bytes_, bytes.data(), of_header);
+    std::memcpy(reinterpret_cast<std::byte*>(&header_) + header_bytes_, bytes.data(), of_header);
     bytes = bytes.subspan(of_header);
     header_bytes_ = (header_bytes_ + of_header) % sizeof header_;
     if (header_bytes_ != 0 || !accept_header()) return;

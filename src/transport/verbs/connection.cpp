@@ -28,7 +28,7 @@ constexpr std::uint64_t kLastPieceBit = std::uint64_t{1} << 33;
 
 RcConnection::RcConnection(DataPath& path, const Route& route, std::uint32_t first_psn,
                            Receiver& receiver)
-    : path_(path), receiver_(&receiver), route_(route) {
+    : path_(path), budget_(path.budget()), receiver_(&receiver), route_(route) {
   Device& device = path.home().device;
   const std::uint32_t wanted_depth = device.registry().tight() ? kFrugalSendDepth : kSendDepth;
   depth_ = std::bit_floor(std::min<std::uint32_t>(wanted_depth, device.limits().max_qp_wr));
@@ -41,12 +41,16 @@ RcConnection::RcConnection(DataPath& path, const Route& route, std::uint32_t fir
     bare_registration_ =
         device.registry().pin(device.domain(), bare_copies_.bytes(), IBV_ACCESS_LOCAL_WRITE);
   }
-  frame_request_.opcode = IBV_WR_SEND;
-  frame_request_.sg_list = &frame_piece_;
-  frame_request_.num_sge = 1;
+  quick_request_.opcode = IBV_WR_SEND;
+  quick_request_.sg_list = &quick_piece_;
+  quick_request_.num_sge = 1;
+  prepare_quick_request();
 }
 
-RcConnection::~RcConnection() { path_.budget().give_back(in_flight()); }
+RcConnection::~RcConnection() {
+  budget_.give_back(in_flight());
+  qp_.reset();  // before the ring that it may write to
+}
 
 PathLabel RcConnection::label() const {
   PathLabel label{path_.name(), std::string(technology_of(route_.gid_type)), granted_class_};
@@ -77,53 +81,80 @@ void RcConnection::join(const QpAddress& remote) {
   connect_qp(*qp_, path_.home(), route_, local_, remote);
   remote_ = remote;
   granted_class_ = query_class(*qp_);
+  places_in_order_ = ibv_query_qp_data_in_order(qp_.get(), IBV_WR_RDMA_WRITE, 0) == 1;
 }
 
-inline void RcConnection::submit(ibv_send_wr& request) {
-  request.wr_id |= ++posted_;
-  path_.budget().take();
-  if ((posted_ - signalled_) * kSignalsPerQueue >= depth_ || path_.budget().scarce()) {
-    request.send_flags |= IBV_SEND_SIGNALED;
-  }
+inline bool RcConnection::next_is_signalled() const {
+  return (posted_ + 1 - signalled_) * kSignalsPerQueue >= depth_;
+}
+
+void RcConnection::prepare_quick_request() {
+  quick_limit_ = in_flight() < depth_ && !writer_ ? inline_size_ + 1 : 0;
+  quick_request_.wr_id = posted_ + 1;
+  quick_request_.send_flags = IBV_SEND_INLINE | (next_is_signalled() ? IBV_SEND_SIGNALED : 0);
+}
+
+// The books are kept after the adapter has the request, so the peer does not wait for them.
+[[gnu::always_inline]] inline void RcConnection::post_and_count(ibv_send_wr& request) {
+  ibv_send_wr* refused;
+  const int error = ibv_post_send(qp_.get(), &request, &refused);
+  ++posted_;
+  budget_.take();
   if ((request.send_flags & IBV_SEND_SIGNALED) != 0) signalled_ = posted_;
-  ibv_send_wr* refused = nullptr;
-  if (const int error = ibv_post_send(qp_.get(), &request, &refused); error != 0) [[unlikely]] {
+  if (request.opcode == IBV_WR_SEND) ++sends_;
+  prepare_quick_request();
+  if (error != 0) [[unlikely]] {
     on_refused(error);
   }
 }
 
+void RcConnection::submit(ibv_send_wr& request) {
+  request.wr_id |= posted_ + 1;
+  if (next_is_signalled() || budget_.scarce()) request.send_flags |= IBV_SEND_SIGNALED;
+  post_and_count(request);
+}
+
 bool RcConnection::post(ByteView frame) {
-  if (in_flight() >= depth_ || path_.budget().exhausted()) [[unlikely]] {
-    return false;
+  if (frame.size() >= quick_limit_ || budget_.scarce()) [[unlikely]] {
+    return post_otherwise(frame);
   }
-  frame_piece_ = {address_of(frame.data()), static_cast<std::uint32_t>(frame.size()),
-                  path_.arena_key()};
-  frame_request_.wr_id = 0;
-  frame_request_.send_flags = 0;
-  if (frame.size() <= inline_size_) {
-    frame_request_.send_flags = IBV_SEND_INLINE;
-  } else if (frame.size() <= kBareFrameSize) [[unlikely]] {
-    stage_bare(frame);
-  }
-  submit(frame_request_);
+  quick_piece_.addr = address_of(frame.data());
+  quick_piece_.length = static_cast<std::uint32_t>(frame.size());
+  post_and_count(quick_request_);
   return true;
 }
 
+bool RcConnection::post_otherwise(ByteView frame) {
+  if (!has_room()) return false;
+  if (!writer_ || !post_to_ring(frame)) submit_frame(frame, IBV_WR_SEND);
+  return true;
+}
+
+void RcConnection::submit_frame(ByteView frame, ibv_wr_opcode opcode) {
+  ibv_sge piece{address_of(frame.data()), static_cast<std::uint32_t>(frame.size()),
+                path_.arena_key()};
+  ibv_send_wr request{};
+  request.opcode = opcode;
+  request.sg_list = &piece;
+  request.num_sge = 1;
+  if (frame.size() <= inline_size_) {
+    request.send_flags = IBV_SEND_INLINE;
+  } else if (frame.size() <= kBareFrameSize) {
+    std::byte* copy = bare_copies_.data() + posted_ % depth_ * kBareFrameSize;
+    copy_bytes(copy, frame.data(), frame.size());
+    piece = {address_of(copy), piece.length, bare_registration_->lkey};
+  }
+  submit(request);
+}
+
 bool RcConnection::post_piece(ibv_sge piece) {
-  if (in_flight() >= depth_ || path_.budget().exhausted()) return false;
+  if (!has_room()) return false;
   ibv_send_wr request{};
   request.opcode = IBV_WR_SEND;
   request.sg_list = &piece;
   request.num_sge = 1;
   submit(request);
   return true;
-}
-
-void RcConnection::stage_bare(ByteView frame) {
-  std::byte* copy = bare_copies_.data() + posted_ % depth_ * kBareFrameSize;
-  copy_bytes(copy, frame.data(), frame.size());
-  frame_piece_.addr = address_of(copy);
-  frame_piece_.lkey = bare_registration_->lkey;
 }
 
 std::unique_ptr<Region> RcConnection::expose(MutableBytes memory, Access access) {
@@ -134,13 +165,14 @@ std::unique_ptr<Region> RcConnection::expose(MutableBytes memory, Access access)
 void RcConnection::read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) {
   const std::uint32_t local_key = static_cast<RegisteredRegion&>(target).local_key();
   waiting_reads_.push_back({source, into, local_key, token});
-  post_reads();
+  post_waiting();
 }
 
-void RcConnection::post_reads() {
+void RcConnection::post_waiting() {
+  post_notes();
   while (!waiting_reads_.empty() && read_pieces_in_flight_ < kReadDepth && in_flight() < depth_) {
-    if (path_.budget().exhausted()) {
-      path_.resume_reads_later(*this);
+    if (budget_.exhausted()) {
+      path_.resume_later(*this);
       return;
     }
     post_read_piece();
@@ -172,14 +204,15 @@ void RcConnection::post_read_piece() {
 
 void RcConnection::retire_until(std::uint64_t id) {
   const auto serial = static_cast<std::uint32_t>(id);
-  path_.budget().give_back(serial - retired_);
+  budget_.give_back(serial - retired_);
   retired_ = serial;
+  prepare_quick_request();
   if ((id & kReadPieceBit) != 0) --read_pieces_in_flight_;
 }
 
 void RcConnection::on_send_done(std::uint64_t id) {
   retire_until(id);
-  post_reads();
+  post_waiting();
   if ((id & kLastPieceBit) != 0) {
     const std::uint64_t token = posted_reads_.front().token;
     posted_reads_.pop_front();
@@ -190,6 +223,7 @@ void RcConnection::on_send_done(std::uint64_t id) {
 void RcConnection::halt() {
   halt_qp(*qp_);
   depth_ = 0;
+  prepare_quick_request();
   if (linked()) unlink();
 }
 

@@ -1,15 +1,17 @@
-// One reliable queue pair: frames out, and reads.
+// One reliable queue pair: frames in and out, and reads.
 #pragma once
 
 #include <list>
 
 #include "transport/verbs/queue_pair.hpp"
+#include "transport/verbs/send_budget.hpp"
+#include "transport/verbs/write_ring.hpp"
 
 namespace railmpi::transport::verbs {
 
 class DataPath;
 
-// It is in its path's list while reads wait for the send budget.
+// It is in its path's list while reads or notes wait for room.
 class RcConnection final : public Connection, public ListNode<> {
  public:
   RcConnection(DataPath& path, const Route& route, std::uint32_t first_psn, Receiver& receiver);
@@ -37,10 +39,23 @@ class RcConnection final : public Connection, public ListNode<> {
   Receiver& receiver() const { return *receiver_; }
   void deliver_to(Receiver& receiver) { receiver_ = &receiver; }
 
+  // A receive has completed. Whatever the peer wrote to its ring before comes first.
+  [[gnu::always_inline]] void on_receive(ByteView frame) {
+    if (--frames_until_tending_ == 0) [[unlikely]] {
+      tend_reader();
+    }
+    ++receives_;
+    receiver_->on_frame(*this, frame);
+  }
+  void on_note(ByteView contents);
+  // These two are for one that has a ring to read. The first says whether there was any frame.
+  bool read_ring();
+  void revoke_ring();
+
   void on_send_done(std::uint64_t id);
   // Also for a request that failed.
   void retire_until(std::uint64_t id);
-  void post_reads();
+  void post_waiting();
   // Stops all traffic, for good.
   void halt();
   bool halted() const { return depth_ == 0; }
@@ -56,12 +71,24 @@ class RcConnection final : public Connection, public ListNode<> {
   };
 
   std::uint32_t in_flight() const { return posted_ - retired_; }
-  void stage_bare(ByteView frame);
+  bool has_room() const { return in_flight() < depth_ && !budget_.exhausted(); }
+  bool next_is_signalled() const;
+  void prepare_quick_request();
+  [[gnu::noinline]] bool post_otherwise(ByteView frame);
+  void submit_frame(ByteView frame, ibv_wr_opcode opcode);
   void post_read_piece();
   void submit(ibv_send_wr& request);
+  void post_and_count(ibv_send_wr& request);
   [[gnu::cold]] void on_refused(int error);
 
+  // connection_rings.cpp
+  bool post_to_ring(ByteView frame);
+  void tend_reader();
+  void post_notes();
+  bool post_note(const RingNote& note);
+
   DataPath& path_;
+  SendBudget& budget_;
   Receiver* receiver_;
   OwnedQp qp_;
   std::uint32_t depth_;
@@ -71,9 +98,20 @@ class RcConnection final : public Connection, public ListNode<> {
   std::uint32_t signalled_ = 0;
   std::uint32_t retired_ = 0;
   std::uint32_t read_pieces_in_flight_ = 0;
-  // Filled in once, but for what differs between frames.
-  ibv_sge frame_piece_{};
-  ibv_send_wr frame_request_{};
+  // The next inline send is made ready beforehand. It takes frames shorter than this.
+  std::size_t quick_limit_ = 0;
+  ibv_sge quick_piece_{};
+  ibv_send_wr quick_request_{};
+
+  // The frames that have not gone through a ring, each way.
+  std::uint32_t sends_ = 0;
+  std::uint32_t receives_ = 0;
+  bool places_in_order_ = false;
+  std::uint32_t frames_per_offer_ = 64;
+  std::uint32_t frames_until_tending_ = frames_per_offer_;
+  std::unique_ptr<RingReader> reader_;
+  std::unique_ptr<RingWriter> writer_;
+  bool owes_closed_ = false;
 
   std::list<Read> waiting_reads_;
   std::list<Read> posted_reads_;

@@ -16,6 +16,9 @@ constexpr Duration kRetirement = std::chrono::seconds(1);
 // Only an adapter that has died takes so long to hand back the requests of a halted queue pair.
 constexpr Duration kLongestFlush = std::chrono::seconds(1);
 constexpr Duration kFlushPoll = std::chrono::milliseconds(1);
+// Each is one more cache line for a poll to look at.
+constexpr std::size_t kMostRings = 16;
+constexpr Duration kRingPoll = std::chrono::milliseconds(1);
 
 int completion_capacity(const Device& device) {
   const std::size_t affordable =
@@ -44,37 +47,79 @@ DataPath::DataPath(Device& device, int port, std::uint32_t max_message_size,
       home_{device, port, completions_, receives_},
       largest_read_(max_message_size),
       inline_size_(kWantedInlineSize),
+      ring_timer_(device.loop(), [] {}),
       break_timer_(device.loop(), [this] { report_breaks(); }),
       retirement_timer_(device.loop(), [this] { destroy_retired(); }) {}
 
 RcConnection* DataPath::find(std::uint32_t qp_number) {
-  if (latest_ != nullptr && latest_->local().number == qp_number) return latest_;
+  if (qp_number == latest_number_) return latest_;
   const auto found = connections_.find(qp_number);
-  return latest_ = found == connections_.end() ? nullptr : found->second.get();
+  if (found == connections_.end()) return nullptr;
+  latest_number_ = qp_number;
+  return latest_ = found->second.get();
 }
 
-inline void DataPath::complete(const ibv_wc& completion) {
-  if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
-    complete_failed(completion);
-    return;
-  }
+void DataPath::complete(const ibv_wc& completion) {
+  if (completion.status != IBV_WC_SUCCESS) return complete_failed(completion);
   RcConnection* connection = find(completion.qp_num);
-  if ((completion.wr_id & kReceiveBit) != 0) {
-    if (connection != nullptr) {
-      connection->receiver().on_frame(*connection, receives_.contents(completion));
-    }
-    receives_.release(completion.wr_id);
-  } else if (connection != nullptr) {
+  if ((completion.wr_id & kReceiveBit) == 0) {
+    if (connection == nullptr) return;
     connection->on_send_done(completion.wr_id);
-    resume_reads();
+    return resume_waiting();
   }
+  if (connection != nullptr && (completion.wc_flags & IBV_WC_WITH_IMM) != 0) {
+    connection->on_note(receives_.contents(completion));
+  } else if (connection != nullptr) {
+    connection->on_receive(receives_.contents(completion));
+  }
+  receives_.release(completion.wr_id);
+}
+
+[[gnu::always_inline]] inline bool DataPath::poll_completions() {
+  CompletionQueue::Batch batch;
+  const std::span<const ibv_wc> completions = completions_.poll(batch);
+  const ibv_wc& first = batch.front();
+  if (completions.size() == 1 && first.status == IBV_WC_SUCCESS && first.qp_num == latest_number_ &&
+      (first.wr_id & kReceiveBit) != 0 && (first.wc_flags & IBV_WC_WITH_IMM) == 0) {
+    spent_buffer_ = first.wr_id;
+    latest_->on_receive(receives_.contents(first));
+    return true;
+  }
+  for (const ibv_wc& completion : completions) complete(completion);
+  return !completions.empty();
 }
 
 bool DataPath::poll() {
-  CompletionQueue::Batch batch;
-  const std::span<const ibv_wc> completions = completions_.poll(batch);
-  for (const ibv_wc& completion : completions) complete(completion);
-  return !completions.empty();
+  // The buffer of a lone frame goes back only now, when the program has had its message.
+  if (spent_buffer_ != 0) receives_.release(std::exchange(spent_buffer_, 0));
+  if (!ring_readers_.empty()) return poll_with_rings();
+  return poll_completions();
+}
+
+// A poll that finds nothing must have looked everywhere, since a sleep may follow.
+bool DataPath::poll_with_rings() {
+  const bool had_frames = read_rings();
+  const bool skips_queue = had_frames && !skipped_queue_;
+  skipped_queue_ = skips_queue;
+  return skips_queue || poll_completions() || had_frames;
+}
+
+bool DataPath::read_rings() {
+  bool any = false;
+  // NOLINTNEXTLINE(modernize-loop-convert): a frame may end a connection
+  for (std::size_t i = 0; i < ring_readers_.size(); ++i) any |= ring_readers_[i]->read_ring();
+  return any;
+}
+
+bool DataPath::admits_ring() const {
+  return ring_readers_.size() < kMostRings && !home_.device.registry().tight();
+}
+
+void DataPath::arm() {
+  completions_.arm();
+  if (ring_readers_.empty()) return;
+  for (RcConnection* connection : ring_readers_) connection->revoke_ring();
+  if (!ring_timer_.running()) ring_timer_.start(kRingPoll);
 }
 
 void DataPath::drain() {
@@ -90,16 +135,16 @@ void DataPath::complete_failed(const ibv_wc& completion) {
   if (connection == nullptr) return;
   break_off(*connection, explain(completion.status));
   if (!is_receive) connection->retire_until(completion.wr_id);
-  resume_reads();
+  resume_waiting();
 }
 
-void DataPath::resume_reads_later(RcConnection& connection) {
+void DataPath::resume_later(RcConnection& connection) {
   if (!connection.linked()) short_of_budget_.push_back(connection);
 }
 
-void DataPath::resume_reads() {
+void DataPath::resume_waiting() {
   while (!short_of_budget_.empty() && !budget_.exhausted()) {
-    short_of_budget_.pop_front().post_reads();
+    short_of_budget_.pop_front().post_waiting();
   }
 }
 
@@ -147,7 +192,8 @@ void DataPath::retire(RcConnection& connection) {
   auto entry = connections_.extract(connection.local().number);
   if (entry.empty()) return;
   if (!connection.halted()) connection.halt();
-  latest_ = nullptr;
+  latest_number_ = kNoQp;
+  stop_polling_ring_of(connection);
   retired_.push_back({std::move(entry.mapped()), home_.device.loop().now() + kRetirement});
   if (!retirement_timer_.running()) retirement_timer_.start(kRetirement);
 }
@@ -157,7 +203,7 @@ void DataPath::destroy_retired() {
   drain();
   while (!retired_.empty() && retired_.front().until <= now) retired_.pop_front();
   if (!retired_.empty()) retirement_timer_.start(retired_.front().until - now);
-  resume_reads();
+  resume_waiting();
 }
 
 }  // namespace railmpi::transport::verbs

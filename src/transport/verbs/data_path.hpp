@@ -15,7 +15,7 @@ class DataPath : Pinned {
 
   bool has_connections() const { return !connections_.empty(); }
   bool poll();
-  void arm() { completions_.arm(); }
+  void arm();
   // Handles every completion that is there at the time of the call.
   void drain();
 
@@ -35,9 +35,15 @@ class DataPath : Pinned {
   std::uint32_t arena_key() const { return arena_key_; }
   std::size_t largest_read() const { return largest_read_; }
   std::uint32_t& inline_size() { return inline_size_; }
-  void resume_reads_later(RcConnection& connection);
+  void resume_later(RcConnection& connection);
+  bool admits_ring() const;
+  void poll_ring_of(RcConnection& connection) { ring_readers_.push_back(&connection); }
+  void stop_polling_ring_of(RcConnection& connection) { std::erase(ring_readers_, &connection); }
 
  private:
+  // A queue pair's number has 24 bits.
+  static constexpr std::uint32_t kNoQp = UINT32_MAX;
+
   struct Break {
     std::uint32_t qp_number = 0;
     std::string reason;
@@ -48,9 +54,12 @@ class DataPath : Pinned {
     Instant until;
   };
 
-  void complete(const ibv_wc& completion);
+  bool poll_completions();
+  [[gnu::noinline]] bool poll_with_rings();
+  bool read_rings();
+  [[gnu::noinline]] void complete(const ibv_wc& completion);
   [[gnu::cold]] void complete_failed(const ibv_wc& completion);
-  void resume_reads();
+  void resume_waiting();
   void report_breaks();
   void destroy_retired();
 
@@ -66,6 +75,13 @@ class DataPath : Pinned {
   std::unordered_map<std::uint32_t, std::unique_ptr<RcConnection>> connections_;
   // Saves the look-up while one peer does the talking.
   RcConnection* latest_ = nullptr;
+  std::uint32_t latest_number_ = kNoQp;
+  std::uint64_t spent_buffer_ = 0;
+  std::vector<RcConnection*> ring_readers_;
+  // After frames from a ring the completions wait for one poll, and no longer.
+  bool skipped_queue_ = false;
+  // Cuts a sleep short until the rings are closed.
+  Timer ring_timer_;
   List<RcConnection> short_of_budget_;
 
   std::deque<Break> breaks_;

@@ -26,6 +26,9 @@ void VerbsNetwork::on_fault(const Device& device, const Fault& fault) {
     }
   }
   if (fault.qp != nullptr) return;
+  groups_.sweep([&](MulticastGroup& group) {
+    if (&group.port().device() == &device) group.leave(fault.description);
+  });
   failed_devices_.insert(device.name());
   replacement_timer_.start(kClosingPoll);
 }

@@ -20,7 +20,7 @@ class Port : Pinned {
   // Zero if it takes no requests through RDMA CM.
   std::uint16_t cm_port() const { return cm_port_; }
 
-  const Device& device() const { return device_; }
+  Device& device() const { return device_; }
   const fabric::Port& description() const { return description_; }
   const ibv_port_attr& attributes() const { return attributes_; }
   bool needs_grh() const { return (attributes_.flags & IBV_QPF_GRH_REQUIRED) != 0; }

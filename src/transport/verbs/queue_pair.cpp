@@ -38,18 +38,19 @@ void move_to(ibv_qp& qp, ibv_qp_state state, ibv_qp_attr attributes, int mask,
 
 }  // namespace
 
-OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth) {
+OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
+                         std::uint32_t queue_key) {
   ibv_qp_cap capacity{send_depth, 0, 2, 0, 0};
   OwnedQp qp(created(create(home, IBV_QPT_UD, capacity), "create a datagram queue pair"));
-  start_datagram_qp(*qp, home.port, pkey_index);
+  start_datagram_qp(*qp, home.port, pkey_index, queue_key);
   return qp;
 }
 
-void start_datagram_qp(ibv_qp& qp, int port, int pkey_index) {
+void start_datagram_qp(ibv_qp& qp, int port, int pkey_index, std::uint32_t queue_key) {
   ibv_qp_attr attributes{};
   attributes.pkey_index = pkey_index;
   attributes.port_num = port;
-  attributes.qkey = kQueueKey;
+  attributes.qkey = queue_key;
   constexpr std::string_view kAction = "start a datagram queue pair";
   if (qp.state != IBV_QPS_RESET) move_to(qp, IBV_QPS_RESET, {}, 0, kAction);
   move_to(qp, IBV_QPS_INIT, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, kAction);
@@ -72,7 +73,7 @@ OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_
   ibv_qp_attr attributes{};
   attributes.pkey_index = pkey_index;
   attributes.port_num = home.port;
-  attributes.qp_access_flags = IBV_ACCESS_REMOTE_READ;
+  attributes.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
   move_to(*qp, IBV_QPS_INIT, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
           "initialise a queue pair");
   return qp;

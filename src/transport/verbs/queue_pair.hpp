@@ -28,9 +28,10 @@ struct QpHome {
 };
 
 // Ready to send and receive.
-OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth);
+OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
+                         std::uint32_t queue_key = kQueueKey);
 // Makes it so again after a failure. It keeps its number, and must have no send outstanding.
-void start_datagram_qp(ibv_qp& qp, int port, int pkey_index);
+void start_datagram_qp(ibv_qp& qp, int port, int pkey_index, std::uint32_t queue_key = kQueueKey);
 
 // Waits for connect_qp(). `inline_size` is the size to ask for, and becomes what was granted.
 OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,

@@ -13,7 +13,7 @@ class SendBudget {
   bool exhausted() const { return left_ == 0; }
   // Requests must now be signalled. An idle connection never returns what its last unsignalled
   // requests took, so those are confined to one half, and the other always comes back.
-  bool scarce() const { return left_ < half_; }
+  bool scarce() const { return left_ <= half_; }
 
   void take() { --left_; }
   void give_back(std::uint32_t count) { left_ += count; }

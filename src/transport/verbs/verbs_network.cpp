@@ -8,6 +8,9 @@
 namespace railmpi::transport::verbs {
 namespace {
 
+// Each locks up to 800 KiB, and takes an entry in the switches' tables.
+constexpr int kMostGroups = 4;
+
 // At the start, the job can still choose another transport.
 void require_room_for_buffers(const Registry& registry, std::size_t arena_size) {
   constexpr std::size_t kQueueMemory = 256 * kKiB;
@@ -40,9 +43,15 @@ VerbsNetwork::VerbsNetwork(const Context& context, const fabric::Inventory& inve
     for (const auto& [port, problem] : problems_) {
       problems.push_back(fmt::format("{}:{}: {}", port.first, port.second, problem));
     }
-    fail("{}", join(problems, "; "));
+    fail("{}", railmpi::join(problems, "; "));
   }
+  std::ranges::copy_if(inventory.interfaces, std::back_inserter(ipoib_interfaces_),
+                       [](const fabric::Interface& each) { return each.gid.has_value(); });
   update_card();
+}
+
+VerbsNetwork::~VerbsNetwork() {
+  groups_.sweep([](MulticastGroup& group) { group.leave("the job has ended"); });
 }
 
 void VerbsNetwork::open_port(const fabric::Port& description) {
@@ -82,7 +91,7 @@ void VerbsNetwork::make_reachable(Port& port) {
   } catch (const Error& error) {
     failures.emplace_back(error.what());
   }
-  if (!port.has_mailbox() && port.cm_port() == 0) fail("{}", join(failures, ", and "));
+  if (!port.has_mailbox() && port.cm_port() == 0) fail("{}", railmpi::join(failures, ", and "));
 }
 
 Port* VerbsNetwork::find_port(std::string_view device, int number) const {
@@ -147,6 +156,21 @@ void VerbsNetwork::shake_hands(PeerName peer, const Contact& other, const Route&
   }
 }
 
+std::unique_ptr<Group> VerbsNetwork::join(const Rail& rail, std::uint32_t number) {
+  int joined = 0;
+  groups_.sweep([&](const MulticastGroup&) { ++joined; });
+  if (joined == kMostGroups) fail("a rank joins at most {} groups", kMostGroups);
+  if (const auto problem = diagnose(rail)) fail("{}", problem->message);
+  const auto& planned = std::get<fabric::RdmaRail>(rail);
+  const fabric::RdmaEnd& own = planned.ends[0];
+  Port* port = find_port(own.device, own.port);
+  if (port == nullptr) fail("{}:{} is not open", own.device, own.port);
+  auto group = std::make_unique<MulticastGroup>(
+      *port, planned, GroupAddress::of(number, own, port->description(), ipoib_interfaces_));
+  groups_.push_back(*group);
+  return group;
+}
+
 std::optional<fabric::Problem> VerbsNetwork::diagnose(const Rail& rail) const {
   const auto& planned = std::get<fabric::RdmaRail>(rail);
   const fabric::RdmaEnd& own = planned.ends[0];
@@ -160,19 +184,21 @@ std::optional<fabric::Problem> VerbsNetwork::diagnose(const Rail& rail) const {
                          problem->second};
 }
 
+// It returns as soon as a port has had something, and begins after that one the next time.
 bool VerbsNetwork::poll() {
-  bool progressed = false;
-  for (const std::unique_ptr<Port>& port : ports_) {
-    DataPath* path = port->data_path();
-    if (path != nullptr && path->has_connections()) progressed |= path->poll();
+  for (std::size_t left = ports_.size(); left != 0; --left) {
+    if (++last_polled_ >= ports_.size()) last_polled_ = 0;
+    DataPath* path = ports_[last_polled_]->data_path();
+    if (path != nullptr && path->has_connections() && path->poll()) return true;
   }
-  return progressed;
+  return false;
 }
 
 void VerbsNetwork::arm() {
   for (const std::unique_ptr<Port>& port : ports_) {
     if (DataPath* path = port->data_path()) path->arm();
   }
+  for (MulticastGroup& group : groups_) group.arm();
 }
 
 void VerbsNetwork::patrol() {

@@ -3,6 +3,7 @@
 
 #include "base/settings.hpp"
 #include "transport/verbs/cm_connector.hpp"
+#include "transport/verbs/multicast_group.hpp"
 #include "transport/verbs/path_records.hpp"
 
 namespace railmpi::transport::verbs {
@@ -12,9 +13,11 @@ class VerbsNetwork final : public Network, Device::Owner {
   // Throws unless at least one of the ports opens.
   VerbsNetwork(const Context& context, const fabric::Inventory& inventory, const Settings& settings,
                bool may_cache);
+  ~VerbsNetwork() override;
 
   Bytes card() const override { return card_; }
   void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
+  std::unique_ptr<Group> join(const Rail& rail, std::uint32_t number) override;
   bool poll() override;
   void arm() override;
   void patrol() override;
@@ -39,15 +42,18 @@ class VerbsNetwork final : public Network, Device::Owner {
   ConnectMethod method_;
   // Those that could be used when the job began.
   std::vector<fabric::Port> descriptions_;
+  std::vector<fabric::Interface> ipoib_interfaces_;
   // Why a port is not open, by device and number.
   std::map<std::pair<std::string, int>, std::string> problems_;
   Registry registry_;
   std::map<std::string, Device> devices_;
   std::vector<std::unique_ptr<Port>> ports_;
+  std::size_t last_polled_ = 0;
   PathRecords path_records_;
   Connector connector_;
   // Made when a port first listens.
   std::unique_ptr<CmConnector> cm_;
+  List<MulticastGroup> groups_;
   Bytes card_;
   // Each is closed once its connections have ended, and then opened again when it can be.
   std::set<std::string> failed_devices_;

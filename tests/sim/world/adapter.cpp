@@ -34,7 +34,8 @@ bool Adapter::accepts(const ibv_ah_attr& vector) const {
 int Adapter::resolve(const ibv_ah_attr& vector) const {
   if (removed) return EIO;
   if (find_gid(port(), vector.grh.sgid_index) == nullptr) return ENODATA;
-  if (port().link != fabric::LinkLayer::kEthernet || world.route(id, vector)) return 0;
+  const bool is_group = world.memberships.contains({address_of(vector.grh.dgid), id});
+  if (port().link != fabric::LinkLayer::kEthernet || is_group || world.route(id, vector)) return 0;
   process.block(1s);
   return ETIMEDOUT;
 }
@@ -60,7 +61,8 @@ std::byte* Domain::translate(std::uint32_t key, std::uint64_t address, std::size
   if (found == regions.end()) return nullptr;
   const MemoryRegion& region = *found->second;
   const bool right_key =
-      key == ((access & IBV_ACCESS_REMOTE_READ) != 0 ? region.rkey : region.lkey);
+      key == ((access & (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)) != 0 ? region.rkey
+                                                                                 : region.lkey);
   const std::uint64_t offset = address - reinterpret_cast<std::uintptr_t>(region.addr);
   if (!right_key || (region.access & access) != access) return nullptr;
   if (offset > region.length || size > region.length - offset) return nullptr;

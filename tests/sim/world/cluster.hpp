@@ -20,6 +20,7 @@ struct AdapterModel {
   int max_rd_atomic = 16;
   bool needs_grh = false;
   bool has_datagrams = true;
+  bool places_writes_in_order = false;
   // As SoftRoCE does.
   bool ignores_sl = false;
 };
@@ -33,6 +34,9 @@ struct Host {
   std::map<Address, std::shared_ptr<fabric::paths::Storage>> path_caches;
   // Faults.
   bool lacks_rdma_cm = false;
+  bool is_refused_groups = false;
+  // As behind a switch that has not heard of its joins.
+  bool misses_multicast = false;
   std::string unopenable_device;
   bool refuses_reliable_qps = false;
   // From the first connection on, so of the program's buffers.

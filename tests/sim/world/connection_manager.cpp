@@ -157,6 +157,20 @@ void CmId::raise(rdma_cm_event_type type, int status, Bytes data, CmId* listener
   own_channel().bell.set_ready(true);
 }
 
+void CmId::join(const Address& group) {
+  if_alive_after(*this, world.random().between(10us, 5ms), [group](CmId& id) {
+    if (id.world.hosts[id.port().host].is_refused_groups) {
+      return id.raise(RDMA_CM_EVENT_MULTICAST_ERROR, -EINVAL);
+    }
+    id.raise(RDMA_CM_EVENT_MULTICAST_JOIN);
+    rdma_ud_param& way = id.own_channel().events.back()->param.ud;
+    way = {nullptr, 0, id.vector, kMulticastQp, RDMA_UDP_QKEY};
+    way.ah_attr.is_global = way.ah_attr.grh.hop_limit = 1;
+    way.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(group);
+    way.ah_attr.port_num = id.port_num;
+  });
+}
+
 void CmId::resolve_address(Duration patience) {
   const bool found = family == AF_IB || world.route(port(), vector);
   if_alive_after(*this, found ? 20us : patience, [found](CmId& id) {

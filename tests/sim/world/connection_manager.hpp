@@ -55,6 +55,7 @@ struct CmId : rdma_cm_id, Resource {
   void request(std::uint32_t qp_number, Bytes data);
   void accept(Bytes data);
   void establish();
+  void join(const Address& group);
   void reject(Bytes data);
 
   World& world;

@@ -30,7 +30,9 @@ class DatagramQp final : public QueuePair {
 
   void transmit_oldest();
   void launch(const Datagram& datagram);
+  void multicast(const Datagram& datagram);
   static void arrive(World& world, const Datagram& datagram);
+  void take(const Datagram& datagram);
 
   // Each request uses its address handle until it is complete.
   std::deque<Use> handles_;
@@ -69,6 +71,7 @@ void DatagramQp::transmit_oldest() {
 
   if (world_.tap && !world_.tap(adapter_.id, datagram.contents)) return;
   if (!world_.carries(adapter_.id.rail, datagram.contents.size())) return;
+  if (datagram.qp_number == kMulticastQp) return multicast(datagram);
   if (!world_.random().percent(world_.weather.lost)) launch(datagram);
   if (world_.random().percent(world_.weather.repeated)) launch(datagram);
 }
@@ -83,12 +86,34 @@ void DatagramQp::arrive(World& world, const Datagram& datagram) {
   if (world.on_packet) world.on_packet();
   auto* qp = dynamic_cast<DatagramQp*>(
       addressee(world, datagram.from, datagram.pkey, datagram.vector, datagram.qp_number));
-  if (qp == nullptr || qp->attributes_.qkey != datagram.qkey || qp->receives().buffers.empty()) {
-    return;
+  if (qp != nullptr) qp->take(datagram);
+}
+
+// Each copy has its own weather, and the sender gets one too.
+void DatagramQp::multicast(const Datagram& datagram) {
+  world_.statistics.multicast_bytes += datagram.contents.size();
+  Random& random = world_.random();
+  for (const auto& [group, number] : world_.attachments) {
+    const PortId to = world_.queue_pairs.at(number)->adapter().id;
+    if (group != address_of(datagram.vector.grh.dgid) ||
+        !world_.memberships.contains({group, to}) || !world_.passes(datagram.from, to) ||
+        world_.hosts[to.host].misses_multicast) {
+      continue;
+    }
+    auto& qp = static_cast<DatagramQp&>(*world_.queue_pairs.at(number));
+    for (const unsigned chance : {100 - world_.weather.lost, world_.weather.repeated}) {
+      if (!random.percent(chance)) continue;
+      qp.after(random.percent(world_.weather.delayed) ? random.between(2us, 200ms) : 2us,
+               [&qp, datagram] { qp.take(datagram); });
+    }
   }
+}
+
+void DatagramQp::take(const Datagram& datagram) {
+  if (attributes_.qkey != datagram.qkey || receives().buffers.empty()) return;
   Bytes received(sizeof(ibv_grh) + datagram.contents.size(), std::byte{0xee});
   copy_bytes(received.data() + sizeof(ibv_grh), datagram.contents.data(), datagram.contents.size());
-  qp->receive(received);
+  receive(received);
 }
 
 }  // namespace

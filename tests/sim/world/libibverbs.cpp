@@ -157,7 +157,10 @@ ibv_mr* ibv_reg_mr(ibv_pd* pd, void* start, std::size_t size, int access) {
   Adapter& adapter = adapter_of(pd->context);
   if (adapter.removed) return refuse(EIO);
   if (size == 0) return refuse(EINVAL);
-  if ((access & ~(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ)) != 0) {
+  const bool may_be_ring = adapter.host().adapter.places_writes_in_order && size == 32 * kKiB;
+  const int remote =
+      may_be_ring ? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_READ;
+  if ((access & ~(IBV_ACCESS_LOCAL_WRITE | remote)) != 0) {
     return refuse(adapter.misuse("peers are given more than the right to read"));
   }
   const bool unlucky = adapter.connected &&
@@ -242,6 +245,25 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attributes, int mask) {
 int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/,
                  ibv_qp_init_attr* /*init_attr*/) {
   attr->ah_attr = QueuePair::of(qp).destination();
+  return 0;
+}
+
+int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode /*op*/, std::uint32_t /*flags*/) {
+  return adapter_of(qp->context).host().adapter.places_writes_in_order ? 1 : 0;
+}
+
+int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
+  adapter_of(qp->context).world.attachments.emplace(address_of(*gid), qp->qp_num);
+  ++QueuePair::of(qp).users;
+  return 0;
+}
+
+int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
+  Adapter& adapter = adapter_of(qp->context);
+  if (adapter.world.attachments.erase({address_of(*gid), qp->qp_num}) == 0) {
+    return adapter.misuse("a queue pair is detached from a group that it is not in");
+  }
+  --QueuePair::of(qp).users;
   return 0;
 }
 

@@ -114,9 +114,9 @@ int rdma_destroy_id(rdma_cm_id* id) {
 
 int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   CmId& own = cm_id_of(id);
-  if (!endpoint_of(addr).gid.is_unspecified())
-    return cm_misuse(own, "only wildcards are simulated");
   own.family = addr->sa_family;
+  const Address gid = endpoint_of(addr).gid;
+  if (!gid.is_unspecified() && !bind_to_gid(own, gid)) return cm_failure(EADDRNOTAVAIL);
   own.own_port = 1024 + own.number % 60000;
   return own.step(CmId::State::kIdle, CmId::State::kBound) ? 0 : -1;
 }
@@ -203,4 +203,23 @@ int rdma_establish(rdma_cm_id* id) {
   if (!own.step(CmId::State::kResponded, CmId::State::kConnected)) return -1;
   own.establish();
   return 0;
+}
+
+int rdma_join_multicast(rdma_cm_id* id, sockaddr* addr, void* /*context*/) {
+  CmId& own = cm_id_of(id);
+  const Address group = endpoint_of(addr).gid;
+  const bool is_multicast = group.is_ipv4() ? group.bytes[12] >> 4 == 0xe : group.bytes[0] == 0xff;
+  if (own.verbs == nullptr || !is_multicast || addr->sa_family != own.family) {
+    return cm_misuse(own, "a join names no port, or no group");
+  }
+  own.world.memberships.emplace(group, own.port());
+  own.join(group);
+  return 0;
+}
+
+int rdma_leave_multicast(rdma_cm_id* id, sockaddr* addr) {
+  CmId& own = cm_id_of(id);
+  const bool was_member =
+      !own.world.memberships.extract({endpoint_of(addr).gid, own.port()}).empty();
+  return was_member ? 0 : cm_failure(EADDRNOTAVAIL);
 }

@@ -95,14 +95,14 @@ int QueuePair::post(const ibv_send_wr& request) {
     return adapter_.misuse("a message is longer than max_msg_sz");
   }
   if ((request.send_flags & IBV_SEND_INLINE) != 0) {
-    if (request.opcode != IBV_WR_SEND || posted.piece.length > capacity_.max_inline_data) {
+    if (request.opcode == IBV_WR_RDMA_READ || posted.piece.length > capacity_.max_inline_data) {
       return adapter_.misuse("a request cannot be inline");
     }
     const auto* data = reinterpret_cast<const std::byte*>(posted.piece.addr);
     posted.inline_data.emplace(data, data + posted.piece.length);
   } else if (request.num_sge > 1) {
     posted.inline_data = gather(request);
-  } else if (request.opcode == IBV_WR_SEND) {
+  } else if (request.opcode != IBV_WR_RDMA_READ) {
     posted.first_word = first_word_of(posted.piece);
   }
   ++occupied_;
@@ -159,9 +159,10 @@ void QueuePair::record_packet(const ibv_ah_attr& vector) {
   world_.statistics.markings.insert(marking);
 }
 
-void QueuePair::receive(ByteView message) {
+void QueuePair::receive(ByteView message, unsigned flags) {
   Completion completion{receives().fill(message)};
   completion.work.qp_num = handle_.qp_num;
+  completion.work.wc_flags = flags;
   queue_of(handle_.recv_cq).push(completion);
 }
 

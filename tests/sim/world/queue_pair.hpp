@@ -54,7 +54,7 @@ class QueuePair : public Resource {
                               const ibv_ah_attr& vector, std::uint32_t number);
   std::uint16_t pkey() const { return adapter_.port().pkeys[attributes_.pkey_index]; }
   void record_packet(const ibv_ah_attr& vector);
-  void receive(ByteView message);
+  void receive(ByteView message, unsigned flags = 0);
   void complete_oldest(ibv_wc_status status);
   void enter_error_state();
   void flush();

@@ -1,4 +1,6 @@
 // The reliable connection service, a whole message at a time.
+#include <algorithm>
+
 #include "sim/world/queue_pair.hpp"
 
 namespace railmpi::sim {
@@ -62,8 +64,10 @@ void ReliableQp::on_posted(const Request& request) {
     ++statistics.sends;
     statistics.inline_sends += request.inline_data ? 1 : 0;
     statistics.signalled_sends += request.signalled ? 1 : 0;
-  } else if (request.opcode != IBV_WR_RDMA_READ) {
-    adapter_.misuse("only sends and reads are simulated");
+  } else if (request.opcode == IBV_WR_RDMA_WRITE) {
+    ++statistics.writes;
+  } else if (request.opcode != IBV_WR_RDMA_READ && request.opcode != IBV_WR_SEND_WITH_IMM) {
+    adapter_.misuse("only sends, writes and reads are simulated");
   }
   if (!under_way_) transmit_next();
 }
@@ -121,9 +125,18 @@ void ReliableQp::arrive() {
 
 ibv_wc_status ReliableQp::execute(const Request& request, ReliableQp& responder) {
   const ibv_sge& piece = request.piece;
-  if (request.opcode == IBV_WR_SEND) {
+  if (request.opcode == IBV_WR_RDMA_WRITE) {
+    std::byte* to =
+        responder.domain().translate(request.target.rdma.rkey, request.target.rdma.remote_addr,
+                                     piece.length, IBV_ACCESS_REMOTE_WRITE);
+    if (to == nullptr || (responder.attributes_.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) == 0) {
+      adapter_.misuse("a write is aimed at memory that is not open to it");
+      return IBV_WC_REM_ACCESS_ERR;
+    }
+    std::ranges::copy(payload(request), to);
+  } else if (request.opcode != IBV_WR_RDMA_READ) {
     if (responder.receives().buffers.empty()) return IBV_WC_RNR_RETRY_EXC_ERR;
-    responder.receive(payload(request));
+    responder.receive(payload(request), request.opcode == IBV_WR_SEND ? 0 : IBV_WC_WITH_IMM);
   } else {
     if (sending_.max_rd_atomic == 0 ||
         sending_.max_rd_atomic > responder.receiving_.max_dest_rd_atomic) {
@@ -148,6 +161,8 @@ ibv_wc_status ReliableQp::execute(const Request& request, ReliableQp& responder)
     world_.statistics.bytes_read += piece.length;
   }
   world_.statistics.bytes_by_rail[adapter_.id.rail] += piece.length;
+  const Adapter& source = request.opcode == IBV_WR_RDMA_READ ? responder.adapter_ : adapter_;
+  world_.statistics.bytes_by_host[source.id.host] += piece.length;
   return IBV_WC_SUCCESS;
 }
 

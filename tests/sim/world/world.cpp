@@ -46,6 +46,7 @@ std::string World::run(Duration limit) {
   }
   for (Process& process : processes_) process.kill();
   if (!adapters.empty()) violation("a device was left open");
+  if (!memberships.empty()) violation("a multicast group was not left");
   return scheduler_.failure();
 }
 
@@ -61,13 +62,17 @@ void World::violation(std::string_view what) {
   scheduler_.fail(fmt::format("misuse of verbs: {}", what));
 }
 
+bool World::passes(PortId from, PortId to) const {
+  return from.rail == to.rail && !faults_.contains(from) &&
+         (!faults_.contains(to) || suffers(to, Fault::kMute));
+}
+
 std::optional<PortId> World::route(PortId from, const ibv_ah_attr& vector) const {
   const fabric::Gid* source = find_gid(port(from), vector.grh.sgid_index);
-  if (faults_.contains(from) || source == nullptr) return std::nullopt;
+  if (source == nullptr) return std::nullopt;
   for (int host = 0; host < std::ssize(hosts); ++host) {
     const PortId to{host, from.rail};
-    const bool hears = !faults_.contains(to) || suffers(to, Fault::kMute);
-    if (hears && answers_to(hosts[host], port(to), vector, *source)) return to;
+    if (passes(from, to) && answers_to(hosts[host], port(to), vector, *source)) return to;
   }
   return std::nullopt;
 }

@@ -15,6 +15,10 @@ struct Adapter;
 struct CmId;
 class QueuePair;
 
+inline constexpr std::uint32_t kMulticastQp = 0xffffff;
+
+inline Address address_of(const ibv_gid& gid) { return std::bit_cast<Address>(gid); }
+
 struct PortId {
   int host = 0;
   int rail = 0;
@@ -54,6 +58,7 @@ struct Marking {
 
 struct Statistics {
   std::size_t datagrams = 0;
+  std::size_t multicast_bytes = 0;
   std::size_t cm_packets = 0;
   std::size_t most_cm_requests_of_a_rank = 0;
   std::size_t reliable_qps = 0;
@@ -61,6 +66,7 @@ struct Statistics {
   std::size_t inline_sends = 0;
   std::size_t signalled_sends = 0;
   std::size_t not_ready = 0;
+  std::size_t writes = 0;
   std::size_t reads = 0;
   std::size_t bytes_read = 0;
   std::size_t refused_registrations = 0;
@@ -69,6 +75,8 @@ struct Statistics {
   // Reads that wrote to memory after their queue pair had been halted.
   std::size_t late_writes = 0;
   std::map<int, std::size_t> bytes_by_rail;
+  // Over reliable connections, from the host that had them.
+  std::map<int, std::size_t> bytes_by_host;
   std::set<Marking> markings;
   std::set<int> path_mtus;
   std::set<std::uint32_t> flow_labels;
@@ -106,6 +114,7 @@ class World : Pinned {
   bool carries(int rail, std::size_t packet_size) const {
     return !switch_mtus.contains(rail) || packet_size <= switch_mtus.at(rail);
   }
+  bool passes(PortId from, PortId to) const;
   // Where a packet with this address arrives, if anywhere.
   std::optional<PortId> route(PortId from, const ibv_ah_attr& vector) const;
 
@@ -129,6 +138,9 @@ class World : Pinned {
   std::uint32_t last_number = 100;
   std::map<std::uint32_t, CmId*> cm_ids;
   std::uint32_t last_cm_number = 0;
+  // By multicast GID: the ports that have joined, and the queue pairs that are attached.
+  std::multiset<std::pair<Address, PortId>> memberships;
+  std::set<std::pair<Address, std::uint32_t>> attachments;
   std::vector<Adapter*> adapters;
 
  private:

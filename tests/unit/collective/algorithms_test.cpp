@@ -240,9 +240,11 @@ TEST(LargeTeam, SmallCollectivesSendFewMessages) {
   constexpr int kRanks = 200;
   constexpr std::size_t kRounds = 8;
   std::vector<Words> memory(kRanks, Words(kRanks));
+  std::vector<int> hosts(kRanks);
+  std::iota(hosts.begin(), hosts.end(), 0);
   const auto most_sent = [&](const std::function<void(Schedule&, Word*)>& plan) {
     return run_everywhere(
-               std::vector<int>(kRanks), composition,
+               hosts, composition,
                [&](Schedule& schedule) { plan(schedule, memory[schedule.rank()].data()); })
         .most;
   };

@@ -89,6 +89,7 @@ Sent run_everywhere(const std::vector<int>& host_of_rank, const datatype::Reduct
     world[index].hierarchy =
         Hierarchy::of(ranks, index, [&](int rank) { return host_of_rank[rank]; });
     world[index].team = {.rank = index, .local = &peers, .hierarchy = world[index].hierarchy.get()};
+    world[index].team.in_shared_memory = std::ranges::max(host_of_rank) == 0;
     world[index].heard_of = {index};
     world[index].schedule.plan(world[index].team, plan);
   }

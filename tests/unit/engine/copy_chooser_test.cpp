@@ -13,15 +13,17 @@ class CopyChooserTest : public testing::Test {
   int pipelined_when(std::size_t size, Duration single, Duration pipelined) {
     int count = 0;
     for (int i = 0; i < 1000; ++i) {
-      const CopyWay way = chooser_.choose(size);
+      const CopyWay way = chooser_.choose({size});
       const Instant start = now_;
-      now_ += way == CopyWay::kSingle ? single : pipelined;
+      now_ += std::array{single, pipelined, past_cache_}.at(static_cast<std::size_t>(way));
       if (i % 50 == 25) now_ += 10ms;  // the rank is descheduled
-      chooser_.record(way, size, start, now_);
+      chooser_.record(way, {size}, start, now_);
       count += way == CopyWay::kPipelined ? 1 : 0;
     }
     return count;
   }
+
+  Duration past_cache_ = 400us;
 
  private:
   CopyChooser chooser_;
@@ -29,15 +31,20 @@ class CopyChooserTest : public testing::Test {
 };
 
 TEST_F(CopyChooserTest, FollowsTheCoresAsTheyMove) {
-  EXPECT_GT(pipelined_when(kMiB, 55us, 40us), 980);
-  EXPECT_LT(pipelined_when(kMiB, 55us, 170us), 20);
+  EXPECT_GT(pipelined_when(kMiB, 55us, 40us), 960);
+  EXPECT_LT(pipelined_when(kMiB, 55us, 170us), 30);
   EXPECT_GT(pipelined_when(kMiB, 55us, 40us), 700);
+}
+
+TEST_F(CopyChooserTest, GoesPastTheCachesWhereThatIsFastest) {
+  past_cache_ = 30us;
+  EXPECT_LT(pipelined_when(kMiB, 55us, 40us), 30);
 }
 
 TEST_F(CopyChooserTest, JudgesEachSizeByItself) {
   for (int round = 0; round < 2; ++round) {
-    EXPECT_GT(pipelined_when(16 * kKiB + 1, 5us, 3us), 980);
-    EXPECT_LT(pipelined_when(CopyChooser::kLargest, 200us, 300us), 20);
+    EXPECT_GT(pipelined_when(16 * kKiB + 1, 5us, 3us), 960);
+    EXPECT_LT(pipelined_when(CopyChooser::kLargest, 200us, 300us), 30);
   }
 }
 

@@ -1,0 +1,50 @@
+#include "collective/multicast/repair_tree.hpp"
+
+#include "collective/planning.hpp"
+#include "engine/engine.hpp"
+
+namespace railmpi::collective {
+namespace {
+
+// That of a fourth manner, which no schedule has. One will do, since each message is received
+// within its own broadcast.
+constexpr int kRepairTag = 2 * kManners;
+
+}  // namespace
+
+RepairTree::RepairTree(const Team& team, int root) : team_(team) {
+  const std::optional<Circle> leaders =
+      team.hierarchy != nullptr ? std::optional(team.hierarchy->leaders(root)) : std::nullopt;
+  const int size = leaders ? leaders->size() : team.size();
+  const int top = leaders ? leaders->root : root;
+  const auto rank_of = [&](int node) {
+    const int number = around(node, top, size);
+    return leaders ? (*leaders)[number] : number;
+  };
+  const int node = around(leaders ? leaders->own : team.rank, -top, size);
+  if (node != 0) parent_ = rank_of((node - 1) / 2);
+  for (const int child : {2 * node + 1, 2 * node + 2}) {
+    if (child < size) children_[child_count_++] = rank_of(child);
+  }
+}
+
+void RepairTree::send(int rank, ByteView data) const {
+  const engine::PeerId peer = (*team_.local)[rank];
+  const engine::Envelope envelope{team_.context, team_.rank, kRepairTag};
+  if (team_.engine->try_send(peer, envelope, Buffer::of(data))) return;
+  engine::Request request;
+  team_.engine->send(request, peer, envelope, Buffer::of(data));
+  team_.engine->wait(request);
+}
+
+void RepairTree::start_receive(engine::Request& request, int rank, MutableBytes room) const {
+  team_.engine->receive(request, {team_.context, rank, kRepairTag}, Buffer::of(room));
+}
+
+void RepairTree::receive(int rank, MutableBytes room) const {
+  engine::Request request;
+  start_receive(request, rank, room);
+  team_.engine->wait(request);
+}
+
+}  // namespace railmpi::collective
