@@ -6,10 +6,11 @@ target_link_libraries(railmpi_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_j
 # Parsing one command line gains nothing from the optimiser, which would treble the time to build.
 set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+add_subdirectory(bench)
 add_subdirectory(doctor)
 add_subdirectory(infiniband)
 
 add_executable(railmpi railmpi/main.cpp)
-target_link_libraries(railmpi PRIVATE railmpi_cli_doctor railmpi_cli_infiniband railmpi_cli
-                      PkgConfig::abi_verbs)
+target_link_libraries(railmpi PRIVATE railmpi_cli_bench railmpi_cli_doctor railmpi_cli_infiniband
+                      railmpi_cli PkgConfig::abi_verbs)
 add_dependencies(railmpi railmpi_audit)

@@ -1,9 +1,7 @@
 #include "cli/doctor/doctor.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 
@@ -11,6 +9,7 @@
 #include "bootstrap/io.hpp"
 #include "cli/doctor/examination.hpp"
 #include "cli/doctor/views.hpp"
+#include "cli/result_file.hpp"
 #include "launcher/job_plan.hpp"
 #include "launcher/process.hpp"
 
@@ -108,23 +107,14 @@ int run_doctor(const Invocation& given) {
     return 0;
   }
   const Scope scope = scope_of(given);
-  // A bad path must not cost a run, nor an interrupted run the last page.
-  const std::optional<std::string> path = given.value(kHtml.flag);
-  const std::string writing = "write the page to " + in_quotes(path.value_or(""));
-  const auto open_page = [&](int flags) {
-    return Fd::checked(open(path->c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666), writing);
-  };
-  if (path) open_page(0);
+  const ResultFile page(given.value(kHtml.flag), "the page");
 
   const Checkup checkup = examine_with_progress(scope);
   const std::vector<Advice> advice = review(checkup, scope.settings);
   const Digest digest(checkup, advice);
-  const bool written =
-      !path || bootstrap::write_all(open_page(O_TRUNC).get(), text_bytes(as_html(checkup, digest)));
-  const int error = errno;
   print(given.has(kJsonOption.flag) ? as_json(checkup, advice, digest.healthy)
                                     : as_text(checkup, digest, wants_colour()));
-  if (!written) fail("cannot {}: {}", writing, errno_text(error));
+  if (given.has(kHtml.flag)) page.write(as_html(checkup, digest));
   return digest.healthy ? 0 : kFoundFault;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/doctor/views.hpp"
+#include "cli/markup.hpp"
 
 namespace railmpi::cli::doctor {
 namespace {
@@ -42,39 +43,31 @@ constexpr std::string_view kBrokenFill = "#c62828";
 constexpr int kMostHostsWithText = 8;
 constexpr std::size_t kMostMessagesOnPage = 50;
 
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char c : text) {
-    const bool special = std::string_view("&<>\"'").find(c) != std::string_view::npos;
-    safe += special ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
-  }
-  return safe;
-}
-
 // For the catalogue's own text, in which backquotes enclose commands.
 std::string with_code(std::string_view text) {
   std::string html;
   bool inside = false;
   for (const std::string_view piece : split(text, '`')) {
-    html += std::exchange(inside, !inside) ? "<code>" + escaped(piece) + "</code>" : escaped(piece);
+    html += std::exchange(inside, !inside) ? "<code>" + markup_text(piece) + "</code>"
+                                           : markup_text(piece);
   }
   return html;
 }
 
 std::string section_of(const Complaint& complaint) {
   std::string html = fmt::format("<section class=\"{0}\"><h3>{0}: {1}</h3><dl><dt>Seen</dt>",
-                                 to_string(complaint.severity), escaped(complaint.code));
+                                 to_string(complaint.severity), markup_text(complaint.code));
   const std::size_t shown = std::min(complaint.messages.size(), kMostMessagesOnPage);
   for (std::size_t i = 0; i < shown; ++i)
-    html += "<dd>" + escaped(complaint.messages[i]) + ".</dd>";
+    html += "<dd>" + markup_text(complaint.messages[i]) + ".</dd>";
   if (const std::size_t more = complaint.messages.size() - shown; more != 0) {
     html += fmt::format("<dd>and {} more like this.</dd>", more);
   }
   html += fmt::format("<dt>Cause</dt><dd>{}.</dd><dt>Fix</dt><dd>{}.</dd>",
                       with_code(complaint.cause), with_code(complaint.fix));
   for (const auto& [command, hosts] : complaint.commands) {
-    html += fmt::format("<dd>As root on {}: <code>{}</code></dd>", escaped(list_some(hosts)),
-                        escaped(command));
+    html += fmt::format("<dd>As root on {}: <code>{}</code></dd>", markup_text(list_some(hosts)),
+                        markup_text(command));
   }
   return html + "</dl></section>\n";
 }
@@ -102,7 +95,7 @@ std::string heat_map(const Digest& digest) {
                   left + (count * width), top + (count * height), left, top, count * width,
                   count * height, kUntestedFill);
   for (int host = 0; host < count; host += (12 + height) / height) {
-    const std::string name = escaped(digest.host_names[host]);
+    const std::string name = markup_text(digest.host_names[host]);
     const int x = left + (host * width) + (width / 2);
     svg += fmt::format(R"(<text x="{}" y="{}" text-anchor="end">{}</text>)", left - 6,
                        top + (host * height) + (height / 2) + 4, name);
@@ -123,8 +116,8 @@ std::string heat_map(const Digest& digest) {
     const int y = top + (hosts[0] * height);
     svg += fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="{}">)"
                        "<title>{} to {}: {}</title></rect>\n",
-                       x, y, width - 1, height - 1, fill, escaped(digest.host_names[hosts[0]]),
-                       escaped(digest.host_names[hosts[1]]), cell.text());
+                       x, y, width - 1, height - 1, fill, markup_text(digest.host_names[hosts[0]]),
+                       markup_text(digest.host_names[hosts[1]]), cell.text());
     if (!with_text) continue;
     svg += fmt::format(R"(<text x="{}" y="{}" text-anchor="middle"{}>{}</text>)", x + (width / 2),
                        y + (height / 2) + 4, broken ? R"( fill="#fff")" : "", cell.text());
@@ -149,7 +142,7 @@ std::string table_of(const std::vector<TableRow>& rows, KindOf kind_of) {
   for (std::size_t i = 0; i < rows.size(); ++i) {
     html += fmt::format("<tr class=\"{}\">", i == 0 ? "" : kind_of(i - 1));
     for (const std::string& cell : rows[i]) {
-      html += fmt::format("<{0}>{1}</{0}>", i == 0 ? "th" : "td", escaped(cell));
+      html += fmt::format("<{0}>{1}</{0}>", i == 0 ? "th" : "td", markup_text(cell));
     }
     html += "</tr>\n";
   }
@@ -171,7 +164,7 @@ std::string as_html(const Checkup& checkup, const Digest& digest) {
   std::string html = fmt::format(
       "{}<p class=\"quiet\">railmpi doctor {}, {}</p>\n<h1 class=\"{}\">{}</h1>\n<p>{}</p>\n",
       kPageHead, RAILMPI_VERSION, time_now(), digest.healthy ? "good" : "error",
-      escaped(digest.verdict), escaped(digest.coverage));
+      markup_text(digest.verdict), markup_text(digest.coverage));
   if (!digest.cells.empty()) {
     html += "<h2>Gb/s from the row's host to the column's, over all rails</h2>\n" +
             heat_map(digest) + legend();

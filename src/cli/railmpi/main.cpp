@@ -1,3 +1,4 @@
+#include "cli/bench/bench.hpp"
 #include "cli/command.hpp"
 #include "cli/doctor/doctor.hpp"
 #include "cli/infiniband/fabric.hpp"
@@ -14,7 +15,7 @@ int main(int argc, char** argv) {
       .name = "railmpi",
       .summary = "Shows and checks the networks that RailMPI's jobs use.",
       .subcommands = {info_command(), plan_command(), doctor_command(), fabric_command(),
-                      paths_command(), status_command(), run_command()},
+                      paths_command(), status_command(), bench_command(), run_command()},
   };
   return dispatch(railmpi, {argv + 1, argv + argc});
 }
