@@ -1,5 +1,6 @@
-# libFuzzer needs clang, so tests/bin/fuzz is built by a rule of its own, from only the sources that
-# it reaches, as one unit. The object library shows the targets to the linter.
+# libFuzzer needs clang, so tests/bin/fuzz is built by a rule of its own: the parsers as one
+# instrumented unit, ahead of the ordinary libraries. The object library shows the targets to the
+# linter.
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz_targets OBJECT ${targets})
 target_include_directories(fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/tests)
@@ -10,11 +11,21 @@ if(NOT FUZZ_COMPILER)
   return()
 endif()
 
-set(reached base/address base/text base/bytes base/error base/event_loop base/errand base/handles base/thread)
-foreach(name IN ITEMS acm cache finder pace record sa_packet)
-  list(APPEND reached fabric/paths/${name})
-endforeach()
+set(reached base/address base/bytes base/text collective/multicast/burst launcher/agent_tree
+            launcher/protocol transport/tcp/inbox transport/verbs/card)
+macro(reach folder)
+  foreach(name IN ITEMS ${ARGN})
+    list(APPEND reached ${folder}/${name})
+  endforeach()
+endmacro()
+reach(fabric/paths acm cache finder pace record sa_packet)
+reach(bootstrap question rank_status report table)
+reach(engine arrivals channel_receive channel_send message peer rank_card rendezvous_receiver
+      rendezvous_sender striped_reader unexpected)
 list(TRANSFORM reached APPEND .cpp)
+set(layers launcher engine bootstrap datatype shm tcp verbs paths paths_host fabric rdmacm base)
+list(TRANSFORM layers PREPEND railmpi_)
+list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE libraries)
 set(unit ${reached} ${targets})
 list(TRANSFORM unit REPLACE "(.+)" "#include \"\\1\"\n")
 list(JOIN unit "" unit)
@@ -22,11 +33,16 @@ file(CONFIGURE OUTPUT unit.cpp CONTENT "${unit}")
 
 set(program ${PROJECT_BINARY_DIR}/tests/bin/fuzz)
 add_custom_command(
-  OUTPUT ${program}
+  OUTPUT unit.o
   COMMAND ${FUZZ_COMPILER} -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined
-          -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/tests
-          -MD -MF unit.d unit.cpp -o ${program} -lfmt
+          -fno-sanitize-recover=all -DFMT_SHARED -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/tests
+          -c -MD -MF unit.d unit.cpp -o unit.o
   DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/unit.cpp
   DEPFILE unit.d)
+add_custom_command(
+  OUTPUT ${program}
+  COMMAND ${FUZZ_COMPILER} -fsanitize=fuzzer,address,undefined -Wl,--allow-multiple-definition
+          unit.o ${libraries} -o ${program} -lfmt -libverbs -lhwloc -lnl-route-3 -lnl-3
+  DEPENDS unit.o ${layers})
 add_custom_target(fuzz DEPENDS ${program})
 add_dependencies(tests fuzz)

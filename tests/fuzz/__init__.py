@@ -5,7 +5,10 @@ from pathlib import Path
 from support.paths import BUILD
 
 PROGRAM = BUILD / "tests/bin/fuzz"
-TARGETS = "acm-request", "cache-file", "sa-reply"
+TARGETS = (
+    "acm-request", "cache-file", "engine-frames", "launch-messages", "multicast-datagrams",
+    "sa-reply", "tcp-records",
+)
 
 
 def command(target: str, corpus: Path, *options: str) -> list[str]:

@@ -22,7 +22,8 @@ void write_seeds(std::string_view folder) {
 void choose(std::span<char*> arguments) {
   for (const std::string_view argument : arguments) {
     const std::string_view value = argument.substr(argument.find('=') + 1);
-    for (const Target* target : {&kAcmRequest, &kCacheFile, &kSaReply}) {
+    for (const Target* target : {&kAcmRequest, &kCacheFile, &kEngineFrames, &kLaunchMessages,
+                                 &kMulticastDatagrams, &kSaReply, &kTcpRecords}) {
       if (argument.starts_with("--target=") && value == target->name) chosen = target;
     }
     if (argument.starts_with("--seed-into=") && chosen != nullptr) write_seeds(value);

@@ -14,11 +14,15 @@ struct Target {
 
 extern const Target kAcmRequest;
 extern const Target kCacheFile;
+extern const Target kEngineFrames;
+extern const Target kLaunchMessages;
+extern const Target kMulticastDatagrams;
 extern const Target kSaReply;
+extern const Target kTcpRecords;
 
 void require(bool holds);
 
-// One path, for all targets.
+// One path, for the targets that read path records.
 inline constexpr Address kOwnGid{{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
 inline constexpr fabric::paths::Key kKey{
     .dgid = {{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2}}, .pkey = 0xffff};

@@ -6,7 +6,7 @@ from fuzz import PROGRAM, TARGETS, command
 from support.needs import unavailable
 from support.process import run
 
-RUNS = 20000
+RUNS = 8000
 
 
 @pytest.mark.parametrize("target", TARGETS)

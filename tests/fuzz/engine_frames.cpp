@@ -1,0 +1,195 @@
+// Whatever frames a peer sends, an engine carries on or ends the job with an error, and touches no
+// memory but the buffers that it was given. The input is a series of sized frames.
+#include <sanitizer/lsan_interface.h>
+
+#include "base/system_loop.hpp"
+#include "engine/engine.hpp"
+#include "fabric/planner.hpp"
+#include "fuzz/target.hpp"
+#include "transport/ucx/open.hpp"
+
+namespace railmpi::fuzz {
+namespace {
+
+struct JobEnded {};
+
+class TwoHosts final : public bootstrap::Bootstrap {
+ public:
+  TwoHosts() {
+    job_.size = 2;
+    job_.local_ranks = {0};
+    job_.host_names = {"here", "there"};
+  }
+
+  const bootstrap::Job& job() const override { return job_; }
+  int host_of(int rank) const override { return rank; }
+  int leader_of(int host) const override { return host; }
+  void exchange(ByteView rank_card, ByteView host_card) override {
+    rank_card_ = bootstrap::copy_of(rank_card);
+    host_card_ = bootstrap::copy_of(host_card);
+  }
+  Bytes rank_card(int /*rank*/) override { return rank_card_; }
+  Bytes host_card(int /*host*/) override { return host_card_; }
+  void enter_barrier() override {}
+  bool in_barrier() const override { return false; }
+  void warn(const fabric::Finding& /*finding*/) override {}
+  void finalize(const std::vector<bootstrap::Traffic>& /*traffic*/) override {}
+  [[noreturn]] void abort(int /*status*/, std::string_view /*reason*/) override {
+    throw JobEnded{};
+  }
+
+ private:
+  bootstrap::Job job_;
+  Bytes rank_card_;
+  Bytes host_card_;
+};
+
+struct AnyRegion final : transport::Region {
+  transport::RemoteKey key() const override { return {}; }
+};
+
+// The frames that are yet to arrive.
+ByteView script;
+
+// A network with one connection. It reads all that is posted, and writes all that is read.
+class ScriptedNetwork final : public transport::Network, transport::Connection {
+ public:
+  explicit ScriptedNetwork(transport::Listener& listener) : listener_(listener) {}
+
+  void open_connection() { receiver_ = &listener_.on_connected(*this, {0, 1}, *this); }
+
+ private:
+  Bytes card() const override { return Bytes(1); }
+  void connect(PeerName /*peer*/, ByteView /*card*/, const transport::Rail& /*rail*/) override {}
+  void arm() override {}
+  bool poll() override {
+    for (const std::uint64_t token : std::exchange(reads_, {})) receiver_->on_read_done(token);
+    if (script.empty()) return false;
+    ByteReader reader(std::exchange(script, {}));
+    const Bytes frame = bootstrap::copy_of(reader.get_raw(reader.get<std::uint8_t>()));
+    script = reader.rest();
+    receiver_->on_frame(*this, frame);
+    return true;
+  }
+
+  std::size_t max_frame_size() const override { return transport::kRdmaFrameSize; }
+  transport::PathLabel label() const override { return {}; }
+  std::uint64_t epoch() const override { return 1; }
+  bool is_on(const transport::Rail& /*rail*/) const override { return true; }
+  void close() override {}
+  bool post(ByteView frame) override {
+    last_posted_.assign(frame.begin(), frame.end());
+    return true;
+  }
+  std::unique_ptr<transport::Region> expose(MutableBytes /*memory*/,
+                                            transport::Access /*access*/) override {
+    return std::make_unique<AnyRegion>();
+  }
+  void read(transport::RemoteKey /*source*/, MutableBytes into, transport::Region& /*target*/,
+            std::uint64_t token) override {
+    std::ranges::fill(into, std::byte{1});
+    reads_.push_back(token);
+  }
+
+  transport::Listener& listener_;
+  transport::Receiver* receiver_ = nullptr;
+  std::vector<std::uint64_t> reads_;
+  Bytes last_posted_;
+};
+
+ScriptedNetwork* scripted = nullptr;
+
+void take_frames(ByteView input) {
+  constexpr std::array<std::size_t, 3> kSizes{8, 100, 20'000};
+  std::array<Bytes, 2 * kSizes.size()> buffers;
+  std::array<engine::Request, buffers.size()> requests;
+  SystemLoop loop;
+  TwoHosts bootstrap;
+  Settings settings;
+  settings.use_ucx = true;
+  engine::Engine engine(loop, bootstrap, settings, [](const std::string& name) {
+    fabric::Inventory inventory;
+    inventory.host = name;
+    return inventory;
+  });
+  scripted->open_connection();
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    buffers[i].resize(kSizes[i / 2]);
+    const engine::Envelope envelope{0, 1, static_cast<int>(i / 2)};
+    const auto buffer = datatype::Buffer::of(buffers[i]);
+    if (i % 2 == 0) engine.receive(requests[i], envelope, buffer);
+    if (i % 2 == 1) engine.send(requests[i], 1, envelope, buffer, engine::SendMode::kSynchronous);
+  }
+  script = input;
+  try {
+    while (engine.progress()) continue;
+    // What came unexpectedly is checked only when it is received.
+    engine::Request late;
+    Bytes room(50);
+    if (engine::Message* message = engine.claim({0, engine::kAnySource, engine::kAnyTag})) {
+      __lsan_ignore_object(message);  // a job that ends here frees nothing
+      engine.receive(late, *message, datatype::Buffer::of(room));
+      while (engine.progress()) continue;
+    }
+  } catch (const JobEnded&) {
+    script = {};
+  }
+}
+
+// Gives frames their channel's header.
+class Script {
+ public:
+  template <typename... Parts>
+  Script& add(const Parts&... parts) {
+    writer_.put(static_cast<std::uint8_t>(8 + (sizeof parts + ...))).put(sequence_++).put(0);
+    (writer_.put(parts), ...);
+    return *this;
+  }
+  Bytes take() { return writer_.take(); }
+
+ private:
+  ByteWriter writer_;
+  std::uint32_t sequence_ = 0;
+};
+
+std::vector<Bytes> sound_frames() {
+  using namespace engine::wire;
+  const Eager eager{.envelope = {0, 1, 0}};
+  const Announce pulled{.envelope = {0, 1, 1}, .size = 16};
+  const Announce exposed{.envelope = {0, 1, 2}, .size = 20'000, .source = Source::kExposed};
+  const std::array<std::byte, 16> data{};
+  return {
+      Script().add(eager, 1.0).add(eager, data).add(Throttle{.on = 1}).take(),
+      Script().add(Bundle{}, std::uint32_t{20}, eager, 1, std::uint32_t{16}, eager).take(),
+      Script()
+          .add(pulled)
+          .add(Fragment{}, data)
+          .add(pulled)
+          .add(Cancel{.envelope = pulled.envelope})
+          .take(),
+      Script()
+          .add(exposed, Loan{.epoch = 1, .key = {}})
+          .add(Lent{.loan = {1, {}}})
+          .add(Written{.size = 8})
+          .take(),
+      Script()
+          .add(Taken{.size = 8})
+          .add(Pull{.sender = 2, .size = 9000})
+          .add(Borrow{.sender = 2, .epoch = 1})
+          .add(Cancelled{.sender = 1})
+          .take(),
+  };
+}
+
+}  // namespace
+
+const Target kEngineFrames{"engine-frames", take_frames, sound_frames};
+
+}  // namespace railmpi::fuzz
+
+std::unique_ptr<railmpi::transport::Network> railmpi::transport::ucx::open(
+    const Context& context, const Settings& /*settings*/) {
+  auto network = std::make_unique<fuzz::ScriptedNetwork>(context.listener);
+  fuzz::scripted = network.get();
+  return network;
+}

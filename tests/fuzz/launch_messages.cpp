@@ -1,0 +1,108 @@
+// What mpiexec, its agents and the ranks send each other is understood or refused with an Error.
+// The input's first byte chooses the message.
+#include "bootstrap/report.hpp"
+#include "bootstrap/table.hpp"
+#include "engine/rank_card.hpp"
+#include "fuzz/target.hpp"
+#include "launcher/agent_tree.hpp"
+#include "transport/verbs/card.hpp"
+
+namespace railmpi::fuzz {
+namespace {
+
+const std::array<std::string, 2> kHostNames{"a", "b"};
+
+struct Codec {
+  Bytes (*sound)();
+  void (*read)(ByteView);
+};
+
+template <typename Message>
+void read_and_write_again(ByteView packed) {
+  const Bytes again = Message::unpack(packed).pack();
+  require(Message::unpack(again).pack() == again);
+}
+
+Bytes sound_roster() { return bootstrap::Roster::pack(std::array{0, 1, 1}, kHostNames); }
+
+const std::array kCodecs{
+    Codec{[] {
+            launcher::Launch launch;
+            launch.roster = sound_roster();
+            launch.apps.push_back({3, {"program"}, {"A=b"}, "/"});
+            return launch.pack();
+          },
+          read_and_write_again<launcher::Launch>},
+    Codec{[] {
+            return launcher::Branch{{{1, {"a", "me"}}}, {"ssh"}, 2}.pack();
+          },
+          read_and_write_again<launcher::Branch>},
+    Codec{[] {
+            return bootstrap::Question{bootstrap::Topic::kConnect, "port", Bytes(3)}.pack();
+          },
+          read_and_write_again<bootstrap::Question>},
+    Codec{[] {
+            return bootstrap::Brood{"/", {{1, {"program"}, "/", "", "a"}}}.pack();
+          },
+          read_and_write_again<bootstrap::Brood>},
+    Codec{[] {
+            bootstrap::RankStatus status;
+            status.blocked.push_back({"MPI_Recv", 1, {}, {{}}});
+            status.relies_on.emplace_back();
+            return status.pack();
+          },
+          read_and_write_again<bootstrap::RankStatus>},
+    Codec{sound_roster,
+          [](ByteView packed) {
+            const bootstrap::Roster roster(packed);
+            roster.host_names();
+            roster.ranks_on(roster.host_of(roster.leader_of(0)));
+          }},
+    Codec{[] {
+            bootstrap::Report report;
+            report.add_rank(0, std::array{bootstrap::Traffic{bootstrap::Carrier::kTcp, "eth0",
+                                                             "IPv4", 1, 8, 1}});
+            return report.pack();
+          },
+          [](ByteView packed) {
+            bootstrap::Report report;
+            report.add_packed(packed);
+            report.table(kHostNames, 2);
+          }},
+    Codec{[] {
+            engine::RankCard card;
+            card.rdma = transport::verbs::write_card({{"mlx5_0", 1, false, 3, {{0, 77}}, 5, ""}});
+            return card.encode();
+          },
+          [](ByteView packed) {
+            fabric::RdmaEnd end;
+            end.device = "mlx5_0";
+            end.port = 1;
+            transport::verbs::find_contact(engine::RankCard::decode(packed).rdma, end);
+          }},
+};
+
+void read_launch_message(ByteView input) {
+  if (input.empty()) return;
+  try {
+    kCodecs[static_cast<std::size_t>(input[0]) % kCodecs.size()].read(input.subspan(1));
+  } catch (const Error& error) {
+    require(*error.what() != '\0');
+  }
+}
+
+std::vector<Bytes> launch_messages() {
+  std::vector<Bytes> seeds;
+  for (const Codec& codec : kCodecs) {
+    codec.read(codec.sound());
+    seeds.push_back(
+        ByteWriter().put(static_cast<std::uint8_t>(seeds.size())).put_raw(codec.sound()).take());
+  }
+  return seeds;
+}
+
+}  // namespace
+
+const Target kLaunchMessages{"launch-messages", read_launch_message, launch_messages};
+
+}  // namespace railmpi::fuzz
