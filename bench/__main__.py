@@ -3,19 +3,25 @@
 import argparse
 import sys
 
-from bench import footprint, growth, one_host, paths, rails, rdma
+from bench import applications, footprint, growth, one_host, overheads, paths, rails, rdma, scale
 from bench.session import Session, Unavailable
 from support.isolation import keep_only_loopback
 from support.process import CommandFailed
 
 BENCHMARKS = {
     "pingpong": one_host.pingpong,
+    "sizes": one_host.sizes,
     "barrier": one_host.barrier,
+    "overheads": overheads.overheads,
+    "applications": applications.applications,
     "shared-memory": footprint.shared_memory,
     "idle-poll": footprint.idle_poll,
     "rank-memory": footprint.rank_memory,
     "growth": growth.growth,
+    "strangers": scale.strangers,
     "rdma": rdma.rdma,
+    "against-ucx": rdma.against_ucx,
+    "instructions": rdma.instructions,
     "striping": rails.striping,
     "stall": rails.stall,
     "connect": paths.connect,

@@ -1,9 +1,10 @@
 """Speed on one host."""
 
 import os
+from collections import defaultdict
 from functools import partial
 
-from bench.session import Mpi, Session
+from bench.session import Mpi, Session, show
 from support import imb
 
 
@@ -21,6 +22,20 @@ def pingpong(session: Session) -> None:
 
     session.against_intel("8 B", "us", partial(measure, 8, 500_000))
     session.against_intel("1 MiB", "us", partial(measure, 1 << 20, 2000))
+
+
+def sizes(session: Session) -> None:
+    """IMB PingPong on shared memory from 0 B to 64 MiB, with reused buffers and with cold ones"""
+    for buffers, options in {"reused": [], "cold": ["-off_cache", "64,64"]}.items():
+        times: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for _ in range(session.rounds):
+            for mpi in session.railmpi, session.intel:
+                every_size = "-msglog", 26, "-iter", "10000,200"
+                output = mpi.run("-n", 2, imb.PROGRAM, "PingPong", *every_size, *options)
+                for size, _, microseconds, _ in imb.tables(output)["PingPong"]:
+                    times[int(size)][mpi.name].append(microseconds)
+        for length, samples in times.items():
+            show(f"{length} B, {buffers}", "us", samples)
 
 
 def barrier(session: Session) -> None:

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from bench.session import TIMEOUT_SECONDS, Session, show
-from support.paths import BUILD
+from bench.session import Session, inside_tool, show
 from support.process import run
 
 HOSTS = 10_000
@@ -13,9 +12,9 @@ PLANNING_STEPS = "first choice", "with fallbacks", "decoding"
 
 def planning(session: Session) -> None:
     """CPU time to plan one host's paths among 10,000, with two rails each"""
-    run(["cmake", "--build", BUILD, "--target", "bench_planning"], timeout=TIMEOUT_SECONDS)
+    program = inside_tool("bench_planning")
     for link in "infiniband", "roce":
-        command = BUILD / "bench/bench_planning", link, HOSTS
+        command = program, link, HOSTS
         rounds = [run(command).stdout.split() for _ in range(session.rounds)]
         for step, figures in zip(PLANNING_STEPS, zip(*rounds)):
             show(step, "ms", {link: [float(figure) for figure in figures]})

@@ -1,17 +1,21 @@
-"""Speed between two guests, against perftest on the same rail with the same MTU and sizes."""
+"""Speed between two guests, against perftest and Open MPI on the same rail with the same sizes."""
 
 import re
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from bench.session import Session
+from bench.session import SOURCES, TIMEOUT_SECONDS, Session, Unavailable, show
 from lab.cluster import Lab
 from lab.topology import RAILS, ROCE_MTU
-from support.process import Word
+from support.paths import OPEN_MPI5
+from support.process import Word, run
 
 IPV4_GID_INDEX = 1
 PERFTEST_PORT = 18515
 SMALL, ROUND_TRIPS = 8, 3000
 LARGE, MESSAGES, DEPTH = 1 << 20, 100, 4
+ONE_RAIL = "--host", "host1,host2", "--require", "rdma", "--device", str(RAILS[0].device)
 
 
 def perftest(lab: Lab, tool: str, *options: Word) -> list[float]:
@@ -28,14 +32,14 @@ def perftest(lab: Lab, tool: str, *options: Word) -> list[float]:
     return [float(word) for word in row.split()]
 
 
+def on_one_rail(session: Session, *arguments: Word) -> float:
+    program = session.railmpi_in_lab.program("network")
+    return float(session.lab.mpiexec(*ONE_RAIL, program, *arguments).stdout)
+
+
 def rdma(session: Session) -> None:
     """SoftRoCE in the lab: median latency and mean bandwidth"""
-    lab, program = session.lab, session.railmpi_in_lab.program("network")
-
-    def ours(*arguments: Word) -> float:
-        one_rail = "--require", "rdma", "--device", str(RAILS[0].device)
-        job = lab.mpiexec("--host", "host1,host2", *one_rail, program, *arguments)
-        return float(job.stdout)
+    lab, ours = session.lab, partial(on_one_rail, session)
 
     def send_latency() -> float:
         row = perftest(lab, "ib_send_lat", "-s", SMALL, "-n", ROUND_TRIPS, "--inline_size", 64)
@@ -55,3 +59,61 @@ def rdma(session: Session) -> None:
         "RailMPI": lambda: ours("bandwidth", LARGE, MESSAGES, DEPTH),
         "ib_read_bw": read_bandwidth,
     })
+
+
+def against_ucx(session: Session) -> None:
+    """SoftRoCE in the lab: latency, message rate and bandwidth beside Open MPI 5 over UCX"""
+    if not (OPEN_MPI5 / "bin/mpiexec").exists():
+        raise Unavailable("Open MPI 5 is not installed: ./dev installs it where micromamba is")
+    program, libraries = session.lab.share / "network-openmpi5", OPEN_MPI5 / "lib"
+    linking = f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lmpi"
+    run(["cc", "-O2", f"-I{OPEN_MPI5}/include", SOURCES / "network.c", *linking, "-o", program])
+    over_ucx = (
+        "--host host1,host2 --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any "
+        f"-x UCX_TLS=rc,self -x UCX_NET_DEVICES={RAILS[0].device}:1"
+    ).split()
+
+    def theirs(*arguments: Word) -> float:
+        command = OPEN_MPI5 / "bin/mpiexec", *over_ucx, program, *arguments
+        return float(session.lab.guests[0].run(*command, timeout=TIMEOUT_SECONDS).stdout.split()[-1])
+
+    cases: dict[tuple[str, str], tuple[Word, ...]] = {
+        ("latency, 8 B", "us"): ("latency", SMALL, ROUND_TRIPS // 2),
+        ("rate, 8 B", "messages/s"): ("rate", SMALL, 100, 64),
+        ("bandwidth, 1 MiB", "MiB/s"): ("bandwidth", LARGE, MESSAGES // 2, DEPTH),
+    }
+    for (case, unit), arguments in cases.items():
+        session.compare(case, unit, {
+            "RailMPI": partial(on_one_rail, session, *arguments),
+            "Open MPI": partial(theirs, *arguments),
+        })
+
+
+def instructions(session: Session) -> None:
+    """SoftRoCE in the lab: the library's instructions on the way of an 8-byte message"""
+    program, profile = session.railmpi_in_lab.program("counted_path"), session.lab.share / "profile"
+    callgrind = (
+        "valgrind", "--quiet", "--tool=callgrind", "--collect-atstart=no", "--compress-strings=no",
+        "--compress-pos=no", f"--callgrind-out-file={profile}",
+    )
+    for stretch in "send", "receive":
+        job = "-n", 1, *callgrind, program, stretch, ":", "-n", 1, program
+        output = session.lab.mpiexec(*ONE_RAIL, *job, timeout=TIMEOUT_SECONDS).stdout
+        rounds, requests = map(int, output.split())
+        counts = instructions_by_file(profile.read_text())
+        del counts[program.name]
+        ours = counts.pop("libmpi_abi.so.1")
+        figures = {"RailMPI": ours, "other libraries": counts.total(), "work requests": requests}
+        show(stretch, "each", {name: [count / rounds] for name, count in figures.items()})
+
+
+def instructions_by_file(profile: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    file, is_inclusive = "", False
+    for line in profile.splitlines():
+        if line.startswith("ob="):
+            file = line.rpartition("/")[2]
+        elif re.fullmatch(r"\d+ \d+", line) and not is_inclusive:
+            counts[file] += int(line.split()[1])
+        is_inclusive = line.startswith("calls=")
+    return counts

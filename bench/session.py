@@ -75,6 +75,12 @@ class IntelMpi:
 Mpi = RailMpi | IntelMpi
 
 
+def inside_tool(name: str) -> Path:
+    """Builds one of the programs of CMakeLists.txt."""
+    run(["cmake", "--build", BUILD, "--target", name], timeout=TIMEOUT_SECONDS)
+    return BUILD / "bench" / name
+
+
 def _confined(command: Sequence[Word], cpus: str | None) -> Sequence[Word]:
     return command if cpus is None else ["taskset", "--cpu-list", cpus, *command]
 

@@ -15,13 +15,14 @@ peer_packages=(netpipe-mpich2 netpipe-openmpi hpcc lammps python3-mpi4py scalapa
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 flake8 mypy shellcheck)
 lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin
   openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)
-bench_packages=(valgrind iproute2 libmpich-dev)
+bench_packages=(valgrind iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev hpcc lammps)
 
 # These are kept outside the checkout, where tests/support/paths.py looks for them.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/railmpi
 lab_kernel=linux-image-6.12-amd64
 intel_mpi=impi_rt=2021.17.0
 mpich5=mpich=5.0.2
+open_mpi5=openmpi=5
 
 say() { echo "dev: $*" >&2; }
 
@@ -121,5 +122,11 @@ install_intel_mpi() {
 install_mpich5() {
   if command -v micromamba >/dev/null; then
     fill_cache mpich5 create_conda_environment $mpich5 --no-deps
+  fi
+}
+
+install_open_mpi5() {
+  if command -v micromamba >/dev/null; then
+    fill_cache openmpi5 create_conda_environment $open_mpi5
   fi
 }

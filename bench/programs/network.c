@@ -2,6 +2,7 @@
  *
  *   network latency SIZE COUNT          half the median round trip, in microseconds
  *   network stall SIZE SECONDS          the longest round trip in that time, in seconds
+ *   network rate SIZE COUNT WINDOW      messages a second, in COUNT windows that are acknowledged
  *   network bandwidth SIZE COUNT DEPTH  the mean rate with DEPTH messages under way, in MiB/s */
 #include <mpi.h>
 #include <stdio.h>
@@ -84,6 +85,19 @@ static double bandwidth(int size, int count, int depth) {
   return (double)size * count / seconds / (1 << 20);
 }
 
+static double rate(int size, int count, int window) {
+  char* buffers = allocate((size_t)size * window);
+  time_stream(buffers, size, window, window);
+  const double start = MPI_Wtime();
+  for (int i = 0; i < count; ++i) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    time_stream(buffers, size, window, window);
+  }
+  const double seconds = MPI_Wtime() - start;
+  free(buffers);
+  return (double)count * window / seconds;
+}
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -92,6 +106,7 @@ int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   const double figure = strcmp(mode, "bandwidth") == 0
                             ? bandwidth(numbers[0], numbers[1], numbers[2])
+                        : strcmp(mode, "rate") == 0  ? rate(numbers[0], numbers[1], numbers[2])
                         : strcmp(mode, "stall") == 0 ? stall(numbers[0], numbers[1])
                                                      : latency(numbers[0], numbers[1]);
   if (rank == 0) printf("%f\n", figure);

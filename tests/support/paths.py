@@ -13,3 +13,4 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve
 KERNEL = CACHE / "kernel"
 INTEL_MPI = CACHE / "intel-mpi"
 MPICH5 = CACHE / "mpich5"
+OPEN_MPI5 = CACHE / "openmpi5"
