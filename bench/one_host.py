@@ -26,11 +26,12 @@ def pingpong(session: Session) -> None:
 
 def sizes(session: Session) -> None:
     """IMB PingPong on shared memory from 0 B to 64 MiB, with reused buffers and with cold ones"""
+    contenders: list[Mpi] = [session.railmpi, session.intel]
     for buffers, options in {"reused": [], "cold": ["-off_cache", "64,64"]}.items():
         times: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for _ in range(session.rounds):
-            for mpi in session.railmpi, session.intel:
-                every_size = "-msglog", 26, "-iter", "10000,200"
+            for mpi in contenders:
+                every_size = "-msglog", "26", "-iter", "10000,200"
                 output = mpi.run("-n", 2, imb.PROGRAM, "PingPong", *every_size, *options)
                 for size, _, microseconds, _ in imb.tables(output)["PingPong"]:
                     times[int(size)][mpi.name].append(microseconds)

@@ -2,6 +2,7 @@
 
 from bench.session import SOURCES, Session, show
 from support.compiler import Compiler
+from support.process import Word
 
 
 def overheads(session: Session) -> None:
@@ -11,18 +12,19 @@ def overheads(session: Session) -> None:
         abi: compiler(SOURCES / "small.c", abi, ("-O2", "-w"))
         for abi in ("standard", "mpich", "openmpi")
     }
-    jobs = {
+    jobs: dict[str, list[Word]] = {
         "standard": [programs["standard"]],
         "MPICH's ABI": [programs["mpich"]],
         "Open MPI's ABI": [programs["openmpi"]],
         "threads": [programs["standard"], "multiple"],
     }
     rounds = [
-        {name: session.railmpi.run("-n", 2, *job).split() for name, job in jobs.items()}
-        for _ in range(session.rounds)
+        {name: [*map(float, session.railmpi.run("-n", 2, *job).split())]
+         for name, job in jobs.items()}
+        for _ in range(10 * session.rounds)
     ]
-    # The best round, since the machine's noise is far larger than what is measured.
+    # The machine changes pace from one second to the next, so each round gives its own ratio.
     for column, case in enumerate(("ping-pong", "stream")):
-        best = {name: [min(float(each[name][column]) for each in rounds)] for name in jobs}
         for name in list(jobs)[1:]:
-            show(case, "us", {name: best[name], "standard": best["standard"]})
+            ratios = [each[name][column] / each["standard"][column] for each in rounds]
+            show(case, "times", {name: ratios})

@@ -74,8 +74,9 @@ def against_ucx(session: Session) -> None:
     ).split()
 
     def theirs(*arguments: Word) -> float:
-        command = OPEN_MPI5 / "bin/mpiexec", *over_ucx, program, *arguments
-        return float(session.lab.guests[0].run(*command, timeout=TIMEOUT_SECONDS).stdout.split()[-1])
+        command: list[Word] = [OPEN_MPI5 / "bin/mpiexec", *over_ucx, program, *arguments]
+        output = session.lab.guests[0].run(*command, timeout=TIMEOUT_SECONDS).stdout
+        return float(output.split()[-1])
 
     cases: dict[tuple[str, str], tuple[Word, ...]] = {
         ("latency, 8 B", "us"): ("latency", SMALL, ROUND_TRIPS // 2),

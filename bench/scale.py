@@ -24,4 +24,5 @@ def strangers(session: Session) -> None:
         show(case, "B", figures)
 
     measure("TCP", session.railmpi.program("idle_rank"), lambda *words: run(words))
-    measure("RoCE, two rails", session.railmpi_in_lab.program("idle_rank"), session.lab.guests[0].run)
+    guest = session.lab.guests[0]
+    measure("RoCE, two rails", session.railmpi_in_lab.program("idle_rank"), guest.run)

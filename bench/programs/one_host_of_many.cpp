@@ -35,7 +35,7 @@ Launch launch_of(int ranks, int per_host, const std::string& program) {
   launch.universe_size = ranks;
   launch.roster = bootstrap::Roster::pack(host_of_rank, names);
   launch.apps.push_back({ranks, {program}, {}, "/"});
-  launch.directory = "/";
+  launch.directory = std::string("/");
   return launch;
 }
 

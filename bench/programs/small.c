@@ -4,7 +4,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { kBatches = 100, kMessages = 8192, kWindow = 64 };
+enum { kBatches = 20, kMessages = 8192, kWindow = 64 };
 
 static int rank;
 static double values[kWindow];

@@ -16,4 +16,8 @@ ByteWriter& ByteWriter::put_sized(ByteView bytes) {
   return put(static_cast<std::uint32_t>(bytes.size())).put_raw(bytes);
 }
 
+void ByteReader::fail_short(std::size_t wanted, std::size_t left) {
+  fail(ErrorClass::kIntern, "a record is cut short: {} bytes wanted, {} left", wanted, left);
+}
+
 }  // namespace railmpi

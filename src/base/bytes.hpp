@@ -50,24 +50,27 @@ inline std::string_view bytes_text(ByteView bytes) {
 
 inline constexpr std::size_t kLongestShortCopy = 32;
 
+template <std::size_t kWidth>
+[[gnu::always_inline]] inline void copy_both_ends(std::byte* to, const std::byte* from,
+                                                  std::size_t size) {
+  std::memcpy(to, from, kWidth);
+  std::memcpy(to + size - kWidth, from + size - kWidth, kWidth);
+}
+
 // memcpy without the call. It does nothing, and says so, for more than kLongestShortCopy bytes.
 // Either pointer may be null when `size` is zero.
 [[gnu::always_inline]] inline bool copy_short(std::byte* to, const std::byte* from,
                                               std::size_t size) {
-  const auto copy_both_ends = [&](std::size_t width) {
-    std::memcpy(to, from, width);
-    std::memcpy(to + size - width, from + size - width, width);
-  };
   if (size >= 8 && size <= 16) [[likely]] {
-    copy_both_ends(8);
+    copy_both_ends<8>(to, from, size);
   } else if (size > kLongestShortCopy) {
     return false;
   } else if (size > 16) {
-    copy_both_ends(16);
+    copy_both_ends<16>(to, from, size);
   } else if (size >= 4) {
-    copy_both_ends(4);
+    copy_both_ends<4>(to, from, size);
   } else if (size != 0) {
-    copy_both_ends(1);
+    copy_both_ends<1>(to, from, size);
     to[size / 2] = from[size / 2];
   }
   return true;
@@ -102,15 +105,14 @@ class ByteReader {
   explicit ByteReader(ByteView bytes) : rest_(bytes) {}
 
   template <Plain T>
-  T get() {
+  [[gnu::always_inline]] T get() {
     T value;
     std::memcpy(&value, get_raw(sizeof value).data(), sizeof value);
     return value;
   }
-  ByteView get_raw(std::size_t size) {
+  [[gnu::always_inline]] ByteView get_raw(std::size_t size) {
     if (size > rest_.size()) [[unlikely]] {
-      fail(ErrorClass::kIntern, "a record is cut short: {} bytes wanted, {} left", size,
-           rest_.size());
+      fail_short(size, rest_.size());
     }
     const ByteView taken = rest_.first(size);
     rest_ = rest_.subspan(size);
@@ -122,6 +124,8 @@ class ByteReader {
   ByteView rest() const { return rest_; }
 
  private:
+  [[noreturn, gnu::cold]] static void fail_short(std::size_t wanted, std::size_t left);
+
   ByteView rest_;
 };
 

@@ -27,7 +27,7 @@ struct Buffer {
 
   bool contiguous() const { return layout == nullptr; }
 
-  void pack(std::size_t offset, MutableBytes packed) const {
+  [[gnu::always_inline]] void pack(std::size_t offset, MutableBytes packed) const {
     if (contiguous()) [[likely]] {
       if (!copy_short(packed.data(), base + offset, packed.size()))
         copy_long(packed.data(), base + offset, packed.size());
@@ -35,7 +35,7 @@ struct Buffer {
       gather(*layout, base, offset, packed);
     }
   }
-  void unpack(std::size_t offset, ByteView packed) const {
+  [[gnu::always_inline]] void unpack(std::size_t offset, ByteView packed) const {
     if (contiguous()) [[likely]] {
       if (!copy_short(base + offset, packed.data(), packed.size()))
         copy_long(base + offset, packed.data(), packed.size());

@@ -40,7 +40,9 @@ class Peer : public ListNode<> {
     }
     if (data.contiguous() && data.size <= kLongestShortCopy) [[likely]] {
       const auto build = [&](std::byte * frame) __attribute__((always_inline)) {
-        wire::build(frame, wire::Eager{.envelope = envelope}, data, 0, data.size);
+        const wire::Eager header{.envelope = envelope};
+        std::memcpy(frame, &header, sizeof header);
+        copy_short(frame + sizeof header, data.base, data.size);
       };
       const std::size_t size = sizeof(wire::Eager) + data.size;
       if (channel ? channel->try_send_small(size, build) : link.try_send_small(size, build))

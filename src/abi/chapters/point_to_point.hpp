@@ -9,7 +9,7 @@ namespace railmpi::abi {
 [[gnu::always_inline]] inline mpi::Datatype& message_type(const char* name, MPI_Datatype handle,
                                                           MPI_Count count) {
   auto* found = mpi::find<mpi::Datatype>(Traits::to_integer(handle));
-  if (found != nullptr && found->committed()) [[likely]] {
+  if (found != nullptr && (found->plain_size() != 0 || found->committed())) [[likely]] {
     return *found;
   }
   return committed(name, handle == MPI_DATATYPE_NULL && count == 0 ? MPI_BYTE : handle);

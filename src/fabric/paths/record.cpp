@@ -66,7 +66,7 @@ std::uint64_t digest(ByteView bytes, std::uint64_t salt) {
   while (!bytes.empty()) {
     std::uint64_t word = 0;
     const std::size_t size = std::min(bytes.size(), sizeof word);
-    copy_bytes(reinterpret_cast<std::byte*>(&word), bytes.data(), size);
+    std::memcpy(&word, bytes.data(), size);
     absorb(word);
     bytes = bytes.subspan(size);
   }
