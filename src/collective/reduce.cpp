@@ -20,20 +20,22 @@ class Partial {
   const Buffer& value() const { return value_; }
 
   // Receives some of a neighbouring range's reduction, and combines it with the same part of ours.
-  void absorb(int partner, std::size_t offset, std::size_t size) {
+  void absorb(int partner, std::size_t offset, std::size_t size, bool is_being_sent = false) {
     const Buffer ours = slice(value_, offset, size);
     const Buffer result = slice(out_, offset, size);
-    const Buffer theirs = value_.base == out_.base ? spare(size) : result;
-    schedule_.receive(partner, theirs);
-    schedule_.wait();
-    if (partner < schedule_.rank()) {
-      schedule_.combine(theirs, ours, result);
-    } else {
-      schedule_.combine(ours, theirs, result);
-    }
+    const bool in_place = value_.base == out_.base;
+    const Buffer theirs = in_place ? spare(size) : result;
+    const bool is_left = partner < schedule_.rank();
+    schedule_.receive_and_combine(partner, theirs, is_left ? theirs : ours, is_left ? ours : theirs,
+                                  result, in_place && is_being_sent);
     value_ = out_;
   }
   void absorb(int partner) { absorb(partner, 0, value_.size); }
+  // Leaves both with the same.
+  void swap_and_absorb(int partner) {
+    schedule_.send(partner, value_);
+    absorb(partner, 0, value_.size, /*is_being_sent=*/true);
+  }
 
  private:
   // The parts never grow.
@@ -228,10 +230,7 @@ Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, s
   } else if (cube.corners() > 2 && exchanges_with_many(schedule.team(), in.size)) {
     allreduce_in_few_hops(schedule, cube, partial.value(), out);
   } else {
-    for (int bit = 1; bit < cube.corners(); bit *= 2) {
-      schedule.send(cube.neighbour(bit), partial.value());
-      partial.absorb(cube.neighbour(bit));
-    }
+    for (int bit = 1; bit < cube.corners(); bit *= 2) partial.swap_and_absorb(cube.neighbour(bit));
   }
   if (cube.paired()) schedule.send(cube.twin(), out);
   return cube.corners() == 1 ? in : out;

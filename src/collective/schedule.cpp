@@ -33,6 +33,7 @@ void Schedule::make_room_for_transfers() {
 void Schedule::start() {
   next_step_ = started_ = finished_ = 0;
   has_combined_ = false;
+  fusion_.reset();
   mismatch_.reset();
 }
 
@@ -66,6 +67,7 @@ bool Schedule::perform(const Step& step) {
       break;
     case Action::kReceive:
     case Action::kReceiveAtMost:
+    case Action::kReceiveOperand:
       if (!drain_to(window_ - 1)) return false;
       start_receive(step);
       break;
@@ -75,7 +77,12 @@ bool Schedule::perform(const Step& step) {
       datatype::copy(step.from, step.to, std::min(step.from.size, step.to.size));
       break;
     case Action::kCombine:
-      reduction_.combine(step.from.base, step.right, step.to.base, step.to.size);
+      if (fusion_) {
+        fusion_->finish();
+        fusion_.reset();
+      } else {
+        reduction_.combine(step.from.base, step.right, step.to.base, step.to.size);
+      }
       has_combined_ = true;
       break;
     case Action::kMulticast:
@@ -96,7 +103,17 @@ void Schedule::start_send(const Step& step) {
 }
 
 void Schedule::start_receive(const Step& step) {
-  team_->engine->receive(track(step), {team_->context, step.rank, tag(step.side)}, step.to);
+  if (step.action == Action::kReceiveOperand) {
+    const Step& combine = steps_[next_step_ + 2];
+    fusion_ = {.reduction = &reduction_,
+               .left = combine.from.base,
+               .right = combine.right,
+               .out = {combine.to.base, combine.to.size},
+               .receives_left = combine.from.base == step.to.base};
+  }
+  engine::Request& request = track(step);
+  request.fuse_with(fusion_ ? &*fusion_ : nullptr);
+  team_->engine->receive(request, {team_->context, step.rank, tag(step.side)}, step.to);
 }
 
 engine::Request& Schedule::track(const Step& step) {
@@ -116,7 +133,7 @@ bool Schedule::drain_to(std::size_t in_flight) {
 }
 
 void Schedule::check_size(const Step& step, std::size_t sent) {
-  const bool must_fill = step.action == Action::kReceive || step.action == Action::kMulticast;
+  const bool must_fill = step.action != Action::kReceiveAtMost && step.action != Action::kCopy;
   const bool fits = must_fill ? sent == step.to.size : sent <= step.to.size;
   if (!fits && !mismatch_) [[unlikely]] {
     mismatch_ = {step.rank, sent, step.to.size};

@@ -24,6 +24,8 @@ enum class Action : std::uint8_t {
   kSend,
   kReceive,
   kReceiveAtMost,
+  // kWait and kCombine follow, and the combining may begin at once.
+  kReceiveOperand,
   kWait,
   kCopy,
   kCombine,
@@ -121,6 +123,19 @@ class Schedule : Pinned {
   void combine(const Buffer& left, const Buffer& right, const Buffer& out) {
     steps_.push_back({Action::kCombine, Side::kLocal, 0, left, out, right.base});
   }
+  // Receives `room`, which is `left` or `right`, waits, and combines. Unless a transfer that is
+  // under way `uses_out`, that may begin while the message arrives.
+  void receive_and_combine(int rank, const Buffer& room, const Buffer& left, const Buffer& right,
+                           const Buffer& out, bool uses_out) {
+    const bool fuses = !uses_out && reduction_.predefined() && manner_ == Manner::kBlocking;
+    steps_.push_back({fuses ? Action::kReceiveOperand : Action::kReceive,
+                      Side::kLocal,
+                      in_team(rank),
+                      {},
+                      room});
+    wait();
+    combine(left, right, out);
+  }
 
   void start();
   // Does what can be done without waiting, and says whether the run is over. The caller makes the
@@ -171,6 +186,8 @@ class Schedule : Pinned {
   std::size_t started_ = 0;
   std::size_t finished_ = 0;
   bool has_combined_ = false;
+  // From a kReceiveOperand to its kCombine.
+  std::optional<engine::Fusion> fusion_;
   std::optional<Mismatch> mismatch_;
   // A ring, whose size is a power of two.
   std::vector<Transfer> transfers_;

@@ -45,6 +45,7 @@ class Reduction {
 
   const Type& type() const { return *type_; }
   bool commutative() const { return commutative_; }
+  bool predefined() const { return kernel_ != nullptr; }
   // Packed data may be divided at multiples of this many bytes, which is never zero.
   std::size_t unit() const { return unit_; }
 

@@ -14,9 +14,10 @@ constexpr float kSteepestRise = 1.5F;
 }  // namespace
 
 CopyChooser::Kind& CopyChooser::kind_of(Load load) {
-  if (kinds_.empty()) kinds_.resize(2 * kSizeClasses);
+  if (kinds_.empty()) kinds_.resize(4 * kSizeClasses);
   const std::size_t halvings = std::bit_width(kLargest / load.size) - 1;
-  return kinds_[2 * std::min(halvings, kSizeClasses - 1) + (load.fresh ? 1 : 0)];
+  const std::size_t flavour = (load.fresh ? 1 : 0) + (load.fused ? 2 : 0);
+  return kinds_[4 * std::min(halvings, kSizeClasses - 1) + flavour];
 }
 
 CopyWay CopyChooser::choose(Load load) {

@@ -26,6 +26,8 @@ class CopyChooser {
     std::size_t size = 0;
     // The sender has just computed the data, so they are in its cache alone.
     bool fresh = false;
+    // The receiver reduces them as they come.
+    bool fused = false;
   };
 
   CopyWay choose(Load load);

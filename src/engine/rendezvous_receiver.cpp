@@ -48,9 +48,13 @@ bool RendezvousReceiver::wants_single_copy(Transfer& transfer) {
   const bool sender_can_pipeline =
       share_copies_ && (hints.awaited || peer.link.reader_is_waiting());
   if (!sender_can_pipeline || transfer.remaining > CopyChooser::kLargest) return true;
-  transfer.chosen = peer.copies.choose({transfer.remaining, hints.fresh});
+  transfer.chosen = peer.copies.choose(load_of(*transfer.request));
   transfer.start = loop_.now();
   return transfer.chosen == CopyWay::kSingle;
+}
+
+CopyChooser::Load RendezvousReceiver::load_of(const Request& receive) {
+  return {receive.received_size(), receive.hints_.fresh, receive.fusion_ != nullptr};
 }
 
 StripedReader& RendezvousReceiver::reader_for(Peer& peer) {
@@ -117,7 +121,9 @@ void RendezvousReceiver::copy_range(wire::TransferId id, std::uint64_t address, 
 void RendezvousReceiver::on_fragment(Peer& peer, const wire::Fragment& fragment, ByteView data) {
   const Request& receive = *transfers_.named_by(peer, fragment.receiver, data.size()).request;
   check_range(fragment.offset, data.size(), receive.received_size());
-  receive.buffer_.unpack(fragment.offset, data);
+  if (receive.fusion_ == nullptr || !receive.fusion_->take(fragment.offset, data)) {
+    receive.buffer_.unpack(fragment.offset, data);
+  }
   settle(fragment.receiver, data.size());
 }
 
@@ -140,10 +146,11 @@ void RendezvousReceiver::settle(wire::TransferId id, std::size_t size) {
   Transfer& transfer = transfers_[id];
   transfer.remaining -= size;
   if (transfer.remaining != 0) return;
+  // So that every way is timed for the same work.
+  if (transfer.request->fusion_ != nullptr) transfer.request->fusion_->finish();
   if (transfer.chosen) {
-    transfer.peer->copies.record(
-        *transfer.chosen, {transfer.request->received_size(), transfer.request->hints_.fresh},
-        transfer.start, loop_.now());
+    transfer.peer->copies.record(*transfer.chosen, load_of(*transfer.request), transfer.start,
+                                 loop_.now());
   }
   transfer.request->finish();
   transfers_.remove(id);

@@ -32,6 +32,7 @@ class RendezvousReceiver {
 
  private:
   bool wants_single_copy(Transfer& transfer);
+  static CopyChooser::Load load_of(const Request& receive);
   StripedReader& reader_for(Peer& peer);
   void copy_within_host(wire::TransferId id, std::uint64_t address);
   void copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset, std::size_t size);

@@ -7,6 +7,7 @@
 
 #include "base/list.hpp"
 #include "datatype/buffer.hpp"
+#include "engine/fusion.hpp"
 
 namespace railmpi::engine {
 
@@ -62,6 +63,10 @@ class Request : public ListNode<> {
   // For a request that is not done. The watcher is told once.
   void watch(Watcher& watcher) { watcher_ = &watcher; }
 
+  // For the receives that follow, whose buffer is one of its operands. Their owner must still call
+  // Fusion::finish(), since only a long message is fused.
+  void fuse_with(Fusion* fusion) { fusion_ = fusion; }
+
   // These describe a receive that is done and was not cancelled.
   int source() const { return envelope_.source; }
   int tag() const { return envelope_.tag; }
@@ -113,6 +118,7 @@ class Request : public ListNode<> {
   Envelope envelope_;
   datatype::Buffer buffer_;
   Watcher* watcher_ = nullptr;
+  Fusion* fusion_ = nullptr;
   std::size_t sent_size_ = 0;
   // A receive's place in the order of posting.
   std::uint64_t order_ = 0;

@@ -111,6 +111,8 @@ static void test_case(const Case* test, int turn) {
     test_reduce(test, 16 * 1024 + beyond, turn % world_size);
     test_everywhere(test, MPI_Allreduce, 4 * 1024 + beyond, side->partners);
   }
+  /* Many fragments, which are combined as they come. */
+  if (test->op == MPI_SUM) test_everywhere(test, MPI_Allreduce, 50 * 1024 + 1, side->partners);
 }
 
 /* The sums are inexact, so another order of additions would give other bits. */

@@ -59,6 +59,7 @@ bool step_once(std::deque<Rank>& world, Rank& rank, const datatype::Reduction& r
   if (rank.next == rank.schedule.steps().size()) return false;
   const Step& step = rank.schedule.steps()[rank.next];
   expect_no_conflict(rank, step);
+  if (step.action == Action::kReceiveOperand) expect_no_conflict(rank, (&step)[2]);
   if (step.action == Action::kWait) {
     if (!rank.unmatched.empty()) return false;
     rank.started.clear();
