@@ -27,7 +27,8 @@ def pingpong(session: Session) -> None:
 def sizes(session: Session) -> None:
     """IMB PingPong on shared memory from 0 B to 64 MiB, with reused buffers and with cold ones"""
     contenders: list[Mpi] = [session.railmpi, session.intel]
-    for buffers, options in {"reused": [], "cold": ["-off_cache", "64,64"]}.items():
+    ways: dict[str, list[str]] = {"reused": [], "cold": ["-off_cache", "64,64"]}
+    for buffers, options in ways.items():
         times: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for _ in range(session.rounds):
             for mpi in contenders:
