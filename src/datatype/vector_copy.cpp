@@ -1,5 +1,6 @@
 #include "datatype/vector_copy.hpp"
 
+#include <bit>
 #include <cstdint>
 
 #include "datatype/vector_targets.hpp"
@@ -37,7 +38,7 @@ void copy_lines(std::byte* to, const std::byte* from, std::size_t size) {
   copy_bytes(to, from, at);
   for (; at + kCacheLine <= size; at += kCacheLine) {
     // The processor's own prefetching stops at each page.
-    hwy::Prefetch(from + at + kKiB);
+    if (at + kKiB < size) hwy::Prefetch(from + at + kKiB);
 #pragma GCC unroll 4
     for (std::size_t part = 0; part < kCacheLine; part += kWidth) {
       const auto vector =
@@ -73,6 +74,9 @@ HWY_AFTER_NAMESPACE();
 namespace railmpi::datatype {
 
 void copy_frame(std::byte* to, const std::byte* from, std::size_t size) {
+  if ((std::bit_cast<std::uintptr_t>(to) | std::bit_cast<std::uintptr_t>(from)) % kCacheLine == 0) {
+    return copy_bytes(to, from, size);
+  }
   RAILMPI_BEST(copy_lines<false>)(to, from, size);
 }
 

@@ -23,7 +23,12 @@ bool Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffe
     channel->commit_fragment();
     return true;
   }
-  std::byte* frame = link.reserve_bulk(kCacheLine + size);
+  // In an exchange it is faster to wait for the next tray than to use the ring.
+  const bool tray_will_come = awaited_on_trays != 0 && link.has_private_ring();
+  if (way == CopyWay::kPipelined && !link.has_tray() && tray_will_come) return false;
+  const bool on_tray = uses_tray(way) && size <= kLargestOnTray;
+  std::byte* frame =
+      on_tray ? link.reserve(kCacheLine + size) : link.reserve_bulk(kCacheLine + size);
   if (frame == nullptr) return false;
   if (way == CopyWay::kPastCache && data.contiguous()) {
     std::array<std::byte, kCacheLine> line{};
@@ -35,7 +40,7 @@ bool Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffe
     std::memcpy(frame, &header, sizeof header);
     data.pack(header.offset, {frame + kCacheLine, size});
   }
-  link.commit_bulk(kCacheLine + size);
+  on_tray ? link.commit(kCacheLine + size) : link.commit_bulk(kCacheLine + size);
   return true;
 }
 

@@ -57,6 +57,10 @@ class Peer : public ListNode<> {
     return try_send_eager(envelope, datatype::Buffer(data));
   }
 
+  // For the next fragment within a host.
+  static constexpr std::size_t kLargestOnTray = transport::shm::Tray::kCapacity - kCacheLine;
+  bool uses_tray(CopyWay way) const { return way != CopyWay::kPastCache && link.has_tray(); }
+
   bool try_send_fragment(const wire::Fragment& header, const datatype::Buffer& data,
                          std::size_t size, CopyWay way);
   bool try_send_control(ByteView frame);
@@ -86,11 +90,13 @@ class Peer : public ListNode<> {
   std::uint64_t bytes_sent = 0;
   std::uint64_t messages_sent = 0;
 
-  // A peer has a channel, or else the next three.
+  // A peer has a channel, or else the next four.
   std::unique_ptr<Channel> channel;
   transport::shm::Link link;
   transport::shm::PeerMemory memory;
   CopyChooser copies;
+  // Bytes that it has been asked to pipeline, which bring trays with them.
+  std::size_t awaited_on_trays = 0;
 
   PeerId id = 0;
   std::uint32_t fragment_size = 0;

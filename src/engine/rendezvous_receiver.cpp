@@ -15,7 +15,8 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame) {
   receive.hints_ = {announce.awaited != 0, announce.fresh != 0};
   const std::size_t wanted = receive.received_size();
 
-  const bool attached = announce.source == wire::Source::kAttached;
+  const bool attached = announce.source == wire::Source::kAttached ||
+                        (!peer.channel && wanted <= reader.rest().size());
   if (attached) receive.buffer_.unpack(0, reader.get_raw(wanted));
   if (attached || wanted == 0) {
     peer.send_control(wire::Taken{.sender = announce.sender, .size = announce.size});
@@ -28,17 +29,33 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame) {
 
   receive.stage_ = Request::Stage::kMoving;
   const wire::TransferId id = transfers_.add({&receive, &peer, wanted, announce.sender});
-  if (announce.source == wire::Source::kExposed && receive.buffer_.contiguous()) {
-    if (!peer.channel && wants_single_copy(transfers_[id]))
-      return copy_within_host(id, announce.address);
+  const bool readable = announce.source == wire::Source::kExposed && receive.buffer_.contiguous();
+  if (peer.channel) {
     const MutableBytes into{receive.buffer_.base, wanted};
-    if (peer.channel && reader_for(peer).start({id, announce.sender, into}, reader)) {
-      return read_on(peer);
-    }
+    const bool reads = readable && reader_for(peer).start({id, announce.sender, into}, reader);
+    return reads ? read_on(peer) : peer.send_control(pull_of(id, 0, wanted));
   }
-  wire::Pull pull = pull_of(id, 0, wanted);
+  const ByteView head = reader.rest();
+  if (readable && wants_single_copy(transfers_[id])) {
+    return copy_within_host(id, announce.address, head);
+  }
+  wire::Pull pull = pull_of(id, head.size(), wanted - head.size());
   pull.way = transfers_[id].chosen.value_or(pull.way);
+  if (pull.way == CopyWay::kPipelined) peer.awaited_on_trays += pull.size;
   peer.send_control(pull);
+  take_head(id, head);
+}
+
+void RendezvousReceiver::take_head(wire::TransferId id, ByteView head) {
+  if (head.empty()) return;
+  place(*transfers_[id].request, 0, head);
+  report_taken(id, head.size());
+}
+
+void RendezvousReceiver::place(const Request& receive, std::size_t offset, ByteView data) {
+  if (receive.fusion_ == nullptr || !receive.fusion_->take(offset, data)) {
+    receive.buffer_.unpack(offset, data);
+  }
 }
 
 bool RendezvousReceiver::wants_single_copy(Transfer& transfer) {
@@ -93,18 +110,21 @@ void RendezvousReceiver::read_on(Peer& peer) {
     peer.send_control(*borrow);
 }
 
-void RendezvousReceiver::copy_within_host(wire::TransferId id, std::uint64_t address) {
+void RendezvousReceiver::copy_within_host(wire::TransferId id, std::uint64_t address,
+                                          ByteView head) {
   Peer& peer = *transfers_[id].peer;
   const std::size_t size = transfers_[id].remaining;
-  if (!share_copies_ || size < kSmallestShared) return copy_range(id, address, 0, size);
-
-  const std::size_t half = round_up(size / 2, kCacheLine);
-  wire::Pull offer = pull_of(id, half, size - half);
-  offer.ticket = shm_.make_offer();
-  offer.address = std::bit_cast<std::uint64_t>(transfers_[id].request->buffer_.base + half);
-  peer.send_control(offer);
-  copy_range(id, address, 0, half);
-  if (shm_.withdraw_offer(offer.ticket)) copy_range(id, address, half, size - half);
+  const bool shares = share_copies_ && size >= kSmallestShared;
+  const std::size_t own = shares ? round_up((head.size() + size) / 2, kCacheLine) : size;
+  wire::Pull offer = pull_of(id, own, size - own);
+  if (shares) {
+    offer.ticket = shm_.make_offer();
+    offer.address = std::bit_cast<std::uint64_t>(transfers_[id].request->buffer_.base + own);
+    peer.send_control(offer);
+  }
+  take_head(id, head);
+  copy_range(id, address, head.size(), own - head.size());
+  if (shares && shm_.withdraw_offer(offer.ticket)) copy_range(id, address, own, size - own);
 }
 
 void RendezvousReceiver::copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset,
@@ -121,9 +141,8 @@ void RendezvousReceiver::copy_range(wire::TransferId id, std::uint64_t address, 
 void RendezvousReceiver::on_fragment(Peer& peer, const wire::Fragment& fragment, ByteView data) {
   const Request& receive = *transfers_.named_by(peer, fragment.receiver, data.size()).request;
   check_range(fragment.offset, data.size(), receive.received_size());
-  if (receive.fusion_ == nullptr || !receive.fusion_->take(fragment.offset, data)) {
-    receive.buffer_.unpack(fragment.offset, data);
-  }
+  place(receive, fragment.offset, data);
+  peer.awaited_on_trays -= std::min(peer.awaited_on_trays, data.size());
   settle(fragment.receiver, data.size());
 }
 

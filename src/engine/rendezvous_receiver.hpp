@@ -34,7 +34,9 @@ class RendezvousReceiver {
   bool wants_single_copy(Transfer& transfer);
   static CopyChooser::Load load_of(const Request& receive);
   StripedReader& reader_for(Peer& peer);
-  void copy_within_host(wire::TransferId id, std::uint64_t address);
+  void take_head(wire::TransferId id, ByteView head);
+  static void place(const Request& receive, std::size_t offset, ByteView data);
+  void copy_within_host(wire::TransferId id, std::uint64_t address, ByteView head);
   void copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset, std::size_t size);
   wire::Pull pull_of(wire::TransferId id, std::size_t offset, std::size_t size);
   void report_taken(wire::TransferId id, std::size_t size, std::uint64_t epoch = 0);

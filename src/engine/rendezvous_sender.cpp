@@ -14,9 +14,16 @@ constexpr std::size_t kZeroCopyThreshold = 16 * kKiB;
 // each costs a few cache misses, which are dear where it pays to go past the caches.
 std::size_t fragment_size_for(const Peer& peer, std::size_t message_size, CopyWay way) {
   if (peer.channel) return peer.fragment_size;
+  if (peer.uses_tray(way)) return Peer::kLargestOnTray;
   const std::size_t least = way == CopyWay::kPastCache ? 16 * kKiB : 8 * kKiB;
   return std::clamp<std::size_t>(round_up(message_size / 16, kCacheLine), least,
                                  peer.fragment_size);
+}
+
+// What comes with the announcement, for the receiver to copy while its answer is on the way.
+std::size_t head_size_for(const Peer& peer, std::size_t message_size, SendHints hints) {
+  if (peer.channel || peer.throttles_us || !hints.awaited || !peer.link.has_tray()) return 0;
+  return std::min(message_size / 2 / kCacheLine * kCacheLine, Peer::kLargestOnTray);
 }
 
 }  // namespace
@@ -34,7 +41,8 @@ bool RendezvousSender::try_announce(Peer& peer, Request& send) {
     if (exposable) links = links_for(*peer.channel, data.size);
   }
 
-  const std::size_t payload_size = attached ? data.size : 0;
+  const std::size_t payload_size =
+      attached ? data.size : head_size_for(peer, data.size, send.hints_);
   const std::size_t frame_size =
       sizeof(wire::Announce) + payload_size + links.size() * sizeof(wire::Loan);
   std::byte* frame = peer.reserve(frame_size);

@@ -46,6 +46,7 @@ enum class Source : std::uint16_t {
 };
 
 // A message whose sender waits for the match: it is large or synchronous, or the receiver is full.
+// Within a host the start of the data may follow, whatever the source.
 struct Announce {
   Kind kind = Kind::kAnnounce;
   Envelope envelope;

@@ -10,6 +10,7 @@
 #include "transport/shm/board.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/ring.hpp"
+#include "transport/shm/trays.hpp"
 
 namespace railmpi::transport::shm {
 
@@ -35,6 +36,7 @@ struct Inbox {
   std::array<Board, kBoardsPerRank> boards;
   RingMemory<128 * kKiB> queue;
   std::array<RingMemory<128 * kKiB>, kPrivateRings> rings;
+  std::array<TraySet, kPrivateRings> trays;
   // Larger than a core's own cache, so that a writer does not have to take lines back from the
   // reader's. That makes a long copy a fifth faster than a quarter of the size does.
   RingMemory<kMiB> bulk;

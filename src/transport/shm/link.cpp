@@ -21,6 +21,19 @@ std::byte* Link::reserve_in_queue(std::size_t size) {
   return frame;
 }
 
+std::byte* Link::reserve_tray() {
+  notice_ = ordered_.reserve_alone(sizeof(TrayNotice));
+  return notice_ == nullptr ? nullptr : trays_->back()->frame.data();
+}
+
+// The cell is written all at once, since the reader keeps taking its line.
+void Link::commit_tray(std::size_t size) {
+  const TrayNotice notice{trays_->back()->frame.data() - notice_, size};
+  trays_->pop_back();
+  std::memcpy(std::exchange(notice_, nullptr), &notice, sizeof notice);
+  ordered_.commit(sender_, TrayNotice::kSize);
+}
+
 bool Link::move_to_private_ring() {
   if (inbox_->rings_taken.load(std::memory_order_relaxed) >= kPrivateRings) {
     streak_ = 0;
@@ -32,6 +45,7 @@ bool Link::move_to_private_ring() {
   const std::uint32_t index = inbox_->rings_taken.fetch_add(1, std::memory_order_relaxed);
   if (index >= kPrivateRings) return false;
   ordered_ = Writer(Ring(inbox_->rings[index]));
+  for (Tray& tray : inbox_->trays[index]) trays_->insert(trays_->begin(), &tray);
   has_private_ring_ = true;
   return true;
 }

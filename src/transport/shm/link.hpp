@@ -12,10 +12,11 @@ namespace railmpi::transport::shm {
 class Link {
  public:
   Link() = default;
-  Link(Inbox& inbox, std::uint16_t sender, const Doorbell* doorbell)
+  Link(Inbox& inbox, std::uint16_t sender, TrayStack& trays, const Doorbell* doorbell)
       : ordered_(Ring(inbox.queue)),
         inbox_(&inbox),
         sender_(sender),
+        trays_(&trays),
         bulk_(Ring(inbox.bulk)),
         doorbell_(doorbell) {}
 
@@ -25,10 +26,12 @@ class Link {
     if (!has_private_ring_) [[unlikely]] {
       return reserve_in_queue(size);
     }
-    return ordered_.reserve_alone(size);
+    if (Cell::holds(size) || size > Tray::kCapacity || !has_tray())
+      return ordered_.reserve_alone(size);
+    return reserve_tray();
   }
   [[gnu::always_inline]] void commit(std::size_t size) {
-    ordered_.commit(sender_, size);
+    notice_ == nullptr ? ordered_.commit(sender_, size) : commit_tray(size);
     wake_reader_if_asleep();
   }
 
@@ -54,6 +57,7 @@ class Link {
   }
 
   bool has_private_ring() const { return has_private_ring_; }
+  bool has_tray() const { return has_private_ring_ && !trays_->empty(); }
 
   // A hint: the reader is polling now, and has nothing better to do.
   bool reader_is_waiting() const {
@@ -72,6 +76,8 @@ class Link {
 
  private:
   std::byte* reserve_in_queue(std::size_t size);
+  std::byte* reserve_tray();
+  void commit_tray(std::size_t size);
   bool move_to_private_ring();
   void wake_reader();
 
@@ -82,6 +88,9 @@ class Link {
   // The frames sent since the queue's count of cells was `streak_start_`.
   std::uint32_t streak_ = 0;
   std::uint32_t streak_start_ = 0;
+  TrayStack* trays_ = nullptr;
+  // In the cell that is reserved for a tray.
+  std::byte* notice_ = nullptr;
   Writer bulk_;
   const Doorbell* doorbell_ = nullptr;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/shm/ring.hpp"
+#include "transport/shm/trays.hpp"
 
 namespace railmpi::transport::shm {
 
@@ -17,15 +18,22 @@ class Reader {
   // Passes frames to `deliver(sender, frame)` while there are any and it returns true, but for one
   // lap at most. Needs ready().
   template <typename Deliver>
-  [[gnu::always_inline]] void drain(Deliver& deliver) {
+  [[gnu::always_inline]] void drain(TrayRack& trays, Deliver& deliver) {
     Cursor end{awaited_stamp_ - 1, data_read_};
     for (std::uint32_t left = kCellsPerRing; left != 0; --left) {
       const std::size_t size = next_->size;
-      if (size > kMaxFrameSize) [[unlikely]] {
-        fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims {} bytes", size);
+      const bool on_tray = size > kMaxFrameSize;
+      end = ring_.end_of_frame(end, on_tray ? sizeof(TrayNotice) : size);
+      ByteView frame;
+      if (on_tray) [[unlikely]] {
+        frame = trays.open(*next_);
+      } else {
+        frame = {ring_.frame_before(end, size), size};
       }
-      end = ring_.end_of_frame(end, size);
-      const bool wants_more = deliver(next_->sender, {ring_.frame_before(end, size), size});
+      const bool wants_more = deliver(next_->sender, frame);
+      if (on_tray) [[unlikely]] {
+        trays.keep(next_->sender, frame);
+      }
       ring_.released().store(end, std::memory_order_release);
       next_ = &ring_.cell_after(end);
       awaited_stamp_ = end.cells + 1;

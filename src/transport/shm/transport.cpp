@@ -37,6 +37,7 @@ void Transport::join(std::size_t member, std::size_t members, const Secret& secr
 
 void Transport::move_in(Mapping memory, std::size_t member) {
   memory_ = std::move(memory);
+  trays_ = TrayRack(memory_.bytes(), memory_.bytes().size() / sizeof(Inbox));
   self_ = member;
   proof_ = random_number();
 
@@ -58,7 +59,8 @@ void Transport::move_in(Mapping memory, std::size_t member) {
 void Transport::permit_single_copy() { prctl(PR_SET_PTRACER, getppid(), 0, 0, 0); }
 
 Link Transport::link_to(std::size_t member) {
-  return {inbox(member), static_cast<std::uint16_t>(self_), doorbell_ ? &*doorbell_ : nullptr};
+  return {inbox(member), static_cast<std::uint16_t>(self_), trays_.stack_for(member),
+          doorbell_ ? &*doorbell_ : nullptr};
 }
 
 // Senders use no fence, so one may miss the flag just as we miss its frame. The first sleep is

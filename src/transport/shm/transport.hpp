@@ -45,7 +45,7 @@ class Transport : Pinned {
   template <typename Deliver>
   [[gnu::always_inline]] void drain(Deliver&& deliver) {
     for (Reader& reader : readers_) {
-      if (reader.ready()) reader.drain(deliver);
+      if (reader.ready()) reader.drain(trays_, deliver);
     }
   }
 
@@ -74,6 +74,7 @@ class Transport : Pinned {
   Inbox* own_ = nullptr;
   EventLoop& loop_;
   Mapping memory_;
+  TrayRack trays_;
   std::size_t self_ = 0;
   std::uint64_t proof_ = 0;
   std::uint32_t last_ticket_ = 0;

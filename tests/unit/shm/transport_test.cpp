@@ -102,6 +102,43 @@ TEST(Shm, RefusesAFrameWhileTheInboxIsFull) {
   EXPECT_TRUE(link.has_private_ring());
 }
 
+TEST(Shm, AReplyTravelsOnTheTrayThatWasJustRead) {
+  Host host(2);
+  std::array links{host[0].link_to(1), host[1].link_to(0)};
+  const Bytes frame(1000);
+  const std::byte* last_read = nullptr;
+  for (int turn = 0; turn < 100; ++turn) {
+    std::byte* room = links[turn % 2].reserve(frame.size());
+    EXPECT_TRUE(turn < 50 || room == last_read) << "turn " << turn;
+    links[turn % 2].commit(frame.size());
+    host[1 - turn % 2].drain([&](std::size_t, ByteView read) {
+      last_read = read.data();
+      return true;
+    });
+  }
+}
+
+TEST(Shm, ATrayIsNotWrittenWhileItIsRead) {
+  constexpr std::uint32_t kFrames = 3000;
+  Host host(2);
+  std::array links{host[0].link_to(1), host[1].link_to(0)};
+  std::array<std::uint32_t, 2> sent{};
+  std::array<std::uint32_t, 2> received{};
+  const auto send = [&](std::size_t from) {
+    if (try_send(links[from], frame_number(from, sent[from]))) ++sent[from];
+  };
+  std::minstd_rand random(kFrames);
+  while (received[0] + received[1] < kFrames) {
+    const std::size_t member = random() % 2;
+    for (std::size_t burst = random() % 40; burst != 0; --burst) send(member);
+    host[member].drain([&](std::size_t sender, ByteView frame) {
+      if (random() % 4 == 0) send(member);
+      EXPECT_TRUE(bytes_text(frame) == bytes_text(frame_number(sender, received[sender]++)));
+      return true;
+    });
+  }
+}
+
 TEST(Shm, GivesNoRingForAWideAllToAll) {
   constexpr std::size_t kSenders = 40;
   Host host(kSenders + 1);
