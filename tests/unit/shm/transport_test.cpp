@@ -127,7 +127,7 @@ TEST(Shm, ATrayIsNotWrittenWhileItIsRead) {
   const auto send = [&](std::size_t from) {
     if (try_send(links[from], frame_number(from, sent[from]))) ++sent[from];
   };
-  std::minstd_rand random(kFrames);
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): it must replay
   while (received[0] + received[1] < kFrames) {
     const std::size_t member = random() % 2;
     for (std::size_t burst = random() % 40; burst != 0; --burst) send(member);
