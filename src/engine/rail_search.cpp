@@ -15,7 +15,7 @@ constexpr Duration kHeadStart = 500ms;
 // For a rail that has failed with another rank of that host.
 constexpr Duration kDoubtfulHeadStart = 20ms;
 // How long RDMA gets, in those three cases, before a fallback is tried beside it.
-constexpr Duration kRdmaFirstContact = 12s;
+constexpr std::chrono::seconds kRdmaFirstContact = 12s;
 constexpr Duration kRdmaAfterLoss = 2s;
 constexpr Duration kRdmaDoubtful = 100ms;
 
@@ -33,6 +33,11 @@ void RailSet::search() {
                                           : kRdmaFirstContact;
     const Duration waited = outage_ + (now_ - outage_counted_until_.value_or(now_));
     if (waited < patience) return wake_at(now_ + patience - waited);
+    // Its attempt goes on, but the job may end before that has anything to report.
+    std::string& failure = route_->candidates[in_turn(0)].failure;
+    if (!has_worked_ && failure.empty()) {
+      failure = fmt::format("no connection came about in {} s", kRdmaFirstContact.count());
+    }
   }
   search_fallbacks();
 }
