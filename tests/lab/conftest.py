@@ -16,6 +16,15 @@ def pytest_itemcollected(item):
         item.add_marker("lab")
 
 
+def pytest_collection_modifyitems(items):
+    places = [place for place, item in enumerate(items) if item.get_closest_marker("lab")]
+    in_order = sorted(
+        (items[place] for place in places), key=lambda item: not item.get_closest_marker("early")
+    )
+    for place, item in zip(places, in_order):
+        items[place] = item
+
+
 @pytest.fixture(scope="session")
 def lab():
     if reason := obstacle():

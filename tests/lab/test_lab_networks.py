@@ -79,6 +79,15 @@ def test_a_blocked_rail_leaves_the_other(lab, probe, report, blocked, working):
     assert frames.bytes(ROCE, [working]) >= PAYLOAD
 
 
+def test_rdma_that_is_still_being_tried_gets_one_warning(lab, probe, report):
+    """RDMA CM's tries may outlast the wait for them, and this job."""
+    with lab.cable_pulled(lab.guests[1], RAILS[0]), lab.cable_pulled(lab.guests[1], RAILS[1]):
+        result = lab.mpiexec(*HOSTS, "--connect", "cm", *report.option, probe, "swap", *SIZES)
+    assert report.bytes() == {"tcp": PAYLOAD}
+    (warning,) = result.stderr.splitlines()
+    assert "[rdma-unused]" in warning
+
+
 def test_required_rdma_fails_with_the_cause_when_the_ports_are_down(lab, probe):
     with ports_down(lab.guests[1:]), capture(lab.switch) as frames:
         result = lab.mpiexec(*HOSTS, "--require", "rdma", probe, "swap", *SIZES, check=False)

@@ -95,6 +95,8 @@ def test_gid_indices_that_differ(lab, job):
         assert_all_roce_is(job(), "src net 198.18.0.0/16")
 
 
+# Once a link has been down, the guests' RDMA CM no longer connects over IPv6, for rping either.
+@pytest.mark.early
 def test_only_ipv6(lab, job):
     with readdressed(lab.guests, f"ip address add {IPV6}", gids=4):
         for options in (), ("--connect", "cm"):
