@@ -11,9 +11,10 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 #include <valgrind/callgrind.h>
 
-enum { kWarmUp = 100, kRounds = 300 };
+enum { kWarmUp = 100, kRounds = 300, kReplyMicroseconds = 30000 };
 
 static struct ibv_context_ops provider;
 static int is_counting, awaits_message, requests;
@@ -59,6 +60,9 @@ int main(int argc, char** argv) {
     if (rank == 1) MPI_Recv(&value, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     count(counted && counts_sends);
     MPI_Send(&value, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD);
+    /* The lab is so slow that a rank would fall asleep in MPI_Recv, which no adapter gives it time
+     * to do. So it comes when the reply is there. */
+    if (counted && !counts_sends) usleep(kReplyMicroseconds);
     awaits_message = counted && !counts_sends;
     if (rank == 0) MPI_Recv(&value, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     count(0);

@@ -60,8 +60,8 @@ int play_mpiexec(const std::string& mpiexec, int ranks, int per_host, const std:
     if (event == Event::kBarrier) agent->send(0, Order::kRelease);
     if (event == Event::kOutput) {
       reader.get<int>();
-      bootstrap::write_all(reader.get<Stream>() == Stream::kOut ? STDOUT_FILENO : STDERR_FILENO,
-                           reader.rest());
+      const bool is_error = reader.get<Stream>() != Stream::kOut;
+      bootstrap::write_all(is_error ? STDERR_FILENO : STDOUT_FILENO, reader.rest());
     }
     if (event == Event::kAbort || event == Event::kVanished || event == Event::kFailure) status = 1;
     if (event == Event::kDone) status = status.value_or(0);

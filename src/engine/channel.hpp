@@ -96,14 +96,15 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   template <typename Build>
   [[gnu::always_inline]] bool try_send_small(std::size_t size, Build&& build) {
     Slot* slot = shared_.slots_.next_small(holdings_);
+    transport::Connection* const connection = connection_;
     if (slot == nullptr || built_ - released_ == transport::kWindow || first_unposted_ != nullptr ||
-        connection_ == nullptr) [[unlikely]] {
+        connection == nullptr) [[unlikely]] {
       return false;
     }
     const Header header{built_, received_};
     std::memcpy(slot->frame(), &header, sizeof header);
     build(slot->frame() + sizeof header);
-    if (!connection_->post({slot->frame(), sizeof header + size})) [[unlikely]] {
+    if (!connection->post({slot->frame(), sizeof header + size})) [[unlikely]] {
       return false;
     }
     enter_small(size);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <new>
 
 #include "bootstrap/bootstrap.hpp"
 #include "engine/channel.hpp"
@@ -40,9 +41,9 @@ class Peer : public ListNode<> {
     }
     if (data.contiguous() && data.size <= kLongestShortCopy) [[likely]] {
       const auto build = [&](std::byte * frame) __attribute__((always_inline)) {
-        const wire::Eager header{.envelope = envelope};
-        std::memcpy(frame, &header, sizeof header);
-        copy_short(frame + sizeof header, data.base, data.size);
+        // In place: a copy would wait for the stores that had just put its fields together.
+        new (frame) wire::Eager{.envelope = envelope};
+        copy_short(frame + sizeof(wire::Eager), data.base, data.size);
       };
       const std::size_t size = sizeof(wire::Eager) + data.size;
       if (channel ? channel->try_send_small(size, build) : link.try_send_small(size, build))

@@ -4,7 +4,7 @@ namespace railmpi::mpi {
 
 using engine::SendMode;
 
-void send_and_wait(Data data, int dest, int tag, Comm& comm, SendMode mode) {
+void send_and_wait(const Data& data, int dest, int tag, Comm& comm, SendMode mode) {
   const Ref<Datatype> datatype = data.keep();
   engine::Request request;
   runtime->engine->send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode,

@@ -7,7 +7,7 @@
 namespace railmpi::mpi {
 
 // What is left of a send that the engine's short path did not take. The engine is held.
-void send_and_wait(Data, int dest, int tag, Comm&, engine::SendMode);
+void send_and_wait(const Data&, int dest, int tag, Comm&, engine::SendMode);
 Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
 
 [[gnu::always_inline]] inline void send(const Data& data, int dest, int tag, Comm& comm) {
@@ -16,7 +16,8 @@ Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
   }
   const EngineAccess engine;
   if (!engine->try_send(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
-    send_and_wait(data, dest, tag, comm, engine::SendMode::kStandard);
+    // A copy, so that the short path may keep `data` in registers.
+    send_and_wait(Data(data), dest, tag, comm, engine::SendMode::kStandard);
   }
 }
 
