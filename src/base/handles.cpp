@@ -1,10 +1,7 @@
 #include "base/handles.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <array>
 
 namespace railmpi {
 
@@ -15,13 +12,6 @@ Fd::~Fd() {
 Fd Fd::checked(int number, std::string_view action) {
   if (number < 0) fail_errno("cannot {}", action);
   return Fd(number);
-}
-
-Pipe::Pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot create a pipe");
-  read_end = Fd(ends[0]);
-  write_end = Fd(ends[1]);
 }
 
 Mapping::Mapping(std::size_t size, int flags, int file) {

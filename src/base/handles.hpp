@@ -31,14 +31,6 @@ class Fd {
   int number_ = -1;
 };
 
-struct Pipe {
-  // Both ends are closed on exec.
-  Pipe();
-
-  Fd read_end;
-  Fd write_end;
-};
-
 class Mapping {
  public:
   Mapping() = default;

@@ -19,6 +19,13 @@ Fd without_blocking(Fd fd) {
 
 }  // namespace
 
+Pipe::Pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot create a pipe");
+  read_end = Fd(ends[0]);
+  write_end = Fd(ends[1]);
+}
+
 SocketPair::SocketPair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {

@@ -15,6 +15,13 @@ namespace railmpi::launcher {
 // The most that is read at once.
 inline constexpr std::size_t kChunk = 64 * kKiB;
 
+struct Pipe {
+  Pipe();
+
+  Fd read_end;
+  Fd write_end;
+};
+
 struct SocketPair {
   SocketPair();
 

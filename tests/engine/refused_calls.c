@@ -14,8 +14,6 @@
 static unsigned number_of(const char* call) {
   if (strcmp(call, "process_vm_readv") == 0) return SYS_process_vm_readv;
   if (strcmp(call, "process_vm_writev") == 0) return SYS_process_vm_writev;
-  if (strcmp(call, "vmsplice") == 0) return SYS_vmsplice;
-  if (strcmp(call, "splice") == 0) return SYS_splice;
   CHECK(strcmp(call, "membarrier") == 0);
   return SYS_membarrier;
 }

@@ -38,12 +38,6 @@ def test_calls_refused_in_mid_job_lose_nothing(mpiexec, compile_mpi, ranks, call
     assert job.stdout + job.stderr == ""
 
 
-@pytest.mark.parametrize("call", ["vmsplice", "splice"])
-def test_tcp_copies_where_splicing_is_refused(mpiexec, compile_mpi, call):
-    job = mpiexec("-n", 2, "--transport", "tcp", compile_mpi(HERE / "refused_calls.c"), 3, call)
-    assert job.stdout + job.stderr == ""
-
-
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("size, count", [(8, 64), (8, 2000), (2 * MIB, 3)])
 def test_sends_arrive_while_the_sender_computes(mpiexec, compile_mpi, tmp_path, way, size, count):

@@ -71,7 +71,7 @@ std::pair<std::vector<std::string>, launcher::Layout> plan_ranks(const Invocatio
 
 // Its standard output, or nothing if it failed. It has then said why.
 std::optional<std::string> run_mpiexec(const std::vector<std::string>& arguments) {
-  Pipe pipe;
+  launcher::Pipe pipe;
   const Fd nothing = launcher::open_null_device();
   launcher::Command command;
   command.path = launcher::own_executable().replace_filename("mpiexec");

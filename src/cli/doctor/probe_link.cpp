@@ -53,9 +53,9 @@ ProbeLink::ProbeLink(EventLoop& loop, const launcher::Host& host, const Launchin
     : patience_(launching.patience),
       listener_(std::move(listener)),
       deadline_(loop, [this] { lose(fmt::format("no answer in {} s", patience_.count())); }) {
-  Pipe orders;
-  Pipe answers;
-  Pipe complaints;
+  launcher::Pipe orders;
+  launcher::Pipe answers;
+  launcher::Pipe complaints;
   launcher::Command command = probe_command(host, launching);
   command.standard_fds = {orders.read_end.get(), answers.write_end.get(),
                           complaints.write_end.get()};

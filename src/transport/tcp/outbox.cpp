@@ -73,7 +73,7 @@ void Outbox::send(RecordKind kind, ByteView payload) {
   if (records_.empty()) {
     Batch batch(0);
     batch.add(record);
-    const std::size_t taken = taken_of(batch.send(socket_));
+    const std::size_t taken = write(batch);
     if (taken == record.size() || !failure_.empty()) return;
     written_ = taken;
   }
@@ -85,19 +85,20 @@ void Outbox::add_reply(std::uint64_t key, ByteView memory) {
 }
 
 bool Outbox::flush() {
-  const std::uint64_t before = retired_;
+  bool wrote = false;
   for (int i = 0; i < kWritesPerFlush && !empty(); ++i) {
-    // So only the first record can be part of a reply.
     if (records_.empty()) queue_next_part();
-    const Record& first = records_.front();
-    if (first.region != 0 && !regions_.contains(first.region)) {
+    Batch batch(written_);
+    if (!gather(batch)) {
       abandon("memory was withdrawn while the peer was reading it");
       break;
     }
-    const bool splices = first.region != 0 && splicer_.serves(socket_);
-    if (!(splices ? splice_reply() : copy_records())) break;
+    const std::size_t taken = write(batch);
+    retire(taken);
+    wrote |= taken != 0;
+    if (taken < batch.size()) break;
   }
-  return retired_ != before;
+  return wrote;
 }
 
 void Outbox::abandon(std::string reason) {
@@ -106,7 +107,6 @@ void Outbox::abandon(std::string reason) {
   records_.clear();
   replies_.clear();
   written_ = 0;
-  splicer_.forget(socket_);
   // The reading half now delivers what has arrived and then meets the end, where this is reported.
   shutdown(socket_, SHUT_RDWR);
 }
@@ -119,41 +119,24 @@ void Outbox::queue_next_part() {
   if (reply.rest.empty()) replies_.pop_front();
 }
 
-bool Outbox::copy_records() {
-  Batch batch(written_);
+bool Outbox::gather(Batch& batch) {
   for (const Record& record : records_) {
     if (batch.full()) break;
+    if (record.region != 0 && !regions_.contains(record.region)) return false;
     batch.add(record);
   }
-  const std::size_t taken = taken_of(batch.send(socket_));
-  retire(taken);
-  return taken == batch.size();
+  return true;
 }
 
-bool Outbox::splice_reply() {
-  const Record& reply = records_.front();
-  if (written_ < reply.head().size()) {
-    const ByteView head = reply.head().subspan(written_);
-    const std::size_t taken =
-        taken_of(::send(socket_, head.data(), head.size(), MSG_NOSIGNAL | MSG_MORE));
-    retire(taken);
-    if (taken < head.size()) return false;
-  }
-  const ByteView body = reply.body.subspan(written_ - reply.head().size());
-  const std::size_t taken = taken_of(splicer_.send(socket_, body));
-  retire(taken);
-  return taken == body.size();
-}
-
-std::size_t Outbox::taken_of(ssize_t result) {
+std::size_t Outbox::write(Batch& batch) {
   has_written_ = true;
-  if (result >= 0) return result;
+  const ssize_t taken = batch.send(socket_);
+  if (taken >= 0) return taken;
   if (!is_transient(errno)) abandon("cannot send: " + explain(errno));
   return 0;
 }
 
 void Outbox::retire(std::size_t size) {
-  retired_ += size;
   written_ += size;
   while (!records_.empty() && written_ >= records_.front().size()) {
     written_ -= records_.front().size();

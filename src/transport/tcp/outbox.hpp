@@ -7,16 +7,13 @@
 #include <utility>
 
 #include "transport/tcp/regions.hpp"
-#include "transport/tcp/splicer.hpp"
 #include "transport/tcp/wire.hpp"
 
 namespace railmpi::transport::tcp {
 
-class Outbox : Pinned {
+class Outbox {
  public:
-  Outbox(int socket, const Regions& regions, Splicer& splicer)
-      : socket_(socket), regions_(regions), splicer_(splicer) {}
-  ~Outbox() { splicer_.forget(socket_); }
+  Outbox(int socket, const Regions& regions) : socket_(socket), regions_(regions) {}
 
   // Writes at once if nothing waits. What is left is kept by reference, or by copy if it is bare.
   void send(RecordKind kind, ByteView payload);
@@ -55,21 +52,17 @@ class Outbox : Pinned {
   class Batch;
 
   void queue_next_part();
-  // Each says whether the socket took all that it was offered.
-  bool copy_records();
-  bool splice_reply();
-  std::size_t taken_of(ssize_t result);
+  bool gather(Batch& batch);
+  std::size_t write(Batch& batch);
   void retire(std::size_t size);
 
   int socket_;
   const Regions& regions_;
-  Splicer& splicer_;
   // Lists, which cost an idle connection nothing.
   std::list<Record> records_;
   std::list<Reply> replies_;
   std::size_t written_ = 0;  // of the first record
   bool has_written_ = false;
-  std::uint64_t retired_ = 0;  // bytes
   std::string failure_;
 };
 

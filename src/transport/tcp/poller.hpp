@@ -27,7 +27,6 @@ class Poller : Pinned {
 
   // These are for the streams.
   Regions& regions() { return regions_; }
-  Splicer& splicer() { return splicer_; }
   void backlog_changed(Stream& stream);
   // A transfer has begun that must go on even if the program stops polling.
   void expect_work();
@@ -46,7 +45,6 @@ class Poller : Pinned {
   Fd epoll_;
   Mapping shared_buffer_;
   Regions regions_;
-  Splicer splicer_;
   std::list<Stream> streams_;
   std::size_t backlogs_ = 0;
 

@@ -26,7 +26,7 @@ Stream::Stream(Poller& poller, Fd socket, PeerName peer, std::string interface, 
       addresses_(addresses_of(socket_)),
       epoch_(epoch),
       inbox_(socket_.get(), poller.regions(), *this),
-      outbox_(socket_.get(), poller.regions(), poller.splicer()) {}
+      outbox_(socket_.get(), poller.regions()) {}
 
 Stream::~Stream() { discard_input(socket_); }
 

@@ -178,35 +178,6 @@ TEST_F(Transfer, ASourceThatIsWithdrawnIsNotTouched) {
   EXPECT_THAT(b_.reads, IsEmpty());
 }
 
-TEST_F(Transfer, AReaderThatStallsHoldsUpNoOther) {
-  Rank& c = add_rank();
-  join(c, a_);
-  shrink_socket_buffers();
-  start_read(kLarge);
-  ASSERT_TRUE(run_until([&] { return target_[0] == source_[0]; }));
-  b_.stopped = true;
-  settle();
-
-  Bytes source = pattern(kLarge, 2);
-  Bytes target(kLarge);
-  const auto from = a_.connections.back()->expose(source, Access::kSource);
-  const auto into = c.connection().expose(target, Access::kTarget);
-  c.connection().read(from->key(), target, *into, 1);
-  ASSERT_TRUE(run_until([&] { return target[kReadPartSize / 2] == source[kReadPartSize / 2]; }));
-  b_.stopped = false;
-  ASSERT_TRUE(run_until([&] { return !b_.reads.empty() && !c.reads.empty(); }));
-  EXPECT_TRUE(target == source);
-  EXPECT_TRUE(target_ == source_);
-}
-
-TEST_F(Transfer, AReaderThatGoesAwayRaisesNoSignal) {
-  start_read(kLarge);
-  target_region_.reset();
-  b_.network.reset();
-  b_.stopped = true;
-  EXPECT_TRUE(run_until([&] { return !a_.breaks.empty(); }));
-}
-
 TEST_F(Transfer, ATargetThatIsWithdrawnIsNotTouched) {
   shrink_socket_buffers();
   start_read(kLarge);
