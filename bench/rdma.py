@@ -69,13 +69,15 @@ def against_ucx(session: Session) -> None:
     linking = f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lmpi"
     run(["cc", "-O2", f"-I{OPEN_MPI5}/include", SOURCES / "network.c", *linking, "-o", program])
     over_ucx = (
-        "--host host1,host2 --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any "
+        "--allow-run-as-root --host host1,host2 "
+        "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any "
         f"-x UCX_TLS=rc,self -x UCX_NET_DEVICES={RAILS[0].device}:1"
     ).split()
 
     def theirs(*arguments: Word) -> float:
         command: list[Word] = [OPEN_MPI5 / "bin/mpiexec", *over_ucx, program, *arguments]
-        output = session.lab.guests[0].run(*command, timeout=TIMEOUT_SECONDS).stdout
+        # UCX does not start under the ordinary user's memlock limit.
+        output = session.lab.guests[0].run(*command, user="root", timeout=TIMEOUT_SECONDS).stdout
         return float(output.split()[-1])
 
     cases: dict[tuple[str, str], tuple[Word, ...]] = {
