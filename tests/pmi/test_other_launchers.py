@@ -40,9 +40,10 @@ def test_abort_ends_every_rank(launch, misbehave):
 
 
 def test_a_rank_that_cannot_start_ends_the_job(launch, misbehave):
-    # Only the host's first rank checks the plan.
+    # The host's first rank checks the plan, but another may be quicker to its first message.
     job = launch(3, misbehave, env={"RAILMPI_TRANSPORT": "rdma"}, check=False)
-    assert job.returncode != 0 and re.search(r"rank 0 on \S+ failed: error: ", job.stderr)
+    assert job.returncode != 0
+    assert re.search(r"rank \d on \S+ failed: error: .* cannot use RDMA", job.stderr)
 
 
 def test_a_program_that_a_rank_runs_is_a_job_of_its_own(launch, misbehave):
