@@ -168,3 +168,11 @@ def test_it_takes_only_a_place_that_is_free(paths, place):
         assert "another server" in paths.run("serve", "--socket", place, check=False).stderr
         with connect(place) as client:
             assert ask(client, request(path_item(FAR))) == SUCCESS
+
+
+def test_it_ends_cleanly_while_an_answer_is_on_its_way(paths, place):
+    for _ in range(100):
+        paths.file.unlink(missing_ok=True)
+        with serving(paths, "--socket", place), connect(place) as cold, connect(place) as hasty:
+            cold.sendall(request(path_item(FAR)))
+            assert ask(hasty, request(path_item(gid_of(3), flags=NO_DELAY))) == NO_DATA

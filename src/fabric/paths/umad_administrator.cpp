@@ -14,6 +14,7 @@ namespace {
 constexpr int kAdministratorQp = 1;
 constexpr Duration kShortestRest = std::chrono::microseconds(200);
 constexpr Duration kLongestRest = std::chrono::milliseconds(20);
+constexpr std::chrono::milliseconds kLongestLinger(250);
 
 class UmadPort : Pinned {
  public:
@@ -52,6 +53,16 @@ class UmadAdministrator final : public Administrator {
     }
   }
 
+  // ibsim's library crashes or hangs if an answer comes while the port closes or the program ends.
+  ~UmadAdministrator() override {
+    if (watch_) return;
+    Datagram datagram;
+    for (; answers_due_ > 0; --answers_due_) {
+      int size = sizeof(umad_sa_packet);
+      if (umad_.recv(port_.get(), &datagram, &size, kLongestLinger.count()) < 0) break;
+    }
+  }
+
   void ask(const Query& query) override {
     Datagram datagram{};
     const umad_sa_packet packet = make_query(++last_id_, source_.gid, query.key);
@@ -62,6 +73,7 @@ class UmadAdministrator final : public Administrator {
     const auto window = std::chrono::milliseconds(kAnswerWindow).count();
     if (umad_.send(port_.get(), agent_, &datagram, sizeof packet, window, /*retries=*/0) == 0) {
       open_queries_[last_id_] = query;
+      ++answers_due_;
     }
     tidy_up();
   }
@@ -86,6 +98,7 @@ class UmadAdministrator final : public Administrator {
         if (result != -EAGAIN && result != -EINTR) watch_.reset();
         break;
       }
+      --answers_due_;
       const ByteView packet(static_cast<const std::byte*>(umad_.get_mad(&datagram)),
                             std::clamp<int>(size, 0, sizeof(umad_sa_packet)));
       // Otherwise it is our own query, back from its time-out.
@@ -122,6 +135,7 @@ class UmadAdministrator final : public Administrator {
   UmadPort port_;
   int agent_;
   std::uint32_t last_id_ = 0;
+  std::int64_t answers_due_ = 0;
   std::map<std::uint32_t, Query> open_queries_;
   std::optional<Watch> watch_;
   Timer poll_timer_;
