@@ -19,8 +19,9 @@ void Engine::drain_shared_memory() {
     if (try_match_eager(frame)) [[likely]] {
       return matcher_.has_receives();
     }
+    const bool was_fetching = !incoming_.idle();
     handle(peers_.meet_member(member), frame);
-    return true;
+    return !was_fetching || !incoming_.idle() || matcher_.has_receives();
   });
 }
 
@@ -74,6 +75,7 @@ void Engine::handle(Peer& peer, ByteView frame) {
       reader.get<wire::Card>();
       if (peer.channel) connector_.rails_to(peer).on_card(reader.rest());
       break;
+    case wire::Kind::kHeads: peer.wants_heads = reader.get<wire::Heads>().classes; break;
     case wire::Kind::kThrottle:
       peer.throttles_us = reader.get<wire::Throttle>().on != 0;
       peer.allowance = 0;
@@ -98,8 +100,9 @@ void Engine::on_bundle(Peer& peer, ByteReader reader) {
 
 void Engine::on_announce(Peer& peer, ByteView frame) {
   const auto announce = ByteReader(frame).get<wire::Announce>();
+  peer.head_for.reset();
   if (Request* receive = matcher_.take_receive(announce.envelope)) {
-    incoming_.start(*receive, peer, frame);
+    incoming_.start(*receive, peer, frame, announce.head_trays);
   } else {
     keep(peer, {announce.envelope, announce.size}, frame);
   }

@@ -1,47 +1,79 @@
 #include "engine/copy_chooser.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace railmpi::engine {
 namespace {
 
-constexpr int kTrialLength = 3;
-// An estimate is the mean of about this many messages.
-constexpr std::uint8_t kLongestMemory = 8;
+// In messages.
+constexpr int kShortestTrial = 3;
+constexpr int kLongestBurst = 64;
+// The first trials meet cold pages, so they are soon repeated. The schedule ignores their outcome,
+// so that two ranks that exchange messages try each way together: one alone would find it slow.
+constexpr int kFirstRestFactor = 8;
+constexpr int kRestGrowth = 4;
+constexpr int kLastRestFactor = 128;
+// An estimate is the mean of about this many bursts.
+constexpr float kMemory = 8;
 // Interruptions only ever add time, so a longer one counts as this many times the estimate.
 constexpr float kSteepestRise = 1.5F;
 
 }  // namespace
 
+CopyWay CopyChooser::begin(Load load, Instant now) { return kind_of(load).begin(now); }
+
+void CopyChooser::end(CopyWay way, Load load, Instant now) {
+  kind_of(load).end(way, load.size, now);
+}
+
 CopyChooser::Kind& CopyChooser::kind_of(Load load) {
-  if (kinds_.empty()) kinds_.resize(4 * kSizeClasses);
-  const std::size_t halvings = std::bit_width(kLargest / load.size) - 1;
-  const std::size_t flavour = (load.fresh ? 1 : 0) + (load.fused ? 2 : 0);
-  return kinds_[4 * std::min(halvings, kSizeClasses - 1) + flavour];
+  return kinds_[{wire::load_class(load.size, load.fresh), load.fused}];
 }
 
-CopyWay CopyChooser::choose(Load load) {
-  Kind& known = kind_of(load);
-  const int turn = known.turn++;
-  const auto& times = known.nanoseconds_per_byte;
-  if (turn < kTrialLength * std::ssize(times)) return static_cast<CopyWay>(turn / kTrialLength);
-  return static_cast<CopyWay>(std::ranges::min_element(times) - times.begin());
+CopyWay CopyChooser::Kind::begin(Instant now) {
+  if (under_way_++ == 0) burst_ = {.start = now};
+  return current();
 }
 
-void CopyChooser::record(CopyWay way, Load load, Instant start, Instant end) {
-  // A message that queued behind another was not being copied meanwhile.
-  const Duration time = end - std::max(start, std::exchange(last_end_, end));
-  const float sample = static_cast<float>(time.count()) / static_cast<float>(load.size);
-  Kind& known = kind_of(load);
-  float& estimate = known.nanoseconds_per_byte[static_cast<std::size_t>(way)];
-  if (estimate == 0) estimate = sample;
-  // The first message of a run finds the caches as another way left them.
-  if (std::exchange(known.last_way, way) != way) {
-    known.run = 0;
-    return;
+void CopyChooser::Kind::end(CopyWay way, std::size_t size, Instant now) {
+  burst_.bytes += size;
+  ++burst_.messages;
+  if (--under_way_ != 0 && burst_.messages < kLongestBurst) return;
+  const Burst burst = std::exchange(burst_, {.start = now});
+  const float sample =
+      static_cast<float>((now - burst.start).count()) / static_cast<float>(burst.bytes);
+  if (on_trial_ == kWays) {
+    rest(way, sample, burst.messages);
+  } else if (way == current()) {
+    try_out(sample, burst.messages);
   }
-  if (known.run < kLongestMemory) ++known.run;
-  estimate += (std::min(sample, estimate * kSteepestRise) - estimate) / known.run;
+}
+
+// The best sample counts. If it flatters the way, use will soon show that, whereas a way that
+// seemed slow would get no second chance before the next trials.
+void CopyChooser::Kind::try_out(float sample, int messages) {
+  float& estimate = nanoseconds_per_byte_[on_trial_];
+  estimate = messages_in_stage_ == 0 ? sample : std::min(estimate, sample);
+  messages_in_stage_ += messages;
+  if (messages_in_stage_ < kShortestTrial) return;
+  messages_in_trials_ += std::exchange(messages_in_stage_, 0);
+  if (++on_trial_ < kWays) return;
+  rest_factor_ = std::clamp(kRestGrowth * rest_factor_, kFirstRestFactor, kLastRestFactor);
+}
+
+void CopyChooser::Kind::rest(CopyWay way, float sample, int messages) {
+  float& estimate = nanoseconds_per_byte_[static_cast<std::size_t>(way)];
+  estimate += (std::min(sample, estimate * kSteepestRise) - estimate) / kMemory;
+  messages_in_stage_ += messages;
+  if (messages_in_stage_ < rest_factor_ * messages_in_trials_) return;
+  on_trial_ = 0;
+  messages_in_stage_ = messages_in_trials_ = 0;
+}
+
+CopyWay CopyChooser::Kind::fastest() const {
+  return static_cast<CopyWay>(std::ranges::min_element(nanoseconds_per_byte_) -
+                              nanoseconds_per_byte_.begin());
 }
 
 }  // namespace railmpi::engine

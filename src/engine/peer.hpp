@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -91,13 +92,18 @@ class Peer : public ListNode<> {
   std::uint64_t bytes_sent = 0;
   std::uint64_t messages_sent = 0;
 
-  // A peer has a channel, or else the next four.
+  // A peer has a channel, or else the next seven.
   std::unique_ptr<Channel> channel;
   transport::shm::Link link;
   transport::shm::PeerMemory memory;
   CopyChooser copies;
   // Bytes that it has been asked to pipeline, which bring trays with them.
   std::size_t awaited_on_trays = 0;
+  // The last wire::Heads, from it and to it.
+  std::bitset<wire::kLoadClasses> wants_heads;
+  std::bitset<wire::kLoadClasses> brings_heads;
+  // The transfer that its next head is for, unless that is to be dropped.
+  std::optional<wire::TransferId> head_for;
 
   PeerId id = 0;
   std::uint32_t fragment_size = 0;

@@ -3,11 +3,16 @@
 namespace railmpi::engine {
 namespace {
 
-constexpr std::size_t kSmallestShared = 64 * kKiB;
+constexpr std::size_t kSmallestShared = 32 * kKiB;
+
+bool can_read(const wire::Announce& announce, const datatype::Buffer& into) {
+  return announce.source == wire::Source::kExposed && into.contiguous();
+}
 
 }  // namespace
 
-void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame) {
+void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame,
+                               std::size_t head_trays) {
   ByteReader reader(frame);
   const auto announce = reader.get<wire::Announce>();
   receive.envelope_ = announce.envelope;
@@ -15,8 +20,7 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame) {
   receive.hints_ = {announce.awaited != 0, announce.fresh != 0};
   const std::size_t wanted = receive.received_size();
 
-  const bool attached = announce.source == wire::Source::kAttached ||
-                        (!peer.channel && wanted <= reader.rest().size());
+  const bool attached = announce.source == wire::Source::kAttached;
   if (attached) receive.buffer_.unpack(0, reader.get_raw(wanted));
   if (attached || wanted == 0) {
     peer.send_control(wire::Taken{.sender = announce.sender, .size = announce.size});
@@ -29,27 +33,42 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame) {
 
   receive.stage_ = Request::Stage::kMoving;
   const wire::TransferId id = transfers_.add({&receive, &peer, wanted, announce.sender});
-  const bool readable = announce.source == wire::Source::kExposed && receive.buffer_.contiguous();
-  if (peer.channel) {
-    const MutableBytes into{receive.buffer_.base, wanted};
-    const bool reads = readable && reader_for(peer).start({id, announce.sender, into}, reader);
-    return reads ? read_on(peer) : peer.send_control(pull_of(id, 0, wanted));
+  if (!peer.channel) {
+    const std::size_t head = receive.truncated() ? 0 : head_trays * Peer::kLargestOnTray;
+    return start_within_host(id, announce, std::min(head, wanted));
   }
-  const ByteView head = reader.rest();
-  if (readable && wants_single_copy(transfers_[id])) {
-    return copy_within_host(id, announce.address, head);
-  }
-  wire::Pull pull = pull_of(id, head.size(), wanted - head.size());
-  pull.way = transfers_[id].chosen.value_or(pull.way);
-  if (pull.way == CopyWay::kPipelined) peer.awaited_on_trays += pull.size;
-  peer.send_control(pull);
-  take_head(id, head);
+  const MutableBytes into{receive.buffer_.base, wanted};
+  const bool reads = can_read(announce, receive.buffer_) &&
+                     reader_for(peer).start({id, announce.sender, into}, reader);
+  reads ? read_on(peer) : peer.send_control(pull_of(id, 0, wanted));
 }
 
-void RendezvousReceiver::take_head(wire::TransferId id, ByteView head) {
-  if (head.empty()) return;
-  place(*transfers_[id].request, 0, head);
-  report_taken(id, head.size());
+void RendezvousReceiver::start_within_host(wire::TransferId id, const wire::Announce& announce,
+                                           std::size_t head) {
+  Transfer& transfer = transfers_[id];
+  Peer& peer = *transfer.peer;
+  const CopyWay way =
+      can_read(announce, transfer.request->buffer_) ? choose_way(transfer) : CopyWay::kPipelined;
+  ask_for_heads(peer, announce, way == CopyWay::kPipelined);
+  if (head != 0) {
+    peer.head_for = id;
+    peer.awaited_on_trays += head;
+    // The sender does not look at this before the head has left.
+    peer.send_control(wire::Taken{.sender = announce.sender, .size = head});
+  }
+  if (head == transfer.remaining) return;
+  if (way == CopyWay::kSingle) return copy_within_host(id, announce.address, head);
+  wire::Pull pull = pull_of(id, head, transfer.remaining - head);
+  pull.way = way;
+  if (way == CopyWay::kPipelined) peer.awaited_on_trays += pull.size;
+  peer.send_control(pull);
+}
+
+void RendezvousReceiver::ask_for_heads(Peer& peer, const wire::Announce& announce, bool wanted) {
+  auto asked = peer.brings_heads[wire::load_class(announce.size, announce.fresh != 0)];
+  if (asked == wanted) return;
+  asked = wanted;
+  peer.send_control(wire::Heads{.classes = peer.brings_heads.to_ullong()});
 }
 
 void RendezvousReceiver::place(const Request& receive, std::size_t offset, ByteView data) {
@@ -58,16 +77,13 @@ void RendezvousReceiver::place(const Request& receive, std::size_t offset, ByteV
   }
 }
 
-bool RendezvousReceiver::wants_single_copy(Transfer& transfer) {
+CopyWay RendezvousReceiver::choose_way(Transfer& transfer) {
   Peer& peer = *transfer.peer;
-  if (!peer.memory.usable()) return false;
-  const SendHints hints = transfer.request->hints_;
+  if (!peer.memory.usable()) return CopyWay::kPipelined;
   const bool sender_can_pipeline =
-      share_copies_ && (hints.awaited || peer.link.reader_is_waiting());
-  if (!sender_can_pipeline || transfer.remaining > CopyChooser::kLargest) return true;
-  transfer.chosen = peer.copies.choose(load_of(*transfer.request));
-  transfer.start = loop_.now();
-  return transfer.chosen == CopyWay::kSingle;
+      share_copies_ && (transfer.request->hints_.awaited || peer.link.reader_is_waiting());
+  if (!sender_can_pipeline) return CopyWay::kSingle;
+  return transfer.chosen.emplace(peer.copies.begin(load_of(*transfer.request), loop_.now()));
 }
 
 CopyChooser::Load RendezvousReceiver::load_of(const Request& receive) {
@@ -111,19 +127,18 @@ void RendezvousReceiver::read_on(Peer& peer) {
 }
 
 void RendezvousReceiver::copy_within_host(wire::TransferId id, std::uint64_t address,
-                                          ByteView head) {
+                                          std::size_t from) {
   Peer& peer = *transfers_[id].peer;
   const std::size_t size = transfers_[id].remaining;
-  const bool shares = share_copies_ && size >= kSmallestShared;
-  const std::size_t own = shares ? round_up((head.size() + size) / 2, kCacheLine) : size;
+  const bool shares = share_copies_ && size - from >= kSmallestShared;
+  const std::size_t own = shares ? round_up((from + size) / 2, kCacheLine) : size;
   wire::Pull offer = pull_of(id, own, size - own);
   if (shares) {
     offer.ticket = shm_.make_offer();
     offer.address = std::bit_cast<std::uint64_t>(transfers_[id].request->buffer_.base + own);
     peer.send_control(offer);
   }
-  take_head(id, head);
-  copy_range(id, address, head.size(), own - head.size());
+  copy_range(id, address, from, own - from);
   if (shares && shm_.withdraw_offer(offer.ticket)) copy_range(id, address, own, size - own);
 }
 
@@ -139,11 +154,14 @@ void RendezvousReceiver::copy_range(wire::TransferId id, std::uint64_t address, 
 }
 
 void RendezvousReceiver::on_fragment(Peer& peer, const wire::Fragment& fragment, ByteView data) {
-  const Request& receive = *transfers_.named_by(peer, fragment.receiver, data.size()).request;
+  const std::optional<wire::TransferId> id =
+      fragment.receiver == wire::kHead ? peer.head_for : fragment.receiver;
+  if (!id) return;
+  const Request& receive = *transfers_.named_by(peer, *id, data.size()).request;
   check_range(fragment.offset, data.size(), receive.received_size());
   place(receive, fragment.offset, data);
   peer.awaited_on_trays -= std::min(peer.awaited_on_trays, data.size());
-  settle(fragment.receiver, data.size());
+  settle(*id, data.size());
 }
 
 void RendezvousReceiver::on_written(Peer& peer, const wire::Written& written) {
@@ -168,8 +186,7 @@ void RendezvousReceiver::settle(wire::TransferId id, std::size_t size) {
   // So that every way is timed for the same work.
   if (transfer.request->fusion_ != nullptr) transfer.request->fusion_->finish();
   if (transfer.chosen) {
-    transfer.peer->copies.record(*transfer.chosen, load_of(*transfer.request), transfer.start,
-                                 loop_.now());
+    transfer.peer->copies.end(*transfer.chosen, load_of(*transfer.request), loop_.now());
   }
   transfer.request->finish();
   transfers_.remove(id);

@@ -19,8 +19,8 @@ class RendezvousReceiver {
 
   bool idle() const { return transfers_.empty(); }
 
-  // `frame` is the Announce.
-  void start(Request& receive, Peer& peer, ByteView frame);
+  // `frame` is the Announce, and `head_trays` of its head are still to come.
+  void start(Request& receive, Peer& peer, ByteView frame, std::size_t head_trays);
 
   void on_fragment(Peer& peer, const wire::Fragment& fragment, ByteView data);
   void on_written(Peer& peer, const wire::Written& written);
@@ -31,12 +31,13 @@ class RendezvousReceiver {
   void read_on(Peer& peer);
 
  private:
-  bool wants_single_copy(Transfer& transfer);
+  void start_within_host(wire::TransferId id, const wire::Announce& announce, std::size_t head);
+  CopyWay choose_way(Transfer& transfer);
+  static void ask_for_heads(Peer& peer, const wire::Announce& announce, bool wanted);
   static CopyChooser::Load load_of(const Request& receive);
   StripedReader& reader_for(Peer& peer);
-  void take_head(wire::TransferId id, ByteView head);
   static void place(const Request& receive, std::size_t offset, ByteView data);
-  void copy_within_host(wire::TransferId id, std::uint64_t address, ByteView head);
+  void copy_within_host(wire::TransferId id, std::uint64_t address, std::size_t from);
   void copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset, std::size_t size);
   wire::Pull pull_of(wire::TransferId id, std::size_t offset, std::size_t size);
   void report_taken(wire::TransferId id, std::size_t size, std::uint64_t epoch = 0);

@@ -20,10 +20,14 @@ std::size_t fragment_size_for(const Peer& peer, std::size_t message_size, CopyWa
                                  peer.fragment_size);
 }
 
-// What comes with the announcement, for the receiver to copy while its answer is on the way.
-std::size_t head_size_for(const Peer& peer, std::size_t message_size, SendHints hints) {
-  if (peer.channel || peer.throttles_us || !hints.awaited || !peer.link.has_tray()) return 0;
-  return std::min(message_size / 2 / kCacheLine * kCacheLine, Peer::kLargestOnTray);
+// Enough to keep the sender busy until the receiver's answer is there.
+constexpr std::size_t kMostHeadTrays = 4;
+
+std::size_t head_trays_for(Peer& peer, std::size_t message_size, SendHints hints) {
+  if (peer.throttles_us || !peer.wants_heads[wire::load_class(message_size, hints.fresh)]) return 0;
+  const std::size_t whole = (message_size - 1) / Peer::kLargestOnTray + 1;
+  if (!hints.awaited && whole > kMostHeadTrays) return 0;
+  return peer.link.trays_at_hand(std::min(whole, kMostHeadTrays));
 }
 
 }  // namespace
@@ -41,8 +45,8 @@ bool RendezvousSender::try_announce(Peer& peer, Request& send) {
     if (exposable) links = links_for(*peer.channel, data.size);
   }
 
-  const std::size_t payload_size =
-      attached ? data.size : head_size_for(peer, data.size, send.hints_);
+  const std::size_t head_trays = small ? 0 : head_trays_for(peer, data.size, send.hints_);
+  const std::size_t payload_size = attached ? data.size : 0;
   const std::size_t frame_size =
       sizeof(wire::Announce) + payload_size + links.size() * sizeof(wire::Loan);
   std::byte* frame = peer.reserve(frame_size);
@@ -51,6 +55,7 @@ bool RendezvousSender::try_announce(Peer& peer, Request& send) {
   wire::Announce announce;
   announce.envelope = send.envelope_;
   announce.size = data.size;
+  announce.head_trays = static_cast<std::uint8_t>(head_trays);
   announce.awaited = send.hints_.awaited ? 1 : 0;
   announce.fresh = send.hints_.fresh ? 1 : 0;
   announce.sender = transfers_.add({&send, &peer, data.size});
@@ -63,10 +68,23 @@ bool RendezvousSender::try_announce(Peer& peer, Request& send) {
   }
   wire::build(frame, announce, data, 0, payload_size);
   peer.commit(frame_size);
+  send_head(peer, data, head_trays);
 
   send.transfer_ = announce.sender;
   send.stage_ = Request::Stage::kAnnounced;
   return true;
+}
+
+// The receiver accounts for these bytes, since only it knows whether they were of use.
+void RendezvousSender::send_head(Peer& peer, const datatype::Buffer& data, std::size_t trays) {
+  const std::size_t end = std::min(data.size, trays * Peer::kLargestOnTray);
+  for (std::size_t offset = 0; offset < end; offset += Peer::kLargestOnTray) {
+    const std::size_t size = std::min(end - offset, Peer::kLargestOnTray);
+    if (!peer.try_send_fragment({.receiver = wire::kHead, .offset = offset}, data, size,
+                                CopyWay::kPipelined)) {
+      fail(ErrorClass::kIntern, "a tray that was at hand for rank {} is gone", peer.id);
+    }
+  }
 }
 
 std::span<Link* const> RendezvousSender::links_for(Channel& channel, std::size_t size) {

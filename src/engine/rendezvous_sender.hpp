@@ -23,6 +23,7 @@ class RendezvousSender {
   void on_cancelled(Peer& peer, const wire::Cancelled& cancelled);
 
  private:
+  static void send_head(Peer& peer, const datatype::Buffer& data, std::size_t trays);
   static std::span<Link* const> links_for(Channel& channel, std::size_t size);
   static std::optional<wire::Loan> lend(Transfer& transfer, Link& link);
   static bool lend_on_all(Transfer& transfer, std::span<Link* const> links, std::byte* loans);

@@ -30,7 +30,6 @@ struct Transfer {
   std::size_t tallied = 0;
   // Set where the way was a choice, whose outcome is to be recorded.
   std::optional<CopyWay> chosen{};
-  Instant start{};
 };
 
 // Gives transfers numbers that can go on the wire, and checks the ones that come back.

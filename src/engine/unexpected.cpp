@@ -50,7 +50,7 @@ void Engine::receive(Request& request, Message& claimed, const datatype::Buffer&
   request.cancelled_ = false;
   request.buffer_ = into;
   if (claimed.announced()) {
-    or_end_job([&] { incoming_.start(request, *claimed.peer, claimed.frame()); });
+    or_end_job([&] { incoming_.start(request, *claimed.peer, claimed.frame(), 0); });
     flush(*claimed.peer);
   } else {
     request.complete_with(claimed.arrival.envelope, claimed.frame().subspan(sizeof(wire::Eager)));

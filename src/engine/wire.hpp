@@ -1,6 +1,8 @@
 // The frames that engines exchange, on any transport. A change needs a new transport::kWireVersion.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "engine/request.hpp"
@@ -25,6 +27,7 @@ enum class Kind : std::uint32_t {
   kLent,
   kCard,
   kBundle,
+  kHeads,
 };
 
 // A whole message. The payload follows.
@@ -39,14 +42,13 @@ struct Bundle {
 };
 
 // Where the receiver of an announced message finds its data.
-enum class Source : std::uint16_t {
+enum class Source : std::uint8_t {
   kAttached,  // after the header
   kExposed,   // in the sender's memory: at `address`, or as the Loans after the header say
   kOnRequest  // only by a Pull
 };
 
 // A message whose sender waits for the match: it is large or synchronous, or the receiver is full.
-// Within a host the start of the data may follow, whatever the source.
 struct Announce {
   Kind kind = Kind::kAnnounce;
   Envelope envelope;
@@ -54,6 +56,9 @@ struct Announce {
   std::uint64_t address = 0;
   TransferId sender = 0;
   Source source = Source::kOnRequest;
+  // Within a host its head may follow unasked, as this many Fragments on full trays. They cover the
+  // wait for the answer, and are dropped if the receive is not posted yet.
+  std::uint8_t head_trays = 0;
   // The SendHints, as 0 or 1.
   std::uint8_t awaited = 0;
   std::uint8_t fresh = 0;
@@ -96,7 +101,10 @@ struct Pull {
   std::array<std::uint16_t, 3> unused{};
 };
 
-// Part of what was pulled. The data follow: in shared memory, from the next cache line.
+inline constexpr TransferId kHead = UINT32_MAX;
+
+// Part of what was pulled, or of the last Announce's head if `receiver` is kHead. The data follow:
+// in shared memory, from the next cache line.
 struct Fragment {
   Kind kind = Kind::kFragment;
   TransferId receiver = 0;
@@ -137,6 +145,23 @@ struct Throttle {
   Kind kind = Kind::kThrottle;
   std::uint32_t on = 0;
   std::uint64_t unused = 0;
+};
+
+// Large messages of one class tend to cross a host best in the same way.
+using LoadClass = std::uint8_t;
+inline constexpr std::size_t kLoadClasses = 64;
+
+constexpr LoadClass load_class(std::size_t size, bool fresh) {
+  const std::size_t magnitude = std::min<std::size_t>(std::bit_width(size), kLoadClasses / 2 - 1);
+  return static_cast<LoadClass>(2 * magnitude + (fresh ? 1 : 0));
+}
+
+// Says which messages should bring a head from now on.
+struct Heads {
+  Kind kind = Kind::kHeads;
+  std::uint32_t unused = 0;
+  // A bit for each LoadClass.
+  std::uint64_t classes = 0;
 };
 
 // The sender's RDMA card follows, which has changed since the job began.

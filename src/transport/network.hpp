@@ -19,7 +19,7 @@
 namespace railmpi::transport {
 
 // Covers the handshakes and every frame's layout. Peers that differ refuse each other.
-inline constexpr std::uint16_t kWireVersion = 3;
+inline constexpr std::uint16_t kWireVersion = 4;
 
 // A frame of at most this size is copied by post(), and may lie anywhere.
 inline constexpr std::size_t kBareFrameSize = 16;

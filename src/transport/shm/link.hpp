@@ -58,6 +58,11 @@ class Link {
 
   bool has_private_ring() const { return has_private_ring_; }
   bool has_tray() const { return has_private_ring_ && !trays_->empty(); }
+  // How many frames, up to `wanted`, are sure of a tray if they follow one that fits a cell.
+  std::size_t trays_at_hand(std::size_t wanted) {
+    const std::size_t count = has_private_ring_ ? std::min(wanted, trays_->size()) : 0;
+    return count != 0 && ordered_.has_cells(static_cast<std::uint32_t>(count) + 1) ? count : 0;
+  }
 
   // A hint: the reader is polling now, and has nothing better to do.
   bool reader_is_waiting() const {

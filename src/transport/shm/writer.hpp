@@ -45,6 +45,9 @@ class Writer {
     ring_.cell_before(end_).publish(sender, size, end_.cells);
   }
 
+  // For a sole writer.
+  bool has_cells(std::uint32_t count) { return has_room_until({end_.cells + count, end_.data}); }
+
   // The ring's count of cells at this writer's last frame.
   std::uint32_t position() const { return end_.cells; }
 
