@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <thread>
 
 namespace railmpi::engine {
@@ -33,20 +34,21 @@ TEST_P(GateTest, NeverHasTwoOwners) {
   };
 
   constexpr std::uint64_t kTakeovers = 5000;
-  std::atomic<bool> stop = false;
+  std::atomic<std::uint64_t> done = 0;
   std::thread service([&] {
-    for (std::uint64_t done = 0; done < kTakeovers;) {
+    while (done < kTakeovers) {
       if (gate.try_take_over(take_turn)) {
         ++done;
       } else {
         std::this_thread::yield();
       }
     }
-    stop = true;
   });
   std::uint64_t entries = 0;
-  for (; !stop; ++entries) {
+  for (; done < kTakeovers; ++entries) {
     if (entries % 64 == 0) std::this_thread::yield();
+    // Where a membarrier is slow, the service thread would seldom find the gate vacant.
+    while (done < std::min(entries / 1024, kTakeovers)) std::this_thread::yield();
     const Gate::Entry entry(gate);
     take_turn();
   }
