@@ -19,9 +19,13 @@ void Engine::drain_shared_memory() {
     if (try_match_eager(frame)) [[likely]] {
       return matcher_.has_receives();
     }
-    const bool was_fetching = !incoming_.idle();
-    handle(peers_.meet_member(member), frame);
-    return !was_fetching || !incoming_.idle() || matcher_.has_receives();
+    const auto idle = [this] { return incoming_.idle() && outgoing_.idle(); };
+    const bool was_idle = idle();
+    Peer& peer = peers_.meet_member(member);
+    handle(peer, frame);
+    // A tray is best refilled at once, while it is in the nearest cache.
+    if (!peer.pulls.empty()) return false;
+    return was_idle || !idle() || matcher_.has_receives();
   });
 }
 

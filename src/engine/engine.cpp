@@ -95,7 +95,10 @@ std::vector<bootstrap::Traffic> Engine::traffic() {
 void Engine::send(Request& request, PeerId to, const Envelope& envelope,
                   const datatype::Buffer& data, SendMode mode, SendHints hints) {
   Peer& peer = reach(to);
-  if (peer.allowance == 0) step();
+  // Within a host, a large message has nothing to learn from a poll. In an exchange the poll would
+  // find the peer's head before its receive is posted.
+  const bool takes_allowance = peer.channel || data.size <= peer.eager_limit;
+  if (takes_allowance && peer.allowance == 0) step();
 
   request.stage_ = Request::Stage::kQueued;
   request.mode_ = mode;
@@ -109,7 +112,7 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   peer.sends.push_back(request);
   if (was_clear) flush(peer);
 
-  if (peer.has_queued_frames() || peer.throttles_us) return;
+  if (!takes_allowance || peer.has_queued_frames() || peer.throttles_us) return;
   peer.allowance = peer.allowance == 0 ? kSendsBetweenPolls : peer.allowance - 1;
 }
 

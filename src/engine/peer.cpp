@@ -25,8 +25,9 @@ bool Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffe
   }
   // In an exchange it is faster to wait for the next tray than to use the ring.
   const bool tray_will_come = awaited_on_trays != 0 && link.has_private_ring();
-  if (way == CopyWay::kPipelined && !link.has_tray() && tray_will_come) return false;
-  const bool on_tray = uses_tray(way) && size <= kLargestOnTray;
+  const bool has_tray = header.receiver == wire::kHead || uses_tray(way);
+  if (way == CopyWay::kPipelined && !has_tray && tray_will_come) return false;
+  const bool on_tray = has_tray && size <= kLargestOnTray;
   std::byte* frame =
       on_tray ? link.reserve(kCacheLine + size) : link.reserve_bulk(kCacheLine + size);
   if (frame == nullptr) return false;

@@ -61,7 +61,12 @@ class Peer : public ListNode<> {
 
   // For the next fragment within a host.
   static constexpr std::size_t kLargestOnTray = transport::shm::Tray::kCapacity - kCacheLine;
-  bool uses_tray(CopyWay way) const { return way != CopyWay::kPastCache && link.has_tray(); }
+  // Enough to keep the sender busy until the receiver's answer is there.
+  static constexpr std::size_t kMostHeadTrays = 4;
+  // Some are kept for the next head: in an exchange, a rank that ran out would stay so.
+  bool uses_tray(CopyWay way) const {
+    return way != CopyWay::kPastCache && link.trays() > (wants_heads.any() ? kMostHeadTrays : 0);
+  }
 
   bool try_send_fragment(const wire::Fragment& header, const datatype::Buffer& data,
                          std::size_t size, CopyWay way);

@@ -20,14 +20,11 @@ std::size_t fragment_size_for(const Peer& peer, std::size_t message_size, CopyWa
                                  peer.fragment_size);
 }
 
-// Enough to keep the sender busy until the receiver's answer is there.
-constexpr std::size_t kMostHeadTrays = 4;
-
 std::size_t head_trays_for(Peer& peer, std::size_t message_size, SendHints hints) {
   if (peer.throttles_us || !peer.wants_heads[wire::load_class(message_size, hints.fresh)]) return 0;
   const std::size_t whole = (message_size - 1) / Peer::kLargestOnTray + 1;
-  if (!hints.awaited && whole > kMostHeadTrays) return 0;
-  return peer.link.trays_at_hand(std::min(whole, kMostHeadTrays));
+  if (!hints.awaited && whole > Peer::kMostHeadTrays) return 0;
+  return peer.link.trays_at_hand(std::min(whole, Peer::kMostHeadTrays));
 }
 
 }  // namespace

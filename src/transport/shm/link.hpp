@@ -26,7 +26,7 @@ class Link {
     if (!has_private_ring_) [[unlikely]] {
       return reserve_in_queue(size);
     }
-    if (Cell::holds(size) || size > Tray::kCapacity || !has_tray())
+    if (Cell::holds(size) || size > Tray::kCapacity || trays_->empty())
       return ordered_.reserve_alone(size);
     return reserve_tray();
   }
@@ -57,10 +57,10 @@ class Link {
   }
 
   bool has_private_ring() const { return has_private_ring_; }
-  bool has_tray() const { return has_private_ring_ && !trays_->empty(); }
+  std::size_t trays() const { return has_private_ring_ ? trays_->size() : 0; }
   // How many frames, up to `wanted`, are sure of a tray if they follow one that fits a cell.
   std::size_t trays_at_hand(std::size_t wanted) {
-    const std::size_t count = has_private_ring_ ? std::min(wanted, trays_->size()) : 0;
+    const std::size_t count = std::min(wanted, trays());
     return count != 0 && ordered_.has_cells(static_cast<std::uint32_t>(count) + 1) ? count : 0;
   }
 
