@@ -102,12 +102,15 @@ def instructions(session: Session) -> None:
     for stretch in "send", "receive":
         job = "-n", 1, *callgrind, program, stretch, ":", "-n", 1, program
         output = session.lab.mpiexec(*ONE_RAIL, *job, timeout=TIMEOUT_SECONDS).stdout
-        rounds, requests = map(int, output.split())
+        stretches, requests = map(float, output.split())
         counts = instructions_by_file(profile.read_text())
         del counts[program.name]
         ours = counts.pop("libmpi_abi.so.1")
-        figures = {"RailMPI": ours, "other libraries": counts.total(), "work requests": requests}
-        show(stretch, "each", {name: [count / rounds] for name, count in figures.items()})
+        show(stretch, "each", {
+            "RailMPI": [ours / stretches],
+            "other libraries": [counts.total() / stretches],
+            "work requests": [requests],
+        })
 
 
 def instructions_by_file(profile: str) -> Counter[str]:

@@ -121,13 +121,17 @@ class Session(contextlib.ExitStack):
         self.compare(case, unit, contenders)
 
 
+def brief(figure: float) -> str:
+    return f"{figure:.0f}" if figure >= 1000 else f"{figure:.4g}"
+
+
 def show(case: str, unit: str, samples: Mapping[str, Sequence[float]]) -> None:
     """One line: each median with its range, and the first median divided by the second."""
     line = f"  {case:20}"
     medians = [statistics.median(figures) for figures in samples.values()]
     for (name, figures), median in zip(samples.items(), medians):
-        spread = f" ({min(figures):.4g} to {max(figures):.4g})" if len(figures) > 1 else ""
-        line += f"{f'{name} {median:.4g} {unit}{spread}':44}"
+        spread = f" ({brief(min(figures))} to {brief(max(figures))})" if len(figures) > 1 else ""
+        line += f"{name} {brief(median)} {unit}{spread} ".ljust(44)
     if len(medians) == 2:
         line += f"ratio {medians[0] / medians[1]:.3g}"
     print(line.rstrip(), flush=True)

@@ -3,8 +3,9 @@
  *   counted_path send     from the call of MPI_Send to that of the provider's post_send
  *   counted_path receive  from the provider's poll_cq, with a message, to the return of MPI_Recv
  *
- * It prints the rounds and the work requests in them. The library calls the provider through the
- * device's table of functions, so this opens the device for it and changes that table. */
+ * It prints the stretches counted, and the work requests in a round. The library calls the provider
+ * through the device's table of functions, so this opens the device for it and changes that table.
+ */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
@@ -17,9 +18,12 @@
 enum { kWarmUp = 100, kRounds = 300, kReplyMicroseconds = 30000 };
 
 static struct ibv_context_ops provider;
-static int is_counting, awaits_message, requests;
+static int requests, stretches;
+/* Callgrind counts by thread, and the library's own thread may take a message first. */
+static _Thread_local int is_counting, awaits_message;
 
 static void count(int on) {
+  if (on && !is_counting) ++stretches;
   if (is_counting != on) CALLGRIND_TOGGLE_COLLECT;
   is_counting = on;
 }
@@ -68,7 +72,7 @@ int main(int argc, char** argv) {
     count(0);
     awaits_message = 0;
   }
-  if (rank == 0) printf("%d %d\n", kRounds, requests);
+  if (rank == 0) printf("%d %f\n", stretches, (double)requests / kRounds);
   MPI_Finalize();
   return 0;
 }
