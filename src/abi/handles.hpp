@@ -43,12 +43,13 @@ CHandle hand_out(const mpi::Ref<T>& object, CHandle null) {
 // Leaves out those of the library's own keys that are too long for this ABI to read back.
 MPI_Info hand_out(const mpi::Ref<mpi::Info>&, MPI_Info null);
 
+// Only the null request is predefined, so every ABI passes the others as they are.
 inline MPI_Request hand_out(const mpi::Request& request) {
-  return Traits::to_handle<MPI_Request>(request.handle);
+  return (MPI_Request)std::uintptr_t{request.handle};  // NOLINT: an int or a pointer
 }
 
 [[gnu::always_inline]] inline mpi::Request& request(const char* name, MPI_Request handle) {
-  mpi::Request* found = mpi::request_pool->find(Traits::to_integer(handle));
+  mpi::Request* found = mpi::request_pool->find(bits_of(handle));
   if (found == nullptr) [[unlikely]] {
     refuse_handle(mpi::RequestPool::kSpecies, name, bits_of(handle), handle == MPI_REQUEST_NULL);
   }

@@ -45,16 +45,13 @@ inline constexpr std::size_t kObjectStride = 256;
 inline constexpr std::size_t kObjectSlots = 512;
 inline constinit ObjectEntry objects_by_address[kObjectSlots];
 
-// All ones if there is no such object, which no handle of the core's is.
-[[gnu::pure]] std::uintptr_t search_for_object(mpi::HandleKind, std::uintptr_t address) noexcept;
-[[gnu::always_inline]] inline std::uintptr_t number_of_object(mpi::HandleKind kind,
-                                                              std::uintptr_t address) {
-  const ObjectEntry& entry = objects_by_address[address / kObjectStride % kObjectSlots];
-  if (entry.address == address && entry.kind == kind) [[likely]] {
-    return entry.number;
-  }
-  return search_for_object(kind, address);
+// Where an object that the program names usually is.
+[[gnu::always_inline]] inline const ObjectEntry& first_entry_for(std::uintptr_t address) {
+  return objects_by_address[address / kObjectStride % kObjectSlots];
 }
+// All ones if there is no such object, which no handle of the core's is.
+[[gnu::pure, gnu::noinline, gnu::cold]] std::uintptr_t search_for_object(
+    mpi::HandleKind, std::uintptr_t address) noexcept;
 // Null if there is none.
 [[gnu::pure]] void* object_of_number(mpi::HandleKind, mpi::Handle number) noexcept;
 

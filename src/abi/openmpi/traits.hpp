@@ -18,7 +18,11 @@ struct Traits {
   template <typename T>
   [[gnu::always_inline]] static std::uintptr_t to_integer(T* handle) {
     const auto bits = reinterpret_cast<std::uintptr_t>(handle);
-    return is_dynamic(bits) ? bits : number_of_object(kShape<T*>.kind, bits);
+    const ObjectEntry& entry = first_entry_for(bits);
+    if (entry.address != bits || entry.kind != kShape<T*>.kind) [[unlikely]] {
+      return is_dynamic(bits) ? bits : search_for_object(kShape<T*>.kind, bits);
+    }
+    return entry.number;
   }
   static std::uintptr_t to_integer(int keyval) { return static_cast<mpi::Handle>(keyval); }
 
