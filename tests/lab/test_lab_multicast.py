@@ -13,6 +13,7 @@ from lab.cluster import Lab, obstacle
 from lab.topology import RAILS
 from support.compiler import Compiler
 from support.needs import unavailable
+from support.waiting import once_empty
 
 pytestmark = pytest.mark.lab
 
@@ -20,6 +21,10 @@ SIZE, COUNT = 400_000, 8
 PAYLOAD = SIZE * COUNT
 MULTICAST = f"{ROCE} and dst net 239.192.0.0/14"
 FROM_ROOT = f"{ROCE} and ({' or '.join(f'ether src {rail.mac(1)}' for rail in RAILS)})"
+
+
+def groups_of(guest):
+    return [word for word in guest.administer("ip maddress").split() if word.startswith("239.")]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +56,7 @@ def test_the_root_sends_one_copy_in_its_class(four, broadcast):
     (row,) = [row for row in json.loads(report.read_text())["rows"] if row["to"] == "*"]
     assert (row["from"], row["path"]) == ("host1", "RoCE v2 multicast")
     assert row["bytes"] == PAYLOAD + 8 * COUNT
-    assert "239." not in four.guests[1].administer("ip maddress")
+    assert groups_of(four.guests[1]) == []
 
 
 def test_losses_are_repaired(four, broadcast):
@@ -79,12 +84,16 @@ def test_one_failed_join_makes_all_use_the_tree(four, broadcast):
 
 
 def test_a_pulled_cable_loses_nothing(four, broadcast):
-    hold = four.share / "hold"
+    hold, host2 = four.share / "hold", four.guests[1]
     with ThreadPoolExecutor() as pool:
         job = pool.submit(broadcast, 20_000, 30, 5, hold)
         while not hold.exists() and not job.done():
             time.sleep(0.1)
-        with four.cable_pulled(four.guests[1], RAILS[0]):
+        joined = groups_of(host2)
+        with four.cable_pulled(host2, RAILS[0]):
+            # A host leaves its group after a second of deafness, so the job must last that long.
+            kept = once_empty(lambda: groups_of(host2), seconds=120)
             hold.unlink()
             complaints = job.result()
+    assert len(joined) == 1 and kept == []
     assert "lost the rail" in complaints and "host2 missed" in complaints
