@@ -42,9 +42,19 @@ as_root() {
   fi
 }
 
-apt_get() {
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2 9<&-
-}
+# Debian's packages enable and start their services through these four programs. The tests run
+# daemons of their own, so the packages' scripts find stand-ins that do nothing.
+apt_get() (
+  local quiet program
+  quiet=$(mktemp -d)
+  trap 'rm -r "$quiet"' EXIT
+  for program in deb-systemd-helper deb-systemd-invoke update-rc.d invoke-rc.d; do
+    ln -s /bin/true "$quiet/$program"
+  done
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+    -o "DPkg::Path=$quiet:/usr/sbin:/usr/bin:/sbin:/bin" -o DPkg::Options::=--force-unsafe-io \
+    "$@" >&2 9<&-
+)
 
 install_packages() (
   if ! command -v dpkg-query >/dev/null; then
