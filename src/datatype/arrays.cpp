@@ -45,9 +45,8 @@ Shape select_all(std::vector<Selection> dimensions, int order, const ArrayConsta
   return shape;
 }
 
-void check_sizes(Numbers sizes, const Type& old) {
+void check_sizes(Numbers sizes) {
   if (sizes.size() == 0) fail(ErrorClass::kDims, "the array has 0 dimensions");
-  nesting_above(old, sizes.size());
   for (std::size_t dimension = 0; dimension < sizes.size(); ++dimension) {
     if (sizes[dimension] >= 1) continue;
     fail(ErrorClass::kArg, "the size {} of dimension {} is not positive", sizes[dimension],
@@ -115,7 +114,7 @@ Count block_length(const Darray& array, std::size_t dimension, const ArrayConsta
 
 TypePtr make_subarray(const Subarray& array, const TypePtr& old, const ArrayConstants& constants,
                       Form form) {
-  check_sizes(array.sizes, *old);
+  check_sizes(array.sizes);
   std::vector<Selection> dimensions;
   dimensions.reserve(array.sizes.size());
   for (std::size_t dimension = 0; dimension < array.sizes.size(); ++dimension) {
@@ -125,13 +124,12 @@ TypePtr make_subarray(const Subarray& array, const TypePtr& old, const ArrayCons
       .integers(count_of(array.sizes))
       .counts(array.sizes, array.subsizes, array.starts)
       .integers(array.order)
-      .make(select_all(std::move(dimensions), array.order, constants, *old), old,
-            static_cast<int>(array.sizes.size()));
+      .make(select_all(std::move(dimensions), array.order, constants, *old), old);
 }
 
 TypePtr make_darray(const Darray& array, const TypePtr& old, const ArrayConstants& constants,
                     Form form) {
-  check_sizes(array.sizes, *old);
+  check_sizes(array.sizes);
   check_grid(array);
   // The grid of processes is in row-major order, whatever the array's.
   Count ranks_per_step = array.processes;
@@ -149,8 +147,7 @@ TypePtr make_darray(const Darray& array, const TypePtr& old, const ArrayConstant
       .integers(array.processes, array.rank, count_of(array.sizes))
       .counts(array.sizes)
       .integers(array.distributions, array.arguments, array.grid, array.order)
-      .make(select_all(std::move(dimensions), array.order, constants, *old), old,
-            static_cast<int>(array.sizes.size()));
+      .make(select_all(std::move(dimensions), array.order, constants, *old), old);
 }
 
 }  // namespace railmpi::datatype

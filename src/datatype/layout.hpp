@@ -24,12 +24,14 @@ struct Loop {
 };
 
 // A sequence of loops, none of them empty.
-struct Pattern {
+struct Pattern : std::enable_shared_from_this<Pattern> {
   std::vector<Loop> loops;
   // Where each loop ends in the packed stream.
   std::vector<Count> ends;
   // Owns the loops' bodies, which other patterns may share.
   std::vector<PatternPtr> bodies;
+  // The levels of bodies below it. It is under 100, so a walk may recurse.
+  int depth = 0;
 
   Count size() const { return ends.empty() ? 0 : ends.back(); }
 };
@@ -44,9 +46,10 @@ class PatternBuilder {
 
  private:
   void append(const Loop&);
-  void keep(const PatternPtr& body);
 
-  Pattern pattern_;
+  std::vector<Loop> loops_;
+  // These own the bodies until finish().
+  std::vector<PatternPtr> sources_;
 };
 
 // An endless array of one pattern.

@@ -27,9 +27,9 @@ class Recipe {
     return *this;
   }
 
-  TypePtr make(Shape, std::span<const TypePtr> old, int levels = 1);
-  TypePtr make(Shape shape, const TypePtr& old, int levels = 1) {
-    return make(std::move(shape), std::span(&old, 1), levels);
+  TypePtr make(Shape, std::span<const TypePtr> old);
+  TypePtr make(Shape shape, const TypePtr& old) {
+    return make(std::move(shape), std::span(&old, 1));
   }
 
  private:
@@ -39,9 +39,6 @@ class Recipe {
   Contents contents_;
   bool large_;
 };
-
-// The nesting of a type that is `levels` above `old`. Throws past kMaxNesting.
-int nesting_above(const Type& old, std::size_t levels);
 
 inline Count count_of(Numbers numbers) { return static_cast<Count>(numbers.size()); }
 

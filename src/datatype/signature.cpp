@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "datatype/release.hpp"
+
 namespace railmpi::datatype {
 
 Signature::Signature(std::vector<Part> parts) : parts_(std::move(parts)) {
@@ -11,38 +13,64 @@ Signature::Signature(std::vector<Part> parts) : parts_(std::move(parts)) {
   }
 }
 
+Signature::~Signature() {
+  for (Part& part : parts_) release_in_turn(std::move(part.signature));
+}
+
 std::optional<Count> Signature::elements_in(Count size) const {
-  Count elements = size / size_ * elements_;
-  Count rest = size % size_;
-  for (const Part& part : parts_) {
-    if (rest < part.size) {
-      const std::optional<Count> last = part.signature->elements_in(rest);
-      return last ? std::optional(elements + *last) : std::nullopt;
+  Count elements = 0;
+  for (const Signature* level = this;;) {
+    elements += size / level->size_ * level->elements_;
+    size %= level->size_;
+    if (size == 0) return elements;
+    if (level->parts_.empty()) return std::nullopt;
+    auto part = level->parts_.begin();
+    for (; size >= part->size; ++part) {
+      elements += elements_of(*part);
+      size -= part->size;
     }
-    elements += elements_of(part);
-    rest -= part.size;
+    level = part->signature.get();
   }
-  return rest == 0 ? std::optional(elements) : std::nullopt;
 }
 
 Count Signature::size_of(Count elements) const {
-  Count size = checked_product(elements / elements_, size_);
-  Count rest = elements % elements_;
-  for (const Part& part : parts_) {
-    if (rest < elements_of(part)) return checked_sum(size, part.signature->size_of(rest));
-    size = checked_sum(size, part.size);
-    rest -= elements_of(part);
+  Count size = 0;
+  for (const Signature* level = this;;) {
+    size = checked_sum(size, checked_product(elements / level->elements_, level->size_));
+    elements %= level->elements_;
+    if (elements == 0) return size;
+    auto part = level->parts_.begin();
+    for (; elements >= elements_of(*part); ++part) {
+      size = checked_sum(size, part->size);
+      elements -= elements_of(*part);
+    }
+    level = part->signature.get();
   }
-  return size;
 }
 
 void Signature::for_each_stretch(Count size,
                                  const std::function<void(Predefined, Count)>& visit) const {
   if (parts_.empty()) return visit(element_, size);
-  for (std::size_t index = 0; size != 0; index = (index + 1) % parts_.size()) {
-    const Count part = std::min(size, parts_[index].size);
-    parts_[index].signature->for_each_stretch(part, visit);
-    size -= part;
+  struct Level {
+    const Signature* signature;
+    Count left;
+    std::size_t next = 0;
+  };
+  for (std::vector<Level> levels{{this, size}}; !levels.empty();) {
+    Level& level = levels.back();
+    if (level.left == 0) {
+      levels.pop_back();
+      continue;
+    }
+    const std::vector<Part>& parts = level.signature->parts_;
+    const Part& part = parts[level.next++ % parts.size()];
+    const Count bytes = std::min(level.left, part.size);
+    level.left -= bytes;
+    if (part.signature->parts_.empty()) {
+      visit(part.signature->element_, bytes);
+    } else {
+      levels.push_back({part.signature.get(), bytes});
+    }
   }
 }
 

@@ -5,14 +5,16 @@
 #include <optional>
 #include <vector>
 
+#include "base/pinned.hpp"
 #include "datatype/numbers.hpp"
 #include "datatype/predefined.hpp"
 
 namespace railmpi::datatype {
 
 // The basic elements in a packed stream: a sequence that repeats without end. Only a struct
-// needs a new one; every other type shares that of its elements.
-class Signature {
+// needs a new one; every other type shares that of its elements. They nest to any depth, so
+// nothing here recurses.
+class Signature : Pinned {
  public:
   using Ptr = std::shared_ptr<const Signature>;
 
@@ -24,6 +26,7 @@ class Signature {
 
   Signature(Predefined element, Count size) : element_(element), size_(size), elements_(1) {}
   explicit Signature(std::vector<Part>);
+  ~Signature();
 
   // Nothing if the bytes end inside an element.
   std::optional<Count> elements_in(Count size) const;

@@ -63,11 +63,19 @@ class Remaker {
   Remaker(const StoredSize& size_of, const ArrayConstants& constants)
       : size_of_(size_of), constants_(constants) {}
 
-  // A type may be shared at every level of nesting, so each is made once.
-  TypePtr stored(const TypePtr& type) {
-    TypePtr& made = made_[type.get()];
-    if (!made) made = remake(type);
-    return made;
+  // A type may be shared at every level of nesting, so each is made once, after those below it.
+  TypePtr stored(const TypePtr& top) {
+    for (std::vector<const TypePtr*> due{&top}; !due.empty();) {
+      const TypePtr& type = *due.back();
+      const std::size_t before = due.size();
+      for (const TypePtr& old : type->contents().types) {
+        if (!made_.contains(old.get())) due.push_back(&old);
+      }
+      if (due.size() != before) continue;
+      if (!made_.contains(type.get())) made_.emplace(type.get(), remake(type));
+      due.pop_back();
+    }
+    return made_.at(top.get());
   }
 
  private:
@@ -76,7 +84,7 @@ class Remaker {
     if (contents.types.empty()) return type->size() == 0 ? type : leaf(*type->shape().basic);
 
     std::vector<TypePtr> old;
-    for (const TypePtr& each : contents.types) old.push_back(stored(each));
+    for (const TypePtr& each : contents.types) old.push_back(made_.at(each.get()));
     Arguments given(contents);
     // Braces evaluate from left to right.
     switch (contents.combiner) {

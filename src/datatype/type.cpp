@@ -1,5 +1,6 @@
 #include "datatype/type.hpp"
 
+#include "datatype/release.hpp"
 #include "datatype/signature.hpp"
 
 namespace railmpi::datatype {
@@ -10,6 +11,10 @@ Type::Type(Shape shape, Contents contents)
       shape_(std::move(shape)),
       layout_(shape_.pattern, extent()),
       contents_(std::move(contents)) {}
+
+Type::~Type() {
+  for (TypePtr& old : contents_.types) release_in_turn(std::move(old));
+}
 
 std::optional<Count> Type::count_in(Count bytes) const {
   if (size() == 0) return bytes == 0 ? std::optional<Count>(0) : std::nullopt;

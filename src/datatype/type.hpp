@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/pinned.hpp"
 #include "datatype/buffer.hpp"
 #include "datatype/layout.hpp"
 #include "datatype/numbers.hpp"
@@ -16,9 +17,6 @@ namespace railmpi::datatype {
 class Signature;
 class Type;
 using TypePtr = std::shared_ptr<const Type>;
-
-// How deep constructors may be nested. Each dimension of an array counts as a level.
-inline constexpr int kMaxNesting = 1024;
 
 // clang-format off
 enum class Combiner : std::uint8_t {
@@ -52,16 +50,16 @@ struct Shape {
   bool lower_marked = false;
   bool upper_marked = false;
   Count alignment = 1;
-  int nesting = 0;
   // The predefined type that all the data have, if there is one.
   std::optional<Predefined> basic;
   std::shared_ptr<const Signature> signature;
   PatternPtr pattern;
 };
 
-class Type {
+class Type : Pinned {
  public:
   Type(Shape, Contents);
+  ~Type();
 
   Count size() const { return shape_.size; }
   Displacement lower_bound() const { return shape_.bounds.lower; }

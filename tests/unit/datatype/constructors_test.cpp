@@ -198,19 +198,5 @@ TEST(Refusal, BadDarrays) {
   EXPECT_TRUE(refused(kArg, "distribution 99", make(0, 99, 5, 2)));
 }
 
-TEST(Refusal, NestingPastTheLimit) {
-  // Each level puts a byte and a gap before the one below it.
-  TypePtr type = byte;
-  for (int level = 0; level < kMaxNesting; ++level) {
-    type = make_struct(List{1, 1}, List{0, 2}, std::array{byte, type});
-  }
-  Bytes memory(type->extent());
-  memory.back() = std::byte{7};
-  std::byte last{};
-  type->buffer(memory.data(), 1).pack(kMaxNesting, {&last, 1});
-  EXPECT_EQ(last, std::byte{7});
-  EXPECT_TRUE(refused(kType, "limit is 1024", [&] { make_dup(type); }));
-}
-
 }  // namespace
 }  // namespace railmpi::datatype
