@@ -8,18 +8,46 @@ namespace railmpi::collective {
 
 using transport::shm::Notice;
 
+namespace {
+
+constexpr std::uint64_t kNoBoard = UINT64_MAX;
+
+std::uint64_t take_board(const transport::shm::Link& own, int readers) {
+  for (std::size_t number = 0; number < transport::shm::kBoardsPerRank; ++number) {
+    transport::shm::Board& board = own.board(number);
+    if (board.readers.load(std::memory_order_acquire) != 0) continue;
+    board.readers.store(readers, std::memory_order_relaxed);
+    for (Notice& notice : board.notices) notice.serial.store(0, std::memory_order_relaxed);
+    return number;
+  }
+  return kNoBoard;
+}
+
+}  // namespace
+
+// Each rank leaves for itself, since a slow one may have yet to read the last notices.
+RoundTable::~RoundTable() {
+  if (memory_.expired()) return;
+  for (const Seat& seat : seats_) seat.board->readers.fetch_sub(1, std::memory_order_release);
+}
+
 bool RoundTable::try_seat(Team& team, SchedulePool& pool) {
   if (++calls_ <= kCallsBeforeSeating) return false;
   if (team.inter() || !team.in_shared_memory || team.size() < 2 || team.size() > kMostSeats)
     return false;
 
-  const std::uint64_t own = team.engine->take_board().value_or(UINT64_MAX);
+  const transport::shm::Link& self = team.engine->link_to((*team.local)[team.rank]);
+  const std::uint64_t own = take_board(self, team.size());
   std::vector<std::uint64_t> boards(team.size());
   const datatype::TypePtr type = datatype::make_predefined(datatype::Predefined::kUint64T);
   pool.run(team, [&](Schedule& schedule) {
     allgather(schedule, Buffer::of(bytes_of(own)), {boards.data(), 1, *type});
   });
-  if (std::ranges::max(boards) == UINT64_MAX) return false;
+  if (std::ranges::max(boards) == kNoBoard) {
+    if (own != kNoBoard) self.board(own).readers.store(0, std::memory_order_relaxed);
+    return false;
+  }
+  memory_ = team.engine->shared_memory_lifetime();
   for (int rank = 0; rank < team.size(); ++rank) {
     transport::shm::Link& link = team.engine->link_to((*team.local)[rank]);
     seats_.push_back({&link.board(boards[rank]), &link});
@@ -29,7 +57,7 @@ bool RoundTable::try_seat(Team& team, SchedulePool& pool) {
 
 // A rank that has seen everyone's notice knows that all have read the one before.
 void RoundTable::meet(const Team& team, ByteView value) {
-  Notice& own = (*seats_[team.rank].board)[++serial_ % 2];
+  Notice& own = seats_[team.rank].board->notices[++serial_ % 2];
   copy_bytes(own.contents.data(), value.data(), value.size());
   own.size = static_cast<std::uint32_t>(value.size());
   own.serial.store(serial_, std::memory_order_release);

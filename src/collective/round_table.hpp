@@ -13,6 +13,8 @@ class RoundTable : Pinned {
   // Beyond this, reading every board costs more than a second hop.
   static constexpr int kMostSeats = 8;
 
+  ~RoundTable();
+
   // Every rank asks at each such collective, and all get the same answer. `pool` serves to agree on
   // the boards, once the team has proved busy.
   [[gnu::always_inline]] bool is_ready(Team& team, SchedulePool& pool, std::size_t size) {
@@ -35,11 +37,13 @@ class RoundTable : Pinned {
 
   bool try_seat(Team& team, SchedulePool& pool);
   const transport::shm::Notice& notice_of(int rank) const {
-    return (*seats_[rank].board)[serial_ % 2];
+    return seats_[rank].board->notices[serial_ % 2];
   }
   void meet(const Team& team, ByteView value);
 
   std::vector<Seat> seats_;
+  // A communicator may outlive the engine.
+  std::weak_ptr<const void> memory_;
   std::uint32_t serial_ = 0;
   int calls_ = 0;
 };

@@ -20,7 +20,11 @@ struct alignas(kApart) Notice {
   std::array<std::byte, kLargest> contents;
 };
 
-// Notices take turns, so one may be posted while the last is still being read.
-using Board = std::array<Notice, 2>;
+struct Board {
+  // They take turns, so one may be posted while the last is still being read.
+  std::array<Notice, 2> notices;
+  // The ranks that may still read it, its owner among them. At zero it is free.
+  std::atomic<std::uint32_t> readers;
+};
 
 }  // namespace railmpi::transport::shm

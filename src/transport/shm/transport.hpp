@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <span>
 
 #include "base/event_loop.hpp"
@@ -49,11 +50,8 @@ class Transport : Pinned {
     }
   }
 
-  // The number of a board of this member's, unless all are taken. None is given twice, since a slow
-  // member may have yet to read its last notice.
-  std::optional<std::size_t> take_board() {
-    return boards_taken_ < kBoardsPerRank ? std::optional(boards_taken_++) : std::nullopt;
-  }
+  // Expires when the links' memory is unmapped.
+  std::weak_ptr<const void> lifetime() const { return lifetime_; }
 
   // For Link::reader_is_waiting().
   void set_waiting(bool waiting) { own_->waiting.store(waiting, std::memory_order_relaxed); }
@@ -78,7 +76,7 @@ class Transport : Pinned {
   std::size_t self_ = 0;
   std::uint64_t proof_ = 0;
   std::uint32_t last_ticket_ = 0;
-  std::size_t boards_taken_ = 0;
+  std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
   std::optional<Doorbell> doorbell_;
   std::optional<Watch> doorbell_watch_;
 };
