@@ -44,6 +44,7 @@ class Connector final : Pinned, private transport::Listener {
   // The networks that have had a connection.
   const std::vector<transport::Network*>& active() const { return networks_.active(); }
   Groups& groups() { return groups_; }
+  void set_stable(ByteView memory, bool stable) { networks_.set_stable(memory, stable); }
 
  private:
   void open_networks(const fabric::Inventory& inventory);

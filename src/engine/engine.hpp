@@ -43,11 +43,13 @@ class Engine final : Pinned, private ChannelEvents {
   bool shares_memory_with(PeerId peer) const { return peers_.shares_memory_with(peer); }
   // For such a peer.
   transport::shm::Link& link_to(PeerId peer) { return reach(peer).link; }
-  std::optional<std::size_t> take_board() { return shm_.take_board(); }
+  std::weak_ptr<const void> shared_memory_lifetime() const { return shm_.lifetime(); }
   Identity identity_of(PeerId peer) const { return peers_.identity_of(peer); }
   PeerId known_as(const Identity& identity);
   Groups& groups() { return connector_.groups(); }
   EventLoop& loop() { return loop_; }
+  // See transport::Network::set_stable().
+  void set_stable(ByteView memory, bool stable) { connector_.set_stable(memory, stable); }
 
   // The short path: completes a standard send at once, or does nothing and leaves it to send().
   [[gnu::always_inline]] bool try_send(PeerId to, const Envelope& envelope,

@@ -25,6 +25,10 @@ class Networks : Pinned {
   const std::vector<transport::Network*>& active() const { return active_; }
   void activate(transport::Network& network);
 
+  void set_stable(ByteView memory, bool stable) {
+    if (rdma_) rdma_->set_stable(memory, stable);
+  }
+
   // Says whether the card has changed.
   bool patrol();
   // Counts the changes to the card since it was published.

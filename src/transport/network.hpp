@@ -178,6 +178,10 @@ class Network : Pinned {
     fail("its transport has no multicast");
   }
 
+  // The library's own mappings keep their pages until it says otherwise, so their registrations
+  // can be kept with no watch on the address space.
+  virtual void set_stable(ByteView /*memory*/, bool /*stable*/) {}
+
   // Delivers what has arrived, and says whether anything happened. The engine polls a network
   // only once it has a connection.
   virtual bool poll() = 0;

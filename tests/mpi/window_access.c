@@ -132,6 +132,31 @@ static void atomics(const Window* window) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Each rank updates one element and fetches many, so no two updates may see the same value. */
+static void short_update_of_a_long_fetch(const Window* window) {
+  enum { kRounds = 10, kFetched = 3000 };
+  const int one = 1, updates = kRounds * world_size;
+  int* fetched = allocate(kFetched * sizeof(int));
+  int* seen = allocate(updates * sizeof(int));
+  for (int i = 0; i < kFetched; ++i) ((int*)window->base)[i] = i;
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Win_lock_all(0, window->win);
+  for (int round = 0; round < kRounds; ++round) {
+    memset(fetched, -1, kFetched * sizeof(int));
+    MPI_Get_accumulate(&one, 1, MPI_INT, fetched, kFetched, MPI_INT, 0, window->start[0], kFetched,
+                       MPI_INT, MPI_SUM, window->win);
+    MPI_Win_flush(0, window->win);
+    for (int i = 1; i < kFetched; ++i) CHECK_EQUAL(fetched[i], i);
+    CHECK(fetched[0] >= 0 && fetched[0] < updates);
+    ++seen[fetched[0]];
+  }
+  MPI_Win_unlock_all(window->win);
+  MPI_Allreduce(MPI_IN_PLACE, seen, updates, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  for (int i = 0; i < updates; ++i) CHECK_EQUAL(seen[i], 1);
+  free(seen);
+  free(fetched);
+}
+
 static void requests(const Window* window) {
   const int next = next_rank();
   const MPI_Aint start = window->start[next];
@@ -170,6 +195,7 @@ int main(void) {
     datatypes(&window, spaced, 3, 4500);
     pairs(&window);
     atomics(&window);
+    short_update_of_a_long_fetch(&window);
     requests(&window);
     close_window(&window);
   }

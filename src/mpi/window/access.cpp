@@ -72,9 +72,9 @@ struct HeldTypes {
   Ref<Datatype> result;
 };
 
-// Updates the first `size` bytes of a located place.
+// Updates a stretch of a located place.
 void update_part(const Update& update, const Data& former, const Place& place, const Buffer& there,
-                 std::size_t size, Window& window) {
+                 Stretch stretch, Window& window) {
   const Predefined basic = basic_of(*place.datatype, "target");
   require_elements(update.operand, "origin", basic);
   require_elements(former, "result", basic);
@@ -82,10 +82,10 @@ void update_part(const Update& update, const Data& former, const Place& place, c
   window.epochs.admit(place.rank);
   const Buffer& operand = update.operand.buffer;
   if (const Member& member = window.members[place.rank]; member.direct()) {
-    window::accumulate(*member.locks, arithmetic, operand, there, former.buffer, size);
+    window::accumulate(*member.locks, arithmetic, operand, there, former.buffer, stretch);
     window.epochs.note_store();
   } else {
-    window.origin.accumulate(place.rank, arithmetic, operand, there, former, size);
+    window.origin.accumulate(place.rank, arithmetic, operand, there, former, stretch);
   }
 }
 
@@ -164,7 +164,7 @@ void accumulate(const Update& update, const Place& place, Window& window) {
   const Buffer there = window::locate(place, window);
   const std::size_t size = update.operand.buffer.size;
   window::require_room("origin", size, "target", there.size);
-  if (size != 0) window::update_part(update, {}, place, there, size, window);
+  if (size != 0) window::update_part(update, {}, place, there, {0, size}, window);
 }
 
 void get_accumulate(const Update& update, const Data& result, const Place& place, Window& window) {
@@ -175,10 +175,12 @@ void get_accumulate(const Update& update, const Data& result, const Place& place
   window::require_room("origin", size, "target", there.size);
   window::require_room("target", there.size, "result", result.buffer.size);
   if (size < there.size) {
-    // All of the target is fetched, however little of it is updated.
-    window::update_part({datatype::Operation::kNoOp}, result, place, there, there.size, window);
+    // What is not updated is fetched too. No byte is fetched twice, since answers land in any
+    // order.
+    window::update_part({datatype::Operation::kNoOp}, result, place, there, {size, there.size},
+                        window);
   }
-  if (size != 0) window::update_part(update, result, place, there, size, window);
+  if (size != 0) window::update_part(update, result, place, there, {0, size}, window);
 }
 
 void compare_and_swap(const Data& desired, const Data& expected, const Data& result,

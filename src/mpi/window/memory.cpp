@@ -81,12 +81,13 @@ Arithmetic::Arithmetic(datatype::Operation operation, datatype::Predefined basic
 }
 
 void accumulate(Locks& locks, const Arithmetic& arithmetic, const Buffer& operand,
-                const Buffer& place, const Buffer& former, std::size_t size) {
+                const Buffer& place, const Buffer& former, Stretch stretch) {
   Scratch operand_scratch;
   Scratch place_scratch;
+  const std::size_t size = stretch.end - stretch.begin;
   const std::size_t batch = size <= kBatch ? size : kBatch - kBatch % arithmetic.unit;
-  for (std::size_t offset = 0; offset < size; offset += batch) {
-    const std::size_t now = std::min(batch, size - offset);
+  for (std::size_t offset = stretch.begin; offset < stretch.end; offset += batch) {
+    const std::size_t now = std::min(batch, stretch.end - offset);
     const std::scoped_lock updating(locks);
     std::byte* values = packed(place, offset, now, place_scratch);
     if (former.size != 0) former.unpack(offset, {values, now});

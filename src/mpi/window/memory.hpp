@@ -51,10 +51,16 @@ struct Arithmetic {
   std::size_t unit;
 };
 
-// Combines the first `size` packed bytes of `operand` into `place`, each element atomically. Unless
+// Packed bytes from `begin` up to `end`.
+struct Stretch {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+// Combines a stretch of `operand` into `place`, each element atomically. Unless
 // `former` is empty it gets what was there before.
 void accumulate(Locks&, const Arithmetic&, const Buffer& operand, const Buffer& place,
-                const Buffer& former, std::size_t size);
+                const Buffer& former, Stretch);
 
 inline constexpr std::size_t kLargestSwap = 16;
 // All four have the same size.

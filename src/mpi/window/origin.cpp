@@ -28,7 +28,7 @@ void Origin::put(int rank, const Data& from, const Buffer& place) {
   const EngineAccess engine;
   const std::size_t size = from.buffer.size;
   if (!place.contiguous() || size <= kLargestCopiedPut) {
-    return in_pieces(rank, {.verb = Verb::kPut}, from.buffer, place, {}, size, kLargestPiece);
+    return in_pieces(rank, {.verb = Verb::kPut}, from.buffer, place, {}, {0, size}, kLargestPiece);
   }
   Errand& errand = begin(rank, {.verb = Verb::kBulkPut}, place, 0, size);
   errand.datatype = from.keep();
@@ -40,7 +40,7 @@ void Origin::put(int rank, const Data& from, const Buffer& place) {
 void Origin::get(int rank, const Data& into, const Buffer& place) {
   const EngineAccess engine;
   if (!place.contiguous()) {
-    return in_pieces(rank, {.verb = Verb::kGet}, {}, place, into, place.size, kLargestPiece);
+    return in_pieces(rank, {.verb = Verb::kGet}, {}, place, into, {0, place.size}, kLargestPiece);
   }
   Errand& errand = begin(rank, {.verb = Verb::kGet}, place, 0, place.size);
   errand.datatype = into.keep();
@@ -49,12 +49,12 @@ void Origin::get(int rank, const Data& into, const Buffer& place) {
 }
 
 void Origin::accumulate(int rank, const Arithmetic& arithmetic, const Buffer& operand,
-                        const Buffer& place, const Data& former, std::size_t size) {
+                        const Buffer& place, const Data& former, Stretch stretch) {
   const EngineAccess engine;
   const Header header{.verb = former.buffer.size == 0 ? Verb::kAccumulate : Verb::kGetAccumulate,
                       .operation = arithmetic.operation,
                       .basic = arithmetic.basic};
-  in_pieces(rank, header, operand, place, former, size,
+  in_pieces(rank, header, operand, place, former, stretch,
             kLargestPiece - kLargestPiece % arithmetic.unit);
 }
 
@@ -69,9 +69,9 @@ void Origin::compare_and_swap(int rank, ByteView desired, ByteView expected, con
 }
 
 void Origin::in_pieces(int rank, const Header& header, const Buffer& operand, const Buffer& place,
-                       const Data& result, std::size_t size, std::size_t piece) {
-  for (std::size_t offset = 0; offset < size; offset += piece) {
-    const std::size_t now = std::min(piece, size - offset);
+                       const Data& result, Stretch stretch, std::size_t piece) {
+  for (std::size_t offset = stretch.begin; offset < stretch.end; offset += piece) {
+    const std::size_t now = std::min(piece, stretch.end - offset);
     Errand& errand = begin(rank, header, place, offset, now);
     if (operand.size != 0) operand.pack(offset, extend(errand.bytes, now));
     if (!result.buffer.contiguous()) {
@@ -185,8 +185,9 @@ void Origin::send(int rank, Errand& errand) {
 }
 
 void Origin::transmit(int rank, Errand& errand) {
-  runtime->engine->send(errand.command, comm_.peer(rank), {kCommandContext, comm_.rank(), 0},
-                        Buffer::of(errand.bytes));
+  const engine::Envelope envelope{kCommandContext, comm_.rank(),
+                                  command_tag(comm_.outgoing(0).context)};
+  runtime->engine->send(errand.command, comm_.peer(rank), envelope, Buffer::of(errand.bytes));
 }
 
 void Origin::confirm(Lane& lane) {

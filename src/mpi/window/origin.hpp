@@ -26,7 +26,7 @@ class Origin : Pinned {
   void get(int rank, const Data& into, const Buffer& place);
   // Unless `former` is empty it gets what was there before.
   void accumulate(int rank, const Arithmetic&, const Buffer& operand, const Buffer& place,
-                  const Data& former, std::size_t size);
+                  const Data& former, Stretch);
   void compare_and_swap(int rank, ByteView desired, ByteView expected, const Buffer& place,
                         const Data& former);
 
@@ -77,7 +77,7 @@ class Origin : Pinned {
   };
 
   void in_pieces(int rank, const Header&, const Buffer& operand, const Buffer& place,
-                 const Data& result, std::size_t size, std::size_t piece);
+                 const Data& result, Stretch, std::size_t piece);
   Errand& begin(int rank, const Header&, const Buffer& place = {}, std::size_t offset = 0,
                 std::size_t size = 0);
   void write(Errand&, Header);

@@ -1,5 +1,7 @@
 #include "mpi/window/target.hpp"
 
+#include <deque>
+#include <map>
 #include <unordered_map>
 
 #include "mpi/runtime.hpp"
@@ -15,8 +17,8 @@ void require(bool holds, int origin, std::string_view fault) {
 
 }  // namespace
 
-// Takes the commands of all windows from the engine, in the order of their arrival. Those that it
-// has not come to wait there as unexpected messages, whose memory the engine bounds.
+// Takes the commands of all windows from the engine, and carries out each origin's in their order.
+// A long command may need its origin's help to arrive, so no origin's wait for another's.
 class Dispatcher final : public engine::Task {
  public:
   static Dispatcher& instance() {
@@ -34,14 +36,18 @@ class Dispatcher final : public engine::Task {
 
   void remove(Target& target) {
     engine_->wait_until(
-        [&] { return target.transfers_.empty() && (inbox_.empty() || targets_.size() > 1); });
+        [&] { return target.transfers_.empty() && (backlogs_.empty() || targets_.size() > 1); });
     targets_.erase(id_of(target));
     if (targets_.empty()) engine_->detach(*this);
   }
 
   bool advance() override {
     bool active = false;
-    for (int i = 0; i < kCommandsPerStep && (deliver_next() || fetch_next()); ++i) active = true;
+    for (auto next = backlogs_.begin(); next != backlogs_.end();) {
+      active |= work_off(next->second);
+      next = next->second.arriving.empty() ? backlogs_.erase(next) : std::next(next);
+    }
+    for (int i = 0; i < kCommandsPerStep && take_next(); ++i) active = true;
     std::erase_if(busy_, [&](Target* target) {
       active |= target->advance_transfers();
       return target->transfers_.empty();
@@ -51,7 +57,9 @@ class Dispatcher final : public engine::Task {
 
  private:
   static constexpr int kCommandsPerStep = 512;
-  static constexpr std::size_t kMostArriving = 16;
+  // Commands that have a buffer: of one origin, and of all. Each origin can always have one.
+  static constexpr std::size_t kMostArrivingEach = 16;
+  static constexpr std::size_t kMostArriving = 256;
   static constexpr engine::Envelope kAnyCommand{kCommandContext, kAnySource, kAnyTag};
 
   struct Command {
@@ -59,23 +67,58 @@ class Dispatcher final : public engine::Task {
     Bytes bytes;
   };
 
+  // One origin's commands, from the oldest that is incomplete.
+  struct Backlog {
+    std::list<Command> arriving;
+    // These count as unexpected messages, whose memory the engine bounds.
+    std::deque<engine::Message*> waiting;
+  };
+
   static engine::ContextId id_of(const Target& target) { return target.comm_.outgoing(0).context; }
 
-  bool fetch_next() {
-    if (inbox_.size() == kMostArriving) return false;
-    const std::optional<engine::Arrival> arrival = engine_->probe(kAnyCommand);
-    if (!arrival) return false;
-    require(arrival->size <= kLargestCommand, arrival->envelope.source, "is too long");
-    Command& command = recycler_.append_to(inbox_);
-    command.bytes.resize(arrival->size);
-    engine_->receive(command.request, kAnyCommand, Buffer::of(command.bytes));
+  bool take_next() {
+    engine::Message* message = engine_->probe(kAnyCommand) ? engine_->claim(kAnyCommand) : nullptr;
+    if (message == nullptr) return false;
+    const std::pair origin(message->arrival.envelope.source, message->arrival.envelope.tag);
+    if (const auto found = backlogs_.find(origin); found != backlogs_.end()) {
+      found->second.waiting.push_back(message);
+      work_off(found->second);
+      if (found->second.arriving.empty()) backlogs_.erase(found);
+      return true;
+    }
+    std::list<Command> fresh;
+    receive(*message, fresh);
+    if (!deliver_first(fresh)) backlogs_[origin].arriving.swap(fresh);
     return true;
   }
 
-  bool deliver_next() {
-    if (inbox_.empty() || !inbox_.front().request.done()) return false;
-    const int origin = inbox_.front().request.source();
-    ByteReader reader(inbox_.front().bytes);
+  // Leaves a command arriving, or none at all.
+  bool work_off(Backlog& backlog) {
+    const auto has_room = [&] {
+      return backlog.arriving.empty() ||
+             (backlog.arriving.size() < kMostArrivingEach && arriving_ < kMostArriving);
+    };
+    for (bool active = false;; active = true) {
+      if (deliver_first(backlog.arriving)) continue;
+      if (backlog.waiting.empty() || !has_room()) return active;
+      receive(*backlog.waiting.front(), backlog.arriving);
+      backlog.waiting.pop_front();
+    }
+  }
+
+  void receive(engine::Message& message, std::list<Command>& commands) {
+    const engine::Arrival& arrival = message.arrival;
+    require(arrival.size <= kLargestCommand, arrival.envelope.source, "is too long");
+    Command& command = recycler_.append_to(commands);
+    ++arriving_;
+    command.bytes.resize(arrival.size);
+    engine_->receive(command.request, message, Buffer::of(command.bytes));
+  }
+
+  bool deliver_first(std::list<Command>& commands) {
+    if (commands.empty() || !commands.front().request.done()) return false;
+    const int origin = commands.front().request.source();
+    ByteReader reader(commands.front().bytes);
     const auto header = reader.get<Header>();
     if (const auto found = targets_.find(header.window); found != targets_.end()) {
       Target& target = *found->second;
@@ -88,7 +131,8 @@ class Dispatcher final : public engine::Task {
       require(header.verb == Verb::kUnlock || header.verb == Verb::kServeQueue, origin,
               "is for a window that does not exist");
     }
-    recycler_.take_from(inbox_, inbox_.begin());
+    recycler_.take_from(commands, commands.begin());
+    --arriving_;
     return true;
   }
 
@@ -96,7 +140,9 @@ class Dispatcher final : public engine::Task {
   std::unordered_map<engine::ContextId, Target*> targets_;
   // Those that have transfers.
   std::vector<Target*> busy_;
-  std::list<Command> inbox_;
+  // By the source and the tag of their commands.
+  std::map<std::pair<int, int>, Backlog> backlogs_;
+  std::size_t arriving_ = 0;
   Recycler<Command> recycler_;
 };
 
@@ -182,11 +228,11 @@ void Target::update(const Asker& asker, const Header& header, const Buffer& plac
               data.size() == (arithmetic.takes_operand() ? place.size : 0),
           asker.origin, "has the wrong amount of data");
   if (header.verb == Verb::kAccumulate) {
-    return accumulate(locks_, arithmetic, Buffer::of(data), place, {}, place.size);
+    return accumulate(locks_, arithmetic, Buffer::of(data), place, {}, {0, place.size});
   }
   Transfer& transfer = new_transfer(place.size);
   const Buffer former = Buffer::of(transfer.bytes);
-  accumulate(locks_, arithmetic, Buffer::of(data), place, former, place.size);
+  accumulate(locks_, arithmetic, Buffer::of(data), place, former, {0, place.size});
   answer(transfer, asker, former);
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "mpi/collectives.hpp"
+#include "mpi/runtime.hpp"
 
 namespace railmpi::mpi {
 namespace window {
@@ -67,6 +68,12 @@ Window::Window(Parts parts)
       private_locks_(std::move(parts.locks)) {
   for (const window::Hint& hint : window::kHints)
     hints.push_back({std::string(hint.key), std::string(hint.usual)});
+  EngineAccess()->set_stable(mapping_.bytes(), true);
+}
+
+void Window::close() {
+  target.close();
+  EngineAccess()->set_stable(mapping_.bytes(), false);
 }
 
 void Window::refuse_rank(int rank) const {
@@ -79,7 +86,7 @@ void win_free(Window& window) {
   window.delete_attributes();
   window.origin.settle_all(Reach::kLocal);
   barrier(*window.comm);
-  window.target.close();
+  window.close();
   window.take_back();
 }
 

@@ -31,6 +31,8 @@ class Window final : public ErrorOwner {
   };
 
   explicit Window(Parts);
+  // Once no rank uses it.
+  void close();
 
   [[gnu::always_inline]] void check_rank(int rank) const {
     if (static_cast<std::size_t>(rank) >= members.size()) [[unlikely]] {

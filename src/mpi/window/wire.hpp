@@ -19,6 +19,11 @@ namespace railmpi::mpi::window {
 // is the origin's rank in the window.
 inline constexpr engine::ContextId kCommandContext = std::numeric_limits<engine::ContextId>::max();
 
+// Keeps apart the origins of different windows, which may have the same rank.
+inline int command_tag(engine::ContextId window) {
+  return static_cast<int>(window % std::numeric_limits<int>::max());
+}
+
 // The most data that one command carries or asks for, unless it is kBulkPut or kGet of one run.
 inline constexpr std::size_t kLargestPiece = 15 * kKiB;
 

@@ -22,12 +22,14 @@ unsigned least_flags(Access access) {
 Registry::Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache)
     : loop_(loop),
       memlock_limit_(memlock_limit),
+      may_cache_(may_cache),
       monitor_wanted_(may_cache),
       sweep_(loop, [this] { drop_changed(); }) {}
 
 std::unique_ptr<Region> Registry::expose(ibv_pd& domain, MutableBytes memory, Access access) {
   if (std::exchange(monitor_wanted_, false)) start_monitor();
-  std::shared_ptr<ibv_mr> registration = monitor_ && monitor_->settled()
+  const bool cached = is_stable(AddressRange::of(memory)) || (monitor_ && monitor_->settled());
+  std::shared_ptr<ibv_mr> registration = cached
                                              ? find_or_register(domain, memory, access)
                                              : register_memory(domain, memory, least_flags(access));
   if (!registration) return nullptr;
@@ -46,6 +48,25 @@ OwnedMr Registry::pin(ibv_pd& domain, MutableBytes memory, unsigned flags) {
          memory.size() / kKiB, memlock_limit_ / kKiB);
   }
   fail_errno("cannot register {} KiB of buffers", memory.size() / kKiB);
+}
+
+void Registry::set_stable(ByteView memory, bool stable) {
+  if (!may_cache_ || memory.empty()) return;
+  const AddressRange range = AddressRange::of(memory);
+  // Also when it is new: the monitor may have yet to report the end of what was there before.
+  oldest_first_.sweep([&](Entry& entry) {
+    if (entry.range.overlaps(range)) drop(entry);
+  });
+  if (stable) {
+    stable_[range.end] = range;
+  } else {
+    stable_.erase(range.end);
+  }
+}
+
+bool Registry::is_stable(AddressRange range) const {
+  const auto found = stable_.lower_bound(range.end);
+  return found != stable_.end() && found->second.contains(range);
 }
 
 void Registry::forget(const ibv_pd& domain) {
@@ -87,7 +108,7 @@ Registry::Entry* Registry::find(const ibv_pd& domain, AddressRange range, Access
 
 std::shared_ptr<ibv_mr> Registry::find_or_register(ibv_pd& domain, MutableBytes memory,
                                                    Access access) {
-  drop_changed();
+  if (monitor_) drop_changed();
   const AddressRange range = AddressRange::of(memory);
   Entry* entry = find(domain, range, Access::kSource);
   if (entry == nullptr && access == Access::kTarget) entry = find(domain, range, access);
@@ -97,7 +118,9 @@ std::shared_ptr<ibv_mr> Registry::find_or_register(ibv_pd& domain, MutableBytes 
     return entry->registration;
   }
 
-  if (!monitor_->watch(range)) return register_memory(domain, memory, least_flags(access));
+  if (!is_stable(range) && !monitor_->watch(range)) {
+    return register_memory(domain, memory, least_flags(access));
+  }
   drop_within(domain, range, Access::kTarget);
   if (access == Access::kSource) drop_within(domain, range, access);
   // Pinning for writing gives the buffer pages of its own. A page shared with a child, or the zero

@@ -61,6 +61,9 @@ class Registry : Pinned {
     return object;
   }
 
+  // See Network::set_stable().
+  void set_stable(ByteView memory, bool stable);
+
   // Before the domain is deallocated. Its regions stay, but their keys open nothing.
   void forget(const ibv_pd& domain);
 
@@ -84,6 +87,7 @@ class Registry : Pinned {
 
   void start_monitor();
   void drop_changed();
+  bool is_stable(AddressRange range) const;
   Entry* find(const ibv_pd& domain, AddressRange range, Access access);
   std::shared_ptr<ibv_mr> find_or_register(ibv_pd& domain, MutableBytes memory, Access access);
   std::shared_ptr<ibv_mr> register_memory(ibv_pd& domain, MutableBytes memory, unsigned flags);
@@ -95,7 +99,10 @@ class Registry : Pinned {
   std::size_t memlock_limit_;
   std::size_t own_bytes_ = 0;
   std::size_t program_bytes_ = 0;
+  bool may_cache_;
   bool monitor_wanted_;
+  // By their ends.
+  std::map<std::uintptr_t, AddressRange> stable_;
   std::unique_ptr<UnmapMonitor> monitor_;
   std::optional<Watch> alert_;
   Timer sweep_;

@@ -86,6 +86,22 @@ TEST_F(RegistrationCache, ServesAnyPartOfABufferButNoMore) {
   EXPECT_EQ(live.size(), 1);
 }
 
+TEST_F(RegistrationCache, KeepsTheLibrarysSharedMemoryWhileItIsStable) {
+  const Fd file(memfd_create("window", MFD_CLOEXEC));
+  ASSERT_EQ(ftruncate(file.get(), kSize), 0);
+  const Mapping window = Mapping::shared(file, kSize);
+  const MutableBytes piece = window.bytes().subspan(100, 1000);
+  EXPECT_NE(key_of(piece), key_of(piece));
+
+  registry->set_stable(window.bytes(), true);
+  const std::uint64_t kept = key_of(piece);
+  EXPECT_EQ(key_of(piece), kept);
+
+  registry->set_stable(window.bytes(), false);
+  EXPECT_FALSE(live.contains(kept));
+  EXPECT_NE(key_of(piece), key_of(piece));
+}
+
 TEST_F(RegistrationCache, OnlySourcesCanBeReadByPeers) {
   const std::uint64_t target = key_of(part(0), Access::kTarget);
   EXPECT_EQ(live.at(target), IBV_ACCESS_LOCAL_WRITE);
