@@ -1,17 +1,16 @@
 # shellcheck shell=bash disable=SC2034
 # The part of ./dev that installs what the machine lacks.
 
-build_packages=(g++ gfortran cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-providers
+build_packages=(g++ gfortran ccache cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-providers
   librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev libhwloc-dev libnl-route-3-dev
   libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libpmix-dev libucx-dev)
 test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev iproute2 procps
-  mpich libmpich-dev openmpi-bin libopenmpi-dev clang-22 libclang-rt-22-dev)
-# Other people's programs, which the tests run and the linters do not need.
+  mpich libmpich-dev openmpi-bin libopenmpi-dev)
+fuzz_packages=(clang-22 libclang-rt-22-dev)
+# Other people's programs, which the slow tests run.
 peer_packages=(netpipe-mpich2 netpipe-openmpi hpcc lammps python3-mpi4py scalapack-mpi-test
   slurmctld slurmd slurm-client munge meson autoconf make dpkg-dev groff-base
-  ibsim-utils infiniband-diags graphviz)
-# Debian starts these as it installs them, and on a real fabric OpenSM might take over.
-[[ -e /sys/class/infiniband_mad/umad0 ]] || peer_packages+=(opensm ibacm)
+  ibsim-utils infiniband-diags graphviz opensm ibacm nfs-kernel-server nfs-common rpcbind)
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 flake8 mypy shellcheck)
 lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin
   openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)
@@ -139,4 +138,10 @@ install_open_mpi5() {
   if command -v micromamba >/dev/null; then
     fill_cache openmpi5 create_conda_environment $open_mpi5
   fi
+}
+
+install_for_slow_tests() {
+  install_packages "${fuzz_packages[@]}" "${peer_packages[@]}"
+  install_intel_mpi
+  install_mpich5
 }

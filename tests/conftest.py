@@ -4,11 +4,19 @@ import os
 
 import pytest
 
+from mpi.openmpi_header import flags_for_newer_calls
 from support import googletest, isolation, paths, process
 from support.compiler import Compiler
 from support.needs import unavailable
 
 pytest.register_assert_rewrite("binaries.applications", "binaries.programs")
+
+# Every test in these is slow, unless it is marked "smoke".
+SLOW_FOLDERS = "binaries", "fuzz", "infiniband", "install", "lab", "pmi"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the tests marked slow")
 
 
 def pytest_configure(config):
@@ -26,6 +34,18 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
+def pytest_itemcollected(item):
+    folder = item.path.relative_to(paths.ROOT / "tests").parts[0]
+    if folder in SLOW_FOLDERS and not item.get_closest_marker("smoke"):
+        item.add_marker("slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.quick:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter is None or config.option.collectonly or config.option.help:
@@ -34,6 +54,8 @@ def pytest_unconfigure(config):
     def count(*outcomes):
         return sum(len(reporter.stats.get(outcome, ())) for outcome in outcomes)
 
+    if config.option.quick and count("deselected"):
+        reporter.write_line("./dev test --all runs the slow tests too")
     passed, failed = count("passed", "xpassed"), count("failed", "error")
     reporter.write_line(f"{passed} passed, {failed} failed, {count('skipped', 'xfailed')} skipped")
 
@@ -54,6 +76,12 @@ def mpiexec(build):
 def compile_mpi(tmp_path_factory):
     """compile_mpi(source, abi="standard", "mpich" or "openmpi", flags=()) returns the program."""
     return Compiler(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture(scope="session")
+def newer_calls(tmp_path_factory):
+    """The flags that add later versions' calls to Open MPI's header."""
+    return flags_for_newer_calls(tmp_path_factory.mktemp("openmpi"))
 
 
 @pytest.fixture(scope="session")

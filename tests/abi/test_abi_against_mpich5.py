@@ -9,6 +9,8 @@ from support.needs import unavailable
 from support.paths import MPICH5
 from support.process import run
 
+pytestmark = pytest.mark.slow
+
 STANDARD_FUNCTIONS = 664
 
 

@@ -45,4 +45,3 @@ add_custom_command(
           unit.o ${libraries} -o ${program} -lfmt -libverbs -lhwloc -lnl-route-3 -lnl-3
   DEPENDS unit.o ${layers})
 add_custom_target(fuzz DEPENDS ${program})
-add_dependencies(tests fuzz)

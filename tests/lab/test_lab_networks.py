@@ -31,6 +31,7 @@ def devices_forbidden(guests):
     return changed(guests, "chmod 600 /dev/infiniband/uverbs*", "chmod 666 /dev/infiniband/uverbs*")
 
 
+@pytest.mark.smoke
 def test_data_goes_over_roce_with_no_option(lab, probe):
     before = [guest.packets_sent() for guest in lab.guests]
     with capture(lab.switch) as frames:
@@ -45,6 +46,7 @@ def test_data_goes_over_roce_with_no_option(lab, probe):
     assert 0 < frames.bytes("tcp port 22") < PAYLOAD / 20
 
 
+@pytest.mark.smoke
 def test_required_rdma_is_used_and_reported(lab, probe, report):
     options = "--require", "rdma", "--report", *report.option
     result = lab.mpiexec(*HOSTS, *options, probe, "swap", *SIZES)

@@ -1,6 +1,5 @@
 """Real programs, and the MPI tests, run over RDMA between the guests."""
 
-import os
 from functools import partial
 
 import pytest
@@ -11,7 +10,6 @@ from mpi.programs import PROGRAMS
 
 MIB = 1 << 20
 TWO_GUESTS = "--host", "host1,host2", "-n", 2
-SLOW = pytest.mark.skipif("SLOW_TESTS" not in os.environ, reason="takes minutes; set SLOW_TESTS=1")
 PARALLEL_PROGRAMS = [program for program in PROGRAMS if program.ranks[0] > 1]
 
 
@@ -30,9 +28,7 @@ def test_imb(lab, report):
 
 
 # Whatever its input, hpcc sends gigabytes around its rings, which takes SoftRoCE minutes.
-@pytest.mark.parametrize(
-    "check", [pytest.param(check_hpcc, marks=SLOW), check_lammps], ids=["hpcc", "lammps"]
-)
+@pytest.mark.parametrize("check", [check_hpcc, check_lammps], ids=["hpcc", "lammps"])
 def test_application(lab, report, check):
     options = "--host", "host1:2,host2:2", "--require", "rdma", *report.option
     check(partial(lab.mpiexec, *options, timeout=1800), lab.share)

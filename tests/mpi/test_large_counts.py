@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SOURCE = Path(__file__).parent / "special/large_counts.c"
 KINDS = "send send-derived pack broadcast gather reduce put get accumulate file".split()
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from mpi.openmpi_header import flags_for_newer_calls
 from mpi.programs import PROGRAMS
 
 WAYS = {
@@ -13,10 +12,12 @@ WAYS = {
     "tcp": ("standard", {"RAILMPI_TRANSPORT": "tcp"}),
     "ucx": ("standard", {"RAILMPI_TRANSPORT": "ucx"}),
     "mpich": ("mpich", {}),
+    "mpich-tcp": ("mpich", {"RAILMPI_TRANSPORT": "tcp"}),
 }
 
 CASES = [
-    pytest.param(program, ranks, *WAYS[way], id=f"{program.name}-{ranks}-{way}")
+    pytest.param(program, ranks, *WAYS[way], id=f"{program.name}-{ranks}-{way}",
+                 marks=[pytest.mark.slow] * (way == "ucx"))
     for program in PROGRAMS
     for way in WAYS
     for ranks in (program.ranks if way == "shm" else program.ranks[:1])
@@ -29,14 +30,11 @@ def test_program(mpiexec, compile_mpi, program, ranks, abi, settings):
     assert (job.stdout, job.stderr) == ("", "")
 
 
-@pytest.fixture(scope="module")
-def newer_calls(tmp_path_factory):
-    return flags_for_newer_calls(tmp_path_factory.mktemp("openmpi"))
-
-
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
-def test_with_open_mpis_header(mpiexec, compile_mpi, newer_calls, program):
-    job = mpiexec("-n", program.ranks[0], compile_mpi(program.source, "openmpi", newer_calls))
+def test_with_open_mpis_header(mpiexec, compile_mpi, newer_calls, program, transport):
+    binary = compile_mpi(program.source, "openmpi", newer_calls)
+    job = mpiexec("-n", program.ranks[0], "--transport", transport, binary)
     assert (job.stdout, job.stderr) == ("", "")
 
 

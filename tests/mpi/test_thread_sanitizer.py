@@ -8,6 +8,8 @@ from mpi.programs import PROGRAMS
 from support.needs import unavailable
 from support.paths import TSAN_BUILD
 
+pytestmark = pytest.mark.slow
+
 THREADED = {
     "threads", "threads_everywhere", "new_communicators", "sessions", "ports", "file_access",
     "window_epochs",
@@ -20,7 +22,7 @@ OPTIONS = f"atexit_sleep_ms=0 suppressions='{SPECIAL}/tsan_suppressions.txt'"
 @pytest.fixture
 def run_sanitized(mpiexec, compile_mpi):
     if not LIBRARY.exists():
-        unavailable(f"{LIBRARY} is not built: run ./dev test")
+        unavailable(f"{LIBRARY} is not built: run ./dev test --all")
 
     def run(source, ranks, transport="shm", **options):
         program = compile_mpi(source, abi="tsan", flags=("-g", "-fsanitize=thread"))

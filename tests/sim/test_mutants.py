@@ -9,6 +9,8 @@ from support.needs import unavailable
 from support.paths import ROOT
 from support.process import run
 
+pytestmark = pytest.mark.slow
+
 # The file, the text, what replaces it, and what the soak must then say.
 MUTANTS = {
     "duplicate suppression": (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from support.paths import BUILD, TSAN_BUILD
+from support.paths import BUILD, SANITIZED_BUILD, TSAN_BUILD
 from support.process import Word, run
 
 
@@ -23,6 +23,7 @@ def _ours(build: Path) -> Wrappers:
 
 WRAPPERS = {
     "standard": _ours(BUILD),
+    "asan": _ours(SANITIZED_BUILD),
     "tsan": _ours(TSAN_BUILD),
     "mpich": Wrappers("mpicc.mpich", "mpicxx.mpich", "mpifort.mpich"),
     "openmpi": Wrappers("mpicc.openmpi", "mpicxx.openmpi", "mpifort.openmpi"),

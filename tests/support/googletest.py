@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ import pytest
 
 from support.needs import unavailable
 from support.paths import BUILD, ROOT, SANITIZED_BUILD
-from support.process import CommandFailed, Result, run
+from support.process import CommandFailed, run
 
-TIMEOUT_SECONDS = 300
+TIMEOUT_SECONDS = 1800
 SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
@@ -29,55 +29,79 @@ def sanitized_programs() -> list[str]:
     return [name for file in files for name in programs_of(file)]
 
 
-def run_with_report(program: Path, option: str) -> tuple[Result, list[dict[str, Any]]]:
-    """Returns the program's output and the cases of its report, each under its full name."""
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.json")
-        command = [str(program), option, "--gtest_brief=1", f"--gtest_output=json:{report}"]
-        result = run(command, timeout=TIMEOUT_SECONDS, env=SANITIZER_OPTIONS)
-        suites = json.loads(report.read_text(errors="replace"))["testsuites"]
-    return result, [
-        {**case, "name": f"{suite['name']}.{case['name']}"}
-        for suite in suites
-        for case in suite["testsuite"]
-    ]
+class Program:
+    """Runs once, for all of its cases that are selected."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._outcomes: dict[str, dict[str, Any]] | None = None
+
+    def case_names(self) -> list[str]:
+        if not self.path.exists():
+            return [self.path.name]  # A program that is not built must still show in the count.
+        return list(self._run("--gtest_list_tests"))
+
+    def outcome(self, case: str, selected: Iterable[str]) -> dict[str, Any]:
+        if self._outcomes is None:
+            try:
+                self._outcomes = self._run(f"--gtest_filter={':'.join(selected)}")
+            except CommandFailed as failure:
+                self._outcomes = {}
+                pytest.fail(str(failure), pytrace=False)
+        if case not in self._outcomes:
+            pytest.fail(f"{self.path.name} broke down; see its first failure", pytrace=False)
+        return self._outcomes[case]
+
+    def _run(self, option: str) -> dict[str, dict[str, Any]]:
+        """The cases of its report, by their full names."""
+        with tempfile.TemporaryDirectory() as folder:
+            report = Path(folder, "report.json")
+            command = [str(self.path), option, f"--gtest_output=json:{report}"]
+            result = run(command, timeout=TIMEOUT_SECONDS, env=SANITIZER_OPTIONS, check=False)
+            summary = json.loads(report.read_text(errors="replace")) if report.exists() else {}
+        # A crash leaves no report, and a leak is found after it has been written.
+        if result.returncode != 0 and not summary.get("failures"):
+            raise CommandFailed(result, f"ended with status {result.returncode}")
+        return {
+            f"{suite['name']}.{case['name']}": case
+            for suite in summary["testsuites"]
+            for case in suite["testsuite"]
+        }
 
 
 class Suite(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         sanitized = sanitized_programs()
         for name in programs_of(self.path):
-            yield from self._cases(BUILD / "tests/bin" / name, "")
+            yield from self._cases(Program(BUILD / "tests/bin" / name), "")
             if name in sanitized:
-                for case in self._cases(SANITIZED_BUILD / "tests/bin" / name, "[sanitized]"):
+                program = Program(SANITIZED_BUILD / "tests/bin" / name)
+                for case in self._cases(program, "[sanitized]"):
                     case.add_marker("sanitized")
+                    case.add_marker("slow")
                     yield case
 
-    def _cases(self, program: Path, suffix: str) -> Iterator[pytest.Item]:
-        names = [program.name]  # A program that is not built must still show in the count.
-        if program.exists():
-            names = [case["name"] for case in run_with_report(program, "--gtest_list_tests")[1]]
-        for name in names:
+    def _cases(self, program: Program, suffix: str) -> Iterator[pytest.Item]:
+        for name in program.case_names():
             yield Case.from_parent(self, name=name + suffix, program=program, case=name)
 
 
 class Case(pytest.Item):
-    def __init__(self, *, program: Path, case: str, **arguments: Any) -> None:
+    def __init__(self, *, program: Program, case: str, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._program = program
-        self._case = case
+        self.program = program
+        self.case = case
 
     def runtest(self) -> None:
-        if not self._program.exists():
-            unavailable(f"{self._program} is not built: run ./dev test")
-        _, (case,) = run_with_report(self._program, f"--gtest_filter={self._case}")
-        if case["result"] != "COMPLETED":
-            pytest.skip(f"{self._case}: {case['result'].lower()} by GoogleTest")
-
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, CommandFailed):
-            return str(excinfo.value)
-        return super().repr_failure(excinfo, style)
+        if not self.program.path.exists():
+            unavailable(f"{self.program.path} is not built: run ./dev test --all")
+        cases = (item for item in self.session.items if isinstance(item, Case))
+        selected = (item.case for item in cases if item.program is self.program)
+        outcome = self.program.outcome(self.case, selected)
+        if failures := [failure["failure"] for failure in outcome.get("failures", ())]:
+            pytest.fail("\n\n".join(failures), pytrace=False)
+        if outcome["result"] != "COMPLETED":
+            pytest.skip(f"{self.case}: {outcome['result'].lower()} by GoogleTest")
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

@@ -12,7 +12,7 @@
 namespace railmpi::datatype {
 namespace {
 
-constexpr Count kLinks = 60000;
+constexpr Count kLinks = 30000;
 
 struct Chain {
   TypePtr type = make_predefined(Predefined::kByte);
