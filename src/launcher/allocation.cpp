@@ -1,7 +1,6 @@
 #include "launcher/allocation.hpp"
 
 #include <algorithm>
-#include <array>
 #include <climits>
 
 #include "base/error.hpp"
@@ -132,13 +131,10 @@ std::vector<std::string> srun_command(std::string_view node) {
 }
 
 void remove_srun_options(Environment& environment) {
-  static constexpr auto kPrefixes = std::to_array<std::string_view>(
-      {"SRUN_", "SLURM_NTASKS_PER_", "SLURM_CPUS_PER_", "SLURM_TRES_PER_TASK",
-       "SLURM_GPUS_PER_TASK", "SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_DISTRIBUTION",
-       "SLURM_HOSTFILE", "SLURM_EXACT", "SLURM_HINT", "SLURM_LABELIO", "SLURM_STD"});
-  environment.remove_if([](std::string_view name) {
-    return std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
-  });
+  environment.remove(
+      "SRUN_* SLURM_NTASKS_PER_* SLURM_CPUS_PER_* SLURM_TRES_PER_TASK SLURM_GPUS_PER_TASK "
+      "SLURM_CPU_BIND* SLURM_MEM_BIND* SLURM_DISTRIBUTION SLURM_HOSTFILE SLURM_EXACT SLURM_HINT "
+      "SLURM_LABELIO SLURM_STD*");
 }
 
 }  // namespace railmpi::launcher

@@ -2,22 +2,9 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
+#include "base/text.hpp"
 
 namespace railmpi::launcher {
-namespace {
-
-bool describes_host(std::string_view name) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"HOSTNAME", "HOST", "HOSTTYPE", "MACHTYPE", "OSTYPE", "USER", "LOGNAME", "HOME", "SHELL",
-       "MAIL", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR",
-       "DBUS_SESSION_BUS_ADDRESS", "KRB5CCNAME", "SLURMD_NODENAME", "SLURM_NODEID"});
-  return name.starts_with("SSH_") || name.starts_with("XDG_SESSION_") ||
-         std::find(kNames.begin(), kNames.end(), name) != kNames.end();
-}
-
-}  // namespace
 
 Environment Environment::of_this_process() {
   Environment environment;
@@ -38,11 +25,22 @@ std::string_view Environment::get(const std::string& name, std::string_view othe
   return found == values_.end() ? otherwise : found->second;
 }
 
-void Environment::remove_if(bool (*is_unwanted)(std::string_view name)) {
-  std::erase_if(values_, [&](const auto& entry) { return is_unwanted(entry.first); });
+void Environment::remove(std::string_view names) {
+  for (const std::string_view name : split_words(names)) {
+    values_.erase(std::string(name));
+    if (!name.ends_with('*')) continue;
+    const std::string prefix(name.substr(0, name.size() - 1));
+    auto entry = values_.lower_bound(prefix);
+    while (entry != values_.end() && entry->first.starts_with(prefix)) entry = values_.erase(entry);
+  }
 }
 
-void Environment::remove_host_variables() { remove_if(describes_host); }
+void Environment::remove_host_variables() {
+  remove(
+      "HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE USER LOGNAME HOME SHELL MAIL DISPLAY WAYLAND_DISPLAY "
+      "XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* DBUS_SESSION_BUS_ADDRESS KRB5CCNAME SSH_* "
+      "SLURMD_NODENAME SLURM_NODEID");
+}
 
 std::vector<std::string> Environment::assignments() const {
   std::vector<std::string> result;

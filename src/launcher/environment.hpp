@@ -18,7 +18,8 @@ class Environment {
   std::string_view get(const std::string& name, std::string_view otherwise = {}) const;
   std::string_view search_path() const { return get("PATH", "/usr/local/bin:/usr/bin:/bin"); }
 
-  void remove_if(bool (*is_unwanted)(std::string_view name));
+  // `names` has spaces between them, and one that ends in '*' stands for all that begin so.
+  void remove(std::string_view names);
   // Drops what describes this host or this login, and would be wrong on another.
   void remove_host_variables();
 

@@ -10,6 +10,7 @@
 #include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
 #include "launcher/loader.hpp"
+#include "launcher/rank_variables.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -23,6 +24,7 @@ bool can_enter(const std::string& directory) {
 RankCommands::RankCommands(const Launch& launch, int host, SendEvent send)
     : launch_(launch),
       send_(std::move(send)),
+      host_(host),
       host_name_(bootstrap::Roster(launch.roster).host_name(host)),
       job_size_(bootstrap::Roster(launch.roster).rank_count()),
       ranks_(bootstrap::Roster(launch.roster).ranks_on(host)) {
@@ -38,9 +40,8 @@ Command RankCommands::command(std::size_t local_rank, std::string_view ticket) c
   const int app = launch_.app_of(rank);
   const Program& program = programs_.at(app);
   Environment environment = program.environment;
-  environment.set("RAILMPI_RANK", std::to_string(rank));
-  environment.set("RAILMPI_SIZE", std::to_string(job_size_));
-  environment.set("RAILMPI_LOCAL_RANK", std::to_string(local_rank));
+  set_rank_variables(environment, {rank, job_size_, static_cast<int>(local_rank),
+                                   static_cast<int>(ranks_.size()), host_});
   environment.set(bootstrap::kAgentVariable, ticket);
 
   Command command;
@@ -55,6 +56,7 @@ Command RankCommands::command(std::size_t local_rank, std::string_view ticket) c
 RankCommands::Program RankCommands::prepare(const App& app) const {
   Program program{{}, choose_directory(app), Environment::of_this_process()};
   program.environment.set_all(launch_.variables);
+  remove_outer_rank_variables(program.environment);
   if (!program.directory.empty()) program.environment.set("PWD", program.directory);
   program.environment.set_all(app.variables);
 

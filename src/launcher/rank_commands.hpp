@@ -33,6 +33,7 @@ class RankCommands {
 
   const Launch& launch_;
   SendEvent send_;
+  int host_;
   std::string host_name_;
   int job_size_;
   std::vector<int> ranks_;
