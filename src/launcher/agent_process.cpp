@@ -7,10 +7,10 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "launcher/agent.hpp"
-#include "launcher/allocation.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/process.hpp"
 #include "launcher/protocol.hpp"
+#include "launcher/slurm.hpp"
 #include "launcher/stream.hpp"
 
 namespace railmpi::launcher {
@@ -74,12 +74,12 @@ AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& ho
   Command command;
   // Nothing else ever meets a shell or a command line: the job follows on standard input.
   std::vector<std::string>& words = command.arguments;
-  if (host.slurm_node.empty()) {
+  if (host.srun.empty()) {
     words.assign(ssh.begin(), ssh.end());
-    words.push_back(host.user.empty() ? host.name : host.user + '@' + host.name);
+    words.push_back(host.login());
     words.push_back(fmt::format("{} {}", shell_quoted(own_executable().string()), role));
   } else {
-    words = srun_command(host.slurm_node);
+    words = host.srun;
     words.insert(words.end(), {own_executable(), std::string(role)});
     remove_srun_options(environment);
   }

@@ -15,8 +15,9 @@ constexpr int kMostLogins = 64;
 Bytes Branch::pack() const {
   ByteWriter writer;
   bootstrap::put_texts(writer.put(fan_out), ssh);
-  for (const auto& [index, host] : places)
-    writer.put(index).put_text(host.name).put_text(host.user);
+  for (const auto& [index, host] : places) {
+    writer.put(index).put_text(host.name).put_text(host.user).put_text(host.spelling);
+  }
   return writer.take();
 }
 
@@ -28,6 +29,7 @@ Branch Branch::unpack(ByteView packed) {
   while (!reader.rest().empty()) {
     branch.places.push_back(
         {reader.get<int>(), {std::string(reader.get_text()), std::string(reader.get_text())}});
+    branch.places.back().host.spelling = reader.get_text();
   }
   if (branch.fan_out < 0 || branch.ssh.empty() || branch.places.empty()) {
     fail("a relay was given nothing to do");
@@ -48,7 +50,7 @@ void AgentTree::reach(Branch others, std::string via) {
   const std::vector<Branch::Place> places = std::exchange(others.places, {});
   // srun asks Slurm's controller wherever it runs, so a tree would spare nobody.
   const bool flat = others.fan_out == 0 || std::ranges::any_of(places, [](const auto& place) {
-                      return !place.host.slurm_node.empty();
+                      return !place.host.srun.empty();
                     });
   const auto count = std::ssize(places);
   const auto shares = flat ? count : std::min<std::ptrdiff_t>(count, others.fan_out);

@@ -1,140 +1,140 @@
 #include "launcher/allocation.hpp"
 
 #include <algorithm>
-#include <climits>
+#include <array>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "launcher/slurm.hpp"
 
 namespace railmpi::launcher {
 namespace {
 
-// Slurm's own limit on a range.
-constexpr std::size_t kMostNodes = 1 << 16;
-constexpr std::size_t kLongestNodeName = 255;
+// The variables that give another launcher its default hostfile. Kubernetes' MPI operator sets
+// them.
+struct DefaultHostfile {
+  const char* path;
+  // For the hosts that are given none.
+  const char* slots;
+  const char* ssh_options;
+};
 
-void check_node_count(std::size_t count) {
-  if (count > kMostNodes) fail("it names more than {} nodes", kMostNodes);
+constexpr auto kDefaultHostfiles = std::to_array<DefaultHostfile>({
+    {"OMPI_MCA_orte_default_hostfile", "OMPI_MCA_orte_set_default_slots", "OMPI_MCA_plm_rsh_args"},
+    {"PRTE_MCA_prte_default_hostfile", "PRTE_MCA_prte_set_default_slots", "PRTE_MCA_plm_ssh_args"},
+    {"I_MPI_HYDRA_HOST_FILE", "I_MPI_PERHOST", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"},
+    {"HYDRA_HOST_FILE", "", "HYDRA_LAUNCH_EXTRA_ARGS"},
+});
+
+// "a 2 b 4"
+std::vector<Host> parse_hosts_with_counts(const std::string& list) {
+  const std::vector<std::string_view> words = split_words(list);
+  if (words.size() % 2 != 0) fail("it is not a list of hosts, each with its number of slots");
+  std::vector<Host> hosts;
+  for (std::size_t i = 0; i < words.size(); i += 2) {
+    hosts.push_back(parse_host(fmt::format("{} slots={}", words[i], words[i + 1])));
+  }
+  return hosts;
 }
 
-// "08-10,15".
-std::vector<std::string> expand_ranges(std::string_view ranges) {
-  std::vector<std::string> numbers;
-  for (const std::string_view range : split(ranges, ',')) {
-    const std::vector<std::string_view> ends = split(range, '-');
-    const auto first = parse_integer(ends.front(), 0, INT_MAX);
-    const auto last = parse_integer(ends.back(), first.value_or(0), INT_MAX);
-    if (!first || !last || ends.size() > 2) fail("{} is not a range", in_quotes(range));
-    check_node_count(numbers.size() + (*last - *first + 1));
-    for (std::int64_t number = *first; number <= *last; ++number) {
-      numbers.push_back(fmt::format("{:0{}}", number, ends.front().size()));
+// "a a b"
+std::vector<Host> parse_host_of_each_slot(const std::string& list) {
+  std::vector<Host> hosts;
+  for (const std::string_view word : split_words(list)) hosts.push_back(parse_host(word));
+  return hosts;
+}
+
+struct BatchList {
+  const char* variable;
+  std::vector<Host> (*read)(const std::string& value);
+};
+
+// PBS and Torque, LSF, and Grid Engine. The first that is set counts.
+constexpr auto kBatchLists = std::to_array<BatchList>({
+    {"PBS_NODEFILE", read_hostfile},
+    {"LSB_MCPU_HOSTS", parse_hosts_with_counts},
+    {"LSB_DJOB_HOSTFILE", read_hostfile},
+    {"LSB_DJOB_RANKFILE", read_hostfile},
+    {"LSB_HOSTS", parse_host_of_each_slot},
+    {"PE_HOSTFILE", read_hostfile},
+});
+
+const DefaultHostfile* default_hostfile_in(const Environment& environment) {
+  for (const DefaultHostfile& file : kDefaultHostfiles) {
+    // Open MPI has a word for no file.
+    const std::string_view path = trim(environment.get(file.path));
+    if (!path.empty() && path != "none") return &file;
+  }
+  return nullptr;
+}
+
+std::vector<Host> hosts_named_by(const Environment& environment, const char* variable,
+                                 const auto& read) {
+  try {
+    return read(std::string(trim(environment.get(variable))));
+  } catch (const Error& error) {
+    fail("cannot take the hosts from {}: {}", variable, error.what());
+  }
+}
+
+std::vector<Host> default_hosts(const Environment& environment, const DefaultHostfile& file) {
+  const std::string_view text = trim(environment.get(file.slots));
+  const auto slots = parse_integer(text.empty() ? "1" : text, 1, kMostRanks);
+  if (!slots) fail("{} is {}, not a number of slots", file.slots, in_quotes(text));
+  return hosts_named_by(environment, file.path, [&](const std::string& path) {
+    return read_hostfile_with_slots(path, static_cast<int>(*slots));
+  });
+}
+
+std::vector<Host> batch_hosts(const Environment& environment) {
+  for (const BatchList& list : kBatchLists) {
+    if (trim(environment.get(list.variable)).empty()) continue;
+    return hosts_named_by(environment, list.variable, list.read);
+  }
+  return {};
+}
+
+std::string_view first_label(std::string_view name) { return name.substr(0, name.find('.')); }
+
+// Such lists often give this host with a domain where it knows itself without, or the reverse, and
+// it may have no ssh server. A batch script runs on one of its hosts, so there any domain will do.
+std::string own_node_among(std::span<const Host> hosts, const std::string& own, bool is_batch_job) {
+  std::set<std::string> candidates;
+  for (const Host& host : hosts) {
+    if (host.name == own) return own;
+    if (is_batch_job ? first_label(host.name) == first_label(own)
+                     : host.name.starts_with(own + '.') || own.starts_with(host.name + '.')) {
+      candidates.insert(host.name);
     }
   }
-  return numbers;
-}
-
-std::vector<std::string> each_with_each(std::span<const std::string> heads,
-                                        std::span<const std::string> tails) {
-  check_node_count(heads.size() * tails.size());
-  std::vector<std::string> names;
-  for (const std::string& head : heads) {
-    for (const std::string& tail : tails) {
-      if (names.emplace_back(head + tail).size() > kLongestNodeName) fail("a name is too long");
-    }
-  }
-  return names;
-}
-
-// Takes "rack[1-2]n[1-4]" and its comma from the front of `list`.
-std::vector<std::string> expand_first_pattern(std::string_view& list) {
-  std::vector<std::string> names{""};
-  while (!list.empty() && list.front() != ',') {
-    const bool is_range = list.front() == '[';
-    const std::size_t end = is_range ? list.find(']') : list.find_first_of("[,");
-    if (is_range && end == std::string_view::npos) fail("a ']' is missing");
-    names = each_with_each(names, is_range ? expand_ranges(list.substr(1, end - 1))
-                                           : std::vector{std::string(list.substr(0, end))});
-    list.remove_prefix(is_range ? end + 1 : std::min(end, list.size()));
-  }
-  if (!list.empty()) list.remove_prefix(1);
-  return names;
-}
-
-// "4(x2),1" is 4, 4 and 1. Empty unless there is one for each node.
-std::vector<int> expand_counts(std::string_view list, std::size_t nodes) {
-  std::vector<int> counts;
-  for (const std::string_view entry : split(list, ',')) {
-    const std::size_t mark = entry.ends_with(')') ? entry.find("(x") : std::string_view::npos;
-    const std::string_view repeats =
-        mark == std::string_view::npos ? "1" : entry.substr(mark + 2, entry.size() - mark - 3);
-    const auto count = parse_integer(entry.substr(0, mark), 1, kMostRanks);
-    const auto times = parse_integer(repeats, 1, static_cast<std::int64_t>(nodes - counts.size()));
-    if (!count || !times) return {};
-    counts.insert(counts.end(), *times, static_cast<int>(*count));
-  }
-  return counts.size() == nodes ? counts : std::vector<int>();
-}
-
-std::vector<int> slots_of_nodes(const Environment& environment, std::size_t nodes) {
-  std::vector<int> slots = expand_counts(environment.get("SLURM_TASKS_PER_NODE"), nodes);
-  if (!slots.empty()) return slots;
-  // Inside a step, the tasks are counted for that step's nodes alone.
-  slots = expand_counts(environment.get("SLURM_JOB_CPUS_PER_NODE"), nodes);
-  slots.resize(nodes);
-  const auto each = parse_integer(environment.get("SLURM_CPUS_PER_TASK"), 1, INT_MAX).value_or(1);
-  for (int& count : slots) count = std::max(count / static_cast<int>(each), 1);
-  return slots;
+  return candidates.size() == 1 ? *candidates.begin() : "";
 }
 
 }  // namespace
 
-std::vector<std::string> expand_node_list(std::string_view list) {
-  std::vector<std::string> nodes;
-  while (!list.empty()) {
-    for (std::string& name : expand_first_pattern(list)) {
-      if (!is_plain_name(name)) fail("{} is not the name of a node", in_quotes(name));
-      nodes.push_back(std::move(name));
-    }
-    check_node_count(nodes.size());
+Allocation read_allocation(const Environment& environment, std::string_view own_name,
+                           bool needs_hosts, bool by_srun) {
+  Allocation allocation;
+  allocation.slurm_nodes = read_slurm_nodes(environment, by_srun);
+  const bool in_slurm = !allocation.slurm_nodes.empty();
+  const DefaultHostfile* file = default_hostfile_in(environment);
+  if (needs_hosts && file != nullptr) {
+    allocation.hosts = default_hosts(environment, *file);
+  } else if (needs_hosts) {
+    allocation.hosts = in_slurm ? allocation.slurm_nodes : batch_hosts(environment);
   }
-  return nodes;
-}
-
-Allocation read_allocation(const Environment& environment) {
-  if (environment.get("SLURM_JOB_ID").empty()) return {};
-  std::vector<std::string> nodes;
-  try {
-    nodes = expand_node_list(environment.get("SLURM_JOB_NODELIST"));
-  } catch (const Error& error) {
-    fail("cannot read SLURM_JOB_NODELIST: {}", error.what());
-  }
-  const std::vector<int> slots = slots_of_nodes(environment, nodes.size());
-  Allocation allocation{{}, to_lower(environment.get("SLURMD_NODENAME"))};
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    allocation.hosts.push_back({to_lower(nodes[i]), "", slots[i], nodes[i]});
-  }
+  allocation.own_node = in_slurm
+                            ? to_lower(environment.get("SLURMD_NODENAME"))
+                            : own_node_among(allocation.hosts, to_lower(own_name), file == nullptr);
   return allocation;
 }
 
-std::vector<std::string> srun_command(std::string_view node) {
-  return {"srun",
-          fmt::format("--nodelist={}", node),
-          "--nodes=1",
-          "--ntasks=1",
-          "--whole",
-          "--overlap",
-          "--mpi=none",
-          "--cpu-bind=none",
-          "--quiet",
-          "--unbuffered",
-          "--job-name=railmpi"};
-}
-
-void remove_srun_options(Environment& environment) {
-  environment.remove(
-      "SRUN_* SLURM_NTASKS_PER_* SLURM_CPUS_PER_* SLURM_TRES_PER_TASK SLURM_GPUS_PER_TASK "
-      "SLURM_CPU_BIND* SLURM_MEM_BIND* SLURM_DISTRIBUTION SLURM_HOSTFILE SLURM_EXACT SLURM_HINT "
-      "SLURM_LABELIO SLURM_STD*");
+std::string_view ssh_options_in(const Environment& environment) {
+  const DefaultHostfile* file = default_hostfile_in(environment);
+  // Slurm puts options for srun in Intel's variable.
+  if (file == nullptr || !environment.get("SLURM_JOB_ID").empty()) return {};
+  return environment.get(file->ssh_options);
 }
 
 }  // namespace railmpi::launcher

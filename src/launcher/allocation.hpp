@@ -1,4 +1,4 @@
-// The Slurm allocation in which mpiexec runs, and how it starts a process there.
+// The hosts that a batch system, or whoever else started mpiexec, has named in its environment.
 #pragma once
 
 #include <string>
@@ -11,20 +11,19 @@
 namespace railmpi::launcher {
 
 struct Allocation {
-  // Empty outside an allocation. A host's slots are the tasks that Slurm would put there.
+  // They stand in where the command line names none. Empty if the environment names none either.
   std::vector<Host> hosts;
-  // In lower case; empty on a login node.
+  // However they come to be named, these are reached as Slurm knows them.
+  std::vector<Host> slurm_nodes;
+  // What the list calls this host, in lower case; empty if it is not among them.
   std::string own_node;
 };
 
-Allocation read_allocation(const Environment& environment);
+// Unless `needs_hosts`, no list is read but Slurm's, and so a broken one does no harm.
+Allocation read_allocation(const Environment& environment, std::string_view own_name,
+                           bool needs_hosts, bool by_srun);
 
-// "a[08-10],b" is a08, a09, a10 and b.
-std::vector<std::string> expand_node_list(std::string_view list);
-
-// Runs one task on `node`, with all that the job has there and its streams passed on unchanged.
-std::vector<std::string> srun_command(std::string_view node);
-// Drops the variables by which srun would shape that task like one of the user's.
-void remove_srun_options(Environment& environment);
+// The options for ssh that go with a hostfile which a variable names.
+std::string_view ssh_options_in(const Environment& environment);
 
 }  // namespace railmpi::launcher

@@ -39,7 +39,22 @@ void Environment::remove_host_variables() {
   remove(
       "HOSTNAME HOST HOSTTYPE MACHTYPE OSTYPE USER LOGNAME HOME SHELL MAIL DISPLAY WAYLAND_DISPLAY "
       "XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* DBUS_SESSION_BUS_ADDRESS KRB5CCNAME SSH_* "
-      "SLURMD_NODENAME SLURM_NODEID");
+      "SLURMD_NODENAME SLURM_NODEID SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_SHARDS_ON_NODE "
+      "SLURM_TOPOLOGY_ADDR* SLURM_TASK_PID SLURM_STEP_ID SLURM_STEPID");
+}
+
+// Slurm and LSF leave a mark, and PBS names the devices by their UUIDs.
+bool Environment::has_scheduled_gpus() const {
+  const std::string_view devices = get("CUDA_VISIBLE_DEVICES");
+  return values_.contains("SLURM_JOB_GPUS") || values_.contains("SLURM_STEP_GPUS") ||
+         values_.contains("CUDA_VISIBLE_DEVICES_ORIG") || devices.starts_with("GPU-") ||
+         devices.starts_with("MIG-");
+}
+
+void Environment::remove_gpu_lists() {
+  remove(
+      "CUDA_VISIBLE_DEVICES* ROCR_VISIBLE_DEVICES HIP_VISIBLE_DEVICES GPU_DEVICE_ORDINAL "
+      "ZE_AFFINITY_MASK SLURM_JOB_GPUS SLURM_STEP_GPUS");
 }
 
 std::vector<std::string> Environment::assignments() const {

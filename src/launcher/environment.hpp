@@ -22,6 +22,9 @@ class Environment {
   void remove(std::string_view names);
   // Drops what describes this host or this login, and would be wrong on another.
   void remove_host_variables();
+  // Whether it was a batch system that wrote CUDA_VISIBLE_DEVICES and its kin, for this host alone.
+  bool has_scheduled_gpus() const;
+  void remove_gpu_lists();
 
   std::vector<std::string> assignments() const;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <climits>
 #include <optional>
 
 #include "base/text.hpp"
@@ -15,6 +16,8 @@ namespace {
 
 constexpr std::size_t kLargestHostfile = 64 * kMiB;
 constexpr std::size_t kLongestName = 255;
+// Grid Engine may list every core of a host.
+constexpr std::size_t kLongestHostLine = 16 * kKiB;
 constexpr std::size_t kNowhere = std::string_view::npos;
 
 std::optional<std::string> usual_ipv6(std::string_view text) {
@@ -56,6 +59,7 @@ Host parse_entry(std::string_view entry) {
     name = usual_ipv6(std::exchange(rest, {}));
   } else if (const std::string_view word = rest.substr(0, rest.find(':')); is_plain_name(word)) {
     name = to_lower(word);
+    host.spelling = word;
     rest.remove_prefix(word.size());
   }
   if (!name || (!rest.empty() && !rest.starts_with(':'))) {
@@ -81,8 +85,22 @@ std::vector<std::string> words_of(std::string_view line) {
   return words;
 }
 
-Host parse_line(std::string_view line) {
-  const std::vector<std::string> words = words_of(line);
+// "host slots queue@host cores", where the last may be missing.
+bool is_grid_engines(std::span<const std::string> words) {
+  return (words.size() == 3 || words.size() == 4) && parse_integer(words[1], 0, INT_MAX) &&
+         (words[2].find('@') != kNowhere || words.back() == "UNDEFINED" ||
+          words.back() == "<NULL>");
+}
+
+}  // namespace
+
+std::string Host::login() const {
+  return (user.empty() ? "" : user + '@') + (spelling.empty() ? name : spelling);
+}
+
+Host parse_host(std::string_view line, int slots) {
+  std::vector<std::string> words = words_of(line);
+  if (is_grid_engines(words)) words = {words[0], "slots=" + words[1]};
   Host host = parse_entry(words.front());
   int most_slots = 0;
   for (const std::string_view word : std::span(words).subspan(1)) {
@@ -101,11 +119,9 @@ Host parse_line(std::string_view line) {
       fail("unknown key {}{}", in_quotes(key), suggestion(key, keys));
     }
   }
-  if (host.slots == 0) host.slots = std::max(most_slots, 1);
+  if (host.slots == 0) host.slots = most_slots != 0 ? most_slots : slots;
   return host;
 }
-
-}  // namespace
 
 bool is_plain_name(std::string_view name) {
   return !name.empty() && name.size() <= kLongestName && name.front() != '-' &&
@@ -119,7 +135,7 @@ std::vector<Host> parse_host_list(std::string_view list) {
   for (const std::string_view entry : split(list, ',')) {
     if (trim(entry).empty()) continue;
     try {
-      hosts.push_back(parse_line(entry));
+      hosts.push_back(parse_host(entry));
     } catch (const Error& error) {
       fail("--host: {}", error.what());
     }
@@ -128,7 +144,7 @@ std::vector<Host> parse_host_list(std::string_view list) {
   return hosts;
 }
 
-std::vector<Host> parse_hostfile(std::string_view contents, std::string_view file_name) {
+std::vector<Host> parse_hostfile(std::string_view contents, std::string_view file_name, int slots) {
   const std::string text = plain_text(contents);
   std::vector<Host> hosts;
   std::string_view rest = text;
@@ -138,9 +154,9 @@ std::vector<Host> parse_hostfile(std::string_view contents, std::string_view fil
     const std::string_view entry = trim(line.substr(0, line.find('#')));
     if (entry.empty()) continue;
     try {
-      if (entry.size() > 4 * kLongestName) fail("the line is too long to name a host");
+      if (entry.size() > kLongestHostLine) fail("the line is too long to name a host");
       if (hosts.size() == kMostRanks) fail("a hostfile has at most {} entries", kMostRanks);
-      hosts.push_back(parse_line(entry));
+      hosts.push_back(parse_host(entry, slots));
     } catch (const Error& error) {
       fail("{}:{}: {}", printable(file_name), number, error.what());
     }
@@ -150,7 +166,11 @@ std::vector<Host> parse_hostfile(std::string_view contents, std::string_view fil
 }
 
 std::vector<Host> read_hostfile(const std::string& path) {
-  return parse_hostfile(read_file(path, "hostfile", kLargestHostfile), path);
+  return read_hostfile_with_slots(path, 1);
+}
+
+std::vector<Host> read_hostfile_with_slots(const std::string& path, int slots) {
+  return parse_hostfile(read_file(path, "hostfile", kLargestHostfile), path, slots);
 }
 
 }  // namespace railmpi::launcher

@@ -13,8 +13,13 @@ struct Host {
   std::string name;  // in lower case; an address in its usual form
   std::string user;  // empty unless given
   int slots = 1;
-  // Slurm's name for it, if it is reached through srun.
-  std::string slurm_node{};
+  // The name as it was written, since ssh's config tells capitals from small letters.
+  std::string spelling{};
+  // The command that runs a program there, if it is reached through Slurm.
+  std::vector<std::string> srun{};
+
+  // As ssh and --host take it.
+  std::string login() const;
 
   bool operator==(const Host&) const = default;
 };
@@ -23,9 +28,14 @@ struct Host {
 // else.
 bool is_plain_name(std::string_view name);
 
+// One line of a hostfile, not empty. `slots` stands in if it gives none.
+Host parse_host(std::string_view line, int slots = 1);
+
 // Each gives one Host for each entry, repeats included, and at least one.
 std::vector<Host> parse_host_list(std::string_view list);
-std::vector<Host> parse_hostfile(std::string_view contents, std::string_view file_name);
+std::vector<Host> parse_hostfile(std::string_view contents, std::string_view file_name,
+                                 int slots = 1);
 std::vector<Host> read_hostfile(const std::string& path);
+std::vector<Host> read_hostfile_with_slots(const std::string& path, int slots);
 
 }  // namespace railmpi::launcher

@@ -37,15 +37,6 @@ int parts_of_this_host(Part part) {
   return static_cast<int>(parts.size());
 }
 
-// Whoever names a command to reach the hosts means it.
-Allocation own_allocation(const Settings& settings) {
-  Allocation allocation = read_allocation(Environment::of_this_process());
-  if (settings.ssh != Settings().ssh) {
-    for (Host& host : allocation.hosts) host.slurm_node.clear();
-  }
-  return allocation;
-}
-
 std::string user_name() {
   const passwd* entry = getpwuid(getuid());
   return entry == nullptr ? "" : entry->pw_name;
@@ -68,7 +59,7 @@ App make_app(const Segment& segment, const Segment& first, int ranks, const std:
   return app;
 }
 
-Launch make_launch(const CommandLine& line, const Layout& layout) {
+Launch make_launch(const CommandLine& line, const Layout& layout, Environment environment) {
   Launch launch;
   launch.job = static_cast<std::uint32_t>(random_number());
   launch.secret = Secret::random();
@@ -76,7 +67,11 @@ Launch make_launch(const CommandLine& line, const Layout& layout) {
   launch.several_hosts = layout.pool.size() > 1;
   launch.roster = pack_roster(layout);
 
-  Environment environment = Environment::of_this_process();
+  // srun passes these on itself, unless Slurm has better ones for the node.
+  const auto by_srun = [](const Host& host) { return !host.srun.empty(); };
+  if (environment.has_scheduled_gpus() || std::ranges::any_of(layout.pool, by_srun)) {
+    environment.remove_gpu_lists();
+  }
   environment.remove_host_variables();
   environment.set_all(line.rank_variables);
   launch.variables = environment.assignments();
@@ -94,12 +89,18 @@ Launch make_launch(const CommandLine& line, const Layout& layout) {
 }  // namespace
 
 JobPlan plan_job(const CommandLine& line) {
-  const ThisHost this_host{bootstrap::this_host_name(),
-                           [&] { return slots_of_this_host(line.settings); }, user_name,
-                           parts_of_this_host, own_allocation(line.settings)};
+  const Environment environment = Environment::of_this_process();
+  const std::string name = bootstrap::this_host_name();
+  // Whoever names a command to reach the hosts means it.
+  const bool has_own_ssh = line.settings.ssh != Settings().ssh;
+  const ThisHost this_host{
+      name, [&] { return slots_of_this_host(line.settings); }, user_name, parts_of_this_host,
+      read_allocation(environment, name, line.segments.front().hosts.empty(), !has_own_ssh)};
   Layout layout = lay_out(line.segments, this_host);
-  Launch launch = make_launch(line, layout);
-  return {line.settings, std::move(layout), std::move(launch), ssh_command(line.settings.ssh)};
+  Launch launch = make_launch(line, layout, environment);
+  return {line.settings, std::move(layout), std::move(launch),
+          ssh_command(has_own_ssh ? line.settings.ssh
+                                  : fmt::format("ssh {}", ssh_options_in(environment)))};
 }
 
 }  // namespace railmpi::launcher

@@ -13,13 +13,14 @@ namespace {
 class HostRegistry {
  public:
   explicit HostRegistry(const ThisHost& this_host) : this_host_(this_host) {
-    for (const Host& node : this_host.allocation.hosts) slurm_nodes_[node.name] = node.slurm_node;
+    for (const Host& node : this_host.allocation.slurm_nodes)
+      slurm_nodes_.emplace(node.name, &node);
   }
 
   int add(const Host& host) {
     const bool local = is_local(host);
     const auto [entry, is_new] = ids_.try_emplace(local ? "" : host.name, hosts_.size());
-    if (is_new) hosts_.push_back({host.name, host.user, 0, slurm_node_of(host)});
+    if (is_new) hosts_.push_back({host.name, host.user, 0, host.spelling, srun_to(host)});
     if (local) local_ = entry->second;
     std::string& user = hosts_[entry->second].user;
     if (user.empty()) user = host.user;
@@ -43,13 +44,14 @@ class HostRegistry {
            (host.user.empty() || host.user == this_host_.user());
   }
 
-  std::string slurm_node_of(const Host& host) const {
+  std::vector<std::string> srun_to(const Host& host) const {
     const auto node = slurm_nodes_.find(host.name);
-    return node == slurm_nodes_.end() || !host.user.empty() ? "" : node->second;
+    if (node == slurm_nodes_.end() || !host.user.empty()) return {};
+    return node->second->srun;
   }
 
   const ThisHost& this_host_;
-  std::map<std::string, std::string> slurm_nodes_;
+  std::map<std::string, const Host*> slurm_nodes_;
   std::map<std::string, int> ids_;
   std::vector<Host> hosts_;
   std::optional<int> local_;

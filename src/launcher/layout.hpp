@@ -32,7 +32,6 @@ struct ThisHost {
   std::function<int()> count_slots;
   std::function<std::string()> user;
   std::function<int(Part)> count_parts{};
-  // Its hosts stand in where the command line names none.
   Allocation allocation{};
 };
 

@@ -27,7 +27,7 @@ def test_ranks_fill_the_slots_and_wrap_round(mpiexec):
 def test_hostfile_gives_one_rank_for_each_slot(mpiexec, tmp_path):
     (tmp_path / "hosts").write_bytes(b"\xef\xbb\xbfN.east\r\n# no\r\nme@n.west\r\nn.east\r\n")
     result = mpiexec("--hostfile", tmp_path / "hosts", *WHERE)
-    assert lines(result) == ["0/3 0 n.east", "1/3 1 n.east", "2/3 0 n.west"]
+    assert lines(result) == ["0/3 0 N.east", "1/3 1 N.east", "2/3 0 n.west"]
 
 
 def test_more_hosts_than_logins_at_once(mpiexec):

@@ -27,9 +27,9 @@ launcher::Command probe_command(const launcher::Host& host, const Launching& lau
                        "--timeout=0"};
   command.arguments.insert(command.arguments.end(), launching.options.begin(),
                            launching.options.end());
-  command.arguments.insert(command.arguments.end(),
-                           {"--host", host.user.empty() ? host.name : host.user + '@' + host.name,
-                            "-n", "1", railmpi.string(), std::string(kProbeArgument)});
+  command.arguments.insert(
+      command.arguments.end(),
+      {"--host", host.login(), "-n", "1", railmpi.string(), std::string(kProbeArgument)});
   command.environment = launcher::Environment::of_this_process().assignments();
   command.signal_when_orphaned = SIGTERM;
   return command;
