@@ -20,7 +20,7 @@ class ThreadErrand final : public Errand {
         eventfd_t rings = 0;
         if (eventfd_read(bell_.get(), &rings) == 0) finish();
       });
-      thread_ = start_background_thread("railmpi-errand", [work, bell = bell_.get()] {
+      thread_ = BackgroundThread("railmpi-errand", [work, bell = bell_.get()] {
         work();
         eventfd_write(bell, 1);
       });
@@ -44,7 +44,7 @@ class ThreadErrand final : public Errand {
   Timer finished_;
   Fd bell_;
   std::optional<Watch> watch_;
-  std::thread thread_;
+  BackgroundThread thread_;
 };
 
 }  // namespace

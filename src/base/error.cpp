@@ -3,6 +3,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/limits.hpp"
+
 namespace railmpi {
 
 void throw_error(ErrorClass error_class, fmt::string_view format, fmt::format_args args) {
@@ -12,7 +14,7 @@ void throw_error(ErrorClass error_class, fmt::string_view format, fmt::format_ar
 void throw_errno(fmt::string_view format, fmt::format_args args) {
   const int number = errno;
   throw Error(number == ENOMEM ? ErrorClass::kNoMem : ErrorClass::kOther,
-              fmt::vformat(format, args) + ": " + errno_text(number));
+              fmt::vformat(format, args) + ": " + explain_errno(number));
 }
 
 std::string errno_text(int number) { return std::generic_category().message(number); }

@@ -8,6 +8,8 @@
 
 #include <array>
 
+#include "base/limits.hpp"
+
 namespace railmpi {
 namespace {
 
@@ -50,6 +52,7 @@ bool SystemLoop::wait(Duration patience, const Fd& alarm, Urgency urgency) const
 void SystemLoop::yield() { sched_yield(); }
 
 void SystemLoop::start_watching(int fd, Readiness readiness, Urgency urgency) {
+  leave_room_above(fd);
   epoll_event event{.events = readiness == Readiness::kReadable ? EPOLLIN : EPOLLOUT,
                     .data = {.fd = fd}};
   if (epoll_ctl(set_for(urgency).get(), EPOLL_CTL_ADD, fd, &event) != 0) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 
+#include "base/limits.hpp"
 #include "bootstrap/hex.hpp"
 
 namespace railmpi::bootstrap {
@@ -64,8 +65,7 @@ void send_answer(int socket, const Answer& answer, const Fd& table) {
     envelope.header.msg_controllen = 0;
   }
   // A rank has one request open and one reply on its way at most, so there is always room.
-  if (sendmsg(socket, &envelope.header, MSG_NOSIGNAL) < 0 && errno != EPIPE &&
-      errno != ECONNRESET) {
+  if (!send_with_descriptor(socket, envelope.header) && errno != EPIPE && errno != ECONNRESET) {
     fail_errno("cannot answer a rank");
   }
 }

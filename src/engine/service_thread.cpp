@@ -2,7 +2,6 @@
 
 #include <sys/eventfd.h>
 
-#include "base/thread.hpp"
 #include "engine/engine.hpp"
 
 namespace railmpi::engine {
@@ -12,7 +11,7 @@ ServiceThread::ServiceThread(Gate& gate, Engine& engine, const SystemLoop& loop)
       engine_(engine),
       loop_(loop),
       stop_(Fd::checked(eventfd(0, EFD_CLOEXEC), "create an eventfd")),
-      thread_(start_background_thread("railmpi", [this] { run(); })) {}
+      thread_("railmpi", [this] { run(); }) {}
 
 ServiceThread::~ServiceThread() {
   stopping_ = true;

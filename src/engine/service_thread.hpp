@@ -1,9 +1,8 @@
 #pragma once
 
-#include <thread>
-
 #include "base/handles.hpp"
 #include "base/system_loop.hpp"
+#include "base/thread.hpp"
 #include "engine/gate.hpp"
 
 namespace railmpi::engine {
@@ -24,7 +23,7 @@ class ServiceThread : Pinned {
   const SystemLoop& loop_;
   std::atomic<bool> stopping_ = false;
   Fd stop_;
-  std::thread thread_;
+  BackgroundThread thread_;
 };
 
 }  // namespace railmpi::engine

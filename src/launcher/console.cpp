@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <thread>
 
 #include "base/thread.hpp"
 #include "bootstrap/io.hpp"
@@ -45,7 +46,7 @@ int copy_stream(int from, int to) {
 // The thread owns all that it uses, so mpiexec can exit while it is blocked.
 void start_relay(const char* name, Fd socket, std::function<void(int socket)> body) {
   const auto shared = std::make_shared<Fd>(std::move(socket));
-  start_background_thread(name, [shared, body = std::move(body)] { body(shared->get()); }).detach();
+  const BackgroundThread detached(name, [shared, body = std::move(body)] { body(shared->get()); });
 }
 
 bool is_same_file(int a, int b) {

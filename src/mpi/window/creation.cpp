@@ -1,9 +1,9 @@
 // The calls that make windows, and the memory that the ranks of a host share in one.
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "base/shared_memory.hpp"
 #include "mpi/collectives.hpp"
 #include "mpi/new_comm.hpp"
 #include "mpi/window/window.hpp"
@@ -124,10 +124,15 @@ class Allocation {
 
   template <typename News>
   void fail_together(const std::vector<News>& all) const {
+    const auto first = std::ranges::find(all, true, &News::failed);
+    if (first == all.end()) return;
+    // Any rank may be the one that ends the job, so each needs the cause.
+    const auto culprit = static_cast<int>(first - all.begin());
+    std::array<char, 256> cause{};
+    fault_.copy(cause.data(), cause.size() - 1);
+    bcast(Data{Buffer::of(std::as_writable_bytes(std::span(cause)))}, culprit, comm());
     if (!fault_.empty()) fail(ErrorClass::kNoMem, "{}", fault_);
-    if (const auto first = std::ranges::find(all, true, &News::failed); first != all.end()) {
-      fail(ErrorClass::kNoMem, "rank {} could not allocate its part", first - all.begin());
-    }
+    fail(ErrorClass::kNoMem, "rank {} could not allocate its part: {}", culprit, cause.data());
   }
 
   // The locks come first. A part with pages of its own is in the memory nearest to its first user.
@@ -145,11 +150,9 @@ class Allocation {
   void create_and_pass() {
     Fd file;
     attempt([&] {
-      file = Fd::checked(memfd_create("railmpi-window", MFD_CLOEXEC), "create shared memory");
-      if (ftruncate(file.get(), static_cast<off_t>(total_)) != 0) {
-        fail_errno("cannot make {} bytes of shared memory", total_);
-      }
-      parts_.mapping = Mapping::shared(file, total_);
+      SharedMemory memory = SharedMemory::create("railmpi-window", total_);
+      file = std::move(memory.file);
+      parts_.mapping = std::move(memory.mapping);
     });
     const Secret secret = Secret::random();
     const EngineAccess engine;
@@ -172,7 +175,7 @@ class Allocation {
     engine->wait(request);
     if (invitation.passed == 0) return;
     attempt([&] {
-      parts_.mapping = Mapping::shared(doorbell_->receive_file(invitation.secret), total_);
+      parts_.mapping = SharedMemory::map(doorbell_->receive_file(invitation.secret), total_);
     });
   }
 

@@ -58,7 +58,7 @@ UnmapMonitor::UnmapMonitor(Fd events)
       alert_(open_flag()),
       stop_(open_flag()),
       probe_(Mapping::anonymous(page_size())),
-      thread_(start_background_thread("railmpi-unmap", [this] { run(); })) {}
+      thread_("railmpi-unmap", [this] { run(); }) {}
 
 UnmapMonitor::~UnmapMonitor() {
   unsubscribe_everywhere();

@@ -3,10 +3,10 @@
 
 #include <array>
 #include <mutex>
-#include <thread>
 
 #include "base/handles.hpp"
 #include "base/pinned.hpp"
+#include "base/thread.hpp"
 #include "transport/verbs/address_space.hpp"
 
 namespace railmpi::transport::verbs {
@@ -54,7 +54,7 @@ class UnmapMonitor : Pinned {
   std::array<AddressRange, kMostChanges> changes_;
   std::size_t change_count_ = 0;
 
-  std::thread thread_;
+  BackgroundThread thread_;
 };
 
 }  // namespace railmpi::transport::verbs
