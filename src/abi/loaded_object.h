@@ -42,13 +42,14 @@ static inline bool is_definition(const LoadedObject* object, uint32_t index, con
   return *its == *name && object->symbols[index].st_shndx != SHN_UNDEF;
 }
 
-static inline bool defines(const LoadedObject* object, const char* name) {
+// Null if the object has none.
+static inline const ElfW(Sym) * find_definition(const LoadedObject* object, const char* name) {
   const uint32_t* table = object->gnu_hash;
   if (table == NULL) {
     for (uint32_t i = 1; object->old_hash != NULL && i < object->old_hash[1]; ++i) {
-      if (is_definition(object, i, name)) return true;
+      if (is_definition(object, i, name)) return &object->symbols[i];
     }
-    return false;
+    return NULL;
   }
   // The counts of buckets, unhashed symbols and filter words; a shift; the filter; buckets; chains.
   const uint32_t* buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof *table);
@@ -56,10 +57,14 @@ static inline bool defines(const LoadedObject* object, const char* name) {
   uint32_t hash = 5381;
   for (const char* letter = name; *letter != '\0'; ++letter) hash = hash * 33 + (uint8_t)*letter;
   for (uint32_t i = table[0] != 0 ? buckets[hash % table[0]] : 0; i != 0; ++i) {
-    if (is_definition(object, i, name)) return true;
+    if (is_definition(object, i, name)) return &object->symbols[i];
     if ((chains[i - table[1]] & 1) != 0) break;
   }
-  return false;
+  return NULL;
+}
+
+static inline bool defines(const LoadedObject* object, const char* name) {
+  return find_definition(object, name) != NULL;
 }
 
 static inline bool is_mpi_library(const LoadedObject* object) {

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
-#include <initializer_list>
-
 #include "base/text.hpp"
 
 namespace railmpi::bootstrap {
@@ -13,14 +10,6 @@ std::string abort_line(int rank, std::string_view host, int code, std::string_vi
   return printable(
       reason.empty() ? fmt::format("rank {} on {} called MPI_Abort with code {}", rank, host, code)
                      : fmt::format("rank {} on {} failed: {}", rank, host, reason));
-}
-
-void flush_program_output() {
-  for (FILE* stream : {stdout, stderr}) {
-    if (ftrylockfile(stream) != 0) continue;
-    static_cast<void>(std::fflush(stream));
-    funlockfile(stream);
-  }
 }
 
 }  // namespace railmpi::bootstrap

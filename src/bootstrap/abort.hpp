@@ -13,7 +13,8 @@ constexpr int abort_status(int code) { return code != 0 && (code & 0xff) == 0 ? 
 // Tells the user of a call of Bootstrap::abort().
 std::string abort_line(int rank, std::string_view host, int code, std::string_view reason);
 
-// Writes out what the program has printed, unless another of its threads is printing.
+// Writes out the program's buffered output and files, but for a stream that another thread keeps
+// locked. Fortran's units are closed, so the program must not go on.
 void flush_program_output();
 
 }  // namespace railmpi::bootstrap
