@@ -76,8 +76,9 @@ void set_time_limit(Settings& settings, std::string_view value) {
   if (time.count() > 0) settings.*Field = time;
 }
 
-void parse_outage_timeout(Settings& settings, std::string_view value) {
-  settings.outage_timeout = parse_time(value);
+template <std::chrono::milliseconds Settings::*Field>
+void set_time(Settings& settings, std::string_view value) {
+  settings.*Field = parse_time(value);
 }
 
 void parse_transports(Settings& settings, std::string_view value) {
@@ -191,7 +192,7 @@ constexpr std::array kSettings{
             parse_multicast},
     Setting{"outage-timeout", "TIME", "60", kRanks,
             "End the job when a rank has had no path to another for TIME: seconds, or 10m or 2h.",
-            parse_outage_timeout},
+            set_time<&Settings::outage_timeout>},
     Setting{"path-query", "auto|always|never", "auto", kRanks,
             "Whether to ask InfiniBand's subnet administrator for each path.", parse_path_query},
     Setting{"path-timeout", "TIME", "5", kRanks,
@@ -229,6 +230,9 @@ constexpr std::array kSettings{
     Setting{"timeout", "TIME", "", kLauncher,
             "End the job with status 124 after TIME: seconds, or 10m or 2h. 0 is no limit.",
             set_time_limit<&Settings::timeout>},
+    Setting{"term-grace", "TIME", "30", kLauncher,
+            "How long ranks have to save their state after the job is sent SIGTERM.",
+            set_time<&Settings::term_grace>},
     Setting{"ssh", "COMMAND", "ssh", kLauncher, "The command that reaches other hosts.",
             set_text<&Settings::ssh>},
     Setting{"fan-out", "N", "64", kLauncher,

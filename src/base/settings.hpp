@@ -75,6 +75,7 @@ struct Settings {
   bool report_bindings = false;
   bool tag_output = false;
   std::optional<std::chrono::milliseconds> timeout;
+  std::chrono::milliseconds term_grace = std::chrono::seconds(30);
   std::string ssh = "ssh";
   // The most hosts that one host logs in to. Zero is no limit.
   int fan_out = 64;

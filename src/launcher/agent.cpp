@@ -1,41 +1,37 @@
 #include "launcher/agent.hpp"
 
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <map>
+#include <set>
 
 #include "base/system_loop.hpp"
+#include "launcher/leftovers.hpp"
 #include "launcher/rank_commands.hpp"
 #include "launcher/rank_output.hpp"
 #include "launcher/rank_server.hpp"
-#include "launcher/signals.hpp"
+#include "launcher/rank_signals.hpp"
 
 namespace railmpi::launcher {
 namespace {
-
-using namespace std::chrono_literals;
-
-// For what the ranks leave running, such as the `tee` of a wrapper script, to finish by itself.
-constexpr Duration kLinger = 1s;
 
 // The ranks of a host share a budget for unfinished lines. One rank alone has nobody to mix with.
 std::size_t longest_line(std::size_t local_ranks, int job_size) {
   return job_size == 1 ? 0 : std::clamp(16 * kMiB / local_ranks, kChunk, 4 * kMiB);
 }
 
-// Each rank costs two pipes and a socket. Returns the limit that the ranks themselves get.
-rlimit reserve_descriptors(std::size_t local_ranks) {
+// Each rank costs two pipes and a socket.
+void reserve_descriptors(std::size_t local_ranks) {
   const rlimit before = raise_open_file_limit();
   const std::size_t needed = (3 * local_ranks) + 24;
   if (needed > before.rlim_max) {
     fail("{} ranks need {} open files, but the hard limit is {} (ulimit -Hn)", local_ranks, needed,
          before.rlim_max);
   }
-  return before;
 }
 
 class Agent : Pinned {
@@ -62,6 +58,7 @@ class Agent : Pinned {
     if (event == Event::kAbort || event == Event::kVanished || event == Event::kExit) {
       for (RankOutput& output : outputs_) output.flush_rank(ByteReader(payload).get<int>());
     }
+    if (event == Event::kAbort) note_abort(ByteReader(payload).get<int>());
     events_.write(bootstrap::make_frame(static_cast<std::uint32_t>(event), payload));
   }
 
@@ -91,7 +88,7 @@ class Agent : Pinned {
         RankOutput& output = outputs_.at(static_cast<std::size_t>(reader.get<Stream>()));
         return output.taken(reader.get<std::uint64_t>());
       }
-      case Order::kSignal: return signal_ranks(reader.get<int>());
+      case Order::kSignal: return rank_signals_.pass_on(reader.get<int>());
       case Order::kStop: {
         const int number = reader.get<int>();
         return stop(number, reader.get<Duration>());
@@ -110,9 +107,10 @@ class Agent : Pinned {
   void start_ranks(ByteReader reader) {
     if (server_) fail("mpiexec sent a second job");
     launch_ = Launch::unpack(reader.rest());
+    ask_runtimes_for_whole_lines();
     const RankCommands commands(launch_, host_, sender_);
     const RankServer& server = server_.emplace(loop_, launch_, host_, sender_);
-    const rlimit open_files = reserve_descriptors(commands.ranks().size());
+    reserve_descriptors(commands.ranks().size());
     const Fd nothing = open_null_device();
     const std::vector<int>& ranks = commands.ranks();
     const std::size_t line =
@@ -124,14 +122,19 @@ class Agent : Pinned {
       const Fd err = outputs_[1].add_rank(rank, line);
       Command command = commands.command(local_rank, server.ticket_for(rank));
       command.standard_fds = {(in ? in : nothing).get(), out.get(), err.get()};
-      command.open_files = open_files;
       command.signal_when_orphaned = SIGKILL;
-      running_[spawn(command)] = rank;
+      const pid_t process = spawn(command);
+      ranks_.running[process] = rank;
+      ranks_.groups[rank] = process;
+      for (RankOutput& output : outputs_) output.set_writer(process);
     }
+    rank_signals_.start_witness();
   }
 
   Fd open_input() {
     Pipe pipe;
+    struct stat status {};
+    if (fstat(pipe.read_end.get(), &status) == 0) ranks_.input = status.st_ino;
     input_.emplace(loop_, std::move(pipe.write_end), [this] { acknowledge_input(); });
     return std::move(pipe.read_end);
   }
@@ -152,42 +155,60 @@ class Agent : Pinned {
     if (taken != 0) send(Event::kInputTaken, bytes_of(taken));
   }
 
-  // Each rank leads a process group, so this reaches a program behind a wrapper too.
-  void signal_ranks(int number) const {
-    for (const auto& [process, rank] : running_) {
-      if (kill(-process, number) != 0) kill(process, number);
+  void stop(int number, Duration grace) {
+    if (number == SIGKILL) {
+      over_ = true;
+      return;
     }
+    saving_state_ = number == 0;
+    if (!saving_state_) rank_signals_.send(number);
+    rank_signals_.send(SIGCONT);
+    leftovers_.stop_within(grace);
+    kill_aborted();
+    reap();
   }
 
-  void stop(int number, Duration grace) {
-    signal_ranks(number);
-    signal_ranks(SIGCONT);
-    deadline_.start(grace);
-    reap();
+  void note_abort(int rank) {
+    aborted_groups_.insert(ranks_.groups.at(rank));
+    kill_aborted();
+  }
+
+  // A program that has aborted only waits to be killed, and needs no time to save its state.
+  void kill_aborted() {
+    if (!saving_state_ || aborted_groups_.empty()) return;
+    const Descendants descendants(ranks_);
+    for (const auto& [id, process] : descendants.all()) {
+      if (aborted_groups_.contains(process.group) && is_mpi_program(id)) kill(id, SIGKILL);
+    }
+    aborted_groups_.clear();
   }
 
   void on_signal(int number) {
     if (number == SIGCHLD && server_) reap();
-    if (is_ending_signal(number) && !deadline_.running()) {
-      report_failure(kSignalBase + number, "the agent got " + describe_signal(number));
-      stop(number, kLinger);
+    if (is_ending_signal(number) || is_warning_signal(number)) {
+      send(Event::kNotice, Signalled{host_, number}.notice());
     }
   }
 
   void reap() {
     const bool any_left = reap_children([this](pid_t process, int wait_status) {
-      if (const auto rank = running_.extract(process)) {
+      rank_signals_.process_ended(process);
+      if (const auto rank = ranks_.running.extract(process)) {
         send(Event::kExit, bytes_of(server().rank_exited(rank.mapped(), wait_status)));
       }
     });
     if (!any_left) over_ = true;
-    if (running_.empty() && !deadline_.running()) deadline_.start(kLinger);
+    if (!ranks_.running.empty()) return;
+    rank_signals_.end_witness();
+    leftovers_.ranks_have_exited();
   }
 
   void finish() {
     over_ = true;
-    signal_ranks(SIGKILL);
-    running_.clear();
+    rank_signals_.send(SIGKILL);
+    rank_signals_.end_witness();
+    ranks_.running.clear();
+    leftovers_.cancel();
     kill_descendants();
     input_.reset();
     for (RankOutput& output : outputs_) output.flush();
@@ -214,8 +235,12 @@ class Agent : Pinned {
                                      RankOutput(loop_, Stream::kErr, sender_)};
   std::optional<Outlet> input_;
   std::uint64_t input_held_ = 0;
-  std::map<pid_t, int> running_;
-  Timer deadline_{loop_, [this] { over_ = true; }};
+  RankProcesses ranks_;
+  RankSignals rank_signals_{loop_, ranks_};
+  Leftovers leftovers_{loop_, ranks_, outputs_, sender_, [this] { over_ = true; }};
+  // The job was signalled from outside, and its ranks have time to end.
+  bool saving_state_ = false;
+  std::set<pid_t> aborted_groups_;
 };
 
 }  // namespace

@@ -56,14 +56,13 @@ AgentProcess fork_local_agent() {
   }
 }
 
-AgentProcess start_local_agent(rlimit open_files) {
+AgentProcess start_local_agent() {
   SocketPair pair;
   Command command;
   command.path = own_executable();
   command.arguments = {command.path, std::string(kAgentArgument)};
   command.environment = Environment::of_this_process().assignments();
   command.standard_fds = {pair.theirs.get(), pair.theirs.get(), STDERR_FILENO};
-  command.open_files = open_files;
   command.own_session = true;
   return {spawn(command), duplicate(pair.ours.get()), std::move(pair.ours), {}};
 }
@@ -95,7 +94,8 @@ AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& ho
                           complaints.write_end.get()};
   // Ctrl-C must not end ssh before it has carried the signal to the ranks.
   command.own_session = true;
-  command.signal_when_orphaned = SIGTERM;
+  command.signals = Command::Signals::kDeaf;
+  command.signal_when_orphaned = SIGHUP;
   return {spawn(command), std::move(orders.write_end), std::move(events.read_end),
           std::move(complaints.read_end)};
 }

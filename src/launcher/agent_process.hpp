@@ -1,7 +1,6 @@
 // The ways to start a host's agent.
 #pragma once
 
-#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <span>
@@ -22,7 +21,7 @@ struct AgentProcess {
 // The child holds whatever is open, so this comes before threads and other descriptors.
 AgentProcess fork_local_agent();
 // The same at any time, at the cost of loading mpiexec again.
-AgentProcess start_local_agent(rlimit open_files);
+AgentProcess start_local_agent();
 
 // `ssh` is the user's command, in words. A node of our Slurm allocation is reached through srun.
 // `role` is kAgentArgument or kRelayArgument.

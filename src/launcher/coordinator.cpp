@@ -6,17 +6,19 @@
 #include <memory>
 #include <set>
 
+#include "base/limits.hpp"
 #include "base/log.hpp"
 #include "base/system_loop.hpp"
 #include "base/text.hpp"
 #include "bootstrap/broker.hpp"
 #include "launcher/ledger.hpp"
 #include "launcher/process.hpp"
+#include "launcher/rank_signals.hpp"
 #include "launcher/running_job.hpp"
-#include "launcher/signals.hpp"
 #include "launcher/spawn_plan.hpp"
 #include "launcher/status_socket.hpp"
 #include "launcher/status_text.hpp"
+#include "launcher/step_listener.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -27,16 +29,23 @@ using bootstrap::Question;
 using bootstrap::Reply;
 
 // Between asking the ranks to end and killing them: after a fault, and after the user's signal.
+// SIGTERM has a setting.
 constexpr Duration kFaultGrace = 500ms;
 constexpr Duration kSignalGrace = 3s;
 // timeout(1) signals us, and then our process group. That is one request, not two.
 constexpr Duration kEcho = 200ms;
-// For the reader of our output, once the user wants us gone.
-constexpr Duration kReaderPatience = 1s;
+// For a reader of our output that has stalled, once the user wants us gone: at the keyboard or by
+// a second signal, and otherwise.
+constexpr Duration kLeastReaderPatience = 1s;
+constexpr Duration kMostReaderPatience = 5s;
+
+// A signal that comes to an agent has the way {its job's ordinal, its host}.
+constexpr Echoes::Way kToUs{-1, 0};
+constexpr Echoes::Way kToStepListener{-1, 1};
 
 class Coordinator : Pinned {
  public:
-  Coordinator(const JobPlan& plan, rlimit open_files) : plan_(plan), open_files_(open_files) {}
+  explicit Coordinator(const JobPlan& plan) : plan_(plan) {}
 
   int run(std::optional<AgentProcess> local_agent, const bootstrap::ReportFile& report_file) {
     if (plan_.settings.timeout) timeout_.start(*plan_.settings.timeout);
@@ -45,6 +54,7 @@ class Coordinator : Pinned {
     while (retire_jobs()) loop_.dispatch(kForever);
 
     input_.reset();
+    step_listener_.finish();
     say_verdict();
     if (plan_.settings.report && (outcome().status == 0 || ledger_.has_entries())) {
       console_.say(ledger_.table());
@@ -96,7 +106,7 @@ class Coordinator : Pinned {
       Job& job = add_job(plan_spawn(plan_, next_ordinal_, brood, load()));
       job.parent_port = question.key;
       job.tell_parent = on_reply;
-      job.running->start([this] { return start_local_agent(open_files_); });
+      job.running->start(start_local_agent);
     } catch (const Error& error) {
       on_reply(Reply::of({ErrorClass::kSpawn, error.what()}));
     }
@@ -144,6 +154,10 @@ class Coordinator : Pinned {
       inquiry_.take_roll(*job.running, reader);
     } else if (event == Event::kNotice) {
       const std::string_view code = reader.get_text();
+      if (code == Signalled::kCode) {
+        const auto [host, number] = reader.get<Signalled>();
+        return on_signal(number, {job.ordinal, host});
+      }
       if (code.empty() || noticed_.emplace(code).second) say(reader.get_text());
     } else if (event == Event::kRailNews) {
       const auto news = bootstrap::RailNews::unpack(reader.rest());
@@ -193,18 +207,27 @@ class Coordinator : Pinned {
     if (input_ && input_in_flight_ < kWindow) input_->resume();
   }
 
-  void on_signal(int number) {
-    if (is_ending_signal(number)) return interrupt(number);
+  void on_signal(int number, Echoes::Way way) {
+    if (is_ending_signal(number)) return interrupt(number, way);
     if (number == SIGCHLD) return reap_agents();
     if (number == SIGPIPE) return;
-    for (const auto& [ordinal, job] : jobs_)
-      job.running->broadcast(Order::kSignal, bytes_of(number));
+    // Real-time signals are counted, however fast they follow one another.
+    const Duration stutter = number < SIGRTMIN ? kEcho : Duration();
+    if (is_warning_signal(number) && !echoes_.is_new(number, way, loop_.now(), stutter)) return;
+    pass_on(number);
     if (number == SIGTSTP) static_cast<void>(std::raise(SIGSTOP));
+  }
+
+  void pass_on(int number) {
+    for (const auto& [ordinal, job] : jobs_) {
+      job.running->broadcast(Order::kSignal, bytes_of(number));
+    }
   }
 
   void reap_agents() {
     reap_children([this](pid_t process, int wait_status) {
       for (const auto& [ordinal, job] : jobs_) job.running->process_ended(process, wait_status);
+      step_listener_.process_ended(process, wait_status);
     });
   }
 
@@ -249,6 +272,9 @@ class Coordinator : Pinned {
       return job.running->stop(SIGKILL, {});
     }
     if (!culprit_) culprit_ = outcome_of(job);
+    if (stopping_) return;
+    // Whoever sent SIGTERM to one rank may be sending it to every process, ours too.
+    if (culprit_->status == kSignalBase + SIGTERM) return signal_and_stop(SIGTERM, kFaultGrace);
     stop(SIGTERM, kFaultGrace);
   }
 
@@ -256,14 +282,32 @@ class Coordinator : Pinned {
     first_job().verdict().job_failed(status, std::move(line));
   }
 
-  void interrupt(int number) {
-    if (!interrupted_) {
-      interrupted_ = loop_.now();
-      stop(number, kSignalGrace);
+  void interrupt(int number, Echoes::Way way) {
+    const Instant now = loop_.now();
+    if (!interruption_) {
+      interruption_ = {number, now};
+      // Only a batch system signals an agent, as with `sbatch --signal=INT`.
+      if (number == SIGTERM || way != kToUs) {
+        reader_patience_ = reader_patience_in_batch();
+        signal_and_stop(number, plan_.settings.term_grace);
+      } else {
+        reader_patience_ = kLeastReaderPatience;
+        if (!stopping_) signal_and_stop(number, kSignalGrace);
+      }
       fail_all(kSignalBase + number, "the job was ended by " + describe_signal(number));
-    } else if (loop_.now() - *interrupted_ > kEcho) {
-      stop(SIGKILL, {});
     }
+    // The same signal by another way is no second one, however late. Slurm signals a step twice.
+    const Instant first = number == interruption_->first
+                              ? interrupted_by_.emplace(way, now).first->second
+                              : interruption_->second;
+    if (now - first <= (way == kToUs ? kEcho : Echoes::kFading)) return;
+    reader_patience_ = kLeastReaderPatience;
+    stop(SIGKILL, {});
+  }
+
+  Duration reader_patience_in_batch() const {
+    return std::clamp<Duration>(plan_.settings.term_grace, kLeastReaderPatience,
+                                kMostReaderPatience);
   }
 
   // Only an MPI program has anything to tell.
@@ -276,7 +320,7 @@ class Coordinator : Pinned {
   }
 
   void time_out() {
-    if (!interrupted_) interrupted_ = loop_.now();
+    reader_patience_ = std::min(reader_patience_, reader_patience_in_batch());
     const std::chrono::duration<double> limit = plan_.settings.timeout.value_or(0ms);
     fail_all(kTimedOut, fmt::format("the job was ended by its --timeout of {} s", limit.count()));
   }
@@ -286,11 +330,18 @@ class Coordinator : Pinned {
     if (error_number == EPIPE) return fail_all(kSignalBase + SIGPIPE, "");
     const std::string line =
         fmt::format("cannot write to standard {}: {}", stream == Stream::kOut ? "output" : "error",
-                    errno_text(error_number));
+                    explain_errno(error_number));
     fail_all(kFailed, line);
   }
 
+  // Ranks that have been asked to end already only get the new deadline.
+  void signal_and_stop(int number, Duration grace) {
+    if (!stopping_) pass_on(number);
+    stop(0, grace + kSignalDelay);
+  }
+
   void stop(int number, Duration grace) {
+    stopping_ = true;
     for (const auto& [ordinal, job] : jobs_) job.running->stop(number, grace);
   }
 
@@ -304,17 +355,18 @@ class Coordinator : Pinned {
   void finish_output() {
     console_.close_when_written();
     while (console_.is_open()) {
-      const Duration patience = interrupted_ ? kReaderPatience : kForever;
+      const Duration patience = reader_patience_;
       if (!loop_.dispatch(patience) && patience != kForever) break;
     }
     if (!verdict_said_ && !outcome().line.empty() && !console_.is_open()) log_line(outcome().line);
   }
 
   const JobPlan& plan_;
-  // The limit that mpiexec was born with.
-  rlimit open_files_;
   SystemLoop loop_;
-  SignalReader signals_{loop_, [this](int number) { on_signal(number); }};
+  SignalReader signals_{loop_, [this](int number) { on_signal(number, kToUs); }};
+  StepListener step_listener_{loop_, plan_.layout,
+                              [this](int number) { on_signal(number, kToStepListener); }};
+  Echoes echoes_;
   Console console_{loop_,
                    plan_.settings.tag_output,
                    {[this] { acknowledge_output(); },
@@ -337,7 +389,11 @@ class Coordinator : Pinned {
   std::optional<Outcome> culprit_;
   Outcome retired_;
   Timer timeout_{loop_, [this] { say_status_and_time_out(); }};
-  std::optional<Instant> interrupted_;
+  bool stopping_ = false;
+  // The first ending signal and its time, and when it came by each way.
+  std::optional<std::pair<int, Instant>> interruption_;
+  std::map<Echoes::Way, Instant> interrupted_by_;
+  Duration reader_patience_ = kForever;
   bool verdict_said_ = false;
 };
 
@@ -347,9 +403,8 @@ int run_job(const JobPlan& plan, const bootstrap::ReportFile& report_file) {
   hold_signals();
   std::optional<AgentProcess> local_agent;
   if (plan.layout.local_host) local_agent = fork_local_agent();
-  // Only now, since the local ranks get the limit that the agent was born with.
-  const rlimit open_files = raise_open_file_limit();
-  return Coordinator(plan, open_files).run(std::move(local_agent), report_file);
+  raise_open_file_limit();
+  return Coordinator(plan).run(std::move(local_agent), report_file);
 }
 
 }  // namespace railmpi::launcher

@@ -17,11 +17,15 @@
 
 #include "base/text.hpp"
 #include "launcher/protocol.hpp"
+#include "launcher/signals.hpp"
 
 namespace railmpi::launcher {
 namespace {
 
 using namespace std::chrono_literals;
+
+// As it was before we raised it.
+constinit std::optional<rlimit> given_open_files;
 
 std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
   std::vector<const char*> pointers(texts.size() + 1);
@@ -48,6 +52,20 @@ struct Child {
   const char* failed_action = nullptr;
   int error_number = 0;
 
+  [[gnu::no_sanitize_address]] void prepare_signals() const {
+    if (command.signals == Command::Signals::kHeld) return;
+    if (command.signals == Command::Signals::kDeaf) {
+      for (int number = 1; number <= SIGRTMAX; ++number) {
+        if (number != SIGTERM && !is_warning_signal(number)) continue;
+        static_cast<void>(std::signal(number, SIG_IGN));
+      }
+      static_cast<void>(std::signal(command.signal_when_orphaned, SIG_DFL));
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+  }
+
   // Returns only on failure, with what it could not do.
   [[gnu::no_sanitize_address]] const char* become_program() const {
     if ((command.own_session ? setsid() : setpgid(0, 0)) < 0) return "make a process group for";
@@ -62,10 +80,8 @@ struct Child {
     if (!mask.empty() && sched_setaffinity(0, mask.size() * sizeof(cpu_set_t), mask.data()) != 0) {
       return "set the CPUs of";
     }
-    if (command.open_files) setrlimit(RLIMIT_NOFILE, &*command.open_files);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
+    if (given_open_files) setrlimit(RLIMIT_NOFILE, &*given_open_files);
+    prepare_signals();
     execve(command.path.c_str(), const_cast<char* const*>(arguments.data()),
            const_cast<char* const*>(environment.data()));
     return "run";
@@ -78,37 +94,6 @@ struct Child {
     return kCannotRun;
   }
 };
-
-struct ProcessEntry {
-  pid_t id = 0;
-  pid_t parent = 0;
-  pid_t session = 0;
-};
-
-std::optional<ProcessEntry> read_process(std::string_view id) {
-  const auto number = parse_integer(id, 1, INT_MAX);
-  if (!number) return std::nullopt;
-  const Fd file(open(fmt::format("/proc/{}/stat", id).c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 256> buffer{};
-  const ssize_t size = read(file.get(), buffer.data(), buffer.size());
-  if (size <= 0) return std::nullopt;
-  // "id (any name) state parent group session ..."
-  const std::string_view line(buffer.data(), static_cast<std::size_t>(size));
-  const auto fields = split_words(line.substr(line.rfind(')') + 1));
-  if (fields.size() < 4) return std::nullopt;
-  return ProcessEntry{static_cast<pid_t>(*number),
-                      static_cast<pid_t>(parse_integer(fields[1], 0, INT_MAX).value_or(0)),
-                      static_cast<pid_t>(parse_integer(fields[3], 0, INT_MAX).value_or(0))};
-}
-
-std::vector<ProcessEntry> list_processes() {
-  std::vector<ProcessEntry> processes;
-  const Owned<DIR, closedir> folder(opendir("/proc"));
-  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-    if (const auto process = read_process(entry->d_name)) processes.push_back(*process);
-  }
-  return processes;
-}
 
 // /proc may be another PID namespace's, so the kernel has the last word on whom to kill.
 bool is_our_child(pid_t process) {
@@ -159,11 +144,44 @@ Fd open_null_device() {
 }
 
 rlimit raise_open_file_limit() {
-  rlimit before{};
-  getrlimit(RLIMIT_NOFILE, &before);
-  const rlimit raised{before.rlim_max, before.rlim_max};
+  if (!given_open_files) getrlimit(RLIMIT_NOFILE, &given_open_files.emplace());
+  const rlimit raised{given_open_files->rlim_max, given_open_files->rlim_max};
   setrlimit(RLIMIT_NOFILE, &raised);
-  return before;
+  return *given_open_files;
+}
+
+std::optional<ProcessEntry> read_process(pid_t process) {
+  const Fd file(open(fmt::format("/proc/{}/stat", process).c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 512> buffer{};
+  const ssize_t size = read(file.get(), buffer.data(), buffer.size());
+  if (size <= 0) return std::nullopt;
+  // "id (any name) state parent group session", seven more, and the user and system times.
+  const std::string_view line(buffer.data(), static_cast<std::size_t>(size));
+  const std::size_t name = line.find('(') + 1;
+  const std::size_t name_end = line.rfind(')');
+  const auto fields = split_words(line.substr(name_end + 1));
+  if (fields.size() < 13) return std::nullopt;
+  const auto number = [&](int field) {
+    return parse_integer(fields[field], 0, LONG_MAX).value_or(0);
+  };
+  return ProcessEntry{process,
+                      std::string(line.substr(name, name_end - name)),
+                      fields[0].front(),
+                      static_cast<pid_t>(number(1)),
+                      static_cast<pid_t>(number(2)),
+                      static_cast<pid_t>(number(3)),
+                      static_cast<std::uint64_t>(number(11) + number(12))};
+}
+
+std::vector<ProcessEntry> list_processes() {
+  std::vector<ProcessEntry> processes;
+  const Owned<DIR, closedir> folder(opendir("/proc"));
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const auto id = parse_integer(entry->d_name, 1, INT_MAX);
+    auto process = id ? read_process(static_cast<pid_t>(*id)) : std::nullopt;
+    if (process) processes.push_back(std::move(*process));
+  }
+  return processes;
 }
 
 bool reap_children(const std::function<void(pid_t, int)>& on_exit) {

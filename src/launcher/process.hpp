@@ -16,15 +16,23 @@
 namespace railmpi::launcher {
 
 struct Command {
+  enum class Signals : std::uint8_t {
+    kUsual,
+    // Those that are blocked in this process stay so.
+    kHeld,
+    // It outlasts SIGTERM and the warning signals, which it may have to carry to the ranks.
+    kDeaf,
+  };
+
   std::string path;
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
   std::array<int, 3> standard_fds{};
   std::string directory;  // ours, if empty
   std::vector<int> cpus;  // ours, if empty
-  std::optional<rlimit> open_files;
   // It always leads a process group. With a session of its own it cannot reach our terminal.
   bool own_session = false;
+  Signals signals = Signals::kUsual;
   int signal_when_orphaned = 0;
 };
 
@@ -48,8 +56,21 @@ std::optional<std::string> find_program(const std::string& name, std::string_vie
 
 std::filesystem::path own_executable();
 Fd open_null_device();
-// Returns the limit as it was, which is the one that programs expect.
+// Returns the limit as it was. Programs expect that one, so spawn() gives it back to them.
 rlimit raise_open_file_limit();
+
+struct ProcessEntry {
+  pid_t id = 0;
+  std::string name;
+  char state = 0;  // as ps(1) shows it
+  pid_t parent = 0;
+  pid_t group = 0;
+  pid_t session = 0;
+  std::uint64_t cpu_ticks = 0;
+};
+
+std::optional<ProcessEntry> read_process(pid_t process);
+std::vector<ProcessEntry> list_processes();
 
 // Collects the children that have ended, and says whether any is left.
 bool reap_children(const std::function<void(pid_t, int wait_status)>& on_exit);

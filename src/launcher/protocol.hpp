@@ -43,7 +43,7 @@ enum class Order : std::uint8_t {
   kOutputTaken,  // Stream, size
   kReply,        // rank, question number, Reply
   kSignal,       // number
-  kStop,         // number, and the Duration after which whatever is left is killed
+  kStop,         // a signal's number or 0, and the Duration after which whatever is left is killed
   kCallRoll,     // a number for the kRoll that answers it
   // To a relay.
   kBranch,   // Branch
@@ -80,6 +80,16 @@ struct RankExit {
   // Its calls of each.
   int inits = 0;
   int finalizes = 0;
+};
+
+// A signal that came to an agent, and is meant for the whole job.
+struct Signalled {
+  int host = 0;
+  int number = 0;
+
+  // It travels as a kNotice, in place of the line.
+  static constexpr std::string_view kCode = "signal";
+  Bytes notice() const { return ByteWriter().put_text(kCode).put(*this).take(); }
 };
 
 // One program of an `A : B` job.

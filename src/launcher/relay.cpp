@@ -1,7 +1,5 @@
 #include "launcher/relay.hpp"
 
-#include <csignal>
-
 #include "base/system_loop.hpp"
 #include "launcher/agent_tree.hpp"
 #include "launcher/process.hpp"
@@ -17,6 +15,7 @@ class Relay : Pinned {
         events_(loop_, std::move(to_parent)) {}
 
   void run() {
+    raise_open_file_limit();
     events_.write(greeting());
     while ((name_.empty() && orders_.is_open()) || !tree_.is_over()) loop_.dispatch(kForever);
     tell(Event::kDone, {});
@@ -26,6 +25,9 @@ class Relay : Pinned {
  private:
   void tell(Event event, ByteView payload) {
     events_.write(bootstrap::make_frame(static_cast<std::uint32_t>(event), payload));
+  }
+  void forward(int host, Event event, ByteView payload) {
+    tell(Event::kForwarded, ByteWriter().put(host).put(event).put_raw(payload).view());
   }
   void tell_loss(std::string_view line) { tell(Event::kLost, ByteWriter().put_text(line).view()); }
 
@@ -46,8 +48,9 @@ class Relay : Pinned {
   }
 
   void branch_out(Branch branch) {
+    host_ = branch.places.front().index;
     name_ = branch.places.front().host.name;
-    tree_.adopt(branch.places.front(), start_local_agent(open_files_));
+    tree_.adopt(branch.places.front(), start_local_agent());
     branch.places.erase(branch.places.begin());
     tree_.reach(std::move(branch), name_);
   }
@@ -55,15 +58,14 @@ class Relay : Pinned {
   void on_signal(int number) {
     if (number == SIGCHLD) {
       reap_children([this](pid_t process, int status) { tree_.process_ended(process, status); });
-    } else if (is_ending_signal(number)) {
-      tell_loss(fmt::format("on {}: the relay got {}", name_, describe_signal(number)));
+    } else if (is_ending_signal(number) && name_.empty()) {
       orders_.close();
-      tree_.abandon();
+    } else if (is_ending_signal(number) || (is_warning_signal(number) && number < SIGRTMIN)) {
+      // As if it had come to our agent. Real-time signals are counted, so those are left to it.
+      forward(host_, Event::kNotice, Signalled{host_, number}.notice());
     }
   }
 
-  // The limit that the ranks get.
-  rlimit open_files_ = raise_open_file_limit();
   SystemLoop loop_;
   SignalReader signals_{loop_, [this](int number) { on_signal(number); }};
   Inlet orders_;
@@ -71,13 +73,12 @@ class Relay : Pinned {
   Outlet events_;
   // Empty until it has been told its branch.
   std::string name_;
-  AgentTree tree_{loop_,
-                  {[this] { tell(Event::kGreeted, {}); },
-                   [this](int host, Event event, ByteReader reader) {
-                     tell(Event::kForwarded,
-                          ByteWriter().put(host).put(event).put_raw(reader.rest()).view());
-                   },
-                   [this](const std::string& line) { tell_loss(line); }}};
+  int host_ = 0;
+  AgentTree tree_{
+      loop_,
+      {[this] { tell(Event::kGreeted, {}); },
+       [this](int host, Event event, ByteReader reader) { forward(host, event, reader.rest()); },
+       [this](const std::string& line) { tell_loss(line); }}};
 };
 
 }  // namespace

@@ -37,6 +37,11 @@ SocketPair::SocketPair() {
 
 Fd duplicate(int fd) { return Fd::checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "copy a descriptor"); }
 
+std::size_t waiting_bytes(int fd) {
+  int waiting = 0;
+  return ioctl(fd, FIONREAD, &waiting) == 0 ? static_cast<std::size_t>(waiting) : 0;
+}
+
 Inlet::Inlet(EventLoop& loop, Fd fd, std::function<void(ByteView)> on_data)
     : loop_(loop), fd_(without_blocking(std::move(fd))), on_data_(std::move(on_data)) {
   resume();
@@ -49,9 +54,8 @@ void Inlet::resume() {
 
 void Inlet::drain() {
   // Counted first, or a writer that never stops would keep us here.
-  int waiting = 0;
-  if (!fd_ || ioctl(fd_.get(), FIONREAD, &waiting) != 0) return;
-  for (std::size_t taken = 0; fd_ && taken <= static_cast<std::size_t>(waiting);) {
+  const std::size_t waiting = waiting_bytes(fd_.get());
+  for (std::size_t taken = 0; fd_ && taken <= waiting;) {
     const std::size_t size = read_chunk();
     if (size == 0) return;
     taken += size;

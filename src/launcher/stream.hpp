@@ -30,6 +30,8 @@ struct SocketPair {
 };
 
 Fd duplicate(int fd);
+// What could be read from a pipe or socket now.
+std::size_t waiting_bytes(int fd);
 
 class Inlet : Pinned {
  public:

@@ -72,7 +72,7 @@ def test_a_stalled_reader_holds_back_the_whole_pipeline(start, host):
 
 
 def test_a_stalled_reader_does_not_keep_an_interrupted_job(start, host):
-    job = start("--host", f"{host}:2", "yes")
+    job = start("--host", f"{host}:2", "--term-grace", 1, "yes")
     job.read(2)
     job.process.terminate()
     assert job.process.wait(PATIENCE_SECONDS) == 143
