@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 
+#include "base/local_peer.hpp"
 #include "base/log.hpp"
 #include "bootstrap/abort.hpp"
 #include "bootstrap/agent_protocol.hpp"
@@ -33,6 +34,10 @@ class AgentConnection {
           "cannot reach the mpiexec that set {} (it has ended, or is in another network "
           "namespace)",
           kAgentVariable);
+    }
+    if (const LocalPeer peer = LocalPeer::behind(fd()); !peer.may_belong_to_job()) {
+      fail("{} names a socket of another user, {}, who did not start this process", kAgentVariable,
+           peer.user);
     }
   }
 

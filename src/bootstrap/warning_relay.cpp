@@ -52,6 +52,7 @@ void WarningRelay::open(bool dual_stack) {
 
 Postbox WarningRelay::collect(bool from_other_hosts) {
   postbox_.token = Secret::random();
+  postbox_.receipt_token = Secret::random();
   open(from_other_hosts);
   const auto own = resolve(nullptr, 0, family_, from_other_hosts ? AI_PASSIVE : 0);
   // The port is at the same place in the addresses of both families.
@@ -99,7 +100,7 @@ void WarningRelay::send_to_postbox(ByteView datagram) const {
   }
 }
 
-// A warning is the token, the code and the line. Its receipt is the first two.
+// A warning is the token, the code and the line. Its receipt is the other token and the code.
 void WarningRelay::receive() {
   std::array<std::byte, kLargestDatagram> buffer;
   for (int count = 0; count < kMostDatagramsAtOnce; ++count) {
@@ -110,11 +111,13 @@ void WarningRelay::receive() {
         recvfrom(socket_.get(), buffer.data(), buffer.size(), 0, from, &sender_size);
     if (size < 0) return;
     ByteReader reader(ByteView(buffer).first(static_cast<std::size_t>(size)));
-    if (reader.rest().size() < sizeof(Secret) || reader.get<Secret>() != postbox_.token) continue;
+    const Secret& token = postbox_host_ ? postbox_.receipt_token : postbox_.token;
+    if (reader.rest().size() < sizeof token || reader.get<Secret>() != token) continue;
     const std::string code(reader.get_text());
     if (!postbox_host_) {
       warn(code, printable(bytes_text(reader.rest())));
-      sendto(socket_.get(), buffer.data(), size - reader.rest().size(), 0, from, sender_size);
+      const Bytes receipt = ByteWriter().put(postbox_.receipt_token).put_text(code).take();
+      sendto(socket_.get(), receipt.data(), receipt.size(), 0, from, sender_size);
     } else if (unconfirmed_.erase(code) != 0 && is_settled()) {
       retry_.stop();
       on_settled_();

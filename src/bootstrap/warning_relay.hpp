@@ -19,6 +19,8 @@ namespace railmpi::bootstrap {
 // How rank 0 is reached. The token is not the job's secret, since a host's name may lead anywhere.
 struct Postbox {
   Secret token;
+  // Only rank 0 sends this, so whoever else gets a warning cannot make it seem shown.
+  Secret receipt_token;
   std::uint16_t port = 0;  // zero if there is none
 };
 

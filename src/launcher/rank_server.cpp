@@ -6,13 +6,15 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/local_peer.hpp"
+
 namespace railmpi::launcher {
 namespace {
 
 using bootstrap::Request;
 using bootstrap::send_answer;
 
-// Anyone on the host can connect. Until it has shown the password, a caller gets little of ours.
+// Any of the user's processes can connect. Until it has shown the password, it gets little of ours.
 constexpr std::size_t kLargestJoin = 128 * kKiB;
 constexpr std::size_t kMostStrangers = 64;
 
@@ -24,13 +26,6 @@ Fd listen_at(const bootstrap::AgentAddress& address) {
     fail_errno("cannot listen for ranks");
   }
   return listener;
-}
-
-pid_t process_behind(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer.pid;
 }
 
 bool is_running(pid_t process) { return process > 0 && (kill(process, 0) == 0 || errno == EPERM); }
@@ -113,6 +108,7 @@ void RankServer::accept_caller() {
     if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return;
     fail_errno("cannot accept a rank's connection");
   }
+  if (!LocalPeer::behind(socket.get()).may_belong_to_job()) return;
   callers_.remove_if([](const Caller& caller) { return !caller.inlet.is_open(); });
   if (callers_.size() >= seats_.size() + kMostStrangers) {
     callers_.erase(std::find_if(callers_.begin(), callers_.end(),
@@ -157,7 +153,7 @@ void RankServer::join(Caller& caller, ByteReader request) {
   const auto found = seats_.find(static_cast<int>(ticket.rank));
   if (ticket.password != ticket_.password || found == seats_.end()) return hang_up(caller);
   Seat& seat = found->second;
-  const pid_t process = process_behind(caller.inlet.fd());
+  const pid_t process = LocalPeer::behind(caller.inlet.fd()).process;
   // A program that a rank runs inherits its ticket, before and after MPI_Finalize.
   if (seat.in_round || seat.exited || (process != seat.process && is_running(seat.process))) {
     send_answer(caller.inlet.fd(), {}, {});

@@ -8,6 +8,7 @@
 #include <climits>
 #include <fstream>
 
+#include "base/local_peer.hpp"
 #include "base/system_loop.hpp"
 #include "base/text.hpp"
 #include "launcher/roll_call.hpp"
@@ -22,12 +23,7 @@ std::string status_prefix() { return fmt::format("railmpi-status-{}-", geteuid()
 
 Fd status_socket() { return Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
 
-bool is_own_user(const Fd& connection) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         peer.uid == geteuid();
-}
+bool is_own_user(const Fd& connection) { return LocalPeer::behind(connection.get()).is_own_user(); }
 
 }  // namespace
 

@@ -1,5 +1,7 @@
 #include "transport/shm/doorbell.hpp"
 
+#include <arpa/inet.h>
+#include <linux/filter.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -7,20 +9,54 @@
 #include <cerrno>
 #include <cstddef>
 
+#include "base/local_peer.hpp"
 #include "base/pinned.hpp"
 
 namespace railmpi::transport::shm {
 namespace {
 
-constexpr socklen_t kNameLength = offsetof(sockaddr_un, sun_path) + sizeof(Doorbell::Address);
+constexpr socklen_t kNameLength = offsetof(sockaddr_un, sun_path) + sizeof(Doorbell::Name);
 
-sockaddr_un name_of(const Doorbell::Address& address) {
+sockaddr_un name_of(const Doorbell::Name& address) {
   sockaddr_un name{.sun_family = AF_UNIX, .sun_path = {}};
   std::copy(address.begin(), address.end(), name.sun_path);
   return name;
 }
 
-// A datagram that holds a secret, and has room for one descriptor.
+Fd local_socket(int type) {
+  return Fd::checked(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "open a local socket");
+}
+
+Doorbell::Name bind_to_any_name(const Fd& socket) {
+  sockaddr_un name = name_of({});
+  socklen_t length = sizeof name;
+  auto* generic = reinterpret_cast<sockaddr*>(&name);
+  if (bind(socket.get(), generic, sizeof name.sun_family) != 0 ||
+      getsockname(socket.get(), generic, &length) != 0) {
+    fail_errno("cannot name a local socket");
+  }
+  Doorbell::Name given{};
+  std::copy_n(name.sun_path, given.size(), given.begin());
+  return given;
+}
+
+// Where a sandbox has no filters, a stranger can wake the rank, but tell it nothing.
+void admit_only(const Fd& socket, std::uint32_t chime) {
+  std::array<sock_filter, 4> steps{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, 0},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, ntohl(chime)},
+                                    {BPF_RET | BPF_K, 0, 0, sizeof chime},
+                                    {BPF_RET | BPF_K, 0, 0, 0}}};
+  const sock_fprog filter{steps.size(), steps.data()};
+  setsockopt(socket.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+}
+
+[[noreturn]] void fail_to_pass_memory() {
+  fail_errno(
+      "cannot pass shared memory to a rank of this host (is it in another network "
+      "namespace? then use --transport rdma,tcp)");
+}
+
+// A packet that holds a secret, and has room for one descriptor.
 struct Parcel : Pinned {
   Parcel() {
     message.msg_iov = &content;
@@ -38,22 +74,20 @@ struct Parcel : Pinned {
 }  // namespace
 
 Doorbell::Doorbell()
-    : socket_(Fd::checked(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "open a local socket")) {
-  sockaddr_un name = name_of({});
-  socklen_t length = sizeof name;
-  auto* generic = reinterpret_cast<sockaddr*>(&name);
-  if (bind(fd(), generic, sizeof name.sun_family) != 0 ||
-      getsockname(fd(), generic, &length) != 0) {
-    fail_errno("cannot name a local socket");
-  }
-  std::copy_n(name.sun_path, address_.size(), address_.begin());
+    : socket_(local_socket(SOCK_DGRAM)),
+      door_(local_socket(SOCK_SEQPACKET)),
+      address_{.bell = {},
+               .door = bind_to_any_name(door_),
+               .chime = static_cast<std::uint32_t>(random_number())} {
+  admit_only(socket_, address_.chime);
+  address_.bell = bind_to_any_name(socket_);
+  if (listen(door_.get(), SOMAXCONN) != 0) fail_errno("cannot listen on a local socket");
 }
 
 void Doorbell::ring(const Address& other) const {
-  const sockaddr_un name = name_of(other);
-  const char chime = 0;
+  const sockaddr_un name = name_of(other.bell);
   // A failure delays the sleeper at worst: its sleep is bounded.
-  sendto(fd(), &chime, sizeof chime, MSG_DONTWAIT | MSG_NOSIGNAL,
+  sendto(fd(), &other.chime, sizeof other.chime, MSG_DONTWAIT | MSG_NOSIGNAL,
          reinterpret_cast<const sockaddr*>(&name), kNameLength);
 }
 
@@ -62,32 +96,45 @@ void Doorbell::silence() const {
   recv(fd(), &chime, sizeof chime, MSG_DONTWAIT);
 }
 
-void Doorbell::send_file(const Address& other, const Fd& file, const Secret& secret) const {
-  sockaddr_un name = name_of(other);
+void Doorbell::send_file(const Address& other, const Fd& file, const Secret& secret) {
+  door_ = {};
+  const Fd connection = local_socket(SOCK_SEQPACKET);
+  const sockaddr_un name = name_of(other.door);
+  while (connect(connection.get(), reinterpret_cast<const sockaddr*>(&name), kNameLength) != 0) {
+    if (errno != EINTR) fail_to_pass_memory();
+  }
+  // Anyone can take the name of a rank that has died.
+  if (const LocalPeer peer = LocalPeer::behind(connection.get()); !peer.is_own_user()) {
+    fail("cannot share memory with a process of another user, {}; use --transport rdma,tcp",
+         peer.user);
+  }
   Parcel parcel;
   parcel.secret = secret;
-  parcel.message.msg_name = &name;
-  parcel.message.msg_namelen = kNameLength;
   cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
   header->cmsg_len = CMSG_LEN(sizeof(int));
   header->cmsg_level = SOL_SOCKET;
   header->cmsg_type = SCM_RIGHTS;
   const int number = file.get();
   std::memcpy(CMSG_DATA(header), &number, sizeof number);
-  while (sendmsg(fd(), &parcel.message, MSG_NOSIGNAL) < 0) {
-    if (errno == EINTR) continue;
-    fail_errno(
-        "cannot pass shared memory to a rank of this host (is it in another network "
-        "namespace? then use --transport rdma,tcp)");
+  while (sendmsg(connection.get(), &parcel.message, MSG_NOSIGNAL) < 0) {
+    if (errno != EINTR) fail_to_pass_memory();
   }
 }
 
-Fd Doorbell::receive_file(const Secret& secret) const {
+Fd Doorbell::receive_file(const Secret& secret) {
+  const Fd door = std::move(door_);
   for (;;) {
+    const Fd caller(accept4(door.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!caller && (errno == EINTR || errno == ECONNABORTED)) continue;
+    if (!caller) fail_errno("cannot receive this host's shared memory");
+    if (!LocalPeer::behind(caller.get()).is_own_user()) continue;
+
     Parcel parcel;
-    const ssize_t size = recvmsg(fd(), &parcel.message, MSG_CMSG_CLOEXEC);
-    if (size < 0 && errno == EINTR) continue;
-    if (size < 0) fail_errno("cannot receive this host's shared memory");
+    ssize_t size = 0;
+    do {
+      size = recvmsg(caller.get(), &parcel.message, MSG_CMSG_CLOEXEC);
+    } while (size < 0 && errno == EINTR);
+    if (size <= 0) continue;
 
     int number = -1;
     const cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);

@@ -1,0 +1,42 @@
+#include "base/local_peer.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <string>
+
+namespace railmpi {
+namespace {
+
+// Zero if it has none, or has gone.
+pid_t parent_process_of(pid_t process) {
+  std::ifstream status("/proc/" + std::to_string(process) + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("PPid:")) return std::stoi(line.substr(line.find(':') + 1));
+  }
+  return 0;
+}
+
+bool descends_from(pid_t process, pid_t ancestor) {
+  while (process > 0 && process != ancestor) process = parent_process_of(process);
+  return process > 0;
+}
+
+}  // namespace
+
+LocalPeer LocalPeer::behind(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return {};
+  return {peer.pid, peer.uid};
+}
+
+bool LocalPeer::is_own_user() const { return user == geteuid(); }
+
+bool LocalPeer::may_belong_to_job() const {
+  return is_own_user() || user == 0 || descends_from(process, getpid()) ||
+         descends_from(getpid(), process);
+}
+
+}  // namespace railmpi
