@@ -76,14 +76,17 @@ class AgentClient final : public Bootstrap {
       : loop_(loop),
         agent_(std::move(agent)),
         roster_file_(roster),
-        roster_(roster_file_.bytes()),
+        roster_(roster_file_.bytes().first(welcome.roster_size)),
         report_(settings) {
     job_.self = {welcome.job, static_cast<std::uint32_t>(rank)};
     job_.size = welcome.size;
     job_.app_number = welcome.app_number;
     job_.universe_size = welcome.universe_size;
     job_.secret = welcome.secret;
-    job_.local_ranks = roster_.ranks_on(roster_.host_of(rank));
+    for (ByteReader ranks(roster_file_.bytes().subspan(welcome.roster_size));
+         !ranks.rest().empty();) {
+      job_.local_ranks.push_back(ranks.get<int>());
+    }
     job_.local_cpus = welcome.local_cpus;
     job_.host_names = roster_.host_names();
     job_.spawned = welcome.spawned;
@@ -92,7 +95,15 @@ class AgentClient final : public Bootstrap {
 
   const Job& job() const override { return job_; }
   int host_of(int rank) const override { return roster_.host_of(rank); }
-  int leader_of(int host) const override { return roster_.leader_of(host); }
+  int leader_of(int host) const override {
+    const int first = roster_.leader_of(host);
+    if (has_joined(first)) return first;
+    for (const int rank : roster_.ranks_on(host)) {
+      if (has_joined(rank)) return rank;
+    }
+    return first;
+  }
+  bool has_joined(int rank) const override { return !cards_ || !card(rank).empty(); }
 
   void exchange(ByteView rank_card, ByteView host_card) override {
     agent_.ask(Request::kExchange, ByteWriter().put_sized(rank_card).put_sized(host_card).view());
@@ -105,10 +116,18 @@ class AgentClient final : public Bootstrap {
   Bytes host_card(int host) override { return card(job_.size + host); }
 
   void enter_barrier() override {
+    if (has_passed_last_barrier_) return;
     in_barrier_ = true;
     agent_.ask(Request::kBarrier);
   }
   bool in_barrier() const override { return in_barrier_; }
+
+  bool sees_ranks_off() const override { return true; }
+  void note_use(Use use, const std::vector<Traffic>& traffic) override {
+    const Bytes report = use == Use::kNone ? report_of(traffic) : Bytes();
+    agent_.ask(Request::kUse, ByteWriter().put(use).put_raw(report).view());
+  }
+  bool sessions_remain() const override { return !has_passed_last_barrier_; }
 
   void ask(const Question& question, const OnReply& on_reply) override {
     has_asked_ = true;
@@ -145,6 +164,7 @@ class AgentClient final : public Bootstrap {
     const auto [answer, table] = agent_.await();
     if (answer.question == 0) {
       in_barrier_ = false;
+      has_passed_last_barrier_ = !answer.sessions_remain;
       return;
     }
     if (answer.question == kRollCall) return tell_status();
@@ -191,6 +211,7 @@ class AgentClient final : public Bootstrap {
   std::optional<SealedView> cards_;
   std::optional<Watch> watch_;
   bool in_barrier_ = false;
+  bool has_passed_last_barrier_ = false;
   bool has_asked_ = false;
   // A late reply to this rank's previous program must match no question of ours.
   std::uint64_t last_question_ = random_number() / 2;
@@ -201,12 +222,12 @@ class AgentClient final : public Bootstrap {
 }  // namespace
 
 std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket,
-                                      const Settings& settings) {
+                                      const Settings& settings, Use use) {
   const Ticket parsed = Ticket::parse(ticket);
   AgentConnection agent(parsed);
   const std::vector<int> cpus = allowed_cpus();
   agent.ask(Request::kJoin,
-            ByteWriter().put(parsed).put_raw(std::as_bytes(std::span(cpus))).view());
+            ByteWriter().put(parsed).put(use).put_raw(std::as_bytes(std::span(cpus))).view());
   const auto [welcome, roster] = agent.await();
   if (welcome.size == 0) return nullptr;
   return std::make_unique<AgentClient>(loop, std::move(agent), static_cast<int>(parsed.rank),

@@ -18,7 +18,7 @@
 namespace railmpi::bootstrap {
 
 // Covers this protocol, and the one between mpiexec and its agents.
-inline constexpr std::uint32_t kLaunchVersion = 3;
+inline constexpr std::uint32_t kLaunchVersion = 4;
 
 inline constexpr const char* kAgentVariable = "RAILMPI_AGENT";
 
@@ -52,9 +52,9 @@ struct FrameHeader {
 Bytes make_frame(std::uint32_t kind, ByteView payload);
 
 enum class Request : std::uint8_t {
-  kJoin,        // Ticket, then each allowed CPU. Answered when all the host's ranks have asked.
+  kJoin,        // Ticket, Use, each allowed CPU. Answered when all here have asked or exited.
   kExchange,    // rank card, host card. Answered with the cards of all ranks, then of all hosts.
-  kBarrier,     // Answered when the whole job has asked.
+  kBarrier,     // Answered when every rank of the job has asked or left.
   kWarn,        // code, line
   kRailNews,    // RailNews
   kFinalize,    // Report. Answered at once.
@@ -62,17 +62,25 @@ enum class Request : std::uint8_t {
   kQuestion,    // a number other than zero, Question. Answered at any time, with the Reply.
   kReplyTaken,  // The next reply may come.
   kStatus,      // Report so far, RankStatus. Only after an Answer to kRollCall.
+  kUse,         // Use, and with kNone a Report, after which the rank may go at any time
 };
 
 // As Answer::question, it asks for a kStatus. It comes only after the exchange, and one at a time.
 inline constexpr std::uint64_t kRollCall = UINT64_MAX;
+// Numbers of no rank's question, whose replies stay with the agent. The first is what it asks for a
+// rank that has gone. The second tells it that the barrier about to end has Use::kSessions in it.
+inline constexpr std::uint64_t kInAbsence = 0;
+inline constexpr std::uint64_t kSessionsRemain = UINT64_MAX - 1;
 
 // Every answer is one of these, and some bring a sealed table.
 struct Answer {
   // Zero unless this answers a kQuestion.
   std::uint64_t question = 0;
-  // The rest is for kJoin, which brings the Roster. A size of 0 says that the rank is taken: the
-  // asker merely inherited its ticket.
+  // For kBarrier.
+  bool sessions_remain = false;
+  // The rest is for kJoin, which brings the Roster and after it the ranks here that have joined.
+  // A size of 0 says that the rank is taken: the asker merely inherited its ticket.
+  std::uint32_t roster_size = 0;
   std::uint32_t job = 0;
   int size = 0;
   int app_number = 0;

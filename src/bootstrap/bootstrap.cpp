@@ -91,9 +91,9 @@ void Bootstrap::ask(const Question& question, const OnReply& on_reply) {
 
 void Bootstrap::announce(const RailNews& news) { log_line(news.line); }
 
-std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings) {
+std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings, Use use) {
   if (const std::string_view ticket = variable(kAgentVariable); !ticket.empty()) {
-    if (auto rank = join_agent(loop, ticket, settings)) return rank;
+    if (auto rank = join_agent(loop, ticket, settings, use)) return rank;
     // A rank started this program. The report that the variables ask for is that rank's job's.
     return make_singleton({});
   }

@@ -26,7 +26,7 @@ struct Job {
   int app_number = 0;
   int universe_size = 1;
   Secret secret;
-  // The ranks on this host, ascending. The first is the host's leader.
+  // The ranks on this host that have joined, ascending. The first is the host's leader.
   std::vector<int> local_ranks;
   // How many CPUs those ranks may run on between them, by affinity.
   int local_cpus = 1;
@@ -50,14 +50,17 @@ struct Traffic {
   int to_host = 0;
   std::uint64_t bytes = 0;
   std::uint64_t messages = 0;
-  // The job among whose hosts `to_host` counts, if not this rank's.
-  std::optional<std::uint32_t> to_job{};
+  // In place of `to_host`, for a host of another job.
+  std::string to_host_name{};
   // How often this way was lost, and the frames and reads that others then repeated for it.
   std::uint64_t outages = 0;
   std::uint64_t replays = 0;
   // On RDMA, as read back from the queue pairs.
   std::optional<fabric::ServiceClass> service{};
 };
+
+// What a process has open. kWorld lasts from MPI_Init to MPI_Finalize, whatever its sessions.
+enum class Use : std::uint8_t { kNone, kSessions, kWorld };
 
 class Bootstrap : Pinned {
  public:
@@ -67,6 +70,8 @@ class Bootstrap : Pinned {
   // An index into Job::host_names.
   virtual int host_of(int rank) const = 0;
   virtual int leader_of(int host) const = 0;
+  // After the exchange. False for a rank that exited while the others waited to open sessions.
+  virtual bool has_joined(int /*rank*/) const { return true; }
 
   // Publishes how to reach this rank and, from a leader, what its host has. Called once by every
   // rank; returns when all have.
@@ -78,6 +83,14 @@ class Bootstrap : Pinned {
   // event loop notices its end.
   virtual void enter_barrier() = 0;
   virtual bool in_barrier() const = 0;
+
+  // Whether the launcher lets a rank that has nothing open go without a barrier, and answers
+  // Topic::kSeeOff when it has. Only such a launcher heeds the two calls that follow.
+  virtual bool sees_ranks_off() const { return false; }
+  // With kNone, `traffic` is what to report if the process goes without finalize().
+  virtual void note_use(Use /*use*/, const std::vector<Traffic>& /*traffic*/) {}
+  // Whether any rank entered the last barrier with Use::kSessions.
+  virtual bool sessions_remain() const { return false; }
 
   // `on_reply` is called at once, or from the event loop. Unless a launcher knows better, every
   // question is declined.
@@ -102,6 +115,6 @@ class Bootstrap : Pinned {
 };
 
 // Joins the job of whichever launcher started this process, or makes a job of one rank.
-std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings);
+std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings, Use use = Use::kWorld);
 
 }  // namespace railmpi::bootstrap

@@ -10,7 +10,7 @@ std::unique_ptr<Bootstrap> make_singleton(const Settings& settings);
 
 // Null if another process is that rank already.
 std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket,
-                                      const Settings& settings);
+                                      const Settings& settings, Use use);
 
 std::unique_ptr<Bootstrap> join_pmi(EventLoop& loop, std::unique_ptr<Pmi> pmi,
                                     const Settings& settings);

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <optional>
 
@@ -81,6 +82,7 @@ class Pmix final : public Pmi {
     watch_.emplace(loop, pmix_news.bell, Readiness::kReadable, Urgency::kControl,
                    [this] { take_news(); });
     exit_when_orphaned();
+    if (fences_time_out()) await_every_rank();
   }
 
   Place place() const override { return place_; }
@@ -109,7 +111,7 @@ class Pmix final : public Pmi {
   }
 
   void enter_fence() override {
-    if (std::exchange(has_put_, false)) check(pmix_.commit(), "commit values");
+    commit();
     const pmix_status_t status = pmix_.fence(nullptr, 0, &collect_, 1, on_fence_done, nullptr);
     if (status == PMIX_OPERATION_SUCCEEDED) return;
     check(status, "enter a fence");
@@ -132,6 +134,8 @@ class Pmix final : public Pmi {
   void abort(int status) override { pmix_.abort(status, "", nullptr, 0); }
 
  private:
+  static constexpr std::string_view kHere = "here";
+
   static std::string own_key(std::string_view key) { return fmt::format("railmpi.{}", key); }
 
   void check(pmix_status_t status, std::string_view action) const {
@@ -152,6 +156,41 @@ class Pmix final : public Pmi {
     const PmixValue value(found);
     if (value->type != PMIX_UINT32 && value->type != PMIX_INT) return std::nullopt;
     return static_cast<int>(value->data.uint32);
+  }
+
+  // Slurm fails a fence some minutes after one node has entered it, and it cannot be tried again.
+  bool fences_time_out() const {
+    return std::string_view(self_.nspace).starts_with("slurm.") &&
+           number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) != place_.size;
+  }
+
+  // With no fence: a get waits until its rank first commits. Each commits after those below it in
+  // a tree, so rank 0's commit says that all are here.
+  void await_every_rank() {
+    for (int step = 1; (place_.rank & step) == 0 && step < place_.size - place_.rank; step *= 2) {
+      await_commit_of(place_.rank + step);
+    }
+    put(kHere, {});
+    commit();
+    if (place_.rank != 0) await_commit_of(0);
+  }
+
+  // A get times out too, but can be repeated. A server that fails it at once cannot wait at all,
+  // which leaves that to the fence.
+  void await_commit_of(int rank) const {
+    constexpr std::chrono::milliseconds kShortestTimeout(900);
+    const pmix_proc_t owner = process(rank);
+    for (;;) {
+      const auto start = std::chrono::steady_clock::now();
+      pmix_value_t* found = nullptr;
+      const pmix_status_t status = pmix_.get(&owner, own_key(kHere).c_str(), nullptr, 0, &found);
+      if (status == PMIX_SUCCESS) return free_value(found);
+      if (std::chrono::steady_clock::now() - start < kShortestTimeout) return;
+    }
+  }
+
+  void commit() {
+    if (std::exchange(has_put_, false)) check(pmix_.commit(), "commit values");
   }
 
   void exit_when_orphaned() const {

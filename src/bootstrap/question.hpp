@@ -24,8 +24,13 @@ enum class Topic : std::uint8_t {
   kFetchCard,  // no key, PeerName -> its card, once it is posted; an error once it has left
   kLeave,      // the asker is done with MPI
   kSeeOff,     // no key, PeerName. Answered once it has left.
-  kSpawn,      // port, Brood. Answered when every child has called MPI_Init.
+  kSpawn,      // port, Brood. -> the new job's number, when every child has called MPI_Init
   kParent,     // -> the port that came with the kSpawn of the asker's job
+  kTie,        // no key, a job's number. Its failure is to end the asker's job too.
+  kUntie,      // no key, a job's number. It takes back one kTie.
+  // A communicator's name; its size, and jobs to untie. That is done, and all are answered, when
+  // every member has asked.
+  kDisconnect,
 };
 
 struct Question {

@@ -48,7 +48,8 @@ void Report::add_rank(int host, std::span<const Traffic> traffic) {
   ++ranks_counted_;
   for (const Traffic& sent : traffic) {
     if (sent.bytes == 0 && sent.messages == 0 && sent.outages == 0) continue;
-    routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_job, sent.service}]
+    routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_host_name,
+             sent.service}]
         .add({sent.bytes, sent.messages, sent.outages, sent.replays});
   }
 }
@@ -64,7 +65,7 @@ Bytes Report::pack() const {
     writer.put_text(route.device).put_text(route.path);
     writer.put<std::uint8_t>(route.service.has_value());
     if (route.service) writer.put(*route.service);
-    writer.put<std::uint8_t>(route.to_job.has_value()).put(route.to_job.value_or(0)).put(amount);
+    writer.put_text(route.to_host_name).put(amount);
   }
   return writer.take();
 }
@@ -81,12 +82,12 @@ void Report::add_packed(ByteView packed, const Renumber& renumber) {
                 std::string(reader.get_text()), std::string(reader.get_text())};
     if (route.carrier > kCarriers.back()) fail("the report names an unknown transport");
     if (reader.get<std::uint8_t>() != 0) route.service = reader.get<fabric::ServiceClass>();
-    const bool leaves_job = reader.get<std::uint8_t>() != 0;
-    if (const auto job = reader.get<std::uint32_t>(); leaves_job) route.to_job = job;
+    route.to_host_name = reader.get_text();
     if (renumber) {
-      route.from_host = renumber({}, route.from_host);
-      if (route.to_host != kManyHosts)
-        route.to_host = renumber(std::exchange(route.to_job, {}), route.to_host);
+      route.from_host = renumber(route.from_host, {});
+      if (route.to_host != kManyHosts) {
+        route.to_host = renumber(route.to_host, std::exchange(route.to_host_name, {}));
+      }
     }
     routes_[route].add(reader.get<Amount>());
   }

@@ -32,8 +32,8 @@ class Report {
 
   // Reports add up on their way from the ranks to mpiexec.
   Bytes pack() const;
-  // `renumber` makes one list of the hosts of all jobs. No job is the sender's own.
-  using Renumber = std::function<int(std::optional<std::uint32_t> job, int host)>;
+  // `renumber` makes one list of the hosts of all jobs. One of another job comes with its name.
+  using Renumber = std::function<int(int host, const std::string& name)>;
   void add_packed(ByteView packed, const Renumber& renumber = {});
 
   int ranks_counted() const { return ranks_counted_; }
@@ -49,7 +49,7 @@ class Report {
     int to_host = 0;
     std::string device;
     std::string path;
-    std::optional<std::uint32_t> to_job{};
+    std::string to_host_name{};
     std::optional<fabric::ServiceClass> service{};
 
     auto operator<=>(const Route&) const = default;

@@ -4,6 +4,12 @@
 #include "transport/verbs/open.hpp"
 
 namespace railmpi::engine {
+namespace {
+
+// Longer than ranks take to hear that the last barrier is over, when all links break.
+constexpr Duration kBeforeAskingAfterRank = std::chrono::milliseconds(200);
+
+}  // namespace
 
 Connector::Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
                      PeerTable& peers)
@@ -58,24 +64,44 @@ void Connector::admit_guests() {
                  [](const bootstrap::Reply& reply) { reply.value(); });
 }
 
-void Connector::watch_for_leave(Peer& guest) {
-  if (!watched_.insert(guest.id).second) return;
-  bootstrap_.ask({.topic = bootstrap::Topic::kSeeOff,
-                  .body = ByteWriter().put(peers_.name_of(guest.id)).take()},
-                 [this, &guest](const bootstrap::Reply&) { on_left(guest); });
+void Connector::watch_for_leave(PeerId peer) {
+  if (!watched_.insert(peer).second) return;
+  const PeerName name = peers_.name_of(peer);
+  if (!peers_.is_guest(peer) && !bootstrap_.has_joined(static_cast<int>(peer)))
+    return on_left(name);
+  bootstrap_.ask({.topic = bootstrap::Topic::kSeeOff, .body = ByteWriter().put(name).take()},
+                 [this, name](const bootstrap::Reply&) { on_left(name); });
+}
+
+// It does not answer, perhaps because it has left.
+void Connector::doubt(PeerId peer) {
+  if (stopped_) return;
+  if (peers_.is_guest(peer)) return watch_for_leave(peer);
+  if (!bootstrap_.sees_ranks_off()) return;
+  doubted_.insert(peer);
+  if (!doubt_timer_.running()) doubt_timer_.start(kBeforeAskingAfterRank);
+}
+
+void Connector::forget(PeerId guest) {
+  rail_sets_.erase(guest);
+  watched_.erase(guest);
+  departed_.erase(guest);
 }
 
 void Connector::fetch_route(Peer& guest) {
-  const auto on_reply = [this, &guest](const bootstrap::Reply& reply) {
-    if (reply.failed()) return on_left(guest);
+  const auto on_reply = [this, name = peers_.name_of(guest.id)](const bootstrap::Reply& reply) {
+    if (reply.failed()) return on_left(name);
+    const std::optional<PeerId> id = peers_.find(name);
+    if (!id || !rail_sets_.contains(*id)) return;
     ByteReader reader(reply.body);
     const std::string host_name(reader.get_text());
     RankCard card = RankCard::decode(reader.get_sized());
     auto route = std::make_shared<Route>(
         routes_.plan(posted_inventory_.value(), fabric::decode_inventory(reader.rest())));
     route->host_name = host_name;
-    rails_to(guest).begin(std::move(route), std::move(card));
-    rails_to(guest).review_soon();
+    peers_.name_host_of(*id, host_name);
+    rail_sets_.at(*id).begin(std::move(route), std::move(card));
+    rail_sets_.at(*id).review_soon();
   };
   bootstrap_.ask({.topic = bootstrap::Topic::kFetchCard,
                   .body = ByteWriter().put(peers_.name_of(guest.id)).take()},
@@ -83,10 +109,14 @@ void Connector::fetch_route(Peer& guest) {
 }
 
 // What it sent may still be on its way, so its links stay until they break.
-void Connector::on_left(Peer& guest) {
-  departed_.insert(guest.id);
-  rails_to(guest).stop();
-  if (guest.channel->links().empty()) guest.channel->discard();
+void Connector::on_left(PeerName name) {
+  const std::optional<PeerId> id = peers_.find(name);
+  if (!id) return;
+  departed_.insert(*id);
+  Peer& peer = peers_[*id];
+  if (!peer.channel) return;
+  rails_to(peer).stop();
+  if (peer.channel->links().empty()) peer.channel->discard();
 }
 
 std::optional<PeerId> Connector::check_plans() {
@@ -99,8 +129,13 @@ std::optional<PeerId> Connector::check_plans() {
 
   // Plans are symmetric, so each host checks half of the ring.
   const int plans = settings_.require_rdma ? hosts / 2 : 1;
-  for (int step = 1; step <= plans; ++step) routes_.check((own + step) % hosts);
-  if (!settings_.require_rdma) return std::nullopt;
+  const auto has_joined = [this](int host) {
+    return bootstrap_.has_joined(bootstrap_.leader_of(host));
+  };
+  for (int step = 1; step <= plans; ++step) {
+    if (has_joined((own + step) % hosts)) routes_.check((own + step) % hosts);
+  }
+  if (!settings_.require_rdma || !has_joined((own + 1) % hosts)) return std::nullopt;
   return static_cast<PeerId>(bootstrap_.leader_of((own + 1) % hosts));
 }
 
@@ -109,10 +144,12 @@ RailSet& Connector::rails_to(Peer& peer) {
       rail_sets_.try_emplace(peer.id, shared_, peer, peers_.name_of(peer.id));
   RailSet& rails = entry->second;
   if (!is_new) return rails;
-  if (stopped_) {
+  if (stopped_ || has_left(peer.id)) {
     rails.stop();
   } else if (peers_.is_guest(peer.id)) {
     fetch_route(peer);
+  } else if (!bootstrap_.has_joined(static_cast<int>(peer.id))) {
+    fail("it needs rank {}, which has exited without opening a session", peer.id);
   } else {
     rails.begin(routes_.to(peers_.host_of(peer.id)),
                 RankCard::decode(bootstrap_.rank_card(static_cast<int>(peer.id))));
@@ -136,14 +173,15 @@ transport::Receiver& Connector::on_connected(transport::Network& network, PeerNa
 
 void Connector::on_connect_failed(transport::Network& /*network*/, PeerName name,
                                   const transport::Rail& rail, std::string_view reason) {
-  Peer& peer = peers_[peers_.id_of(name)];
-  if (peers_.is_guest(peer.id) && !stopped_) watch_for_leave(peer);
-  rails_to(peer).on_connect_failed(rail, reason);
+  const std::optional<PeerId> id = peers_.find(name);
+  if (!id || !peers_.has_met(*id)) return;  // it has been forgotten meanwhile
+  doubt(*id);
+  rails_to(peers_[*id]).on_connect_failed(rail, reason);
 }
 
 void Connector::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
-  if (has_left(peer)) return on_left(peer);
-  if (peers_.is_guest(peer.id) && !stopped_) watch_for_leave(peer);
+  if (has_left(peer.id)) return on_left(peers_.name_of(peer.id));
+  doubt(peer.id);
   rails_to(peer).on_lost(link, reason);
 }
 
@@ -154,6 +192,7 @@ void Connector::patrol() {
 
 void Connector::stop() {
   stopped_ = true;
+  doubt_timer_.stop();
   for (auto& [id, rails] : rail_sets_) rails.stop();
 }
 

@@ -29,10 +29,14 @@ class Connector final : Pinned, private transport::Listener {
 
   // Opens the networks if the job has needed none, and lets other jobs fetch this rank's card.
   void admit_guests();
-  // A guest may finalize and exit while this job goes on. Over RDMA no connection breaks at that,
-  // so whoever waits for it must watch.
-  void watch_for_leave(Peer& guest);
-  bool has_left(const Peer& guest) const { return departed_.contains(guest.id); }
+  // A guest may finalize and exit while this job goes on, and so may a rank that has closed its
+  // sessions. Over RDMA no connection breaks at that, so whoever waits for it must watch.
+  void watch_for_leave(PeerId peer);
+  bool has_left(PeerId peer) const { return departed_.contains(peer); }
+  void watch_for_leave(const Peer& peer) { watch_for_leave(peer.id); }
+  bool has_left(const Peer& peer) const { return has_left(peer.id); }
+  // It has left, and has no link.
+  void forget(PeerId guest);
 
   RailSet& rails_to(Peer& peer);
   void on_link_lost(Peer& peer, Link& link, std::string_view reason);
@@ -49,7 +53,8 @@ class Connector final : Pinned, private transport::Listener {
  private:
   void open_networks(const fabric::Inventory& inventory);
   void fetch_route(Peer& guest);
-  void on_left(Peer& guest);
+  void doubt(PeerId peer);
+  void on_left(PeerName name);
 
   transport::Receiver& on_connected(transport::Network&, PeerName, transport::Connection&) override;
   void on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
@@ -68,6 +73,10 @@ class Connector final : Pinned, private transport::Listener {
   std::optional<fabric::Inventory> posted_inventory_;
   std::set<PeerId> watched_;
   std::set<PeerId> departed_;
+  std::set<PeerId> doubted_;
+  Timer doubt_timer_{loop_, [this] {
+                       for (const PeerId peer : std::exchange(doubted_, {})) watch_for_leave(peer);
+                     }};
   Networks networks_;
   Groups groups_{bootstrap_, settings_, routes_, networks_};
   RailSet::Shared shared_;

@@ -5,8 +5,10 @@
 namespace railmpi::engine {
 
 MulticastMode Groups::mode() {
-  if (!mode_) mode_ = RankCard::decode(bootstrap_.rank_card(0)).multicast;
-  return *mode_;
+  if (mode_) return *mode_;
+  int first = 0;
+  while (!bootstrap_.has_joined(first)) ++first;
+  return mode_.emplace(RankCard::decode(bootstrap_.rank_card(first)).multicast);
 }
 
 std::unique_ptr<transport::Group> Groups::join(PeerId toward, std::uint32_t number) {

@@ -1,8 +1,7 @@
 #include "engine/peer_table.hpp"
 
 #include <algorithm>
-#include <map>
-#include <tuple>
+#include <set>
 
 namespace railmpi::engine {
 namespace {
@@ -58,22 +57,74 @@ PeerId PeerTable::id_of(PeerName name) {
     if (is_guest(name.rank)) fail(ErrorClass::kIntern, "this job has no rank {}", name.rank);
     return name.rank;
   }
-  const auto [entry, is_new] = guest_ids_.try_emplace(name, static_cast<PeerId>(index_.size()));
-  if (is_new) {
-    guests_.push_back({{name}});
+  if (const std::optional<PeerId> known = find(name)) return *known;
+  if (vacant_ids_.empty()) {
+    vacant_ids_.push_back(static_cast<PeerId>(index_.size()));
+    guests_.emplace_back();
     index_.push_back(&stranger_);
   }
-  return entry->second;
+  const PeerId id = vacant_ids_.back();
+  vacant_ids_.pop_back();
+  guests_[id - job_.size] = {{name}};
+  return guest_jobs_[name.job].ids_by_rank[name.rank] = id;
 }
 
 PeerId PeerTable::known_as(const Identity& identity) {
   const PeerId id = id_of(identity.name);
-  if (is_guest(id)) {
-    const auto next = static_cast<int>(job_.host_names.size() + guest_hosts_.size());
-    const auto host = guest_hosts_.try_emplace({identity.name.job, identity.host}, next).first;
-    guests_[id - job_.size] = {identity, host->second};
-  }
+  if (!is_guest(id)) return id;
+  GuestJob& job = guest_jobs_[identity.name.job];
+  if (job.hold && job.hold->expired()) job.hold.reset();
+  const auto [host, is_new] = job.host_numbers.try_emplace(identity.host, next_host_number_);
+  if (is_new) ++next_host_number_;
+  Guest& known = guests_[id - job_.size];
+  known.identity = identity;
+  known.host_number = host->second;
   return id;
+}
+
+std::optional<PeerId> PeerTable::find(PeerName name) const {
+  if (name.job == job_.self.job) return name.rank;
+  const auto job = guest_jobs_.find(name.job);
+  if (job == guest_jobs_.end()) return std::nullopt;
+  const auto id = job->second.ids_by_rank.find(name.rank);
+  return id == job->second.ids_by_rank.end() ? std::nullopt : std::optional(id->second);
+}
+
+GuestHolds PeerTable::hold_jobs_of(const PeerList& peers) {
+  std::set<std::uint32_t> numbers;
+  for (int rank = 0; rank < peers.size(); ++rank) {
+    if (is_guest(peers[rank])) numbers.insert(name_of(peers[rank]).job);
+  }
+  GuestHolds holds;
+  for (const std::uint32_t number : numbers) {
+    auto& hold = guest_jobs_.at(number).hold;
+    const auto held = hold ? hold->lock() : nullptr;
+    hold = holds.emplace_back(held ? held : std::make_shared<const std::uint32_t>(number));
+  }
+  return holds;
+}
+
+std::vector<std::vector<PeerId>> PeerTable::released_jobs() const {
+  std::vector<std::vector<PeerId>> released;
+  for (const auto& [number, job] : guest_jobs_) {
+    if (!job.hold || !job.hold->expired()) continue;
+    released.emplace_back();
+    for (const auto& [rank, id] : job.ids_by_rank) released.back().push_back(id);
+  }
+  return released;
+}
+
+void PeerTable::forget(PeerId guest) {
+  if (has_met(guest)) {
+    add_traffic(traffic_to_forgotten_, *index_[guest]);
+    const Peer* peer = std::exchange(index_[guest], &stranger_);
+    std::erase_if(met_, [peer](const auto& met) { return met.get() == peer; });
+  }
+  const PeerName name = name_of(guest);
+  auto& ids = guest_jobs_.at(name.job).ids_by_rank;
+  ids.erase(name.rank);
+  if (ids.empty()) guest_jobs_.erase(name.job);
+  vacant_ids_.push_back(guest);
 }
 
 PeerName PeerTable::name_of(PeerId id) const {
@@ -96,37 +147,45 @@ std::vector<Peer*> PeerTable::guests_met() const {
   return guests;
 }
 
+std::vector<PeerId> PeerTable::all_met() const {
+  std::vector<PeerId> ids;
+  for (const auto& peer : met_) ids.push_back(peer->id);
+  return ids;
+}
+
 std::size_t PeerTable::member_index(int rank) const {
   const auto found = std::lower_bound(shm_members_.begin(), shm_members_.end(), rank);
   if (found == shm_members_.end() || *found != rank) return shm_members_.size();
   return static_cast<std::size_t>(found - shm_members_.begin());
 }
 
+void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
+  // Other jobs come and go, and their hosts' names do not. One that left at once never gave it.
+  const std::string name = is_guest(peer.id) ? guest(peer.id).host_name : "";
+  const int host = !is_guest(peer.id) ? host_of(peer.id) : name.empty() ? bootstrap::kManyHosts : 0;
+  const Tally local{bootstrap::Carrier::kShm, {}, peer.bytes_sent, peer.messages_sent};
+  for (const Tally& tally : peer.channel ? peer.channel->tallies() : std::vector{local}) {
+    if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;
+    bootstrap::Traffic& row =
+        rows[{name, host, tally.path.device, tally.path.kind, tally.path.service}];
+    row.carrier = tally.carrier;
+    row.device = tally.path.device;
+    row.path = tally.path.kind;
+    row.service = tally.path.service;
+    row.to_host = host;
+    row.to_host_name = name;
+    row.bytes += tally.bytes;
+    row.messages += tally.messages;
+    row.outages = std::max(row.outages, tally.outages);
+    // A link also ends when the peer exits, or has a better one.
+    if (tally.outages != 0) row.replays += tally.replays;
+  }
+}
+
 std::vector<bootstrap::Traffic> PeerTable::traffic() const {
-  std::map<
-      std::tuple<std::uint32_t, int, std::string, std::string, std::optional<fabric::ServiceClass>>,
-      bootstrap::Traffic>
-      rows;
+  Rows rows = traffic_to_forgotten_;
   for (const auto& peer : met_) {
-    if (peer->id == job_.self.rank) continue;
-    const auto [name, host] = identity_of(peer->id);
-    const Tally local{bootstrap::Carrier::kShm, {}, peer->bytes_sent, peer->messages_sent};
-    for (const Tally& tally : peer->channel ? peer->channel->tallies() : std::vector{local}) {
-      if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;
-      bootstrap::Traffic& row =
-          rows[{name.job, host, tally.path.device, tally.path.kind, tally.path.service}];
-      row.carrier = tally.carrier;
-      row.device = tally.path.device;
-      row.path = tally.path.kind;
-      row.service = tally.path.service;
-      row.to_host = host;
-      if (is_guest(peer->id)) row.to_job = name.job;
-      row.bytes += tally.bytes;
-      row.messages += tally.messages;
-      row.outages = std::max(row.outages, tally.outages);
-      // A link also ends when the peer exits, or has a better one.
-      if (tally.outages != 0) row.replays += tally.replays;
-    }
+    if (peer->id != job_.self.rank) add_traffic(rows, *peer);
   }
   std::vector<bootstrap::Traffic> traffic;
   traffic.reserve(rows.size());

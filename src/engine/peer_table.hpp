@@ -2,18 +2,22 @@
 
 #include <map>
 #include <memory>
+#include <optional>
+#include <tuple>
 #include <vector>
 
 #include "base/settings.hpp"
 #include "bootstrap/bootstrap.hpp"
+#include "engine/guest_holds.hpp"
 #include "engine/identity.hpp"
 #include "engine/peer.hpp"
+#include "engine/peer_list.hpp"
 #include "transport/shm/transport.hpp"
 
 namespace railmpi::engine {
 
 // Every process that this one can name. The ranks of its own job come first, in order. Those of
-// other jobs, its guests, follow in the order in which it heard of them.
+// other jobs, its guests, follow. The id of a guest that is forgotten goes to a later one.
 class PeerTable : Pinned {
  public:
   PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
@@ -30,12 +34,24 @@ class PeerTable : Pinned {
   // These two enter a guest that is new.
   PeerId id_of(PeerName name);
   PeerId known_as(const Identity& identity);
+  std::optional<PeerId> find(PeerName name) const;
   PeerName name_of(PeerId id) const;
   Identity identity_of(PeerId id) const;
   // Equal for the peers of one job on one host.
   int host_of(PeerId id) const;
 
   std::vector<Peer*> guests_met() const;
+  std::vector<PeerId> all_met() const;
+  // For the report.
+  void name_host_of(PeerId guest, std::string name) {
+    guests_[guest - job_.size].host_name = std::move(name);
+  }
+
+  GuestHolds hold_jobs_of(const PeerList& peers);
+  // The guests of each job that has been held, and is no longer.
+  std::vector<std::vector<PeerId>> released_jobs() const;
+  // Nothing may point to it any more. Its traffic is kept.
+  void forget(PeerId guest);
 
   // The ranks that share memory with this one, itself included.
   const std::vector<int>& shm_members() const { return shm_members_; }
@@ -50,10 +66,24 @@ class PeerTable : Pinned {
   struct Guest {
     Identity identity;
     int host_number = 0;
+    std::string host_name{};
   };
+
+  struct GuestJob {
+    std::map<std::uint32_t, PeerId> ids_by_rank;
+    std::map<int, int> host_numbers;
+    // None until it is first held, and while a group of it is being made.
+    std::optional<std::weak_ptr<const std::uint32_t>> hold;
+  };
+
+  // By the host's name or number, the device, the kind of path and the class of service.
+  using Rows = std::map<
+      std::tuple<std::string, int, std::string, std::string, std::optional<fabric::ServiceClass>>,
+      bootstrap::Traffic>;
 
   const Guest& guest(PeerId id) const { return guests_[id - job_.size]; }
   void link_by_shared_memory(Peer& peer, std::size_t member);
+  void add_traffic(Rows& rows, const Peer& peer) const;
 
   bootstrap::Bootstrap& bootstrap_;
   const bootstrap::Job& job_;
@@ -66,9 +96,10 @@ class PeerTable : Pinned {
   std::vector<Peer*> index_;
   std::vector<std::unique_ptr<Peer>> met_;
   std::vector<Guest> guests_;
-  std::map<PeerName, PeerId> guest_ids_;
-  // By job, and by host within it.
-  std::map<std::pair<std::uint32_t, int>, int> guest_hosts_;
+  std::vector<PeerId> vacant_ids_;
+  std::map<std::uint32_t, GuestJob> guest_jobs_;
+  int next_host_number_ = static_cast<int>(job_.host_names.size());
+  Rows traffic_to_forgotten_;
 };
 
 }  // namespace railmpi::engine

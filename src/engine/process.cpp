@@ -16,9 +16,9 @@ Engine start_engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Sett
 
 }  // namespace
 
-Process::Process(Gate& gate)
+Process::Process(Gate& gate, bootstrap::Use use)
     : settings_(Settings::from_environment()),
-      bootstrap_(bootstrap::join(loop_, settings_)),
+      bootstrap_(bootstrap::join(loop_, settings_, use)),
       engine_(start_engine(loop_, *bootstrap_, settings_)),
       service_(gate, engine_, loop_) {}
 

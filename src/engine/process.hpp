@@ -16,7 +16,7 @@ namespace railmpi::engine {
 class Process : Pinned {
  public:
   // Reads the settings and joins the job: collective over it.
-  explicit Process(Gate& gate);
+  Process(Gate& gate, bootstrap::Use use);
 
   // From now on every caller holds a turn.
   void share_among_threads(Turns& turns);

@@ -26,6 +26,7 @@ class Ledger {
   }
 
  private:
+  int number_of(const std::string& host);
   std::vector<int> enter_hosts(const bootstrap::Roster& roster);
 
   bootstrap::Report report_;

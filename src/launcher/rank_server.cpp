@@ -11,8 +11,10 @@
 namespace railmpi::launcher {
 namespace {
 
+using bootstrap::kInAbsence;
 using bootstrap::Request;
 using bootstrap::send_answer;
+using bootstrap::Use;
 
 // Any of the user's processes can connect. Until it has shown the password, it gets little of ours.
 constexpr std::size_t kLargestJoin = 128 * kKiB;
@@ -56,8 +58,21 @@ std::string RankServer::ticket_for(int rank) const {
 }
 
 void RankServer::deliver_cards(ByteView table) {
-  answer_all(bootstrap::seal(table));
-  for (Caller& caller : callers_) caller.has_cards = caller.seat != nullptr;
+  const Fd cards = bootstrap::seal(table);
+  for (Caller& caller : callers_) {
+    caller.has_cards = caller.seat != nullptr;
+    if (caller.has_cards) send_answer(caller.inlet.fd(), {}, cards);
+  }
+  barrier_reported_ = false;
+}
+
+void RankServer::release_barrier() {
+  const bootstrap::Answer release{.sessions_remain = std::exchange(sessions_remain_, false)};
+  for (Caller& caller : callers_) {
+    if (!std::exchange(caller.at_barrier, false)) continue;
+    if (caller.seat != nullptr) send_answer(caller.inlet.fd(), release, {});
+    barrier_reported_ = false;
+  }
 }
 
 void RankServer::call_roll(std::uint64_t number) {
@@ -83,8 +98,12 @@ bootstrap::RankStatus::State RankServer::state_of(const Seat& seat) {
 
 void RankServer::deliver_reply(ByteReader order) {
   Caller* caller = seats_.at(order.get<int>()).caller;
-  if (caller == nullptr) return;
   const auto question = order.get<std::uint64_t>();
+  if (question == bootstrap::kSessionsRemain) {
+    sessions_remain_ = true;
+    return;
+  }
+  if (caller == nullptr || !caller->has_cards || question == kInAbsence) return;
   caller->replies.emplace_back(question, bootstrap::copy_of(order.rest()));
   if (caller->replies.size() == 1) send_next_reply(*caller);
 }
@@ -98,7 +117,8 @@ void RankServer::send_next_reply(const Caller& caller) {
 RankExit RankServer::rank_exited(int rank, int wait_status) {
   Seat& seat = seats_.at(rank);
   seat.exited = true;
-  if (seat.caller != nullptr) seat.caller->inlet.drain();
+  vacate_if_left(seat);
+  welcome_if_complete();
   return {rank, wait_status, seat.rounds, seat.rounds - (seat.in_round ? 1 : 0)};
 }
 
@@ -145,15 +165,59 @@ void RankServer::hang_up(Caller& caller) {
   Seat* seat = std::exchange(caller.seat, nullptr);
   if (seat == nullptr) return;
   seat->caller = nullptr;
+  if (seat->in_round && seat->use == Use::kNone) leave_round(*seat, seat->last_report);
   if (seat->in_round && !seat->exited) send_(Event::kVanished, bytes_of(seat->rank));
+}
+
+// Its last words may be unread, and a child of it may be holding the socket open.
+void RankServer::vacate_if_left(Seat& seat) {
+  if (seat.caller != nullptr) seat.caller->inlet.drain();
+  if (seat.caller == nullptr || seat.use != Use::kNone) return;
+  if (seat.exited || (seat.process > 0 && !is_running(seat.process))) hang_up(*seat.caller);
+}
+
+void RankServer::note_use(Seat& seat, Use use) {
+  seat.use = use;
+  const bool is_news = seat.rounds > round_ || (use == Use::kWorld && seat.rounds > world_round_);
+  if (!is_news) return;
+  round_ = std::max(round_, seat.rounds);
+  if (use == Use::kWorld) world_round_ = seat.rounds;
+  send_(Event::kRound, ByteWriter().put(seat.rounds).put(use).view());
+}
+
+void RankServer::leave_round(Seat& seat, ByteView report) {
+  report_.add_packed(report);
+  seat.in_round = false;
+  // After the last barrier no rank waits for another.
+  if (seat.use != Use::kNone) return;
+  const bootstrap::Question leave{bootstrap::Topic::kLeave};
+  send_(Event::kQuestion, ByteWriter().put(seat.rank).put(kInAbsence).put_raw(leave.pack()).view());
+  report_barrier_if_full();
+}
+
+void RankServer::report_barrier_if_full() {
+  if (barrier_reported_) return;
+  bool any_waits = false;
+  bool any_has_sessions = false;
+  for (const auto& [rank, seat] : seats_) {
+    if (!seat.in_round || seat.rounds != started_round_) continue;
+    if (seat.caller == nullptr || !seat.caller->at_barrier) return;
+    any_waits = true;
+    any_has_sessions |= seat.use == Use::kSessions;
+  }
+  barrier_reported_ = true;
+  send_(Event::kBarrier,
+        ByteWriter().put<std::uint8_t>(any_waits).put<std::uint8_t>(any_has_sessions).view());
 }
 
 void RankServer::join(Caller& caller, ByteReader request) {
   const auto ticket = request.get<bootstrap::Ticket>();
+  const auto use = request.get<Use>();
   const auto found = seats_.find(static_cast<int>(ticket.rank));
   if (ticket.password != ticket_.password || found == seats_.end()) return hang_up(caller);
   Seat& seat = found->second;
   const pid_t process = LocalPeer::behind(caller.inlet.fd()).process;
+  vacate_if_left(seat);
   // A program that a rank runs inherits its ticket, before and after MPI_Finalize.
   if (seat.in_round || seat.exited || (process != seat.process && is_running(seat.process))) {
     send_answer(caller.inlet.fd(), {}, {});
@@ -163,17 +227,28 @@ void RankServer::join(Caller& caller, ByteReader request) {
   seat.caller = &caller;
   seat.process = process;
   seat.in_round = true;
-  if (++seat.rounds > round_) {
-    round_ = seat.rounds;
-    send_(Event::kRound, bytes_of(round_));
-  }
+  ++seat.rounds;
+  note_use(seat, use);
   while (!request.rest().empty()) cpus_.insert(request.get<int>());
-  if (is_last_to_arrive()) welcome_all();
+  welcome_if_complete();
 }
 
-void RankServer::welcome_all() {
-  const Fd roster = bootstrap::seal(launch_.roster);
-  bootstrap::Answer welcome{.job = launch_.job + static_cast<std::uint32_t>(round_),
+void RankServer::welcome_if_complete() {
+  const auto is_awaited = [this](const auto& seat) {
+    return seat.second.rounds != round_ && !seat.second.exited;
+  };
+  if (started_round_ == round_ || std::ranges::any_of(seats_, is_awaited)) return;
+  started_round_ = round_;
+  std::vector<int> joined;
+  for (const auto& [rank, seat] : seats_) {
+    if (seat.rounds == round_) joined.push_back(rank);
+  }
+  leader_ = joined.front();
+  awaited_cards_ = joined.size();
+  const Fd roster = bootstrap::seal(
+      ByteWriter().put_raw(launch_.roster).put_raw(std::as_bytes(std::span(joined))).view());
+  bootstrap::Answer welcome{.roster_size = static_cast<std::uint32_t>(launch_.roster.size()),
+                            .job = launch_.job + static_cast<std::uint32_t>(round_),
                             .size = roster_.rank_count(),
                             .universe_size = launch_.universe_size,
                             .local_cpus = static_cast<int>(std::exchange(cpus_, {}).size()),
@@ -190,9 +265,13 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
   Seat& seat = *caller.seat;
   switch (request) {
     case Request::kExchange: return add_cards(seat.rank, ByteReader(payload));
-    case Request::kBarrier:
-      if (is_last_to_arrive()) send_(Event::kBarrier, {});
+    case Request::kBarrier: caller.at_barrier = true; return report_barrier_if_full();
+    case Request::kUse: {
+      ByteReader reader(payload);
+      note_use(seat, reader.get<Use>());
+      seat.last_report = bootstrap::copy_of(reader.rest());
       return;
+    }
     case Request::kWarn:
       if (warned_.emplace(ByteReader(payload).get_text()).second) send_(Event::kNotice, payload);
       return;
@@ -210,8 +289,7 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
       }
       return;
     case Request::kFinalize:
-      report_.add_packed(payload);
-      seat.in_round = false;
+      leave_round(seat, payload);
       send_answer(caller.inlet.fd(), {}, {});
       return hang_up(caller);
     case Request::kAbort:
@@ -222,21 +300,10 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
 
 void RankServer::add_cards(int rank, ByteReader request) {
   cards_.put(rank).put_sized(request.get_sized());
-  if (rank == roster_.leader_of(host_)) {
+  if (rank == leader_) {
     cards_.put(roster_.rank_count() + host_).put_sized(request.get_sized());
   }
-  if (is_last_to_arrive()) send_(Event::kCards, std::exchange(cards_, {}).view());
-}
-
-bool RankServer::is_last_to_arrive() {
-  arrivals_ = (arrivals_ + 1) % seats_.size();
-  return arrivals_ == 0;
-}
-
-void RankServer::answer_all(const Fd& table) {
-  for (const auto& [rank, seat] : seats_) {
-    if (seat.caller != nullptr) send_answer(seat.caller->inlet.fd(), {}, table);
-  }
+  if (--awaited_cards_ == 0) send_(Event::kCards, std::exchange(cards_, {}).view());
 }
 
 }  // namespace railmpi::launcher

@@ -18,7 +18,9 @@ RunningJob::RunningJob(EventLoop& loop, Console& console, JobPlan plan, int firs
       plan_(std::move(plan)),
       first_tag_(first_tag),
       listener_(std::move(listener)),
-      hosts_(plan_.layout.hosts.size()) {}
+      hosts_(plan_.layout.hosts.size()) {
+  for (const int host : plan_.layout.host_of_rank) ++hosts_[host].ranks_running;
+}
 
 void RunningJob::start(const std::function<AgentProcess()>& start_local_agent) {
   Branch others{{}, plan_.ssh, plan_.settings.fan_out};
@@ -39,35 +41,25 @@ void RunningJob::start(const std::function<AgentProcess()>& start_local_agent) {
 
 // No rank starts until every host has answered.
 void RunningJob::on_greeting() {
-  if (!is_last_to_arrive() || stopping_) return;
+  if (++greetings_ != host_count() || stopping_) return;
   broadcast(Order::kLaunch, plan_.launch.pack());
   launched_ = true;
   listener_.on_launch();
 }
 
-// Greetings, cards and barriers follow one another, so one count serves them all.
-bool RunningJob::is_last_to_arrive() {
-  arrivals_ = (arrivals_ + 1) % host_count();
-  return arrivals_ == 0;
-}
-
 void RunningJob::on_event(int host, Event event, ByteReader reader) {
   switch (event) {
     case Event::kOutput: return show_output(host, reader);
-    case Event::kRound:
-      round_ = std::max(round_, reader.get<int>());
-      return verdict_.round_started(round_);
-    case Event::kCards: return add_cards(reader);
-    case Event::kBarrier:
-      if (is_last_to_arrive()) broadcast(Order::kRelease);
-      return;
+    case Event::kRound: return on_round(reader);
+    case Event::kCards: return add_cards(host, reader);
+    case Event::kBarrier: return on_barrier(host, reader);
     case Event::kAbort: {
       const int rank = reader.get<int>();
       const int code = reader.get<int>();
       return verdict_.rank_aborted(rank, code, reader.get_text());
     }
     case Event::kVanished: return verdict_.rank_vanished(reader.get<int>());
-    case Event::kExit: return verdict_.rank_exited(reader.get<RankExit>());
+    case Event::kExit: return on_exit(host, reader.get<RankExit>());
     case Event::kFailure: {
       const int status = reader.get<int>();
       return verdict_.job_failed(
@@ -85,7 +77,45 @@ void RunningJob::on_event(int host, Event event, ByteReader reader) {
   }
 }
 
-void RunningJob::add_cards(ByteReader reader) {
+void RunningJob::on_round(ByteReader reader) {
+  const int round = reader.get<int>();
+  round_ = std::max(round_, round);
+  if (reader.get<bootstrap::Use>() == bootstrap::Use::kWorld) verdict_.round_started(round);
+}
+
+void RunningJob::on_exit(int host, const RankExit& exit) {
+  verdict_.rank_exited(exit);
+  if (--hosts_[host].ranks_running != 0) return;
+  release_barrier_if_full();
+  send_cards_if_complete();
+}
+
+void RunningJob::on_barrier(int host, ByteReader reader) {
+  const bool any_waits = reader.get<std::uint8_t>() != 0;
+  (any_waits ? hosts_[host].at_barrier : hosts_[host].has_left) = true;
+  sessions_remain_ |= reader.get<std::uint8_t>() != 0;
+  release_barrier_if_full();
+}
+
+void RunningJob::release_barrier_if_full() {
+  const auto is_awaited = [](const HostState& host) {
+    return !host.at_barrier && !host.has_left && host.ranks_running != 0;
+  };
+  if (stopping_ || std::ranges::any_of(hosts_, is_awaited) ||
+      std::ranges::none_of(hosts_, &HostState::at_barrier)) {
+    return;
+  }
+  for (int host = 0; host < host_count(); ++host) {
+    if (std::exchange(hosts_[host].at_barrier, false) && sessions_remain_) {
+      reply(roster_.leader_of(host), bootstrap::kSessionsRemain, {});
+    }
+  }
+  sessions_remain_ = false;
+  verdict_.round_finalized(joined_round_);
+  broadcast(Order::kRelease, {});
+}
+
+void RunningJob::add_cards(int host, ByteReader reader) {
   cards_.resize(roster_.rank_count() + host_count());
   while (!reader.rest().empty()) {
     const auto index = reader.get<std::uint32_t>();
@@ -93,7 +123,17 @@ void RunningJob::add_cards(ByteReader reader) {
     if (index >= cards_.size()) fail("it sent a card for nobody");
     cards_[index].assign(card.begin(), card.end());
   }
-  if (!is_last_to_arrive()) return;
+  hosts_[host].has_sent_cards = true;
+  send_cards_if_complete();
+}
+
+void RunningJob::send_cards_if_complete() {
+  const auto is_awaited = [](const HostState& host) {
+    return !host.has_sent_cards && host.ranks_running != 0;
+  };
+  if (stopping_ || cards_.empty() || std::ranges::any_of(hosts_, is_awaited)) return;
+  for (HostState& host : hosts_) host.has_sent_cards = host.has_left = false;
+  joined_round_ = round_;
   const std::vector<Bytes> cards = std::exchange(cards_, {});
   broadcast(Order::kCards,
             bootstrap::Table::pack(std::vector<ByteView>(cards.begin(), cards.end())));

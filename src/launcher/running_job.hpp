@@ -14,7 +14,7 @@ class RunningJob : Pinned {
   struct Listener {
     // Every agent has been told to start its ranks.
     std::function<void()> on_launch;
-    // Every rank has called MPI_Init.
+    // Every rank has called MPI_Init, or opened a session, or exited.
     std::function<void()> on_joined;
     // The verdict is final.
     std::function<void()> on_fault;
@@ -36,6 +36,7 @@ class RunningJob : Pinned {
   void stop(int number, Duration grace);
 
   bool is_launched() const { return launched_; }
+  bool is_stopping() const { return stopping_; }
   bool has_called_init() const { return round_ > 0; }
   // Its agent there has ranks to see to.
   bool runs_on(int host) const {
@@ -43,23 +44,34 @@ class RunningJob : Pinned {
   }
   bool is_over() const { return agents_.is_over(); }
   int first_tag() const { return first_tag_; }
-  // The job's number in its ranks' names.
-  std::uint32_t number() const { return plan_.launch.job + static_cast<std::uint32_t>(round_); }
+  // The job's number in its ranks' names. It changes when all have joined the next round.
+  std::uint32_t number() const {
+    return plan_.launch.job + static_cast<std::uint32_t>(joined_round_);
+  }
   const bootstrap::Roster& roster() const { return roster_; }
   Verdict& verdict() { return verdict_; }
 
  private:
   struct HostState {
     bool done = false;
+    int ranks_running = 0;
+    bool has_sent_cards = false;
+    bool at_barrier = false;
+    // Its ranks have all left this round, and enter no more of its barriers.
+    bool has_left = false;
     // Output of each stream that the agent has not been told we took.
     std::array<std::uint64_t, 2> unacknowledged{};
   };
 
   int host_count() const { return static_cast<int>(hosts_.size()); }
   void on_greeting();
-  bool is_last_to_arrive();
   void on_event(int host, Event event, ByteReader reader);
-  void add_cards(ByteReader reader);
+  void on_round(ByteReader reader);
+  void on_exit(int host, const RankExit& exit);
+  void on_barrier(int host, ByteReader reader);
+  void release_barrier_if_full();
+  void add_cards(int host, ByteReader reader);
+  void send_cards_if_complete();
   void show_output(int host, ByteReader reader);
   void acknowledge_output(int host);
 
@@ -71,8 +83,10 @@ class RunningJob : Pinned {
   Listener listener_;
 
   std::vector<HostState> hosts_;
-  int arrivals_ = 0;
+  int greetings_ = 0;
   int round_ = 0;
+  int joined_round_ = 0;
+  bool sessions_remain_ = false;
   std::vector<Bytes> cards_;
 
   Verdict verdict_{loop_, roster_, [this] { listener_.on_fault(); }};

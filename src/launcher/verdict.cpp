@@ -36,17 +36,21 @@ void Verdict::rank_exited(const RankExit& exit) {
   const bool killed = WIFSIGNALED(exit.wait_status);
   if (exit.finalizes < exit.inits) {
     return consider(Certainty::kCertain, {}, failing_status(exit),
-                    killed ? what : what + " without calling MPI_Finalize");
+                    killed ? what : what + " without calling " + finalizer_of(exit));
   }
   if (exit.wait_status != 0 && exit.inits > 0) {
     // Nobody waits for it any more, and the others may be writing their results.
-    consider(Certainty::kHarmless, kForever, failing_status(exit), what + " after MPI_Finalize");
+    consider(Certainty::kHarmless, kForever, failing_status(exit), describe_leaver(exit));
+    if (!failed_leaver_) failed_leaver_ = exit;
   } else if (exit.wait_status != 0) {
     consider(killed ? Certainty::kCertain : Certainty::kLikely,
              killed ? Duration() : kUsagePatience, failing_status(exit), what);
   }
+  RankExit leaver = exit;
+  // One that has failed after its sessions might otherwise have gone on to MPI_Init.
+  if (exit.wait_status != 0 && exit.inits > finalized_round_) --leaver.inits;
   const auto order = [](const RankExit& e) { return std::pair(e.inits, e.wait_status == 0); };
-  if (!earliest_leaver_ || order(exit) < order(*earliest_leaver_)) earliest_leaver_ = exit;
+  if (!earliest_leaver_ || order(leaver) < order(*earliest_leaver_)) earliest_leaver_ = leaver;
   check_for_absentee();
 }
 
@@ -85,8 +89,21 @@ void Verdict::check_for_absentee() {
 
 void Verdict::conclude() {
   final_ = true;
+  if (certainty_ == Certainty::kPossible && failed_leaver_) {
+    status_ = failing_status(*failed_leaver_);
+    line_ = fmt::format("{}, and {}", describe_leaver(*failed_leaver_), line_);
+  }
   timer_.stop();
   stop_job_();
+}
+
+const char* Verdict::finalizer_of(const RankExit& exit) const {
+  return exit.inits > round_ ? "MPI_Session_finalize" : "MPI_Finalize";
+}
+
+std::string Verdict::describe_leaver(const RankExit& exit) const {
+  return fmt::format("{} {} after {}", name(exit.rank), describe_exit(exit.wait_status),
+                     finalizer_of(exit));
 }
 
 std::string Verdict::name(int rank) const {

@@ -15,7 +15,9 @@ class Verdict : Pinned {
   // `stop_job` is called at most once, when the verdict is final and the job must not go on.
   Verdict(EventLoop& loop, bootstrap::Roster roster, std::function<void()> stop_job);
 
+  // A rank has called MPI_Init in it. Those that only open sessions need no other rank.
   void round_started(int round);
+  void round_finalized(int round) { finalized_round_ = round; }
   void rank_exited(const RankExit& exit);
   void rank_vanished(int rank);
   void rank_aborted(int rank, int code, std::string_view reason);
@@ -32,6 +34,8 @@ class Verdict : Pinned {
   // The job goes on for `patience`, in case a better explanation arrives.
   void consider(Certainty certainty, Duration patience, int status, std::string line);
   void check_for_absentee();
+  const char* finalizer_of(const RankExit& exit) const;
+  std::string describe_leaver(const RankExit& exit) const;
   void conclude();
   std::string name(int rank) const;
 
@@ -43,8 +47,11 @@ class Verdict : Pinned {
   Certainty certainty_ = Certainty::kNone;
   int status_ = 0;
   std::string line_;
+  // The first rank to fail when it had nothing open, in case another turns out to need it.
+  std::optional<RankExit> failed_leaver_;
 
   int round_ = 0;
+  int finalized_round_ = 0;
   // The rank that exited after the fewest calls of MPI_Init.
   std::optional<RankExit> earliest_leaver_;
 };

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <thread>
@@ -15,11 +15,14 @@
 #include "mpi/dynamic/spawn.hpp"
 #include "mpi/environment.hpp"
 #include "mpi/info.hpp"
+#include "mpi/last_barrier.hpp"
 #include "mpi/request.hpp"
 #include "mpi/self_report.hpp"
 
 namespace railmpi::mpi {
 namespace {
+
+using bootstrap::Use;
 
 enum class Phase : std::uint8_t { kBefore, kRunning, kFinalizing, kAfter };
 
@@ -48,11 +51,12 @@ void predefine_comm(Handle handle, std::string name, engine::PeerList peers,
   comm->predefine(handle);
 }
 
-void start_engine() {
+void start_engine(Use use) {
   auto starting = std::make_unique<Runtime>();
+  starting->use = use;
   {
     const engine::Gate::Entry entry(starting->gate);
-    starting->engine = &starting->process.emplace(starting->gate).engine();
+    starting->engine = &starting->process.emplace(starting->gate, use).engine();
     starting->peer = starting->engine->self();
     report_status_when_asked(*starting->process);
     world_rank = static_cast<int>(starting->process->bootstrap().job().self.rank);
@@ -62,9 +66,14 @@ void start_engine() {
   runtime = starting.release();
 }
 
-// Collective over the job.
+void note_use(Use use) {
+  if (std::exchange(runtime->use, use) == use) return;
+  const EngineAccess engine;
+  bootstrap::Bootstrap& launcher = runtime->process->bootstrap();
+  launcher.note_use(use, use == Use::kNone ? engine->traffic() : std::vector<bootstrap::Traffic>());
+}
+
 void stop_engine() {
-  runtime->stopping = true;
   {
     const EngineAccess engine;
     engine->finish();
@@ -82,8 +91,10 @@ void stop_at_exit(int status, void* /*unused*/) {
   if (runtime == nullptr || users != 0) return;
   // The other ranks may be waiting for one that has failed, so the launcher is left to end them.
   if (status != 0 && runtime->engine->job_peers().size() > 1) return;
-  static_cast<void>(std::fflush(nullptr));
+  runtime->stopping = true;
   try {
+    note_use(Use::kNone);
+    while (pass_last_barrier(false)) continue;
     stop_engine();
   } catch (const std::exception& error) {
     end_job(1, error.what());
@@ -129,7 +140,7 @@ void end_job(int status, std::string_view reason) {
     const EngineAccess engine;
     runtime->process->bootstrap().abort(status, reason);
   }
-  static_cast<void>(std::fflush(nullptr));
+  bootstrap::flush_program_output();
   if (world_rank) {
     log_line(bootstrap::abort_line(*world_rank, get_processor_name(), status, reason));
   } else {
@@ -150,18 +161,19 @@ std::optional<ThreadLevel> level_of_lone_caller() {
 
 void expect_other_threads() { other_threads_expected = true; }
 
-void add_user(bool threads_take_turns) {
-  if (runtime == nullptr) start_engine();
+void add_user(Use use, bool threads_take_turns) {
+  if (runtime == nullptr) start_engine(use);
   if (runtime->stopping) fail("another thread is ending MPI");
   if ((threads_take_turns || other_threads_expected) && !std::exchange(runtime->shared, true)) {
     const EngineAccess engine;
     runtime->process->share_among_threads(turns());
   }
+  note_use(std::max(use, runtime->use));
   ++users;
   one_caller = !runtime->shared;
 }
 
-void remove_session_user() {
+void remove_user() {
   if (--users != 0) return;
   one_caller = false;
   if (std::exchange(stops_at_exit, getpid()) == 0) on_exit(stop_at_exit, nullptr);
@@ -180,7 +192,7 @@ void init() { init_thread(ThreadLevel::kSingle); }
 ThreadLevel init_thread(ThreadLevel required) {
   if (finalized()) fail_not_running();
   if (initialized()) fail("MPI_Init has already been called");
-  add_user(required == ThreadLevel::kMultiple);
+  add_user(Use::kWorld, required == ThreadLevel::kMultiple);
   world_level = required;
   main_thread = std::this_thread::get_id();
 
@@ -205,11 +217,19 @@ void finalize() {
     phase = Phase::kRunning;
     throw;
   }
-  if (--users == 0) {
-    stop_engine();
-  } else {
+  // While any rank has a session open, every engine must stay for the others to meet it.
+  const bool has_sessions = users > 1;
+  if (has_sessions) note_use(Use::kSessions);
+  runtime->stopping = !has_sessions;
+  if (pass_last_barrier(has_sessions)) {
+    runtime->stopping = false;
     Comm::registry->vacate(dialect().comm_world);
     Comm::registry->vacate(dialect().comm_self);
+    note_use(Use::kSessions);
+    remove_user();
+  } else {
+    users = 0;
+    stop_engine();
   }
   phase = Phase::kAfter;
 }

@@ -28,6 +28,8 @@ struct Runtime {
   // Threads take turns from now on.
   bool shared = false;
   bool stopping = false;
+  // What the launcher has been told is open.
+  bootstrap::Use use = bootstrap::Use::kNone;
 };
 
 // Null while there is no engine.
@@ -99,10 +101,10 @@ std::optional<ThreadLevel> level_of_lone_caller();
 // Threads will take turns whichever level MPI starts at. Not for a lone caller.
 void expect_other_threads();
 
-// The first user starts the engine, which is collective over the job.
-void add_user(bool threads_take_turns);
+// The first user starts the engine, which waits until every other rank has one or has exited.
+void add_user(bootstrap::Use use, bool threads_take_turns);
 // The engine stays until the process exits, since other ranks may have sessions still.
-void remove_session_user();
+void remove_user();
 // What this process has sent, through all the engines that it has had.
 std::vector<bootstrap::Traffic> traffic_so_far();
 

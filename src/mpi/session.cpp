@@ -74,14 +74,15 @@ Ref<Session> session_init(const Info* hints, Errhandler& handler) {
   session->hints_in_use->set(kThreadLevelKey, thread_level_name(level));
   session->hints_in_use->set(kMemoryKindsKey, memory_kinds(hints));
   // Even a funneled session does not stop another thread from having one of its own.
-  add_user(level > lone_level.value_or(ThreadLevel::kSingle) || level == ThreadLevel::kMultiple);
+  add_user(bootstrap::Use::kSessions,
+           level > lone_level.value_or(ThreadLevel::kSingle) || level == ThreadLevel::kMultiple);
   return session;
 }
 
 void session_finalize(Session& session) {
   session.delete_attributes();
   session.take_back();
-  remove_session_user();
+  remove_user();
 }
 
 Ref<Info> session_get_info(const Session& session) { return info_dup(*session.hints_in_use); }
