@@ -17,6 +17,10 @@ namespace {
 
 constexpr std::size_t kLargestJobDetails = 64 * kMiB;
 
+void add_words(std::vector<std::string>& words, std::string_view more) {
+  for (const std::string_view word : split_words(more)) words.emplace_back(word);
+}
+
 // A whole job, or one part of a heterogeneous one.
 class Component {
  public:
@@ -41,7 +45,7 @@ class Component {
         fail("`scontrol --details show job {}` does not say which GPUs the job has on {}",
              printable(get("SLURM_JOB_ID")), nodes[i]);
       }
-      host.srun.push_back("--gres=" + found->second);
+      add_words(host.srun, found->second);
     }
     return hosts;
   }
@@ -94,12 +98,10 @@ class Component {
 
   std::vector<std::string> srun_command(std::string_view node) const {
     std::vector<std::string> words{"srun", fmt::format("--nodelist={}", node)};
-    const auto add = [&](std::string_view more) {
-      for (const std::string_view word : split_words(more)) words.emplace_back(word);
-    };
-    add("--nodes=1 --ntasks=1 --mpi=none --cpu-bind=none --quiet --unbuffered --job-name=railmpi");
-    add(has_launcher_steps() ? "--external-launcher" : "--whole --overlap");
-    if (group_) add(fmt::format("--het-group={}", *group_));
+    add_words(words, "--nodes=1 --ntasks=1 --mpi=none --cpu-bind=none --quiet --unbuffered");
+    add_words(words, "--job-name=railmpi");
+    if (group_) add_words(words, fmt::format("--het-group={}", *group_));
+    add_words(words, has_launcher_steps() ? "--external-launcher" : "--whole --overlap");
     return words;
   }
 

@@ -61,8 +61,8 @@ std::vector<std::string> expand_first_pattern(std::string_view& list) {
   return names;
 }
 
-// "gpu:a100:2(IDX:0,3),gpu:v100:1(IDX:4)" is "gpu:3".
-std::string count_devices(std::string_view resources) {
+// "gpu:a100:2(IDX:0,3),gpu:v100:1(IDX:4)" is "--gpus=3".
+std::string options_for_devices(std::string_view resources) {
   std::map<std::string_view, std::int64_t> counts;
   for (std::string_view entry : split(resources, ')')) {
     if (entry.starts_with(',')) entry.remove_prefix(1);
@@ -70,9 +70,13 @@ std::string count_devices(std::string_view resources) {
     const auto count = parse_integer(fields.back(), 1, INT_MAX);
     if (count && fields.size() > 1) counts[fields.front()] += *count;
   }
-  std::vector<std::string> items;
-  for (const auto& [name, count] : counts) items.push_back(fmt::format("{}:{}", name, count));
-  return items.empty() ? "none" : join(items, ",");
+  if (counts.empty()) return "--gres=none";
+  // Slurm refuses a --gres of more than each of the job's nodes has, but not such a --gpus.
+  const auto gpus = counts.extract("gpu");
+  std::vector<std::string> others;
+  for (const auto& [name, count] : counts) others.push_back(fmt::format("{}:{}", name, count));
+  return (gpus ? fmt::format("--gpus={} ", gpus.mapped()) : "") +
+         (others.empty() ? "" : "--gres=" + join(others, ","));
 }
 
 }  // namespace
@@ -116,8 +120,8 @@ std::map<std::string, std::string> devices_of_nodes(std::string_view details,
     };
     if (line.starts_with("JobId=")) is_ours = value("JobId=") == job;
     if (!is_ours || !trim(line).starts_with("Nodes=")) continue;
-    const std::string count = count_devices(value("GRES="));
-    for (const std::string& node : expand_node_list(value("Nodes="))) devices[node] = count;
+    const std::string options = options_for_devices(value("GRES="));
+    for (const std::string& node : expand_node_list(value("Nodes="))) devices[node] = options;
   }
   return devices;
 }

@@ -14,8 +14,8 @@ std::vector<std::string> expand_node_list(std::string_view list);
 // "4(x2),1" is 4, 4 and 1. Empty unless there is one for each node.
 std::vector<int> expand_counts(std::string_view list, std::size_t nodes);
 
-// From the output of `scontrol --details show job`: the devices that `job` has on each node, as
-// srun's --gres takes them. That is "none" for a node without any.
+// From the output of `scontrol --details show job`: for each node, the options of srun that ask for
+// all the devices that `job` has there, with spaces between them.
 std::map<std::string, std::string> devices_of_nodes(std::string_view details, std::string_view job);
 
 }  // namespace railmpi::launcher

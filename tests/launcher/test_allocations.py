@@ -156,7 +156,7 @@ GPU_JOB = {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "n[1-3]", "SLURM_GPUS": "6
 @pytest.mark.parametrize(
     "variables, options",
     [
-        ({}, "--gres=gpu:3 --gres=gpu:3 --gres=none"),
+        ({}, "--gpus=3 --gpus=3 --gres=none"),
         ({"OMPI_MCA_plm_slurm_args": "--external-launcher"}, " ".join(["--external-launcher"] * 3)),
     ],
 )

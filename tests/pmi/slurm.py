@@ -30,11 +30,12 @@ TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
 MessageTimeout=60
 MpiDefault=none
-NodeName=node1 NodeAddr=127.0.0.1 Port=7001 CPUs=4
-NodeName=node2 NodeAddr=127.0.0.1 Port=7002 CPUs=4
+GresTypes=gpu
+NodeName=node1 NodeAddr=127.0.0.1 Port=7001 CPUs=4 Gres=gpu:4
+NodeName=node2 NodeAddr=127.0.0.1 Port=7002 CPUs=4 Gres=gpu:4
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
@@ -61,6 +62,10 @@ class Slurm:
         folder = self.folder
         (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+        # Slurm asks no more of a GPU than that its file is a device.
+        for number in range(4):
+            (folder / f"gpu{number}").symlink_to(os.devnull)
+        (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-3]\n")
         (folder / "hosts").write_text(f"127.0.0.1 localhost {' '.join(NODES)}\n")
         # Names are resolved only where there is an address other than 127.0.0.1.
         self.run("ip", "-batch", "-", input="link set lo up\naddress add 127.0.0.2/8 dev lo\n")
