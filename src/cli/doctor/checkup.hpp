@@ -45,8 +45,8 @@ struct PathResult {
 struct Checkup {
   std::vector<HostResult> hosts;
   std::vector<PathResult> paths;
-  // What the planner says of the pairs that were chosen.
-  std::vector<fabric::Finding> plan_findings;
+  // What the planner says of the pairs that were chosen, and the transports of their paths.
+  std::vector<fabric::Finding> findings;
   std::size_t pairs_chosen = 0;
   // The longest chain of trials of which each had to wait for the one before.
   int rounds = 0;

@@ -48,6 +48,7 @@ Scope scope_of(const Invocation& given) {
   const auto seconds = parse_integer(timeout, 1, 3600);
   if (!seconds) fail("{} takes 1 to 3600 seconds, not {}", kHostTimeout.flag, in_quotes(timeout));
   scope.launching.patience = std::chrono::seconds(*seconds);
+  scope.launching.path_timeout = given.settings.path_timeout;
   for (const Setting& setting : all_settings()) {
     if (const auto value = given.value(setting.flag())) {
       scope.launching.options.push_back(setting.flag() + '=' + *value);

@@ -113,8 +113,7 @@ class Examination : Pinned {
       case Step::kSurvey: return take_facts(host, HostFacts::unpack(answer));
       case Step::kPrepare: return take_card(host, ByteReader(answer));
       case Step::kMeasure:
-        sites_[host].meeting->measured = Measurement::unpack(answer);
-        return finish(*sites_[host].meeting);
+        return take_measurement(*sites_[host].meeting, Measurement::unpack(answer));
       case Step::kFinish: return take_counters(host, unpack_counters(answer));
     }
   }
@@ -134,7 +133,7 @@ class Examination : Pinned {
   void plan(std::size_t round, HostPair hosts) {
     fabric::PairPlan plan = fabric::plan_pair(*sites_[hosts[0]].offer, *sites_[hosts[1]].offer,
                                               scope_.settings, fabric::Detail::kWithFallbacks);
-    std::ranges::move(plan.findings, std::back_inserter(checkup_.plan_findings));
+    std::ranges::move(plan.findings, std::back_inserter(checkup_.findings));
     const auto add = [&](const transport::Rail& rail, PathTest test) {
       checkup_.paths.push_back({hosts, rail});
       tests_.push_back(std::move(test));
@@ -195,6 +194,12 @@ class Examination : Pinned {
     } else if (--meeting.awaited == 0) {
       sites_[leader].link->order(Step::kMeasure, meeting.follower_card);
     }
+  }
+
+  void take_measurement(Meeting& meeting, Measurement measured) {
+    std::ranges::move(std::exchange(measured.findings, {}), std::back_inserter(checkup_.findings));
+    meeting.measured = std::move(measured);
+    finish(meeting);
   }
 
   void finish(Meeting& meeting) {

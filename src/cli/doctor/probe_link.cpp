@@ -51,6 +51,7 @@ std::string last_words(std::string_view complaints) {
 ProbeLink::ProbeLink(EventLoop& loop, const launcher::Host& host, const Launching& launching,
                      Listener listener)
     : patience_(launching.patience),
+      longest_trial_((kStages * kSilence) + launching.path_timeout),
       listener_(std::move(listener)),
       deadline_(loop, [this] { lose(fmt::format("no answer in {} s", patience_.count())); }) {
   launcher::Pipe orders;
@@ -75,7 +76,7 @@ void ProbeLink::order(Step step, ByteView contents) {
   if (!orders_->is_open() && !answers_->is_open()) return;
   awaited_ = step;
   orders_->write(bootstrap::make_frame(static_cast<std::uint32_t>(step), contents));
-  deadline_.start(patience_ + (step == Step::kMeasure ? kStages * kSilence : Duration()));
+  deadline_.start(patience_ + (step == Step::kMeasure ? longest_trial_ : Duration()));
 }
 
 void ProbeLink::dismiss() {

@@ -16,6 +16,8 @@ struct Launching {
   std::vector<std::string> options;
   // For a login, or an answer.
   std::chrono::seconds patience{};
+  // What a trial may spend on its path record.
+  Duration path_timeout{};
 };
 
 class ProbeLink : Pinned {
@@ -43,6 +45,7 @@ class ProbeLink : Pinned {
   void lose(const std::string& cause);
 
   std::chrono::seconds patience_;
+  Duration longest_trial_;
   Listener listener_;
   pid_t process_ = 0;
   std::optional<launcher::Outlet> orders_;

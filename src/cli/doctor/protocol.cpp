@@ -64,18 +64,24 @@ Assignment Assignment::unpack(ByteView packed) {
 }
 
 Bytes Measurement::pack() const {
-  return ByteWriter()
-      .put_text(failure)
-      .put(latency)
-      .put(gbps)
-      .put<std::uint8_t>(full_packet_passed)
-      .take();
+  ByteWriter writer;
+  writer.put_text(failure).put(latency).put(gbps).put<std::uint8_t>(full_packet_passed);
+  for (const fabric::Finding& finding : findings) {
+    writer.put_text(finding.code).put(finding.severity).put_text(finding.host);
+    writer.put_text(finding.message).put_text(finding.fix);
+  }
+  return writer.take();
 }
 
 Measurement Measurement::unpack(ByteView packed) {
   ByteReader reader(packed);
-  return {std::string(reader.get_text()), reader.get<Duration>(), reader.get<decltype(gbps)>(),
-          reader.get<std::uint8_t>() != 0};
+  const auto text = [&] { return std::string(reader.get_text()); };
+  Measurement measured{text(), reader.get<Duration>(), reader.get<decltype(gbps)>(),
+                       reader.get<std::uint8_t>() != 0};
+  while (!reader.rest().empty()) {
+    measured.findings.push_back({text(), reader.get<fabric::Severity>(), text(), text(), text()});
+  }
+  return measured;
 }
 
 Bytes pack_counters(const Counters& counters) {

@@ -6,7 +6,7 @@
 
 namespace railmpi::cli::doctor {
 
-inline constexpr std::uint32_t kProbeVersion = 1;
+inline constexpr std::uint32_t kProbeVersion = 2;
 
 // Each comment gives the order's contents, then the answer's.
 enum class Step : std::uint8_t {
@@ -38,6 +38,8 @@ struct Measurement {
   std::array<double, 2> gbps{};
   // If so, any failure came in the reads.
   bool full_packet_passed = false;
+  // What the transport would have told a job.
+  std::vector<fabric::Finding> findings{};
 
   Bytes pack() const;
   static Measurement unpack(ByteView packed);

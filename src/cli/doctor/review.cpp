@@ -10,9 +10,9 @@ namespace railmpi::cli::doctor {
 std::vector<Advice> review(const Checkup& checkup, const Settings& settings) {
   std::vector<Advice> all = review_hosts(checkup, settings);
   std::ranges::move(review_paths(checkup), std::back_inserter(all));
-  std::vector<fabric::Finding> planned = checkup.plan_findings;
-  std::ranges::sort(planned, {}, &fabric::Finding::message);
-  for (fabric::Finding& finding : planned) all.push_back({std::move(finding)});
+  std::vector<fabric::Finding> found = checkup.findings;
+  std::ranges::sort(found, {}, &fabric::Finding::message);
+  for (fabric::Finding& finding : found) all.push_back({std::move(finding)});
 
   // The planner repeats a host's faults for each pair, and knows less of how grave they are.
   std::set<std::string> said;

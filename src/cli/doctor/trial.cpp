@@ -24,10 +24,10 @@ Trial::Trial(EventLoop& loop, Assignment assignment, fabric::Inventory inventory
       assignment_(std::move(assignment)),
       arena_(Mapping::anonymous(kArenaSize)),
       memory_(Mapping::anonymous(2 * ReadMeter::kSize)),
-      silence_(loop,
-               [this] { conclude(fmt::format("no {} in {} s", awaited_, kSilence.count())); }) {
-  const transport::Context context{loop, *this, assignment_.leads ? kLeader : kFollower,
-                                   assignment_.secret, arena_.bytes()};
+      silence_(loop, [this] { conclude(overdue_); }) {
+  transport::Context context{loop, *this, assignment_.leads ? kLeader : kFollower,
+                             assignment_.secret, arena_.bytes()};
+  context.warn = [this](const fabric::Finding& finding) { result_.findings.push_back(finding); };
   if (const auto* rail = std::get_if<fabric::RdmaRail>(&assignment_.rail)) {
     std::erase_if(inventory.ports, [&own = rail->ends[0]](const fabric::Port& port) {
       return port.device != own.device || port.number != own.port;
@@ -37,6 +37,7 @@ Trial::Trial(EventLoop& loop, Assignment assignment, fabric::Inventory inventory
     uncached.path_cache.clear();
     network_ = transport::verbs::open(context, inventory, uncached);
     full_size_ = std::min<std::size_t>(rail->mtu, kArenaSize);
+    if (rail->ends[0].gid_type == fabric::GidType::kIb) path_timeout_ = settings.path_timeout;
   } else {
     network_ = transport::tcp::open(context, /*loopback_only=*/false);
     full_size_ = kArenaSize;
@@ -45,7 +46,7 @@ Trial::Trial(EventLoop& loop, Assignment assignment, fabric::Inventory inventory
 
 void Trial::lead(ByteView follower_card, OnResult on_result) {
   on_result_ = std::move(on_result);
-  await("answer to a handshake");
+  await("answer to a handshake", path_timeout_ + kSilence);
   network_->connect(kFollower, follower_card, assignment_.rail);
 }
 
@@ -145,10 +146,10 @@ void Trial::done_reading(double gbps) {
   conclude("");
 }
 
-void Trial::await(std::string what) {
+void Trial::await(std::string_view what, Duration patience) {
   if (!on_result_) return;
-  awaited_ = std::move(what);
-  silence_.start(kSilence);
+  overdue_ = fmt::format("no {} in {:g} s", what, std::chrono::duration<double>(patience).count());
+  silence_.start(patience);
 }
 
 void Trial::conclude(std::string failure) {

@@ -54,12 +54,14 @@ class Trial final : Pinned, transport::Listener, transport::Receiver {
   void offer(double gbps);
   void take_offer(const Offer& offer);
   void done_reading(double gbps);
-  void await(std::string what);
+  void await(std::string_view what, Duration patience = kSilence);
   void conclude(std::string failure);
 
   EventLoop& loop_;
   Assignment assignment_;
   std::size_t full_size_ = 0;
+  // How long the transport may wait for a path record before it begins the handshake.
+  Duration path_timeout_{};
   Mapping arena_;
   Mapping memory_;
   std::unique_ptr<transport::Network> network_;
@@ -74,7 +76,8 @@ class Trial final : Pinned, transport::Listener, transport::Receiver {
   Instant first_sent_;
   Instant last_sent_;
   std::vector<Duration> round_trips_;
-  std::string awaited_;
+  // The failure, if the silence lasts.
+  std::string overdue_;
   Timer silence_;
 };
 
