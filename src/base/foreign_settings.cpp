@@ -47,6 +47,12 @@ std::string from_btl(std::string_view list) {
                                                            {"tcp", "tcp", ""}}});
 }
 
+// Where it may choose, Open MPI gives an RDMA adapter to UCX and never looks at the btl list.
+bool may_choose_ucx(std::string_view pml) {
+  if (pml.starts_with('^')) return !names_any(pml.substr(1), "ucx");
+  return pml.empty() || names_any(pml, "ucx");
+}
+
 std::string from_tls(std::string_view list) {
   if (names_any(list, "all")) return "";
   return allowed_transports(
@@ -105,7 +111,7 @@ constexpr auto kEquivalents = std::to_array<Equivalent>({
 
 std::vector<SettingChoice> foreign_choices(const LookUp& look_up) {
   // With these, Open MPI sends no message through a btl.
-  const std::string_view pml = look_up("OMPI_MCA_pml");
+  const std::string_view pml = trim(look_up("OMPI_MCA_pml"));
   const bool uses_btls = pml != "ucx" && pml != "cm";
   std::vector<SettingChoice> choices;
   for (const Equivalent& row : kEquivalents) {
@@ -116,8 +122,12 @@ std::vector<SettingChoice> foreign_choices(const LookUp& look_up) {
       continue;
     }
     const std::string source = printable(fmt::format("{}={}", row.variable, theirs));
+    std::string value(theirs);
+    if (row.translate == from_btl && !value.starts_with('^') && may_choose_ucx(pml)) {
+      value += ",uct";
+    }
     try {
-      if (std::string ours = row.translate(theirs); !ours.empty()) {
+      if (std::string ours = row.translate(value); !ours.empty()) {
         choices.push_back({setting, std::move(ours), SettingChoice::Layer::kForeign, source});
       }
     } catch (const Error& error) {

@@ -41,6 +41,7 @@ std::string describe_options(std::span<const Option> options) {
 void pass_on_mca_parameters(CommandLine& line) {
   if (line.mca_parameters.empty()) return;
   Environment given;
+  given.set("OMPI_MCA_pml", Environment::of_this_process().get("OMPI_MCA_pml"));
   for (const std::string& parameter : line.mca_parameters) {
     line.rank_variables.push_back(fmt::format("{}{}", kMcaPrefix, parameter));
   }
@@ -52,7 +53,10 @@ void pass_on_mca_parameters(CommandLine& line) {
     trial.choose(choice);
     const std::string_view parameter = std::string_view(choice.source).substr(kMcaPrefix.size());
     const std::string_view name = parameter.substr(0, parameter.find('=') + 1);
-    std::erase_if(unused, [&](const std::string& other) { return other.starts_with(name); });
+    std::erase_if(unused, [&](const std::string& other) {
+      // The pml decides what a btl list means.
+      return other.starts_with(name) || (name == "btl=" && other.starts_with("pml="));
+    });
   }
   if (unused.empty()) return;
   line.remarks.push_back(fmt::format("ignoring --mca parameters that change nothing here: {}",

@@ -13,6 +13,9 @@ namespace railmpi::launcher {
 
 enum class Part : std::uint8_t { kHost, kPackage, kNuma, kCore, kHwthread };
 
+// How the ranks that the hosts have been dealt are numbered.
+enum class Numbering : std::uint8_t { kAsDealt, kHostByHost, kInTurns };
+
 // How ranks are dealt to hosts.
 struct Placement {
   // Unless zero, each host has this many slots for each `part` that this host has.
@@ -20,6 +23,7 @@ struct Placement {
   Part part = Part::kHost;
   // One rank to each host in turn, rather than all of a host's slots at once.
   bool in_turns = false;
+  Numbering numbering = Numbering::kAsDealt;
 
   bool operator==(const Placement&) const = default;
 };

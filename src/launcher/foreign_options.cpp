@@ -97,7 +97,14 @@ void map_by(CommandLine& line, const std::string& value) {
 }
 
 void rank_by(CommandLine& line, const std::string& value) {
-  placement_of(line).in_turns = policy_words(value).front() == "node";
+  const std::vector<std::string> words = policy_words(value);
+  const std::string& policy = words.front();
+  const bool is_known =
+      part_named(policy) || is_cache(policy) || policy == "slot" || policy == "fill";
+  if (!is_known || (words.size() > 1 && words[1] != "fill")) {
+    fail("--rank-by {} is not supported; use slot or node", in_quotes(value));
+  }
+  placement_of(line).numbering = policy == "node" ? Numbering::kInTurns : Numbering::kHostByHost;
 }
 
 void bind_to(CommandLine& line, const std::string& value) {
@@ -159,7 +166,7 @@ std::vector<Option> foreign_options() {
        "POLICY",
        "Place the ranks by slot, by node, or as in ppr:2:package:PE=4.",
        map_by},
-      {{"--rank-by"}, "POLICY", "With node, deal the ranks to the hosts in turns.", rank_by},
+      {{"--rank-by"}, "POLICY", "Number the ranks host by host, or with node in turns.", rank_by},
       {{"--bind-to"}, "WHAT:MODIFIER", "As above; core:2 gives each rank two cores.", bind_to},
       {{"--cpus-per-proc"}, "N", "The same as --cpus-per-rank.", same_as("--cpus-per-rank")},
       {{"--use-hwthread-cpus"}, "", "The same as --bind-to hwthread.", use_hardware_threads},

@@ -104,6 +104,18 @@ class Slots {
   std::size_t used_ = 0;
 };
 
+// Changes which ranks a host has, but not how many.
+void renumber(std::span<int> host_of_rank, Numbering numbering) {
+  if (numbering == Numbering::kAsDealt) return;
+  std::map<int, int> ranks_so_far;
+  std::vector<std::pair<int, int>> turns_and_hosts;
+  for (const int host : host_of_rank) {
+    turns_and_hosts.emplace_back(numbering == Numbering::kInTurns ? ranks_so_far[host]++ : 0, host);
+  }
+  std::ranges::sort(turns_and_hosts);
+  std::ranges::transform(turns_and_hosts, host_of_rank.begin(), &std::pair<int, int>::second);
+}
+
 // Drops the hosts without a rank. Afterwards each host's slots are its ranks.
 void keep_used_hosts(Layout& layout, const HostRegistry& registry) {
   std::vector<int> index_of(registry.hosts().size(), -1);
@@ -161,6 +173,8 @@ Layout lay_out(std::span<const Segment> segments, const ThisHost& this_host) {
     }
     layout.ranks_of_segment.push_back(ranks);
     for (int i = 0; i < ranks; ++i) layout.host_of_rank.push_back(slots.next_host());
+    renumber(std::span(layout.host_of_rank).last(static_cast<std::size_t>(ranks)),
+             (has_placement ? segment : first).placement.numbering);
   }
   layout.universe_size = static_cast<int>(
       std::clamp<std::int64_t>(slot_count, std::ssize(layout.host_of_rank), kMostRanks));

@@ -23,6 +23,8 @@ def hosts_of_ranks(job):
         ("-H a:9,b,a -N 1", "ab"),
         ("-H a:3,b:1,c:2 --map-by node", "abcaca"),
         ("-H a,b --map-by ppr:2:node:OVERSUBSCRIBE --rank-by node", "abab"),
+        ("-H a:4,b:4 -n 4 --map-by node --rank-by slot", "aabb"),
+        ("-H a:3,b:4 -n 5 --rank-by node --map-by slot", "ababa"),
         ("-H a:2,b --map-by socket --bind-to core:overload-allowed", "aab"),
     ],
 )
@@ -53,6 +55,8 @@ def test_genv_is_for_all_programs_and_env_for_one(mpiexec):
     [
         ("--map-by rankfile:file=f true", "is not supported; use slot"),
         ("--map-by slot:NOLOCAL true", "no modifier 'nolocal'"),
+        ("--rank-by nodes true", "--rank-by 'nodes' is not supported"),
+        ("--rank-by socket:span true", "is not supported; use slot or node"),
         ("-ppn 0 true", "'0' is not a number of ranks"),
         ("-genv A", "-genv needs a value"),
         ("-machinfile f true", "did you mean -machinefile?"),
@@ -65,8 +69,8 @@ def test_what_cannot_be_followed_is_refused(mpiexec, options, complaint):
 
 
 def test_mca_chooses_the_transport_and_the_report_says_so(mpiexec, misbehave):
-    options = "--mca btl tcp,self --mca coll ^hcoll --mca mpi_yield_when_idle 1".split()
-    lines = mpiexec("-n", 2, *options, "--report", misbehave).stderr.splitlines()
+    options = "--mca btl tcp,self --mca pml ob1 --mca coll ^hcoll --mca mpi_yield_when_idle 1"
+    lines = mpiexec("-n", 2, *options.split(), "--report", misbehave).stderr.splitlines()
     assert lines[0].endswith("change nothing here: coll=^hcoll mpi_yield_when_idle=1")
     assert lines[1].endswith("over tcp")
     assert lines[-1] == "  OMPI_MCA_btl=tcp,self was taken as --transport tcp."
@@ -85,7 +89,12 @@ def test_mca_chooses_the_transport_and_the_report_says_so(mpiexec, misbehave):
         ("UCX_IB_SL=5 RAILMPI_SL=1 UCX_IB_TRAFFIC_CLASS=106 RAILMPI_DSCP=8", ""),
         ("UCX_TLS=tcp RAILMPI_TRANSPORT=ucx", ""),
         ("OMPI_MCA_btl=^openib", ""),
-        ("OMPI_MCA_btl=vader,self UCX_TLS=tcp", "transport=shm"),
+        ("OMPI_MCA_btl=vader,self UCX_TLS=tcp OMPI_MCA_pml=ob1", "transport=shm"),
+        ("OMPI_MCA_btl=self,vader,tcp", ""),
+        ("OMPI_MCA_btl=self,tcp", "transport=rdma,tcp"),
+        ("OMPI_MCA_btl=self,vader OMPI_MCA_pml=^cm", "transport=shm,rdma"),
+        ("OMPI_MCA_btl=self,vader,tcp OMPI_MCA_pml=ob1", "transport=shm,tcp"),
+        ("OMPI_MCA_btl=self,vader,tcp OMPI_MCA_pml=^ucx", "transport=shm,tcp"),
         ("OMPI_MCA_btl=vader,self UCX_TLS=tcp OMPI_MCA_pml=ucx", "transport=tcp"),
     ],
 )
