@@ -35,9 +35,6 @@ constexpr int kStepsPerTurn = 32;
   if (!outbox_.empty()) [[unlikely]] {
     active |= outbox_.flush_all();
   }
-  if (!tasks_.empty()) [[unlikely]] {
-    active |= tasks_.advance(on_service_thread_);
-  }
   return active;
 }
 
@@ -45,6 +42,9 @@ bool Engine::progress() {
   return or_end_job([this]() __attribute__((always_inline)) {
     program_has_polled_ = true;
     bool active = move_data();
+    if (!tasks_.empty()) [[unlikely]] {
+      active |= tasks_.advance(Tasks::Occasion::kPoll);
+    }
     if (summons_.raised()) [[unlikely]] {
       active |= loop_.dispatch_control();
       summons_.answer();
@@ -57,7 +57,12 @@ bool Engine::progress() {
 }
 
 bool Engine::step() {
-  const bool active = or_end_job([this] { return move_data(); });
+  const bool active = or_end_job([this] {
+    using enum Tasks::Occasion;
+    const bool moved = move_data();
+    if (tasks_.empty()) return moved;
+    return tasks_.advance(on_service_thread_ ? kProgramIsAway : kSend) || moved;
+  });
   if (turns_ != nullptr && active) turns_->rouse_sleepers();
   return active;
 }

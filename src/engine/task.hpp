@@ -12,8 +12,11 @@ namespace railmpi::engine {
 class Task : public ListNode<Task> {
  public:
   enum class Presence : std::uint8_t {
-    // Runs only on the program's threads, so it may call the program back.
+    // Runs only on the program's threads.
     kInCalls,
+    // Runs once for each attaching, at the end of a poll or of a wait's step, and inside no other
+    // task. So it may call the program back, and let other threads in meanwhile.
+    kAfterPoll,
     // Runs on the service thread too, which then wakes for every message while the program
     // computes. It may touch only what the program touches under a Gate::Entry.
     kAlways,
@@ -35,17 +38,24 @@ class Task : public ListNode<Task> {
 
 class Tasks {
  public:
+  enum class Occasion : std::uint8_t { kProgramIsAway, kSend, kPoll };
+
   bool empty() const { return count_ == 0; }
   bool any_always_present() const { return always_present_ != 0; }
 
   void attach(Task& task);
   // Does nothing if it is not attached.
   void detach(Task& task);
-  bool advance(bool program_is_away);
+  bool advance(Occasion);
 
  private:
+  bool end_poll();
+
   List<Task, Task> tasks_;
+  List<Task, Task> after_poll_;
+  // Of both lists, and of the second.
   std::size_t count_ = 0;
+  std::size_t after_poll_count_ = 0;
   std::size_t always_present_ = 0;
   bool advancing_ = false;
 };

@@ -4,17 +4,17 @@
 
 namespace railmpi::engine {
 
-Turns::Pause::Pause(Turns& turns) : turns_(turns) {
-  if (turns_.holder_.load(std::memory_order_relaxed) != this_thread()) return;
-  turns_.rouse_sleepers();
-  interrupted_ = turns_.suspend();
-  turns_.mutex_.unlock();
+Turns::Pause::Pause(Turns& turns) {
+  if (turns.holder_.load(std::memory_order_relaxed) != this_thread()) return;
+  turns_ = &turns;
+  turns.rouse_sleepers();
+  interrupted_ = turns.suspend();
+  turns.mutex_.unlock();
 }
 
-Turns::Pause::~Pause() {
-  if (interrupted_.depth == 0) return;
-  turns_.mutex_.lock();
-  turns_.resume(interrupted_);
+void Turns::Pause::end() {
+  turns_->mutex_.lock();
+  turns_->resume(interrupted_);
 }
 
 Turns::Turn Turns::suspend() {

@@ -21,11 +21,17 @@ class Turns : Pinned {
   // Gives up the calling thread's turn, if it has one, for as long as this lives.
   class Pause : Pinned {
    public:
+    Pause() = default;
     explicit Pause(Turns& turns);
-    ~Pause();
+    ~Pause() {
+      if (turns_ != nullptr) end();
+    }
 
    private:
-    Turns& turns_;
+    void end();
+
+    // Null if the thread had no turn.
+    Turns* turns_ = nullptr;
     Turn interrupted_;
   };
 

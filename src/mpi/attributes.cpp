@@ -1,5 +1,7 @@
 #include "mpi/attributes.hpp"
 
+#include <algorithm>
+
 #include "mpi/error_codes.hpp"
 
 namespace railmpi::mpi {
@@ -29,25 +31,53 @@ Keyval::Keyval(Owner owner, CopyCallback on_copy, DeleteCallback on_delete)
   keep_handle_after_free();
 }
 
+const Attributed::Attribute* Attributed::entry_of(const Keyval& key) const {
+  const auto found =
+      std::ranges::find(attributes_, &key, [](auto& each) { return each.key.get(); });
+  return found != attributes_.end() ? &*found : nullptr;
+}
+
+void Attributed::drop(const Keyval& key) {
+  std::erase_if(attributes_, [&](const Attribute& each) { return each.key.get() == &key; });
+}
+
 std::optional<void*> Attributed::attribute(const Keyval& key) const {
-  for (const Attribute& attribute : attributes_) {
-    if (attribute.key.get() == &key) return attribute.value;
-  }
-  return std::nullopt;
+  const Attribute* entry = entry_of(key);
+  if (entry == nullptr) return std::nullopt;
+  put_in_hand(entry->box);
+  return entry->value;
 }
 
 void Attributed::set_attribute(Keyval& key, void* value) {
-  Ref<Keyval> held(key);
-  delete_attribute(key);
-  attributes_.push_back({std::move(held), value});
+  const Ref<Attributed> self(*this);
+  Attribute fresh{Ref(key), value, box_in_hand_at(value)};
+  // Another thread may set it while the callback runs.
+  while (entry_of(key) != nullptr) delete_attribute(key);
+  attributes_.push_back(std::move(fresh));
 }
 
 void Attributed::delete_attribute(Keyval& key) {
-  const std::optional<void*> value = attribute(key);
-  if (!value) return;
-  const Ref<Keyval> held(key);
-  if (key.on_delete) check_callback(key.on_delete(handle(), key.handle(), *value), "delete", key);
-  std::erase_if(attributes_, [&](const Attribute& each) { return each.key.get() == &key; });
+  const Attribute* entry = entry_of(key);
+  if (entry == nullptr) return;
+  const Ref<Attributed> self(*this);
+  const Attribute doomed = *entry;
+  if (doomed.deletion != nullptr || !key.on_delete) return drop(key);
+
+  const_cast<Attribute*>(entry)->deletion = &doomed;
+  // Says whether the attribute is still there.
+  const auto end_deletion = [&] {
+    const auto found = std::ranges::find(attributes_, &doomed, &Attribute::deletion);
+    if (found != attributes_.end()) found->deletion = nullptr;
+    return found != attributes_.end();
+  };
+  put_in_hand(doomed.box);
+  try {
+    check_callback(key.on_delete(handle(), key.handle(), doomed.value), "delete", key);
+  } catch (...) {
+    end_deletion();
+    throw;
+  }
+  if (end_deletion()) drop(key);
 }
 
 void Attributed::delete_attributes() {
@@ -55,9 +85,13 @@ void Attributed::delete_attributes() {
 }
 
 void Attributed::copy_attributes_from(const Attributed& original) {
-  const std::vector<Attribute> attributes = original.attributes_;
-  for (const auto& [key, value] : attributes) {
-    if (!key->on_copy) continue;
+  const Ref<Attributed> held(const_cast<Attributed&>(original));
+  for (const Attribute& listed : std::vector(original.attributes_)) {
+    // It may have been deleted or replaced during an earlier callback.
+    const Attribute* entry = original.entry_of(*listed.key);
+    if (entry == nullptr || entry->deletion != nullptr || !entry->key->on_copy) continue;
+    const auto [key, value, box, deletion] = *entry;
+    put_in_hand(box);
     std::optional<void*> copy;
     const int code = key->on_copy(original.handle(), key->handle(), value, copy);
     if (code != 0) {
@@ -67,7 +101,7 @@ void Attributed::copy_attributes_from(const Attributed& original) {
       take_back();
     }
     check_callback(code, "copy", *key);
-    if (copy) attributes_.push_back({key, *copy});
+    if (copy) attributes_.push_back({key, *copy, *copy == value ? box : box_in_hand_at(*copy)});
   }
 }
 

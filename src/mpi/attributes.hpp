@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "mpi/box.hpp"
 #include "mpi/dialect.hpp"
 #include "mpi/object.hpp"
 
@@ -33,7 +34,8 @@ class Keyval final : public Object {
   bool freed = false;
 };
 
-// An object that can have attributes. Callbacks may change the attributes while they run.
+// An object that can have attributes. A callback may change them while it runs, and so may other
+// threads. Each value still goes to its delete callback only once.
 class Attributed : public Object {
  public:
   std::optional<void*> attribute(const Keyval&) const;
@@ -51,7 +53,14 @@ class Attributed : public Object {
   struct Attribute {
     Ref<Keyval> key;
     void* value;
+    // If the value is the address of one.
+    Box box;
+    // Set while its delete callback runs: it stands for that call of it.
+    const void* deletion = nullptr;
   };
+
+  const Attribute* entry_of(const Keyval&) const;
+  void drop(const Keyval&);
 
   std::vector<Attribute> attributes_;
 };

@@ -6,7 +6,7 @@ namespace railmpi::mpi {
 
 // A persistent schedule would hold the pool's memory for ever.
 CollectiveActivity::CollectiveActivity(bool persistent)
-    : Task(Presence::kInCalls),
+    : Task(Presence::kAfterPoll),
       schedule_(persistent ? std::make_unique<collective::Schedule>() : runtime->schedules.take()),
       persistent_(persistent) {}
 
@@ -35,7 +35,6 @@ void CollectiveActivity::cancel() {
 void CollectiveActivity::on_done() { schedule_->team().engine->attach(*this); }
 
 bool CollectiveActivity::advance() {
-  schedule_->team().engine->detach(*this);
   run_until_blocked();
   return true;
 }

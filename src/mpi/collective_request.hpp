@@ -6,12 +6,14 @@
 
 #include "collective/schedule.hpp"
 #include "engine/task.hpp"
+#include "mpi/lent_handle.hpp"
 #include "mpi/request.hpp"
 
 namespace railmpi::mpi {
 
 // It is a task only from the end of the transfer that held it up until its next steps are taken, so
-// those that wait cost a poll nothing.
+// those that wait cost a poll nothing. It is neither a task nor a watcher while it takes them, so
+// no other thread touches it while a reduction's function runs.
 //
 // Its request keeps the communicator alive. An operation needs no keeping, since the schedule has
 // a copy.
@@ -26,6 +28,7 @@ class CollectiveActivity : public Activity, private engine::Task, private engine
 
   // For the types that the schedule's steps name.
   void keep(std::vector<TypePtr> types) { types_ = std::move(types); }
+  void keep(LentHandle operand_type) { operand_type_ = std::move(operand_type); }
 
   void start() final;
   bool done() final { return !running_; }
@@ -48,6 +51,7 @@ class CollectiveActivity : public Activity, private engine::Task, private engine
 
   std::unique_ptr<collective::Schedule> schedule_;
   std::vector<TypePtr> types_;
+  LentHandle operand_type_;
   bool persistent_;
   bool running_ = false;
 };

@@ -104,6 +104,17 @@ void allreduce_at_table(const Operands& operands, Count count, Datatype& datatyp
   datatype.type->buffer(operands.receive, count).unpack(0, packed);
 }
 
+template <typename Plan>
+Request* perform_with(const Op& op, Manner manner, Comm& comm, const Plan& plan,
+                      Datatype& datatype) {
+  LentHandle lent = op.borrow(datatype);
+  Request* request = perform(manner, comm, plan, datatype);
+  if (request != nullptr) {
+    static_cast<CollectiveActivity&>(*request->activity).keep(std::move(lent));
+  }
+  return request;
+}
+
 // Calls algorithm(schedule, operands, rest...).
 template <typename Algorithm, typename... Rest>
 Request* perform_reduction(Manner manner, Operand send, void* receive, Share share,
@@ -111,7 +122,7 @@ Request* perform_reduction(Manner manner, Operand send, void* receive, Share sha
                            const Rest&... rest) {
   const Operands operands = checked_operands(send, receive, share, datatype, op);
   const auto plan = [&](Schedule& schedule) { algorithm(schedule, operands, rest...); };
-  return perform(manner, comm, plan, datatype);
+  return perform_with(op, manner, comm, plan, datatype);
 }
 
 }  // namespace
@@ -227,11 +238,12 @@ Request* allreduce(Operand send, void* receive, Count count, Datatype& datatype,
   const Operands operands = checked_operands(send, receive, {count, count}, datatype, op);
   const EngineAccess engine;
   if (meets_at_table(comm, manner, datatype.type->packed_size(count))) {
+    const LentHandle lent = op.borrow(datatype);
     allreduce_at_table(operands, count, datatype, comm);
     return nullptr;
   }
   const auto plan = [&](Schedule& schedule) { collective::allreduce(schedule, operands, count); };
-  return perform(manner, comm, plan, datatype);
+  return perform_with(op, manner, comm, plan, datatype);
 }
 
 Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype& datatype,

@@ -1,9 +1,10 @@
-// Which function the program called last, for `railmpi status`.
+// Which function the program called last, for `railmpi status`, and how a callback interrupts it.
 #pragma once
 
 #include <atomic>
 
 #include "base/pinned.hpp"
+#include "engine/turns.hpp"
 
 namespace railmpi::mpi {
 
@@ -14,14 +15,23 @@ inline constinit std::atomic<const char*> latest_call = "";
 void set_own_call(const char* name);
 const char* own_call();
 
-// Held around a function of the program's, which may make calls of its own.
+// Held around every function of the program's. That may make calls of its own, or wait for another
+// thread's, so this thread gives up its turn: anything that it has no Ref to may change meanwhile.
 class KeptCall : Pinned {
  public:
-  KeptCall() : name_(own_call()) {}
-  ~KeptCall() { set_own_call(name_); }
+  KeptCall();
+  ~KeptCall();
 
  private:
-  const char* name_;
+  // The name is put back once the thread has its turn again.
+  struct Name : Pinned {
+    ~Name() { set_own_call(text); }
+
+    const char* text = own_call();
+  };
+
+  Name name_;
+  engine::Turns::Pause pause_;
 };
 
 }  // namespace railmpi::mpi

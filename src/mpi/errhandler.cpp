@@ -32,7 +32,7 @@ int invoke(ErrorOwner* owner, std::string_view call, int code, std::string_view 
   const Ref<Errhandler> handler = owner->errhandler;
   if (handler->action != Errhandler::Action::kCall) return code;
   const Handle handle = owner->handle();
-  const auto pause = pause_turn();
+  const KeptCall interrupted;
   return handler->callback.call(handle, code);
 }
 

@@ -10,7 +10,6 @@ namespace {
 template <typename Callback, typename... Args>
 int call_back(Callback callback, Args&&... args) {  // NOLINT(performance-unnecessary-value-param)
   const KeptCall call;
-  const auto pause = pause_turn();
   return callback(std::forward<Args>(args)...);
 }
 

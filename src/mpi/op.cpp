@@ -47,8 +47,7 @@ void reduce_local(const void* in, void* inout, Count count, Datatype& datatype, 
   if (in == inout && count != 0 && datatype.type->size() != 0) {
     fail(ErrorClass::kBuffer, "inbuf and inoutbuf are the same memory");
   }
-  // The program's function may free the datatype.
-  const Ref<Datatype> held(datatype);
+  const LentHandle lent = op.borrow(datatype);
   op.on(datatype).apply(in, inout, count);
 }
 

@@ -4,6 +4,7 @@
 
 #include "datatype/reduction.hpp"
 #include "mpi/datatypes.hpp"
+#include "mpi/lent_handle.hpp"
 
 namespace railmpi::mpi {
 
@@ -18,6 +19,11 @@ class Op final : public Object {
 
   // Throws unless the operation can reduce this datatype.
   datatype::Reduction on(const Datatype&) const;
+  // What a reduction must hold while it lasts, since a function of the program's is given the
+  // handle.
+  LentHandle borrow(Datatype& datatype) const {
+    return predefined() ? LentHandle() : LentHandle(datatype);
+  }
 
   const Function function;
 };

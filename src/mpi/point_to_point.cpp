@@ -27,6 +27,8 @@ void ssend(const Data& data, int dest, int tag, Comm& comm) {
 
 void bsend(const Data& data, int dest, int tag, Comm& comm) {
   if (dest == kProcNull) return;
+  // It may poll, and so let another thread free the datatype.
+  const Ref<Datatype> datatype = data.datatype != nullptr ? data.keep() : Ref<Datatype>();
   send_buffer_for(comm).send(comm.peer(dest), comm.outgoing(tag), data.buffer);
 }
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 THREADED = {
     "threads", "threads_everywhere", "new_communicators", "sessions", "ports", "file_access",
-    "window_epochs",
+    "window_epochs", "threads_callbacks",
 }
 LIBRARY = TSAN_BUILD / "lib/libmpi_abi.so.1"
 SPECIAL = Path(__file__).with_name("special")
