@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpi/freed_requests.hpp"
 #include "mpi/runtime.hpp"
 
 namespace railmpi::mpi {
@@ -31,35 +32,16 @@ void RequestPool::open() {
 }
 
 void RequestPool::abandon(Request& request) {
-  abandoned_.push_back(&request);
   request.handle = 0;
+  FreedRequests::instance().add(request);
 }
 
-void RequestPool::drop_abandoned() {
-  reclaim();
-  abandoned_.clear();
-}
-
-std::size_t RequestPool::reclaim() {
-  std::size_t reclaimed = 0;
-  // From a list of their own, since an activity may abandon requests as it goes.
-  for (Request* request : std::exchange(abandoned_, {})) {
-    if (request->done()) {
-      give_back(*request);
-      ++reclaimed;
-    } else {
-      abandoned_.push_back(request);
-    }
-  }
-  return reclaimed;
-}
+void RequestPool::drop_abandoned() { FreedRequests::instance().forget_all(); }
 
 void RequestPool::replenish() {
+  if (slots_.size() < kMaxHandles) return grow(slots_.size());
   const EngineAccess engine;
-  const std::size_t reclaimed = reclaim();
-  // Looking again soon at many that still run would make the cost quadratic.
-  if (reclaimed > abandoned_.size()) return;
-  if (slots_.size() < kMaxHandles) grow(slots_.size());
+  FreedRequests::instance().sweep_all();
   if (spare_ == nullptr) fail(ErrorClass::kNoMem, "all {} requests are in use", kMaxHandles);
 }
 

@@ -111,7 +111,6 @@ class RequestPool {
 
  private:
   void replenish();
-  std::size_t reclaim();
   void grow(std::size_t count);
   static void let_go_of_extras(Request&);
 
@@ -119,7 +118,6 @@ class RequestPool {
   std::vector<Request*> slots_;
   std::uintptr_t mask_ = 0;
   Request* spare_ = nullptr;
-  std::vector<Request*> abandoned_;
   std::vector<std::unique_ptr<Request[]>> batches_;
 };
 
