@@ -6,10 +6,10 @@ namespace railmpi::engine {
 [[gnu::always_inline]] inline bool Engine::try_match_eager(ByteView frame) {
   ByteReader reader(frame);
   const auto header = reader.get<wire::Eager>();
-  if (header.kind != wire::Kind::kEager) return false;
-  Request* receive = matcher_.take_receive(header.envelope);
+  if (!header.is_of_its_kind()) return false;
+  Request* receive = matcher_.take_receive(header.envelope());
   if (receive == nullptr) return false;
-  receive->complete_with(header.envelope, reader.rest());
+  receive->complete_with(header.envelope(), reader.rest());
   return true;
 }
 
@@ -35,9 +35,9 @@ void Engine::on_frame(Peer& peer, ByteView frame) {
   if (size > kLongestShortCopy || finished_) return on_any_frame(peer, frame);
   wire::Eager header;
   std::memcpy(&header, frame.data(), sizeof header);
-  Request* receive = matcher_.first_if_it_matches(header.envelope);
-  if (header.kind != wire::Kind::kEager || receive == nullptr ||
-      !receive->try_complete_plainly(header.envelope, {frame.data() + sizeof header, size})) {
+  Request* receive = matcher_.first_if_it_matches(header.envelope());
+  if (receive == nullptr ||
+      !receive->try_complete_plainly(header.envelope(), {frame.data() + sizeof header, size})) {
     return on_any_frame(peer, frame);
   }
   matcher_.withdraw_first();
@@ -56,10 +56,11 @@ void Engine::on_read_done(Peer& peer, std::uint64_t token) {
 // Any frame but an eager message that a receive awaits.
 void Engine::handle(Peer& peer, ByteView frame) {
   ByteReader reader(frame);
-  switch (const auto kind = ByteReader(frame).get<wire::Kind>()) {
+  switch (const auto kind = wire::kind_of(frame)) {
     case wire::Kind::kEager: {
-      const Envelope envelope = reader.get<wire::Eager>().envelope;
-      return keep(peer, {envelope, reader.rest().size()}, frame);
+      const Envelope envelope = reader.get<wire::Eager>().envelope();
+      keep(peer, {envelope, reader.rest().size()}, frame);
+      return;
     }
     case wire::Kind::kFragment: {
       const auto fragment = reader.get<wire::Fragment>();
@@ -73,6 +74,8 @@ void Engine::handle(Peer& peer, ByteView frame) {
     case wire::Kind::kTaken: outgoing_.on_taken(peer, reader.get<wire::Taken>()); break;
     case wire::Kind::kCancel: on_cancel(peer, reader.get<wire::Cancel>()); break;
     case wire::Kind::kCancelled: outgoing_.on_cancelled(peer, reader.get<wire::Cancelled>()); break;
+    case wire::Kind::kRecall: on_recall(peer, reader.get<wire::Recall>()); break;
+    case wire::Kind::kRecalled: outgoing_.on_recalled(peer, reader.get<wire::Recalled>()); break;
     case wire::Kind::kBorrow: outgoing_.on_borrow(peer, reader.get<wire::Borrow>()); break;
     case wire::Kind::kLent: incoming_.on_lent(peer, reader.get<wire::Lent>()); break;
     case wire::Kind::kCard:
@@ -95,7 +98,7 @@ void Engine::on_bundle(Peer& peer, ByteReader reader) {
   reader.get<wire::Bundle>();
   while (!reader.rest().empty()) {
     const ByteView frame = reader.get_sized();
-    if (ByteReader(frame).get<wire::Kind>() != wire::Kind::kEager) {
+    if (wire::kind_of(frame) != wire::Kind::kEager) {
       fail(ErrorClass::kIntern, "rank {} bundled a frame that is no message", peer.id);
     }
     if (!try_match_eager(frame)) handle(peer, frame);
@@ -105,22 +108,11 @@ void Engine::on_bundle(Peer& peer, ByteReader reader) {
 void Engine::on_announce(Peer& peer, ByteView frame) {
   const auto announce = ByteReader(frame).get<wire::Announce>();
   peer.head_for.reset();
-  if (Request* receive = matcher_.take_receive(announce.envelope)) {
+  if (Request* receive = matcher_.take_receive(announce.envelope())) {
     incoming_.start(*receive, peer, frame, announce.head_trays);
   } else {
-    keep(peer, {announce.envelope, announce.size}, frame);
+    announcements_.add(keep(peer, {announce.envelope(), announce.size}, frame));
   }
-}
-
-void Engine::on_cancel(Peer& peer, const wire::Cancel& cancel) {
-  Message* message = matcher_.find_message_if(cancel.envelope, [&](const Message& candidate) {
-    return candidate.peer == &peer && candidate.announced() &&
-           ByteReader(candidate.frame()).get<wire::Announce>().sender == cancel.sender;
-  });
-  if (message == nullptr) return;
-  matcher_.remove(*message);
-  discard(*message);
-  peer.send_control(wire::Cancelled{.sender = cancel.sender});
 }
 
 }  // namespace railmpi::engine

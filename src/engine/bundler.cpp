@@ -57,7 +57,7 @@ bool Bundler::try_append(Bundle& bundle, const Envelope& envelope, const datatyp
   if (data.size > room || sizeof length + length > room) return false;
   std::byte* end = bundle.memory.get() + bundle.size;
   std::memcpy(end, &length, sizeof length);
-  wire::build(end + sizeof length, wire::Eager{.envelope = envelope}, data, 0, data.size);
+  wire::build(end + sizeof length, wire::Eager(envelope), data, 0, data.size);
   bundle.size += sizeof length + length;
   bundle.peer->count_message(data.size);
   return true;

@@ -26,7 +26,7 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
       patrol_timer_(loop, [this] { patrol(); }) {
   RankCard card;
   if (peers_.shm_members().size() > 1) {
-    card.doorbell = shm_.open_doorbell();
+    card.doorbell = shm_.open_doorbell([this] { on_nudge(); });
     if (settings.single_copy) transport::shm::Transport::permit_single_copy();
   }
   const Bytes host_card = connector_.open(take_inventory, channels_.slots(), card);
@@ -130,21 +130,6 @@ Peer& Engine::reach(PeerId id) {
     keep_patrolling();
   }
   return peer;
-}
-
-void Engine::cancel(Request& request) {
-  switch (request.stage_) {
-    case Request::Stage::kPosted: matcher_.withdraw(request); break;
-    case Request::Stage::kQueued: request.unlink(); break;
-    case Request::Stage::kAnnounced:
-      RendezvousSender::cancel(peers_[request.peer_], request);
-      request.stage_ = Request::Stage::kMoving;
-      return flush(peers_[request.peer_]);
-    case Request::Stage::kMoving:
-    case Request::Stage::kDone: return;
-  }
-  request.cancelled_ = true;
-  request.finish();
 }
 
 }  // namespace railmpi::engine

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "engine/announcements.hpp"
 #include "engine/bundler.hpp"
 #include "engine/connector.hpp"
 #include "engine/idler.hpp"
@@ -93,6 +94,9 @@ class Engine final : Pinned, private ChannelEvents {
 
   // The request becomes done, now or later, and cancelled() says whether it came in time.
   void cancel(Request& request);
+  // Makes a send that is not done go on from a copy of its data. Whatever its receiver does,
+  // Request::needs_former_buffer() becomes false, now or later.
+  void swap_buffer(Request& send, const datatype::Buffer& copy);
 
   // One step of all that is under way. Says whether anything happened.
   bool progress();
@@ -172,7 +176,10 @@ class Engine final : Pinned, private ChannelEvents {
   void handle(Peer& peer, ByteView frame);
   void on_bundle(Peer& peer, ByteReader reader);
   void on_announce(Peer& peer, ByteView frame);
+
+  // cancel.cpp
   void on_cancel(Peer& peer, const wire::Cancel& cancel);
+  void on_recall(Peer& peer, const wire::Recall& recall);
 
   // link_events.cpp
   void on_links_changed(Peer& peer) override;
@@ -183,7 +190,7 @@ class Engine final : Pinned, private ChannelEvents {
   void patrol();
 
   // unexpected.cpp
-  void keep(Peer& peer, const Arrival& arrival, ByteView frame);
+  Message& keep(Peer& peer, const Arrival& arrival, ByteView frame);
   void discard(Message& message);
   void throttle(Peer& peer, bool on);
 
@@ -199,6 +206,8 @@ class Engine final : Pinned, private ChannelEvents {
   bool has_work_under_way() const;
   void keep_tending();
   void tend();
+  void on_nudge();
+  void take_steps();
   void stand_in();
   void on_stalled() override { keep_tending(); }
 
@@ -233,6 +242,7 @@ class Engine final : Pinned, private ChannelEvents {
   Timer patrol_timer_;
   Tasks tasks_;
   Waits waits_;
+  Announcements announcements_;
   Turns* turns_ = nullptr;
   std::function<bool(Duration)> sleep_without_turn_;
   std::uint32_t polls_ = 0;

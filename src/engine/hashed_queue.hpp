@@ -52,7 +52,7 @@ class HashedQueue {
   static constexpr std::size_t kFirstBucketCount = 64;
 
   [[gnu::always_inline]] Bucket& bucket(const Envelope& key) {
-    const std::uint64_t mixed = (std::uint64_t{key.context} << 40) ^
+    const std::uint64_t mixed = std::rotl(key.context, 40) ^
                                 (std::uint64_t{static_cast<std::uint32_t>(key.source)} << 20) ^
                                 static_cast<std::uint32_t>(key.tag);
     return buckets_[(mixed * 0x9e3779b97f4a7c15) >> shift_];  // Fibonacci hashing

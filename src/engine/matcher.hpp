@@ -56,10 +56,6 @@ class Matcher {
   // The oldest message that matches.
   Message* find_message(const Envelope& pattern);
 
-  template <typename Accept>
-  Message* find_message_if(const Envelope& envelope, Accept&& accept) {
-    return exact_.find_if(envelope, accept);
-  }
   template <typename Visit>
   void for_each_message(Visit&& visit) {
     any_source_and_tag_.for_each(visit);

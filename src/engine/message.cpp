@@ -5,6 +5,12 @@
 
 namespace railmpi::engine {
 
+void Message::forget_exposed_memory() {
+  wire::Announce announce = announcement();
+  if (announce.source == wire::Source::kExposed) announce.source = wire::Source::kOnRequest;
+  std::memcpy(const_cast<std::byte*>(frame().data()), &announce, sizeof announce);
+}
+
 MessageStore::~MessageStore() {
   for (void* block : spare_) operator delete(block);
 }

@@ -32,7 +32,12 @@ class Message : public ListNode<Exact>,
       : arrival(what), peer(sender), frame_size_(frame_size) {}
 
   ByteView frame() const { return {reinterpret_cast<const std::byte*>(this + 1), frame_size_}; }
-  bool announced() const { return ByteReader(frame()).get<wire::Kind>() == wire::Kind::kAnnounce; }
+  // Whether it waits in the matcher still.
+  bool unmatched() const { return ListNode<Exact>::linked(); }
+  bool announced() const { return wire::kind_of(frame()) == wire::Kind::kAnnounce; }
+  // These two are for one that is announced. The second makes its receiver ask for the data.
+  wire::Announce announcement() const { return ByteReader(frame()).get<wire::Announce>(); }
+  void forget_exposed_memory();
   std::size_t footprint() const { return sizeof(Message) + frame_size_; }
 
   Arrival arrival;

@@ -8,7 +8,7 @@ bool Peer::try_send_eager(Envelope envelope, const datatype::Buffer& data) {
   const std::size_t frame_size = sizeof(wire::Eager) + data.size;
   std::byte* frame = reserve(frame_size);
   if (frame == nullptr) return false;
-  wire::build(frame, wire::Eager{.envelope = envelope}, data, 0, data.size);
+  wire::build(frame, wire::Eager(envelope), data, 0, data.size);
   commit(frame_size);
   count_message(data.size);
   return true;

@@ -43,7 +43,7 @@ class Peer : public ListNode<> {
     if (data.contiguous() && data.size <= kLongestShortCopy) [[likely]] {
       const auto build = [&](std::byte * frame) __attribute__((always_inline)) {
         // In place: a copy would wait for the stores that had just put its fields together.
-        new (frame) wire::Eager{.envelope = envelope};
+        new (frame) wire::Eager(envelope);
         copy_short(frame + sizeof(wire::Eager), data.base, data.size);
       };
       const std::size_t size = sizeof(wire::Eager) + data.size;

@@ -101,9 +101,13 @@ Urgency Engine::serve() {
   return standing_in_ ? Urgency::kData : Urgency::kControl;
 }
 
-void Engine::stand_in() {
+void Engine::take_steps() {
   int steps = 0;
   while (steps < kStepsPerTurn && step()) ++steps;
+}
+
+void Engine::stand_in() {
+  take_steps();
   const Duration patience = std::min(arm(), kTendOften);
   tend_timer_.start(step() ? Duration() : patience);
 }
@@ -131,7 +135,13 @@ void Engine::keep_tending() {
 
 void Engine::tend() {
   if (!std::exchange(program_has_polled_, false) && on_service_thread_) standing_in_ = true;
+  outgoing_.nudge_receivers();
   keep_tending();
+}
+
+// A program that is inside the library polls for itself.
+void Engine::on_nudge() {
+  if (on_service_thread_ && !finished_) take_steps();
 }
 
 }  // namespace railmpi::engine

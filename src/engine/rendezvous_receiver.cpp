@@ -15,7 +15,7 @@ void RendezvousReceiver::start(Request& receive, Peer& peer, ByteView frame,
                                std::size_t head_trays) {
   ByteReader reader(frame);
   const auto announce = reader.get<wire::Announce>();
-  receive.envelope_ = announce.envelope;
+  receive.envelope_ = announce.envelope();
   receive.sent_size_ = announce.size;
   receive.hints_ = {announce.awaited != 0, announce.fresh != 0};
   const std::size_t wanted = receive.received_size();

@@ -49,8 +49,7 @@ bool RendezvousSender::try_announce(Peer& peer, Request& send) {
   std::byte* frame = peer.reserve(frame_size);
   if (frame == nullptr) return false;
 
-  wire::Announce announce;
-  announce.envelope = send.envelope_;
+  wire::Announce announce(send.envelope_);
   announce.size = data.size;
   announce.head_trays = static_cast<std::uint8_t>(head_trays);
   announce.awaited = send.hints_.awaited ? 1 : 0;
@@ -164,14 +163,41 @@ bool RendezvousSender::try_send_fragment(Peer& peer, wire::Pull& pull) {
 }
 
 void RendezvousSender::cancel(Peer& peer, const Request& send) {
-  peer.send_control(wire::Cancel{.envelope = send.envelope_, .sender = send.transfer_});
+  set_asked_back(transfers_[send.transfer_], true);
+  peer.send_control(wire::Cancel{.sender = send.transfer_});
 }
 
 void RendezvousSender::on_cancelled(Peer& peer, const wire::Cancelled& cancelled) {
-  Transfer& transfer = transfers_.named_by(peer, cancelled.sender, 0);
-  transfer.request->cancelled_ = true;
-  transfer.request->finish();
-  transfers_.remove(cancelled.sender);
+  transfers_.named_by(peer, cancelled.sender, 0).request->cancelled_ = true;
+  finish(cancelled.sender);
+}
+
+void RendezvousSender::recall(Peer& peer, const Request& send) {
+  set_asked_back(transfers_[send.transfer_], true);
+  peer.send_control(wire::Recall{.sender = send.transfer_});
+}
+
+void RendezvousSender::on_recalled(Peer& peer, const wire::Recalled& recalled) {
+  Transfer& transfer = transfers_.named_by(peer, recalled.sender, 0);
+  set_asked_back(transfer, false);
+  transfer.lendings.clear();
+  transfer.request->recalling_ = false;
+}
+
+void RendezvousSender::set_asked_back(Transfer& transfer, bool asked) {
+  if (std::exchange(transfer.is_asked_back, asked) == asked) return;
+  if (asked) {
+    ++asked_back_[transfer.peer];
+  } else if (--asked_back_[transfer.peer] == 0) {
+    asked_back_.erase(transfer.peer);
+  }
+}
+
+// One on another host needs no waking: its patrol polls the networks.
+void RendezvousSender::nudge_receivers() const {
+  for (const auto& [peer, count] : asked_back_) {
+    if (!peer->channel) peer->link.wake_service_thread();
+  }
 }
 
 void RendezvousSender::settle(Peer& peer, wire::TransferId id, std::size_t size) {
@@ -179,7 +205,12 @@ void RendezvousSender::settle(Peer& peer, wire::TransferId id, std::size_t size)
   transfer.remaining -= size;
   if (transfer.remaining != 0) return;
   peer.count_message(transfer.request->buffer_.size - transfer.tallied);
-  transfer.request->finish();
+  finish(id);
+}
+
+void RendezvousSender::finish(wire::TransferId id) {
+  set_asked_back(transfers_[id], false);
+  transfers_[id].request->finish();
   transfers_.remove(id);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "engine/peer.hpp"
 #include "engine/transfer_table.hpp"
 
@@ -15,12 +17,16 @@ class RendezvousSender {
   bool try_announce(Peer& peer, Request& send);
   // Sends the first fragment of a pull, and shortens the pull by it.
   bool try_send_fragment(Peer& peer, wire::Pull& pull);
-  static void cancel(Peer& peer, const Request& send);
+  void cancel(Peer& peer, const Request& send);
+  void recall(Peer& peer, const Request& send);
+  // Wakes the service threads of this host's ranks that have yet to answer either of those.
+  void nudge_receivers() const;
 
   void on_pull(Peer& peer, const wire::Pull& pull);
   void on_borrow(Peer& peer, const wire::Borrow& borrow);
   void on_taken(Peer& peer, const wire::Taken& taken);
   void on_cancelled(Peer& peer, const wire::Cancelled& cancelled);
+  void on_recalled(Peer& peer, const wire::Recalled& recalled);
 
  private:
   static void send_head(Peer& peer, const datatype::Buffer& data, std::size_t trays);
@@ -28,8 +34,12 @@ class RendezvousSender {
   static std::optional<wire::Loan> lend(Transfer& transfer, Link& link);
   static bool lend_on_all(Transfer& transfer, std::span<Link* const> links, std::byte* loans);
   void settle(Peer& peer, wire::TransferId id, std::size_t size);
+  void set_asked_back(Transfer& transfer, bool asked);
+  void finish(wire::TransferId id);
 
   TransferTable transfers_;
+  // How many transfers are asked back from each peer that has any.
+  std::unordered_map<Peer*, std::size_t> asked_back_;
 };
 
 }  // namespace railmpi::engine

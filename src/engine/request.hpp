@@ -13,7 +13,9 @@ namespace railmpi::engine {
 
 // An index into the engine's table of peers.
 using PeerId = std::uint32_t;
-using ContextId = std::uint32_t;
+// None is used twice. At a million communicators a second, they would last for centuries.
+using ContextId = std::uint64_t;
+inline constexpr ContextId kLastContext = (ContextId{1} << 56) - 1;
 
 inline constexpr int kAnySource = -1;
 inline constexpr int kAnyTag = -2;
@@ -59,6 +61,8 @@ class Request : public ListNode<> {
  public:
   bool done() const { return stage_ == Stage::kDone; }
   bool cancelled() const { return cancelled_; }
+  // After Engine::swap_buffer().
+  bool needs_former_buffer() const { return recalling_ && !done(); }
 
   // For a request that is not done. The watcher is told once.
   void watch(Watcher& watcher) { watcher_ = &watcher; }
@@ -114,6 +118,7 @@ class Request : public ListNode<> {
   Stage stage_ = Stage::kDone;
   SendMode mode_ = SendMode::kStandard;
   bool cancelled_ = false;
+  bool recalling_ = false;
   SendHints hints_;
   Envelope envelope_;
   datatype::Buffer buffer_;

@@ -30,6 +30,8 @@ struct Transfer {
   std::size_t tallied = 0;
   // Set where the way was a choice, whose outcome is to be recorded.
   std::optional<CopyWay> chosen{};
+  // Its sender awaits the answer to a Cancel or a Recall.
+  bool is_asked_back = false;
 };
 
 // Gives transfers numbers that can go on the wire, and checks the ones that come back.

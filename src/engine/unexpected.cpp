@@ -9,13 +9,14 @@ constexpr std::size_t kFairShare = 64 * kKiB;
 
 }  // namespace
 
-void Engine::keep(Peer& peer, const Arrival& arrival, ByteView frame) {
+Message& Engine::keep(Peer& peer, const Arrival& arrival, ByteView frame) {
   Message& message = messages_.make(arrival, &peer, frame);
   matcher_.add(message);
   peer.unexpected_bytes += message.footprint();
   if (messages_.footprint() > unexpected_limit_ && peer.unexpected_bytes > kFairShare) {
     throttle(peer, true);
   }
+  return message;
 }
 
 void Engine::discard(Message& message) {
@@ -50,6 +51,7 @@ void Engine::receive(Request& request, Message& claimed, const datatype::Buffer&
   request.cancelled_ = false;
   request.buffer_ = into;
   if (claimed.announced()) {
+    announcements_.remove(claimed);
     or_end_job([&] { incoming_.start(request, *claimed.peer, claimed.frame(), 0); });
     flush(*claimed.peer);
   } else {

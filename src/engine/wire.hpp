@@ -28,13 +28,46 @@ enum class Kind : std::uint32_t {
   kCard,
   kBundle,
   kHeads,
+  kRecall,
+  kRecalled,
+};
+
+// It is in the first byte.
+inline Kind kind_of(ByteView frame) {
+  static_assert(std::endian::native == std::endian::little);
+  return static_cast<Kind>(ByteReader(frame).get<std::uint8_t>());
+}
+
+// A message's frame starts with its kind and its envelope, which share a word to keep it short.
+template <Kind kKind>
+class Addressed {
+ public:
+  Addressed() = default;
+  explicit Addressed(const Envelope& envelope)
+      : kind_and_context_(envelope.context << kKindBits | static_cast<std::uint8_t>(kKind)),
+        source_(envelope.source),
+        tag_(envelope.tag) {}
+
+  // These two are also for one that was read from a frame of any kind. If that is not its own, the
+  // context is past the last, and so matches no receive.
+  bool is_of_its_kind() const {
+    return static_cast<std::uint8_t>(kind_and_context_) == static_cast<std::uint8_t>(kKind);
+  }
+  Envelope envelope() const {
+    const std::uint64_t word = kind_and_context_ ^ static_cast<std::uint8_t>(kKind);
+    return {std::rotr(word, kKindBits), source_, tag_};
+  }
+
+ private:
+  static constexpr int kKindBits = std::countl_zero(kLastContext);
+
+  std::uint64_t kind_and_context_ = 0;
+  std::int32_t source_ = 0;
+  std::int32_t tag_ = 0;
 };
 
 // A whole message. The payload follows.
-struct Eager {
-  Kind kind = Kind::kEager;
-  Envelope envelope;
-};
+using Eager = Addressed<Kind::kEager>;
 
 // Whole messages that were sent in a burst. Each is an Eager and its payload, after their length.
 struct Bundle {
@@ -49,9 +82,9 @@ enum class Source : std::uint8_t {
 };
 
 // A message whose sender waits for the match: it is large or synchronous, or the receiver is full.
-struct Announce {
-  Kind kind = Kind::kAnnounce;
-  Envelope envelope;
+struct Announce : Addressed<Kind::kAnnounce> {
+  using Addressed::Addressed;
+
   std::uint64_t size = 0;
   std::uint64_t address = 0;
   TransferId sender = 0;
@@ -127,18 +160,20 @@ struct Taken {
   std::uint64_t epoch = 0;
 };
 
-// Withdraws an announcement. One that was matched already goes ahead, and gets no reply.
-struct Cancel {
-  Kind kind = Kind::kCancel;
-  Envelope envelope;
-  TransferId sender = 0;
-};
-
-struct Cancelled {
-  Kind kind = Kind::kCancelled;
+template <Kind kKind>
+struct AboutAnnouncement {
+  Kind kind = kKind;
   TransferId sender = 0;
   std::uint64_t unused = 0;  // keeps the frame larger than a bare one
 };
+
+// Withdraws an announcement. One that was matched already goes ahead, and gets no reply.
+using Cancel = AboutAnnouncement<Kind::kCancel>;
+using Cancelled = AboutAnnouncement<Kind::kCancelled>;
+
+// The same for the memory that it exposed. The message keeps its place, and must be pulled.
+using Recall = AboutAnnouncement<Kind::kRecall>;
+using Recalled = AboutAnnouncement<Kind::kRecalled>;
 
 // Tells a sender to announce every message, or lets it be eager again.
 struct Throttle {

@@ -37,6 +37,7 @@ class Comm final : public ErrorOwner {
   void move_to_context(engine::ContextId context) {
     context_ = context;
     team.context = context + 1;
+    live_.move_to(context);
   }
 
   Group& local() const { return *local_; }
@@ -88,7 +89,7 @@ class Comm final : public ErrorOwner {
   int partner_count_ = team.partners();
   engine::PeerId first_peer_ = 0;
   const engine::PeerList* scattered_ = nullptr;
-  LiveComm live_{*this};
+  LiveComm live_{*this, context_};
 };
 
 inline int comm_size(const Comm& comm) { return comm.size(); }

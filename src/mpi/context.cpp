@@ -1,8 +1,6 @@
 #include "mpi/context.hpp"
 
 #include <algorithm>
-#include <limits>
-#include <set>
 
 #include "mpi/collectives.hpp"
 #include "mpi/runtime.hpp"
@@ -13,87 +11,31 @@ namespace {
 using collective::Schedule;
 using engine::ContextId;
 
-constexpr std::uint32_t kFirstClaim = kStrangersContext / Comm::kContexts + 1;
-// Stands for all that are too high, so that the members agree on failing too.
-constexpr std::uint32_t kExhausted = std::numeric_limits<ContextId>::max() / Comm::kContexts;
+// Claims count in communicators, each of Comm::kContexts.
+constexpr collective::Claim kFirstClaim = kStrangersContext / Comm::kContexts + 1;
+constexpr collective::Claim kMostClaims = engine::kLastContext / Comm::kContexts;
 
-// What this process has claimed. An agreement never tries below its first claim, so older claims
-// than the oldest agreement's are forgotten.
-class Claims {
- public:
-  std::uint32_t open() {
-    const std::uint32_t first = next_;
-    take(first);
-    first_claims_.insert(first);
-    return first;
-  }
-  void close(std::uint32_t first) {
-    first_claims_.erase(first_claims_.find(first));
-    // What lies below an agreement that is yet to start is below `next_` now.
-    const std::uint32_t oldest = first_claims_.empty() ? next_ : *first_claims_.begin();
-    recent_.erase(recent_.begin(), recent_.lower_bound(oldest));
-  }
-  bool take(std::uint32_t claim) {
-    next_ = std::min(std::max(next_, claim + 1), kExhausted);
-    return claim == kExhausted || recent_.insert(claim).second;
-  }
-  std::uint32_t open_count() const { return static_cast<std::uint32_t>(first_claims_.size()); }
-
- private:
-  std::uint32_t next_ = kFirstClaim;
-  std::set<std::uint32_t> recent_;
-  std::multiset<std::uint32_t> first_claims_;
+struct OwnClaims : collective::Claims {
+  OwnClaims() : Claims(kFirstClaim) {}
 };
 
-Claims& claims() {
-  static Lasting<Claims> claims;
+collective::Claims& claims() {
+  static Lasting<OwnClaims> claims;
   return *claims;
-}
-
-std::uint32_t scramble(std::uint32_t high, std::uint32_t low) {
-  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  const std::uint64_t once = (std::uint64_t{high} << 32 | low) * kGoldenRatio;
-  return static_cast<std::uint32_t>((once ^ once >> 32) * kGoldenRatio >> 32);
 }
 
 }  // namespace
 
-void Ballot::merge(const Ballot& other) {
-  highest_claim = std::max(highest_claim, other.highest_claim);
-  inverse_of_lowest_claim = std::max(inverse_of_lowest_claim, other.inverse_of_lowest_claim);
-  crowd = std::max(crowd, other.crowd);
-  salt = std::max(salt, other.salt);
+ContextAgreement::ContextAgreement() : Agreement(claims(), runtime->peer) {}
+
+ContextId ContextAgreement::context() const {
+  if (claim() >= kMostClaims) fail("a job can make at most {} communicators", kMostClaims);
+  return claim() * Comm::kContexts;
 }
 
-Agreement::Agreement() : first_claim_(claims().open()), claim_(first_claim_) {}
-
-Agreement::~Agreement() { claims().close(first_claim_); }
-
-Ballot Agreement::ballot() const {
-  return {claim_, ~claim_, claims().open_count(), scramble(runtime->peer, first_claim_)};
-}
-
-bool Agreement::tally(const Ballot& all) {
-  if (all.highest_claim == ~all.inverse_of_lowest_claim && claim_ != 0) return true;
-  if (!first_round_) first_round_ = all;
-  // An agreement that has no rival takes the highest claim. Rivals spread out, ever more widely.
-  const std::uint64_t spread = (2 * std::uint64_t{all.crowd} - 1) << std::min(retries_, 24);
-  const std::uint64_t offset = scramble(first_round_->salt, retries_++) % spread;
-  const auto wanted = static_cast<std::uint32_t>(
-      std::min<std::uint64_t>(first_round_->highest_claim + offset, kExhausted));
-  claim_ = wanted == first_claim_ || claims().take(wanted) ? wanted : 0;
-  return false;
-}
-
-ContextId Agreement::context() const {
-  if (claim_ == kExhausted) fail("a job can make at most {} communicators", kExhausted);
-  return claim_ * Comm::kContexts;
-}
-
-void plan_maximum(Schedule& schedule, MutableBytes words) {
-  const datatype::Reduction maximum(datatype::Operation::kMax,
-                                    *named_datatype(datatype::Predefined::kUint32T).type);
-  const auto count = static_cast<Count>(words.size() / sizeof(std::uint32_t));
+void plan_maximum(Schedule& schedule, MutableBytes words, datatype::Predefined word) {
+  const datatype::Reduction maximum(datatype::Operation::kMax, *named_datatype(word).type);
+  const auto count = static_cast<Count>(words.size() / maximum.unit());
   if (!schedule.team().inter()) {
     return collective::allreduce(schedule, {std::nullopt, words.data(), maximum}, count);
   }
@@ -106,8 +48,12 @@ void plan_maximum(Schedule& schedule, MutableBytes words) {
   schedule.combine(theirs, Buffer::of(words), Buffer::of(words));
 }
 
+void plan_merger(Schedule& schedule, Ballot& ballot) {
+  plan_maximum(schedule, room_of(ballot), datatype::Predefined::kUint64T);
+}
+
 ContextId agree_on_context(const std::function<void(Ballot&)>& merge) {
-  Agreement agreement;
+  ContextAgreement agreement;
   Ballot ballot;
   do {
     ballot = agreement.ballot();
@@ -118,14 +64,14 @@ ContextId agree_on_context(const std::function<void(Ballot&)>& merge) {
 
 ContextId agree_on_context(Comm& comm) {
   return agree_on_context([&](Ballot& ballot) {
-    run(comm.team, [&](Schedule& schedule) { plan_maximum(schedule, room_of(ballot)); });
+    run(comm.team, [&](Schedule& schedule) { plan_merger(schedule, ballot); });
   });
 }
 
 ContextId agree_on_context(Comm& local, int leader,
                            const std::function<void(const Ballot&, Ballot&)>& swap) {
   return agree_on_context([&](Ballot& ballot) {
-    run(local.team, [&](Schedule& schedule) { plan_maximum(schedule, room_of(ballot)); });
+    run(local.team, [&](Schedule& schedule) { plan_merger(schedule, ballot); });
     if (local.rank() == leader) {
       Ballot theirs;
       swap(ballot, theirs);

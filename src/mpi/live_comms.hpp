@@ -10,15 +10,22 @@ class Comm;
 
 class LiveComm : public ListNode<LiveComm> {
  public:
-  explicit LiveComm(const Comm& comm);
-  ~LiveComm() { unlink(); }
+  LiveComm(const Comm& comm, engine::ContextId context);
+  ~LiveComm();
+
+  void move_to(engine::ContextId context);
 
   // The one that uses `context` for its messages or its collectives. Null if there is none, or
-  // several, as while MPI_Comm_idup has not settled on one.
+  // several, as when one is left from an earlier engine.
   static const Comm* with_context(engine::ContextId context);
+
+  struct KeyOf {
+    engine::Envelope operator()(const LiveComm& live) const { return {live.context_}; }
+  };
 
  private:
   const Comm& comm_;
+  engine::ContextId context_;
 };
 
 }  // namespace railmpi::mpi

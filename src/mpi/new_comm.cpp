@@ -21,7 +21,7 @@ class Duplication final : public CollectiveActivity {
  public:
   explicit Duplication(Comm& original)
       : CollectiveActivity(false), copy_(make<Comm>(original, agreement_.context())) {
-    const auto plan = [&](collective::Schedule& round) { plan_maximum(round, room_of(ballot_)); };
+    const auto plan = [&](collective::Schedule& round) { plan_merger(round, ballot_); };
     schedule().plan(original.team, plan, Manner::kNonblocking);
   }
 
@@ -39,7 +39,7 @@ class Duplication final : public CollectiveActivity {
     return true;
   }
 
-  Agreement agreement_;
+  ContextAgreement agreement_;
   Ballot ballot_ = agreement_.ballot();
   Ref<Comm> copy_;
 };
@@ -208,10 +208,13 @@ Ref<Comm> comm_dup_with_info(Comm& comm, const Info* hints) {
 }
 
 std::pair<Ref<Comm>, Request&> comm_idup(Comm& comm, const Info* hints) {
-  const EngineAccess engine;
-  auto duplication = std::make_unique<Duplication>(comm);
-  const Ref<Comm> copy = hinted(duplication->copy(), hints);
-  Request& request = started_request(&comm, std::move(duplication));
+  Ref<Comm> copy;
+  Request& request = [&]() -> Request& {
+    const EngineAccess engine;
+    auto duplication = std::make_unique<Duplication>(comm);
+    copy = hinted(duplication->copy(), hints);
+    return started_request(&comm, std::move(duplication));
+  }();
   try {
     copy->copy_attributes_from(comm);
   } catch (...) {

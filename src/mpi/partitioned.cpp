@@ -187,6 +187,7 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
   void start() override {
     finished_ = 0;
     posted_ = false;
+    collected_.assign(own_.number, 0);
     if (handshake_.done()) {
       advance();
     } else {
@@ -207,8 +208,9 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
     if (!posted_ || sent_size() != whole_.size) return done();
     const auto own = static_cast<std::size_t>(own_.number);
     const std::size_t end = ((partition + 1) * messages_.size() + own - 1) / own;
-    for (std::size_t i = partition * messages_.size() / own; i < end; ++i) {
-      if (!collect(i)) return false;
+    const std::size_t first = partition * messages_.size() / own;
+    for (std::uint32_t& count = collected_[partition]; first + count < end; ++count) {
+      if (!collect(first + count)) return false;
     }
     return true;
   }
@@ -279,6 +281,8 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
   int tag_;
   Buffer whole_;
   std::vector<Message> messages_;
+  // For each of its own partitions: so many of the first messages that overlap it are in place.
+  std::vector<std::uint32_t> collected_;
   bool posted_ = false;
 };
 

@@ -49,11 +49,16 @@ class SendBuffer::Flush final : public Activity {
     while (!copies_.empty() && copies_.back()->request.done()) copies_.pop_back();
     return copies_.empty();
   }
-  Status status() const override { return {}; }
-  void cancel() override {}
+  Status status() const override { return {.cancelled = cancelled_}; }
+  // The messages still go.
+  void cancel() override {
+    copies_.clear();
+    cancelled_ = true;
+  }
 
  private:
   std::vector<std::shared_ptr<Copy>> copies_;
+  bool cancelled_ = false;
 };
 
 void SendBuffer::attach(const Attachment& attachment) {

@@ -132,6 +132,12 @@ static void cancelling(void) {
 
   MPI_Issend(values, 1, MPI_INT, next, 10, MPI_COMM_WORLD, requests);
   CHECK(cancel_and_wait(requests));
+  MPI_Isendrecv(values, 1, MPI_INT, MPI_PROC_NULL, 0, &flag, 1, MPI_INT, previous, 11,
+                MPI_COMM_WORLD, requests);
+  CHECK(cancel_and_wait(requests));
+  MPI_Isendrecv_replace(values, 1, MPI_INT, MPI_PROC_NULL, 0, previous, 11, MPI_COMM_WORLD,
+                        requests);
+  CHECK(cancel_and_wait(requests));
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Iprobe(previous, 10, MPI_COMM_WORLD, &flag, statuses);
   CHECK(!flag);

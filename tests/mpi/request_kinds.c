@@ -151,6 +151,13 @@ static void buffers(void) {
   MPI_Comm_iflush_buffer(comm, &flushed);
   MPI_Test(&flushed, &flag, MPI_STATUS_IGNORE);
   CHECK(!flag);
+  MPI_Request given_up;
+  MPI_Status status;
+  MPI_Comm_iflush_buffer(comm, &given_up);
+  MPI_Cancel(&given_up);
+  MPI_Wait(&given_up, &status);
+  MPI_Test_cancelled(&status, &flag);
+  CHECK(flag);
   /* The flush does not wait for this one. */
   MPI_Bsend(data, kSize, MPI_BYTE, right, 1, comm);
   MPI_Barrier(comm);

@@ -159,7 +159,7 @@ Origin::Errand& Origin::begin(int rank, const Header& header, const Buffer& plac
 
 void Origin::write(Errand& errand, Header header) {
   ticket_ = ticket_ == kLastTicket ? 2 : ticket_ + 2;
-  header.window = comm_.outgoing(0).context;
+  header.set_window(comm_.outgoing(0).context);
   header.ticket = errand.ticket = ticket_;
   header.strips = static_cast<std::uint32_t>(strips_.size());
   errand.answer_size = 0;

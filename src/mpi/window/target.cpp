@@ -120,7 +120,8 @@ class Dispatcher final : public engine::Task {
     const int origin = commands.front().request.source();
     ByteReader reader(commands.front().bytes);
     const auto header = reader.get<Header>();
-    if (const auto found = targets_.find(header.window); found != targets_.end()) {
+    const engine::ContextId window = header.window(commands.front().request.tag());
+    if (const auto found = targets_.find(window); found != targets_.end()) {
       Target& target = *found->second;
       const bool was_idle = target.transfers_.empty();
       target.carry_out(origin, header, reader);

@@ -5,7 +5,6 @@
 // A long accumulate, or an access with a long datatype, is cut into many commands.
 #pragma once
 
-#include <limits>
 #include <optional>
 #include <vector>
 
@@ -17,11 +16,15 @@ namespace railmpi::mpi::window {
 
 // The commands of all windows share one context, so that one look finds any of them. Their source
 // is the origin's rank in the window.
-inline constexpr engine::ContextId kCommandContext = std::numeric_limits<engine::ContextId>::max();
+inline constexpr engine::ContextId kCommandContext = engine::kLastContext;
 
-// Keeps apart the origins of different windows, which may have the same rank.
+// A command names its window by the window's own context, in which answers and bulk data travel.
+// The low bits are its tag, which keeps apart origins of different windows that have the same rank.
+// The rest are in its header.
+inline constexpr int kContextBitsInTag = 31;
+
 inline int command_tag(engine::ContextId window) {
-  return static_cast<int>(window % std::numeric_limits<int>::max());
+  return static_cast<int>(window & ((engine::ContextId{1} << kContextBitsInTag) - 1));
 }
 
 // The most data that one command carries or asks for, unless it is kBulkPut or kGet of one run.
@@ -52,8 +55,14 @@ inline LockKind kind_of(Claim claim) {
 }
 
 struct Header {
-  // The window's own context, in which answers and bulk data travel.
-  engine::ContextId window = 0;
+  void set_window(engine::ContextId context) {
+    rest_of_window = static_cast<std::uint32_t>(context >> kContextBitsInTag);
+  }
+  engine::ContextId window(int tag) const {
+    return engine::ContextId{rest_of_window} << kContextBitsInTag | static_cast<std::uint32_t>(tag);
+  }
+
+  std::uint32_t rest_of_window = 0;
   // Even and positive: the tag of bulk data. The answer's tag is the next number.
   std::int32_t ticket = 0;
   std::uint32_t strips = 0;

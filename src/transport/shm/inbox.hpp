@@ -19,6 +19,7 @@ inline constexpr std::size_t kPrivateRings = 8;
 // The owner writes this before its first frame and its first sleep.
 struct Owner {
   Doorbell::Address doorbell;
+  Doorbell::Address service_bell;
   pid_t process;
   // Finding `proof` at `proof_address` shows that `process` means the same here, which it does
   // not across PID namespaces.

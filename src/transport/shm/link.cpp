@@ -50,6 +50,10 @@ bool Link::move_to_private_ring() {
   return true;
 }
 
+void Link::wake_service_thread() const {
+  if (doorbell_ != nullptr) doorbell_->ring(inbox_->owner.service_bell);
+}
+
 void Link::wake_reader() {
   if (inbox_->asleep.exchange(false, std::memory_order_acquire)) {
     doorbell_->ring(inbox_->owner.doorbell);

@@ -78,6 +78,8 @@ class Link {
       wake_reader();
     }
   }
+  // Has the reader's frames read even while its program computes.
+  void wake_service_thread() const;
 
  private:
   std::byte* reserve_in_queue(std::size_t size);

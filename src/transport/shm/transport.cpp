@@ -10,8 +10,14 @@ namespace railmpi::transport::shm {
 
 using namespace std::chrono_literals;
 
-Doorbell::Address Transport::open_doorbell() {
+Doorbell::Address Transport::open_doorbell(std::function<void()> on_nudge) {
   doorbell_.emplace();
+  service_bell_.emplace();
+  service_bell_watch_.emplace(loop_, service_bell_->fd(), Readiness::kReadable, Urgency::kControl,
+                              [this, on_nudge = std::move(on_nudge)] {
+                                service_bell_->silence();
+                                if (own_ != nullptr) on_nudge();
+                              });
   return doorbell_->address();
 }
 
@@ -43,6 +49,7 @@ void Transport::move_in(Mapping memory, std::size_t member) {
 
   own_ = &inbox(self_);
   own_->owner = {.doorbell = doorbell_ ? doorbell_->address() : Doorbell::Address{},
+                 .service_bell = service_bell_ ? service_bell_->address() : Doorbell::Address{},
                  .process = getpid(),
                  .proof_address = std::bit_cast<std::uint64_t>(&proof_),
                  .proof = proof_};

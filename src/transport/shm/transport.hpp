@@ -19,8 +19,8 @@ class Transport : Pinned {
  public:
   explicit Transport(EventLoop& loop) : loop_(loop) {}
 
-  // What member 0 needs to know of this one.
-  Doorbell::Address open_doorbell();
+  // Returns what member 0 needs to know of this one. `on_nudge` is for Link::wake_service_thread().
+  Doorbell::Address open_doorbell(std::function<void()> on_nudge = [] {});
 
   // One of these three comes before anything below.
   void stand_alone();
@@ -79,6 +79,9 @@ class Transport : Pinned {
   std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
   std::optional<Doorbell> doorbell_;
   std::optional<Watch> doorbell_watch_;
+  // Apart from the doorbell, so that the waking of a sleeper wakes no second thread.
+  std::optional<Doorbell> service_bell_;
+  std::optional<Watch> service_bell_watch_;
 };
 
 }  // namespace railmpi::transport::shm

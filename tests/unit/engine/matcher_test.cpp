@@ -74,7 +74,8 @@ TEST(Matcher, AgreesWithAPlainQueue) {
       const int arrivals_in_ten = below(11);
       const int wildcards_in_ten = run < 2 ? 0 : below(4);
       for (int step = 0; step < 300 && !testing::Test::HasFailure(); ++step) {
-        Envelope envelope{static_cast<ContextId>(below(3)), below(5), below(tags)};
+        Envelope envelope{static_cast<ContextId>(below(3)) << (seed % 2 * 40), below(5),
+                          below(tags)};
         if (below(10) < arrivals_in_ten) {
           pair.arrive(envelope);
           continue;
