@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "mpi/object.hpp"
+
 namespace railmpi::mpi::tool {
 namespace {
 
