@@ -84,12 +84,4 @@ void BackgroundThread::join_within(std::chrono::seconds patience) {
   if (pthread_timedjoin_np(id_.value(), nullptr, &deadline) == 0) id_.reset();
 }
 
-std::thread start_background_thread(const char* name, std::function<void()> body) {
-  const BlockedSignals inherited_by_the_thread;
-  return std::thread([name, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
-    body();
-  });
-}
-
 }  // namespace railmpi

@@ -6,7 +6,6 @@
 #include <csignal>
 #include <functional>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "base/pinned.hpp"
@@ -49,7 +48,5 @@ class BackgroundThread {
  private:
   std::optional<pthread_t> id_;
 };
-
-std::thread start_background_thread(const char* name, std::function<void()> body);
 
 }  // namespace railmpi

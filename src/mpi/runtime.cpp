@@ -14,6 +14,7 @@
 #include "mpi/context.hpp"
 #include "mpi/dynamic/spawn.hpp"
 #include "mpi/environment.hpp"
+#include "mpi/file/access.hpp"
 #include "mpi/info.hpp"
 #include "mpi/last_barrier.hpp"
 #include "mpi/request.hpp"
@@ -77,6 +78,7 @@ void stop_engine() {
   {
     const EngineAccess engine;
     engine->finish();
+    file::stop_serving_files();
     request_pool->drop_abandoned();
     *earlier_traffic = traffic_so_far();
     runtime->process.reset();
@@ -174,6 +176,7 @@ void add_user(Use use, bool threads_take_turns) {
 }
 
 void remove_user() {
+  if (users == 1) file::complete_accesses();
   if (--users != 0) return;
   one_caller = false;
   if (std::exchange(stops_at_exit, getpid()) == 0) on_exit(stop_at_exit, nullptr);
@@ -217,6 +220,7 @@ void finalize() {
     phase = Phase::kRunning;
     throw;
   }
+  if (users == 1) file::complete_accesses();
   // While any rank has a session open, every engine must stay for the others to meet it.
   const bool has_sessions = users > 1;
   if (has_sessions) note_use(Use::kSessions);

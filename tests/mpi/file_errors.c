@@ -1,6 +1,5 @@
 /* Missing files, full disks, short writes and wrong arguments. ranks: 3 1 */
 #define _GNU_SOURCE
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "files.h"
@@ -45,6 +44,27 @@ static void test_opening(void) {
   CHECK_CLASS(MPI_File_close(&file), MPI_ERR_FILE);
 }
 
+static void test_prefixes(void) {
+  const char* const prefixes[] = {"ufs:", "nfs:", "lustre:", "GPFS:"};
+  char name[sizeof path + 16];
+  MPI_File file;
+  for (int i = 0; i < LENGTH(prefixes); ++i) {
+    snprintf(name, sizeof name, "%s%s", prefixes[i], path);
+    const int doomed = i % 2 * MPI_MODE_DELETE_ON_CLOSE;
+    OK(MPI_File_open(host, name, MPI_MODE_WRONLY | MPI_MODE_CREATE | doomed, MPI_INFO_NULL, &file));
+    CHECK_EQUAL(access(path, F_OK), 0);
+    OK(MPI_File_close(&file));
+    if (rank == 0 && !doomed) OK(MPI_File_delete(name, MPI_INFO_NULL));
+    if (rank == 0) CHECK(access(path, F_OK) != 0);
+  }
+  snprintf(name, sizeof name, "other:%s", path);
+  CHECK_EQUAL(open_class(name, MPI_MODE_WRONLY | MPI_MODE_CREATE), MPI_ERR_NO_SUCH_FILE);
+  snprintf(name, sizeof name, "%s-ufs:12:30", path);
+  OK(MPI_File_open(host, name, MPI_MODE_WRONLY | MPI_MODE_CREATE, MPI_INFO_NULL, &file));
+  OK(MPI_File_close(&file));
+  if (rank == 0) CHECK_EQUAL(unlink(name), 0);
+}
+
 static void test_full_disk(void) {
   MPI_File file;
   MPI_Status status;
@@ -54,6 +74,11 @@ static void test_full_disk(void) {
   CHECK_EQUAL(count_of(&status, MPI_INT), 0);
   OK(MPI_File_iwrite(file, data, kCount, MPI_INT, &request));
   CHECK_CLASS(MPI_Wait(&request, &status), MPI_ERR_NO_SPACE);
+  /* A failure that the program has been told of is not fatal when it frees the request. */
+  int done = 0;
+  OK(MPI_File_iwrite(file, data, kCount, MPI_INT, &request));
+  CHECK_CLASS(MPI_Request_get_status(request, &done, &status), MPI_ERR_NO_SPACE);
+  OK(MPI_Request_free(&request));
   static char large[1 << 20];
   OK(MPI_File_iwrite_shared(file, large, sizeof large, MPI_CHAR, &request));
   CHECK_CLASS(MPI_Wait(&request, &status), MPI_ERR_NO_SPACE);
@@ -69,18 +94,23 @@ static void test_full_disk(void) {
   OK(MPI_File_close(&file));
 }
 
-/* The last rank's writes stop in the middle. */
+/* The last rank's writes stop in the middle, where the system would end it with SIGXFSZ. */
 static void test_short_write(void) {
   MPI_Info hints = striping(256, ranks);
   MPI_File file = open_scratch(hints);
   struct rlimit usual;
-  CHECK(getrlimit(RLIMIT_FSIZE, &usual) == 0 && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+  CHECK(getrlimit(RLIMIT_FSIZE, &usual) == 0);
   const struct rlimit low = {sizeof data / 2 + 1, usual.rlim_max};
   if (rank == ranks - 1) CHECK(setrlimit(RLIMIT_FSIZE, &low) == 0);
   const int alone = MPI_File_write_at(file, 0, data, kCount, MPI_INT, MPI_STATUS_IGNORE);
   view_in_turns(file, MPI_INT, sizeof(int), "native");
   const int together = MPI_File_write_all(file, data, kCount, MPI_INT, MPI_STATUS_IGNORE);
+  if (rank == 0) CHECK(setrlimit(RLIMIT_FSIZE, &low) == 0);
+  const int resized = MPI_File_set_size(file, 1 << 20);
+  const int allocated = MPI_File_preallocate(file, 1 << 20);
   CHECK(setrlimit(RLIMIT_FSIZE, &usual) == 0);
+  CHECK_CLASS(resized, MPI_ERR_IO);
+  CHECK_CLASS(allocated, MPI_ERR_IO);
   CHECK_CLASS(alone, rank == ranks - 1 ? MPI_ERR_IO : MPI_SUCCESS);
   CHECK_CLASS(together, MPI_ERR_IO);
   OK(MPI_File_write_all(file, data, kCount, MPI_INT, MPI_STATUS_IGNORE));
@@ -160,6 +190,7 @@ static void test_handlers(void) {
 int main(void) {
   start_file_test();
   test_opening();
+  test_prefixes();
   test_full_disk();
   test_short_write();
   test_arguments();

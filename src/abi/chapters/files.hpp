@@ -36,7 +36,8 @@ inline mpi::file::Mode file_mode(int bits) {
           .append = take(MPI_MODE_APPEND),
           .sequential = take(MPI_MODE_SEQUENTIAL),
           .delete_on_close = take(MPI_MODE_DELETE_ON_CLOSE),
-          .unknown_bits = rest & ~MPI_MODE_UNIQUE_OPEN};
+          .unique = take(MPI_MODE_UNIQUE_OPEN),
+          .unknown_bits = rest};
 }
 
 inline std::optional<mpi::file::Offset> file_displacement(MPI_Offset value) {

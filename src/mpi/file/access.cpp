@@ -27,13 +27,17 @@ void place(File& file, const Call& call, Transfer& transfer) {
   file.position += transfer.etypes();
 }
 
-Status move_alone(Transfer& transfer, Storage& storage, bool atomic) {
-  transfer.move_alone(storage, atomic);
-  return transfer.finish();
+void move_now(File& file, Transfer& transfer) {
+  std::optional<Token::Held> token;
+  if (file.exclusion == Exclusion::kToken) token.emplace(file.token);
+  const bool locks = file.exclusion == Exclusion::kLocks;
+  on_disk([&] { transfer.move_alone(file.storage, locks); });
 }
 
-// Only an ordered access waits for other ranks here, and MPI has no nonblocking form of that.
-std::shared_ptr<JointAccess> start_jointly(File& file, const Call& call, const Data& data) {
+// Only an ordered access waits for other ranks' calls here, and MPI has no nonblocking form of
+// that.
+std::shared_ptr<JointAccess> start_jointly(File& file, const Call& call, const Data& data,
+                                           JointAccess::Form form) {
   Outcome outcome;
   std::unique_ptr<Transfer> transfer;
   outcome.attempt([&] { transfer = std::make_unique<Transfer>(file.view, call.direction, data); });
@@ -44,66 +48,94 @@ std::shared_ptr<JointAccess> start_jointly(File& file, const Call& call, const D
   } else {
     outcome.attempt([&] { place(file, call, *transfer); });
   }
-  auto access = std::make_shared<JointAccess>(file, std::move(transfer), std::move(outcome));
+  // No worker can ask for the token.
+  if (file.exclusion == Exclusion::kToken) outcome.attempt([&] { move_now(file, *transfer); });
+  auto access = std::make_shared<JointAccess>(file, std::move(transfer), std::move(outcome), form);
   file.queue.add(access);
   return access;
 }
 
-Status wait_for(const JointAccess& access) {
-  const EngineAccess engine;
-  engine->wait_until([&] { return access.done(); });
-  access.outcome().check();
+Status wait_for(JointAccess& access) {
+  access.attend();
+  access.conclude().check();
   return access.status();
 }
 
-// An access cannot be taken back, so it always runs to its end.
-class Uncancellable : public Activity {
+class FileActivity : public Activity {
  public:
+  // An access cannot be taken back, so it always runs to its end.
   void cancel() final {}
+  void conclude(bool /*watches*/) final {
+    reported_ = true;
+    outcome().check();
+  }
+  void free(Request& request) final {
+    if (!reported_) forsake();
+    Activity::free(request);
+  }
+
+ private:
+  virtual const Outcome& outcome() = 0;
+  virtual void forsake() = 0;
+
+  bool reported_ = false;
 };
 
-class Lone final : public Uncancellable {
+class Lone final : public FileActivity {
  public:
   Lone(File& file, const Call& call, const Data& data)
       : file_(file), transfer_(file.view, call.direction, data) {
     place(file, call, transfer_);
-    job_.work = [this, &storage = file.storage, atomic = file.atomic] {
-      outcome_.attempt([&] { status_ = move_alone(transfer_, storage, atomic); });
-    };
+    if (transfer_.part().size >= kLeastInBackground && file.exclusion == Exclusion::kNone &&
+        !transfer_.decodes()) {
+      return;
+    }
+    outcome_.attempt([&] { move_now(file, transfer_); });
+    finish();
   }
 
   void start() override {
-    // Locks do not tell one opening's threads apart, and only the program's may call it back.
-    const bool calls_back = transfer_.direction() == Direction::kRead && transfer_.converts();
-    if (transfer_.part().size >= kLeastInBackground && !file_.atomic && !calls_back) {
-      file_.worker.add(job_);
-    } else {
-      job_.work();
-      job_.done = true;
-    }
+    if (done_) return;
+    const auto move = [this] { transfer_.move_alone(file_.storage, false); };
+    file_.backlog.add(file_.storage.device(), {.work = [this, move] { outcome_.attempt(move); },
+                                               .done = [this] { finish(); }});
   }
-  bool done() override { return job_.done; }
-  void conclude(bool /*watches*/) override { outcome_.check(); }
+  bool done() override { return done_; }
   Status status() const override { return status_; }
 
  private:
+  const Outcome& outcome() override { return outcome_; }
+  void forsake() override {
+    forsaken_ = true;
+    if (done_) outcome_.end_job_if_failed();
+  }
+  void finish() {
+    outcome_.attempt([&] { status_ = transfer_.finish(); });
+    done_ = true;
+    if (forsaken_) outcome_.end_job_if_failed();
+  }
+
   File& file_;
   Transfer transfer_;
-  Worker::Job job_;
   Outcome outcome_;
   Status status_;
+  bool done_ = false;
+  bool forsaken_ = false;
 };
 
-class Queued final : public Uncancellable {
+class Queued final : public FileActivity {
  public:
-  explicit Queued(std::shared_ptr<JointAccess> access) : access_(std::move(access)) {}
+  Queued(File& file, const Call& call, const Data& data)
+      : access_(start_jointly(file, call, data, JointAccess::Form::kNonblocking)) {}
 
   void start() override {}
   bool done() override { return access_->done(); }
-  void conclude(bool /*watches*/) override { access_->outcome().check(); }
   Status status() const override { return access_->status(); }
 
  private:
+  const Outcome& outcome() override { return access_->conclude(); }
+  void forsake() override { access_->forsake(); }
+
   std::shared_ptr<JointAccess> access_;
 };
 
@@ -111,16 +143,19 @@ class Queued final : public Uncancellable {
 
 Status access(File& file, const Call& call, const Data& data) {
   check_mode(file, call);
-  if (is_collective(call)) return wait_for(*start_jointly(file, call, data));
+  if (is_collective(call)) {
+    return wait_for(*start_jointly(file, call, data, JointAccess::Form::kBlocking));
+  }
   Transfer transfer(file.view, call.direction, data);
   place(file, call, transfer);
-  return move_alone(transfer, file.storage, file.atomic);
+  move_now(file, transfer);
+  return transfer.finish();
 }
 
 Request& start_access(File& file, const Call& call, const Data& data) {
   check_mode(file, call);
   if (is_collective(call)) {
-    return started_request(&file, std::make_unique<Queued>(start_jointly(file, call, data)));
+    return started_request(&file, std::make_unique<Queued>(file, call, data));
   }
   return started_request(&file, std::make_unique<Lone>(file, call, data));
 }
@@ -128,7 +163,7 @@ Request& start_access(File& file, const Call& call, const Data& data) {
 void begin_access(File& file, const Call& call, const Data& data) {
   check_mode(file, call);
   if (file.split) fail(ErrorClass::kIo, "the file has a split access that has not ended");
-  file.split = {call.direction, start_jointly(file, call, data)};
+  file.split = {call.direction, start_jointly(file, call, data, JointAccess::Form::kNonblocking)};
 }
 
 Status end_access(File& file, Direction direction) {
@@ -137,6 +172,17 @@ Status end_access(File& file, Direction direction) {
          direction == Direction::kRead ? "read" : "write");
   }
   return wait_for(*std::exchange(file.split, std::nullopt)->access);
+}
+
+void complete_accesses() {
+  const EngineAccess engine;
+  engine->wait_until([] { return JointQueue::all_empty() && Backlog::all_done(); });
+}
+
+void stop_serving_files() {
+  const EngineAccess engine;
+  Keeper::stop_all();
+  Backlog::stop_workers();
 }
 
 }  // namespace railmpi::mpi::file

@@ -16,9 +16,15 @@ struct Call {
 };
 
 Status access(File&, const Call&, const Data&);
-// A failure of the file is kept for the call that completes the request.
+// A failure of the file is kept for the call that completes the request, and ends the job if the
+// request is freed instead.
 Request& start_access(File&, const Call&, const Data&);
 void begin_access(File&, const Call&, const Data&);
 Status end_access(File&, Direction);
+
+// For the end of MPI, when the program may have left files open. The first waits for all accesses
+// that are under way. The second is for when no rank will make another.
+void complete_accesses();
+void stop_serving_files();
 
 }  // namespace railmpi::mpi::file

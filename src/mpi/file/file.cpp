@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <chrono>
 #include <numeric>
 #include <unordered_map>
 
@@ -21,10 +22,13 @@ class JointCall : Pinned {
  public:
   explicit JointCall(File& file) : team_(file.comm->team) {
     file.queue.drain();
-    file.worker.drain();
+    file.backlog.drain();
   }
 
   void attempt(const Work& work) { outcome_.attempt(work); }
+  void attempt_on_disk(const Work& work) {
+    attempt([&] { on_disk(work); });
+  }
   bool first() const { return team_.rank == 0; }
 
   // Rank 0's value.
@@ -34,6 +38,12 @@ class JointCall : Pinned {
       collective::broadcast(schedule, Buffer::of(bytes_of(value)), 0);
     });
     return value;
+  }
+  bool everywhere(bool holds) {
+    std::vector<std::uint8_t> all;
+    const std::uint8_t own = holds ? 1 : 0;
+    run(team_, [&](Schedule& schedule) { plan_allgather(schedule, own, all); });
+    return std::ranges::count(all, 0) == 0;
   }
   void require_same(std::string_view name, Offset value) {
     const Offset first_value = common(value);
@@ -89,20 +99,25 @@ int access_flags(const Mode& mode) {
 }
 
 // Rank 0 goes first, so that one rank alone creates the file.
-void open_storage(File& file, JointCall& call, const char* path, const Info* hints) {
+void open_storage(File& file, JointCall& call, const std::string& path, Storage::Opening how) {
   const Mode& mode = file.mode;
   call.settle_around([&] {
-    const int creation = mode.create ? O_CREAT | (mode.exclusive ? O_EXCL : 0) : 0;
-    if (mode.delete_on_close) file.doomed_path = absolute_path(path);
-    file.storage = Storage(path, access_flags(mode) | creation, permissions_in(hints));
-    if (mode.append) file.position = file.storage.size();
+    Storage::Opening creation = how;
+    if (mode.create) creation.flags |= O_CREAT | (mode.exclusive ? O_EXCL : 0);
+    on_disk([&] {
+      if (mode.delete_on_close) file.doomed_path = absolute_path(path);
+      file.storage.open(path, creation);
+      if (mode.append) file.position = file.storage.size();
+    });
   });
-  if (!call.first()) call.attempt([&] { file.storage = Storage(path, access_flags(mode), 0); });
+  how.follows_creation = mode.create;
+  if (!call.first()) call.attempt_on_disk([&] { file.storage.open(path, how); });
   call.settle();
 }
 
 // Every host's first rank comes before any host's second, and by default only those serve.
-void rank_candidates(File& file) {
+// Returns the number of hosts.
+int rank_candidates(File& file) {
   const EngineAccess engine;
   const Comm& comm = *file.comm;
   std::unordered_map<int, int> seen;
@@ -113,7 +128,7 @@ void rank_candidates(File& file) {
   file.candidates.resize(places.size());
   std::iota(file.candidates.begin(), file.candidates.end(), 0);
   std::ranges::stable_sort(file.candidates, {}, [&](int rank) { return places[rank]; });
-  file.hints.aggregators = static_cast<int>(seen.size());
+  return static_cast<int>(seen.size());
 }
 
 // The ranks must act alike, so rank 0's hints count.
@@ -124,19 +139,47 @@ void take_hints(File& file, JointCall& call, const Info* given) {
 
 void close_storage(File& file) {
   JointCall call(file);
-  file.worker.stop();
+  file.backlog.retire();
   Outcome closing;
-  if (!file.mode.delete_on_close) closing.attempt([&] { file.storage.sync(); });
-  closing.attempt([&] { file.storage.close(); });
+  on_disk([&] {
+    if (!file.mode.delete_on_close) closing.attempt([&] { file.storage.sync(); });
+    closing.attempt([&] { file.storage.close(); });
+    file.storage.abandon();
+  });
   closing.agree(file.comm->team);
-  file.storage = {};
   file.split.reset();
   file.shared_pointer.stop_answering();
+  file.token.stop_answering();
   if (file.mode.delete_on_close) {
-    if (call.first()) call.attempt([&] { remove_file(file.doomed_path, Absence::kIgnored); });
+    if (call.first()) {
+      call.attempt_on_disk([&] { remove_file(file.doomed_path, Absence::kIgnored); });
+    }
     call.settle();
   }
   closing.check();
+}
+
+// A file system may have no locks, or keep each host's to itself and not say so: NFS with nolock,
+// or Lustre with localflock. So rank 0 takes one past all data, and the others look for it. That
+// fails too if the program has locked the whole file itself, when its accesses would wait for ever.
+bool locks_reach_all(File& file, JointCall& call) {
+  // The clock tells this lock from those of other openings.
+  const Offset now = std::chrono::steady_clock::now().time_since_epoch().count();
+  const Run byte{kMaxOffset + call.common(now % kMaxOffset), 1};
+  std::optional<Storage::Lock> lock;
+  if (call.first()) {
+    const Direction direction = file.mode.read_only ? Direction::kRead : Direction::kWrite;
+    const auto take = [&] {
+      lock.emplace(file.storage, byte, direction, Storage::Lock::Contention::kFails);
+    };
+    on_disk([&] { Outcome().attempt(take); });
+  }
+  const bool taken = call.common(lock.has_value());
+  const bool reach_all =
+      taken && call.everywhere(call.first() || file.mode.read_only ||
+                               on_disk([&] { return file.storage.sees_lock(byte); }));
+  on_disk([&] { lock.reset(); });
+  return reach_all;
 }
 
 void change_size(File& file, Offset size, void (Storage::*change)(Offset)) {
@@ -147,7 +190,7 @@ void change_size(File& file, Offset size, void (Storage::*change)(Offset)) {
     if (size < 0) fail(ErrorClass::kArg, "the size {} is negative", size);
   });
   call.require_same("size", size);
-  call.settle_around([&] { (file.storage.*change)(size); });
+  call.settle_around([&] { on_disk([&] { (file.storage.*change)(size); }); });
 }
 
 Offset displacement_for(File& file, std::optional<Offset> given) {
@@ -161,7 +204,7 @@ Offset displacement_for(File& file, std::optional<Offset> given) {
 
 Offset sought(const File& file, Offset current, Offset offset, Whence whence) {
   Offset base = whence == Whence::kCurrent ? current : 0;
-  if (whence == Whence::kEnd) base = file.view->end_position(file.storage.size());
+  if (whence == Whence::kEnd) base = file.view->end_position(get_size(file));
   if (offset < -base || offset > kMaxOffset - base) {
     fail(ErrorClass::kArg, "the offset {} from position {} is not between 0 and {}", offset, base,
          kMaxOffset);
@@ -181,7 +224,8 @@ File::File(Ref<Comm> own_comm, const Mode& mode, Errhandler& handler)
     : ErrorOwner(kSpecies, *registry, handler),
       comm(std::move(own_comm)),
       mode(mode),
-      shared_pointer(*comm) {
+      shared_pointer(*comm),
+      token(*comm) {
   const TypePtr& byte = named_datatype(datatype::Predefined::kByte).type;
   view = std::make_shared<const View>(0, byte, byte, "native", !mode.read_only);
 }
@@ -208,7 +252,7 @@ ErrorOwner& make_null_file(Handle handle) {
   return *made;
 }
 
-Ref<File> open_file(Comm& comm, const char* path, const Mode& mode, const Info* hints,
+Ref<File> open_file(Comm& comm, const char* name, const Mode& mode, const Info* hints,
                     Errhandler& handler) {
   comm.require_intra();
   // Unlike a duplicate, this copies no attribute.
@@ -216,12 +260,21 @@ Ref<File> open_file(Comm& comm, const char* path, const Mode& mode, const Info* 
   JointCall call(*file);
   call.attempt([&] { check_consistent(mode); });
   call.require_same("access mode", mode.bits);
-  open_storage(*file, call, path, hints);
-  rank_candidates(*file);
+  const int hosts = rank_candidates(*file);
+  try {
+    open_storage(*file, call, plain_path(name),
+                 {.flags = access_flags(mode),
+                  .permissions = permissions_in(hints),
+                  .one_host = mode.unique && hosts == 1});
+  } catch (const Error&) {
+    on_disk([&] { file->storage.abandon(); });
+    throw;
+  }
+  file->hints.aggregators = hosts;
   take_hints(*file, call, hints);
   if (mode.append) file->position = call.common(file->position);
   file->shared_pointer.set(file->position);
-  file->shared_pointer.start_answering();
+  if (comm.size() > 1) file->shared_pointer.start_answering();
   return file;
 }
 
@@ -235,13 +288,17 @@ void close_file(File& file) {
   }
 }
 
-void delete_file(const char* path, const Info* /*hints*/) { remove_file(path, Absence::kFails); }
+void delete_file(const char* name, const Info* /*hints*/) {
+  on_disk([&] { remove_file(plain_path(name), Absence::kFails); });
+}
 
 void set_size(File& file, Offset size) { change_size(file, size, &Storage::resize); }
 
 void preallocate(File& file, Offset size) { change_size(file, size, &Storage::allocate); }
 
-Offset get_size(const File& file) { return file.storage.size(); }
+Offset get_size(const File& file) {
+  return on_disk([&] { return file.storage.size(); });
+}
 
 Ref<Group> get_group(const File& file) { return comm_group(*file.comm); }
 
@@ -261,15 +318,24 @@ Ref<Info> get_info(const File& file) {
 void set_atomicity(File& file, bool atomic) {
   JointCall call(file);
   call.require_same("flag", atomic ? 1 : 0);
+  if (atomic) call.attempt_on_disk([&] { file.storage.expect_changes(); });
   call.settle();
-  file.atomic = atomic;
+  if (!atomic) {
+    file.exclusion = Exclusion::kNone;
+  } else if (file.exclusion == Exclusion::kNone) {
+    file.exclusion = locks_reach_all(file, call) ? Exclusion::kLocks : Exclusion::kToken;
+    if (file.exclusion == Exclusion::kToken) file.token.start_answering();
+  }
 }
 
-bool get_atomicity(const File& file) { return file.atomic; }
+bool get_atomicity(const File& file) { return file.exclusion != Exclusion::kNone; }
 
 void sync(File& file) {
   JointCall call(file);
-  call.attempt([&] { file.storage.sync(); });
+  call.attempt_on_disk([&] {
+    file.storage.sync();
+    file.storage.expect_changes();
+  });
   call.settle();
 }
 

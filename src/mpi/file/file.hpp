@@ -7,6 +7,7 @@
 #include "mpi/file/hints.hpp"
 #include "mpi/file/joint_access.hpp"
 #include "mpi/file/shared_pointer.hpp"
+#include "mpi/file/token.hpp"
 #include "mpi/file/worker.hpp"
 
 namespace railmpi::mpi::file {
@@ -22,10 +23,14 @@ struct Mode {
   bool append;
   bool sequential;
   bool delete_on_close;
+  bool unique;
   int unknown_bits;
 };
 
 enum class Whence : std::uint8_t { kStart, kCurrent, kEnd };
+
+// How accesses are kept apart. Outside atomic mode they are not.
+enum class Exclusion : std::uint8_t { kNone, kLocks, kToken };
 
 class File final : public ErrorOwner {
  public:
@@ -53,23 +58,24 @@ class File final : public ErrorOwner {
   Hints hints;
   // All the ranks, in the order in which they are made aggregators.
   std::vector<int> candidates;
-  bool atomic = false;
+  Exclusion exclusion = Exclusion::kNone;
 
   std::shared_ptr<const View> view;
   Offset position = 0;
   SharedPointer shared_pointer;
+  Token token;
   JointQueue queue;
-  Worker worker;
+  Backlog backlog;
   std::optional<Split> split;
 };
 
 // What stands behind MPI_FILE_NULL: nothing but an error handler.
 ErrorOwner& make_null_file(Handle);
 
-Ref<File> open_file(Comm&, const char* path, const Mode&, const Info* hints, Errhandler&);
+Ref<File> open_file(Comm&, const char* name, const Mode&, const Info* hints, Errhandler&);
 // The handle is freed even if this fails.
 void close_file(File&);
-void delete_file(const char* path, const Info* hints);
+void delete_file(const char* name, const Info* hints);
 
 void set_size(File&, Offset size);
 void preallocate(File&, Offset size);

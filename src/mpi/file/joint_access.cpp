@@ -20,18 +20,42 @@ Striping striping_for(const File& file, Count range_size) {
 
 }  // namespace
 
-JointAccess::JointAccess(File& file, std::unique_ptr<Transfer> transfer, Outcome outcome)
-    : file_(file), transfer_(std::move(transfer)), outcome_(std::move(outcome)) {}
+JointAccess::JointAccess(File& file, std::unique_ptr<Transfer> transfer, Outcome outcome, Form form)
+    : file_(file), transfer_(std::move(transfer)), outcome_(std::move(outcome)), form_(form) {}
 
-bool JointAccess::advance() {
-  bool active = false;
-  for (; !done() && (!communicating_ || schedule_.advance()); active = true) {
+void JointAccess::advance() {
+  while (!done()) {
+    if (paused_) return;
+    if (communicating_ && !schedule_.advance()) return schedule_.awaited().watch(file_.queue);
     if (std::exchange(communicating_, false)) schedule_.check();
     (this->*std::exchange(next_, nullptr))();
   }
   // The program may keep the request for long.
-  if (done()) transfer_.reset();
-  return active;
+  if (outcome_.failed()) transfer_.reset();
+  if (forsaken_) outcome_.end_job_if_failed();
+}
+
+void JointAccess::attend() {
+  for (;;) {
+    {
+      const EngineAccess engine;
+      engine->wait_until([&] { return done() || chore_; });
+    }
+    if (done()) return;
+    outcome_.attempt(std::exchange(chore_, nullptr));
+    resume();
+  }
+}
+
+const Outcome& JointAccess::conclude() {
+  if (transfer_) outcome_.attempt([&] { finish_transfer(); });
+  return outcome_;
+}
+
+void JointAccess::forsake() {
+  forsaken_ = true;
+  if (done()) outcome_.end_job_if_failed();
+  if (transfer_ && transfer_->calls_back()) file_.queue.conclude_later(shared_from_this());
 }
 
 template <typename Plan>
@@ -43,6 +67,44 @@ void JointAccess::run_then(Stage next, Plan&& plan) {
   next_ = next;
 }
 
+void JointAccess::use_disk_then(Stage next, std::function<void()> work) {
+  if (form_ == Form::kBlocking) {
+    return leave_to_attendant(next, [work = std::move(work)] { on_disk(work); });
+  }
+  next_ = next;
+  paused_ = true;
+  file_.backlog.add(file_.storage.device(),
+                    {.work = [this, work = std::move(work)] { outcome_.attempt(work); },
+                     .done = [this] { resume(); }});
+}
+
+void JointAccess::leave_to_attendant(Stage next, std::function<void()> work) {
+  next_ = next;
+  paused_ = true;
+  chore_ = std::move(work);
+}
+
+void JointAccess::resume() {
+  const EngineAccess engine;
+  paused_ = false;
+  file_.queue.on_done();
+}
+
+void JointAccess::finish_transfer() { status_ = std::exchange(transfer_, nullptr)->finish(); }
+
+bool JointAccess::may_buffer() const {
+  return file_.exclusion == Exclusion::kNone && file_.hints.collective_buffering &&
+         file_.comm->size() > 1;
+}
+
+// A read in two phases must know where the file ends.
+void JointAccess::measure() {
+  if (outcome_.failed() || transfer_->direction() == Direction::kWrite || !may_buffer()) {
+    return compare();
+  }
+  use_disk_then(&JointAccess::compare, [this] { own_.file_size = file_.storage.size(); });
+}
+
 void JointAccess::compare() {
   outcome_.attempt([&] { summarise(); });
   own_.failed = outcome_.failed();
@@ -51,7 +113,6 @@ void JointAccess::compare() {
 }
 
 void JointAccess::summarise() {
-  if (transfer_->direction() == Direction::kRead) own_.file_size = file_.storage.size();
   const Run& part = transfer_->part();
   if (part.size == 0) return;
   own_.range = transfer_->view().range(part);
@@ -63,23 +124,22 @@ void JointAccess::choose() {
   if (std::ranges::any_of(summaries_, &Summary::failed)) return poll();
   const std::optional<Run> range = interleaved_range();
   if (!range) {
-    outcome_.attempt([&] {
-      transfer_->move_alone(file_.storage, file_.atomic);
-      status_ = transfer_->finish();
+    // Under the token, the data have moved already.
+    if (file_.exclusion == Exclusion::kToken || transfer_->part().size == 0) return count();
+    return use_disk_then(&JointAccess::count, [this] {
+      transfer_->move_alone(file_.storage, file_.exclusion == Exclusion::kLocks);
     });
-    return poll();
   }
   if (transfer_->direction() == Direction::kRead) {
     transfer_->stop_at(std::ranges::max(summaries_, {}, &Summary::file_size).file_size);
   }
-  two_phase_.emplace(striping_for(file_, range->size), range->start, *transfer_, file_.storage,
-                     outcome_);
+  two_phase_.emplace(striping_for(file_, range->size), range->start, *transfer_, file_.storage);
   exchange();
 }
 
 // The range of all the ranks, if two phases are allowed and one rank's data lie in another's holes.
 std::optional<Run> JointAccess::interleaved_range() {
-  if (file_.atomic || !file_.hints.collective_buffering) return {};
+  if (!may_buffer()) return {};
   if (!std::ranges::all_of(summaries_, &Summary::ascends)) return {};
   if (std::ranges::none_of(summaries_, &Summary::has_holes)) return {};
 
@@ -103,9 +163,23 @@ void JointAccess::exchange() {
 }
 
 void JointAccess::after_exchange() {
-  if (two_phase_->take_stock()) return exchange();
+  two_phase_->take_stock();
+  if (!two_phase_->needs_disk()) return after_stripe();
+  use_disk_then(&JointAccess::after_stripe, [this] { two_phase_->use_disk(); });
+}
+
+void JointAccess::after_stripe() {
+  if (!two_phase_->over()) return exchange();
   two_phase_.reset();
-  outcome_.attempt([&] { status_ = transfer_->finish(); });
+  count();
+}
+
+void JointAccess::count() {
+  if (!transfer_->calls_back()) {
+    outcome_.attempt([&] { finish_transfer(); });
+  } else if (form_ == Form::kBlocking) {
+    return leave_to_attendant(&JointAccess::poll, [this] { finish_transfer(); });
+  }
   poll();
 }
 
@@ -123,23 +197,28 @@ void JointAccess::after_cause() { outcome_.adopt(file_.comm->rank()); }
 void JointQueue::add(std::shared_ptr<JointAccess> access) {
   const EngineAccess engine;
   waiting_.push_back(std::move(access));
+  ++waiting_in_all;
   engine->attach(*this);
   engine->progress();
 }
 
+void JointQueue::on_done() { runtime->engine->attach(*this); }
+
 void JointQueue::drain() {
-  const EngineAccess engine;
-  engine->wait_until([&] { return waiting_.empty(); });
+  {
+    const EngineAccess engine;
+    engine->wait_until([&] { return waiting_.empty(); });
+  }
+  for (const auto& access : std::exchange(forsaken_, {})) access->conclude().end_job_if_failed();
 }
 
 bool JointQueue::advance() {
-  bool active = false;
-  for (; !waiting_.empty(); waiting_.pop_front()) {
-    active |= waiting_.front()->advance();
-    if (!waiting_.front()->done()) return active;
+  for (; !waiting_.empty(); waiting_.pop_front(), --waiting_in_all) {
+    waiting_.front()->advance();
+    if (!waiting_.front()->done()) break;
   }
   runtime->engine->detach(*this);
-  return active;
+  return true;
 }
 
 }  // namespace railmpi::mpi::file

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "mpi/collectives.hpp"
+#include "mpi/error_codes.hpp"
 
 namespace railmpi::mpi::file {
 
@@ -22,6 +23,12 @@ void Outcome::attempt(const std::function<void()>& work) {
 
 void Outcome::check() const {
   if (failed()) throw Error(class_, cause_);
+}
+
+void Outcome::end_job_if_failed() const {
+  if (!failed()) return;
+  end_job(1, fmt::format("a file access whose request was freed has failed: {} ({})", cause_,
+                         name_of_code(code_of(class_))));
 }
 
 void Outcome::plan_poll(Schedule& schedule) { plan_allgather(schedule, class_, classes_); }

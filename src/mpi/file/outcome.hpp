@@ -21,6 +21,8 @@ class Outcome {
   bool failed() const { return class_ != ErrorClass::kSuccess; }
   // Throws the failure, if there is one.
   void check() const;
+  // For an access whose request the program has freed: MPI makes its failure fatal.
+  void end_job_if_failed() const;
 
   // The ranks run the first schedule and, if anyone failed, the second. Each then adopts the
   // failure of the lowest such rank.

@@ -8,6 +8,7 @@
 #include "datatype/external32.hpp"
 #include "datatype/stored.hpp"
 #include "mpi/dialect.hpp"
+#include "mpi/runtime.hpp"
 
 namespace railmpi::mpi::file {
 namespace {
@@ -42,11 +43,19 @@ struct LentHandle : Pinned {
   Handle handle;
 };
 
+template <typename Function, typename... Arguments>
+int run_callback(const Function& function, Arguments&&... arguments) {
+  const KeptCall call;
+  const auto pause = pause_turn();
+  return function(std::forward<Arguments>(arguments)...);
+}
+
 class Registered final : public Representation {
  public:
   Registered(Conversion read, Conversion write, ExtentFunction extent_of)
       : read_(std::move(read)), write_(std::move(write)), extent_of_(std::move(extent_of)) {}
 
+  bool calls_back() const override { return true; }
   TypePtr stored(const TypePtr& type) const override {
     return datatype::stored_form(
         type, [this](datatype::Predefined id) { return size_of(id); }, dialect().arrays);
@@ -64,7 +73,7 @@ class Registered final : public Representation {
  private:
   Count size_of(datatype::Predefined id) const {
     Displacement extent = 0;
-    const int code = extent_of_(named_datatype(id).handle(), extent);
+    const int code = run_callback(extent_of_, named_datatype(id).handle(), extent);
     if (code != 0 || extent <= 0) {
       fail(extent == kUndefined ? ErrorClass::kValueTooLarge : ErrorClass::kConversion,
            "the program's extent function returned code {} and extent {} for {}", code, extent,
@@ -93,7 +102,8 @@ class Registered final : public Representation {
     for (Count position = 0; position < elements; position += kMostPerCall) {
       const auto count = static_cast<int>(std::min(kMostPerCall, elements - position));
       void* part = datatype::displaced(stored, stored_type.size_of_basic_elements(position));
-      if (const int code = function(memory, type.handle, count, part, position); code != 0) {
+      const int code = run_callback(function, memory, type.handle, count, part, position);
+      if (code != 0) {
         fail(ErrorClass::kConversion, "the program's conversion function returned code {}", code);
       }
     }

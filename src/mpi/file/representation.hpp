@@ -13,6 +13,8 @@ class Representation : Pinned {
  public:
   virtual ~Representation() = default;
 
+  // Whether the rest run functions of the program's, and let its other threads in meanwhile.
+  virtual bool calls_back() const { return false; }
   // The type as a file holds it.
   virtual TypePtr stored(const TypePtr&) const = 0;
   // In these two, `stored_type` is the stored form of the data's type.

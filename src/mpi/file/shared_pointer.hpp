@@ -1,21 +1,13 @@
-// A file's shared pointer. Rank 0 keeps it in memory and answers for it from any progress step, the
-// service thread's too. So it needs no second file, no lock and no call by rank 0.
+// A file's shared pointer.
 #pragma once
 
-#include "engine/task.hpp"
-#include "mpi/comm.hpp"
-#include "mpi/file/storage.hpp"
+#include "mpi/file/keeper.hpp"
 
 namespace railmpi::mpi::file {
 
-class SharedPointer final : engine::Task {
+class SharedPointer final : public Keeper {
  public:
-  // Nothing else sends point-to-point messages on the communicator.
-  explicit SharedPointer(Comm& comm) : Task(Presence::kAlways), comm_(comm) {}
-
-  void start_answering();
-  // Once no rank can ask any more.
-  void stop_answering();
+  explicit SharedPointer(Comm& comm) : Keeper(comm, Subject::kSharedPointer) {}
 
   // Moves it on, and returns where it was.
   Offset take(Offset etypes);
@@ -25,16 +17,10 @@ class SharedPointer final : engine::Task {
   void set(Offset position);
 
  private:
-  bool advance() override;
-  void await_question();
+  std::optional<Answer> consider(int rank, Offset etypes) override;
   Offset take_here(Offset etypes);
 
-  Comm& comm_;
   Offset position_ = 0;
-  Offset asked_ = 0;
-  Offset answered_ = 0;
-  engine::Request question_;
-  engine::Request answer_;
 };
 
 }  // namespace railmpi::mpi::file

@@ -78,10 +78,10 @@ void Transfer::place_at(Offset position) {
   part_ = view_->part(position, view_->empty() ? 0 : static_cast<Count>(stream_.size));
 }
 
-void Transfer::move_alone(Storage& storage, bool atomic) {
+void Transfer::move_alone(Storage& storage, bool locks) {
   if (part_.size == 0) return;
   std::optional<Storage::Lock> lock;
-  if (atomic) lock.emplace(storage, view_->range(part_), direction_);
+  if (locks) lock.emplace(storage, view_->range(part_), direction_);
 
   const bool in_place = stream_.contiguous();
   const Count most = in_place && view_->contiguous() ? part_.size : std::min(part_.size, kChunk);

@@ -18,7 +18,9 @@ class Transfer : Pinned {
 
   Direction direction() const { return direction_; }
   const View& view() const { return *view_; }
-  bool converts() const { return stored_type_ != nullptr; }
+  // Whether finish() converts, and whether it does so by a function of the program's.
+  bool decodes() const { return direction_ == Direction::kRead && stored_type_ != nullptr; }
+  bool calls_back() const { return decodes() && view_->representation->calls_back(); }
   // Its part of the view's stream.
   const Run& part() const { return part_; }
   // The data, in the form that the file has.
@@ -26,8 +28,8 @@ class Transfer : Pinned {
 
   // Leaves out what lies past the end of the file. The part ascends.
   void stop_at(Offset file_size) { part_.size = view_->size_before(part_, file_size); }
-  // Reads or writes with no other rank's help.
-  void move_alone(Storage&, bool atomic);
+  // Reads or writes with no other rank's help. It waits for the disk.
+  void move_alone(Storage&, bool locks);
   // Once the data have moved: converts what was read, and counts it.
   Status finish();
 

@@ -31,13 +31,8 @@ Buffer buffer_of(const std::vector<Run>& runs) {
 
 }  // namespace
 
-TwoPhase::TwoPhase(Striping striping, Offset first, const Transfer& transfer, Storage& storage,
-                   Outcome& outcome)
-    : striping_(std::move(striping)),
-      transfer_(transfer),
-      storage_(storage),
-      outcome_(outcome),
-      lowest_(first) {}
+TwoPhase::TwoPhase(Striping striping, Offset first, const Transfer& transfer, Storage& storage)
+    : striping_(std::move(striping)), transfer_(transfer), storage_(storage), lowest_(first) {}
 
 void TwoPhase::plan(Schedule& schedule) {
   switch (stage_) {
@@ -47,20 +42,32 @@ void TwoPhase::plan(Schedule& schedule) {
   }
 }
 
-bool TwoPhase::take_stock() {
-  if (stage_ != Stage::kMove) {
-    stage_ = stage_ == Stage::kAnnounce ? Stage::kDescribe : Stage::kMove;
-    return true;
+void TwoPhase::take_stock() {
+  switch (stage_) {
+    case Stage::kAnnounce: stage_ = Stage::kDescribe; break;
+    case Stage::kDescribe:
+      for (Parcel& parcel : served_) lay_out(parcel);
+      stage_ = Stage::kMove;
+      break;
+    case Stage::kMove:
+      if (transfer_.direction() == Direction::kRead && !packed_.empty()) {
+        transfer_.stream().unpack(slice_.start, packed_);
+      }
+      lowest_ = std::ranges::min(heard_, {}, &Notice::next).next;
+      stage_ = Stage::kAnnounce;
+      break;
   }
-  if (transfer_.direction() == Direction::kWrite) {
-    outcome_.attempt([&] { store(); });
-  } else if (!packed_.empty()) {
-    transfer_.stream().unpack(slice_.start, packed_);
-  }
-  stage_ = Stage::kAnnounce;
-  lowest_ = std::ranges::min(heard_, {}, &Notice::next).next;
-  return lowest_ != kNever;
 }
+
+// A stripe is read before its data move, and written after.
+bool TwoPhase::needs_disk() const {
+  const Stage next = transfer_.direction() == Direction::kRead ? Stage::kMove : Stage::kAnnounce;
+  return stage_ == next && wanted().size != 0;
+}
+
+void TwoPhase::use_disk() { transfer_.direction() == Direction::kRead ? load() : store(); }
+
+bool TwoPhase::over() const { return lowest_ == kNever; }
 
 void TwoPhase::announce(Schedule& schedule) {
   own_.assign(schedule.size(), {});
@@ -117,11 +124,9 @@ void TwoPhase::describe(Schedule& schedule) {
 }
 
 void TwoPhase::move(Schedule& schedule) {
-  for (Parcel& parcel : served_) lay_out(parcel);
   const auto own = [&](int rank) { return own_[rank].data; };
   const auto served = [&](int rank) { return served_[rank].data; };
   if (transfer_.direction() == Direction::kWrite) return exchange(schedule, own, served);
-  outcome_.attempt([&] { load(); });
   exchange(schedule, served, own);
 }
 
@@ -164,7 +169,7 @@ MutableBytes TwoPhase::in_stripe(const Run& run) const {
 
 void TwoPhase::load() {
   const Run range = wanted();
-  if (range.size != 0 && storage_.read(range.start, in_stripe(range)) < range.size) {
+  if (storage_.read(range.start, in_stripe(range)) < range.size) {
     fail(ErrorClass::kIo, "{} became shorter while it was read", in_quotes(storage_.path()));
   }
 }

@@ -17,17 +17,20 @@ struct Striping {
   Count stripe_size = 0;
 };
 
-// Every rank's transfer ascends, and none reads past the end of the file. A failure of the file
-// goes into the outcome, and the rounds go on.
+// Every rank's transfer ascends, and none reads past the end of the file. The rounds can go on
+// after a failure of the file.
 class TwoPhase : Pinned {
  public:
   // `first` is the lowest offset of any rank.
-  TwoPhase(Striping, Offset first, const Transfer&, Storage&, Outcome&);
+  TwoPhase(Striping, Offset first, const Transfer&, Storage&);
 
-  // The caller runs one schedule after another, and takes stock after each, until that says no more
-  // are needed.
+  // Until it is over, the caller runs a schedule, takes stock, and has the disk used if it is
+  // needed.
   void plan(Schedule&);
-  bool take_stock();
+  void take_stock();
+  bool needs_disk() const;
+  void use_disk();
+  bool over() const;
 
  private:
   enum class Stage : std::uint8_t { kAnnounce, kDescribe, kMove };
@@ -58,7 +61,6 @@ class TwoPhase : Pinned {
   Striping striping_;
   const Transfer& transfer_;
   Storage& storage_;
-  Outcome& outcome_;
   Stage stage_ = Stage::kAnnounce;
   Offset lowest_;
 

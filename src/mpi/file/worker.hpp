@@ -1,46 +1,51 @@
-// A thread that reads and writes for a file's nonblocking calls while the program computes.
+// How a disk is waited for, so that it holds up no other thread and the service thread goes on.
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
+#include <sys/types.h>
+
 #include <deque>
 #include <functional>
-#include <mutex>
-#include <thread>
 
-#include "engine/task.hpp"
+#include "mpi/runtime.hpp"
 
 namespace railmpi::mpi::file {
 
-// As a task, it keeps a waiting rank awake until its jobs are done.
-class Worker final : engine::Task {
+// Does the work on the calling thread, while others may use the library. The caller does not hold
+// the engine, and the work touches neither that nor a count of references.
+template <typename Work>
+auto on_disk(Work&& work) {
+  const auto pause = pause_turn();
+  return work();
+}
+
+struct Job {
+  // On a worker thread, under the rules of on_disk(). It throws nothing.
+  std::function<void()> work;
+  // In a later progress step of the program's.
+  std::function<void()> done;
+};
+
+// One file's jobs, which are done in order by threads that all files share.
+class Backlog : Pinned {
  public:
-  // Stays in place until it is done.
-  struct Job {
-    // It throws nothing, and touches neither the engine nor a count of references.
-    std::function<void()> work;
-    std::atomic<bool> done = false;
-  };
+  // With the engine held.
+  void add(dev_t device, Job);
+  void drain() const;
+  // When it is drained and the file closes. The threads end with the last file that has used them.
+  void retire();
 
-  Worker() : Task(Presence::kInCalls) {}
-  ~Worker() { stop(); }
-
-  // The first job starts the thread. Where that is refused, the job is done at once.
-  void add(Job&);
-  void drain();
-  // After drain().
-  void stop();
+  static bool all_done();
+  // Ends the threads, until the next job.
+  static void stop_workers();
 
  private:
-  bool advance() override;
-  void serve();
+  class Workers;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Job*> jobs_;
-  bool stopping_ = false;
-  std::atomic<std::size_t> unfinished_ = 0;
-  std::thread thread_;
+  bool enrolled_ = false;
+  std::size_t unfinished_ = 0;
+  // These two are under the workers' mutex.
+  std::deque<Job> waiting_;
+  bool scheduled_ = false;
 };
 
 }  // namespace railmpi::mpi::file

@@ -1,0 +1,58 @@
+"""Files on disks that stall, fail or ignore locks, and files in great numbers."""
+
+from pathlib import Path
+
+import pytest
+
+SPECIAL = Path(__file__).with_name("special")
+SYSTEM_CALLS = set(
+    "stat open close pread pwrite lseek ftruncate fallocate fdatasync fcntl unlink".split()
+)
+
+
+@pytest.fixture
+def play(mpiexec, compile_mpi, tmp_path):
+    program = compile_mpi(SPECIAL / "stalled_disk.c", flags=("-pthread",))
+    return lambda ranks, scene: mpiexec("-n", ranks, program, scene, cwd=tmp_path)
+
+
+@pytest.fixture(scope="module")
+def cases(compile_mpi):
+    return compile_mpi(SPECIAL / "file_cases.c")
+
+
+def test_other_threads_go_on_during_each_system_call_and_callback(play):
+    assert set(play(3, "threads").stdout.split()) == SYSTEM_CALLS | {"convert", "extent"}
+
+
+def test_the_service_thread_answers_during_each_system_call(play):
+    assert set(play(3, "service").stdout.split()) == SYSTEM_CALLS
+
+
+def test_stalled_nonblocking_writes_hold_up_no_other_file(play):
+    play(1, "background")
+
+
+@pytest.mark.parametrize("locks", ["locks", "idle-locks", "own-locks"])
+def test_atomic_mode_keeps_ranks_and_threads_apart(play, locks):
+    play(3, locks)
+
+
+@pytest.mark.parametrize("end", ["close", "finalize"])
+def test_freed_writes_reach_the_file(play, tmp_path, end):
+    play(2, end)
+    assert (tmp_path / "stalled").read_bytes() == b"x" * (8 * 400_000)
+
+
+@pytest.mark.parametrize("end", ["close", "finalize"])
+@pytest.mark.parametrize(
+    "call, size", [("alone", 1), ("alone", 1 << 17), ("shared", 1 << 17), ("all", 1)]
+)
+def test_a_freed_write_that_fails_ends_the_job(mpiexec, cases, call, size, end):
+    job = mpiexec("-n", 2, cases, call, size, end, check=False)
+    assert (job.returncode, job.stdout) == (1, "")
+    assert "cannot write '/dev/full'" in job.stderr and "MPI_ERR_NO_SPACE" in job.stderr
+
+
+def test_open_files_and_blocking_accesses_cost_nothing_extra(mpiexec, cases):
+    mpiexec("-n", 2, cases)
