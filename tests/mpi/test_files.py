@@ -1,5 +1,6 @@
 """Files on disks that stall, fail or ignore locks, and files in great numbers."""
 
+import platform
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,6 @@ SYSTEM_CALLS = set(
 def play(mpiexec, compile_mpi, tmp_path):
     program = compile_mpi(SPECIAL / "stalled_disk.c", flags=("-pthread",))
     return lambda ranks, scene: mpiexec("-n", ranks, program, scene, cwd=tmp_path)
-
-
-@pytest.fixture(scope="module")
-def cases(compile_mpi):
-    return compile_mpi(SPECIAL / "file_cases.c")
 
 
 def test_other_threads_go_on_during_each_system_call_and_callback(play):
@@ -48,11 +44,12 @@ def test_freed_writes_reach_the_file(play, tmp_path, end):
 @pytest.mark.parametrize(
     "call, size", [("alone", 1), ("alone", 1 << 17), ("shared", 1 << 17), ("all", 1)]
 )
-def test_a_freed_write_that_fails_ends_the_job(mpiexec, cases, call, size, end):
-    job = mpiexec("-n", 2, cases, call, size, end, check=False)
+def test_a_freed_write_that_fails_ends_the_job(mpiexec, compile_mpi, call, size, end):
+    job = mpiexec("-n", 2, compile_mpi(SPECIAL / "freed_write.c"), call, size, end, check=False)
     assert (job.returncode, job.stdout) == (1, "")
     assert "cannot write '/dev/full'" in job.stderr and "MPI_ERR_NO_SPACE" in job.stderr
 
 
-def test_open_files_and_blocking_accesses_cost_nothing_extra(mpiexec, cases):
-    mpiexec("-n", 2, cases)
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it counts by x86's trap flag")
+def test_open_files_and_blocking_accesses_cost_nothing_extra(mpiexec, compile_mpi):
+    mpiexec("-n", 2, compile_mpi(SPECIAL / "file_costs.c"))

@@ -7,8 +7,9 @@
 #include "base/text.hpp"
 #include "datatype/external32.hpp"
 #include "datatype/stored.hpp"
+#include "mpi/current_call.hpp"
 #include "mpi/dialect.hpp"
-#include "mpi/runtime.hpp"
+#include "mpi/lent_handle.hpp"
 
 namespace railmpi::mpi::file {
 namespace {
@@ -34,19 +35,9 @@ class External32 final : public Representation {
   }
 };
 
-// A callback needs a datatype's handle even if the program has freed it.
-struct LentHandle : Pinned {
-  explicit LentHandle(Datatype& datatype) : datatype(datatype), handle(datatype.hand_out()) {}
-  ~LentHandle() { datatype.take_back(); }
-
-  Datatype& datatype;
-  Handle handle;
-};
-
 template <typename Function, typename... Arguments>
 int run_callback(const Function& function, Arguments&&... arguments) {
   const KeptCall call;
-  const auto pause = pause_turn();
   return function(std::forward<Arguments>(arguments)...);
 }
 
@@ -102,7 +93,7 @@ class Registered final : public Representation {
     for (Count position = 0; position < elements; position += kMostPerCall) {
       const auto count = static_cast<int>(std::min(kMostPerCall, elements - position));
       void* part = datatype::displaced(stored, stored_type.size_of_basic_elements(position));
-      const int code = run_callback(function, memory, type.handle, count, part, position);
+      const int code = run_callback(function, memory, type.handle(), count, part, position);
       if (code != 0) {
         fail(ErrorClass::kConversion, "the program's conversion function returned code {}", code);
       }

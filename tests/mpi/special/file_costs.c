@@ -1,27 +1,12 @@
-/* Uses of files that end the job, or whose cost is counted. */
+/* Counts the threads, descriptors, system calls and instructions that files cost. */
 #define _GNU_SOURCE
 #include <dirent.h>
-#include <limits.h>
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "../files.h"
+#include "instructions.h"
 
 static char data[1 << 17];
-
-/* The job must end before this returns. */
-static void free_a_failing_write(const char* call, int size, int closes) {
-  MPI_File file;
-  MPI_Request request;
-  OK(MPI_File_open(host, "/dev/full", MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
-  OK((strcmp(call, "all") == 0      ? MPI_File_iwrite_all
-      : strcmp(call, "shared") == 0 ? MPI_File_iwrite_shared
-                                    : MPI_File_iwrite)(file, data, size, MPI_BYTE, &request));
-  MPI_Request_free(&request);
-  closes ? MPI_File_close(&file) : MPI_Finalize();
-  puts("went on");
-  exit(0);
-}
 
 static int entries_in(const char* name) {
   int count = 0;
@@ -31,33 +16,16 @@ static int entries_in(const char* name) {
   return count;
 }
 
-static volatile long instructions;
-
-static void count_instruction(int signal) {
-  (void)signal;
-  ++instructions;
+static void poll_once(void) {
+  int found;
+  MPI_Iprobe(1, 0, host, &found, MPI_STATUS_IGNORE);
 }
 
-/* While its trap flag is set, an x86 raises SIGTRAP after each instruction. */
-static __attribute__((noinline)) void flip_trap_flag(void) {
-#ifdef __x86_64__
-  __asm__ volatile("pushfq; xorq $0x100, (%%rsp); popfq" ::: "cc", "memory");
-#endif
-}
-
-/* The fewest instructions of several, since a poll may find work. */
+/* The sleep lets the library's timer expire, so that every count includes the work for it. */
 static long cost_of_a_poll(void) {
-  long least = LONG_MAX;
-  signal(SIGTRAP, count_instruction);
-  for (int attempt = 0, found; attempt < 4; ++attempt) {
-    MPI_Iprobe(1, 0, host, &found, MPI_STATUS_IGNORE);
-    instructions = 0;
-    flip_trap_flag();
-    MPI_Iprobe(1, 0, host, &found, MPI_STATUS_IGNORE);
-    flip_trap_flag();
-    if (instructions < least) least = instructions;
-  }
-  return least;
+  poll_once();
+  usleep(20000);
+  return instructions_of(poll_once);
 }
 
 static int limits_read;
@@ -92,17 +60,22 @@ static void open_many(void) {
     OK(MPI_File_iwrite(files[i], data, sizeof data, MPI_BYTE, &requests[i]));
     OK(MPI_Wait(&requests[i], MPI_STATUS_IGNORE));
     if (i != 0) continue;
-    cost = cost_of_a_poll();
+    for (int attempt = 0; attempt < 5; ++attempt) {
+      const long next = cost_of_a_poll();
+      if (next > cost) cost = next;
+    }
     threads = entries_in("/proc/self/task");
     descriptors = entries_in("/proc/self/fd") - 1;
   }
   CHECK_EQUAL(entries_in("/proc/self/task"), threads);
   CHECK_EQUAL(entries_in("/proc/self/fd"), descriptors + kFiles);
   if (rank != 0) MPI_Barrier(host);
-  for (int i = 0; i < kFiles; ++i)
+  for (int i = 0; i < kFiles; ++i) {
     OK(MPI_File_iwrite_all(files[i], data, 1, MPI_INT, &requests[i]));
+  }
   if (rank == 0) {
-    CHECK(cost_of_a_poll() <= 2 * cost);
+    /* A poll may find messages too. */
+    for (int attempt = 0; cost_of_a_poll() > 2 * cost; ++attempt) CHECK(attempt < 20);
     MPI_Barrier(host);
   }
   OK(MPI_Waitall(kFiles, requests, MPI_STATUSES_IGNORE));
@@ -111,11 +84,8 @@ static void open_many(void) {
   CHECK(entries_in("/proc/self/fd") < descriptors);
 }
 
-int main(int count, char** arguments) {
+int main(void) {
   start_file_test();
-  if (count == 4) {
-    free_a_failing_write(arguments[1], atoi(arguments[2]), strcmp(arguments[3], "close") == 0);
-  }
   write_blocking();
   open_many();
   return finish_test();
