@@ -14,6 +14,7 @@ foreach(layer IN ITEMS base fabric bootstrap datatype transport engine collectiv
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+include(cmake/Sodium.cmake)
 
 add_subdirectory(packaging)
 add_subdirectory(bench EXCLUDE_FROM_ALL)

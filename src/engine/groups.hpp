@@ -18,6 +18,8 @@ class Groups {
   MulticastMode mode();
   // At this end of the first rail to a rank of another host. Throws, naming the cause.
   std::unique_ptr<transport::Group> join(PeerId toward, std::uint32_t number);
+  // The job's, from which the keys of its groups are derived.
+  const Secret& secret() const { return bootstrap_.job().secret; }
   // Warns if the user insisted on multicast.
   void note_unused(fabric::Cause cause, std::string_view what);
 

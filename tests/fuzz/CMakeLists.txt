@@ -42,6 +42,7 @@ add_custom_command(
 add_custom_command(
   OUTPUT ${program}
   COMMAND ${FUZZ_COMPILER} -fsanitize=fuzzer,address,undefined -Wl,--allow-multiple-definition
-          unit.o ${libraries} -o ${program} -lfmt -libverbs -lhwloc -lnl-route-3 -lnl-3
+          unit.o ${libraries} ${RAILMPI_SODIUM}
+          -o ${program} -lfmt -libverbs -lhwloc -lnl-route-3 -lnl-3
   DEPENDS unit.o ${layers})
 add_custom_target(fuzz DEPENDS ${program})

@@ -20,7 +20,7 @@ std::size_t Multicast::broadcast(MutableBytes data, int root) {
     review();
   }
   const RepairTree tree(team_, root);
-  Message message{data};
+  Message message{data, static_cast<std::uint32_t>(root)};
   const engine::Engine::Attachment polled(*team_.engine, *this);
   do {
     tree.is_root() ? send_burst(tree, message) : receive_burst(tree, message);
@@ -36,7 +36,8 @@ std::size_t Multicast::broadcast(MutableBytes data, int root) {
 
 Burst Multicast::burst_of(const Message& message) const {
   const MutableBytes rest = message.data.subspan(message.offset);
-  return {{group_name_, message.data.size(), next_burst_},
+  return {cipher_.value(),
+          {group_name_, message.data.size(), next_burst_, message.root},
           rest.first(std::min(rest.size(), burst_size())),
           fragment_size_};
 }
@@ -46,7 +47,7 @@ void Multicast::send_burst(const RepairTree& tree, const Message& message) {
   burst.set_complete();
   if (group_) {
     for (std::uint32_t i = 0; i < burst.count(); ++i) {
-      group_->stage(bytes_of(burst.header_of(i)), burst.fragments(i, 1));
+      group_->stage(bytes_of(burst.header_of(i)), burst.seal(i, sealed_));
     }
     group_->send_staged();
     team_.engine->wait_until([this] { return !group_->is_sending(); });

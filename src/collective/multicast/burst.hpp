@@ -1,9 +1,12 @@
 // The part of a message that is multicast at once, in numbered fragments.
+//
+// Anyone may join a group, so a datagram is a header and then a sealed fragment. The group's name
+// chooses the key, and the rest of the header is the nonce, so no part of it can be changed.
 #pragma once
 
 #include <cstdint>
 
-#include "base/bytes.hpp"
+#include "base/crypto.hpp"
 
 namespace railmpi::collective {
 
@@ -17,9 +20,13 @@ class Burst {
     // Random, so it tells a communicator from all others that share its address.
     std::uint64_t group = 0;
     std::uint64_t message_size = 0;
-    std::uint32_t burst = 0;
+    std::uint64_t burst = 0;
+    // Keeps nonces apart even in a program whose ranks disagree on it.
+    std::uint32_t root = 0;
     std::uint32_t fragment = 0;
   };
+  // What a datagram holds besides its fragment.
+  static constexpr std::size_t kOverhead = sizeof(Header) + Cipher::kOverhead;
 
   enum class Verdict : std::uint8_t {
     kTaken,
@@ -29,12 +36,15 @@ class Burst {
   };
 
   // Empty data have one fragment. All are missing at first.
-  Burst(const Header& header, MutableBytes data, std::size_t fragment_size);
+  Burst(const Cipher& cipher, const Header& header, MutableBytes data, std::size_t fragment_size);
 
   std::uint32_t count() const { return count_; }
   Header header_of(std::uint32_t fragment) const;
   MutableBytes fragments(std::uint32_t first, std::uint32_t count) const;
+  // What follows header_of(fragment). It lies in `room`.
+  ByteView seal(std::uint32_t fragment, Bytes& room) const;
 
+  // A forgery may zero a fragment that is missing.
   Verdict take(ByteView datagram);
   Set missing() const { return missing_; }
   void set_complete() { missing_ = 0; }
@@ -53,6 +63,7 @@ class Burst {
  private:
   Set all() const { return ~Set{0} >> (kMostFragments - count_); }
 
+  const Cipher* cipher_;
   Header header_;
   MutableBytes data_;
   std::size_t fragment_size_;

@@ -51,6 +51,7 @@ void Multicast::join() {
   Terms terms{.group_name = random_number()};
   tree.agree(terms);
   group_name_ = terms.group_name;
+  cipher_.emplace(engine.groups().secret(), "multicast", group_name_);
   try {
     const int toward = tree.is_root() ? tree.children().front() : 0;
     group_ = engine.groups().join((*team_.local)[toward], static_cast<std::uint32_t>(group_name_));
@@ -66,7 +67,7 @@ void Multicast::join() {
   if (terms.burst == 0) return give_up();
 
   stage_ = Stage::kJoined;
-  fragment_size_ = terms.datagram_size - sizeof(Burst::Header);
+  fragment_size_ = terms.datagram_size - Burst::kOverhead;
   fragments_per_burst_ = terms.burst;
   sent_ = &engine.groups().row_for(*group_);
   last_heard_well_ = engine.loop().now();

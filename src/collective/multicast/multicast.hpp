@@ -37,6 +37,7 @@ class Multicast final : private engine::Task {
   // What the broadcast under way carries.
   struct Message {
     MutableBytes data;
+    std::uint32_t root = 0;
     // Stands in for data of the wrong size, so that the hosts below still get theirs.
     Bytes spare{};
     std::size_t offset = 0;
@@ -68,17 +69,20 @@ class Multicast final : private engine::Task {
   std::unique_ptr<transport::Group> group_;
   bootstrap::Traffic* sent_ = nullptr;
   std::uint64_t group_name_ = 0;
+  std::optional<Cipher> cipher_;
+  Bytes sealed_;
   // Until a join has settled them, they only divide the repairs.
   std::size_t fragment_size_ = 4 * kKiB;
   std::size_t fragments_per_burst_ = Burst::kMostFragments;
-  std::uint32_t next_burst_ = 0;
+  // It is part of the nonces, so it must never wrap.
+  std::uint64_t next_burst_ = 0;
 
   // How long a datagram may lag behind its notice. It grows when one comes after its repair.
   Duration patience_ = kLeastPatience;
   bool has_just_fetched_ = false;
 
   // Since the last review.
-  std::uint32_t reviewed_at_ = 0;
+  std::uint64_t reviewed_at_ = 0;
   std::uint64_t expected_ = 0;
   std::uint64_t lost_ = 0;
   Instant last_heard_well_;
