@@ -19,7 +19,13 @@
 namespace railmpi::transport {
 
 // Covers the handshakes and every frame's layout. Peers that differ refuse each other.
-inline constexpr std::uint16_t kWireVersion = 4;
+inline constexpr std::uint16_t kWireVersion = 5;
+
+// The last frames that were posted on a connection.
+struct Tail {
+  std::size_t frames = 0;
+  std::size_t bytes = 0;
+};
 
 // A frame of at most this size is copied by post(), and may lie anywhere.
 inline constexpr std::size_t kBareFrameSize = 16;
@@ -101,6 +107,9 @@ class Connection : Pinned {
 
   // Breaks it, as a fault would.
   virtual void close() = 0;
+  // During Receiver::on_broken(): whether the peer's host is known to have every frame that was
+  // posted, but for these.
+  virtual bool has_delivered_all_but(const Tail& /*tail*/) const { return false; }
 };
 
 // This rank's place in a multicast group, which it leaves when this is destroyed. Datagrams may be
@@ -133,6 +142,13 @@ class Group : Pinned {
 
 class Network;
 
+// What an attempt to connect has heard from the peer's host.
+enum class Reach : std::uint8_t {
+  kNothing,
+  kHostWaits,    // it has taken the call, which the peer itself has yet to answer
+  kHostRefuses,  // nobody listens there
+};
+
 // Told how connections come about. The same rules hold as for a Receiver.
 class Listener {
  public:
@@ -150,6 +166,7 @@ struct Context {
   EventLoop& loop;
   Listener& listener;
   PeerName self;
+  // Handshakes prove it, and never send it.
   Secret secret;
   // Page-aligned and untouched until used. It outlives the network.
   MutableBytes frame_arena;
@@ -171,6 +188,11 @@ class Network : Pinned {
   // engine has one attempt per peer under way, or on RDMA one per rail, and never repeats a rail
   // that is connected.
   virtual void connect(PeerName peer, ByteView peer_card, const Rail& rail) = 0;
+
+  // Of the attempt that is under way, or during on_connect_failed() of the one that failed.
+  virtual Reach reach_of(PeerName /*peer*/) const { return Reach::kNothing; }
+  // Has that attempt fail now, unless the peer's host has taken the call.
+  virtual void hurry(PeerName /*peer*/) {}
 
   // Starts to join a group at this end of the rail. Throws, naming the cause, if it cannot. Groups
   // with different numbers may share an address.

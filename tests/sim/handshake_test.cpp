@@ -106,7 +106,7 @@ TEST_P(Handshake, StrayDatagramsAreDropped) {
         return false;
       }
       const std::array<std::size_t, 4> checked{offsetof(Message, magic), offsetof(Message, version),
-                                               offsetof(Message, secret), offsetof(Message, to)};
+                                               offsetof(Message, proof), offsetof(Message, to)};
       const std::array<std::size_t, 3> wrong_sizes{0, sizeof(Message) - 1, 1000};
       if (spoiled < checked.size()) {
         datagram[checked[spoiled++]] ^= std::byte{1};

@@ -22,9 +22,16 @@ void refuse(const Fd& socket, Verdict verdict) {
   send_greeting(socket, bytes_of(Answer{.verdict = verdict}));
 }
 
+// Reads more of `whole`, of which `received` bytes have come. False if the caller has hung up.
+bool receive_more(const Fd& socket, MutableBytes whole, std::size_t& received) {
+  const ssize_t size = recv(socket.get(), &whole[received], whole.size() - received, 0);
+  if (size > 0) received += size;
+  return size > 0 || (size < 0 && is_transient(errno));
+}
+
 }  // namespace
 
-Acceptor::Acceptor(const Context& context, bool loopback_only, Duration patience,
+Acceptor::Acceptor(const Context& context, bool loopback_only, const Patience& patience,
                    std::function<void(Caller)> on_caller)
     : loop_(context.loop),
       self_(context.self),
@@ -60,7 +67,7 @@ void Acceptor::accept_some(const Fd& listener) {
     if (strangers_.size() == kMaxStrangers) strangers_.pop_front();
     const auto stranger = strangers_.emplace(strangers_.end());
     stranger->socket = std::move(socket);
-    stranger->deadline = loop_.now() + patience_;
+    stranger->deadline = loop_.now() + patience_.hello;
     listen_to(stranger);
   }
 }
@@ -84,11 +91,8 @@ bool Acceptor::make_room(const Fd& listener) {
 }
 
 void Acceptor::listen_to(Strangers::iterator stranger) {
-  const MutableBytes rest =
-      std::as_writable_bytes(std::span(&stranger->hello, 1)).subspan(stranger->received);
-  const ssize_t size = recv(stranger->socket.get(), rest.data(), rest.size(), 0);
-  if (size > 0) stranger->received += size;
-  const bool hung_up = size == 0 || (size < 0 && !is_transient(errno));
+  const bool hung_up =
+      !receive_more(stranger->socket, room_of(stranger->hello), stranger->received);
   if (hung_up || stranger->hello.preamble.magic != kHelloPreamble.magic) {
     strangers_.erase(stranger);
     return;
@@ -99,17 +103,17 @@ void Acceptor::listen_to(Strangers::iterator stranger) {
     if (stranger->watch) return;
     stranger->watch.emplace(loop_, stranger->socket.get(), Readiness::kReadable, Urgency::kControl,
                             [this, stranger] { listen_to(stranger); });
-    if (!overdue_.running()) overdue_.start(patience_);
+    if (!overdue_.running()) overdue_.start(patience_.hello);
     return;
   }
 
   stranger->watch.reset();
   Caller caller{std::move(stranger->socket), stranger->hello};
   strangers_.erase(stranger);
-  if (verdict != Verdict::kAccepted) {
+  if (verdict != Verdict::kChallenge) {
     refuse(caller.socket, *verdict);
   } else {
-    on_caller_(std::move(caller));
+    challenge(std::move(caller));
   }
 }
 
@@ -119,14 +123,41 @@ std::optional<Verdict> Acceptor::judge(const Stranger& stranger) const {
   if (stranger.received < sizeof(Preamble)) return std::nullopt;
   if (hello.preamble.version != kWireVersion) return Verdict::kWrongVersion;
   if (stranger.received < sizeof(Hello)) return std::nullopt;
-  if (hello.secret != secret_) return Verdict::kWrongJob;
-  return hello.to == self_ ? Verdict::kAccepted : Verdict::kWrongRank;
+  if (hello.proof != proof_of(hello, secret_)) return Verdict::kWrongJob;
+  if (hello.to != self_) return Verdict::kWrongRank;
+  const bool dialled_here = hello.address == addresses_of(stranger.socket)[0] &&
+                            hello.port == local_port(stranger.socket);
+  return dialled_here ? Verdict::kChallenge : Verdict::kWrongAddress;
 }
 
 void Acceptor::drop_overdue() {
   const Instant now = loop_.now();
   while (!strangers_.empty() && strangers_.front().deadline <= now) strangers_.pop_front();
   if (!strangers_.empty()) overdue_.start(strangers_.front().deadline - now);
+}
+
+void Acceptor::challenge(Caller caller) {
+  const Answer answer =
+      with_proof({.verdict = Verdict::kChallenge, .nonce = Nonce::fresh()}, caller.hello, secret_);
+  if (!send_greeting(caller.socket, bytes_of(answer))) return;
+  const auto entry = challenged_.emplace(challenged_.end());
+  entry->expected = response_to(answer, caller.hello, secret_);
+  entry->caller = std::move(caller);
+  entry->watch.emplace(loop_, entry->caller.socket.get(), Readiness::kReadable, Urgency::kControl,
+                       [this, entry] { take_response(entry); });
+  entry->deadline.emplace(loop_, [this, entry] { challenged_.erase(entry); });
+  entry->deadline->start(patience_.answer);
+}
+
+void Acceptor::take_response(std::list<Challenged>::iterator entry) {
+  const bool is_open =
+      receive_more(entry->caller.socket, room_of(entry->response), entry->received);
+  if (is_open && entry->received < sizeof(Proof)) return;
+  const bool is_proved = is_open && entry->response == entry->expected;
+  entry->watch.reset();
+  Caller caller = std::move(entry->caller);
+  challenged_.erase(entry);
+  if (is_proved) on_caller_(std::move(caller));
 }
 
 }  // namespace railmpi::transport::tcp

@@ -5,13 +5,13 @@
 #include <list>
 #include <optional>
 
-#include "transport/network.hpp"
+#include "transport/tcp/open.hpp"
 #include "transport/tcp/socket.hpp"
 #include "transport/tcp/wire.hpp"
 
 namespace railmpi::transport::tcp {
 
-// A caller that has said its Hello, and waits for the Answer.
+// A caller that has proved its Hello, and waits to be accepted.
 struct Caller {
   Fd socket;
   Hello hello;
@@ -22,7 +22,7 @@ class Acceptor : Pinned {
   // Past this many callers that have not finished their Hello, the oldest is dropped.
   static constexpr std::size_t kMaxStrangers = 64;
 
-  Acceptor(const Context& context, bool loopback_only, Duration patience,
+  Acceptor(const Context& context, bool loopback_only, const Patience& patience,
            std::function<void(Caller)> on_caller);
 
   Card card() const { return listening_.card; }
@@ -37,17 +37,29 @@ class Acceptor : Pinned {
   };
   using Strangers = std::list<Stranger>;
 
+  // A caller whose Hello may yet be a replay. No crowd of strangers displaces it.
+  struct Challenged {
+    Caller caller;
+    Proof expected;
+    Proof response;
+    std::size_t received = 0;
+    std::optional<Watch> watch;
+    std::optional<Timer> deadline;
+  };
+
   void watch_listeners();
   void accept_some(const Fd& listener);
   bool make_room(const Fd& listener);
   void listen_to(Strangers::iterator stranger);
   std::optional<Verdict> judge(const Stranger& stranger) const;
   void drop_overdue();
+  void challenge(Caller caller);
+  void take_response(std::list<Challenged>::iterator entry);
 
   EventLoop& loop_;
   PeerName self_;
   Secret secret_;
-  Duration patience_;
+  Patience patience_;
   std::function<void(Caller)> on_caller_;
 
   ListeningSockets listening_;
@@ -57,6 +69,7 @@ class Acceptor : Pinned {
   Timer pause_;
   Strangers strangers_;  // oldest first
   Timer overdue_;
+  std::list<Challenged> challenged_;
 };
 
 }  // namespace railmpi::transport::tcp

@@ -23,6 +23,7 @@ std::string_view why_refused(Verdict verdict) {
   switch (verdict) {
     case Verdict::kWrongJob: return "a rank of another job answered";
     case Verdict::kWrongRank: return "another rank answered";
+    case Verdict::kWrongAddress: return "the call was passed on to another address or port";
     case Verdict::kNoDescriptors:
       return "the peer has too many open files (each peer takes one: raise `ulimit -n`)";
     default: return "the peer refused";
@@ -33,16 +34,19 @@ double in_seconds(Duration duration) { return std::chrono::duration<double>(dura
 
 }  // namespace
 
-Attempt::Attempt(EventLoop& loop, Owner& owner, const Patience& patience, const Hello& hello,
+Attempt::Attempt(const Context& context, Owner& owner, const Patience& patience, const Hello& hello,
                  fabric::TcpRail rail, ByteView peer_card)
-    : loop_(loop),
+    : loop_(context.loop),
+      secret_(context.secret),
       owner_(owner),
       patience_(patience),
       hello_(hello),
       rail_(std::move(rail)),
       port_(port_for(rail_.ends[1].address, peer_card)),
-      timer_(loop, [this] { on_timer(); }) {
+      timer_(loop_, [this] { on_timer(); }) {
   rail_.ends[1].interface.copy(hello_.interface.data(), hello_.interface.size());
+  hello_.address = rail_.ends[1].address;
+  hello_.port = port_;
   if (port_ == 0) {
     give_up("the peer does not listen in that address family");
   } else {
@@ -50,11 +54,25 @@ Attempt::Attempt(EventLoop& loop, Owner& owner, const Patience& patience, const 
   }
 }
 
+Reach Attempt::reach() const {
+  if (step_ != Step::kAwaitingChallenge && step_ != Step::kAwaitingAnswer) return final_reach_;
+  return delivery_on(socket_) == Delivery::kDone ? Reach::kHostWaits : Reach::kNothing;
+}
+
+// A firewall may also let the connection come about, and then drop its data.
+void Attempt::hurry() {
+  if (!socket_ || (is_connected(socket_) && delivery_on(socket_) != Delivery::kUnanswered)) return;
+  give_up_unheard(loop_.now() - dialled_at_);
+}
+
 void Attempt::dial() {
   ++dials_;
+  dialled_at_ = loop_.now();
   received_ = 0;
   enter(Step::kConnecting, patience_.connect);
   try {
+    hello_.nonce = Nonce::fresh();
+    hello_.proof = proof_of(hello_, secret_);
     socket_ = start_connecting(rail_, port_);
     watch_.emplace(loop_, socket_.get(), Readiness::kWritable, Urgency::kControl,
                    [this] { on_connected(); });
@@ -64,13 +82,15 @@ void Attempt::dial() {
 }
 
 void Attempt::on_connected() {
-  if (const int error = pending_error(socket_); error != 0) return give_up(explain(error));
+  if (const int error = pending_error(socket_); error != 0) {
+    return give_up(explain(error), error == ECONNREFUSED ? Reach::kHostRefuses : Reach::kNothing);
+  }
   if (!send_greeting(socket_, bytes_of(hello_))) {
     // A watch may fire early, while the connect is still under way.
     if (!is_transient(errno)) dial_again(explain(errno));
     return;
   }
-  enter(Step::kAwaitingAnswer, patience_.answer);
+  enter(Step::kAwaitingChallenge, patience_.answer);
   watch_.emplace(loop_, socket_.get(), Readiness::kReadable, Urgency::kControl,
                  [this] { on_readable(); });
 }
@@ -90,23 +110,43 @@ void Attempt::on_readable() {
         "the peer speaks wire version {} and this rank {}: install one RailMPI on both hosts",
         preamble.version, kWireVersion));
   }
-  if (received_ < sizeof answer_) return;
-  if (answer_.verdict != Verdict::kAccepted) return give_up(why_refused(answer_.verdict));
+  if (received_ == sizeof answer_) on_answer();
+}
+
+void Attempt::on_answer() {
+  const bool is_challenge = answer_.verdict == Verdict::kChallenge;
+  if (!is_challenge && answer_.verdict != Verdict::kAccepted) {
+    return give_up(why_refused(answer_.verdict));
+  }
+  if (is_challenge == awaits_answer() || answer_.proof != proof_of(answer_, hello_, secret_)) {
+    return give_up("what answered cannot prove that it belongs to this job");
+  }
+  if (is_challenge) {
+    step_ = Step::kAwaitingAnswer;
+    received_ = 0;
+    const Proof response = response_to(answer_, hello_, secret_);
+    if (!send_greeting(socket_, bytes_of(response))) dial_again(explain(errno));
+    return;
+  }
   watch_.reset();
   owner_.on_answered(hello_.to, std::move(socket_), rail_.ends[0].interface, answer_.withdrawn);
 }
 
 void Attempt::on_timer() {
   switch (step_) {
-    case Step::kConnecting:
-      return give_up(fmt::format("no reply in {} s (is a firewall in the way?)",
-                                 in_seconds(patience_.connect)));
+    case Step::kConnecting: return give_up_unheard(patience_.connect);
+    case Step::kAwaitingChallenge:
     case Step::kAwaitingAnswer:
       return give_up(
-          fmt::format("connected, but had no answer in {} s", in_seconds(patience_.answer)));
+          fmt::format("connected, but had no answer in {} s", in_seconds(patience_.answer)),
+          reach());
     case Step::kPausing: return dial();
     case Step::kFailing: return owner_.on_failed(hello_.to, std::move(failure_));
   }
+}
+
+void Attempt::give_up_unheard(Duration waited) {
+  give_up(fmt::format("no reply in {:.3g} s (is a firewall in the way?)", in_seconds(waited)));
 }
 
 void Attempt::dial_again(std::string_view reason) {
@@ -116,7 +156,8 @@ void Attempt::dial_again(std::string_view reason) {
 }
 
 // Through the timer, because the owner must not hear of it from within its own call.
-void Attempt::give_up(std::string_view reason) {
+void Attempt::give_up(std::string_view reason, Reach reach) {
+  final_reach_ = reach;
   failure_ = fmt::format("TCP from {} to {} port {}: {}", rail_.ends[0].address.to_string(),
                          rail_.ends[1].address.to_string(), port_, reason);
   enter(Step::kFailing, Duration::zero());

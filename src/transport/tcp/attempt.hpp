@@ -1,4 +1,4 @@
-// One outgoing call, from the connect to the Answer.
+// One outgoing call, from the connect until it is accepted.
 #pragma once
 
 #include <optional>
@@ -23,26 +23,31 @@ class Attempt : Pinned {
     ~Owner() = default;
   };
 
-  Attempt(EventLoop& loop, Owner& owner, const Patience& patience, const Hello& hello,
+  Attempt(const Context& context, Owner& owner, const Patience& patience, const Hello& hello,
           fabric::TcpRail rail, ByteView peer_card);
 
   std::uint64_t number() const { return hello_.attempt; }
   const fabric::TcpRail& rail() const { return rail_; }
-  // Whether the peer may have heard of it.
+  // Whether the peer may have had the whole proof of it.
   bool awaits_answer() const { return step_ == Step::kAwaitingAnswer; }
+  Reach reach() const;
+  void hurry();
 
  private:
-  enum class Step { kConnecting, kAwaitingAnswer, kPausing, kFailing };
+  enum class Step { kConnecting, kAwaitingChallenge, kAwaitingAnswer, kPausing, kFailing };
 
   void dial();
   void on_connected();
   void on_readable();
+  void on_answer();
   void on_timer();
+  void give_up_unheard(Duration waited);
   void dial_again(std::string_view reason);
-  void give_up(std::string_view reason);
+  void give_up(std::string_view reason, Reach reach = Reach::kNothing);
   void enter(Step step, Duration limit);
 
   EventLoop& loop_;
+  Secret secret_;
   Owner& owner_;
   Patience patience_;
   Hello hello_;
@@ -51,12 +56,14 @@ class Attempt : Pinned {
 
   Step step_ = Step::kConnecting;
   int dials_ = 0;
+  Instant dialled_at_;
   Fd socket_;
   std::optional<Watch> watch_;
   Timer timer_;
   Answer answer_;
   std::size_t received_ = 0;
   std::string failure_;
+  Reach final_reach_ = Reach::kNothing;
 };
 
 }  // namespace railmpi::transport::tcp

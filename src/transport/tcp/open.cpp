@@ -28,11 +28,13 @@ class TcpNetwork final : public Network, Attempt::Owner {
       : context_(context),
         patience_(patience),
         poller_(context.loop),
-        acceptor_(context, loopback_only, patience.hello,
+        acceptor_(context, loopback_only, patience,
                   [this](Caller caller) { on_caller(std::move(caller)); }) {}
 
   Bytes card() const override { return ByteWriter().put(acceptor_.card()).take(); }
   void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
+  Reach reach_of(PeerName peer) const override;
+  void hurry(PeerName peer) override;
   bool poll() override { return poller_.poll(); }
   void arm() override { poller_.arm(); }
   void patrol() override { poller_.patrol(); }
@@ -52,17 +54,27 @@ class TcpNetwork final : public Network, Attempt::Owner {
 
   std::map<PeerName, Attempt> attempts_;
   std::uint64_t last_attempt_ = 0;
+  Reach reach_of_last_failure_ = Reach::kNothing;
   std::map<PeerName, Caller> on_hold_;
   // Calls that peers have withdrawn, and that may yet arrive.
   std::map<PeerName, std::uint64_t> withdrawn_;
 };
 
 void TcpNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) {
-  const Hello hello{
-      .secret = context_.secret, .from = context_.self, .to = peer, .attempt = ++last_attempt_};
+  const Hello hello{.from = context_.self, .to = peer, .attempt = ++last_attempt_};
   Attempt::Owner& owner = *this;
-  attempts_.try_emplace(peer, context_.loop, owner, patience_, hello,
-                        std::get<fabric::TcpRail>(rail), peer_card);
+  attempts_.try_emplace(peer, context_, owner, patience_, hello, std::get<fabric::TcpRail>(rail),
+                        peer_card);
+}
+
+Reach TcpNetwork::reach_of(PeerName peer) const {
+  const auto attempt = attempts_.find(peer);
+  return attempt == attempts_.end() ? reach_of_last_failure_ : attempt->second.reach();
+}
+
+void TcpNetwork::hurry(PeerName peer) {
+  const auto attempt = attempts_.find(peer);
+  if (attempt != attempts_.end()) attempt->second.hurry();
 }
 
 void TcpNetwork::on_answered(PeerName peer, Fd socket, std::string interface,
@@ -77,6 +89,7 @@ void TcpNetwork::on_answered(PeerName peer, Fd socket, std::string interface,
 
 void TcpNetwork::on_failed(PeerName peer, std::string reason) {
   const Rail rail = attempts_.at(peer).rail();
+  reach_of_last_failure_ = attempts_.at(peer).reach();
   attempts_.erase(peer);
   auto held = on_hold_.extract(peer);
   if (held && answer(std::move(held.mapped()), 0)) return;
@@ -103,7 +116,8 @@ bool TcpNetwork::answer(Caller caller, std::uint64_t withdrawn) {
   const Hello& hello = caller.hello;
   // A caller sends nothing more until it is answered.
   if (!is_quiet(caller.socket)) return false;
-  if (!send_greeting(caller.socket, bytes_of(Answer{.withdrawn = withdrawn}))) return false;
+  const Answer acceptance = with_proof({.withdrawn = withdrawn}, hello, context_.secret);
+  if (!send_greeting(caller.socket, bytes_of(acceptance))) return false;
   attempts_.erase(hello.from);
   on_hold_.erase(hello.from);
   const std::string_view interface(hello.interface.data(),

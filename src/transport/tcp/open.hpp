@@ -11,7 +11,7 @@ namespace railmpi::transport::tcp {
 struct Patience {
   // For the peer's kernel. Long enough to send a lost SYN three more times.
   Duration connect = std::chrono::seconds(8);
-  // For the peer itself, which may be swapped out or one of many on its core.
+  // For the peer itself, at either end, which may be swapped out or one of many on its core.
   Duration answer = std::chrono::seconds(120);
   // For a caller to say who it is.
   Duration hello = std::chrono::seconds(10);

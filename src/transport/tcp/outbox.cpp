@@ -68,16 +68,19 @@ Outbox::Record::Record(RecordKind kind, ByteView payload, std::uint64_t key) : r
 }
 
 void Outbox::send(RecordKind kind, ByteView payload) {
-  if (!failure_.empty()) return;
   const Record record(kind, payload, 0);
-  if (records_.empty()) {
+  if (failure_.empty() && records_.empty()) {
     Batch batch(0);
     batch.add(record);
     const std::size_t taken = write(batch);
-    if (taken == record.size() || !failure_.empty()) return;
+    if (taken == record.size()) return;
     written_ = taken;
   }
-  records_.push_back(record);
+  if (failure_.empty()) {
+    records_.push_back(record);
+  } else {
+    lost_bytes_ += record.size();
+  }
 }
 
 void Outbox::add_reply(std::uint64_t key, ByteView memory) {
@@ -104,6 +107,8 @@ bool Outbox::flush() {
 void Outbox::abandon(std::string reason) {
   if (!failure_.empty()) return;
   failure_ = std::move(reason);
+  lost_bytes_ = unacknowledged_bytes(socket_);
+  for (const Record& record : records_) lost_bytes_ += record.size();
   records_.clear();
   replies_.clear();
   written_ = 0;

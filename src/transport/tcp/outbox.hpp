@@ -30,6 +30,8 @@ class Outbox {
   bool has_written() { return std::exchange(has_written_, false); }
   // Empty while it works.
   const std::string& failure() const { return failure_; }
+  // After a failure: how many of the last bytes that it was given may not have arrived.
+  std::size_t lost_bytes() const { return lost_bytes_; }
 
  private:
   struct Record {
@@ -64,6 +66,7 @@ class Outbox {
   std::size_t written_ = 0;  // of the first record
   bool has_written_ = false;
   std::string failure_;
+  std::size_t lost_bytes_ = 0;
 };
 
 }  // namespace railmpi::transport::tcp

@@ -83,9 +83,7 @@ std::uint16_t listen_on(std::string_view text, std::vector<Fd>& sockets, int& er
     return 0;
   }
   set_option(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, kDeferSeconds);
-  const SocketAddress bound = local_address(socket);
-  sockets.push_back(std::move(socket));
-  return ntohs(bound.any.sa_family == AF_INET ? bound.ipv4.sin_port : bound.ipv6.sin6_port);
+  return local_port(sockets.emplace_back(std::move(socket)));
 }
 
 unsigned scope_of(const fabric::TcpEnd& end) {
@@ -147,9 +145,20 @@ std::array<Address, 2> addresses_of(const Fd& socket) {
   return {to_address(local_address(socket)), to_address(remote)};
 }
 
-Delivery delivery_on(const Fd& socket) {
+std::uint16_t local_port(const Fd& socket) {
+  const SocketAddress bound = local_address(socket);
+  return ntohs(bound.any.sa_family == AF_INET ? bound.ipv4.sin_port : bound.ipv6.sin6_port);
+}
+
+bool is_connected(const Fd& socket) { return !addresses_of(socket)[1].is_unspecified(); }
+
+std::size_t unacknowledged_bytes(int socket) {
   int queued = 0;
-  if (ioctl(socket.get(), SIOCOUTQ, &queued) != 0 || queued == 0) return Delivery::kDone;
+  return ioctl(socket, SIOCOUTQ, &queued) == 0 ? queued : 0;
+}
+
+Delivery delivery_on(const Fd& socket) {
+  if (unacknowledged_bytes(socket.get()) == 0) return Delivery::kDone;
   tcp_info info{};
   socklen_t size = sizeof info;
   getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size);

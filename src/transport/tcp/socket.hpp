@@ -27,7 +27,11 @@ int pending_error(const Fd& socket);
 void tune(const Fd& socket);
 // This end's, then the other's.
 std::array<fabric::Address, 2> addresses_of(const Fd& socket);
+std::uint16_t local_port(const Fd& socket);
+bool is_connected(const Fd& socket);
 
+// How many of the bytes that were written the peer's kernel has not acknowledged.
+std::size_t unacknowledged_bytes(int socket);
 // What has become of the bytes that were written to a socket.
 enum class Delivery { kDone, kUnderWay, kUnanswered };
 Delivery delivery_on(const Fd& socket);

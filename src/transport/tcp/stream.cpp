@@ -61,6 +61,10 @@ void Stream::read(RemoteKey source, MutableBytes into, Region& target, std::uint
   note_backlog();
 }
 
+bool Stream::has_delivered_all_but(const Tail& tail) const {
+  return outbox_.lost_bytes() <= tail.frames * sizeof(RecordHeader) + tail.bytes;
+}
+
 bool Stream::serve(bool readable, bool writable, MutableBytes shared_buffer) {
   const bool was_blocked = has_backlog_;
   bool happened = readable && inbox_.receive(shared_buffer);

@@ -23,6 +23,7 @@ class Stream final : public Connection, Inbox::Handler {
   std::unique_ptr<Region> expose(MutableBytes memory, Access access) override;
   void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
   void close() override { abandon("it was closed"); }
+  bool has_delivered_all_but(const Tail& tail) const override;
 
   // Precedes the first serve().
   void deliver_to(Receiver& receiver) { receiver_ = &receiver; }

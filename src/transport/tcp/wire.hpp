@@ -1,10 +1,19 @@
-// What goes over a connection: a Hello, an Answer, and then records in both directions.
+// What goes over a connection: a handshake, and then records in both directions.
+//
+//   caller                                    called end
+//   Hello, with a nonce              ---->
+//                                    <----    Answer: a challenge, with a nonce; or a refusal
+//   the response to that             ---->
+//                                    <----    Answer: accepted
+//
+// All but a refusal prove the job's secret, over the whole Hello.
 #pragma once
 
 #include <array>
 #include <cstdint>
 
-#include "base/identity.hpp"
+#include "base/address.hpp"
+#include "base/crypto.hpp"
 #include "transport/network.hpp"
 
 namespace railmpi::transport::tcp {
@@ -27,13 +36,17 @@ inline constexpr Preamble kAnswerPreamble{{'r', 'a', 'i', 'l', 'm', '!'}, kWireV
 
 struct Hello {
   Preamble preamble = kHelloPreamble;
-  Secret secret;
   PeerName from;
   PeerName to;
   // Counts the caller's attempts, from one.
   std::uint64_t attempt = 0;
   // The called end's interface in the plan, for its report.
   std::array<char, 16> interface {};
+  // What the caller dialled, so that whoever else answers there cannot pass the call on.
+  Address address{};
+  std::uint64_t port = 0;
+  Nonce nonce{};
+  Proof proof{};
 };
 
 enum class Verdict : std::uint64_t {
@@ -41,7 +54,9 @@ enum class Verdict : std::uint64_t {
   kWrongVersion,
   kWrongJob,
   kWrongRank,
-  kNoDescriptors
+  kNoDescriptors,
+  kWrongAddress,
+  kChallenge,
 };
 
 struct Answer {
@@ -49,7 +64,26 @@ struct Answer {
   Verdict verdict = Verdict::kAccepted;
   // The called end's own attempt, which it gave up for this one, or zero.
   std::uint64_t withdrawn = 0;
+  Nonce nonce{};
+  Proof proof{};
 };
+
+inline Proof proof_of(const Hello& hello, const Secret& secret) {
+  return Proof::within(hello, secret, "tcp hello");
+}
+
+inline Proof proof_of(const Answer& answer, const Hello& hello, const Secret& secret) {
+  return Proof::within(answer, secret, "tcp answer", hello);
+}
+
+inline Answer with_proof(Answer answer, const Hello& hello, const Secret& secret) {
+  answer.proof = proof_of(answer, hello, secret);
+  return answer;
+}
+
+inline Proof response_to(const Answer& challenge, const Hello& hello, const Secret& secret) {
+  return Proof::of(secret, "tcp response", hello, challenge);
+}
 
 enum class RecordKind : std::uint32_t {
   kFrame = 1,
@@ -71,6 +105,6 @@ struct ReadRequest {
 // A read is answered in parts, so that frames can pass between them.
 inline constexpr std::size_t kReadPartSize = 1 * kMiB;
 
-static_assert(sizeof(Hello) == 64 && sizeof(Answer) == 24 && sizeof(RecordHeader) == 8);
+static_assert(sizeof(Hello) == 104 && sizeof(Answer) == 56 && sizeof(RecordHeader) == 8);
 
 }  // namespace railmpi::transport::tcp

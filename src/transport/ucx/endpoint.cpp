@@ -17,12 +17,46 @@ constexpr std::size_t kLargestCopied = std::max(kBareFrameSize, sizeof(ReadOrder
 
 }  // namespace
 
+Proof Greeting::proof(const Secret& secret, PeerName from, PeerName to, ByteView address) const {
+  Proof result;
+  keyed_hash(result.bytes, secret, "ucx hello",
+             {bytes_of(from), bytes_of(to), bytes_of(*this), address});
+  return result;
+}
+
 Endpoint::~Endpoint() { shut(); }
 
 void Endpoint::open(ByteView address) {
   endpoint_ = station_.worker.connect(address, fault_);
   label_ = station_.worker.describe(endpoint_);
-  send(Head::Kind::kHello, station_.address);
+}
+
+void Endpoint::greet() {
+  const Context& context = station_.context;
+  const Greeting greeting{nonce_, peer_nonce_.value_or(Nonce{})};
+  const Head head{greeting.proof(context.secret, context.self, peer_, station_.address),
+                  context.self, 0, Head::Kind::kHello};
+  note(station_.worker.send(endpoint_, ByteWriter().put(head).put(greeting).view(),
+                            station_.address));
+}
+
+void Endpoint::on_greeting(const Greeting& greeting) {
+  const bool has_heard_us = greeting.echo == nonce_;
+  if (!peer_nonce_) {
+    const Context& context = station_.context;
+    peer_nonce_ = greeting.nonce;
+    token_ = Proof::of(context.secret, "ucx token", context.self, peer_, nonce_, greeting.nonce);
+    peer_token_ =
+        Proof::of(context.secret, "ucx token", peer_, context.self, greeting.nonce, nonce_);
+    if (!has_heard_us) greet();
+  }
+  if (has_heard_us && !std::exchange(is_proved_, true)) send(Head::Kind::kConfirm, {});
+}
+
+bool Endpoint::admits(const Head& head) {
+  if (!peer_nonce_ || head.proof != peer_token_) return false;
+  is_proved_ = true;
+  return true;
 }
 
 void Endpoint::attach(Receiver& receiver) {
@@ -42,7 +76,7 @@ void Endpoint::note(ucs_status_t status) {
 
 void Endpoint::send(Head::Kind kind, ByteView body) {
   if (fault_ != UCS_OK) return;
-  const Head head{station_.context.secret, station_.context.self, sent_++, kind};
+  const Head head{token_, station_.context.self, sent_++, kind};
   const std::size_t copied = body.size() <= kLargestCopied ? body.size() : 0;
   std::array<std::byte, sizeof head + kLargestCopied> front;
   std::memcpy(front.data(), &head, sizeof head);
@@ -113,7 +147,7 @@ bool Endpoint::finish_reads() {
 
 bool Endpoint::report_fault() {
   if (fault_ == UCS_OK) return false;
-  const std::string_view reason = station_.worker.explain(fault_);
+  const std::string_view reason = fault();
   shut();
   if (receiver_ != nullptr) receiver_->on_broken(*this, reason);
   return true;

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/crypto.hpp"
 #include "transport/tcp/regions.hpp"
 #include "transport/ucx/worker.hpp"
 
@@ -11,13 +12,23 @@ namespace railmpi::transport::ucx {
 
 // What begins every message.
 struct Head {
-  enum class Kind : std::uint32_t { kHello, kFrame, kRead };
+  enum class Kind : std::uint32_t { kHello, kConfirm, kFrame, kRead };
 
-  Secret secret;
+  // Of a hello, over all of it. Later it is the connection's token, which both nonces went into.
+  Proof proof;
   PeerName from;
   // UCP's active messages may overtake one another.
   std::uint32_t sequence = 0;
   Kind kind = Kind::kFrame;
+};
+
+// What follows the head of a hello, before the sender's address. Each end sends one, and another if
+// that could not yet repeat the peer's nonce.
+struct Greeting {
+  Proof proof(const Secret& secret, PeerName from, PeerName to, ByteView address) const;
+
+  Nonce nonce;
+  Nonce echo;
 };
 
 class Endpoint;
@@ -30,7 +41,8 @@ struct Station {
   Worker worker;
   Bytes address = worker.address();
   tcp::Regions regions;
-  std::uint64_t last_tag = 0;
+  // A tagged message has no head, so its tag is one that no stranger can guess.
+  std::uint64_t last_tag = random_number();
   // Those with reads under way.
   std::vector<Endpoint*> readers;
 };
@@ -43,8 +55,15 @@ class Endpoint final : public Connection {
   ~Endpoint() override;
 
   bool is_open() const { return endpoint_ != nullptr; }
-  // Greets the peer, which then opens its own end. Throws if UCX has no way there.
+  // Throws if UCX has no way there.
   void open(ByteView address);
+  // Has the peer open its own end.
+  void greet();
+  void on_greeting(const Greeting& greeting);
+  // Whether a message that is not a hello comes from the peer.
+  bool admits(const Head& head);
+  // The peer has proved the secret over our nonce, and the engine has yet to be told.
+  bool is_ready() const { return is_proved_ && receiver_ == nullptr; }
   void attach(Receiver& receiver);
 
   void receive(const Head& head, ByteView body);
@@ -52,6 +71,7 @@ class Endpoint final : public Connection {
   bool finish_reads();
   // Tells the receiver if the connection has failed, after which it must be destroyed.
   bool report_fault();
+  std::string_view fault() const { return station_.worker.explain(fault_); }
 
   std::size_t max_frame_size() const override { return kRdmaFrameSize; }
   PathLabel label() const override { return label_; }
@@ -86,6 +106,11 @@ class Endpoint final : public Connection {
   PeerName peer_;
   ucp_ep_h endpoint_ = nullptr;
   PathLabel label_;
+  Nonce nonce_ = Nonce::fresh();
+  std::optional<Nonce> peer_nonce_;
+  Proof token_;
+  Proof peer_token_;
+  bool is_proved_ = false;
   Receiver* receiver_ = nullptr;
   ucs_status_t fault_ = UCS_OK;
   std::uint32_t sent_ = 0;

@@ -59,14 +59,17 @@ class UcxNetwork final : public Network {
   void tend() {
     timer_.start(station_.worker.is_sending() ? kBusyPeriod : kQuietPeriod);
     drop_broken();
-    for (const auto& [peer, address] : std::exchange(wanted_, {})) meet(peer, address);
+    for (const auto& [peer, address] : std::exchange(wanted_, {})) call(peer, address);
     poll_and_arm();
   }
 
   void drop_broken() {
     for (auto entry = endpoints_.begin(); entry != endpoints_.end();) {
       const bool broke = entry->second.report_fault();
-      if (broke) lost_.insert(entry->first);
+      if (broke) {
+        lost_.insert(entry->first);
+        fail_call(entry->first, entry->second.fault());
+      }
       entry = broke ? endpoints_.erase(entry) : std::next(entry);
     }
   }
@@ -75,19 +78,46 @@ class UcxNetwork final : public Network {
     return endpoints_.try_emplace(peer, station_, peer).first->second;
   }
 
-  void meet(PeerName peer, ByteView address) {
-    Listener& listener = station_.context.listener;
-    try {
-      if (lost_.contains(peer)) fail("a connection that UCX has lost is not made again");
-      if (endpoint_of(peer).is_open()) return;
-      endpoint_of(peer).open(address);
-    } catch (const Error& error) {
-      return listener.on_connect_failed(*this, peer, fabric::TcpRail{}, error.what());
+  void call(PeerName peer, ByteView address) {
+    called_.insert(peer);
+    if (lost_.contains(peer)) {
+      return fail_call(peer, "a connection that UCX has lost is not made again");
     }
+    if (!endpoint_of(peer).is_open() && open_to(peer, address)) endpoint_of(peer).greet();
+  }
+
+  void fail_call(PeerName peer, std::string_view reason) {
+    if (called_.erase(peer) == 0) return;
+    station_.context.listener.on_connect_failed(*this, peer, fabric::TcpRail{}, reason);
+  }
+
+  bool open_to(PeerName peer, ByteView address) {
+    try {
+      if (!endpoint_of(peer).is_open()) endpoint_of(peer).open(address);
+      return true;
+    } catch (const Error& error) {
+      fail_call(peer, error.what());
+      return false;
+    }
+  }
+
+  void hand_over_if_ready(PeerName peer, Endpoint& endpoint) {
+    if (!endpoint.is_ready()) return;
+    called_.erase(peer);
     // From now on the engine polls.
     if (urgency_ == Urgency::kControl) watch(Urgency::kData);
-    Endpoint& endpoint = endpoint_of(peer);
-    endpoint.attach(listener.on_connected(*this, peer, endpoint));
+    endpoint.attach(station_.context.listener.on_connected(*this, peer, endpoint));
+  }
+
+  void on_hello(const Head& head, ByteReader message) {
+    if (message.rest().size() < sizeof(Greeting) || lost_.contains(head.from)) return;
+    const auto greeting = message.get<Greeting>();
+    const Context& context = station_.context;
+    const ByteView address = message.rest();
+    if (head.proof != greeting.proof(context.secret, head.from, context.self, address)) return;
+    if (!open_to(head.from, address)) return;
+    endpoint_of(head.from).on_greeting(greeting);
+    hand_over_if_ready(head.from, endpoint_of(head.from));
   }
 
   bool deliver_arrivals() {
@@ -97,9 +127,14 @@ class UcxNetwork final : public Network {
       ByteReader message(messages.get_sized());
       if (message.rest().size() < sizeof(Head)) continue;
       const auto head = message.get<Head>();
-      if (head.secret != station_.context.secret || lost_.contains(head.from)) continue;
-      if (head.kind == Head::Kind::kHello) meet(head.from, message.rest());
-      endpoint_of(head.from).receive(head, message.rest());
+      if (head.kind == Head::Kind::kHello) {
+        on_hello(head, message);
+        continue;
+      }
+      const auto sender = endpoints_.find(head.from);
+      if (sender == endpoints_.end() || !sender->second.admits(head)) continue;
+      hand_over_if_ready(head.from, sender->second);
+      sender->second.receive(head, message.rest());
     }
     return !arrivals_.empty();
   }
@@ -107,6 +142,8 @@ class UcxNetwork final : public Network {
   Station station_;
   std::map<PeerName, Endpoint> endpoints_;
   std::set<PeerName> lost_;
+  // Those of whom the engine waits to hear.
+  std::set<PeerName> called_;
   std::vector<std::pair<PeerName, Bytes>> wanted_;
   Bytes arrivals_;
   bool must_not_sleep_ = false;

@@ -82,10 +82,11 @@ void cm_install_path(fabric::CmId& id, const Port& port, const Route& route) {
   id.set_option(RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, record);
 }
 
-void cm_request(fabric::CmId& id, const Context& context, const RcConnection& connection) {
+CmCall cm_request(fabric::CmId& id, const Context& context, PeerName peer,
+                  const RcConnection& connection) {
   const Route& route = connection.route();
   const CmRequest request{
-      .secret = context.secret,
+      .nonce = std::bit_cast<decltype(CmRequest::nonce)>(random_number()),
       .from = context.self,
       .sender = connection.local(),
       .flow_label = route.flow_label,
@@ -98,8 +99,11 @@ void cm_request(fabric::CmId& id, const Context& context, const RcConnection& co
       .needs_grh = route.needs_grh,
       .sl = route.sl,
       .traffic_class = route.traffic_class};
-  rdma_conn_param parameters = parameters_for(request, connection);
+  CmCall call{request, peer, route.local.gid, route.remote.gid};
+  call.request.proof = proof_of(call, context.secret);
+  rdma_conn_param parameters = parameters_for(call.request, connection);
   check(rdma_connect(id.get(), &parameters), "send a connection request");
+  return call;
 }
 
 Route requested_route(const rdma_cm_id& id, const CmRequest& request) {
@@ -115,10 +119,13 @@ Route requested_route(const rdma_cm_id& id, const CmRequest& request) {
           .flow_label = request.flow_label};
 }
 
-void cm_accept(fabric::CmId& id, const Context& context, const RcConnection& connection) {
-  const CmAcceptance acceptance{context.secret, context.self, connection.local()};
+CmAcceptance cm_accept(fabric::CmId& id, const Context& context, const CmCall& call,
+                       const RcConnection& connection) {
+  CmAcceptance acceptance{connection.local(), Nonce::fresh()};
+  acceptance.proof = proof_of(acceptance, call, context.secret);
   rdma_conn_param parameters = parameters_for(acceptance, connection);
   check(rdma_accept(id.get(), &parameters), "accept a connection request");
+  return acceptance;
 }
 
 void cm_establish(fabric::CmId& id) { check(rdma_establish(id.get()), "confirm a connection"); }

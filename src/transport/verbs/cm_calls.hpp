@@ -16,8 +16,11 @@ void cm_resolve_address(fabric::CmId& id, const Port& port, const Route& route,
 // Gives RDMA CM's own packets the route's class. No ToS could give them every service level.
 void cm_install_path(fabric::CmId& id, const Port& port, const Route& route);
 
-void cm_request(fabric::CmId& id, const Context& context, const RcConnection& connection);
-void cm_accept(fabric::CmId& id, const Context& context, const RcConnection& connection);
+// These two return what they have sent.
+CmCall cm_request(fabric::CmId& id, const Context& context, PeerName peer,
+                  const RcConnection& connection);
+CmAcceptance cm_accept(fabric::CmId& id, const Context& context, const CmCall& call,
+                       const RcConnection& connection);
 void cm_establish(fabric::CmId& id);
 // This one never throws: a rejection that is lost costs the peer only time.
 void cm_reject(rdma_cm_id& id, CmRejection::Kind kind, std::string_view reason = {});

@@ -30,16 +30,16 @@ void CmConnector::connect(Port& port, PeerName peer, std::uint16_t cm_port, cons
 // A stranger's request is dropped, and so rejected, with no word of why.
 void CmConnector::on_request(fabric::CmEvent& event) {
   const auto request = read_private_data<CmRequest>(event.private_data);
-  if (!event.request || !request) return;
-  if (request->version != kWireVersion || request->secret != context_.secret) return;
+  if (!event.request || !request || request->version != kWireVersion) return;
   rdma_cm_id& id = *event.request;
+  const Route route = requested_route(id, *request);
+  const CmCall call{*request, context_.self, route.remote.gid, route.local.gid};
+  if (request->proof != proof_of(call, context_.secret)) return;
   Port* port = find_port_(ibv_get_device_name(id.verbs->device), id.port_num);
   if (port == nullptr)
     return cm_reject(id, CmRejection::Kind::kRefused,
                      "the request came in by a port that is not open");
-  const Route route = requested_route(id, *request);
-  find_or_begin(*port, request->from, route)
-      .answer(std::move(event.request), route, request->sender);
+  find_or_begin(*port, request->from, route).answer(std::move(event.request), route, call);
 }
 
 void CmConnector::forget(const Port& port) {

@@ -109,19 +109,20 @@ void CmHandshake::advance(const fabric::CmEvent& event) {
   route_ = port_.locate(route_);
   connection_ = &port_.open_data_path().add(route_, connector_.draw(), *this);
   step_ = Step::kAwaitAnswer;
-  cm_request(id, connector_.context(), *connection_);
+  call_ = cm_request(id, connector_.context(), peer_, *connection_);
 }
 
 void CmHandshake::on_accepted(ByteView private_data) {
   const auto acceptance = read_private_data<CmAcceptance>(private_data);
-  if (!acceptance || acceptance->secret != connector_.context().secret ||
-      acceptance->from != peer_) {
+  const Secret& secret = connector_.context().secret;
+  if (!acceptance || acceptance->proof != proof_of(*acceptance, call_, secret)) {
     fail("another program answered at the peer's RDMA CM port");
   }
+  confirmation_ = confirmation_of(*acceptance, call_, secret);
   connection_->join(acceptance->sender);
   cm_establish(id_.value());
   step_ = Step::kAwaitEcho;
-  owed_ = route_.mtu;
+  owes_frame_ = true;
   start_polling();
 }
 
@@ -143,7 +144,7 @@ bool CmHandshake::outranks_request() const {
   return step_ == Step::kAwaitEcho || step_ == Step::kConfirm || step_ == Step::kAwaitConfirmation;
 }
 
-void CmHandshake::answer(fabric::OwnedCmId request, const Route& route, const QpAddress& remote) {
+void CmHandshake::answer(fabric::OwnedCmId request, const Route& route, const CmCall& call) {
   if (outranks_request()) return cm_reject(*request, CmRejection::Kind::kCrossed);
   drop_try();
   fabric::CmId& id =
@@ -153,8 +154,10 @@ void CmHandshake::answer(fabric::OwnedCmId request, const Route& route, const Qp
     if (route.local.pkey_index >= port_.description().pkeys.size()) fail("there is no such P_Key");
     route_ = port_.locate(route);
     connection_ = &port_.open_data_path().add(route_, connector_.draw(), *this);
-    connection_->join(remote);
-    cm_accept(id, connector_.context(), *connection_);
+    connection_->join(call.request.sender);
+    const Context& context = connector_.context();
+    confirmation_ =
+        confirmation_of(cm_accept(id, context, call, *connection_), call, context.secret);
   } catch (const Error& error) {
     cm_reject(*id.get(), CmRejection::Kind::kRefused, error.what());
     return try_again(error.what());
@@ -179,16 +182,21 @@ void CmHandshake::poll() {
 }
 
 void CmHandshake::post_owed() {
-  if (!owed_ || !connection_->post_piece(port_.padding().piece(*owed_))) return;
-  owed_.reset();
-  if (step_ == Step::kConfirm) succeed();
+  if (!owes_frame_) return;
+  if (step_ != Step::kConfirm) {
+    owes_frame_ = !connection_->post_piece(port_.padding().piece(route_.mtu));
+  } else if (connection_->post(bytes_of(confirmation_))) {
+    succeed();
+  }
 }
 
-void CmHandshake::on_frame(Connection& /*from*/, ByteView /*frame*/) {
-  if (step_ == Step::kAwaitConfirmation) return succeed();
-  const bool asking = step_ == Step::kAwaitEcho;
-  step_ = asking ? Step::kConfirm : Step::kAwaitConfirmation;
-  owed_ = asking ? 1 : route_.mtu;
+void CmHandshake::on_frame(Connection& /*from*/, ByteView frame) {
+  if (step_ == Step::kAwaitConfirmation) {
+    if (same_hash(frame, bytes_of(confirmation_))) return succeed();
+    return try_again("what connected cannot prove that it belongs to this job");
+  }
+  step_ = step_ == Step::kAwaitProbe ? Step::kAwaitConfirmation : Step::kConfirm;
+  owes_frame_ = true;
   post_owed();
 }
 
@@ -219,7 +227,7 @@ void CmHandshake::give_up(std::string_view reason) {
 void CmHandshake::drop_try() {
   if (connection_ != nullptr) port_.data_path()->retire(*std::exchange(connection_, nullptr));
   id_.reset();
-  owed_.reset();
+  owes_frame_ = false;
   timer_.stop();
   poll_timer_.stop();
   step_ = Step::kIdle;

@@ -5,7 +5,9 @@
 //   joins its queue pair             <----    accept
 //   a probe of one MTU               ---->
 //                                    <----    the same
-//   connected; a frame of one byte   ---->    connected
+//   connected; the confirmation      ---->    connected
+//
+// The request, the acceptance and the confirmation each prove the job's secret.
 //
 // The last three cross the new connection, which owes RDMA CM nothing from then on. A try that
 // fails is dropped whole, because the kernel takes a second request from one queue pair for a stale
@@ -41,7 +43,7 @@ class CmHandshake final : Receiver, Pinned {
   void want(Wish wish);
   // The connector has room for it to try.
   void admit();
-  void answer(fabric::OwnedCmId request, const Route& route, const QpAddress& remote);
+  void answer(fabric::OwnedCmId request, const Route& route, const CmCall& call);
   void give_up(std::string_view reason);
 
  private:
@@ -89,8 +91,10 @@ class CmHandshake final : Receiver, Pinned {
   Step step_ = Step::kIdle;
   std::optional<fabric::CmId> id_;
   RcConnection* connection_ = nullptr;
-  // The size of a frame for which the send queue has had no room yet.
-  std::optional<std::uint32_t> owed_;
+  CmCall call_;
+  Proof confirmation_;
+  // The send queue has had no room yet for this step's frame.
+  bool owes_frame_ = false;
   Duration poll_delay_{};
   Timer timer_;
   Timer poll_timer_;

@@ -1,6 +1,7 @@
 // What the ends tell each other in RDMA CM's private data.
 #pragma once
 
+#include "base/crypto.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace railmpi::transport::verbs {
@@ -10,7 +11,10 @@ struct CmRequest {
   // On AF_IB the kernel looks here for an IP header of its own.
   std::uint16_t zero = 0;
   std::uint16_t version = kWireVersion;
-  Secret secret;
+  // There is no room for more. This proof only keeps strangers from costing a queue pair: the
+  // connection waits for the confirmation.
+  std::array<std::byte, 8> nonce{};
+  ProofOfSize<8> proof{};
   PeerName from;
   QpAddress sender;
   std::uint32_t flow_label = 0;
@@ -26,11 +30,35 @@ struct CmRequest {
   std::uint8_t traffic_class = 0;
 };
 
-struct CmAcceptance {
-  Secret secret;
-  PeerName from;
-  QpAddress sender;
+// A request, and what both ends know of it without being told.
+struct CmCall {
+  CmRequest request;
+  PeerName to;
+  // So that whoever else gets the request cannot pass it on.
+  fabric::Address from_gid;
+  fabric::Address to_gid;
 };
+
+struct CmAcceptance {
+  QpAddress sender;
+  Nonce nonce;
+  Proof proof{};
+};
+
+inline ProofOfSize<8> proof_of(const CmCall& call, const Secret& secret) {
+  return ProofOfSize<8>::within(call.request, secret, "cm request", call.to, call.from_gid,
+                                call.to_gid);
+}
+
+inline Proof proof_of(const CmAcceptance& acceptance, const CmCall& call, const Secret& secret) {
+  return Proof::within(acceptance, secret, "cm acceptance", call);
+}
+
+// The asking end's last frame.
+inline Proof confirmation_of(const CmAcceptance& acceptance, const CmCall& call,
+                             const Secret& secret) {
+  return Proof::of(secret, "cm confirmation", call, acceptance);
+}
 
 // A rejection by the kernel, or of a stranger, is all zeros.
 struct CmRejection {

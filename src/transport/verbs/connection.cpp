@@ -77,6 +77,11 @@ bool RcConnection::is_on(const Rail& rail) const {
 
 void RcConnection::close() { path_.break_off(*this, "it was closed"); }
 
+bool RcConnection::has_delivered_all_but(const Tail& tail) const {
+  const std::uint32_t arrived = first_failed_ ? *first_failed_ - 1 : retired_;
+  return std::cmp_less_equal(static_cast<std::int32_t>(posted_until_halt_ - arrived), tail.frames);
+}
+
 void RcConnection::join(const QpAddress& remote) {
   connect_qp(*qp_, path_.home(), route_, local_, remote);
   remote_ = remote;
@@ -157,6 +162,13 @@ bool RcConnection::post_piece(ibv_sge piece) {
   return true;
 }
 
+bool RcConnection::post_proof(const ProofNote& note) {
+  static_assert(sizeof note <= kBareFrameSize && sizeof note != sizeof(RingNote));
+  if (!has_room()) return false;
+  submit_frame(bytes_of(note), IBV_WR_SEND_WITH_IMM);
+  return true;
+}
+
 std::unique_ptr<Region> RcConnection::expose(MutableBytes memory, Access access) {
   Device& device = path_.home().device;
   return device.registry().expose(device.domain(), memory, access);
@@ -220,6 +232,19 @@ void RcConnection::on_send_done(std::uint64_t id) {
   }
 }
 
+void RcConnection::on_send_failed(std::uint64_t id) {
+  if (!first_failed_) first_failed_ = static_cast<std::uint32_t>(id);
+}
+
+// An unsignalled request that succeeded leaves no trace. One that is posted now must fail, and if
+// it is the first to, all the others arrived.
+void RcConnection::halt_and_flush() {
+  const bool asks = !first_failed_ && signalled_ != posted_ && has_room();
+  posted_until_halt_ = posted_;
+  halt();
+  if (asks) submit_frame({}, IBV_WR_SEND_WITH_IMM);
+}
+
 void RcConnection::halt() {
   halt_qp(*qp_);
   depth_ = 0;
@@ -228,6 +253,7 @@ void RcConnection::halt() {
 }
 
 void RcConnection::on_refused(int error) {
+  on_send_failed(retired_ + 1);
   path_.break_off(*this, fmt::format("cannot post a request: {}", errno_text(error)));
 }
 

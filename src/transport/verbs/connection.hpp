@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "base/crypto.hpp"
 #include "transport/verbs/queue_pair.hpp"
 #include "transport/verbs/send_budget.hpp"
 #include "transport/verbs/write_ring.hpp"
@@ -10,6 +11,9 @@
 namespace railmpi::transport::verbs {
 
 class DataPath;
+
+// The last word of a handshake. It travels as a RingNote does, and is told from one by its size.
+using ProofNote = ProofOfSize<12>;
 
 // It is in its path's list while reads or notes wait for room.
 class RcConnection final : public Connection, public ListNode<> {
@@ -26,6 +30,7 @@ class RcConnection final : public Connection, public ListNode<> {
   void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
   bool splits_reads() const override { return true; }
   void close() override;
+  bool has_delivered_all_but(const Tail& tail) const override;
 
   const ibv_qp* qp() const { return qp_.get(); }
   const Route& route() const { return route_; }
@@ -35,6 +40,9 @@ class RcConnection final : public Connection, public ListNode<> {
   void join(const QpAddress& remote);
   // Like post(), for registered memory outside the arena.
   bool post_piece(ibv_sge piece);
+  // Likewise, before the first frame.
+  bool post_proof(const ProofNote& note);
+  const std::optional<ProofNote>& peer_proof() const { return peer_proof_; }
 
   Receiver& receiver() const { return *receiver_; }
   void deliver_to(Receiver& receiver) { receiver_ = &receiver; }
@@ -53,14 +61,18 @@ class RcConnection final : public Connection, public ListNode<> {
   void revoke_ring();
 
   void on_send_done(std::uint64_t id);
+  void on_send_failed(std::uint64_t id);
   // Also for a request that failed.
   void retire_until(std::uint64_t id);
   void post_waiting();
   // Stops all traffic, for good.
   void halt();
   bool halted() const { return depth_ == 0; }
-  // Whether the adapter has handed back every read. Until then one may land, even after halt().
-  bool flushed() const { return read_pieces_in_flight_ == 0; }
+  // Halts it, and has the adapter say which requests it had not carried out.
+  void halt_and_flush();
+  // Until the adapter has handed back every read, one may land, even after halt().
+  bool is_reading() const { return read_pieces_in_flight_ != 0; }
+  bool flushed() const { return !is_reading() && (first_failed_ || in_flight() == 0); }
 
  private:
   struct Read {
@@ -123,6 +135,10 @@ class RcConnection final : public Connection, public ListNode<> {
   QpAddress local_;
   std::optional<QpAddress> remote_;
   std::optional<fabric::ServiceClass> granted_class_;
+  std::optional<ProofNote> peer_proof_;
+  // Serial numbers again. All before the first that failed have arrived.
+  std::optional<std::uint32_t> first_failed_;
+  std::uint32_t posted_until_halt_ = 0;
 };
 
 }  // namespace railmpi::transport::verbs

@@ -56,6 +56,10 @@ void RcConnection::revoke_ring() {
 }
 
 void RcConnection::on_note(ByteView contents) {
+  if (contents.size() == sizeof(ProofNote)) {
+    peer_proof_ = ByteReader(contents).get<ProofNote>();
+    return;
+  }
   if (contents.size() != sizeof(RingNote)) return path_.break_off(*this, "a note is garbled");
   switch (const auto note = ByteReader(contents).get<RingNote>(); note.kind) {
     case RingNote::Kind::kOffer: writer_ = std::make_unique<RingWriter>(note); break;

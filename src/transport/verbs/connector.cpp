@@ -27,7 +27,7 @@ void Connector::forget(const Port& port) {
 
 void Connector::on_message(Port& port, const Message& message) {
   const bool is_ours = message.magic == Message::kMagic && message.version == kWireVersion &&
-                       message.secret == context_.secret && message.to == context_.self;
+                       message.to == context_.self && message.proof == proof_of(message, secret());
   if (!is_ours || !port.mailbox().serves(message.route.remote.pkey_index)) return;
   if (message.kind == MessageKind::kRequest) {
     on_request(port, message);
@@ -54,7 +54,7 @@ void Connector::on_request(Port& port, const Message& request) {
   } catch (const Error& error) {
     return reply(port, request, MessageKind::kRefuse, error.what());
   }
-  handshake->answer(request.sender);
+  handshake->answer(request.sender, request.nonce);
   answered = request.epoch;
   if (outdated != nullptr) {
     if (outdated->wanted()) handshake->want(*outdated->wanted());
@@ -69,12 +69,15 @@ void Connector::on_answer(Port& port, const Message& answer) {
   });
   if (handshake == nullptr) {
     if (answer.kind == MessageKind::kAccept) confirm_again(port, answer);
-  } else if (answer.kind == MessageKind::kAccept) {
+    return;
+  }
+  if (answer.echo != handshake->nonce()) return;
+  if (answer.kind == MessageKind::kAccept) {
     // If the peer asked too, this answer settles its request, which may still be on its way.
     std::uint32_t& answered =
         answered_epochs_[{&port, answer.from, answer.route.reversed().identity()}];
     answered = std::max(answered, answer.epoch);
-    handshake->on_accept(answer.sender);
+    handshake->on_accept(answer.sender, answer.nonce);
   } else if (answer.kind == MessageKind::kConfirm) {
     handshake->on_confirm(answer.sender);
   } else if (answer.kind == MessageKind::kPong) {
@@ -96,22 +99,26 @@ void Connector::confirm_again(Port& port, const Message& accept) {
 void Connector::reply(Port& port, const Message& to, MessageKind kind, std::string_view reason) {
   // A reply that cannot be sent is as good as lost: the peer will ask again.
   if (port.problem_with(to.route.reversed())) return;
-  Message message = message_to(to.from, kind, port.locate(to.route.reversed()));
+  Message message = message_to(to.from, kind, port, port.locate(to.route.reversed()));
   message.sender = to.addressee;
   message.addressee = to.sender;
+  message.nonce = to.echo;
+  message.echo = to.nonce;
   reason.copy(message.reason.data(), message.reason.size());
+  message.proof = proof_of(message, secret());
   port.resolver().resolve(message.route, [&port, message, mailbox = to.mailbox](
                                              const SharedAh& destination, std::string_view) {
     if (destination) port.mailbox().send(message, destination, mailbox);
   });
 }
 
-Message Connector::message_to(PeerName peer, MessageKind kind, const Route& route) const {
+Message Connector::message_to(PeerName peer, MessageKind kind, Port& port,
+                              const Route& route) const {
   Message message;
   message.kind = kind;
-  message.secret = context_.secret;
   message.from = context_.self;
   message.to = peer;
+  message.mailbox = port.mailbox().number_on(route.local.pkey_index);
   message.route = route;
   return message;
 }

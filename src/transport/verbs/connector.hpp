@@ -40,7 +40,9 @@ class Connector : Pinned {
   // For the handshakes. The first two destroy theirs.
   Receiver& succeed(Handshake& handshake);
   void abandon(Handshake& handshake, std::string_view reason);
-  Message message_to(PeerName peer, MessageKind kind, const Route& route) const;
+  // It has yet to be given its proof.
+  Message message_to(PeerName peer, MessageKind kind, Port& port, const Route& route) const;
+  const Secret& secret() const { return context_.secret; }
   EventLoop& loop() const { return context_.loop; }
   // Differs between ranks and between runs, but follows from the loop's clock, so that a simulated
   // job can be replayed.

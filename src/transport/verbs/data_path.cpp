@@ -15,6 +15,8 @@ constexpr std::uint32_t kWantedInlineSize = 236;
 constexpr Duration kRetirement = std::chrono::seconds(1);
 // Only an adapter that has died takes so long to hand back the requests of a halted queue pair.
 constexpr Duration kLongestFlush = std::chrono::seconds(1);
+// Where no read could land, failover does not wait as long merely to learn what has arrived.
+constexpr Duration kBriefFlush = std::chrono::milliseconds(50);
 constexpr Duration kFlushPoll = std::chrono::milliseconds(1);
 // Each is one more cache line for a poll to look at.
 constexpr std::size_t kMostRings = 16;
@@ -133,6 +135,7 @@ void DataPath::complete_failed(const ibv_wc& completion) {
   if (is_receive) receives_.release(completion.wr_id);
   RcConnection* connection = find(completion.qp_num);
   if (connection == nullptr) return;
+  if (!is_receive) connection->on_send_failed(completion.wr_id);
   break_off(*connection, explain(completion.status));
   if (!is_receive) connection->retire_until(completion.wr_id);
   resume_waiting();
@@ -158,9 +161,10 @@ RcConnection& DataPath::add(const Route& route, std::uint32_t first_psn, Receive
 
 void DataPath::break_off(RcConnection& connection, std::string reason) {
   if (connection.halted()) return;
-  connection.halt();
+  connection.halt_and_flush();
+  const Duration patience = connection.is_reading() ? kLongestFlush : kBriefFlush;
   breaks_.push_back(
-      {connection.local().number, std::move(reason), home_.device.loop().now() + kLongestFlush});
+      {connection.local().number, std::move(reason), home_.device.loop().now() + patience});
   break_timer_.start({});
 }
 

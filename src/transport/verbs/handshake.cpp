@@ -30,12 +30,13 @@ void Handshake::ask(std::uint32_t epoch, std::chrono::seconds patience) {
   start_repeating(patience);
 }
 
-void Handshake::answer(const QpAddress& remote) {
+void Handshake::answer(const QpAddress& remote, const Nonce& nonce) {
+  peer_nonce_ = nonce;
   asker_ = remote;
   start_repeating(kAnsweringPatience);
 }
 
-void Handshake::on_accept(const QpAddress& remote) {
+void Handshake::on_accept(const QpAddress& remote, const Nonce& nonce) {
   if (connection_.halted()) return;
   try {
     if (!connection_.remote()) connection_.join(remote);
@@ -44,6 +45,9 @@ void Handshake::on_accept(const QpAddress& remote) {
     return;
   }
   if (connection_.remote() != remote) return;
+  peer_nonce_ = nonce;
+  // If there is no room for it now, the acceptance will come again.
+  if (!connection_.post_proof(proof_note(nonce_, peer_nonce_))) return;
   send(MessageKind::kConfirm);
   connector_.succeed(*this);
 }
@@ -53,7 +57,15 @@ void Handshake::on_confirm(const QpAddress& remote) {
 }
 
 void Handshake::on_frame(Connection& from, ByteView frame) {
+  if (connection_.peer_proof() != proof_note(peer_nonce_, nonce_)) {
+    return give_up("what sent on the connection cannot prove that it belongs to this job");
+  }
   connector_.succeed(*this).on_frame(from, frame);
+}
+
+// The datagrams have tied each nonce to a name, a queue pair and a route.
+ProofNote Handshake::proof_note(const Nonce& of_sender, const Nonce& of_addressee) const {
+  return ProofNote::of(connector_.secret(), "ud note", of_sender, of_addressee);
 }
 
 void Handshake::give_up(std::string_view reason) {
@@ -122,11 +134,14 @@ void Handshake::speak() {
 }
 
 void Handshake::send(MessageKind kind, std::string_view reason) {
-  Message message = connector_.message_to(peer_, kind, connection_.route());
+  Message message = connector_.message_to(peer_, kind, port_, connection_.route());
+  message.nonce = nonce_;
+  message.echo = peer_nonce_;
   message.epoch = epoch_;
   message.sender = connection_.local();
   message.addressee = connection_.remote().value_or(asker_.value_or(QpAddress{}));
   reason.copy(message.reason.data(), message.reason.size());
+  message.proof = proof_of(message, connector_.secret());
   port_.mailbox().send(message, destination_, peer_mailbox_);
 }
 

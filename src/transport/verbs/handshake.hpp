@@ -5,6 +5,9 @@
 //   joins its queue pair             <----    accept, until confirmed
 //   connected; confirm each accept   ---->    connected, by this or by the first frame
 //
+// Each datagram proves the job's secret, and each answer repeats the other end's nonce. The asking
+// end also proves it on the connection itself, or no frame could stand in for the confirmation.
+//
 // When both ends ask at once, each answers with the queue pair that it has already offered, so
 // they end up with one connection and nobody has to yield.
 #pragma once
@@ -24,6 +27,7 @@ class Handshake final : Receiver, Pinned {
 
   PeerName peer() const { return peer_; }
   const Port& port() const { return port_; }
+  const Nonce& nonce() const { return nonce_; }
   RcConnection& connection() const { return connection_; }
   bool answering() const { return asker_.has_value(); }
   // False if the peer's port has been opened anew, or has another LID, since this began.
@@ -36,8 +40,8 @@ class Handshake final : Receiver, Pinned {
   void want(const fabric::RdmaRail& rail) { wanted_ = rail; }
 
   void ask(std::uint32_t epoch, std::chrono::seconds patience);
-  void answer(const QpAddress& remote);
-  void on_accept(const QpAddress& remote);
+  void answer(const QpAddress& remote, const Nonce& nonce);
+  void on_accept(const QpAddress& remote, const Nonce& nonce);
   void on_confirm(const QpAddress& remote);
   void on_pong() { small_ones_pass_ = true; }
   void give_up(std::string_view reason);
@@ -47,6 +51,7 @@ class Handshake final : Receiver, Pinned {
   void on_read_done(std::uint64_t /*token*/) override {}
   void on_broken(Connection& /*connection*/, std::string_view reason) override { give_up(reason); }
 
+  ProofNote proof_note(const Nonce& of_sender, const Nonce& of_addressee) const;
   void start_repeating(std::chrono::seconds patience);
   void repeat();
   void on_silence();
@@ -58,6 +63,8 @@ class Handshake final : Receiver, Pinned {
   Port& port_;
   PeerName peer_;
   std::uint32_t peer_mailbox_;
+  Nonce nonce_ = Nonce::fresh();
+  Nonce peer_nonce_;
   RcConnection& connection_;
   SharedAh destination_;
   // Why there is no destination yet.

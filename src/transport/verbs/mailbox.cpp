@@ -103,9 +103,8 @@ void Mailbox::send_backlog() {
   }
 }
 
-bool Mailbox::post(Letter& letter, std::size_t slot) {
+bool Mailbox::post(const Letter& letter, std::size_t slot) {
   ibv_qp* qp = qps_.at(letter.message.route.local.pkey_index).get();
-  letter.message.mailbox = qp->qp_num;
   std::byte* buffer = outgoing_.data() + slot * sizeof(Message);
   std::memcpy(buffer, &letter.message, sizeof(Message));
 

@@ -22,6 +22,7 @@ class Mailbox : Pinned {
 
   std::vector<Partition> partitions() const;
   bool serves(std::uint16_t pkey_index) const { return qps_.contains(pkey_index); }
+  std::uint32_t number_on(std::uint16_t pkey_index) const { return qps_.at(pkey_index)->qp_num; }
 
   // The message leaves on the partition of its route, which this must serve.
   void send(const Message& message, SharedAh destination, std::uint32_t mailbox);
@@ -39,7 +40,7 @@ class Mailbox : Pinned {
   void receive(const ibv_wc& completion);
   void restart_halted();
   void send_backlog();
-  bool post(Letter& letter, std::size_t slot);
+  bool post(const Letter& letter, std::size_t slot);
 
   int port_;
   const Padding& padding_;

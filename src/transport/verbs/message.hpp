@@ -1,6 +1,7 @@
 // The datagrams of a handshake.
 #pragma once
 
+#include "base/crypto.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace railmpi::transport::verbs {
@@ -21,7 +22,10 @@ struct Message {
   std::uint32_t magic = kMagic;
   std::uint16_t version = kWireVersion;
   MessageKind kind = MessageKind::kRequest;
-  Secret secret;
+  Proof proof;
+  // The sender's, for this handshake; and in an answer, the addressee's.
+  Nonce nonce;
+  Nonce echo;
   PeerName from;
   PeerName to;
   // Counts the sender's requests, so that a repeat is known for one. Zero if it made none.
@@ -36,6 +40,10 @@ struct Message {
   // Of a refusal, padded with zeros.
   std::array<char, 84> reason{};
 };
+
+inline Proof proof_of(const Message& message, const Secret& secret) {
+  return Proof::within(message, secret, "ud message");
+}
 
 static_assert(sizeof(Message) <= kSmallestMtu, "it must fit the smallest MTU");
 static_assert(std::has_unique_object_representations_v<Message>, "padding would leak memory");

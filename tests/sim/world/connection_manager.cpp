@@ -205,6 +205,7 @@ void CmId::query_path(Duration patience) {
 
 void CmId::request(std::uint32_t qp_number, Bytes data) {
   data.resize(family == AF_IB ? 92 : 56);
+  if (world.cm_tap) world.cm_tap(port(), data);
   const CmRequestPacket packet{number,         qp_number, family, peer_port, route.addr.addr.ibaddr,
                                std::move(data)};
   CmEnd::of(*this).send([packet](const CmEnd& far) { take_request(far, packet); });
@@ -212,6 +213,7 @@ void CmId::request(std::uint32_t qp_number, Bytes data) {
 
 void CmId::accept(Bytes data) {
   data.resize(196);
+  if (world.cm_tap) world.cm_tap(port(), data);
   CmEnd::of(*this).send([from = number, addressee = peer, data](const CmEnd& far) {
     CmId* id = find_cm_id(far.world, addressee);
     if (id == nullptr || id->state != State::kRequesting) return far.reject(from, kNoSuchId);

@@ -123,6 +123,8 @@ class World : Pinned {
   Weather weather;
   // Sees each datagram as it is sent, and may change it. It is lost if this returns false.
   std::function<bool(PortId from, Bytes& datagram)> tap;
+  // The same for the private data of RDMA CM's requests and acceptances, which it cannot lose.
+  std::function<void(PortId from, Bytes& private_data)> cm_tap;
   // Called before each packet of any kind arrives, so that a fault can strike at any step.
   std::function<void()> on_packet;
   // A reliable send or read that has been carried out fails all the same, in per cent.

@@ -44,16 +44,28 @@ class Handshake : public TcpTest {
     EXPECT_EQ(a.breaks.size() + b.breaks.size() + a.failures.size() + b.failures.size(), 0U);
   }
 
-  // Takes one call on `listener`, reads its Hello, and replies.
-  Fd reply_once(const Fd& listener, ByteView reply) {
+  Fd take_call(const Fd& listener) {
     fcntl(listener.get(), F_SETFL, O_NONBLOCK);
     Fd socket;
     run_until(
         [&] { return static_cast<bool>(socket = Fd(accept(listener.get(), nullptr, nullptr))); });
-    Hello hello;
-    run_until([&] { return recv(socket.get(), &hello, sizeof hello, MSG_DONTWAIT) > 0; });
+    return socket;
+  }
+
+  // Takes one call on `listener`, reads its Hello, and replies.
+  Fd reply_once(const Fd& listener, ByteView reply) {
+    Fd socket = take_call(listener);
+    await<Hello>(socket);
     write_all(socket, reply);
     return socket;
+  }
+
+  // The called end's first step. Returns the challenge.
+  Answer challenge(const Fd& socket, const Hello& hello) {
+    const Answer answer =
+        with_proof({.verdict = Verdict::kChallenge, .nonce = Nonce::fresh()}, hello, secret_);
+    write_all(socket, bytes_of(answer));
+    return answer;
   }
 };
 
@@ -100,7 +112,7 @@ TEST_F(Handshake, ConnectsOverIpv6) {
 }
 
 TEST_F(Handshake, CrossedCallsEndAsOneConnectionInEveryOrder) {
-  constexpr unsigned kTurns = 7;
+  constexpr unsigned kTurns = 9;
   for (unsigned order = 0; order < 1U << kTurns; ++order) {
     SCOPED_TRACE(order);
     ranks_.clear();
@@ -131,6 +143,127 @@ TEST_F(Handshake, AWrongSecretFails) {
   a.call(b);
   EXPECT_THAT(failure_of(a), HasSubstr("another job"));
   EXPECT_THAT(b.peers, IsEmpty());
+}
+
+TEST_F(Handshake, WhoeverHasThePortLearnsNothingAndIsNotBelieved) {
+  Rank& a = add_rank();
+  const Fd listener = listening_socket(8);
+  const auto expect_disbelief = [&](const std::function<Answer(const Hello&)>& forge) {
+    a.call(kNobody, card_of(listener));
+    const Fd called = take_call(listener);
+    const auto hello = await<Hello>(called);
+    EXPECT_TRUE(std::ranges::search(bytes_of(hello), bytes_of(secret_).first(8)).empty());
+    write_all(called, bytes_of(forge(hello)));
+    EXPECT_THAT(failure_of(a), HasSubstr("cannot prove"));
+  };
+  expect_disbelief([](const Hello&) { return Answer{}; });
+  expect_disbelief([](const Hello& hello) {
+    return Answer{.verdict = Verdict::kChallenge, .nonce = hello.nonce, .proof = hello.proof};
+  });
+  // What was a good answer to an earlier call with the same names and number.
+  expect_disbelief([&](Hello hello) {
+    hello.nonce = Nonce::fresh();
+    hello.proof = proof_of(hello, secret_);
+    return with_proof({.verdict = Verdict::kChallenge}, hello, secret_);
+  });
+}
+
+TEST_F(Handshake, AChallengeIsNoAcceptance) {
+  Rank& a = add_rank();
+  const Fd listener = listening_socket(8);
+  a.call(kNobody, card_of(listener));
+  const Fd called = take_call(listener);
+  Answer answer = challenge(called, await<Hello>(called));
+  await<Proof>(called);
+  answer.verdict = Verdict::kAccepted;
+  write_all(called, bytes_of(answer));
+  EXPECT_THAT(failure_of(a), HasSubstr("cannot prove"));
+}
+
+TEST_F(Handshake, ACallCannotBeReplayedOrAnsweredByReflection) {
+  Rank& a = add_rank();
+  const Hello hello = hello_to(a);
+  const Fd first = connect_to(a.port());
+  write_all(first, bytes_of(hello));
+  const Proof response = response_to(await<Answer>(first), hello, secret_);
+  write_all(first, bytes_of(response));
+  ASSERT_EQ(await<Answer>(first).verdict, Verdict::kAccepted);
+
+  for (const bool reflects : {false, true}) {
+    const Fd again = connect_to(a.port());
+    write_all(again, bytes_of(hello));
+    const auto answer = await<Answer>(again);
+    write_all(again, bytes_of(reflects ? answer.proof : response));
+    EXPECT_TRUE(run_until([&] { return is_closed(again); }));
+  }
+  EXPECT_EQ(a.peers.size(), 1U);
+}
+
+TEST_F(Handshake, ACallCannotBePassedOn) {
+  Rank& a = add_rank();
+  Rank& b = add_rank();
+  const Fd listener = listening_socket(8);
+  a.call(b.name, card_of(listener));
+  const Fd called = take_call(listener);
+  auto hello = await<Hello>(called);
+  for (const Verdict verdict : {Verdict::kWrongAddress, Verdict::kWrongJob}) {
+    const Fd onward = connect_to(b.port());
+    write_all(onward, bytes_of(hello));
+    EXPECT_EQ(await<Answer>(onward).verdict, verdict);
+    hello.port = b.port();
+  }
+}
+
+TEST_F(Handshake, ACrowdOfGoodCallersIsNotThinnedOut) {
+  Rank& a = add_rank();
+  std::vector<std::pair<Fd, Hello>> callers;
+  for (std::size_t i = 0; i < 2 * Acceptor::kMaxStrangers; ++i) {
+    const auto& [socket, hello] = callers.emplace_back(connect_to(a.port()), hello_to(a));
+    write_all(socket, bytes_of(hello));
+    step();
+  }
+  for (const auto& [socket, hello] : callers) respond(socket, hello);
+  EXPECT_TRUE(run_until([&] { return a.peers.size() == callers.size(); }));
+}
+
+TEST_F(Handshake, OnlyACallThatNoHostTakesCanBeHurried) {
+  Rank& a = add_rank({.connect = std::chrono::hours(1)});
+  Rank& b = add_rank();
+  b.stopped = true;
+  a.call(b);
+  ASSERT_TRUE(run_until([&] { return a.network->reach_of(b.name) == Reach::kHostWaits; }));
+  a.network->hurry(b.name);
+
+  // The kernel ignores a call to a listener whose queue is full.
+  const Fd full = listening_socket(0);
+  const Fd queued = connect_to(port_of(full));
+  a.call(kNobody, card_of(full));
+  settle();
+  EXPECT_EQ(a.network->reach_of(kNobody), Reach::kNothing);
+  a.network->hurry(kNobody);
+  EXPECT_THAT(failure_of(a), HasSubstr("no reply"));
+
+  b.stopped = false;
+  expect_one_working_connection(a, b);
+}
+
+TEST_F(Handshake, ABrokenConnectionKnowsWhatItDelivered) {
+  using Lost = std::optional<std::size_t>;
+  for (const auto& [size, lost] : {std::pair(0, Lost(0)), {16, Lost(1)}, {100, Lost()}}) {
+    Rank& a = add_rank();
+    Rank& b = add_rank();
+    join(a, b);
+    const Bytes frame = pattern(100, 1);
+    a.connection().post(frame);
+    ASSERT_TRUE(run_until([&] { return !b.frames.empty(); }));
+    // It brings TCP's acknowledgement.
+    b.connection().post(frame);
+    ASSERT_TRUE(run_until([&] { return !a.frames.empty(); }));
+    a.connection().close();
+    if (size != 0) a.connection().post(ByteView(frame).first(size));
+    ASSERT_TRUE(run_until([&] { return !a.breaks.empty(); }));
+    EXPECT_EQ(a.lost_bare_frames, lost);
+  }
 }
 
 TEST_F(Handshake, AWrongRankFails) {
@@ -170,8 +303,14 @@ TEST_F(Handshake, ACallerThatIsDroppedCallsAgain) {
   const Fd listener = listening_socket(8);
   a.call(kNobody, card_of(listener));
   reply_once(listener, {});
-  const Fd called = reply_once(
-      listener, ByteWriter().put(Answer{}).put(RecordHeader{RecordKind::kFrame, 0}).view());
+  const Fd called = take_call(listener);
+  const auto hello = await<Hello>(called);
+  challenge(called, hello);
+  await<Proof>(called);
+  write_all(called, ByteWriter()
+                        .put(with_proof({}, hello, secret_))
+                        .put(RecordHeader{RecordKind::kFrame, 0})
+                        .view());
   ASSERT_TRUE(run_until([&] { return a.frames.size() == 1; }));
   EXPECT_THAT(a.failures, IsEmpty());
 }
@@ -181,6 +320,7 @@ TEST_F(Handshake, AClosedPortAndABadCardFailWithTheirCauses) {
   const Fd closed = bound_socket();
   a.call(kNobody, card_of(closed));
   EXPECT_THAT(failure_of(a), AllOf(HasSubstr("to 127.0.0.1 port"), HasSubstr("refused")));
+  EXPECT_EQ(a.reach_at_failure, Reach::kHostRefuses);
   a.call(kNobody, text_bytes("?"));
   EXPECT_THAT(failure_of(a), HasSubstr("does not listen"));
 }
@@ -211,6 +351,11 @@ TEST_F(Handshake, AHelloMayComeInPieces) {
   const Fd caller = connect_to(a.port());
   const Hello hello = hello_to(a);
   for (const std::byte& each : bytes_of(hello)) {
+    write_all(caller, {&each, 1});
+    step();
+  }
+  const Proof response = response_to(await<Answer>(caller), hello, secret_);
+  for (const std::byte& each : response.bytes) {
     write_all(caller, {&each, 1});
     step();
   }

@@ -45,7 +45,8 @@ Receiver& Rank::on_connected(Network&, PeerName peer, Connection& connection) {
   return *this;
 }
 
-void Rank::on_connect_failed(Network&, PeerName, const Rail&, std::string_view reason) {
+void Rank::on_connect_failed(Network&, PeerName peer, const Rail&, std::string_view reason) {
+  reach_at_failure = network->reach_of(peer);
   failures.emplace_back(reason);
 }
 
@@ -57,6 +58,9 @@ void Rank::on_frame(Connection& from, ByteView frame) {
 void Rank::on_broken(Connection& connection, std::string_view reason) {
   std::erase(connections, &connection);
   breaks.emplace_back(reason);
+  for (const std::size_t bare : {2, 1, 0}) {
+    if (connection.has_delivered_all_but({bare, bare * kBareFrameSize})) lost_bare_frames = bare;
+  }
 }
 
 Rank& TcpTest::add_rank(const Patience& patience, bool loopback_only) {
@@ -94,16 +98,37 @@ void TcpTest::settle() {
 }
 
 Hello TcpTest::hello_to(const Rank& rank) const {
-  return {.secret = secret_, .from = {.job = 7, .rank = 99}, .to = rank.name, .attempt = 1};
+  Hello hello{.from = {.job = 7, .rank = 99},
+              .to = rank.name,
+              .attempt = 1,
+              .address = Address::parse("127.0.0.1").value(),
+              .port = rank.port(),
+              .nonce = Nonce::fresh()};
+  hello.proof = proof_of(hello, secret_);
+  return hello;
+}
+
+void TcpTest::await_bytes(const Fd& socket, MutableBytes room) {
+  const auto has_come = [&] {
+    return recv(socket.get(), room.data(), room.size(), MSG_DONTWAIT | MSG_PEEK) ==
+           std::ssize(room);
+  };
+  if (!run_until(has_come)) fail("{} bytes never came", room.size());
+  recv(socket.get(), room.data(), room.size(), 0);
+}
+
+void TcpTest::respond(const Fd& socket, const Hello& hello) {
+  write_all(socket, bytes_of(response_to(await<Answer>(socket), hello, secret_)));
 }
 
 Fd TcpTest::impersonate_peer(Rank& rank) {
   const std::size_t before = rank.peers.size();
   Fd socket = connect_to(rank.port());
-  write_all(socket, bytes_of(hello_to(rank)));
+  const Hello hello = hello_to(rank);
+  write_all(socket, bytes_of(hello));
+  respond(socket, hello);
   if (!run_until([&] { return rank.peers.size() > before; })) fail("no connection");
-  Answer answer;
-  recv(socket.get(), &answer, sizeof answer, MSG_WAITALL);
+  await<Answer>(socket);
   return socket;
 }
 

@@ -42,6 +42,9 @@ class Rank final : public Listener, public Receiver {
   std::vector<Bytes> frames;
   std::vector<std::uint64_t> reads;
   std::vector<std::string> failures;
+  Reach reach_at_failure = Reach::kNothing;
+  // How many bare frames a broken connection must leave aside to have delivered the rest.
+  std::optional<std::size_t> lost_bare_frames;
   std::vector<std::string> breaks;
 };
 
@@ -58,6 +61,16 @@ class TcpTest : public testing::Test {
   // A socket that has been through the handshake with `rank`, for records written by hand.
   Fd impersonate_peer(Rank& rank);
   Hello hello_to(const Rank& rank) const;
+  // Runs until so many bytes have come.
+  void await_bytes(const Fd& socket, MutableBytes room);
+  template <Plain T>
+  T await(const Fd& socket) {
+    T value;
+    await_bytes(socket, room_of(value));
+    return value;
+  }
+  // The caller's second step.
+  void respond(const Fd& socket, const Hello& hello);
 
   Secret secret_ = Secret::random();
   std::list<Rank> ranks_;
