@@ -47,11 +47,15 @@ void AgentTree::adopt(const Branch::Place& place, AgentProcess local_agent) {
 
 void AgentTree::reach(Branch others, std::string via) {
   via_ = std::move(via);
-  const std::vector<Branch::Place> places = std::exchange(others.places, {});
   // srun asks Slurm's controller wherever it runs, so a tree would spare nobody.
-  const bool flat = others.fan_out == 0 || std::ranges::any_of(places, [](const auto& place) {
-                      return !place.host.srun.empty();
-                    });
+  const bool flat = others.fan_out == 0 ||
+                    std::ranges::any_of(others.places,
+                                        [](const auto& place) { return !place.host.srun.empty(); });
+  share_out(std::move(others), flat);
+}
+
+void AgentTree::share_out(Branch others, bool flat) {
+  const std::vector<Branch::Place> places = std::exchange(others.places, {});
   const auto count = std::ssize(places);
   const auto shares = flat ? count : std::min<std::ptrdiff_t>(count, others.fan_out);
   for (std::ptrdiff_t share = 0; share < shares; ++share) {
@@ -70,15 +74,18 @@ void AgentTree::log_in() {
       AgentProcess process = start_remote_agent(child.branch.ssh, host,
                                                 child.relays() ? kRelayArgument : kAgentArgument);
       children_.splice(children_.end(), waiting_, waiting_.begin());
-      connect(child,
-              via_.empty() ? host.name
-                           : fmt::format("{} (by way of {}; see --fan-out)", host.name, via_),
+      connect(child, via_.empty() ? host.name : fmt::format("{} (by way of {})", host.name, via_),
               std::move(process));
     }
   } catch (const Error& error) {
-    waiting_.clear();
+    stop_logging_in();
     listener_.on_loss(via_.empty() ? error.what() : fmt::format("on {}: {}", via_, error.what()));
   }
+}
+
+void AgentTree::stop_logging_in() {
+  is_ending_ = true;
+  waiting_.clear();
 }
 
 void AgentTree::connect(Child& child, const std::string& name, AgentProcess process) {
@@ -102,10 +109,10 @@ void AgentTree::on_greeting(Child& child) {
   log_in();
 }
 
-void AgentTree::on_event(const Child& child, Event event, ByteReader reader) {
+void AgentTree::on_event(Child& child, Event event, ByteReader reader) {
   if (!child.relays()) return listener_.on_event(child.branch.places.front().index, event, reader);
-  if (event == Event::kGreeted) return listener_.on_greeting();
-  if (event == Event::kLost) return listener_.on_loss(std::string(reader.get_text()));
+  if (event == Event::kGreeted) return on_greeting_behind(child);
+  if (event == Event::kLost) return on_loss_behind(child, reader.get_text());
   if (event == Event::kDone) return;
   const int host = reader.get<int>();
   const auto inner = reader.get<Event>();
@@ -113,6 +120,21 @@ void AgentTree::on_event(const Child& child, Event event, ByteReader reader) {
     fail("its messages are garbled");
   }
   listener_.on_event(host, inner, reader);
+}
+
+// They count only once all are there, since until then the branch may be started anew.
+void AgentTree::on_greeting_behind(Child& relay) {
+  if (++relay.greetings != relay.branch.places.size()) return;
+  for (std::size_t i = 0; i < relay.greetings; ++i) listener_.on_greeting();
+}
+
+// Not every site lets its hosts log in to each other.
+void AgentTree::on_loss_behind(Child& relay, std::string_view line) {
+  if (is_ending_ || relay.greetings >= relay.branch.places.size()) {
+    return listener_.on_loss(std::string(line));
+  }
+  relay.link->close();
+  share_out(relay.branch, /*flat=*/true);
 }
 
 void AgentTree::send(int host, Order order, ByteView payload) {
@@ -125,7 +147,7 @@ void AgentTree::send(int host, Order order, ByteView payload) {
     child.relays() ? child.link->send(Order::kForward, wrapped) : child.link->send(order, payload);
     if (order == Order::kStop && !child.link->is_working()) child.link->close();
   }
-  if (order == Order::kStop) waiting_.clear();
+  if (order == Order::kStop) stop_logging_in();
 }
 
 void AgentTree::process_ended(pid_t process, int wait_status) {
@@ -135,7 +157,7 @@ void AgentTree::process_ended(pid_t process, int wait_status) {
 }
 
 void AgentTree::abandon() {
-  waiting_.clear();
+  stop_logging_in();
   for (const Child& child : children_) {
     if (child.link) child.link->close();
   }

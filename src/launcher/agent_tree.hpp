@@ -1,5 +1,6 @@
 // The agents of some hosts. Past the fan-out, each host that this one logs in to is a relay for an
-// equal share of the others, and has a tree of its own.
+// equal share of the others, and has a tree of its own. If a relay cannot start its share, this
+// host logs in to them itself.
 #pragma once
 
 #include <list>
@@ -54,12 +55,18 @@ class AgentTree : Pinned {
 
     Branch branch;
     std::unique_ptr<AgentLink> link{};
+    // The agents of a relay's branch that have answered.
+    std::size_t greetings = 0;
   };
 
+  void share_out(Branch others, bool flat);
   void log_in();
+  void stop_logging_in();
   void connect(Child& child, const std::string& name, AgentProcess process);
   void on_greeting(Child& child);
-  void on_event(const Child& child, Event event, ByteReader reader);
+  void on_event(Child& child, Event event, ByteReader reader);
+  void on_greeting_behind(Child& relay);
+  void on_loss_behind(Child& relay, std::string_view line);
 
   EventLoop& loop_;
   Listener listener_;
@@ -67,6 +74,7 @@ class AgentTree : Pinned {
   std::list<Child> children_;
   std::list<Child> waiting_;
   int logins_ = 0;
+  bool is_ending_ = false;
 };
 
 }  // namespace railmpi::launcher

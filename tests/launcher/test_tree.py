@@ -55,11 +55,22 @@ def test_input_and_much_output_pass_through(mpiexec):
     assert job.stdout.count("\n") == 12 * 100000 + 1 and job.stdout.count("first\n") == 1
 
 
-def test_a_host_that_a_relay_cannot_reach_is_named_with_the_relay(start, ssh):
+@pytest.mark.parametrize("refused", ["*:*", "*:h11"])
+def test_hosts_that_no_relay_may_log_in_to_are_reached_from_here(mpiexec, ssh, tmp_path, refused):
+    script = tmp_path / "choosy"
+    script.write_text(f'#!/bin/sh\ncase "$CALLER:$1" in :*) ;; {refused}) exit 255 ;; esac\n'
+                      f'exec "{ssh[0][1]}" "$@"\n')
+    script.chmod(0o755)
+    job = mpiexec("--ssh", script, *TREE, "printenv", "HOSTNAME")
+    assert (sorted(job.stdout.split()), job.stderr) == (sorted(HOSTS), "")
+    assert ["root", "h11"] in ssh[1]()
+
+
+def test_a_host_that_nobody_can_reach_is_named(start, ssh):
     job = start(*ssh[0], "--fan-out", 2, "--host", "a,b,down,d,e,silent", "true")
     status, _, error = job.finish()
     assert status == 1 and error.count("\n") == 1
-    assert "cannot start on host down (by way of a; see --fan-out): ssh: connect" in error
+    assert "cannot start on host down: ssh: connect" in error
     wait_until(lambda: not job.processes())
 
 
