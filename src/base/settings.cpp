@@ -191,7 +191,7 @@ constexpr std::array kSettings{
             "Broadcast between hosts by RDMA multicast: where it pays, always, or never.",
             parse_multicast},
     Setting{"outage-timeout", "TIME", "60", kRanks,
-            "End the job when a rank has had no path to another for TIME: seconds, or 10m or 2h.",
+            "End the job when a message has waited for a path for TIME: seconds, or 10m or 2h.",
             set_time<&Settings::outage_timeout>},
     Setting{"path-query", "auto|always|never", "auto", kRanks,
             "Whether to ask InfiniBand's subnet administrator for each path.", parse_path_query},

@@ -31,6 +31,9 @@ enum class Topic : std::uint8_t {
   // A communicator's name; its size, and jobs to untie. That is done, and all are answered, when
   // every member has asked.
   kDisconnect,
+  // No key, PeerName -> a byte if it is stopped or does not answer its agent, and nothing if it
+  // does; an error if its host is silent.
+  kIsStalled,
 };
 
 struct Question {

@@ -137,6 +137,11 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   bool wants_lanes() const { return wants_lanes_; }
   // From a loss or a change of lead until the peer has answered.
   bool recovering() const { return holding_; }
+  // Without a lead: whether some frame may not have reached the peer's host. The want of an
+  // acknowledgement does not show that, since a quiet peer sends none.
+  bool has_undelivered_frames() const { return built_ != acknowledged_ && built_ != delivered_; }
+  // Likewise: whether frames for other peers wait for the slots that this holds.
+  bool starves_others() const { return shared_.slots_.is_starved_by(holdings_); }
   std::vector<Tally> tallies() const;
 
   // Whether the route has more than one rail to use at once.
@@ -194,6 +199,7 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
 
   // channel_recovery.cpp
   void on_broken(Link& link, std::string_view reason);
+  bool has_delivered_all(const Link& lost_lead) const;
   void change_lead(Link& lead);
   void replay(Tally* cause);
   void resume();
@@ -235,6 +241,8 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   // The epochs of lost links, until the peer has surely heard of them, and how many are posted.
   std::vector<std::uint64_t> dropped_;
   std::size_t dropped_told_ = 0;
+  // What built_ was when a lead was last lost with every frame delivered.
+  std::uint32_t delivered_ = 0;
 
   std::list<Tally> tallies_;
   // Of the latest lead, even if that is lost.

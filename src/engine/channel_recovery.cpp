@@ -18,6 +18,8 @@ void Channel::on_broken(Link& link, std::string_view reason) {
   holding_ = true;
 
   if (&link == lead_) {
+    if (has_delivered_all(link)) delivered_ = built_;
+    shared_.slots_.forget_misses();
     book_messages(link.tally);
     lead_ = nullptr;
     connection_ = nullptr;
@@ -26,6 +28,14 @@ void Channel::on_broken(Link& link, std::string_view reason) {
   if (lead_ == nullptr || link.has_fragments_under_way()) replay(&link.tally);
   if (lead_ != nullptr) resume();
   shared_.events_.on_link_lost(peer_, link, reason);
+}
+
+bool Channel::has_delivered_all(const Link& lost_lead) const {
+  const bool ended_with_signals = lost_lead.built_at_last_signal == built_;
+  return first_unposted_ == nullptr &&
+         std::ranges::none_of(links_, &Link::has_fragments_under_way) &&
+         lost_lead.connection.has_delivered_all_but(ended_with_signals ? lost_lead.trailing_signals
+                                                                       : transport::Tail{});
 }
 
 void Channel::change_lead(Link& lead) {

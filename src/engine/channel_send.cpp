@@ -73,6 +73,8 @@ void Channel::commit_fragment() {
 
 bool Channel::settle() {
   if (built_ == acknowledged_) return true;
+  // No receipt can come, and no time-out would end the wait for one.
+  if (lead_ == nullptr && !has_undelivered_frames()) return true;
   if (ListNode<Unasked>::linked()) {
     ListNode<Unasked>::unlink();
     wants_answer_ = true;
@@ -112,6 +114,7 @@ bool Channel::post_frames() {
   }
   for (; first_unposted_ != nullptr; first_unposted_ = first_unposted_->next) {
     Slot& slot = *first_unposted_;
+    lead_->trailing_signals = {};
     if (!(slot.is_new_fragment ? post_fragment(slot)
                                : connection_->post({slot.frame(), slot.frame_size}))) {
       return false;
@@ -159,6 +162,9 @@ bool Channel::post_signal(Link& link, Signal signal, ByteView argument) {
   std::memcpy(frame.data(), &header, sizeof header);
   std::ranges::copy(argument, &frame[sizeof header]);
   if (!link.connection.post({frame.data(), sizeof header + argument.size()})) return false;
+  if (std::exchange(link.built_at_last_signal, built_) != built_) link.trailing_signals = {};
+  ++link.trailing_signals.frames;
+  link.trailing_signals.bytes += sizeof header + argument.size();
   acknowledge();
   return true;
 }

@@ -60,6 +60,9 @@ class Link final : public transport::Receiver, Pinned {
   std::optional<Mark> owed_echo;
   // No slot is given back until the mark with this serial is echoed.
   std::optional<std::uint32_t> holds_slots_until;
+  // The signals that were posted after its last frame, as of when the channel had built so many.
+  transport::Tail trailing_signals;
+  std::uint32_t built_at_last_signal = 0;
 
   // The rail set's. `rail` is an index into the route, unless the peer chose one that we did not.
   std::optional<std::size_t> rail;

@@ -31,7 +31,10 @@ std::string end_text(const fabric::TcpEnd& end) {
 void RailSet::on_lost(Link& link, std::string_view reason) {
   if (stopped_) return;
   // Rails that connect and then carry nothing must not keep the job waiting for ever.
-  if (channel_.lead() == nullptr && link.holds_slots_until) outage_ += kFutileLink;
+  if (channel_.lead() == nullptr && link.holds_slots_until) {
+    outage_ += kFutileLink;
+    if (time_out_) time_out_->waited += kFutileLink;
+  }
   if (link.rail && !has_link(*link.rail) && !is_surplus(link)) {
     const Instant now = shared_.loop.now();
     Record& record = records_[*link.rail];
@@ -69,7 +72,7 @@ void RailSet::tell_loss(std::size_t rail) {
   ++records_[rail].lost_tally->outages;
   const Link* lead = channel_.lead();
   const std::string outlook =
-      lead == nullptr ? fmt::format("no other answers yet, and the job waits for up to {} s",
+      lead == nullptr ? fmt::format("no other answers yet, and a message may wait for up to {} s",
                                     std::chrono::duration<double>(patience()).count())
                       : fmt::format("{} now sends by {} ({})", shared_.host_name,
                                     lead->tally.path.device, lead->tally.path.kind);

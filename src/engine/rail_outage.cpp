@@ -1,4 +1,4 @@
-// No path is left: the job waits, and then ends with what was tried.
+// No path is left: the job waits, and if something cannot be delivered it ends with what was tried.
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -9,6 +9,9 @@ namespace railmpi::engine {
 namespace {
 
 constexpr Duration kOutagePulse = std::chrono::milliseconds(500);
+// Longer than a roll call of the job takes. The launcher's own network may be out too.
+constexpr Duration kLauncherPatience = std::chrono::seconds(15);
+constexpr int kQuestions = 2;
 // Further spares and fallbacks that never worked are only counted.
 constexpr std::size_t kMostListed = 6;
 
@@ -19,20 +22,75 @@ Duration RailSet::patience() const {
 }
 
 void RailSet::endure_outage() {
-  if (const auto since = std::exchange(outage_counted_until_, std::nullopt)) {
-    // Time for which this process was stopped says nothing of the network.
-    outage_ += std::min(now_ - *since, 4 * kOutagePulse);
-  }
+  const Instant since = std::exchange(outage_counted_until_, std::nullopt).value_or(now_);
+  // Time for which this process was stopped says nothing of the network.
+  const Duration passed = std::min(now_ - since, 4 * kOutagePulse);
+  outage_ += passed;
+  if (time_out_) time_out_->waited += passed;
   if (channel_.lead() != nullptr) {
-    if (!channel_.recovering()) outage_ = {};
-    return;
+    if (channel_.recovering()) return;
+    outage_ = {};
+    return time_out_.reset();
   }
   outage_counted_until_ = now_;
   wake_at(now_ + kOutagePulse);
 
-  const bool is_hopeless = shared_.starting || records_.empty();
-  if (outage_ < (is_hopeless ? kGrace : patience())) return;
-  if (has_worked_ || !has_untried_rails()) give_up();
+  if (!needs_path()) return time_out_.reset();
+  if (!time_out_) {
+    time_out_.emplace();
+    if (passed == Duration::zero() || !has_worked_) return;
+    // A path may have come back while nobody needed it.
+    for (auto& [rail, record] : records_) record.retry_at = {};
+    return wake_at(now_);
+  }
+
+  const Duration limit = shared_.starting || records_.empty() ? kGrace : patience();
+  TimeOut& time_out = *time_out_;
+  if (time_out.answers < kQuestions && !time_out.reply &&
+      time_out.waited >= limit * (time_out.answers + 1) / kQuestions) {
+    ask_if_stalled();
+  }
+  if (time_out.reply) weigh_answer();
+  if (time_out.answers == kQuestions && (has_worked_ || !has_untried_rails())) give_up();
+}
+
+bool RailSet::has_traffic() const {
+  return channel_.has_undelivered_frames() || peer_.has_queued_frames() ||
+         channel_.starves_others();
+}
+
+// A rank that only waits to receive needs none: if there is a message, its sender does. But a peer
+// that has stopped listening may have died, which not every launcher ends a job for.
+bool RailSet::needs_path() const {
+  const auto is_gone = [](const auto& entry) {
+    return entry.second.worked && entry.second.refused;
+  };
+  return shared_.starting || has_traffic() || std::ranges::any_of(records_, is_gone);
+}
+
+void RailSet::ask_if_stalled() {
+  time_out_->asked_at = time_out_->waited;
+  time_out_->reply = std::make_shared<std::optional<bootstrap::Reply>>();
+  shared_.bootstrap.ask(
+      {.topic = bootstrap::Topic::kIsStalled, .body = ByteWriter().put(name_).take()},
+      [kept = time_out_->reply](bootstrap::Reply reply) { *kept = std::move(reply); });
+}
+
+// Only the peer itself can answer a handshake, so one that is stalled is as silent as a dead
+// network.
+void RailSet::weigh_answer() {
+  TimeOut& time_out = *time_out_;
+  const std::optional<bootstrap::Reply>& reply = *time_out.reply;
+  if (!reply && time_out.waited < time_out.asked_at + kLauncherPatience) return;
+  const bool launcher_knows = reply && !reply->failed();
+  const bool is_stalled = launcher_knows ? !reply->body.empty() : time_out.host_took_a_call;
+  peer_was_stalled_ |= is_stalled;
+  if (is_stalled || (launcher_knows && !shared_.starting && !has_traffic())) {
+    time_out = {};
+  } else {
+    time_out.reply.reset();
+    ++time_out.answers;
+  }
 }
 
 bool RailSet::has_untried_rails() const {

@@ -19,6 +19,9 @@ constexpr std::chrono::seconds kRdmaFirstContact = 12s;
 constexpr Duration kRdmaAfterLoss = 2s;
 constexpr Duration kRdmaDoubtful = 100ms;
 
+// A fallback's attempt does not go on, so this is long enough for any host's kernel to answer.
+constexpr Duration kDoubtfulFallback = 100ms;
+
 constexpr Duration kFirstBackOff = 125ms;
 constexpr int kMostBackOffDoublings = 5;  // to 4 s
 
@@ -68,18 +71,60 @@ bool RailSet::search_rdma() {
   return may_answer;
 }
 
-// One at a time: the untried in their order, and then whichever has waited longest.
+// One at a time: the untried in their order, and then whichever has waited longest. Those that have
+// failed with another rank of that host come last among the untried.
 void RailSet::search_fallbacks() {
+  std::optional<std::size_t> under_way;
   std::optional<std::size_t> best;
   const auto merit = [this](std::size_t rail) {
-    return std::tuple(records_[rail].retry_at, has_had_rdma_ && candidate(rail).shares_cable);
+    return std::tuple(records_[rail].retry_at, !candidate(rail).failure.empty(),
+                      has_had_rdma_ && candidate(rail).shares_cable);
   };
   for (std::size_t rail = 0; rail < candidate_count(); ++rail) {
     if (is_rdma(rail) || !usable(rail)) continue;
-    if (records_[rail].trying) return;
-    if (!best || merit(rail) < merit(*best)) best = rail;
+    if (records_[rail].trying) {
+      under_way = rail;
+    } else if (!best || merit(rail) < merit(*best)) {
+      best = rail;
+    }
   }
-  if (best) try_when_due(*best);
+  if (under_way) return watch_fallback(*under_way, best);
+  if (!best) return;
+  try_when_due(*best);
+  if (records_[*best].trying) wake_at(now_ + kDoubtfulFallback);
+}
+
+// A firewall is silent, so a network gets only a head start while another has yet to fail.
+void RailSet::watch_fallback(std::size_t rail, std::optional<std::size_t> next) {
+  transport::Network& network = *shared_.networks.serving(candidate(rail).rail);
+  const Duration waited = now_ - records_[rail].tried_at;
+  if (network.reach_of(name_) == transport::Reach::kHostWaits) {
+    if (time_out_) time_out_->host_took_a_call = true;
+    peer_was_stalled_ |= waited >= kFirstHeadStart;
+    return;
+  }
+  if (!next || records_[*next].failures > 0) return;
+  const Duration head_start =
+      shared_.doubted_sources.contains(source_of(rail)) ? kDoubtfulFallback : kFirstHeadStart;
+  if (waited < head_start) return wake_at(now_ + head_start - waited);
+  network.hurry(name_);
+}
+
+const Address& RailSet::source_of(std::size_t fallback) const {
+  return std::get<fabric::TcpRail>(candidate(fallback).rail).ends[0].address;
+}
+
+// One end or the other has found the networks before it closed. A site's hosts tend to have the
+// same firewall.
+void RailSet::learn_from_first_link(const Link& link) {
+  if (tier_of(link) != Tier::kFallback) return;
+  for (std::size_t rail = 0; rail < *link.rail; ++rail) {
+    if (is_rdma(rail)) continue;
+    shared_.doubted_sources.insert(source_of(rail));
+    std::string& failure = route_->candidates[rail].failure;
+    if (failure.empty()) failure = "the peer passed it over";
+  }
+  shared_.doubted_sources.erase(source_of(*link.rail));
 }
 
 // With a lead, a rail is wanted if it would be a better one, or one more lane.
@@ -129,10 +174,16 @@ void RailSet::on_connect_failed(const transport::Rail& rail, std::string_view re
   for (auto& [index, record] : records_) {
     if (!record.trying || rail_at(index) != rail) continue;
     record.trying = false;
+    const transport::Reach reach = shared_.networks.serving(rail)->reach_of(name_);
+    record.refused = reach == transport::Reach::kHostRefuses;
     // Why it was lost says more than why it stays away.
     if (record.news == Record::News::kNone) record.problem = reason;
-    route_->candidates[index].failure = reason;
     back_off(record);
+    if (reach == transport::Reach::kHostWaits) {
+      record.retry_at = shared_.loop.now();
+    } else {
+      route_->candidates[index].failure = reason;
+    }
   }
   review();
 }

@@ -89,8 +89,16 @@ std::size_t RailSet::turn_of(const Link& link) const {
 
 void RailSet::on_connected(transport::Network& network, Link& link) {
   if (stopped_) return;
-  has_worked_ = true;
   place(link);
+  if (!std::exchange(has_worked_, true)) learn_from_first_link(link);
+  // Its silence said nothing of the rails.
+  if (std::exchange(peer_was_stalled_, false)) {
+    for (auto& [rail, record] : records_) {
+      if (!is_rdma(rail)) continue;
+      route_->candidates[rail].failure.clear();
+      record.retry_at = {};
+    }
+  }
   // Such a network settles the one attempt that it has, on whichever rail.
   for (auto& [rail, record] : records_) {
     if (!is_rdma(rail) && shared_.networks.serving(candidate(rail).rail) == &network) {
@@ -121,6 +129,7 @@ void RailSet::place(Link& link) {
   Record& record = records_[*link.rail];
   record.trying = false;
   record.worked = true;
+  record.refused = false;
   if (record.news == Record::News::kNone) {
     record.failures = 0;
   } else {

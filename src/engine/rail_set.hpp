@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "engine/networks.hpp"
 #include "engine/peer.hpp"
@@ -22,6 +23,8 @@ class RailSet : Pinned {
     bootstrap::RailNewsFilter news{};
     // In MPI_Init nothing is lost by failing, so each rail gets one try.
     bool starting = true;
+    // This host's addresses from which TCP did not reach the last host that another reached.
+    std::set<Address> doubted_sources{};
   };
 
   RailSet(Shared& shared, Peer& peer, PeerName name);
@@ -54,6 +57,8 @@ class RailSet : Pinned {
 
     bool trying = false;
     bool worked = false;
+    // By the peer's host, at the latest try.
+    bool refused = false;
     News news = News::kNone;
     // Since it was last steady.
     int failures = 0;
@@ -72,6 +77,16 @@ class RailSet : Pinned {
     std::uint64_t lead = 0;
     std::uint32_t serial = 0;
     Instant until;
+  };
+
+  // How long something has waited for a path, since the peer last had an excuse.
+  struct TimeOut {
+    Duration waited{};
+    // The launcher is asked half-way and at the end whether the peer is only stalled.
+    int answers = 0;
+    std::shared_ptr<std::optional<bootstrap::Reply>> reply;
+    Duration asked_at{};
+    bool host_took_a_call = false;
   };
 
   // rail_set.cpp
@@ -94,6 +109,9 @@ class RailSet : Pinned {
   void search();
   bool search_rdma();
   void search_fallbacks();
+  void watch_fallback(std::size_t rail, std::optional<std::size_t> next);
+  const Address& source_of(std::size_t fallback) const;
+  void learn_from_first_link(const Link& link);
   void probe_rails();
   void probe_one_spare();
   void try_when_due(std::size_t rail);
@@ -117,6 +135,10 @@ class RailSet : Pinned {
   // rail_outage.cpp
   Duration patience() const;
   void endure_outage();
+  bool has_traffic() const;
+  bool needs_path() const;
+  void ask_if_stalled();
+  void weigh_answer();
   bool has_untried_rails() const;
   [[noreturn]] void give_up() const;
   std::string what_was_tried() const;
@@ -138,11 +160,14 @@ class RailSet : Pinned {
   bool has_had_rdma_ = false;
   bool has_warned_ = false;
   bool stopped_ = false;
+  // Since the last link came about.
+  bool peer_was_stalled_ = false;
   std::optional<Surplus> surplus_;
 
   // How long there has been no lead, since the peer last answered.
   Duration outage_{};
   std::optional<Instant> outage_counted_until_;
+  std::optional<TimeOut> time_out_;
 
   // Of the review that is running.
   Instant now_;

@@ -18,6 +18,17 @@ MutableBytes SlotPool::arena_within(std::size_t allowance) {
   return memory_.bytes().first(lay_out(halvings));
 }
 
+bool SlotPool::is_starved_by(const Holdings& holdings) const {
+  for (std::size_t i = 0; i < kClasses; ++i) {
+    if (holdings[i] != 0 && shelves_[i].available == 0 && shelves_[i].was_missed) return true;
+  }
+  return false;
+}
+
+void SlotPool::forget_misses() {
+  for (Shelf& shelf : shelves_) shelf.was_missed = false;
+}
+
 std::size_t SlotPool::stride(std::size_t size_class) {
   return round_up(sizeof(Slot) + kFrameSizes[size_class], kCacheLine);
 }

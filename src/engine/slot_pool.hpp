@@ -40,6 +40,7 @@ class SlotPool : Pinned {
                                                                     : 2;
     Shelf& shelf = shelves_[size_class];
     if (holdings[size_class] >= shelf.available) [[unlikely]] {
+      shelf.was_missed |= shelf.available == 0;
       return nullptr;
     }
     ++holdings[size_class];
@@ -63,6 +64,10 @@ class SlotPool : Pinned {
     slot.next = std::exchange(shelf.returned, &slot);
   }
 
+  // Whether some of these slots are of a class that has none left, and that a frame has found so.
+  bool is_starved_by(const Holdings& holdings) const;
+  void forget_misses();
+
  private:
   static constexpr std::array<std::size_t, kClasses> kFrameSizes{
       256 - sizeof(Slot), transport::kRdmaFrameSize, transport::kLargestFrameSize};
@@ -72,6 +77,7 @@ class SlotPool : Pinned {
     Slot* returned = nullptr;
     std::byte* uncut = nullptr;  // memory is not touched before it is needed
     std::uint32_t available = 0;
+    bool was_missed = false;
   };
 
   static std::size_t stride(std::size_t size_class);

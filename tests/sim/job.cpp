@@ -33,6 +33,12 @@ void Rank::compute(Duration time) {
   process_.compute(time, [this] { engine_.serve(); });
 }
 
+void Rank::stop(Duration time) {
+  is_stopped_ = true;
+  process_.sleep(time);
+  is_stopped_ = false;
+}
+
 // One rank's bootstrap.
 class Job::Member final : public bootstrap::Bootstrap {
  public:
@@ -68,6 +74,13 @@ class Job::Member final : public bootstrap::Bootstrap {
     for (Process* process : owner_.processes_) process->interrupt();
   }
   bool in_barrier() const override { return owner_.arrivals_ < awaited_arrivals_; }
+
+  void ask(const bootstrap::Question& question, const bootstrap::OnReply& on_reply) override {
+    if (question.topic != bootstrap::Topic::kIsStalled) return Bootstrap::ask(question, on_reply);
+    const auto rank =
+        owner_.ranks_.find(static_cast<int>(ByteReader(question.body).get<PeerName>().rank));
+    on_reply({.body = Bytes(rank != owner_.ranks_.end() && rank->second->is_stopped() ? 1 : 0)});
+  }
 
   void warn(const fabric::Finding& finding) override { owner_.warnings.push_back(finding); }
   void announce(const bootstrap::RailNews& news) override {
@@ -107,7 +120,9 @@ std::string Job::run(const std::function<void(Rank&)>& program, Duration limit) 
       if (!engine.summons().raised()) engine.summons().raise_and_wait({});
     });
     Rank rank(process, engine);
+    ranks_[id] = &rank;
     program(rank);
+    ranks_.erase(id);
     engine.finish();
   };
   for (int id = 0; id < std::ssize(rank_cards_); ++id) {

@@ -23,11 +23,13 @@ class Rank {
   // Makes no call for this long. The service thread still runs.
   void compute(Duration time);
   // As under a debugger: nothing runs.
-  void stop(Duration time) { process_.sleep(time); }
+  void stop(Duration time);
+  bool is_stopped() const { return is_stopped_; }
 
  private:
   Process& process_;
   engine::Engine& engine_;
+  bool is_stopped_ = false;
 };
 
 class Job : Pinned {
@@ -51,6 +53,8 @@ class Job : Pinned {
   World& world_;
   int ranks_per_host_;
   std::vector<Process*> processes_;
+  // Those that are running their programs.
+  std::map<int, const Rank*> ranks_;
   std::vector<Bytes> rank_cards_;
   std::vector<Bytes> host_cards_;
   // Counts arrivals at the exchange and at every barrier.

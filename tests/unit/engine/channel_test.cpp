@@ -19,6 +19,9 @@ class Wire final : public transport::Connection {
   std::uint64_t epoch() const override { return number; }
   bool is_on(const transport::Rail&) const override { return true; }
   void close() override {}
+  bool has_delivered_all_but(const transport::Tail& tail) const override {
+    return frames.size() <= tail.frames;
+  }
   bool post(ByteView frame) override {
     if (has_room) frames.emplace_back(frame.begin(), frame.end());
     return has_room;
@@ -91,6 +94,35 @@ TEST_F(ChannelTest, StopsAtTheWindowUntilCreditsReturn) {
   EXPECT_FALSE(near.send(0));
   far.deliver_to(near);
   EXPECT_EQ(near.send_until_refused(16), transport::kWindow);
+}
+
+TEST_F(ChannelTest, OnlyAFrameThatHasNotArrivedWaitsForALostLink) {
+  for (const bool arrives : {true, false}) {
+    End from(sender);
+    End to(receiver);
+    from.channel.probe(from.link);
+    from.deliver_to(to);
+    from.send(1);
+    if (arrives) from.deliver_to(to);
+    from.channel.probe(from.link);
+    from.link.on_broken(from.wire, "cut");
+    EXPECT_EQ(from.channel.has_undelivered_frames(), !arrives);
+    EXPECT_EQ(from.channel.settle(), arrives);
+    from.send(2);
+    EXPECT_TRUE(from.channel.has_undelivered_frames());
+  }
+}
+
+TEST_F(ChannelTest, ALostPeersSlotsMatterOnceAnotherFrameFindsNone) {
+  constexpr std::size_t kSize = 1000;
+  near.send(1, kSize);
+  std::list<End> others;
+  while (others.emplace_back(sender).send(1, kSize)) {
+  }
+  near.link.on_broken(near.wire, "cut");
+  EXPECT_FALSE(near.channel.starves_others());
+  EXPECT_FALSE(others.back().send(1, kSize));
+  EXPECT_TRUE(near.channel.starves_others());
 }
 
 TEST_F(ChannelTest, AddsNoFrameToAnExchange) {
