@@ -1,5 +1,6 @@
 """The limits that a batch system sets end no job needlessly, and one that does is named."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -21,12 +22,13 @@ def limited(start, compile_mpi):
 
 
 def segments():
-    return set(Path("/proc/sysvipc/shm").read_text().splitlines())
+    return {line.split()[1] for line in Path("/proc/sysvipc/shm").read_text().splitlines()}
 
 
-def test_a_window_may_exceed_the_limit_on_file_size(limited):
+@pytest.mark.parametrize("limit", [20 * MIB, 64 << 10])
+def test_shared_memory_may_exceed_the_limit_on_file_size(limited, limit):
     before = segments()
-    assert limited([f"--fsize={20 * MIB}"], "-n", 3, window=16) == (0, "", "")
+    assert limited([f"--fsize={limit}"], "-n", 3, window=16) == (0, "", "")
     assert segments() <= before
 
 
@@ -37,6 +39,12 @@ def test_the_limit_on_the_stack_does_not_size_our_threads(limited, stack):
 
 def test_connections_leave_the_program_its_files(limited):
     assert limited(["--nofile=40:1024"], "-n", 32, "--transport", "tcp") == (0, "", "")
+
+
+def test_descriptors_on_their_way_may_exceed_the_limit_on_open_files(limited):
+    # Root is exempt from this limit, as long as it has these capabilities.
+    unprivileged = ["setpriv", "--bounding-set=-sys_resource,-sys_admin"] * (os.geteuid() == 0)
+    assert limited(["--nofile=40:1024", *unprivileged], "-n", 96, window=1) == (0, "", "")
 
 
 def test_a_limit_on_address_space_is_named(limited):

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstddef>
 
+#include "base/limits.hpp"
 #include "base/local_peer.hpp"
 #include "base/pinned.hpp"
 
@@ -48,12 +49,6 @@ void admit_only(const Fd& socket, std::uint32_t chime) {
                                     {BPF_RET | BPF_K, 0, 0, 0}}};
   const sock_fprog filter{steps.size(), steps.data()};
   setsockopt(socket.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
-}
-
-[[noreturn]] void fail_to_pass_memory() {
-  fail_errno(
-      "cannot pass shared memory to a rank of this host (is it in another network "
-      "namespace? then use --transport rdma,tcp)");
 }
 
 // A packet that holds a secret, and has room for one descriptor.
@@ -101,7 +96,10 @@ void Doorbell::send_file(const Address& other, const Fd& file, const Secret& sec
   const Fd connection = local_socket(SOCK_SEQPACKET);
   const sockaddr_un name = name_of(other.door);
   while (connect(connection.get(), reinterpret_cast<const sockaddr*>(&name), kNameLength) != 0) {
-    if (errno != EINTR) fail_to_pass_memory();
+    if (errno == EINTR) continue;
+    fail_errno(
+        "cannot pass shared memory to a rank of this host (is it in another network "
+        "namespace? then use --transport rdma,tcp)");
   }
   // Anyone can take the name of a rank that has died.
   if (const LocalPeer peer = LocalPeer::behind(connection.get()); !peer.is_own_user()) {
@@ -116,8 +114,8 @@ void Doorbell::send_file(const Address& other, const Fd& file, const Secret& sec
   header->cmsg_type = SCM_RIGHTS;
   const int number = file.get();
   std::memcpy(CMSG_DATA(header), &number, sizeof number);
-  while (sendmsg(connection.get(), &parcel.message, MSG_NOSIGNAL) < 0) {
-    if (errno != EINTR) fail_to_pass_memory();
+  if (!send_with_descriptor(connection.get(), parcel.message)) {
+    fail_errno("cannot pass shared memory to a rank of this host");
   }
 }
 

@@ -1,10 +1,11 @@
 #include "transport/shm/transport.hpp"
 
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <limits>
+
+#include "base/shared_memory.hpp"
 
 namespace railmpi::transport::shm {
 
@@ -28,17 +29,13 @@ void Transport::create(std::span<const Doorbell::Address> other_members, const S
   constexpr std::size_t kMostMembers = std::numeric_limits<decltype(Cell::sender)>::max();
   if (members > kMostMembers) fail("{} ranks on one host exceed {}", members, kMostMembers);
 
-  const std::size_t size = members * sizeof(Inbox);
-  const Fd file = Fd::checked(memfd_create("railmpi", MFD_CLOEXEC), "create shared memory");
-  if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
-    fail_errno("cannot make {} bytes of shared memory", size);
-  }
+  auto [file, memory] = SharedMemory::create("railmpi", members * sizeof(Inbox));
   for (const Doorbell::Address& member : other_members) doorbell_->send_file(member, file, secret);
-  move_in(Mapping::shared(file, size), 0);
+  move_in(std::move(memory), 0);
 }
 
 void Transport::join(std::size_t member, std::size_t members, const Secret& secret) {
-  move_in(Mapping::shared(doorbell_->receive_file(secret), members * sizeof(Inbox)), member);
+  move_in(SharedMemory::map(doorbell_->receive_file(secret), members * sizeof(Inbox)), member);
 }
 
 void Transport::move_in(Mapping memory, std::size_t member) {
