@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "launcher/environment.hpp"
+#include "launcher/slurm.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -35,9 +36,11 @@ void StepListener::start() {
     on_signal_(reader.get<Signalled>().number);
   };
   try {
-    const std::vector<Host> nodes =
-        read_allocation(Environment::of_this_process(), "", false, true).slurm_nodes;
-    if (nodes.empty() || nodes.front().srun.empty()) return;
+    Environment environment = Environment::of_this_process();
+    // Otherwise this node would be the one that needs no srun.
+    environment.remove("SLURMD_NODENAME");
+    const std::vector<Host> nodes = read_slurm_nodes(environment, true);
+    if (nodes.empty()) return;
     link_.emplace(loop_, nodes.front().name, start_remote_agent({}, nodes.front(), kAgentArgument),
                   AgentLink::Listener{[] {}, on_event, [](const std::string&) {}});
   } catch (const Error&) {
