@@ -7,31 +7,24 @@
 #include <cerrno>
 
 #include "abi/loaded_object.h"
+#include "base/elf_file.hpp"
 #include "base/text.hpp"
 #include "launcher/audit/stand_ins.h"
-#include "launcher/elf_file.hpp"
+#include "launcher/audit/static_tls.h"
 #include "launcher/process.hpp"
 
 namespace railmpi::launcher {
 namespace {
 
-bool names_library(std::span<const std::string> needed, std::string_view prefix) {
-  return std::any_of(needed.begin(), needed.end(),
-                     [&](const std::string& name) { return name.starts_with(prefix); });
-}
-
-// With any audit module, glibc sizes static TLS before it has seen the program's libraries, and
-// refuses those that do not fit in the surplus (glibc bug 31991). The surplus comes out of every
-// thread's stack, so it is enough for jemalloc, and larger only where the program says so.
-void reserve_static_tls(Environment& environment, std::span<const std::string> needed) {
-  constexpr std::string_view kTunable = "glibc.rtld.optional_static_tls=";
+// With any audit module, glibc sizes static TLS before it has seen the program's libraries. The
+// surplus comes out of every thread's stack, so this is only enough for jemalloc, and the module
+// asks for more where it is needed.
+void reserve_static_tls(Environment& environment) {
+  constexpr std::string_view kTunable = RAILMPI_TLS_TUNABLE;
   const std::string_view theirs = environment.get("GLIBC_TUNABLES");
   if (theirs.find(kTunable) != std::string_view::npos) return;
-  std::size_t size = 4 * kKiB;
-  if (names_library(needed, "liblsan.so")) size = 128 * kKiB;
-  if (names_library(needed, "libtsan.so")) size = kMiB;
-  environment.set("GLIBC_TUNABLES",
-                  fmt::format("{}{}{}{}", theirs, theirs.empty() ? "" : ":", kTunable, size));
+  environment.set("GLIBC_TUNABLES", fmt::format("{}{}{}{}", theirs, theirs.empty() ? "" : ":",
+                                                kTunable, int{kUsualTlsSurplus}));
 }
 
 // The loader then ignores LD_AUDIT.
@@ -61,7 +54,8 @@ void refuse_other_mpi(const std::string& program, std::span<const std::string> n
                          printable(library)));
     }
   }
-  if (!names_ours && has_function(program, RAILMPI_SIGN_OF_MPI)) {
+  constexpr std::string_view kSign[] = {RAILMPI_SIGN_OF_MPI};
+  if (!names_ours && symbol_values(program, kSign).front()) {
     refuse("another MPI is linked into it statically; rebuild it with mpicc");
   }
 }
@@ -82,7 +76,7 @@ void redirect_libraries(Environment& environment, const std::string& program) {
     if (!theirs.empty() && theirs != ours) modules.emplace_back(theirs);
   }
   environment.set("LD_AUDIT", join(modules, ":"));
-  reserve_static_tls(environment, needed);
+  reserve_static_tls(environment);
 }
 
 }  // namespace railmpi::launcher

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/event_loop.hpp"
+#include "bootstrap/bootstrap.hpp"
 #include "bootstrap/table.hpp"
 #include "launcher/protocol.hpp"
 

@@ -146,15 +146,21 @@ def test_a_second_mpi_is_refused_without_a_launcher_too(compile_mpi, tmp_path):
     assert_refused(run([program], check=False), "two MPI libraries", "libvendor.so")
 
 
-# As much as jemalloc, LeakSanitizer and ThreadSanitizer have.
-@pytest.mark.parametrize(
-    "soname, size", [("libany.so", 2632), ("liblsan.so.9", 56240), ("libtsan.so.9", 785760)]
-)
-def test_libraries_with_much_static_tls_still_load(mpiexec, tmp_path, soname, size):
+# As much as jemalloc and ThreadSanitizer have, and a size between.
+@pytest.mark.parametrize("size", [2632, 16384, 785760])
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$0"; exit']], ids=["direct", "wrapped"])
+def test_libraries_with_much_static_tls_still_load(mpiexec, tmp_path, wrapper, size):
     source = f"""__attribute__((tls_model("initial-exec"))) __thread char block[{size}] = {{9}};
-                 int answer(void) {{ return block[0]; }}"""
-    program = link_with_rpath(tmp_path, soname, source)
-    assert mpiexec("-n", 1, program, check=False).returncode == 9
+                 int system(const char*);
+                 int answer(void) {{ return system("printenv GLIBC_TUNABLES") + block[0]; }}"""
+    job = mpiexec("-n", 1, *wrapper, link_with_rpath(tmp_path, "libany.so", source), check=False)
+    assert (job.returncode, job.stdout) == (9, "glibc.rtld.optional_static_tls=4096\n")
+
+
+def test_tls_that_only_its_user_makes_static_has_room(mpiexec, tmp_path):
+    library = compile_c(tmp_path / "libany.so", "__thread char b[99999] = {9};", "-shared", "-fPIC")
+    user = "extern __thread char b[]; int main(void) { return b[0]; }"
+    assert mpiexec("-n", 1, compile_c(tmp_path / "a", user, library), check=False).returncode == 9
 
 
 def test_the_users_own_modules_and_tunables_are_kept(mpiexec, build, tmp_path):

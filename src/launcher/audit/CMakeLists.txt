@@ -1,5 +1,5 @@
 # It runs without libc, and so without the sanitizers' libraries too.
-add_library(railmpi_audit MODULE audit.c line_buffering.c)
+add_library(railmpi_audit MODULE audit.c line_buffering.c static_tls.c)
 set_target_properties(railmpi_audit PROPERTIES OUTPUT_NAME railmpi-audit)
 target_compile_definitions(railmpi_audit PRIVATE
                            RAILMPI_AUDIT_NAME="$<TARGET_FILE_NAME:railmpi_audit>")

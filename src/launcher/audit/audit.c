@@ -12,6 +12,7 @@
 #include "abi/loaded_object.h"
 #include "launcher/audit/bare.h"
 #include "launcher/audit/stand_ins.h"
+#include "launcher/audit/static_tls.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
@@ -54,7 +55,7 @@ static void find_folder_in(const char* modules) {
 // glibc passes a constructor the arguments of main().
 __attribute__((constructor)) static void find_folder(int argc, char** argv, char** environment) {
   (void)argc;
-  (void)argv;
+  remember_start(argv, environment);
   for (; *environment != NULL && folder_length == 0; ++environment) {
     const char* modules = after(*environment, "LD_AUDIT=");
     if (modules != NULL) find_folder_in(modules);
@@ -166,6 +167,7 @@ EXPORTED unsigned int la_objopen(struct link_map* map, Lmid_t space, uintptr_t* 
     say(" holds another MPI, which RailMPI cannot stand in for; it has " RAILMPI_ABIS);
     stop();
   }
+  if (space == LM_ID_BASE && !program_checked) make_room_for_tls(program, map);
   return 0;
 }
 

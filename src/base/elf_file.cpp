@@ -1,16 +1,14 @@
-#include "launcher/elf_file.hpp"
+#include "base/elf_file.hpp"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "base/bytes.hpp"
 #include "base/handles.hpp"
 
-namespace railmpi::launcher {
+namespace railmpi {
 namespace {
 
 constexpr std::size_t kMostEntries = 4096;
@@ -81,22 +79,36 @@ std::vector<std::string> needed_libraries(const std::string& program) {
   return names;
 }
 
-bool has_function(const std::string& program, std::string_view name) {
+std::vector<std::optional<std::uint64_t>> symbol_values(const std::string& program,
+                                                        std::span<const std::string_view> names) {
+  std::vector<std::optional<std::uint64_t>> values(names.size());
   const Fd file = open_program(program);
   const std::optional<Elf64_Ehdr> header = read_header(file);
-  if (!header) return false;
+  if (!header) return values;
   const auto sections = read_array<Elf64_Shdr>(file, header->e_shoff, header->e_shnum);
   for (const Elf64_Shdr& section : sections) {
     if (section.sh_type != SHT_SYMTAB || section.sh_link >= sections.size()) continue;
-    std::vector<char> names = read_section<char>(file, sections[section.sh_link]);
-    if (std::string_view(names.data(), names.size()).find(name) == std::string_view::npos) continue;
-    names.push_back('\0');
-    return std::ranges::any_of(read_section<Elf64_Sym>(file, section), [&](const Elf64_Sym& each) {
-      return each.st_shndx != SHN_UNDEF && each.st_name < names.size() &&
-             &names[each.st_name] == name;
-    });
+    std::vector<char> strings = read_section<char>(file, sections[section.sh_link]);
+    const auto is_mentioned = [&](std::string_view name) {
+      return std::string_view(strings.data(), strings.size()).find(name) != std::string_view::npos;
+    };
+    if (std::ranges::none_of(names, is_mentioned)) continue;
+    strings.push_back('\0');
+    for (const Elf64_Sym& each : read_section<Elf64_Sym>(file, section)) {
+      if (each.st_shndx == SHN_UNDEF || each.st_name >= strings.size()) continue;
+      const auto name = std::ranges::find(names, std::string_view(&strings[each.st_name]));
+      if (name != names.end()) values[name - names.begin()] = each.st_value;
+    }
   }
-  return false;
+  return values;
 }
 
-}  // namespace railmpi::launcher
+bool has_segments(const std::string& program, std::span<const Elf64_Phdr> segments) {
+  const Fd file = open_program(program);
+  const std::optional<Elf64_Ehdr> header = read_header(file);
+  if (!header) return false;
+  const auto stored = read_array<Elf64_Phdr>(file, header->e_phoff, header->e_phnum);
+  return std::ranges::equal(std::as_bytes(std::span(stored)), std::as_bytes(segments));
+}
+
+}  // namespace railmpi
