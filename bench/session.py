@@ -35,7 +35,7 @@ class RailMpi:
         self._compiler = Compiler(folder)
 
     def program(self, name: str) -> Path:
-        return self._compiler(SOURCES / f"{name}.c", flags=("-O2",))
+        return self._compiler(SOURCES / f"{name}.c", flags=("-O2", "-rdynamic"))
 
     def run(self, *arguments: Word, transport: str = "shm", cpus: str | None = None) -> str:
         command: list[Word] = [BUILD / "bin/mpiexec", "--transport", transport, *arguments]

@@ -19,3 +19,12 @@ function(railmpi_test name)
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   add_dependencies(tests ${name})
 endfunction()
+
+# railmpi_own_runtime(TARGET) links libstdc++ into it, since the program or its environment may bring
+# an older or a newer one. libgcc_s stays shared: exceptions need one unwinder. The sanitizers have
+# to intercept the shared runtime.
+function(railmpi_own_runtime target)
+  if(NOT RAILMPI_SANITIZE AND NOT RAILMPI_SANITIZE_THREADS)
+    target_link_options(${target} PRIVATE -static-libstdc++)
+  endif()
+endfunction()

@@ -33,7 +33,8 @@ function(railmpi_abi abi library soversion header_folder)
   add_dependencies(${target} generated_${abi})
   target_include_directories(${target} PRIVATE ${header_folder} ${folder})
   target_compile_definitions(${target} PRIVATE RAILMPI_ABI_TRAITS="abi/${abi}/traits.hpp")
-  target_link_libraries(${target} PRIVATE railmpi_mpi PkgConfig::abi_verbs)
+  target_link_libraries(${target} PRIVATE railmpi_mpi railmpi_ibverbs)
+  railmpi_own_runtime(${target})
   # The service thread and the program's exit handlers may outlive a dlclose.
   target_link_options(${target} PRIVATE LINKER:--version-script=${folder}/exports.map
                       LINKER:--no-undefined LINKER:-z,nodelete)
@@ -66,15 +67,18 @@ function(railmpi_fortran abi library soversion)
                     ${abi}/fortran_symbols.cpp)
   target_compile_definitions(railmpi_abi_${abi}_fortran PRIVATE
                              RAILMPI_ABI_FORTRAN="abi/${abi}/fortran.hpp")
+  target_link_libraries(railmpi_abi_${abi}_fortran PRIVATE railmpi_base)
+  railmpi_own_runtime(railmpi_abi_${abi}_fortran)
   # Each entry point is one call, so more optimisation would only take longer.
   target_compile_options(railmpi_abi_${abi}_fortran PRIVATE -O1)
 endfunction()
 
-# With a DT_RUNPATH of its own, a library does not find its dependencies by the program's RPATH.
+# With a DT_RUNPATH, a library would pass over the program's RPATH, and load the system's libgcc_s
+# before an environment's newer one.
 function(railmpi_name_library target library soversion)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${library} SUFFIX .so.${soversion}
                         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
-  target_link_options(${target} PRIVATE LINKER:--enable-new-dtags)
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endfunction()
 
 # The loader sees that a link leads to a library that it has, and does not load it again.
@@ -95,8 +99,6 @@ function(railmpi_wrapper name compiler variable)
                  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                                   WORLD_READ WORLD_EXECUTE)
 endfunction()
-
-pkg_check_modules(abi_verbs REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
 
 railmpi_abi(standard mpi_abi 1 ${PROJECT_BINARY_DIR}/include)
 railmpi_other_name(railmpi_abi_standard libmpi_abi.so.0)

@@ -12,5 +12,6 @@ add_subdirectory(infiniband)
 
 add_executable(railmpi railmpi/main.cpp)
 target_link_libraries(railmpi PRIVATE railmpi_cli_bench railmpi_cli_doctor railmpi_cli_infiniband
-                      railmpi_cli PkgConfig::abi_verbs)
+                      railmpi_cli railmpi_ibverbs)
+railmpi_own_runtime(railmpi)
 add_dependencies(railmpi railmpi_audit)

@@ -1,12 +1,10 @@
 find_package(nlohmann_json 3.11 REQUIRED)
-pkg_check_modules(LIBNL_ROUTE REQUIRED IMPORTED_TARGET libnl-route-3.0)
 pkg_check_modules(FABRIC_VERBS REQUIRED libibverbs)
 
-add_subdirectory(rdmacm)
+add_subdirectory(rdma_core)
 
 railmpi_layer(fabric railmpi_base railmpi_rdmacm)
-target_link_libraries(railmpi_fabric PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBNL_ROUTE
-                      ${CMAKE_DL_LIBS})
+target_link_libraries(railmpi_fabric PRIVATE nlohmann_json::nlohmann_json)
 # Only the headers: the final link chooses between libibverbs and the simulator.
 target_include_directories(railmpi_fabric SYSTEM PRIVATE ${FABRIC_VERBS_INCLUDE_DIRS})
 

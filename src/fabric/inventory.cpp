@@ -1,16 +1,14 @@
 #include "fabric/inventory.hpp"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
 
-#include "base/handles.hpp"
 #include "base/text.hpp"
 #include "fabric/default_tos.hpp"
 #include "fabric/ip_configuration.hpp"
+#include "fabric/rdma_core/library.hpp"
 #include "fabric/system_files.hpp"
 
 namespace railmpi::fabric {
@@ -48,11 +46,8 @@ void read_memlock(Inventory& inventory) {
 
 // No call tells it, but the library's file is named after it: libibverbs.so.1.14.44.0.
 std::string rdma_core_version() {
-  const Owned<void, dlclose> library(dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_LOCAL));
-  link_map* loaded = nullptr;
-  if (!library || dlinfo(library.get(), RTLD_DI_LINKMAP, &loaded) != 0) return "";
   std::error_code ignored;
-  const std::string name = std::filesystem::canonical(loaded->l_name, ignored).filename();
+  const std::string name = std::filesystem::canonical(rdma_core::verbs_file(), ignored).filename();
   const std::vector<std::string_view> parts = split(name, '.');
   return parts.size() < 6 ? "" : fmt::format("{}.{}", parts[4], parts[5]);
 }
@@ -84,9 +79,9 @@ Inventory take_inventory(std::string host_name) {
   Inventory inventory;
   inventory.host = std::move(host_name);
   inventory.network_stack = network_stack_id();
-  inventory.versions = read_versions();
   read_memlock(inventory);
   inventory.ports = read_ports();
+  inventory.versions = read_versions();
 
   IpConfiguration configuration = read_ip_configuration();
   name_interfaces(inventory.ports, configuration.interfaces);

@@ -1,20 +1,13 @@
 #include "fabric/ip_configuration.hpp"
 
-#include <linux/if_addr.h>
 #include <net/if.h>
 #include <net/if_arp.h>
-#include <netlink/cache.h>
-#include <netlink/netlink.h>
-#include <netlink/route/addr.h>
-#include <netlink/route/link.h>
-#include <netlink/route/link/vlan.h>
-#include <netlink/route/neighbour.h>
-#include <netlink/route/route.h>
+#include <netinet/in.h>
 
 #include <algorithm>
 #include <tuple>
 
-#include "base/handles.hpp"
+#include "fabric/netlink.hpp"
 
 namespace railmpi::fabric {
 namespace {
@@ -22,41 +15,21 @@ namespace {
 // A host that speaks BGP may hold far more than its peers need to hear of. The widest are kept.
 constexpr std::size_t kMaxRoutes = 1024;
 
-void check(int result, std::string_view what) {
-  if (result < 0) fail("cannot read this host's {} over netlink: {}", what, nl_geterror(result));
-}
-
-// Calls `visit` on each Object in the cache that `load` makes.
-template <typename Object, typename Load, typename Visit>
-void for_each_in(std::string_view what, Load load, Visit visit) {
-  nl_cache* loaded = nullptr;
-  check(load(&loaded), what);
-  const Owned<nl_cache, nl_cache_free> cache(loaded);
-  for (nl_object* each = nl_cache_get_first(loaded); each != nullptr;
-       each = nl_cache_get_next(each)) {
-    visit(reinterpret_cast<Object*>(each));
-  }
-}
-
-std::optional<Cidr> to_cidr(int family, nl_addr* address, int prefix_length) {
-  if ((family != AF_INET && family != AF_INET6) || address == nullptr) return std::nullopt;
+std::optional<Cidr> to_cidr(int family, ByteView address, int prefix_length) {
+  if (family != AF_INET && family != AF_INET6) return std::nullopt;
   // A default route's destination has no bytes at all.
-  std::array<std::byte, sizeof(in6_addr)> bytes{};
+  const auto bytes = netlink::head_of<std::array<std::byte, sizeof(in6_addr)>>(address);
   const std::size_t size = family == AF_INET ? sizeof(in_addr) : sizeof(in6_addr);
-  std::memcpy(bytes.data(), nl_addr_get_binary_addr(address),
-              std::min<std::size_t>(size, nl_addr_get_len(address)));
   const std::optional<Address> parsed = Address::from_bytes(ByteView(bytes).first(size));
   if (!parsed || parsed->is_ipv4() != (family == AF_INET)) return std::nullopt;
   return Cidr{*parsed, prefix_length};
 }
 
 // An IPoIB hardware address is four bytes and a GID. That of the broadcast group holds the P_Key.
-std::optional<Address> gid_in(nl_addr* hardware) {
+std::optional<Address> gid_in(ByteView hardware) {
   constexpr std::size_t kGidOffset = 4;
-  constexpr std::size_t kSize = kGidOffset + sizeof(Address);
-  if (hardware == nullptr || nl_addr_get_len(hardware) != kSize) return std::nullopt;
-  const auto* bytes = static_cast<const std::byte*>(nl_addr_get_binary_addr(hardware));
-  return Address::from_bytes(ByteView(bytes, kSize).subspan(kGidOffset));
+  if (hardware.size() != kGidOffset + sizeof(Address)) return std::nullopt;
+  return Address::from_bytes(hardware.subspan(kGidOffset));
 }
 
 std::string interface_name(int index) {
@@ -64,48 +37,52 @@ std::string interface_name(int index) {
   return index > 0 && if_indextoname(index, name.data()) != nullptr ? name.data() : "";
 }
 
-void add_interface(rtnl_link* link, IpConfiguration& configuration) {
-  const char* name = rtnl_link_get_name(link);
-  if (name == nullptr) return;
+void add_interface(const netlink::Row<ifinfomsg>& link, IpConfiguration& configuration) {
+  if (link[IFLA_IFNAME].empty()) return;
   constexpr unsigned kWorking = IFF_UP | IFF_RUNNING;
-  Interface& interface = configuration.interfaces[rtnl_link_get_ifindex(link)];
-  interface.name = name;
-  interface.up = (rtnl_link_get_flags(link) & kWorking) == kWorking;
-  interface.mtu = static_cast<int>(std::min<unsigned>(rtnl_link_get_mtu(link), INT32_MAX));
-  if (rtnl_link_is_vlan(link) != 0) interface.vlan = rtnl_link_vlan_get_id(link);
-  if (const char* kind = rtnl_link_get_type(link)) interface.kind = kind;
-  if (interface.vlan) interface.parent = interface_name(rtnl_link_get_link(link));
-  interface.master = interface_name(rtnl_link_get_master(link));
-  if (rtnl_link_get_arptype(link) != ARPHRD_INFINIBAND) return;
-  interface.gid = gid_in(rtnl_link_get_addr(link));
-  if (const auto group = gid_in(rtnl_link_get_broadcast(link))) {
+  Interface& interface = configuration.interfaces[link.ifi_index];
+  interface.name = netlink::text_of(link[IFLA_IFNAME]);
+  interface.up = (link.ifi_flags & kWorking) == kWorking;
+  interface.mtu =
+      static_cast<int>(std::min<unsigned>(netlink::head_of<unsigned>(link[IFLA_MTU]), INT32_MAX));
+  interface.kind = netlink::text_of(netlink::attribute(link[IFLA_LINKINFO], IFLA_INFO_KIND));
+  if (interface.kind == "vlan") {
+    const ByteView details = netlink::attribute(link[IFLA_LINKINFO], IFLA_INFO_DATA);
+    interface.vlan = netlink::head_of<std::uint16_t>(netlink::attribute(details, IFLA_VLAN_ID));
+    interface.parent = interface_name(netlink::head_of<int>(link[IFLA_LINK]));
+  }
+  interface.master = interface_name(netlink::head_of<int>(link[IFLA_MASTER]));
+  if (link.ifi_type != ARPHRD_INFINIBAND) return;
+  interface.gid = gid_in(link[IFLA_ADDRESS]);
+  if (const auto group = gid_in(link[IFLA_BROADCAST])) {
     interface.pkey = static_cast<std::uint16_t>(group->high() >> 16);
   }
 }
 
-void add_address(rtnl_addr* address, IpConfiguration& configuration) {
+void add_address(const netlink::Row<ifaddrmsg>& address, IpConfiguration& configuration) {
   // Nothing can be bound to an address until it has proved unique.
-  if ((rtnl_addr_get_flags(address) & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) != 0) return;
-  const auto interface = configuration.interfaces.find(rtnl_addr_get_ifindex(address));
-  const auto cidr = to_cidr(rtnl_addr_get_family(address), rtnl_addr_get_local(address),
-                            rtnl_addr_get_prefixlen(address));
+  if ((address.ifa_flags & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) != 0) return;
+  const auto interface = configuration.interfaces.find(static_cast<int>(address.ifa_index));
+  // Where there are both, the second is the far end of a point-to-point link.
+  const ByteView own = address[IFA_LOCAL].empty() ? address[IFA_ADDRESS] : address[IFA_LOCAL];
+  const auto cidr = to_cidr(address.ifa_family, own, address.ifa_prefixlen);
   if (cidr && interface != configuration.interfaces.end())
     interface->second.addresses.push_back(*cidr);
 }
 
-void add_route(rtnl_route* route, IpConfiguration& configuration) {
-  nl_addr* destination = rtnl_route_get_dst(route);
-  if (rtnl_route_get_type(route) != RTN_UNICAST || destination == nullptr) return;
+void add_route(const netlink::Row<rtmsg>& route, IpConfiguration& configuration) {
+  if (route.rtm_type != RTN_UNICAST || (route.rtm_flags & RTM_F_CLONED) != 0) return;
   // The kernel's own routes only repeat the addresses' prefixes.
-  if (rtnl_route_get_protocol(route) == RTPROT_KERNEL) return;
-  const auto to = to_cidr(rtnl_route_get_family(route), destination,
-                          static_cast<int>(nl_addr_get_prefixlen(destination)));
-  for (int i = 0; to && i < rtnl_route_get_nnexthops(route); ++i) {
-    rtnl_nexthop* hop = rtnl_route_nexthop_n(route, i);
-    const auto interface = configuration.interfaces.find(rtnl_route_nh_get_ifindex(hop));
-    if (interface != configuration.interfaces.end())
+  if (route.rtm_protocol == RTPROT_KERNEL) return;
+  const auto to = to_cidr(route.rtm_family, route[RTA_DST], route.rtm_dst_len);
+  const auto add_hop = [&](int index) {
+    const auto interface = configuration.interfaces.find(index);
+    if (to && interface != configuration.interfaces.end())
       configuration.routes.push_back({*to, interface->second.name});
-  }
+  };
+  add_hop(netlink::head_of<int>(route[RTA_OIF]));
+  netlink::for_each_record(route[RTA_MULTIPATH], &rtnexthop::rtnh_len,
+                           [&](const rtnexthop& hop, ByteView) { add_hop(hop.rtnh_ifindex); });
 }
 
 void keep_widest(std::vector<Route>& routes) {
@@ -117,43 +94,28 @@ void keep_widest(std::vector<Route>& routes) {
   routes.resize(std::min(routes.size(), kMaxRoutes));
 }
 
-Owned<nl_sock, nl_socket_free> connect_netlink() {
-  Owned<nl_sock, nl_socket_free> socket(nl_socket_alloc());
-  check(socket ? nl_connect(socket.get(), NETLINK_ROUTE) : -NLE_NOMEM, "network configuration");
-  return socket;
-}
-
 }  // namespace
 
 IpConfiguration read_ip_configuration() {
-  const auto owner = connect_netlink();
-  nl_sock* socket = owner.get();
   IpConfiguration configuration;
-  for_each_in<rtnl_link>(
-      "interfaces",
-      [&](nl_cache** cache) { return rtnl_link_alloc_cache(socket, AF_UNSPEC, cache); },
-      [&](rtnl_link* link) { add_interface(link, configuration); });
-  for_each_in<rtnl_addr>(
-      "addresses", [&](nl_cache** cache) { return rtnl_addr_alloc_cache(socket, cache); },
-      [&](rtnl_addr* address) { add_address(address, configuration); });
-  for_each_in<rtnl_route>(
-      "routes",
-      [&](nl_cache** cache) { return rtnl_route_alloc_cache(socket, AF_UNSPEC, 0, cache); },
-      [&](rtnl_route* route) { add_route(route, configuration); });
+  for (const Bytes& row : netlink::read_table(RTM_GETLINK, "interfaces"))
+    add_interface(netlink::Row<ifinfomsg>(row), configuration);
+  for (const Bytes& row : netlink::read_table(RTM_GETADDR, "addresses"))
+    add_address(netlink::Row<ifaddrmsg>(row), configuration);
+  for (const Bytes& row : netlink::read_table(RTM_GETROUTE, "routes"))
+    add_route(netlink::Row<rtmsg>(row), configuration);
   keep_widest(configuration.routes);
   return configuration;
 }
 
 std::vector<IpoibNeighbour> read_ipoib_neighbours() {
-  const auto socket = connect_netlink();
   std::vector<IpoibNeighbour> neighbours;
-  for_each_in<rtnl_neigh>(
-      "neighbours", [&](nl_cache** cache) { return rtnl_neigh_alloc_cache(socket.get(), cache); },
-      [&](rtnl_neigh* entry) {
-        const auto gid = gid_in(rtnl_neigh_get_lladdr(entry));
-        const auto ip = to_cidr(rtnl_neigh_get_family(entry), rtnl_neigh_get_dst(entry), 0);
-        if (gid && ip) neighbours.push_back({rtnl_neigh_get_ifindex(entry), ip->address, *gid});
-      });
+  for (const Bytes& row : netlink::read_table(RTM_GETNEIGH, "neighbours")) {
+    const netlink::Row<ndmsg> entry(row);
+    const auto gid = gid_in(entry[NDA_LLADDR]);
+    const auto ip = to_cidr(entry.ndm_family, entry[NDA_DST], 0);
+    if (gid && ip) neighbours.push_back({entry.ndm_ifindex, ip->address, *gid});
+  }
   return neighbours;
 }
 

@@ -10,6 +10,7 @@ target_compile_definitions(railmpi_launcher PRIVATE
 
 add_executable(mpiexec mpiexec/main.cpp)
 target_link_libraries(mpiexec PRIVATE railmpi_launcher)
+railmpi_own_runtime(mpiexec)
 add_dependencies(mpiexec railmpi_audit)
 add_custom_command(TARGET mpiexec POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec mpirun

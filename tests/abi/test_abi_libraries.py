@@ -26,7 +26,7 @@ def test_exports_are_what_the_header_declares(build, abi):
     for name in set(variables):
         assert exported.pop(name) in "BDR"
     # An alias is weak, so that a profiler can replace it.
-    aliases = re.compile(r"MPI.*|PMPIX_\w+_init")
+    aliases = re.compile(r"MPI.*|PMPIX_(?!Threadcomm)\w+_init")
     assert exported == {
         name: "W" if aliases.fullmatch(name) and name != "MPIR_Dup_fn" else "T" for name in declared
     }
@@ -36,10 +36,10 @@ def test_exports_are_what_the_header_declares(build, abi):
 
 
 @each_abi
-def test_library_has_its_soname_and_a_runpath(build, abi):
+def test_library_has_its_soname_and_follows_the_programs_rpath(build, abi):
     dynamic = run(["readelf", "-d", build / "lib" / LIBRARIES[abi]]).stdout
     assert f"Library soname: [{LIBRARIES[abi]}]" in dynamic
-    assert "(RUNPATH)" in dynamic and "(RPATH)" not in dynamic
+    assert "(RUNPATH)" not in dynamic
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from binaries.applications import check_hpcc, check_lammps
 from binaries.programs import check_imb, check_netpipe
 from mpi.programs import PROGRAMS
+from support.rivals import RIVALS, RIVALS_SOURCE, make_rivals
 
 MIB = 1 << 20
 TWO_GUESTS = "--host", "host1,host2", "-n", 2
@@ -45,3 +46,14 @@ def test_mpi_program(lab, compile_for_lab, report, program):
     assert (result.stdout, result.stderr) == ("", "")
     if report.bytes():  # A few programs send nothing.
         assert set(report.bytes()) - {"shm"} == {"rdma"}
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_program_has_its_own_libibverbs(lab, compile_for_lab, report, when):
+    folder = lab.share / f"rivals-{when}"
+    folder.mkdir()
+    make_rivals(folder)
+    program = compile_for_lab(RIVALS_SOURCE)
+    search = "env", f"LD_LIBRARY_PATH={folder}"
+    assert lab.mpiexec(*TWO_GUESTS, *report.option, *search, program, when, *RIVALS).stderr == ""
+    assert list(report.bytes()) == ["rdma"]

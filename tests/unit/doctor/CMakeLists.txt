@@ -1,1 +1,1 @@
-railmpi_test(unit_doctor railmpi_cli_doctor PkgConfig::abi_verbs)
+railmpi_test(unit_doctor railmpi_cli_doctor railmpi_ibverbs)

@@ -1,1 +1,1 @@
-railmpi_test(unit_fabric railmpi_fabric ibverbs)
+railmpi_test(unit_fabric railmpi_fabric railmpi_ibverbs)

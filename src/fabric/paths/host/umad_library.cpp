@@ -1,21 +1,18 @@
 #include "fabric/paths/umad_library.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 
 #include "base/handles.hpp"
+#include "base/shared_library.hpp"
 
 namespace railmpi::fabric::paths {
 namespace {
 
-// It is never unloaded.
 UmadLibrary load_umad() {
-  void* library = dlopen("libibumad.so.3", RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) fail("{}", dlerror());
+  const SharedLibrary library("libibumad.so.3", RAILMPI_UMAD_FOLDER, "install rdma-core's");
   UmadLibrary calls{};
   const auto bind = [&]<typename Function>(Function*& call, const char* name) {
-    call = reinterpret_cast<Function*>(dlsym(library, name));
-    if (call == nullptr) fail("libibumad lacks {}", name);
+    call = reinterpret_cast<Function*>(library.symbol(name));
   };
   bind(calls.open_port, "umad_open_port");
   bind(calls.close_port, "umad_close_port");

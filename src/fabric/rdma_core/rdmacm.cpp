@@ -1,24 +1,16 @@
 // The functions of librdmacm that RailMPI calls. The library is loaded at the first call, so a job
 // that has no use for it neither waits for it nor needs it installed.
-#include <dlfcn.h>
 #include <rdma/rdma_cma.h>
 
-#include <cerrno>
+#include "fabric/rdma_core/library.hpp"
 
-namespace {
-
-void* rdmacm_symbol(const char* name) {
-  static void* const library = dlopen("librdmacm.so.1", RTLD_NOW | RTLD_LOCAL);
-  return library != nullptr ? dlsym(library, name) : nullptr;
-}
-
-}  // namespace
-
-#define RAILMPI_REAL(function) reinterpret_cast<decltype(&(function))>(rdmacm_symbol(#function))
+#define RAILMPI_REAL(function) RAILMPI_FOUND_BY(cm_symbol, function)
 
 // Every other call needs a channel, so only this one can find the library missing or too old.
 rdma_event_channel* rdma_create_event_channel() {
-  if (RAILMPI_REAL(rdma_establish) != nullptr) return RAILMPI_REAL(rdma_create_event_channel)();
+  if (railmpi::fabric::rdma_core::cm_symbol("rdma_establish") != nullptr) {
+    return RAILMPI_REAL(rdma_create_event_channel)();
+  }
   errno = ELIBACC;
   return nullptr;
 }
