@@ -36,10 +36,15 @@ def main() -> None:
     }
     if options.fortran:
         bindings = fortran.bindings(table, options.abi)
-        files[options.sources / "fortran.cpp"] = fortran.entries_cpp(bindings, options.abi)
+        files[options.sources / "fortran.cpp"] = fortran.entries_cpp(
+            bindings, families, options.abi
+        )
         if options.abi == "standard":
             templates = options.tables / "fortran"
-            files[options.header.with_name("mpif.h")] = fortran.mpif_h(templates, families)
+            mpif_h = fortran.mpif_h(templates, families)
+            guard = (templates / "integer8.in").read_text(encoding="utf-8")
+            files[options.header.with_name("mpif.h")] = mpif_h
+            files[options.header.parent / "integer8/mpif.h"] = mpif_h + guard
             files[options.sources / "modules.f90"] = fortran.modules(templates, families, bindings)
     for name, chapter in chapters.items():
         files[options.sources / f"{name}_entries.cpp"] = entries.entries_cpp(name, chapter)

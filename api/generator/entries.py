@@ -60,8 +60,12 @@ class _Entry:
 
     def definition(self) -> str:
         function = self._function
-        unused = [p.name for p in function.parameters if not p.kind.read and p.kind.c_type != "..."]
-        if function.returns:
+        refused = "refused" in function.flags
+        named = (p for p in function.parameters if p.kind.c_type != "...")
+        unused = [p.name for p in named if refused or not p.kind.read]
+        if refused:
+            body = [f'return abi::refuse_extension("{function.name}", {self._owner()});']
+        elif function.returns:
             body = [*self._reads(), f"return {self._call()};"]
         else:
             steps = self._preconditions()

@@ -9,8 +9,10 @@ from .source import Line, read_lines
 
 _ENTRY = re.compile(
     r"(?P<name>\w+)\((?P<parameters>.*?)\)(?: -> (?P<returns>\w+))?(?: = (?P<core>\S+))?"
-    r"(?P<flags>(?: (?:anytime|tool|unlocked|with_form|collective|only=[\w,]+|errors=\S+))*)"
+    r"(?P<flags>(?: (?:anytime|tool|unlocked|with_form|collective|refused"
+    r"|only=[\w,]+|errors=\S+))*)"
 )
+_OWN_PREFIXES = ("MPIX_", "OMPI_", "QMPI_")
 _PARAMETER = re.compile(
     r"(?P<name>\w+): (?:(?P<direction>out|inout|via|frees|fills) )?(?P<kind>\w+)"
     r"(?:\[(?P<length>[\w.]+)\])?(?:\((?P<others>[\w, ]+)\))?"
@@ -63,7 +65,8 @@ class Function:
 
     def names(self) -> list[str]:
         """Its symbols, of which the first is defined and the others are weak aliases."""
-        return [p + name for name in (self.name, self.former_name) if name for p in ("P", "")]
+        prefixes = ("P", "") if self.name.startswith("MPI") else ("",)
+        return [p + name for name in (self.name, self.former_name) if name for p in prefixes]
 
     def prototype(self, name: str) -> str:
         parameters = ", ".join(p.declaration(self.large) for p in self.parameters) or "void"
@@ -155,7 +158,7 @@ def _read_function(line: Line, section: str, usual: dict[str, Parameter]) -> Fun
             if other.partition(".")[0] not in names and not other.startswith("MPI_"):
                 raise line.error(f"{parameter.name} names '{other}', which is not a parameter")
     return Function(
-        name=match["name"] if match["name"].startswith("MPIX_") else f"MPI_{match['name']}",
+        name=match["name"] if match["name"].startswith(_OWN_PREFIXES) else f"MPI_{match['name']}",
         section=section,
         parameters=parameters,
         returns=_kind(line, match["returns"]) if match["returns"] else None,

@@ -15,7 +15,8 @@ function(railmpi_abi abi library soversion header_folder)
   set(outputs ${header_folder}/mpi.h ${folder}/constants.hpp ${entries} ${folder}/exports.map
               ${folder}/fortran.cpp)
   if(abi STREQUAL standard)
-    list(APPEND outputs ${header_folder}/mpif.h ${folder}/modules.f90)
+    list(APPEND outputs ${header_folder}/mpif.h ${header_folder}/integer8/mpif.h
+         ${folder}/modules.f90)
   endif()
   add_custom_command(
     OUTPUT ${outputs}

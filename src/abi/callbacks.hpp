@@ -27,6 +27,8 @@ mpi::ErrorCallback error_callback(const char* name, void (*function)(CHandle*, i
                                   mpi::HandleKind owner_kind) {
   return {owner_kind, [function = pointer(function, name)](mpi::Handle owner, int code) {
             auto handle = Traits::to_handle<CHandle>(owner);
+            // Fortran's handlers take a number, whatever the handle is in C.
+            if constexpr (std::is_same_v<CHandle, int>) handle = Traits::to_number(owner);
             function(&handle, &code);
             return code;
           }};
@@ -43,9 +45,10 @@ mpi::CopyCallback copy_callback(int (*function)(CHandle, int, void*, void*, void
     const mpi::KeptCall call;
     void* made = value;
     int keep = duplicates ? 1 : 0;
-    const int code = duplicates ? MPI_SUCCESS
-                                : function(Traits::to_handle<CHandle>(owner), static_cast<int>(key),
-                                           state, value, static_cast<void*>(&made), &keep);
+    const int code = duplicates
+                         ? MPI_SUCCESS
+                         : function(Traits::to_handle<CHandle>(owner), Traits::to_number(key),
+                                    state, value, static_cast<void*>(&made), &keep);
     if (keep != 0) copy = made;
     return code;
   };
@@ -56,7 +59,7 @@ mpi::DeleteCallback delete_callback(int (*function)(CHandle, int, void*, void*),
   if (function == nullptr) return {};
   return [=](mpi::Handle owner, mpi::Handle key, void* value) {
     const mpi::KeptCall call;
-    return function(Traits::to_handle<CHandle>(owner), static_cast<int>(key), value, state);
+    return function(Traits::to_handle<CHandle>(owner), Traits::to_number(key), value, state);
   };
 }
 

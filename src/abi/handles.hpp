@@ -74,12 +74,12 @@ mpi::Keyval& keyval(const char* name, int handle, mpi::Keyval::Owner);
 
 template <typename CHandle>
 int to_int(CHandle handle) {
-  return static_cast<int>(Traits::to_integer(handle));
+  return Traits::to_number(static_cast<mpi::Handle>(Traits::to_integer(handle)));
 }
 
 template <typename CHandle>
 CHandle from_int(int number) {
-  return Traits::to_handle<CHandle>(static_cast<mpi::Handle>(number));
+  return Traits::to_handle<CHandle>(Traits::from_number<CHandle>(number));
 }
 
 // The view of an array of requests that mpi/completion.hpp describes. Const handles are watched.

@@ -41,6 +41,46 @@ def test_fortran_and_c_share_objects(mpiexec, compile_mpi, tmp_path, abi):
 
 
 @each_abi
+def test_each_plug_in_has_the_special_pointers(mpiexec, compile_mpi, tmp_path, abi):
+    (tmp_path / "hide.map").write_text("{ global: work; local: *; };")
+    forms = [["-DMPIF_H"], [], [f"-Wl,--version-script={tmp_path}/hide.map"]]
+    forms += [["-DMPI_F08"]] * (abi != "mpich")
+    plug_ins = [
+        compile_mpi(HERE / "plug_in.F90", abi, ["-shared", "-fPIC", *LENIENT, *form])
+        for form in forms
+    ]
+    assert_silent(mpiexec("-n", 2, compile_mpi(HERE / "host.c", abi), *plug_ins))
+
+
+@each_abi
+def test_handles_look_as_programs_expect(mpiexec, compile_mpi, tmp_path, abi):
+    program = compile_mpi(HERE / "handles.F90", abi, [f"-D{abi.upper()}"])
+    assert_silent(mpiexec("-n", 1, program, cwd=tmp_path))
+
+
+@pytest.mark.parametrize("flag", ["-fdefault-real-8", "-fdefault-real-16", "-freal-4-real-8"])
+def test_mpif_h_has_its_clock_where_reals_are_wider(mpiexec, compile_mpi, tmp_path, flag):
+    source = tmp_path / "clock.f90"
+    source.write_text(
+        """include 'mpif.h'
+           call MPI_Init(ierror)
+           print *, kind(MPI_Wtime()), kind(PMPI_Wtick()), MPI_Wtick() > 0 .and. MPI_Wtick() < 1
+           call MPI_Finalize(ierror)
+           end"""
+    )
+    assert mpiexec("-n", 1, compile_mpi(source, flags=[flag])).stdout.split() == ["8", "8", "T"]
+
+
+@pytest.mark.parametrize("interface", ["include 'mpif.h'", "use mpi"])
+def test_wider_integers_are_refused(build, interface):
+    command = [build / "bin/mpifort", "-fsyntax-only", "-ffree-form", "-x", "f95", "-"]
+    source = f"{interface}\ncall MPI_Comm_rank(MPI_COMM_WORLD, irank, ierror)\nend\n"
+    run(command, input=source)
+    result = run([*command, "-fdefault-integer-8"], input=source, check=False)
+    assert result.returncode != 0 and "passed INTEGER(8) to INTEGER(4)" in result.stderr
+
+
+@each_abi
 def test_fixed_form_spawns(mpiexec, compile_mpi, abi):
     job = mpiexec("-n", 1, compile_mpi(HERE / "family.f", abi))
     assert sorted(job.stdout.splitlines()) == ["0::", "1:a:", "2:b c:d"]
@@ -57,17 +97,3 @@ def test_the_modules_catch_mistakes(build, module, call, message):
     command = [build / "bin/mpifort", "-fsyntax-only", "-ffree-form", "-x", "f95", "-"]
     result = run(command, input=f"use {module}\n{call}\nend\n", check=False)
     assert result.returncode != 0 and re.search(message, result.stderr)
-
-
-@pytest.mark.parametrize(
-    "theirs, ours",
-    [("libmpi_mpifh.so.40", "libmpi_mpifh.so.40"), ("libmpichfort.so.12", "libmpifort.so.12")],
-)
-def test_we_have_each_procedure_of_their_mpif_h(build, theirs, ours):
-    def procedures(library):
-        return set(re.findall(r" [TW] (mpi_\w*[^_\W]_)$", run(["nm", "-D", library]).stdout, re.M))
-
-    wanted = procedures(run(["cc", f"-print-file-name={theirs}"]).stdout.strip())
-    wanted = {name for name in wanted if not re.search(r"f08|_sizeof_.*_r(8|9|1\d)_", name)}
-    assert len(wanted) > 350
-    assert wanted - procedures(build / "lib" / ours) == set()

@@ -1,6 +1,7 @@
 """Writes the entry points that Fortran calls. Each is one call of the C function."""
 
-from .forms import ADDRESS, TEXT, Binding
+from ..constants import Family
+from .forms import ADDRESS, HANDLES, TEXT, Binding
 
 _HEAD = """// Generated from the tables in api/.
 #include "abi/fortran/arguments.hpp"
@@ -11,9 +12,11 @@ namespace f = railmpi::abi::fortran;
 #pragma GCC visibility push(default)
 extern "C" {
 """
+# Names that only Open MPI's mpi_f08 has, and their usual ones.
+_F08_SYNONYMS = {"MPI_CXX_COMPLEX": "MPI_CXX_FLOAT_COMPLEX"}
 
 
-def entries_cpp(bindings: list[Binding], abi: str) -> str:
+def entries_cpp(bindings: list[Binding], families: list[Family], abi: str) -> str:
     # Profilers for Open MPI wrap both languages. Those for MPICH expect Fortran to pass through C.
     prefix = "P" if abi == "openmpi" else ""
     lines = [_HEAD]
@@ -25,7 +28,20 @@ def entries_cpp(bindings: list[Binding], abi: str) -> str:
             lines += _entry(binding, prefix, f08_suffixes, True)
         else:
             lines += _entry(binding, prefix, suffixes + f08_suffixes, False)
+    if abi == "openmpi":
+        lines += _f08_handles(families)
     return "\n".join([*lines, "}", ""])
+
+
+def _f08_handles(families: list[Family]) -> list[str]:
+    """Open MPI's are symbols too: of its module, and in its first releases of 4.0 of C's."""
+    numbers = {n: v for f in families if f.type in HANDLES for n, v in f.values.items()}
+    numbers |= {name: numbers[usual] for name, usual in _F08_SYNONYMS.items()}
+    return [
+        f"extern const int {prefix}{name.lower()} = {number};"
+        for name, number in numbers.items()
+        for prefix in ("__mpi_f08_types_MOD_", "ompi_f08_")
+    ]
 
 
 def takes_c_pointer(binding: Binding) -> bool:

@@ -24,7 +24,10 @@ NUMBERS = {
     "MPI_Offset": "integer(MPI_OFFSET_KIND)",
     "MPI_Count": "integer(MPI_COUNT_KIND)",
 }
-_ONLY_IN_C = re.compile(r"MPI_T_.*|.*_(toint|fromint|fortran|c2f|f2c|c2f08|f082c)")
+_ONLY_IN_C = re.compile(
+    r"(MPI_T|[OQ]MPI|MPIX_Async|MPIX_Grequest|MPIX_Type)_.*|MPIX_.*_x"
+    r"|.*_(toint|fromint|fortran|c2f|f2c|c2f08|f082c)"
+)
 _MPI1_ATTRIBUTES = ("MPI_Keyval_create", "MPI_Keyval_free", "MPI_Attr_")
 
 

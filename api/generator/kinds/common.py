@@ -236,6 +236,7 @@ _CALLBACKS = {
 # The core has no use for these.
 _IGNORED = {
     "any_int": Kind("int", read=""),
+    "any_pointer": Kind("void*", read=""),
     "argc": Kind("int*", read=""),
     "argv": Kind("char***", read=""),
     "level": Kind("const int", read=""),

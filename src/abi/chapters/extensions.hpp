@@ -7,4 +7,12 @@ namespace railmpi::abi {
 
 inline bool supports_gpu() { return false; }
 
+inline bool is_of_another_sort(const mpi::Comm& /*comm*/) { return false; }
+
+inline int request_is_complete(MPI_Request request) {
+  int complete = 0;
+  PMPI_Request_get_status(request, &complete, MPI_STATUS_IGNORE);
+  return complete;
+}
+
 }  // namespace railmpi::abi

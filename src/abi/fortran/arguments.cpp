@@ -48,8 +48,9 @@ int degree(int number, bool incoming) {
 }  // namespace
 
 int* weights(int* first) {
-  if (first == kSentinels.unweighted) return MPI_UNWEIGHTED;
-  return first == kSentinels.weights_empty ? MPI_WEIGHTS_EMPTY : first;
+  const void* meant = as_sentinel(first);
+  if (meant == kSentinels.unweighted) return MPI_UNWEIGHTED;
+  return meant == kSentinels.weights_empty ? MPI_WEIGHTS_EMPTY : first;
 }
 
 int partners(int comm) {

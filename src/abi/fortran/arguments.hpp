@@ -3,9 +3,7 @@
 // this header, so all but the simplest code is out of line.
 #pragma once
 
-#include "abi/fortran/handles.hpp"
-
-#include RAILMPI_ABI_FORTRAN
+#include "abi/fortran/sentinels.hpp"
 
 namespace railmpi::abi::fortran {
 
@@ -19,14 +17,16 @@ inline void finish(int* ierror, int code) {
 }
 
 inline void* buffer(void* address) {
-  if (address == kSentinels.in_place) return MPI_IN_PLACE;
-  if (address == kSentinels.buffer_automatic && address != nullptr) return MPI_BUFFER_AUTOMATIC;
-  return address == kSentinels.bottom ? MPI_BOTTOM : address;
+  const void* meant = as_sentinel(address);
+  if (meant == kSentinels.in_place) return MPI_IN_PLACE;
+  if (meant == kSentinels.buffer_automatic && meant != nullptr) return MPI_BUFFER_AUTOMATIC;
+  return meant == kSentinels.bottom ? MPI_BOTTOM : address;
 }
 
 // A Fortran status has the layout of C's.
 inline MPI_Status* status(int* fields) {
-  const bool ignored = fields == kSentinels.status_ignore || fields == kSentinels.statuses_ignore;
+  const void* meant = as_sentinel(fields);
+  const bool ignored = meant == kSentinels.status_ignore || meant == kSentinels.statuses_ignore;
   return ignored ? MPI_STATUS_IGNORE : reinterpret_cast<MPI_Status*>(fields);
 }
 

@@ -40,6 +40,25 @@ void mpi_conversion_fn_null_c_() {}
 // The compiler cannot know that it leaves the buffer alone, which is its purpose.
 void mpi_f_sync_reg_(void* /*buffer*/) {}
 void mpi_f_sync_reg_f08_(void* /*buffer*/) {}
+
+#define RAILMPI_ALSO(name, other) [[gnu::alias(#name "_")]] decltype(name##_) other;
+#ifdef RAILMPI_IN_CALLBACKS_MODULE
+#define RAILMPI_OTHER_NAMES(name) \
+  RAILMPI_ALSO(name, p##name##_) RAILMPI_ALSO(name, RAILMPI_IN_CALLBACKS_MODULE(name))
+#else
+#define RAILMPI_OTHER_NAMES(name) RAILMPI_ALSO(name, p##name##_)
+#endif
+#define RAILMPI_OTHER_CALLBACK_NAMES(prefix) \
+  RAILMPI_OTHER_NAMES(prefix##null_copy_fn)  \
+  RAILMPI_OTHER_NAMES(prefix##dup_fn) RAILMPI_OTHER_NAMES(prefix##null_delete_fn)
+
+RAILMPI_OTHER_CALLBACK_NAMES(mpi_)
+RAILMPI_OTHER_CALLBACK_NAMES(mpi_comm_)
+RAILMPI_OTHER_CALLBACK_NAMES(mpi_type_)
+RAILMPI_OTHER_CALLBACK_NAMES(mpi_win_)
+RAILMPI_OTHER_NAMES(mpi_conversion_fn_null)
+RAILMPI_ALSO(mpi_f_sync_reg, pmpi_f_sync_reg_)
+RAILMPI_ALSO(mpi_f_sync_reg, pmpi_f_sync_reg_f08_)
 // NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)
 }
 #pragma GCC visibility pop
@@ -176,7 +195,7 @@ int comm_create_errhandler(Procedure function, int* errhandler) {
 }
 
 int file_create_errhandler(Procedure function, int* errhandler) {
-  return create_errhandler(RAILMPI_FOR_FORTRAN(File_create_errhandler), function, errhandler);
+  return create_errhandler(PMPIX_File_create_errhandler_fortran, function, errhandler);
 }
 
 int session_create_errhandler(Procedure function, int* errhandler) {

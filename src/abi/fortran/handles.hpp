@@ -5,6 +5,7 @@
 #include <mpi.h>
 #pragma GCC visibility pop
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -13,7 +14,16 @@ namespace railmpi::abi::fortran {
 // A callback whose address is all that is known of it.
 using Procedure = void (*)();
 
-// The variables that stand for C's special pointers.
+// A common block of mpif.h and the modules, as this library's own references to it were bound.
+struct CommonBlock {
+  const char* symbol;
+  const void* address;
+  std::size_t size;
+};
+#define RAILMPI_BLOCK(symbol) \
+  CommonBlock { #symbol, &(symbol), sizeof(symbol) }
+
+// The variables in those blocks that stand for C's special pointers.
 struct Sentinels {
   const void* bottom;
   const void* in_place;
@@ -27,7 +37,7 @@ struct Sentinels {
   const void* weights_empty;
 };
 
-// Unless the ABI says otherwise, a handle is the same number in both languages.
+// Unless the ABI says otherwise, a handle other than a file's is the same number in both languages.
 template <typename T>
 T from_int(int number) {
   if constexpr (std::is_pointer_v<T>) {
@@ -41,5 +51,16 @@ template <typename T>
 int to_int(T value) {
   return static_cast<int>((std::intptr_t)value);  // NOLINT: a pointer, or a number
 }
+
+#define RAILMPI_CONVERSIONS(CHandle, stem)       \
+  template <>                                    \
+  inline CHandle from_int<CHandle>(int number) { \
+    return PMPI_##stem##_f2c(number);            \
+  }                                              \
+  template <>                                    \
+  inline int to_int<CHandle>(CHandle value) {    \
+    return PMPI_##stem##_c2f(value);             \
+  }
+RAILMPI_CONVERSIONS(MPI_File, File)
 
 }  // namespace railmpi::abi::fortran

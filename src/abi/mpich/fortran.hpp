@@ -5,6 +5,11 @@
 
 namespace railmpi::abi::fortran {
 
+inline constexpr CommonBlock kCommonBlocks[] = {
+    RAILMPI_BLOCK(mpipriv1_), RAILMPI_BLOCK(mpipriv2_), RAILMPI_BLOCK(mpiprivc_),
+    RAILMPI_BLOCK(mpifcmb5_), RAILMPI_BLOCK(mpifcmb9_), RAILMPI_BLOCK(mpifcmba_),
+};
+
 inline constexpr Sentinels kSentinels{
     .bottom = &mpipriv1_[0],
     .in_place = &mpipriv1_[1],

@@ -26,6 +26,13 @@ int* MPI_F_STATUS_IGNORE = &mpipriv1_[2];
 int* MPI_F_STATUSES_IGNORE = mpipriv2_;
 MPI_F08_status* MPI_F08_STATUS_IGNORE = reinterpret_cast<MPI_F08_status*>(&mpipriv1_[2]);
 MPI_F08_status* MPI_F08_STATUSES_IGNORE = reinterpret_cast<MPI_F08_status*>(mpipriv2_);
+int* MPI_F_ERRCODES_IGNORE = &mpipriv2_[MPI_F_STATUS_SIZE];
+char* MPI_F_ARGVS_NULL = mpiprivc_;
+
+int MPIR_F08_MPI_BOTTOM;
+int MPIR_F08_MPI_IN_PLACE;
+MPI_F08_status MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+MPI_F08_status MPIR_F08_MPI_STATUSES_IGNORE_OBJ[1];
 
 // MPI_COMM_DUP_FN and its kin.
 int MPIR_Dup_fn(MPI_Comm /*comm*/, int /*keyval*/, void* /*extra_state*/, void* attribute_val_in,

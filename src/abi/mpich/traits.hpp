@@ -5,12 +5,13 @@
 
 #include <cstdint>
 
+#include "abi/numbers.hpp"
 #include "mpi/object.hpp"
 #include "mpi/status.hpp"
 
 namespace railmpi::abi {
 
-struct Traits {
+struct Traits : NumberedFiles<1> {
   static std::uintptr_t to_integer(int handle) { return static_cast<mpi::Handle>(handle); }
   // Keeps every bit, so that garbage never passes for a file.
   static std::uintptr_t to_integer(MPI_File handle) {

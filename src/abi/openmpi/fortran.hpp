@@ -5,6 +5,14 @@
 
 namespace railmpi::abi::fortran {
 
+inline constexpr CommonBlock kCommonBlocks[] = {
+    RAILMPI_BLOCK(mpi_fortran_bottom_),          RAILMPI_BLOCK(mpi_fortran_in_place_),
+    RAILMPI_BLOCK(mpi_fortran_status_ignore_),   RAILMPI_BLOCK(mpi_fortran_statuses_ignore_),
+    RAILMPI_BLOCK(mpi_fortran_errcodes_ignore_), RAILMPI_BLOCK(mpi_fortran_argv_null_),
+    RAILMPI_BLOCK(mpi_fortran_argvs_null_),      RAILMPI_BLOCK(mpi_fortran_unweighted_),
+    RAILMPI_BLOCK(mpi_fortran_weights_empty_),
+};
+
 inline constexpr Sentinels kSentinels{
     .bottom = &mpi_fortran_bottom_,
     .in_place = &mpi_fortran_in_place_,
@@ -20,19 +28,9 @@ inline constexpr Sentinels kSentinels{
 
 inline int key(int keyval) { return keyval; }
 
-#define RAILMPI_CONVERSIONS(CHandle, stem)       \
-  template <>                                    \
-  inline CHandle from_int<CHandle>(int number) { \
-    return PMPI_##stem##_f2c(number);            \
-  }                                              \
-  template <>                                    \
-  inline int to_int<CHandle>(CHandle value) {    \
-    return PMPI_##stem##_c2f(value);             \
-  }
 RAILMPI_CONVERSIONS(MPI_Comm, Comm)
 RAILMPI_CONVERSIONS(MPI_Datatype, Type)
 RAILMPI_CONVERSIONS(MPI_Errhandler, Errhandler)
-RAILMPI_CONVERSIONS(MPI_File, File)
 RAILMPI_CONVERSIONS(MPI_Group, Group)
 RAILMPI_CONVERSIONS(MPI_Info, Info)
 RAILMPI_CONVERSIONS(MPI_Message, Message)
@@ -43,5 +41,8 @@ RAILMPI_CONVERSIONS(MPI_Win, Win)
 
 // The form of a C function whose callback gets Fortran's handles.
 #define RAILMPI_FOR_FORTRAN(name) PMPIX_##name##_fortran
+
+// The predefined callbacks are procedures of this module too.
+#define RAILMPI_IN_CALLBACKS_MODULE(name) __mpi_f08_callbacks_MOD_##name
 
 }  // namespace railmpi::abi::fortran

@@ -1,12 +1,17 @@
 // What programs built with Open MPI's modules import, besides MPI's procedures.
 #include "abi/fortran/module_procedures.hpp"
 
-#define RAILMPI_RANK(type, bytes, rank) RAILMPI_SIZEOF(mpi_sizeof_##type##_##rank##_, bytes)
+#define RAILMPI_RANK(type, bytes, rank)                \
+  RAILMPI_SIZEOF(mpi_sizeof_##type##_##rank##_, bytes) \
+  RAILMPI_SIZEOF(pmpi_sizeof_##type##_##rank##_, bytes)
 // clang-format off
 #define RAILMPI_SIZEOFS(type, bytes) \
   RAILMPI_RANK(type, bytes, scalar) RAILMPI_RANK(type, bytes, r1) RAILMPI_RANK(type, bytes, r2) \
   RAILMPI_RANK(type, bytes, r3) RAILMPI_RANK(type, bytes, r4) RAILMPI_RANK(type, bytes, r5) \
-  RAILMPI_RANK(type, bytes, r6) RAILMPI_RANK(type, bytes, r7)
+  RAILMPI_RANK(type, bytes, r6) RAILMPI_RANK(type, bytes, r7) RAILMPI_RANK(type, bytes, r8) \
+  RAILMPI_RANK(type, bytes, r9) RAILMPI_RANK(type, bytes, r10) RAILMPI_RANK(type, bytes, r11) \
+  RAILMPI_RANK(type, bytes, r12) RAILMPI_RANK(type, bytes, r13) RAILMPI_RANK(type, bytes, r14) \
+  RAILMPI_RANK(type, bytes, r15)
 // clang-format on
 RAILMPI_SIZEOFS(character, 1)
 RAILMPI_SIZEOFS(logical, 4)

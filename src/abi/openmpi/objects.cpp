@@ -13,7 +13,6 @@ namespace railmpi::abi {
 namespace {
 
 constexpr std::size_t kObjectKinds = static_cast<std::size_t>(mpi::HandleKind::kSession) + 1;
-constexpr std::size_t kObjectNumbers = 80;
 
 constinit void* objects_by_number[kObjectKinds][kObjectNumbers];
 

@@ -34,6 +34,9 @@ template <> inline constexpr ObjectShape kShape<MPI_Session>{mpi::HandleKind::kS
 template <> inline constexpr ObjectShape kShape<MPI_Win>{mpi::HandleKind::kWin, 512};
 // clang-format on
 
+// Their numbers, in Fortran and in the core, are below this.
+inline constexpr int kObjectNumbers = 80;
+
 struct ObjectEntry {
   std::uintptr_t address = 0;
   mpi::Handle number = 0;

@@ -1,5 +1,5 @@
 // Open MPI's ABI: a predefined handle is the address of an exported object, and any other is the
-// core's integer cast to a pointer.
+// core's integer cast to a pointer. Fortran's handles and attribute keys are small numbers.
 #pragma once
 
 #include <mpi.h>
@@ -8,6 +8,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "abi/numbers.hpp"
 #include "abi/openmpi/objects.hpp"
 #include "mpi/object.hpp"
 #include "mpi/status.hpp"
@@ -24,16 +25,28 @@ struct Traits {
     }
     return entry.number;
   }
-  static std::uintptr_t to_integer(int keyval) { return static_cast<mpi::Handle>(keyval); }
+  static std::uintptr_t to_integer(int keyval) {
+    return Numbers::handle_of(mpi::HandleKind::kKeyval, keyval);
+  }
 
   template <typename CHandle>
   static CHandle to_handle(mpi::Handle handle) {
     if constexpr (std::is_pointer_v<CHandle>) {
-      if (!is_dynamic(handle)) {
-        return static_cast<CHandle>(object_of_number(kShape<CHandle>.kind, handle));
-      }
+      if (is_dynamic(handle)) return reinterpret_cast<CHandle>(std::uintptr_t{handle});
+      return static_cast<CHandle>(object_of_number(kShape<CHandle>.kind, handle));
+    } else {
+      return to_number(handle);
     }
-    return (CHandle)std::uintptr_t{handle};  // NOLINT: a pointer, or an attribute key
+  }
+
+  // All ones is what to_integer() makes of a wrong handle.
+  static int to_number(mpi::Handle handle) {
+    const bool made = is_dynamic(handle) && handle != ~mpi::Handle{0};
+    return made ? Numbers::number_of(handle) : static_cast<int>(handle);
+  }
+  template <typename CHandle>
+  static mpi::Handle from_number(int number) {
+    return Numbers::handle_of(kShape<CHandle>.kind, number);
   }
 
   // The fields of a status that are the library's own.
@@ -48,6 +61,8 @@ struct Traits {
   }
 
  private:
+  using Numbers = SmallNumbers<kObjectNumbers>;
+
   // No object has such an address: a program's copies lie below 2 GiB, or far above.
   static bool is_dynamic(std::uintptr_t bits) { return bits >> 31 == 1; }
 };

@@ -15,6 +15,14 @@ extern char railmpi_argv_null_, railmpi_argvs_null_;
 
 namespace railmpi::abi::fortran {
 
+inline constexpr CommonBlock kCommonBlocks[] = {
+    RAILMPI_BLOCK(railmpi_bottom_),          RAILMPI_BLOCK(railmpi_in_place_),
+    RAILMPI_BLOCK(railmpi_status_ignore_),   RAILMPI_BLOCK(railmpi_statuses_ignore_),
+    RAILMPI_BLOCK(railmpi_errcodes_ignore_), RAILMPI_BLOCK(railmpi_argv_null_),
+    RAILMPI_BLOCK(railmpi_argvs_null_),      RAILMPI_BLOCK(railmpi_unweighted_),
+    RAILMPI_BLOCK(railmpi_weights_empty_),   RAILMPI_BLOCK(railmpi_buffer_automatic_),
+};
+
 inline constexpr Sentinels kSentinels{
     .bottom = &railmpi_bottom_,
     .in_place = &railmpi_in_place_,

@@ -6,12 +6,14 @@
 #include <cstdint>
 #include <cstring>
 
+#include "abi/numbers.hpp"
 #include "mpi/object.hpp"
 #include "mpi/status.hpp"
 
 namespace railmpi::abi {
 
-struct Traits {
+// The standard keeps the numbers below 4096 for predefined handles.
+struct Traits : NumberedFiles<4096> {
   // Keeps every bit, so that garbage never passes for a handle.
   template <typename T>
   static std::uintptr_t to_integer(T* handle) {

@@ -1,0 +1,139 @@
+#include "abi/fortran/sentinels.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "abi/loaded_object.h"
+#include "base/elf_file.hpp"
+
+namespace railmpi::abi::fortran {
+namespace {
+
+// An object of the loader's, and its copy of each of kCommonBlocks.
+struct BlockOwner {
+  Extent image;
+  std::array<Extent, std::size(kCommonBlocks)> copies{};
+};
+
+constinit std::uintptr_t heap_start = UINTPTR_MAX;
+
+std::span<const ElfW(Phdr)> segments_of(const dl_phdr_info& object) {
+  return {object.dlpi_phdr, object.dlpi_phnum};
+}
+
+Extent image_of(const dl_phdr_info& object) {
+  std::uintptr_t start = UINTPTR_MAX;
+  std::uintptr_t end = 0;
+  for (const ElfW(Phdr) & segment : segments_of(object)) {
+    if (segment.p_type != PT_LOAD) continue;
+    start = std::min(start, segment.p_vaddr);
+    end = std::max(end, segment.p_vaddr + segment.p_memsz);
+  }
+  return {object.dlpi_addr + start, end > start ? end - start : 0};
+}
+
+BlockOwner find_copies(const dl_phdr_info& object) {
+  BlockOwner owner{image_of(object)};
+  const auto dynamic = std::ranges::find(segments_of(object), PT_DYNAMIC, &ElfW(Phdr)::p_type);
+  if (dynamic == segments_of(object).end()) return owner;
+  const LoadedObject exported = read_loaded_object(
+      object.dlpi_addr, reinterpret_cast<const ElfW(Dyn)*>(object.dlpi_addr + dynamic->p_vaddr));
+  std::vector<std::string_view> names;
+  std::vector<std::optional<std::uint64_t>> places;
+  for (const CommonBlock& block : kCommonBlocks) {
+    const ElfW(Sym)* symbol = find_definition(&exported, block.symbol);
+    names.emplace_back(block.symbol);
+    places.push_back(symbol != nullptr ? std::optional(symbol->st_value) : std::nullopt);
+  }
+  // A version script hides them from the loader. The file may have been built anew since then.
+  if (std::ranges::none_of(places, [](const auto& place) { return place.has_value(); })) {
+    const std::string file = *object.dlpi_name != '\0' ? object.dlpi_name : "/proc/self/exe";
+    if (has_segments(file, segments_of(object))) places = symbol_values(file, names);
+  }
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (places[i]) owner.copies[i] = {object.dlpi_addr + *places[i], kCommonBlocks[i].size};
+  }
+  return owner;
+}
+
+// Remembers the objects whose data have been passed to MPI, until any object is unloaded.
+class BlockOwners {
+ public:
+  // Called for each object until it returns true. The loader unloads nothing meanwhile.
+  bool translate(const dl_phdr_info& object, const void*& address) {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(unloads_, object.dlpi_subs) != object.dlpi_subs) known_.clear();
+    auto owner = std::ranges::find_if(
+        known_, [&](const BlockOwner& each) { return each.image.holds(address); });
+    if (owner == known_.end()) {
+      if (!image_of(object).holds(address)) return false;
+      owner = known_.insert(owner, find_copies(object));
+    }
+    for (std::size_t i = 0; i < owner->copies.size(); ++i) {
+      if (!owner->copies[i].holds(address)) continue;
+      address = static_cast<const char*>(kCommonBlocks[i].address) +
+                (reinterpret_cast<std::uintptr_t>(address) - owner->copies[i].start);
+      break;
+    }
+    return true;
+  }
+
+ private:
+  std::mutex mutex_;
+  unsigned long long unloads_ = 0;
+  std::vector<BlockOwner> known_;
+};
+
+// Without the loader's lock.
+bool may_be_in_an_object(const void* address) {
+  const auto bits = reinterpret_cast<std::uintptr_t>(address);
+  if (bits >= heap_start && bits < reinterpret_cast<std::uintptr_t>(sbrk(0))) return false;
+#ifdef DLFO_EH_SEGMENT_TYPE
+  dl_find_object found;
+  return _dl_find_object(const_cast<void*>(address), &found) == 0;
+#else
+  return true;
+#endif
+}
+
+[[gnu::constructor]] void find_places_without_plug_ins() {
+  // The first object is the program.
+  dl_iterate_phdr(
+      [](dl_phdr_info* program, std::size_t, void*) {
+        if (image_of(*program).holds(kSentinels.in_place)) program_image = image_of(*program);
+        return 1;
+      },
+      nullptr);
+  heap_start = reinterpret_cast<std::uintptr_t>(sbrk(0));
+  // The kernel maps nothing within 128 MiB of the stack's top, near which it leaves these bytes.
+  rlimit limit{};
+  getrlimit(RLIMIT_STACK, &limit);
+  const std::uintptr_t depth = std::min<rlim_t>(limit.rlim_cur, rlim_t{128} << 20) / 2;
+  main_stack = {getauxval(AT_RANDOM) - depth, depth};
+}
+
+}  // namespace
+
+const void* search_for_sentinel(const void* address) noexcept {
+  if (address == kSentinels.in_place || address == kSentinels.status_ignore) return address;
+  if (!may_be_in_an_object(address)) return address;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* wanted) {
+        static auto* const owners = new BlockOwners;
+        return owners->translate(*object, *static_cast<const void**>(wanted)) ? 1 : 0;
+      },
+      static_cast<void*>(&address));
+  return address;
+}
+
+}  // namespace railmpi::abi::fortran
