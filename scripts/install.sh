@@ -9,6 +9,7 @@ test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev iprout
 fuzz_packages=(clang-22 libclang-rt-22-dev)
 # Other people's programs, which the slow tests run.
 peer_packages=(netpipe-mpich2 netpipe-openmpi hpcc lammps python3-mpi4py scalapack-mpi-test
+  cp2k cp2k-data python3-h5py-mpi
   slurmctld slurmd slurm-client munge meson autoconf make dpkg-dev groff-base
   ibsim-utils infiniband-diags graphviz opensm ibacm nfs-kernel-server nfs-common rpcbind)
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 flake8 mypy shellcheck)
@@ -22,6 +23,8 @@ lab_kernel=linux-image-6.12-amd64
 intel_mpi=impi_rt=2021.17.0
 mpich5=mpich=5.0.2
 open_mpi5=openmpi=5
+petsc=(petsc4py mpich=5)
+netcdf4=('netcdf4=1.7.4=mpi_mpich*' mpi4py)
 
 say() { echo "dev: $*" >&2; }
 
@@ -127,7 +130,7 @@ install_intel_mpi() {
   fi
 }
 
-# Only its headers are used, to check ours.
+# Only its headers and symbols are used, to check ours.
 install_mpich5() {
   if command -v micromamba >/dev/null; then
     fill_cache mpich5 create_conda_environment $mpich5 --no-deps
@@ -140,8 +143,17 @@ install_open_mpi5() {
   fi
 }
 
+install_conda_applications() {
+  if command -v micromamba >/dev/null && [[ $(uname -m) == x86_64 ]]; then
+    fill_cache petsc create_conda_environment "${petsc[@]}"
+    fill_cache netcdf4 create_conda_environment "${netcdf4[@]}"
+  fi
+}
+
 install_for_slow_tests() {
   install_packages "${fuzz_packages[@]}" "${peer_packages[@]}"
   install_intel_mpi
   install_mpich5
+  install_open_mpi5
+  install_conda_applications
 }

@@ -1,4 +1,4 @@
-"""Debian's applications on small inputs. Each check returns the results that hold no timing.
+"""Packaged applications on small inputs. Each check returns the results that hold no timing.
 
 `run(*words)` starts a job of four ranks with any launcher, and returns its result.
 """
@@ -8,7 +8,8 @@ import shutil
 from pathlib import Path
 
 from binaries.programs import Run
-from support.needs import installed
+from support.needs import installed, unavailable
+from support.paths import NETCDF4, PETSC
 
 HERE = Path(__file__).parent
 HPCC_RESULTS = (
@@ -57,3 +58,35 @@ def check_scalapack(run: Run, folder: Path, build: str) -> list[str]:
 def check_mpi4py(run: Run) -> str:
     installed("lib/python3/dist-packages/mpi4py", "python3-mpi4py")
     return run("/usr/bin/python3", HERE / "tour.mpi4py").stdout
+
+
+def check_cp2k(run: Run, folder: Path) -> list[float]:
+    """Returns the energy, and the numbers in the file of the density."""
+    cube = folder / "density.cube"
+    cube.unlink(missing_ok=True)
+    program = "env", "OMP_NUM_THREADS=1", installed("bin/cp2k.psmp", "cp2k")
+    output = run("-wdir", folder, *program, "-i", HERE / "hydrogen.cp2k").stdout
+    assert re.search(r"message passing processes +4$", output, re.M), output
+    energy = re.findall(r"^ ENERGY\| Total.* (\S+)$", output, re.M)
+    density = cube.read_text().split("\n", 2)[2].split()
+    assert len(energy) == 1 and len(density) > 500, output
+    return [float(number) for number in energy + density]
+
+
+def check_h5py(run: Run, folder: Path) -> str:
+    installed("lib/python3/dist-packages/h5py/_debian_h5py_mpi", "python3-h5py-mpi")
+    return run("/usr/bin/python3", HERE / "table.h5py", folder / "table.h5").stdout
+
+
+def python_of(environment: Path) -> Path:
+    if not environment.exists():
+        unavailable(f"{environment} is missing: ./dev test --all installs it with micromamba")
+    return environment / "bin/python"
+
+
+def check_netcdf4(run: Run, folder: Path) -> str:
+    return run(python_of(NETCDF4), HERE / "table.netcdf4", folder / "table.nc").stdout
+
+
+def check_petsc(run: Run) -> str:
+    return run(python_of(PETSC), HERE / "solve.petsc4py").stdout

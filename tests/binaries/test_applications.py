@@ -1,10 +1,15 @@
-"""Debian's applications run unchanged on four ranks, and give what they give on their own MPI."""
+"""Packaged programs run unchanged on four ranks, and give what they give on their own MPI."""
 
+import os
 from functools import partial
 
 import pytest
 
-from binaries.applications import check_hpcc, check_lammps, check_mpi4py, check_scalapack
+from binaries.applications import (
+    check_cp2k, check_h5py, check_hpcc, check_lammps, check_mpi4py, check_netcdf4, check_petsc,
+    check_scalapack,
+)
+from support.paths import NETCDF4, PETSC
 from support.process import run
 from support.report import Report
 
@@ -18,9 +23,15 @@ LAUNCHERS = {
     "mpich": ["env", "UCX_TLS=self,sm", "mpiexec.hydra", "-host", "localhost", "-launcher", "fork"],
 }
 
+COLUMN_SUMS = "12497500 24995000 37492500 49990000\n"
 
-def on_own_mpi(abi):
-    return lambda *words: run([*LAUNCHERS[abi], "-n", 4, *words], timeout=240)
+
+def on_mpich_of(environment):
+    return on_own_mpi("mpich", PATH=f"{environment}/bin:{os.environ['PATH']}")
+
+
+def on_own_mpi(abi, **env):
+    return lambda *words: run([*LAUNCHERS[abi], "-n", 4, *words], timeout=240, env=env)
 
 
 @pytest.fixture
@@ -49,3 +60,25 @@ def test_scalapack(on_railmpi, tmp_path, abi):
 def test_mpi4py(on_railmpi):
     ours = check_mpi4py(on_railmpi)
     assert len(ours.splitlines()) == 4 and ours == check_mpi4py(on_own_mpi("openmpi"))
+
+
+def test_cp2k(on_railmpi, tmp_path):
+    theirs = check_cp2k(on_own_mpi("openmpi"), tmp_path)
+    ours = check_cp2k(on_railmpi, tmp_path)
+    # The density has five digits.
+    assert ours[0] == pytest.approx(theirs[0], abs=1e-10) and ours == pytest.approx(theirs, 1e-4)
+
+
+def test_h5py(on_railmpi, tmp_path):
+    assert check_h5py(on_railmpi, tmp_path) == COLUMN_SUMS
+    assert check_h5py(on_own_mpi("openmpi"), tmp_path) == COLUMN_SUMS
+
+
+def test_netcdf4(on_railmpi, tmp_path):
+    assert check_netcdf4(on_railmpi, tmp_path) == COLUMN_SUMS
+    assert check_netcdf4(on_mpich_of(NETCDF4), tmp_path) == COLUMN_SUMS
+
+
+def test_petsc(on_railmpi):
+    ours = check_petsc(on_railmpi)
+    assert ours.startswith("4 ") and ours == check_petsc(on_mpich_of(PETSC))
