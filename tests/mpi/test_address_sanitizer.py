@@ -8,7 +8,7 @@ from mpi.programs import PROGRAMS
 from support.needs import unavailable
 from support.paths import SANITIZED_BUILD
 
-pytestmark = pytest.mark.slow, pytest.mark.sanitized
+pytestmark = [pytest.mark.slow, pytest.mark.sanitized]
 
 LIBRARIES = SANITIZED_BUILD / "lib"
 FORTRAN = Path(__file__).parents[1] / "fortran"
