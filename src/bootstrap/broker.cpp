@@ -10,18 +10,37 @@ namespace railmpi::bootstrap {
 void Broker::ask(PeerName asker, const Question& question, const OnReply& on_reply) {
   try {
     if (question.topic == Topic::kAccept || question.topic == Topic::kConnect) {
-      visit(question, on_reply);
+      visit(asker, question, on_reply);
     } else if (question.topic == Topic::kFetchCard || question.topic == Topic::kSeeOff) {
-      Member& member = members_[ByteReader(question.body).get<PeerName>()];
-      (question.topic == Topic::kSeeOff ? member.awaiting_leave : member.awaiting_card)
-          .push_back(on_reply);
-      answer_those_waiting(member);
+      await_member(asker, question, on_reply);
     } else {
       on_reply({.body = answer_now(asker, question)});
     }
   } catch (const Error& error) {
     on_reply(Reply::of(error));
   }
+}
+
+void Broker::await_member(PeerName asker, const Question& question, const OnReply& on_reply) {
+  const auto name = ByteReader(question.body).get<PeerName>();
+  Member retired;
+  retired.has_left = true;
+  Member& member = is_over_ && is_over_(name.job) ? retired : members_[name];
+  (question.topic == Topic::kSeeOff ? member.awaiting_leave : member.awaiting_card)
+      .push_back({asker.job, on_reply});
+  answer_those_waiting(member);
+}
+
+void Broker::retire(std::uint32_t job) {
+  const auto is_its = [job](const auto& waiter) { return waiter.job == job; };
+  for (auto& [name, port] : ports_) std::erase_if(port.waiting, is_its);
+  withdraw_offers(is_its);
+  for (auto& [name, member] : members_) {
+    std::erase_if(member.awaiting_card, is_its);
+    std::erase_if(member.awaiting_leave, is_its);
+    if (name.job == job) see_off(member);
+  }
+  std::erase_if(members_, [&](const auto& member) { return is_its(member.first); });
 }
 
 Bytes Broker::answer_now(PeerName asker, const Question& question) {
@@ -33,7 +52,10 @@ Bytes Broker::answer_now(PeerName asker, const Question& question) {
     case Topic::kClosePort: close_port(find_port(question.key)); break;
     case Topic::kPublish: publish(asker, question); break;
     case Topic::kUnpublish: unpublish(question); break;
-    case Topic::kLeave: leave(asker); break;
+    case Topic::kLeave:
+      withdraw_offers([asker](PeerName owner) { return owner == asker; });
+      see_off(members_[asker]);
+      break;
     case Topic::kPostCard:
       members_[asker].card = question.body;
       answer_those_waiting(members_[asker]);
@@ -65,10 +87,10 @@ Broker::Ports::iterator Broker::close_port(Ports::iterator port) {
   return ports_.erase(port);
 }
 
-void Broker::visit(const Question& question, const OnReply& on_reply) {
+void Broker::visit(PeerName asker, const Question& question, const OnReply& on_reply) {
   std::deque<Visitor>& waiting = find_port(question.key)->second.waiting;
   if (waiting.empty() || waiting.front().side == question.topic) {
-    return waiting.push_back({question.topic, question.body, on_reply});
+    return waiting.push_back({asker.job, question.topic, question.body, on_reply});
   }
   const Visitor partner = std::move(waiting.front());
   waiting.pop_front();
@@ -107,12 +129,14 @@ Bytes Broker::look_up(const std::string& service) const {
   return found->second.port;
 }
 
-void Broker::leave(PeerName name) {
-  std::erase_if(services_, [&](const auto& service) { return service.second.owner == name; });
+void Broker::withdraw_offers(const std::function<bool(PeerName owner)>& is_gone) {
+  std::erase_if(services_, [&](const auto& service) { return is_gone(service.second.owner); });
   for (auto port = ports_.begin(); port != ports_.end();) {
-    port = port->second.owner == name ? close_port(port) : std::next(port);
+    port = is_gone(port->second.owner) ? close_port(port) : std::next(port);
   }
-  Member& member = members_[name];
+}
+
+void Broker::see_off(Member& member) {
   member.card = Bytes();
   member.has_left = true;
   answer_those_waiting(member);
@@ -120,12 +144,12 @@ void Broker::leave(PeerName name) {
 
 void Broker::answer_those_waiting(Member& member) {
   if (member.card.empty() && !member.has_left) return;
-  for (const OnReply& on_reply : std::exchange(member.awaiting_card, {})) {
-    on_reply(member.has_left ? Reply::of({ErrorClass::kOther, "it has called MPI_Finalize"})
-                             : Reply{.body = member.card});
+  for (const Waiter& waiter : std::exchange(member.awaiting_card, {})) {
+    waiter.on_reply(member.has_left ? Reply::of({ErrorClass::kOther, "it has called MPI_Finalize"})
+                                    : Reply{.body = member.card});
   }
   if (!member.has_left) return;
-  for (const OnReply& on_reply : std::exchange(member.awaiting_leave, {})) on_reply({});
+  for (const Waiter& waiter : std::exchange(member.awaiting_leave, {})) waiter.on_reply({});
 }
 
 }  // namespace railmpi::bootstrap

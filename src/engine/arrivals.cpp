@@ -82,6 +82,7 @@ void Engine::handle(Peer& peer, ByteView frame) {
       reader.get<wire::Card>();
       if (peer.channel) connector_.rails_to(peer).on_card(reader.rest());
       break;
+    case wire::Kind::kParting: on_parting(peer, reader.get<wire::Parting>().news); break;
     case wire::Kind::kHeads: peer.wants_heads = reader.get<wire::Heads>().classes; break;
     case wire::Kind::kThrottle:
       peer.throttles_us = reader.get<wire::Throttle>().on != 0;

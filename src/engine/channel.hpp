@@ -128,6 +128,8 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   void want_lanes();
   // Gives back the slots of frames for a peer that has gone. It has no link left.
   void discard();
+  // The same, so that it can be destroyed while the other channels go on.
+  void retire();
 
   std::list<Link>& links() { return links_; }
   // Null unless it is open.

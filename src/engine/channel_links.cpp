@@ -45,6 +45,13 @@ void Channel::discard() {
   release_slots();
 }
 
+void Channel::retire() {
+  shared_.catch_up();
+  discard();
+  if (ListNode<Stalled>::linked()) ListNode<Stalled>::unlink();
+  if (ListNode<Unasked>::linked()) ListNode<Unasked>::unlink();
+}
+
 Link* Channel::find(std::uint64_t epoch) {
   const auto link = std::ranges::find(links_, epoch, &Link::epoch);
   return link != links_.end() && link->open() ? &*link : nullptr;

@@ -33,8 +33,6 @@ class Connector final : Pinned, private transport::Listener {
   // sessions. Over RDMA no connection breaks at that, so whoever waits for it must watch.
   void watch_for_leave(PeerId peer);
   bool has_left(PeerId peer) const { return departed_.contains(peer); }
-  void watch_for_leave(const Peer& peer) { watch_for_leave(peer.id); }
-  bool has_left(const Peer& peer) const { return has_left(peer.id); }
   // It has left, and has no link.
   void forget(PeerId guest);
 

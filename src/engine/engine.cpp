@@ -1,6 +1,10 @@
 // The engine's start and end, and the start of a send.
 #include "engine/engine.hpp"
 
+#include <cerrno>
+
+#include "base/limits.hpp"
+
 namespace railmpi::engine {
 namespace {
 
@@ -61,24 +65,7 @@ void Engine::share_memory() {
   shm_.create(others, secret);
 }
 
-// Other jobs do not join the last barrier, so each must say that it has all that was sent to it.
-void Engine::settle_with_guests() {
-  const auto settled = [this](Peer* guest) {
-    return connector_.has_left(*guest) ||
-           (!guest->has_queued_frames() && outgoing_.idle() && guest->channel->settle());
-  };
-  std::vector<Peer*> guests = peers_.guests_met();
-  std::erase_if(guests, settled);
-  for (Peer* guest : guests) connector_.watch_for_leave(*guest);
-  for (Peer* guest : guests) wait_until([&] { return settled(guest); });
-}
-
-// When every rank is here, every receive has completed, so nothing that is left in flight matters.
-void Engine::finish() {
-  release_bundles();
-  settle_with_guests();
-  bootstrap_.enter_barrier();
-  wait_until([&] { return !bootstrap_.in_barrier(); }, WantsOnly<Want::Kind::kTheEnd>());
+void Engine::stop() {
   finished_ = true;
   tend_timer_.stop();
   patrol_timer_.stop();
@@ -122,14 +109,22 @@ PeerId Engine::known_as(const Identity& identity) {
   return id;
 }
 
+void Engine::end_job(const std::exception& error) {
+  const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  bootstrap_.abort(1, lacks_memory ? explain_errno(ENOMEM) : error.what());
+  __builtin_unreachable();
+}
+
 Peer& Engine::reach(PeerId id) {
   if (peers_.has_met(id)) return peers_[id];
-  Peer& peer = peers_.meet(id);
-  if (peer.channel) {
-    or_end_job([&] { connector_.rails_to(peer).review(); });
-    keep_patrolling();
-  }
-  return peer;
+  return or_end_job([&]() -> Peer& {
+    Peer& peer = peers_.meet(id);
+    if (peer.channel) {
+      connector_.rails_to(peer).review();
+      keep_patrolling();
+    }
+    return peer;
+  });
 }
 
 }  // namespace railmpi::engine

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "engine/announcements.hpp"
 #include "engine/bundler.hpp"
@@ -32,6 +33,15 @@ class Engine final : Pinned, private ChannelEvents {
   // Collective: returns when every rank has called it, serving peers until then, and hands the
   // bootstrap the traffic. Requests that are not done must outlive this call.
   void finish();
+  // Returns when every peer has all that was sent to it, or has left. The process may then go.
+  void settle();
+  // What finish() does after its barrier. Otherwise only for a rank that has settled, under a
+  // launcher that sees ranks off.
+  void stop();
+  // Under any other launcher a rank that is done stays until all are, and tells those who wait for
+  // it. `if_expected` is called if its neighbour calls expect_neighbour().
+  void take_leave(std::function<void()> if_expected);
+  void expect_neighbour();
 
   // What this rank has sent so far.
   std::vector<bootstrap::Traffic> traffic();
@@ -47,6 +57,8 @@ class Engine final : Pinned, private ChannelEvents {
   std::weak_ptr<const void> shared_memory_lifetime() const { return shm_.lifetime(); }
   Identity identity_of(PeerId peer) const { return peers_.identity_of(peer); }
   PeerId known_as(const Identity& identity);
+  // For a new group. The guests that are in none are forgotten once they have left.
+  GuestHolds hold_guests(const PeerList& peers);
   Groups& groups() { return connector_.groups(); }
   EventLoop& loop() { return loop_; }
   // See transport::Network::set_stable().
@@ -66,7 +78,7 @@ class Engine final : Pinned, private ChannelEvents {
   }
   [[gnu::always_inline]] void release_bundles() {
     if (bundler_.is_holding()) [[unlikely]] {
-      bundler_.release();
+      release_held_bundles();
     }
   }
 
@@ -119,7 +131,7 @@ class Engine final : Pinned, private ChannelEvents {
         if (condition()) break;
         spell = {};
       } else if (idler_.should_sleep(spell)) [[unlikely]] {
-        if (!long_wait) long_wait = waits_.enter(spell.start.value_or(Instant()), describe);
+        if (!long_wait) long_wait = enter_wait(spell.start.value_or(Instant()), describe);
         sleep();
       }
       if (turns_ != nullptr) [[unlikely]] {
@@ -132,6 +144,8 @@ class Engine final : Pinned, private ChannelEvents {
     wait_until([&] { return request.done(); },
                [&request](Wants& wants) { wants.push_back(Want::of(request)); });
   }
+  // Ends the job if `partner` is done with MPI, and so the request never will be.
+  void wait_for(const Request& request, PeerId partner);
 
   // For a callback of the event loop.
   Waits& waits() { return waits_; }
@@ -164,8 +178,8 @@ class Engine final : Pinned, private ChannelEvents {
  private:
   // engine.cpp
   void share_memory();
-  void settle_with_guests();
   Peer& reach(PeerId id);
+  [[noreturn, gnu::cold]] void end_job(const std::exception& error);
 
   // arrivals.cpp
   void drain_shared_memory();
@@ -180,6 +194,17 @@ class Engine final : Pinned, private ChannelEvents {
   // cancel.cpp
   void on_cancel(Peer& peer, const wire::Cancel& cancel);
   void on_recall(Peer& peer, const wire::Recall& recall);
+
+  // parting.cpp
+  bool has_left(PeerId id) const;
+  void watch_for_leave(PeerId id);
+  void tell(PeerId id, wire::Parting::News news);
+  void on_parting(Peer& peer, wire::Parting::News news);
+  void answer_as_leaver();
+  bool has_transfers_with(const Peer& peer) const;
+  void settle_with(std::vector<PeerId> ids);
+  bool let_go_of(PeerId guest);
+  void forget_past_guests();
 
   // link_events.cpp
   void on_links_changed(Peer& peer) override;
@@ -203,6 +228,7 @@ class Engine final : Pinned, private ChannelEvents {
   Duration arm();
   void sleep();
   void flush(Peer& peer);
+  void release_held_bundles();
   bool has_work_under_way() const;
   void keep_tending();
   void tend();
@@ -217,9 +243,13 @@ class Engine final : Pinned, private ChannelEvents {
     try {
       return step();
     } catch (const std::exception& error) {
-      bootstrap_.abort(1, error.what());
-      __builtin_unreachable();
+      end_job(error);
     }
+  }
+
+  template <typename Describe>
+  [[gnu::noinline]] std::unique_ptr<Wait> enter_wait(Instant since, Describe describe) {
+    return or_end_job([&] { return waits_.enter(since, describe); });
   }
 
   EventLoop& loop_;
@@ -253,6 +283,12 @@ class Engine final : Pinned, private ChannelEvents {
   bool standing_in_ = false;
   // The program's requests and buffers may be gone.
   bool finished_ = false;
+
+  // See wire::Parting. Those who have said that they are done, and who have asked if this rank is.
+  std::set<PeerId> leavers_;
+  std::set<PeerId> enquirers_;
+  bool is_expected_ = false;
+  std::function<void()> if_expected_;
 };
 
 }  // namespace railmpi::engine

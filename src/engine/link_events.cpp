@@ -47,6 +47,7 @@ void Engine::patrol() {
     }
   }
   channels_.catch_up();
+  forget_past_guests();
   if (turns_ != nullptr && active) turns_->rouse_sleepers();
   keep_patrolling();
 }

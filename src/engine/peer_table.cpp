@@ -91,6 +91,7 @@ std::optional<PeerId> PeerTable::find(PeerName name) const {
 }
 
 GuestHolds PeerTable::hold_jobs_of(const PeerList& peers) {
+  if (guest_jobs_.empty()) return {};
   std::set<std::uint32_t> numbers;
   for (int rank = 0; rank < peers.size(); ++rank) {
     if (is_guest(peers[rank])) numbers.insert(name_of(peers[rank]).job);

@@ -118,8 +118,14 @@ void Engine::attach(Task& task) {
 }
 
 void Engine::flush(Peer& peer) {
-  outbox_.flush(peer);
-  keep_tending();
+  or_end_job([&] {
+    outbox_.flush(peer);
+    keep_tending();
+  });
+}
+
+void Engine::release_held_bundles() {
+  or_end_job([this] { bundler_.release(); });
 }
 
 bool Engine::has_work_under_way() const {

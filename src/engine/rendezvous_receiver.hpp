@@ -18,6 +18,8 @@ class RendezvousReceiver {
       : loop_(loop), shm_(shm), share_copies_(share_copies) {}
 
   bool idle() const { return transfers_.empty(); }
+  bool involves(const Peer& peer) const { return transfers_.involves(peer); }
+  void forget(PeerId peer) { readers_.erase(peer); }
 
   // `frame` is the Announce, and `head_trays` of its head are still to come.
   void start(Request& receive, Peer& peer, ByteView frame, std::size_t head_trays);

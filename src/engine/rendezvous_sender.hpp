@@ -12,6 +12,7 @@ namespace railmpi::engine {
 class RendezvousSender {
  public:
   bool idle() const { return transfers_.empty(); }
+  bool involves(const Peer& peer) const { return transfers_.involves(peer); }
 
   // False when the peer has no room for the frame yet.
   bool try_announce(Peer& peer, Request& send);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -38,6 +39,9 @@ struct Transfer {
 class TransferTable {
  public:
   bool empty() const { return vacant_.size() == transfers_.size(); }
+  bool involves(const Peer& peer) const {
+    return !empty() && std::ranges::find(transfers_, &peer, &Transfer::peer) != transfers_.end();
+  }
 
   // References to other transfers do not survive this.
   wire::TransferId add(Transfer transfer) {

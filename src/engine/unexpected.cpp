@@ -31,7 +31,7 @@ void Engine::discard(Message& message) {
 void Engine::throttle(Peer& peer, bool on) {
   if (peer.throttled == on) return;
   peer.throttled = on;
-  peer.send_control(wire::Throttle{.on = on ? 1U : 0U});
+  or_end_job([&] { peer.send_control(wire::Throttle{.on = on ? 1U : 0U}); });
   flush(peer);
 }
 

@@ -30,6 +30,7 @@ enum class Kind : std::uint32_t {
   kHeads,
   kRecall,
   kRecalled,
+  kParting,
 };
 
 // It is in the first byte.
@@ -174,6 +175,19 @@ using Cancelled = AboutAnnouncement<Kind::kCancelled>;
 // The same for the memory that it exposed. The message keeps its place, and must be pulled.
 using Recall = AboutAnnouncement<Kind::kRecall>;
 using Recalled = AboutAnnouncement<Kind::kRecalled>;
+
+// Between the ranks of a job whose launcher cannot say that one of them is done with MPI.
+struct Parting {
+  enum class News : std::uint32_t {
+    kTellMe,    // when you are done
+    kGone,      // the answer
+    kExpected,  // I have called MPI_Init, so you must too
+  };
+
+  Kind kind = Kind::kParting;
+  News news{};
+  std::uint64_t unused = 0;  // keeps the frame larger than a bare one
+};
 
 // Tells a sender to announce every message, or lets it be eager again.
 struct Throttle {

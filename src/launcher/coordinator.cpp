@@ -19,6 +19,7 @@
 #include "launcher/status_socket.hpp"
 #include "launcher/status_text.hpp"
 #include "launcher/step_listener.hpp"
+#include "launcher/ties.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -73,6 +74,12 @@ class Coordinator : Pinned {
     OnReply tell_parent;
     // It never started, which is the parent's affair.
     bool stillborn = false;
+    // It is being ended, and the reason is known.
+    bool condemned = false;
+    // Of the latest round that its ranks have joined.
+    std::optional<std::uint32_t> number;
+    // The job that spawned it, until its ranks have tied themselves to that.
+    std::optional<std::uint32_t> parent;
   };
 
   struct Outcome {
@@ -99,11 +106,12 @@ class Coordinator : Pinned {
     return job;
   }
 
-  void spawn_job(const Question& question, const OnReply& on_reply) {
+  void spawn_job(std::uint32_t parent, const Question& question, const OnReply& on_reply) {
     try {
-      if (culprit_) fail("the job is ending");
+      if (culprit_ || is_over(parent)) fail("the job is ending");
       const auto brood = bootstrap::Brood::unpack(question.body);
       Job& job = add_job(plan_spawn(plan_, next_ordinal_, brood, load()));
+      job.parent = parent;
       job.parent_port = question.key;
       job.tell_parent = on_reply;
       job.running->start(start_local_agent);
@@ -132,10 +140,11 @@ class Coordinator : Pinned {
   void on_joined(Job& job) {
     if (job.stillborn) return;
     inquiry_.enter_job(*job.running);
-    ledger_.enter_job(job.running->number(), job.running->roster());
+    if (job.number) forget_round(*job.number);
+    job.number = job.running->number();
     if (!job.tell_parent) return;
     ledger_.count_ranks(job.running->roster());
-    std::exchange(job.tell_parent, {})({});
+    std::exchange(job.tell_parent, {})({.body = ByteWriter().put(*job.number).take()});
   }
 
   static void fail_to_spawn(Job& job, const std::string& cause) {
@@ -145,7 +154,7 @@ class Coordinator : Pinned {
 
   // Running.
 
-  void on_event(const Job& job, Event event, ByteReader reader) {
+  void on_event(Job& job, Event event, ByteReader reader) {
     if (event == Event::kInputTaken) {
       input_taken(reader.get<std::uint64_t>());
     } else if (event == Event::kQuestion) {
@@ -163,26 +172,28 @@ class Coordinator : Pinned {
       const auto news = bootstrap::RailNews::unpack(reader.rest());
       if (rail_news_.passes(news)) say(news.line);
     } else {
-      ledger_.add(job.running->number(), reader.rest());
+      ledger_.add(job.running->roster(), reader.rest());
     }
   }
 
-  void answer(const Job& job, ByteReader reader) {
+  void answer(Job& job, ByteReader reader) {
     const int rank = reader.get<int>();
     const auto id = reader.get<std::uint64_t>();
     const Question question = Question::unpack(reader.rest());
     const OnReply on_reply = [this, ordinal = job.ordinal, rank, id](const Reply& reply) {
-      const auto asker = jobs_.find(ordinal);
-      if (asker != jobs_.end()) asker->second.running->reply(rank, id, reply);
+      const auto found = jobs_.find(ordinal);
+      if (found != jobs_.end()) found->second.running->reply(rank, id, reply);
     };
+    const PeerName asker{job.running->number(), static_cast<std::uint32_t>(rank)};
+    if (question.topic == bootstrap::Topic::kTie) job.parent.reset();
     if (question.topic == bootstrap::Topic::kSpawn) {
-      spawn_job(question, on_reply);
+      spawn_job(asker.job, question, on_reply);
     } else if (question.topic == bootstrap::Topic::kParent) {
       on_reply({.body = bootstrap::copy_of(text_bytes(job.parent_port))});
     } else if (question.topic == bootstrap::Topic::kIsStalled) {
       say_if_stalled(ByteReader(question.body).get<PeerName>(), on_reply);
-    } else {
-      broker_.ask({job.running->number(), static_cast<std::uint32_t>(rank)}, question, on_reply);
+    } else if (!ties_.answer(asker, question, on_reply)) {
+      broker_.ask(asker, question, on_reply);
     }
   }
 
@@ -264,10 +275,23 @@ class Coordinator : Pinned {
         const std::string& line = job.running->verdict().line();
         fail_to_spawn(job, line.empty() ? "the program ended without calling MPI_Init" : line);
       }
-      if (!job.stillborn && retired_.status == 0) retired_ = ending;
+      if (!job.stillborn && !job.condemned && side_fault_.status == 0) side_fault_ = ending;
+      if (job.number) forget_round(*job.number);
       entry = jobs_.erase(entry);
     }
     return jobs_.size() > 1 || !first_job().is_over();
+  }
+
+  void forget_round(std::uint32_t number) {
+    broker_.retire(number);
+    ties_.retire(number);
+    inquiry_.retire_job(number);
+  }
+
+  bool is_over(std::uint32_t number) const {
+    return std::ranges::none_of(jobs_, [number](const auto& entry) {
+      return entry.second.number == number && !entry.second.condemned;
+    });
   }
 
   static Outcome outcome_of(const Job& job) {
@@ -278,26 +302,61 @@ class Coordinator : Pinned {
 
   Outcome outcome() const {
     if (culprit_) return *culprit_;
-    return retired_.status != 0 && jobs_.at(0).running->verdict().status() == 0
-               ? retired_
-               : outcome_of(jobs_.at(0));
+    const Job& first = jobs_.at(0);
+    const bool has_own_fault = !first.condemned && first.running->verdict().status() != 0;
+    return side_fault_.status == 0 || has_own_fault ? outcome_of(first) : side_fault_;
   }
 
-  // A fault in any job that has started ends them all.
+  // A fault in a job that has started ends those that are connected to it.
   void on_fault(Job& job) {
     if (job.tell_parent) {
       fail_to_spawn(job, job.running->verdict().line());
       return job.running->stop(SIGKILL, {});
     }
-    if (!culprit_) culprit_ = outcome_of(job);
+    if (job.condemned) return;
+    const Outcome fault = outcome_of(job);
+    condemn(job);
+    const auto goes_on = [](const auto& entry) {
+      const Job& other = entry.second;
+      return !other.condemned && !other.stillborn && !other.running->is_over();
+    };
+    if (std::ranges::none_of(jobs_, goes_on)) return fail_all(fault.status, fault.line);
+    say(fault.line);
+    if (side_fault_.status == 0) side_fault_ = {fault.status, ""};
+    stop_condemned();
+  }
+
+  void condemn(Job& job) {
+    if (std::exchange(job.condemned, true) || !job.number) return;
+    for (auto& [ordinal, child] : jobs_) {
+      if (child.parent == job.number) condemn(child);
+    }
+    ties_.job_failed(*job.number);
+    // At once, so that those who go on do not take its end for a fault of the network.
+    broker_.retire(*job.number);
+  }
+
+  void on_tied_to_failed_job(std::uint32_t number) {
+    for (auto& [ordinal, job] : jobs_) {
+      if (job.number == number) condemn(job);
+    }
+    stop_soon_.start({});
+  }
+
+  void stop_condemned() {
+    for (const auto& [ordinal, job] : jobs_) {
+      if (job.condemned && !stopping_) job.running->stop(SIGTERM, kFaultGrace);
+    }
+  }
+
+  void fail_all(int status, std::string line) {
+    if (culprit_) return;
+    culprit_ = {status, std::move(line)};
+    for (auto& [ordinal, job] : jobs_) job.condemned = true;
     if (stopping_) return;
     // Whoever sent SIGTERM to one rank may be sending it to every process, ours too.
     if (culprit_->status == kSignalBase + SIGTERM) return signal_and_stop(SIGTERM, kFaultGrace);
     stop(SIGTERM, kFaultGrace);
-  }
-
-  void fail_all(int status, std::string line) {
-    first_job().verdict().job_failed(status, std::move(line));
   }
 
   void interrupt(int number, Echoes::Way way) {
@@ -396,16 +455,18 @@ class Coordinator : Pinned {
   std::map<int, Job> jobs_;
   int next_ordinal_ = 0;
   int next_tag_ = 0;
-  bootstrap::Broker broker_;
+  bootstrap::Broker broker_{[this](std::uint32_t number) { return is_over(number); }};
+  Ties ties_{[this](std::uint32_t number) { on_tied_to_failed_job(number); }};
+  Timer stop_soon_{loop_, [this] { stop_condemned(); }};
   std::set<std::string> noticed_;
   bootstrap::RailNewsFilter rail_news_;
   Ledger ledger_;
   Inquiry inquiry_{loop_, plan_, ledger_, [this] { return running_jobs(); }};
   StatusServer status_server_{loop_, inquiry_};
 
-  // The fault that ended the jobs, and the first failure of a spawned job that ended no other.
+  // The fault that ended the last of the jobs, and the first failure that others outlived.
   std::optional<Outcome> culprit_;
-  Outcome retired_;
+  Outcome side_fault_;
   Timer timeout_{loop_, [this] { say_status_and_time_out(); }};
   bool stopping_ = false;
   // The first ending signal and its time, and when it came by each way.

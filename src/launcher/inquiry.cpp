@@ -14,6 +14,7 @@ namespace {
 constexpr int kLooks = 3;
 constexpr Duration kBetweenLooks = std::chrono::milliseconds(100);
 constexpr Duration kHostPatience = kRankPatience + std::chrono::seconds(1);
+constexpr std::size_t kMostRetiredJobs = 16;
 
 bool any_waiting(const RankStatuses& ranks) {
   return std::ranges::any_of(ranks, [](const auto& rank) { return !rank.second.blocked.empty(); });
@@ -25,6 +26,13 @@ Inquiry::Inquiry(EventLoop& loop, const JobPlan& plan, const Ledger& ledger, Lis
     : loop_(loop), ledger_(ledger), list_jobs_(std::move(list_jobs)), start_(loop.now()) {
   status_.process = getpid();
   status_.command = plan.launch.apps.front().command;
+}
+
+void Inquiry::retire_job(std::uint32_t number) {
+  retired_.push_back(number);
+  if (retired_.size() <= kMostRetiredJobs) return;
+  first_tags_.erase(retired_.front());
+  retired_.pop_front();
 }
 
 void Inquiry::ask(OnStatus on_status) {
@@ -58,7 +66,7 @@ void Inquiry::start_look() {
 
 void Inquiry::take_roll(const RunningJob& job, ByteReader roll) {
   if (roll.get<std::uint64_t>() != number_ || !deadline_.running()) return;
-  traffic_.add(job.number(), roll.get_sized());
+  traffic_.add(job.roster(), roll.get_sized());
   while (!roll.rest().empty()) {
     const int rank = roll.get<int>();
     if (rank < 0 || rank >= job.roster().rank_count()) fail("it sent the status of nobody");
@@ -70,14 +78,18 @@ void Inquiry::take_roll(const RunningJob& job, ByteReader roll) {
 }
 
 void Inquiry::renumber(bootstrap::RankStatus& status) const {
-  const auto number = [this](PeerName& peer) {
-    if (const auto first = first_tags_.find(peer.job); first != first_tags_.end()) {
+  const auto number = [&](PeerName& peer) {
+    const auto first = first_tags_.find(peer.job);
+    if (first != first_tags_.end()) {
       peer.rank += first->second;
+    } else {
+      status.reliance = bootstrap::RankStatus::Reliance::kNobody;
     }
+    return first != first_tags_.end();
   };
   const auto number_peers = [&](std::vector<bootstrap::Operation>& operations) {
     for (bootstrap::Operation& operation : operations) {
-      if (operation.peer) number(*operation.peer);
+      if (operation.peer && !number(*operation.peer)) operation.peer.reset();
     }
   };
   std::ranges::for_each(status.relies_on, number);

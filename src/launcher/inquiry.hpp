@@ -1,6 +1,8 @@
 // mpiexec's way of finding out what its ranks are doing.
 #pragma once
 
+#include <deque>
+
 #include "launcher/job_status.hpp"
 #include "launcher/ledger.hpp"
 #include "launcher/running_job.hpp"
@@ -16,6 +18,7 @@ class Inquiry : Pinned {
 
   // Every rank of the job has called MPI_Init.
   void enter_job(const RunningJob& job) { first_tags_[job.number()] = job.first_tag(); }
+  void retire_job(std::uint32_t number);
   // Calls back later, within seconds even if hosts or ranks do not answer.
   void ask(OnStatus on_status);
   void take_roll(const RunningJob& job, ByteReader roll);
@@ -30,6 +33,8 @@ class Inquiry : Pinned {
   ListJobs list_jobs_;
   Instant start_;
   std::map<std::uint32_t, int> first_tags_;
+  // Those among them that are over, oldest first. A rank may still wait for one by mistake.
+  std::deque<std::uint32_t> retired_;
 
   std::vector<OnStatus> askers_;
   int looks_taken_ = 0;

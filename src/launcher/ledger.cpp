@@ -4,17 +4,7 @@ namespace railmpi::launcher {
 
 void Ledger::count_ranks(const bootstrap::Roster& roster) {
   ranks_ += roster.rank_count();
-  enter_hosts(roster);
-}
-
-void Ledger::enter_job(std::uint32_t number, const bootstrap::Roster& roster) {
-  hosts_of_job_[number] = enter_hosts(roster);
-}
-
-std::vector<int> Ledger::enter_hosts(const bootstrap::Roster& roster) {
-  std::vector<int> numbers;
-  for (const std::string& name : roster.host_names()) numbers.push_back(number_of(name));
-  return numbers;
+  for (const std::string& host : roster.host_names()) number_of(host);
 }
 
 int Ledger::number_of(const std::string& host) {
@@ -23,12 +13,11 @@ int Ledger::number_of(const std::string& host) {
   return entry->second;
 }
 
-void Ledger::add(std::uint32_t number, ByteView packed_report) {
+void Ledger::add(const bootstrap::Roster& roster, ByteView packed_report) {
   report_.add_packed(packed_report, [&](int host, const std::string& name) {
     if (!name.empty()) return number_of(name);
-    const std::vector<int>& hosts = hosts_of_job_[number];
-    if (host < 0 || host >= std::ssize(hosts)) fail("the report names an unknown host, {}", host);
-    return hosts[host];
+    if (host < 0 || host >= roster.host_count()) fail("the report names an unknown host, {}", host);
+    return number_of(std::string(roster.host_name(host)));
   });
 }
 

@@ -13,9 +13,7 @@ namespace railmpi::launcher {
 class Ledger {
  public:
   void count_ranks(const bootstrap::Roster& roster);
-  // Lets reports speak of the hosts of the job of this number.
-  void enter_job(std::uint32_t number, const bootstrap::Roster& roster);
-  void add(std::uint32_t number, ByteView packed_report);
+  void add(const bootstrap::Roster& roster, ByteView packed_report);
 
   bool has_entries() const { return report_.ranks_counted() > 0; }
   const bootstrap::Report& report() const { return report_; }
@@ -27,13 +25,11 @@ class Ledger {
 
  private:
   int number_of(const std::string& host);
-  std::vector<int> enter_hosts(const bootstrap::Roster& roster);
 
   bootstrap::Report report_;
   int ranks_ = 0;
   std::vector<std::string> host_names_;
   std::map<std::string, int> host_numbers_;
-  std::map<std::uint32_t, std::vector<int>> hosts_of_job_;
 };
 
 }  // namespace railmpi::launcher

@@ -96,6 +96,7 @@ Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errha
                           engine->shares_memory_with(local_->peers()[size() - 1]);
   multicast_ = collective::Multicast::of(team);
   team.multicast = multicast_.get();
+  ties = ties_to(*local_, remote_.get());
 }
 
 // The service thread may be hearing from its multicast group.

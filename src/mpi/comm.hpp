@@ -9,6 +9,7 @@
 #include "collective/round_table.hpp"
 #include "collective/team.hpp"
 #include "mpi/attributes.hpp"
+#include "mpi/dynamic/ties.hpp"
 #include "mpi/errhandler.hpp"
 #include "mpi/group.hpp"
 #include "mpi/info.hpp"
@@ -75,6 +76,7 @@ class Comm final : public ErrorOwner {
   // What the program has promised in its hints. Nothing is done differently for them.
   std::bitset<5> assertions;
   std::string asserted_memory_kinds;
+  Ties ties;
 
  private:
   Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler&,

@@ -92,7 +92,7 @@ void SideChannel::receive(Party from, MutableBytes room) const {
   const EngineAccess engine;
   engine::Request request;
   engine->receive(request, incoming(from), Buffer::of(room));
-  engine->wait(request);
+  engine->wait_for(request, from.peer);
 }
 
 void SideChannel::exchange(Party with, ByteView bytes, MutableBytes room) const {
@@ -100,7 +100,7 @@ void SideChannel::exchange(Party with, ByteView bytes, MutableBytes room) const 
   engine::Request request;
   engine->receive(request, incoming(with), Buffer::of(room));
   send(with, bytes);
-  engine->wait(request);
+  engine->wait_for(request, with.peer);
 }
 
 // Up a binary tree and down again.

@@ -79,6 +79,10 @@ class Selection {
 
 }  // namespace
 
+Group::Group(engine::PeerList peers) : Object(kSpecies, *registry), peers_(std::move(peers)) {
+  if (runtime != nullptr) other_jobs_ = EngineAccess()->hold_guests(peers_);
+}
+
 int Group::rank_of(PeerId peer) const {
   if (size() == 0) return kUndefined;
   if (!indexed_) {

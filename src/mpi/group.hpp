@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "datatype/numbers.hpp"
+#include "engine/guest_holds.hpp"
 #include "engine/identity.hpp"
 #include "engine/peer_list.hpp"
 #include "mpi/object.hpp"
@@ -20,10 +21,11 @@ class Group final : public Object {
   static constexpr Species kSpecies{HandleKind::kGroup, ErrorClass::kGroup, "group"};
   static inline constinit Lasting<Registry> registry;
 
-  explicit Group(engine::PeerList peers) : Object(kSpecies, *registry), peers_(std::move(peers)) {}
+  explicit Group(engine::PeerList peers);
 
   const engine::PeerList& peers() const { return peers_; }
   int size() const { return peers_.size(); }
+  const engine::GuestHolds& other_jobs() const { return other_jobs_; }
   // kUndefined for a process that is not a member.
   int rank_of(engine::PeerId) const;
 
@@ -32,6 +34,7 @@ class Group final : public Object {
 
  private:
   engine::PeerList peers_;
+  engine::GuestHolds other_jobs_;
   // The ranks in the order of their peers: made when first needed, and empty if that is their own.
   mutable std::vector<int> sorted_;
   mutable bool indexed_ = false;

@@ -71,13 +71,22 @@ void note_use(Use use) {
   if (std::exchange(runtime->use, use) == use) return;
   const EngineAccess engine;
   bootstrap::Bootstrap& launcher = runtime->process->bootstrap();
-  launcher.note_use(use, use == Use::kNone ? engine->traffic() : std::vector<bootstrap::Traffic>());
+  if (launcher.sees_ranks_off()) {
+    launcher.note_use(use,
+                      use == Use::kNone ? engine->traffic() : std::vector<bootstrap::Traffic>());
+  } else if (use == Use::kWorld) {
+    engine->expect_neighbour();
+  }
 }
 
 void stop_engine() {
   {
     const EngineAccess engine;
-    engine->finish();
+    if (runtime->use == Use::kNone && runtime->process->bootstrap().sees_ranks_off()) {
+      engine->stop();
+    } else {
+      engine->finish();
+    }
     file::stop_serving_files();
     request_pool->drop_abandoned();
     *earlier_traffic = traffic_so_far();
@@ -87,16 +96,22 @@ void stop_engine() {
   delete std::exchange(runtime, nullptr);
 }
 
+// Without our launcher a rank cannot slip away, so it serves the others until they are done too.
+void await_other_ranks(int status) {
+  EngineAccess()->take_leave([status] {
+    if (status == 0 || initialized()) return;
+    end_job(status, "it exited without calling MPI_Init, where other ranks wait for it");
+  });
+  while (pass_last_barrier(false)) continue;
+}
+
 void stop_at_exit(int status, void* /*unused*/) {
   if (std::exchange(stops_at_exit, 0) != getpid()) return;
   const Turn turn("exit");
   if (runtime == nullptr || users != 0) return;
-  // The other ranks may be waiting for one that has failed, so the launcher is left to end them.
-  if (status != 0 && runtime->engine->job_peers().size() > 1) return;
   runtime->stopping = true;
   try {
-    note_use(Use::kNone);
-    while (pass_last_barrier(false)) continue;
+    if (!runtime->process->bootstrap().sees_ranks_off()) await_other_ranks(status);
     stop_engine();
   } catch (const std::exception& error) {
     end_job(1, error.what());
@@ -178,6 +193,12 @@ void add_user(Use use, bool threads_take_turns) {
 void remove_user() {
   if (users == 1) file::complete_accesses();
   if (--users != 0) return;
+  if (runtime->process->bootstrap().sees_ranks_off()) {
+    ++runtime->settling;
+    EngineAccess()->settle();
+    if (--runtime->settling != 0 || users != 0) return;
+  }
+  note_use(Use::kNone);
   one_caller = false;
   if (std::exchange(stops_at_exit, getpid()) == 0) on_exit(stop_at_exit, nullptr);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,17 +11,24 @@
 #include "collective/schedule.hpp"
 #include "engine/process.hpp"
 #include "mpi/current_call.hpp"
+#include "mpi/dynamic/ties.hpp"
 #include "mpi/send_buffer.hpp"
 
 namespace railmpi::mpi {
+
+namespace window {
+class Dispatcher;
+}
 
 enum class ThreadLevel : std::uint8_t { kSingle, kFunneled, kSerialized, kMultiple };
 
 struct Runtime {
   engine::Gate gate;
+  Tie::Index ties;
   // Requests and schedules that never finished must outlive the engine.
   collective::SchedulePool schedules;
   SendBuffer send_buffer;
+  std::shared_ptr<window::Dispatcher> window_dispatcher;
   std::optional<engine::Process> process;
   engine::Engine* engine = nullptr;
 
@@ -30,6 +38,8 @@ struct Runtime {
   bool stopping = false;
   // What the launcher has been told is open.
   bootstrap::Use use = bootstrap::Use::kNone;
+  // Threads that have closed the last session, and wait for its messages to arrive.
+  int settling = 0;
 };
 
 // Null while there is no engine.
@@ -103,7 +113,8 @@ void expect_other_threads();
 
 // The first user starts the engine, which waits until every other rank has one or has exited.
 void add_user(bootstrap::Use use, bool threads_take_turns);
-// The engine stays until the process exits, since other ranks may have sessions still.
+// After the last, mpiexec lets the process leave at any time. The engine stays until it does, since
+// other ranks may have sessions still.
 void remove_user();
 // What this process has sent, through all the engines that it has had.
 std::vector<bootstrap::Traffic> traffic_so_far();

@@ -1,4 +1,6 @@
 /* Spawns copies of itself. The first argument names the scene that parents and children play. */
+#include <dirent.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -222,12 +224,126 @@ static void crash(void) {
   pause();
 }
 
+/* Arguments: who fails, and what the two jobs have made and let go of by then. */
+static void part(void) {
+  const int is_child = parent != MPI_COMM_NULL;
+  const int is_victim = strcmp(arguments[2], is_child ? "child" : "parent") == 0;
+  int process = getpid(), other = 0;
+  MPI_Comm inter = relatives(2), all = MPI_COMM_NULL;
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Sendrecv(&process, 1, MPI_INT, world_rank, 0, &other, 1, MPI_INT, world_rank, 0, inter,
+               MPI_STATUS_IGNORE);
+  if (strcmp(arguments[3], "inter") != 0) MPI_Intercomm_merge(inter, is_child, &all);
+  if (strcmp(arguments[3], "window") == 0) {
+    MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, all, &window);
+    MPI_Win_free(&window);
+  }
+  if (all != MPI_COMM_NULL) MPI_Comm_free(&all);
+  MPI_Comm_disconnect(&inter);
+  if (is_victim && world_rank == 0) MPI_Abort(MPI_COMM_WORLD, 7);
+  if (is_victim) pause();
+  while (kill(other, 0) == 0) usleep(1000);
+
+  /* It can still use MPI, and spawn. */
+  MPI_Comm children;
+  MPI_Comm_spawn(arguments[0], (char*[]){"visit", NULL}, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD,
+                 &children, MPI_ERRCODES_IGNORE);
+  MPI_Comm_disconnect(&children);
+  if (world_rank == 0) puts("survived");
+}
+
+static void visit(void) { MPI_Comm_disconnect(&parent); }
+
+static void fail_at_once(void) { MPI_Abort(MPI_COMM_WORLD, 7); }
+
+/* Argument: what still connects the parent to the process that fails. */
+static void cling(void) {
+  const int is_child = parent != MPI_COMM_NULL;
+  MPI_Comm inter = relatives(1), other;
+  char port[MPI_MAX_PORT_NAME] = "";
+  if (strcmp(arguments[2], "freed") == 0) {
+    MPI_Comm_free(&inter);
+  } else if (strcmp(arguments[2], "merged") == 0) {
+    MPI_Intercomm_merge(inter, is_child, &other);
+    MPI_Comm_disconnect(&inter);
+  } else if (strcmp(arguments[2], "port") == 0) {
+    if (!is_child) MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, sizeof port, MPI_CHAR, is_child ? 0 : MPI_ROOT, inter);
+    MPI_Comm_disconnect(&inter);
+    (is_child ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
+  } else if (is_child) {
+    MPI_Comm_spawn(arguments[0], (char*[]){"fail", NULL}, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF,
+                   &other, MPI_ERRCODES_IGNORE);
+    pause();
+  }
+  if (is_child) fail_at_once();
+  pause();
+}
+
+static void orphan(void) {
+  const int is_child = parent != MPI_COMM_NULL;
+  MPI_Comm inter = relatives(1);
+  MPI_Comm_disconnect(&inter);
+  if (!is_child) fail_at_once();
+  pause();
+}
+
+static int open_files_of(int process) {
+  char path[64];
+  int count = 0;
+  snprintf(path, sizeof path, "/proc/%d/fd", process);
+  DIR* folder = opendir(path);
+  while (readdir(folder) != NULL) ++count;
+  closedir(folder);
+  return count;
+}
+
+static int parent_of(int process) {
+  char text[512] = "";
+  snprintf(text, sizeof text, "/proc/%d/stat", process);
+  FILE* file = fopen(text, "r");
+  CHECK(fgets(text, sizeof text, file) != NULL);
+  fclose(file);
+  return (int)strtol(strrchr(text, ')') + 4, NULL, 10);
+}
+
+/* Of this rank, its agent and mpiexec. */
+static int open_files(void) {
+  return open_files_of(getpid()) + open_files_of(getppid()) + open_files_of(parent_of(getppid()));
+}
+
+/* Argument: "disconnect" or "free". What the last few children take up may come and go. */
+static void churn(void) {
+  enum { kWarmUp = 10, kSpawns = 60, kBytesPerSpawn = 50, kSpareFiles = 2, kTries = 300 };
+  char task[1000] = "";
+  size_t heap = 0;
+  int files = 0;
+  for (int i = 0; i < (parent == MPI_COMM_NULL ? kWarmUp + kSpawns : 1); ++i) {
+    if (i == kWarmUp) heap = mallinfo2().uordblks, files = open_files();
+    const int is_child = parent != MPI_COMM_NULL;
+    MPI_Comm inter = is_child ? parent : spawn(1, MPI_INFO_NULL, MPI_COMM_SELF);
+    MPI_Sendrecv_replace(task, sizeof task, MPI_CHAR, 0, 0, 0, 0, inter, MPI_STATUS_IGNORE);
+    (strcmp(arguments[2], "free") == 0 ? MPI_Comm_free : MPI_Comm_disconnect)(&inter);
+    if (is_child) return;
+  }
+  const size_t most = heap + (size_t)kSpawns * kBytesPerSpawn;
+  for (int i = 0; i < kTries; ++i) {
+    if (mallinfo2().uordblks < most && open_files() <= files + kSpareFiles) return;
+    usleep(100 * 1000);
+  }
+  CHECK(open_files() <= files + kSpareFiles);
+  CHECK_EQUAL(mallinfo2().uordblks, heap);
+}
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*play)(void);
-  } scenes[] = {{"merge", merge},       {"introduce", introduce}, {"farm", farm},  {"join", join},
-                {"describe", describe}, {"recover", recover},     {"crash", crash}};
+  } scenes[] = {{"merge", merge},       {"introduce", introduce}, {"farm", farm},
+                {"join", join},         {"describe", describe},   {"recover", recover},
+                {"crash", crash},       {"part", part},           {"visit", visit},
+                {"fail", fail_at_once}, {"cling", cling},         {"orphan", orphan},
+                {"churn", churn}};
   arguments = argv;
   start_test();
   MPI_Comm_get_parent(&parent);

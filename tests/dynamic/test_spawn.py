@@ -2,19 +2,12 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from launcher.jobs import PROGRAMS
-
 SOURCE = Path(__file__).with_name("family.c")
-
-
-@pytest.fixture(autouse=True)
-def stand_in_for_ssh(monkeypatch):
-    monkeypatch.setenv("RAILMPI_SSH", f"'{PROGRAMS / 'ssh'}'")
-    monkeypatch.setenv("HOSTNAME", "here")
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +71,36 @@ def test_a_death_in_any_job_ends_them_all(mpiexec, family, victim, prefix):
     assert job.stderr.count("\n") == 1
     assert job.stdout
     assert not [pid for pid in job.stdout.split() if os.path.exists(f"/proc/{pid}")]
+
+
+@pytest.mark.parametrize("victim, prefix", [("child", "in spawned job 1, "), ("parent", "")])
+@pytest.mark.parametrize("way", ["inter", "merged", "window"])
+def test_a_job_outlives_one_that_has_disconnected(mpiexec, family, victim, prefix, way):
+    job = mpiexec("-n", 2, "--host", "localhost:2,far:2", family, "part", victim, way, check=False)
+    assert (job.returncode, job.stdout) == (7, "survived\n")
+    assert re.fullmatch(f"railmpi: {prefix}rank 0 on .* called MPI_Abort with code 7\n", job.stderr)
+
+
+@pytest.mark.parametrize("way", ["freed", "merged", "grandchild", "port"])
+def test_jobs_that_are_still_connected_end_together(mpiexec, family, way):
+    job = mpiexec("-n", 1, family, "cling", way, check=False)
+    assert job.returncode == 7 and job.stderr.count("\n") == 1
+    assert "called MPI_Abort with code 7" in job.stderr
+
+
+def test_a_time_limit_ends_the_jobs_that_outlive_a_fault(mpiexec, family):
+    job = mpiexec("-n", 1, "--timeout", 2, family, "orphan", check=False)
+    assert job.returncode != 0 and "--timeout of 2 s" in job.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["disconnect", "free"])
+def test_spawns_leak_nothing(mpiexec, family, tmp_path, ending):
+    file = tmp_path / "report.json"
+    job = mpiexec("-n", 1, "--report-file", file, family, "churn", ending, timeout=300)
+    assert (job.stdout, job.stderr) == ("", "")
+    report = json.loads(file.read_text())
+    assert report["complete"] and report["bytes"]["tcp"] >= (report["ranks"] - 1) * 1000
 
 
 def test_the_report_counts_every_job(mpiexec, family, tmp_path):

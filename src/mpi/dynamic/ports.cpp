@@ -110,6 +110,8 @@ Ref<Comm> link_groups(Topic side, const AtRoot<Venue>& find_venue, int root, Com
   std::vector<engine::Identity> members;
   while (!theirs.rest().empty()) members.push_back(theirs.get<engine::Identity>());
   const Ref<Group> remote = group_known_as(members);
+  // The other side may fail before there is a communicator.
+  const Ties ties = ties_to(comm.local(), remote.get());
   if (const int shared = group_intersection(*remote, comm.local())->size(); shared != 0) {
     fail(ErrorClass::kComm, "the two groups have {} members in common", shared);
   }
@@ -168,8 +170,10 @@ Ref<Comm> comm_join(int socket) {
 
 // After the barrier every member has completed its own operations, and so all that were sent to it.
 void comm_disconnect(Comm& comm) {
+  const Ref<Comm> held(comm);
   if (!comm.predefined()) barrier(comm);
   comm_free(comm);
+  part_from_other_jobs(comm);
 }
 
 void publish_name(std::string_view service, const Info* /*hints*/, std::string_view port) {

@@ -27,6 +27,8 @@ void require_network_for_spawn() {
 struct Birth {
   std::int64_t processes = 0;
   bootstrap::Reply outcome;
+  // The children may fail before they connect.
+  std::shared_ptr<Tie> tie{};
 };
 
 Birth give_birth(Offspring offspring, const PrivatePort& port) {
@@ -37,7 +39,8 @@ Birth give_birth(Offspring offspring, const PrivatePort& port) {
     require_network_for_spawn();
     const Owned<char, std::free> directory(get_current_dir_name());
     const bootstrap::Brood brood{directory ? directory.get() : "", std::move(offspring)};
-    ask_launcher({bootstrap::Topic::kSpawn, port.name(), brood.pack()});
+    const Bytes job = ask_launcher({bootstrap::Topic::kSpawn, port.name(), brood.pack()});
+    birth.tie = Tie::to(ByteReader(job).get<std::uint32_t>());
   } catch (const Error& error) {
     birth.outcome = bootstrap::Reply::of(error);
   }
@@ -58,8 +61,10 @@ bootstrap::Brood::Program program_to_spawn(std::vector<std::string> command, int
 Ref<Comm> comm_spawn(const AtRoot<Offspring>& offspring, int root, Comm& comm, int* error_codes) {
   const Ref<Comm> held(comm);
   std::optional<PrivatePort> port;
+  std::shared_ptr<Tie> tie;
   const Bytes news = from_root(comm, root, [&] {
     const Birth birth = give_birth(offspring(), port.emplace());
+    tie = birth.tie;
     return ByteWriter().put(birth.processes).put_raw(birth.outcome.pack()).take();
   });
 

@@ -21,8 +21,10 @@ void require(bool holds, int origin, std::string_view fault) {
 // A long command may need its origin's help to arrive, so no origin's wait for another's.
 class Dispatcher final : public engine::Task {
  public:
+  // It ends with its engine, and so forgets the windows that were never freed.
   static Dispatcher& instance() {
-    static Lasting<Dispatcher> dispatcher;
+    std::shared_ptr<Dispatcher>& dispatcher = runtime->window_dispatcher;
+    if (!dispatcher) dispatcher = std::make_shared<Dispatcher>();
     return *dispatcher;
   }
 

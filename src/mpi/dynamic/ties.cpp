@@ -1,0 +1,64 @@
+#include "mpi/dynamic/ties.hpp"
+
+#include <algorithm>
+
+#include "mpi/dynamic/ports.hpp"
+#include "mpi/runtime.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+void tell_launcher_of(std::uint32_t job, bootstrap::Topic topic) {
+  const EngineAccess engine;
+  runtime->process->bootstrap().ask({.topic = topic, .body = ByteWriter().put(job).take()},
+                                    [](const bootstrap::Reply&) {});
+}
+
+// Its context is unique only among those that a member has, so one member is named too.
+std::string name_among_jobs(const Comm& comm) {
+  PeerName member = identity_of(comm.local().peers()[0]).name;
+  if (comm.inter()) member = std::min(member, identity_of(comm.remote().peers()[0]).name);
+  return fmt::format("{} {} {}", member.job, member.rank, comm.side_context());
+}
+
+}  // namespace
+
+std::shared_ptr<Tie> Tie::to(std::uint32_t job) {
+  if (std::shared_ptr<Tie> known = runtime->ties[job].lock()) return known;
+  auto tie = std::make_shared<Tie>(job);
+  runtime->ties[job] = tie;
+  tell_launcher_of(job, bootstrap::Topic::kTie);
+  return tie;
+}
+
+Tie::~Tie() {
+  if (runtime == nullptr || !runtime->process) return;
+  runtime->ties.erase(job_);
+  if (untie_at_end_) tell_launcher_of(job_, bootstrap::Topic::kUntie);
+}
+
+Ties ties_to(const Group& local, const Group* remote) {
+  Ties ties;
+  for (const Group* group : {&local, remote}) {
+    if (group == nullptr) continue;
+    for (const auto& job : group->other_jobs()) {
+      std::shared_ptr<Tie> tie = Tie::to(*job);
+      if (std::ranges::find(ties, tie) == ties.end()) ties.push_back(std::move(tie));
+    }
+  }
+  return ties;
+}
+
+void part_from_other_jobs(Comm& comm) {
+  if (comm.ties.empty()) return;
+  ByteWriter body;
+  body.put(comm.size() + (comm.inter() ? comm.remote().size() : 0));
+  for (const std::shared_ptr<Tie>& tie : comm.ties) {
+    tie->untie_at_end_ = tie.use_count() > 1;
+    if (!tie->untie_at_end_) body.put(tie->job_);
+  }
+  comm.ties.clear();
+  ask_launcher({bootstrap::Topic::kDisconnect, name_among_jobs(comm), body.take()});
+}
+
+}  // namespace railmpi::mpi
