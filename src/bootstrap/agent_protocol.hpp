@@ -21,8 +21,10 @@ namespace railmpi::bootstrap {
 inline constexpr std::uint32_t kLaunchVersion = 4;
 
 inline constexpr const char* kAgentVariable = "RAILMPI_AGENT";
+// Keeps an Open MPI that was not replaced from starting.
+inline constexpr const char* kOpenMpiStopVariable = "OMPI_MCA_hook";
 
-// The value of that variable.
+// The value of kAgentVariable.
 struct Ticket {
   std::uint32_t version = kLaunchVersion;
   std::uint32_t rank = 0;

@@ -7,10 +7,12 @@
 #include <climits>
 #include <cstdlib>
 
+#include "base/local_peer.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "bootstrap/agent_protocol.hpp"
 #include "bootstrap/clients.hpp"
+#include "bootstrap/lost_ticket.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -81,6 +83,17 @@ std::unique_ptr<Pmi> open_pmi(EventLoop& loop) {
   return nullptr;
 }
 
+// Empty unless mpiexec started this process, or one of its parents.
+std::string find_ticket() {
+  if (const std::string_view ticket = variable(kAgentVariable); !ticket.empty()) {
+    return std::string(ticket);
+  }
+  // A rank may have started another launcher.
+  const std::optional<int> socket = pmi1_socket();
+  if (socket && LocalPeer::behind(*socket).process != getsid(0)) return {};
+  return variable("PMIX_NAMESPACE").empty() ? ask_for_lost_ticket() : "";
+}
+
 }  // namespace
 
 void Bootstrap::ask(const Question& question, const OnReply& on_reply) {
@@ -92,7 +105,10 @@ void Bootstrap::ask(const Question& question, const OnReply& on_reply) {
 void Bootstrap::announce(const RailNews& news) { log_line(news.line); }
 
 std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings, Use use) {
-  if (const std::string_view ticket = variable(kAgentVariable); !ticket.empty()) {
+  if (const std::string ticket = find_ticket(); !ticket.empty()) {
+    // A program that this one runs is a job of its own, also on another MPI.
+    unsetenv("PMI_FD");
+    unsetenv(kOpenMpiStopVariable);
     if (auto rank = join_agent(loop, ticket, settings, use)) return rank;
     // A rank started this program. The report that the variables ask for is that rank's job's.
     return make_singleton({});

@@ -36,6 +36,9 @@ class Pmi : Pinned {
   virtual void abort(int status) = 0;
 };
 
+// A line of PMI-1 is words of the form NAME=VALUE. Empty if it has no such name.
+std::string_view pmi_field(std::string_view line, std::string_view name);
+
 // `socket` is inherited from the launcher, which names the rank and the size in variables.
 std::unique_ptr<Pmi> open_pmi1(EventLoop& loop, int socket, int rank, int size);
 std::unique_ptr<Pmi> open_pmix(EventLoop& loop);

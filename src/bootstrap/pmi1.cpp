@@ -10,10 +10,12 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <cstdlib>
 #include <optional>
 
 #include "base/handles.hpp"
 #include "base/text.hpp"
+#include "bootstrap/crash_guard.hpp"
 #include "bootstrap/hex.hpp"
 #include "bootstrap/io.hpp"
 #include "bootstrap/pmi.hpp"
@@ -29,18 +31,8 @@ constexpr std::size_t kLongestKey = 32;
 constexpr char kMoreParts = '+';
 constexpr char kLastPart = '.';
 
-std::string_view field(std::string_view line, std::string_view name) {
-  for (const std::string_view word : split_words(line)) {
-    const std::size_t equals = word.find('=');
-    if (equals != std::string_view::npos && word.substr(0, equals) == name) {
-      return word.substr(equals + 1);
-    }
-  }
-  return {};
-}
-
 int number_field(std::string_view line, std::string_view name, int least, int otherwise) {
-  return static_cast<int>(parse_integer(field(line, name), least, INT_MAX).value_or(otherwise));
+  return static_cast<int>(parse_integer(pmi_field(line, name), least, INT_MAX).value_or(otherwise));
 }
 
 bool succeeded(std::string_view reply) { return number_field(reply, "rc", INT_MIN, 0) == 0; }
@@ -56,7 +48,7 @@ class Pmi1 final : public Pmi {
     call("init pmi_version=1 pmi_subversion=1", "response_to_init");
     const std::size_t longest_value =
         number_field(call("get_maxes", "maxes"), "vallen_max", 1, 256);
-    store_ = field(call("get_my_kvsname", "my_kvsname"), "kvsname");
+    store_ = pmi_field(call("get_my_kvsname", "my_kvsname"), "kvsname");
     const std::size_t framing = put_request({}, {}).size() + kLongestKey + sizeof "cmd=\n";
     const std::size_t room =
         std::min(longest_value, kLongestRequest - std::min(framing, kLongestRequest));
@@ -67,6 +59,10 @@ class Pmi1 final : public Pmi {
     place_.universe_size =
         number_field(call("get_universe_size", "universe_size"), "size", size, size);
     watch_.emplace(loop, socket, Readiness::kReadable, Urgency::kControl, [this] { receive(0); });
+    // Other launchers end the job themselves when a task crashes.
+    if (std::getenv("PMI_JOBID") != nullptr && std::getenv("SLURM_STEP_ID") != nullptr) {
+      crash_guard_.emplace(socket, rank);
+    }
   }
 
   Place place() const override { return place_; }
@@ -87,7 +83,7 @@ class Pmi1 final : public Pmi {
       const std::string name = part_name(rank, key, part);
       const std::string reply =
           call(fmt::format("get kvsname={} key={}", store_, name), "get_result");
-      const std::string_view text = field(reply, "value");
+      const std::string_view text = pmi_field(reply, "value");
       const bool is_last = text.ends_with(kLastPart);
       const std::optional<Bytes> piece = from_hex(text.substr(0, text.size() - 1));
       if (!piece || (!is_last && !text.ends_with(kMoreParts))) {
@@ -109,10 +105,14 @@ class Pmi1 final : public Pmi {
 
   void finalize() override {
     watch_.reset();
+    crash_guard_.reset();
     call("finalize", "finalize_ack");
   }
 
-  void abort(int status) override { send_request(fmt::format("abort exitcode={}", status)); }
+  void abort(int status) override {
+    send_request(fmt::format("abort exitcode={}", status));
+    crash_guard_.reset();
+  }
 
  private:
   std::string put_request(std::string_view key, std::string_view value) const {
@@ -123,7 +123,7 @@ class Pmi1 final : public Pmi {
     send_request(request);
     while (!reply_) receive(-1);
     std::string reply = *std::exchange(reply_, std::nullopt);
-    if (field(reply, "cmd") != expected || !succeeded(reply)) {
+    if (pmi_field(reply, "cmd") != expected || !succeeded(reply)) {
       fail("the launcher's PMI server answered {} to {}", in_quotes(reply),
            in_quotes(request.substr(0, request.find(" value="))));
     }
@@ -158,7 +158,7 @@ class Pmi1 final : public Pmi {
   }
 
   void take_line(std::string line) {
-    if (field(line, "cmd") != "barrier_out") {
+    if (pmi_field(line, "cmd") != "barrier_out") {
       reply_ = std::move(line);
     } else if (succeeded(line)) {
       in_fence_ = false;
@@ -175,9 +175,20 @@ class Pmi1 final : public Pmi {
   std::optional<std::string> reply_;
   bool in_fence_ = false;
   std::optional<Watch> watch_;
+  std::optional<CrashGuard> crash_guard_;
 };
 
 }  // namespace
+
+std::string_view pmi_field(std::string_view line, std::string_view name) {
+  for (const std::string_view word : split_words(line)) {
+    const std::size_t equals = word.find('=');
+    if (equals != std::string_view::npos && word.substr(0, equals) == name) {
+      return word.substr(equals + 1);
+    }
+  }
+  return {};
+}
 
 std::unique_ptr<Pmi> open_pmi1(EventLoop& loop, int socket, int rank, int size) {
   return std::make_unique<Pmi1>(loop, socket, rank, size);

@@ -11,10 +11,13 @@
 
 #include "base/system_loop.hpp"
 #include "launcher/leftovers.hpp"
+#include "launcher/lone_rank_watch.hpp"
+#include "launcher/pmi_server.hpp"
 #include "launcher/rank_commands.hpp"
 #include "launcher/rank_output.hpp"
 #include "launcher/rank_server.hpp"
 #include "launcher/rank_signals.hpp"
+#include "launcher/ticket_desk.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -24,14 +27,15 @@ std::size_t longest_line(std::size_t local_ranks, int job_size) {
   return job_size == 1 ? 0 : std::clamp(16 * kMiB / local_ranks, kChunk, 4 * kMiB);
 }
 
-// Each rank costs two pipes and a socket.
-void reserve_descriptors(std::size_t local_ranks) {
+// Each rank costs two pipes and a socket. Says whether each can have a socket for PMI-1 too.
+bool reserve_descriptors(std::size_t local_ranks) {
   const rlimit before = raise_open_file_limit();
   const std::size_t needed = (3 * local_ranks) + 24;
   if (needed > before.rlim_max) {
     fail("{} ranks need {} open files, but the hard limit is {} (ulimit -Hn)", local_ranks, needed,
          before.rlim_max);
   }
+  return needed + local_ranks <= before.rlim_max;
 }
 
 class Agent : Pinned {
@@ -83,6 +87,7 @@ class Agent : Pinned {
       case Order::kRelease: return server().release_barrier();
       case Order::kReply: return server().deliver_reply(reader);
       case Order::kCallRoll: return server().call_roll(reader.get<std::uint64_t>());
+      case Order::kPmiRelease: return pmi_ ? pmi_->release_fence(reader) : void();
       case Order::kInput: return feed_rank_zero(reader.rest());
       case Order::kOutputTaken: {
         RankOutput& output = outputs_.at(static_cast<std::size_t>(reader.get<Stream>()));
@@ -110,11 +115,11 @@ class Agent : Pinned {
     ask_runtimes_for_whole_lines();
     const RankCommands commands(launch_, host_, sender_);
     const RankServer& server = server_.emplace(loop_, launch_, host_, sender_);
-    reserve_descriptors(commands.ranks().size());
+    const bool has_room_for_pmi = reserve_descriptors(commands.ranks().size());
     const Fd nothing = open_null_device();
     const std::vector<int>& ranks = commands.ranks();
-    const std::size_t line =
-        longest_line(ranks.size(), bootstrap::Roster(launch_.roster).rank_count());
+    const int job_size = bootstrap::Roster(launch_.roster).rank_count();
+    const std::size_t line = longest_line(ranks.size(), job_size);
     for (std::size_t local_rank = 0; local_rank < ranks.size(); ++local_rank) {
       const int rank = ranks[local_rank];
       const Fd in = rank == 0 ? open_input() : Fd();
@@ -123,12 +128,30 @@ class Agent : Pinned {
       Command command = commands.command(local_rank, server.ticket_for(rank));
       command.standard_fds = {(in ? in : nothing).get(), out.get(), err.get()};
       command.signal_when_orphaned = SIGKILL;
+      const bool may_get_lost = job_size > 1 && commands.is_wrapper(rank);
+      if (may_get_lost && !pmi_) prepare_for_lost_ranks();
+      const Fd pmi = may_get_lost && has_room_for_pmi ? pmi_->add_rank(rank, command) : Fd();
       const pid_t process = spawn(command);
+      if (may_get_lost) lone_ranks_.add_rank(rank, process);
       ranks_.running[process] = rank;
       ranks_.groups[rank] = process;
       for (RankOutput& output : outputs_) output.set_writer(process);
     }
     rank_signals_.start_witness();
+  }
+
+  // A wrapper may lose the audit module, or all of the variables.
+  void prepare_for_lost_ranks() {
+    pmi_.emplace(loop_, launch_, host_, sender_);
+    ticket_desk_.emplace(loop_, [this](pid_t process) -> std::optional<std::string> {
+      const auto rank = ranks_.running.find(process);
+      if (rank == ranks_.running.end()) return std::nullopt;
+      return server().ticket_for(rank->second);
+    });
+  }
+
+  bool has_joined(int rank) {
+    return server().has_joined(rank) || (pmi_ && pmi_->has_joined(rank));
   }
 
   Fd open_input() {
@@ -194,7 +217,9 @@ class Agent : Pinned {
     const bool any_left = reap_children([this](pid_t process, int wait_status) {
       rank_signals_.process_ended(process);
       if (const auto rank = ranks_.running.extract(process)) {
-        send(Event::kExit, bytes_of(server().rank_exited(rank.mapped(), wait_status)));
+        lone_ranks_.rank_exited(rank.mapped());
+        const RankExit exit = server().rank_exited(rank.mapped(), wait_status);
+        send(Event::kExit, bytes_of(pmi_ ? pmi_->rank_exited(exit) : exit));
       }
     });
     if (!any_left) over_ = true;
@@ -209,6 +234,9 @@ class Agent : Pinned {
     rank_signals_.end_witness();
     ranks_.running.clear();
     leftovers_.cancel();
+    lone_ranks_.cancel();
+    ticket_desk_.reset();
+    pmi_.reset();
     kill_descendants();
     input_.reset();
     for (RankOutput& output : outputs_) output.flush();
@@ -231,6 +259,9 @@ class Agent : Pinned {
   int host_ = 0;
   Launch launch_;
   std::optional<RankServer> server_;
+  std::optional<PmiServer> pmi_;
+  std::optional<TicketDesk> ticket_desk_;
+  LoneRankWatch lone_ranks_{loop_, [this](int rank) { return has_joined(rank); }};
   std::array<RankOutput, 2> outputs_{RankOutput(loop_, Stream::kOut, sender_),
                                      RankOutput(loop_, Stream::kErr, sender_)};
   std::optional<Outlet> input_;

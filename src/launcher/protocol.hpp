@@ -45,6 +45,7 @@ enum class Order : std::uint8_t {
   kSignal,       // number
   kStop,         // a signal's number or 0, and the Duration after which whatever is left is killed
   kCallRoll,     // a number for the kRoll that answers it
+  kPmiRelease,   // what every host sent with its kPmiFence
   // To a relay.
   kBranch,   // Branch
   kForward,  // host or kEveryHost, Order, its payload
@@ -65,6 +66,8 @@ enum class Event : std::uint8_t {
   kExit,        // RankExit
   kFailure,     // exit status, line
   kRoll,        // its number, Report so far, then rank and RankStatus for each rank here
+  kPmiJoin,     // rank: its program runs on an MPI of its own
+  kPmiFence,    // key and value of each put. Every rank here has entered.
   // From a relay, whose kDone is empty.
   kGreeted,    // one more agent has answered
   kLost,       // line

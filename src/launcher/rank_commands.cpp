@@ -9,6 +9,7 @@
 #include "bootstrap/agent_protocol.hpp"
 #include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
+#include "launcher/elf_file.hpp"
 #include "launcher/loader.hpp"
 #include "launcher/rank_variables.hpp"
 
@@ -75,6 +76,16 @@ RankCommands::Program RankCommands::prepare(const App& app) const {
   }
   program.path = *path;
   redirect_libraries(program.environment, program.path);
+  program.is_wrapper =
+      std::ranges::none_of(needed_libraries(program.path),
+                           [](const std::string& each) { return each.starts_with("libmpi"); });
+  // Open MPI speaks no PMI-1, and without a PMIx server each rank would be a job of its own. It
+  // does stop at a component that it cannot find, and prints its name.
+  if (program.is_wrapper && job_size_ > 1) {
+    program.environment.set(bootstrap::kOpenMpiStopVariable,
+                            "RailMPI's mpiexec cannot start Open MPI itself; to run on RailMPI the "
+                            "program needs LD_AUDIT and RailMPI's lib folder at the same path");
+  }
   return program;
 }
 

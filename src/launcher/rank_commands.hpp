@@ -16,6 +16,8 @@ class RankCommands {
   RankCommands(const Launch& launch, int host, SendEvent send);
 
   const std::vector<int>& ranks() const { return ranks_; }
+  // Its program is not linked with MPI, and may start one that is in an environment of its own.
+  bool is_wrapper(int rank) const { return programs_.at(launch_.app_of(rank)).is_wrapper; }
   // All but the descriptors and limits.
   Command command(std::size_t local_rank, std::string_view ticket) const;
 
@@ -24,6 +26,7 @@ class RankCommands {
     std::string path;
     std::string directory;
     Environment environment;
+    bool is_wrapper = false;
   };
 
   Program prepare(const App& app) const;

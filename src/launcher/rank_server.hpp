@@ -25,6 +25,7 @@ class RankServer : Pinned {
   RankServer(EventLoop& loop, const Launch& launch, int host, SendEvent send);
 
   std::string ticket_for(int rank) const;
+  bool has_joined(int rank) const { return seats_.at(rank).rounds > 0; }
   void deliver_cards(ByteView table);
   void release_barrier();
   void deliver_reply(ByteReader order);

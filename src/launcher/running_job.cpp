@@ -53,6 +53,8 @@ void RunningJob::on_event(int host, Event event, ByteReader reader) {
     case Event::kRound: return on_round(reader);
     case Event::kCards: return add_cards(host, reader);
     case Event::kBarrier: return on_barrier(host, reader);
+    case Event::kPmiJoin: return on_pmi_join(reader.get<int>());
+    case Event::kPmiFence: return on_pmi_fence(reader.rest());
     case Event::kAbort: {
       const int rank = reader.get<int>();
       const int code = reader.get<int>();
@@ -80,6 +82,7 @@ void RunningJob::on_event(int host, Event event, ByteReader reader) {
 void RunningJob::on_round(ByteReader reader) {
   const int round = reader.get<int>();
   round_ = std::max(round_, round);
+  refuse_two_mpis();
   if (reader.get<bootstrap::Use>() == bootstrap::Use::kWorld) verdict_.round_started(round);
 }
 
@@ -138,6 +141,32 @@ void RunningJob::send_cards_if_complete() {
   broadcast(Order::kCards,
             bootstrap::Table::pack(std::vector<ByteView>(cards.begin(), cards.end())));
   listener_.on_joined();
+}
+
+void RunningJob::on_pmi_join(int rank) {
+  if (!on_own_mpi_.empty()) return;
+  on_own_mpi_ = fmt::format("rank {} on {} runs on its own MPI", rank,
+                            roster_.host_name(roster_.host_of(rank)));
+  const std::string line =
+      on_own_mpi_ + " and not on RailMPI, which needs LD_AUDIT and its lib folder at the same path";
+  listener_.on_event(Event::kNotice, ByteReader(ByteWriter().put_text("").put_text(line).view()));
+  refuse_two_mpis();
+  // There is one round, and whoever has finalized is done with it.
+  verdict_.round_finalized(1);
+  verdict_.round_started(1);
+}
+
+// Each would wait for the other in MPI_Init.
+void RunningJob::refuse_two_mpis() {
+  if (on_own_mpi_.empty() || (round_ == 0 && !plan_.launch.spawned)) return;
+  verdict_.job_failed(kFailed, on_own_mpi_ + ", and others on RailMPI; a job can use only one");
+}
+
+void RunningJob::on_pmi_fence(ByteView puts) {
+  pmi_puts_.put_raw(puts);
+  if (++hosts_at_pmi_fence_ != host_count()) return;
+  hosts_at_pmi_fence_ = 0;
+  broadcast(Order::kPmiRelease, std::exchange(pmi_puts_, {}).view());
 }
 
 void RunningJob::show_output(int host, ByteReader reader) {

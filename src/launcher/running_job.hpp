@@ -72,6 +72,9 @@ class RunningJob : Pinned {
   void release_barrier_if_full();
   void add_cards(int host, ByteReader reader);
   void send_cards_if_complete();
+  void on_pmi_join(int rank);
+  void refuse_two_mpis();
+  void on_pmi_fence(ByteView puts);
   void show_output(int host, ByteReader reader);
   void acknowledge_output(int host);
 
@@ -88,6 +91,10 @@ class RunningJob : Pinned {
   int joined_round_ = 0;
   bool sessions_remain_ = false;
   std::vector<Bytes> cards_;
+  // Names the first rank that joined through PMI-1.
+  std::string on_own_mpi_;
+  int hosts_at_pmi_fence_ = 0;
+  ByteWriter pmi_puts_;
 
   Verdict verdict_{loop_, roster_, [this] { listener_.on_fault(); }};
   AgentTree agents_{

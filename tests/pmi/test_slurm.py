@@ -73,3 +73,9 @@ def test_a_fault_on_a_node_ends_mpiexec(slurm, build, misbehave):
     mpiexec = build / "bin/mpiexec", "-ppn", 1
     job = slurm.run("salloc", "-Q", "-N2", *mpiexec, misbehave, "exit", 5, check=False)
     assert job.returncode == 5 and "rank 1 on node2 exited with status 5" in job.stderr
+
+
+@pytest.mark.parametrize("ending", [("raise", 9), ("exit", 0)], ids=["killed", "exited"])
+def test_a_crash_ends_a_step_that_slurm_would_leave_waiting(slurm, misbehave, ending):
+    job = slurm.run("srun", "--mpi=pmi2", "-N1", "-n3", misbehave, *ending, check=False)
+    assert job.returncode != 0 and "rank 2 ended without calling MPI_Finalize" in job.stderr

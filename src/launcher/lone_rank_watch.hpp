@@ -1,0 +1,34 @@
+// Looks for an MPI program that would run as a job of one rank, because a wrapper has cleared the
+// variables that lead to mpiexec. Nothing tells the agent of such a program, so it reads /proc:
+// often at first, and only until the rank has joined its job.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+
+#include "base/event_loop.hpp"
+
+namespace railmpi::launcher {
+
+class LoneRankWatch : Pinned {
+ public:
+  // Throws, from the loop, when it finds one.
+  LoneRankWatch(EventLoop& loop, std::function<bool(int rank)> has_joined);
+
+  void add_rank(int rank, pid_t process);
+  void rank_exited(int rank) { processes_.erase(rank); }
+  void cancel() { timer_.stop(); }
+
+ private:
+  void look();
+  void look_again_later();
+
+  EventLoop& loop_;
+  std::function<bool(int)> has_joined_;
+  std::map<int, pid_t> processes_;
+  Instant start_;
+  Timer timer_;
+};
+
+}  // namespace railmpi::launcher
