@@ -2,8 +2,8 @@
 # The part of ./dev that installs what the machine lacks.
 
 build_packages=(g++ gfortran ccache cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-providers
-  librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev libhwloc-dev libnl-route-3-dev
-  libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libpmix-dev libucx-dev)
+  librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev libhwloc-dev
+  libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libsodium-dev libpmix-dev libucx-dev)
 test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev iproute2 procps
   mpich libmpich-dev openmpi-bin libopenmpi-dev)
 fuzz_packages=(clang-22 libclang-rt-22-dev)

@@ -9,7 +9,7 @@
 #include "bootstrap/agent_protocol.hpp"
 #include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
-#include "launcher/elf_file.hpp"
+#include "base/elf_file.hpp"
 #include "launcher/loader.hpp"
 #include "launcher/rank_variables.hpp"
 
