@@ -68,14 +68,14 @@ struct Parcel : Pinned {
 
 }  // namespace
 
-Doorbell::Doorbell()
+Doorbell::Doorbell(Door door)
     : socket_(local_socket(SOCK_DGRAM)),
-      door_(local_socket(SOCK_SEQPACKET)),
-      address_{.bell = {},
-               .door = bind_to_any_name(door_),
-               .chime = static_cast<std::uint32_t>(random_number())} {
+      address_{.bell = {}, .door = {}, .chime = static_cast<std::uint32_t>(random_number())} {
   admit_only(socket_, address_.chime);
   address_.bell = bind_to_any_name(socket_);
+  if (door == Door::kNone) return;
+  door_ = local_socket(SOCK_SEQPACKET);
+  address_.door = bind_to_any_name(door_);
   if (listen(door_.get(), SOMAXCONN) != 0) fail_errno("cannot listen on a local socket");
 }
 

@@ -22,7 +22,9 @@ class Doorbell {
     std::uint32_t chime;
   };
 
-  Doorbell();
+  enum class Door : std::uint8_t { kOpen, kNone };
+
+  explicit Doorbell(Door door = Door::kOpen);
 
   int fd() const { return socket_.get(); }
   const Address& address() const { return address_; }

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 Doorbell::Address Transport::open_doorbell(std::function<void()> on_nudge) {
   doorbell_.emplace();
-  service_bell_.emplace();
+  service_bell_.emplace(Doorbell::Door::kNone);
   service_bell_watch_.emplace(loop_, service_bell_->fd(), Readiness::kReadable, Urgency::kControl,
                               [this, on_nudge = std::move(on_nudge)] {
                                 service_bell_->silence();
