@@ -77,7 +77,7 @@ def test_ranks_see_no_terminal(mpiexec):
     assert mpiexec("-n", 1, "sh", "-c", "echo text | gzip | gunzip; [ ! -t 1 ]").stdout == "text\n"
 
 
-@pytest.mark.parametrize("how", ["abort", "error"])
+@pytest.mark.parametrize("how", ["abort", "error", "late"])
 def test_an_abort_flushes_files_past_a_locked_stream(start, last_words, tmp_path, how):
     status, _, err = start("-n", 2, last_words, how, "log", cwd=tmp_path).finish()
     assert status != 0 and "rank 1" in err
