@@ -3,20 +3,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <fstream>
-#include <string>
+#include "base/process_table.hpp"
 
 namespace railmpi {
 namespace {
-
-// Zero if it has none, or has gone.
-pid_t parent_process_of(pid_t process) {
-  std::ifstream status("/proc/" + std::to_string(process) + "/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("PPid:")) return std::stoi(line.substr(line.find(':') + 1));
-  }
-  return 0;
-}
 
 bool descends_from(pid_t process, pid_t ancestor) {
   while (process > 0 && process != ancestor) process = parent_process_of(process);

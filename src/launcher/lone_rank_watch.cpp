@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/process_table.hpp"
 #include "base/text.hpp"
 #include "bootstrap/agent_protocol.hpp"
 
@@ -20,14 +21,6 @@ constexpr Duration kPausePerRank = 1ms;
 constexpr Duration kLongestPause = 1s;
 
 fs::path folder_of(pid_t process) { return fmt::format("/proc/{}", process); }
-
-bool has_variable(pid_t process, std::initializer_list<std::string_view> names) {
-  std::ifstream variables(folder_of(process) / "environ");
-  for (std::string entry; std::getline(variables, entry, '\0');) {
-    if (std::ranges::count(names, entry.substr(0, entry.find('='))) != 0) return true;
-  }
-  return false;
-}
 
 // Ours, or that of a launcher which the rank has started.
 bool knows_pmi_server(pid_t process) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/handles.hpp"
+#include "base/process_table.hpp"
 
 namespace railmpi::launcher {
 
@@ -58,19 +59,6 @@ std::filesystem::path own_executable();
 Fd open_null_device();
 // Returns the limit as it was. Programs expect that one, so spawn() gives it back to them.
 rlimit raise_open_file_limit();
-
-struct ProcessEntry {
-  pid_t id = 0;
-  std::string name;
-  char state = 0;  // as ps(1) shows it
-  pid_t parent = 0;
-  pid_t group = 0;
-  pid_t session = 0;
-  std::uint64_t cpu_ticks = 0;
-};
-
-std::optional<ProcessEntry> read_process(pid_t process);
-std::vector<ProcessEntry> list_processes();
 
 // Collects the children that have ended, and says whether any is left.
 bool reap_children(const std::function<void(pid_t, int wait_status)>& on_exit);

@@ -1,15 +1,12 @@
 #include "launcher/roll_call.hpp"
 
-#include <fstream>
+#include "base/process_table.hpp"
 
 namespace railmpi::launcher {
 
 bool is_stopped(pid_t process) {
-  std::string line;
-  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), line, '\0');
-  // The state follows the command's name, which may hold anything.
-  const std::size_t end = line.rfind(") ");
-  return end != std::string::npos && (line[end + 2] == 'T' || line[end + 2] == 't');
+  const char state = read_process(process).value_or(ProcessEntry()).state;
+  return state == 'T' || state == 't';
 }
 
 RollCall::RollCall(EventLoop& loop, std::uint64_t number, bootstrap::Report finalized,

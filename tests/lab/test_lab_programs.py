@@ -1,6 +1,7 @@
 """Real programs, and the MPI tests, run over RDMA between the guests."""
 
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -57,3 +58,14 @@ def test_a_program_has_its_own_libibverbs(lab, compile_for_lab, report, when):
     search = "env", f"LD_LIBRARY_PATH={folder}"
     assert lab.mpiexec(*TWO_GUESTS, *report.option, *search, program, when, *RIVALS).stderr == ""
     assert list(report.bytes()) == ["rdma"]
+
+
+def test_yama_allows_single_copy_behind_wrappers(lab, compile_for_lab):
+    program = compile_for_lab(Path(__file__).with_name("traceable.c"))
+    guest, scope = lab.guests[0], "/proc/sys/kernel/yama/ptrace_scope"
+    before = guest.administer(f"cat {scope}; echo 1 >{scope}").strip()
+    wrapper = "sh", "-c", '"$@"; exit', "wrapper"
+    try:
+        assert lab.mpiexec("-n", 2, *wrapper, *wrapper, program).stderr == ""
+    finally:
+        guest.administer(f"echo {before} >{scope}")

@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "base/process_table.hpp"
 #include "base/shared_memory.hpp"
 
 namespace railmpi::transport::shm {
@@ -59,8 +60,14 @@ void Transport::move_in(Mapping memory, std::size_t member) {
   }
 }
 
-// The ranks of a host descend from one launcher, and naming it opens us to no other process.
-void Transport::permit_single_copy() { prctl(PR_SET_PTRACER, getppid(), 0, 0, 0); }
+// The ranks of a host descend from one launcher, and naming it opens us to no other process. What
+// lies between is a wrapper, which was started as this rank. Without Yama the first call fails.
+void Transport::permit_single_copy() {
+  for (pid_t ancestor = getppid(); ancestor > 0; ancestor = parent_process_of(ancestor)) {
+    if (prctl(PR_SET_PTRACER, ancestor, 0, 0, 0) != 0) return;
+    if (!has_variable(ancestor, {"RAILMPI_AGENT", "PMIX_RANK", "PMI_RANK"})) return;
+  }
+}
 
 Link Transport::link_to(std::size_t member) {
   return {inbox(member), static_cast<std::uint16_t>(self_), trays_.stack_for(member),

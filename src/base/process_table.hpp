@@ -1,0 +1,32 @@
+// What /proc says of this host's processes.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace railmpi {
+
+struct ProcessEntry {
+  pid_t id = 0;
+  std::string name;
+  char state = 0;  // as ps(1) shows it
+  pid_t parent = 0;
+  pid_t group = 0;
+  pid_t session = 0;
+  std::uint64_t cpu_ticks = 0;
+};
+
+std::optional<ProcessEntry> read_process(pid_t process);
+std::vector<ProcessEntry> list_processes();
+
+// Zero if it has none, or has gone.
+pid_t parent_process_of(pid_t process);
+// Whether it was started with any of these. Another user's process shows none.
+bool has_variable(pid_t process, std::initializer_list<std::string_view> names);
+
+}  // namespace railmpi
