@@ -2,7 +2,7 @@
 # The part of ./dev that installs what the machine lacks.
 
 build_packages=(g++ gfortran ccache cmake ninja-build pkgconf python3 libibverbs-dev ibverbs-providers
-  librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev libhwloc-dev
+  librdmacm-dev libibumad-dev libibmad-dev libibnetdisc-dev libhwloc-dev libnl-3-dev
   libfmt-dev libcli11-dev nlohmann-json3-dev libhwy-dev libsodium-dev libpmix-dev libucx-dev)
 test_packages=(python3-pytest libgtest-dev libgmock-dev librapidcheck-dev iproute2 procps
   mpich libmpich-dev openmpi-bin libopenmpi-dev)

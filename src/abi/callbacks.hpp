@@ -41,7 +41,8 @@ mpi::CopyCallback copy_callback(int (*function)(CHandle, int, void*, void*, void
   // In some ABIs the predefined callback is only a number.
   const bool duplicates =
       reinterpret_cast<void*>(function) == reinterpret_cast<void*>(MPI_COMM_DUP_FN);
-  return [=](mpi::Handle owner, mpi::Handle key, void* value, std::optional<void*>& copy) {
+  return [=, box = mpi::box_in_hand_at(state)](mpi::Handle owner, mpi::Handle key, void* value,
+                                               std::optional<void*>& copy) {
     const mpi::KeptCall call;
     void* made = value;
     int keep = duplicates ? 1 : 0;
@@ -57,7 +58,7 @@ mpi::CopyCallback copy_callback(int (*function)(CHandle, int, void*, void*, void
 template <typename CHandle>
 mpi::DeleteCallback delete_callback(int (*function)(CHandle, int, void*, void*), void* state) {
   if (function == nullptr) return {};
-  return [=](mpi::Handle owner, mpi::Handle key, void* value) {
+  return [=, box = mpi::box_in_hand_at(state)](mpi::Handle owner, mpi::Handle key, void* value) {
     const mpi::KeptCall call;
     return function(Traits::to_handle<CHandle>(owner), Traits::to_number(key), value, state);
   };

@@ -18,5 +18,6 @@ void* make_box(const void* contents, std::size_t size);
 void put_in_hand(const Box&);
 // Empty unless the box in hand has this address.
 Box box_in_hand_at(const void* address);
+inline bool is_box_in_hand(const void* address) { return box_in_hand_at(address) != nullptr; }
 
 }  // namespace railmpi::mpi

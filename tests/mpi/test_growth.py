@@ -22,3 +22,8 @@ def test_a_call_takes_no_more_instructions_among_many(mpiexec, compile_mpi, case
 def test_freed_requests_and_attributes_leak_nothing(mpiexec, compile_mpi):
     job = mpiexec("-n", 1, compile_mpi(SPECIAL / "leaks.c"))
     assert (job.stdout, job.stderr) == ("", "")
+
+
+def test_fortrans_attributes_and_keys_leak_nothing(mpiexec, compile_mpi):
+    job = mpiexec("-n", 1, compile_mpi(SPECIAL.parents[1] / "fortran/leaks.F90"))
+    assert (job.stdout, job.stderr) == ("", "")

@@ -25,7 +25,7 @@ NUMBERS = {
     "MPI_Count": "integer(MPI_COUNT_KIND)",
 }
 _ONLY_IN_C = re.compile(
-    r"(MPI_T|[OQ]MPI|MPIX_Async|MPIX_Grequest|MPIX_Type)_.*|MPIX_.*_x"
+    r"(MPI_T|[OQ]MPI|MPIX_Async|MPIX_Box|MPIX_Grequest|MPIX_Type)_.*|MPIX_.*_x"
     r"|.*_(toint|fromint|fortran|c2f|f2c|c2f08|f082c)"
 )
 _MPI1_ATTRIBUTES = ("MPI_Keyval_create", "MPI_Keyval_free", "MPI_Attr_")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/entry.hpp"
+#include "mpi/box.hpp"
 
 namespace railmpi::abi {
 

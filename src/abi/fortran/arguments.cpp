@@ -3,27 +3,15 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
-#include <mutex>
-#include <set>
 #include <string_view>
+
+#include "abi/boxed.hpp"
 
 namespace railmpi::abi::fortran {
 namespace {
 
 // No text starts with it, since it is not UTF-8.
 constexpr char kUnwritten = '\xff';
-
-// One box serves every attribute of that value, and stays: C may copy the pointer to it.
-struct Boxes {
-  std::mutex mutex;
-  std::set<MPI_Aint> values;
-  std::set<const void*> addresses;
-};
-
-Boxes& boxes() {
-  static auto* const only = new Boxes;
-  return *only;
-}
 
 int degree(int number, bool incoming) {
   auto comm = from_int<MPI_Comm>(number);
@@ -92,17 +80,12 @@ TextRoom::TextRoom(int* size)
 
 TextRoom::~TextRoom() { *size_ = room_ > 0 ? room_ - 1 : room_; }
 
-void* box(MPI_Aint value) {
-  const std::scoped_lock lock(boxes().mutex);
-  const MPI_Aint* kept = &*boxes().values.insert(value).first;
-  boxes().addresses.insert(kept);
-  return const_cast<MPI_Aint*>(kept);
-}
+void* box(MPI_Aint value) { return boxed(value); }
 
 MPI_Aint unbox(void* value) {
-  const std::scoped_lock lock(boxes().mutex);
-  return boxes().addresses.contains(value) ? *static_cast<MPI_Aint*>(value)
-                                           : reinterpret_cast<MPI_Aint>(value);
+  int is_box = 0;
+  PMPIX_Box_is_in_hand(value, &is_box);
+  return is_box != 0 ? *static_cast<MPI_Aint*>(value) : reinterpret_cast<MPI_Aint>(value);
 }
 
 MPI_Aint attribute_value(int key, void* value) {

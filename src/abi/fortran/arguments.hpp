@@ -161,6 +161,7 @@ class Discarded {
 
 // C sees a value that Fortran has set as a pointer to it, and Fortran sees C's as an address.
 void* box(MPI_Aint value);
+// For the value that the last call has given to this thread.
 MPI_Aint unbox(void* value);
 MPI_Aint attribute_value(int key, void* value);
 

@@ -1,9 +1,8 @@
 // Fortran's callbacks, as the C functions take them, and the predefined ones.
 #include <bit>
 #include <memory>
-#include <mutex>
-#include <set>
 
+#include "abi/boxed.hpp"
 #include "abi/fortran/calls.hpp"
 
 // Where a handle is one number in both languages, Fortran can read it through C's pointer.
@@ -87,23 +86,9 @@ int create_errhandler(int (*create)(Function*, MPI_Errhandler*), Procedure funct
 
 // The procedures of an attribute key or a data representation, and their extra state.
 struct Callbacks {
-  auto operator<=>(const Callbacks&) const = default;
-  Procedure operator[](int index) const { return reinterpret_cast<Procedure>(procedures[index]); }
-
-  std::uintptr_t procedures[3];
+  Procedure procedures[3];
   MPI_Aint state;
 };
-
-// They stay, since attributes outlive a freed key. Equal ones are kept once.
-void* keep(MPI_Aint state, Procedure first, Procedure second, Procedure third = nullptr) {
-  static std::mutex mutex;
-  static auto* const kept = new std::set<Callbacks>;
-  const auto bits = [](Procedure each) { return reinterpret_cast<std::uintptr_t>(each); };
-  const std::scoped_lock lock(mutex);
-  const Callbacks& callbacks =
-      *kept->insert({{bits(first), bits(second), bits(third)}, state}).first;
-  return const_cast<Callbacks*>(&callbacks);
-}
 
 template <typename CHandle, typename Number>
 int on_copy(CHandle owner, int keyval, void* kept, void* in, void* out, int* flag) {
@@ -112,7 +97,8 @@ int on_copy(CHandle owner, int keyval, void* kept, void* in, void* out, int* fla
   auto state = static_cast<Number>(callbacks.state);
   auto original = static_cast<Number>(unbox(in));
   Number copy = 0;
-  const int code = call_back(callbacks[0], &handle, &keyval, &state, &original, &copy, flag);
+  const int code =
+      call_back(callbacks.procedures[0], &handle, &keyval, &state, &original, &copy, flag);
   // A pointer of C's stays one if it is only duplicated.
   if (*flag != 0) *static_cast<void**>(out) = copy == original ? in : box(copy);
   return code;
@@ -124,13 +110,13 @@ int on_delete(CHandle owner, int keyval, void* attribute, void* kept) {
   int handle = to_int(owner);
   auto state = static_cast<Number>(callbacks.state);
   auto value = static_cast<Number>(unbox(attribute));
-  return call_back(callbacks[1], &handle, &keyval, &value, &state);
+  return call_back(callbacks.procedures[1], &handle, &keyval, &value, &state);
 }
 
 template <typename CHandle, typename Number, typename Create>
 int create_keyval(Create create, Procedure copy, Procedure remove, int* keyval, Number state) {
   return create(on_copy<CHandle, Number>, on_delete<CHandle, Number>, keyval,
-                keep(state, copy, remove));
+                boxed(Callbacks{{copy, remove}, state}));
 }
 
 // kWhich is 0 for reading, and 1 for writing.
@@ -139,13 +125,14 @@ int on_convert(void* memory, MPI_Datatype type, Count count, void* stored, MPI_O
                void* kept) {
   Callbacks callbacks = *static_cast<const Callbacks*>(kept);
   int handle = to_int(type);
-  return call_back(callbacks[kWhich], memory, &handle, &count, stored, &position, &callbacks.state);
+  return call_back(callbacks.procedures[kWhich], memory, &handle, &count, stored, &position,
+                   &callbacks.state);
 }
 
 int on_extent(MPI_Datatype type, MPI_Aint* extent, void* kept) {
   Callbacks callbacks = *static_cast<const Callbacks*>(kept);
   int handle = to_int(type);
-  return call_back(callbacks[2], &handle, extent, &callbacks.state);
+  return call_back(callbacks.procedures[2], &handle, extent, &callbacks.state);
 }
 
 template <typename Count, typename Register>
@@ -154,9 +141,12 @@ int register_with(Register enter, const char* name, Procedure read, Procedure wr
   const auto converts = [](Procedure procedure) {
     return procedure != mpi_conversion_fn_null_ && procedure != mpi_conversion_fn_null_c_;
   };
-  return enter(name, converts(read) ? on_convert<0, Count> : nullptr,
-               converts(write) ? on_convert<1, Count> : nullptr, on_extent,
-               keep(state, read, write, extent));
+  // A representation is never removed.
+  auto* kept = new Callbacks{{read, write, extent}, state};
+  const int code = enter(name, converts(read) ? on_convert<0, Count> : nullptr,
+                         converts(write) ? on_convert<1, Count> : nullptr, on_extent, kept);
+  if (code != MPI_SUCCESS) delete kept;
+  return code;
 }
 
 struct GeneralizedRequest {

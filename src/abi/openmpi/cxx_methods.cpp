@@ -2,6 +2,7 @@
 #include <map>
 #include <mutex>
 
+#include "abi/boxed.hpp"
 #include "abi/openmpi/cxx_classes.hpp"
 
 namespace railmpi::abi {
@@ -70,11 +71,10 @@ struct CxxKey {
     return callbacks.remove(reinterpret_cast<Class&>(object), key, value, callbacks.state);
   }
 
-  // Attributes outlive a freed key, so the copy that this makes stays.
   template <typename Create>
   int create(Create create_keyval, int& keyval) const {
     return create_keyval(c_copy || copy ? on_copy : nullptr,
-                         c_delete || remove ? on_delete : nullptr, &keyval, new CxxKey(*this));
+                         c_delete || remove ? on_delete : nullptr, &keyval, boxed(*this));
   }
 
   int (*c_copy)(CHandle, int, void*, void*, void*, int*);
