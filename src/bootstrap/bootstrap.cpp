@@ -13,6 +13,7 @@
 #include "bootstrap/agent_protocol.hpp"
 #include "bootstrap/clients.hpp"
 #include "bootstrap/lost_ticket.hpp"
+#include "bootstrap/python_output.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -109,6 +110,8 @@ std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings, Use u
     // A program that this one runs is a job of its own, also on another MPI.
     unsetenv("PMI_FD");
     unsetenv(kOpenMpiStopVariable);
+    setenv(kTakenVariable, pmi_seat().c_str(), 1);
+    complete_pythons_writes();
     if (auto rank = join_agent(loop, ticket, settings, use)) return rank;
     // A rank started this program. The report that the variables ask for is that rank's job's.
     return make_singleton({});

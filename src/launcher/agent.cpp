@@ -150,9 +150,7 @@ class Agent : Pinned {
     });
   }
 
-  bool has_joined(int rank) {
-    return server().has_joined(rank) || (pmi_ && pmi_->has_joined(rank));
-  }
+  bool is_in_mpi(int rank) { return server().is_in_mpi(rank) || (pmi_ && pmi_->is_in_mpi(rank)); }
 
   Fd open_input() {
     Pipe pipe;
@@ -185,6 +183,7 @@ class Agent : Pinned {
     }
     saving_state_ = number == 0;
     if (!saving_state_) rank_signals_.send(number);
+    if (saving_state_ && server_) server_->excuse_the_dead();
     rank_signals_.send(SIGCONT);
     leftovers_.stop_within(grace);
     kill_aborted();
@@ -261,7 +260,7 @@ class Agent : Pinned {
   std::optional<RankServer> server_;
   std::optional<PmiServer> pmi_;
   std::optional<TicketDesk> ticket_desk_;
-  LoneRankWatch lone_ranks_{loop_, [this](int rank) { return has_joined(rank); }};
+  LoneRankWatch lone_ranks_{loop_, [this](int rank) { return is_in_mpi(rank); }};
   std::array<RankOutput, 2> outputs_{RankOutput(loop_, Stream::kOut, sender_),
                                      RankOutput(loop_, Stream::kErr, sender_)};
   std::optional<Outlet> input_;
@@ -280,7 +279,7 @@ void run_agent(Fd from_mpiexec, Fd to_mpiexec) {
   // Whatever kills mpiexec, its process group or all of its name must spare the one who cleans up.
   setsid();
   prctl(PR_SET_PDEATHSIG, 0);
-  prctl(PR_SET_NAME, "railmpi-agent");
+  prctl(PR_SET_NAME, kAgentName);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   hold_signals();
   const Fd nothing = open_null_device();

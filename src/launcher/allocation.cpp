@@ -118,15 +118,15 @@ Allocation read_allocation(const Environment& environment, std::string_view own_
   Allocation allocation;
   allocation.slurm_nodes = read_slurm_nodes(environment, by_srun);
   const bool in_slurm = !allocation.slurm_nodes.empty();
+  if (needs_hosts) allocation.hosts = in_slurm ? allocation.slurm_nodes : batch_hosts(environment);
+  // A site's default must not put ranks outside the batch job's nodes.
+  const bool is_batch_job = !allocation.hosts.empty();
   const DefaultHostfile* file = default_hostfile_in(environment);
-  if (needs_hosts && file != nullptr) {
+  if (needs_hosts && !is_batch_job && file != nullptr)
     allocation.hosts = default_hosts(environment, *file);
-  } else if (needs_hosts) {
-    allocation.hosts = in_slurm ? allocation.slurm_nodes : batch_hosts(environment);
-  }
   allocation.own_node = in_slurm
                             ? to_lower(environment.get("SLURMD_NODENAME"))
-                            : own_node_among(allocation.hosts, to_lower(own_name), file == nullptr);
+                            : own_node_among(allocation.hosts, to_lower(own_name), is_batch_job);
   return allocation;
 }
 

@@ -1,10 +1,12 @@
 #include "launcher/descendants.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
@@ -30,11 +32,13 @@ std::string find_in_proc(pid_t process, std::string_view file, std::string_view 
   return {};
 }
 
-bool catches(pid_t process, int number) {
+// A bash with a trap on EXIT catches every fatal signal, and dies of it all the same.
+bool listens_for(pid_t process, int number) {
   constexpr std::string_view kField = "SigCgt:";
   const std::string line = find_in_proc(process, "status", kField);
-  return !line.empty() &&
-         ((std::strtoull(line.c_str() + kField.size(), nullptr, 16) >> (number - 1)) & 1) != 0;
+  const auto caught = line.empty() ? 0 : std::strtoull(line.c_str() + kField.size(), nullptr, 16);
+  const auto catches = [caught](int each) { return ((caught >> (each - 1)) & 1) != 0; };
+  return catches(number) && !(catches(SIGILL) && catches(SIGSYS));
 }
 
 }  // namespace
@@ -68,23 +72,41 @@ bool Descendants::is_filter(pid_t process) const {
   return false;
 }
 
+// `timeout` and `setsid` take a program out of its rank's group. One that has a listener above it
+// is left to that, which may pass the signal on.
+std::set<pid_t> Descendants::strays_of(pid_t group, int number) const {
+  std::set<pid_t> strays;
+  for (const auto& [id, process] : processes_) {
+    std::vector<pid_t> wrappers;
+    for (pid_t each = process.parent; process.group != group && processes_.contains(each);
+         each = processes_.at(each).parent) {
+      if (processes_.at(each).group == group) wrappers.push_back(each);
+    }
+    const auto listens = [number](pid_t each) { return listens_for(each, number); };
+    if (!wrappers.empty() && std::ranges::none_of(wrappers, listens) && is_mpi_program(id))
+      strays.insert(id);
+  }
+  return strays;
+}
+
 void Descendants::signal_group(pid_t group, int number, bool spare_wrappers) const {
   std::set<pid_t> members;
   for (const auto& [id, process] : processes_) {
     if (process.group == group) members.insert(id);
   }
-  std::set<pid_t> listeners;
+  std::set<pid_t> listeners = strays_of(group, number);
+  for (const pid_t stray : listeners) kill(stray, number);
   std::set<pid_t> spared;
   for (const pid_t member : members) {
     if (members.size() == 1) break;
-    if (catches(member, number) || is_mpi_program(member)) {
+    if (listens_for(member, number) || is_mpi_program(member)) {
       listeners.insert(member);
-    } else if (is_filter(member)) {
+    } else if (is_filter(member) && !input_of(member).has_ended) {
       spared.insert(member);
     }
   }
   for (const pid_t listener : spare_wrappers ? listeners : std::set<pid_t>()) {
-    for (pid_t parent = processes_.at(listener).parent; members.contains(parent);
+    for (pid_t parent = processes_.at(listener).parent; processes_.contains(parent);
          parent = processes_.at(parent).parent) {
       if (!listeners.contains(parent)) spared.insert(parent);
     }
@@ -100,10 +122,11 @@ void Descendants::signal_group(pid_t group, int number, bool spare_wrappers) con
 
 bool is_mpi_program(pid_t process) { return !find_in_proc(process, "maps", "/libmpi").empty(); }
 
-std::size_t unread_input(pid_t process) {
-  if (input_pipe(process) == 0) return 0;
+PipedInput input_of(pid_t process) {
+  if (input_pipe(process) == 0) return {};
   const Fd pipe(open(input_path(process).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  return waiting_bytes(pipe.get());
+  pollfd state{pipe.get(), POLLIN, 0};
+  return {waiting_bytes(pipe.get()), poll(&state, 1, 0) == 1 && state.revents == POLLHUP};
 }
 
 }  // namespace railmpi::launcher

@@ -29,19 +29,28 @@ class Descendants {
   // It, or a parent that is no rank, reads what another process of the job writes, as the `tee` of
   // a wrapper does. Such a process ends by itself, after the writer.
   bool is_filter(pid_t process) const;
-  // Signals a rank's process group. A filter that would only die of the signal is spared, and with
-  // `spare_wrappers` so is a parent of the process that the signal is meant for.
+  // Signals a rank's process group and its MPI program. A filter that would only die of the signal
+  // is spared, and with `spare_wrappers` so is a parent of the process that the signal is meant
+  // for.
   void signal_group(pid_t group, int number, bool spare_wrappers) const;
 
  private:
   bool reads_from_the_job(pid_t process) const;
+  std::set<pid_t> strays_of(pid_t group, int number) const;
 
   const RankProcesses& ranks_;
   std::map<pid_t, ProcessEntry> processes_;
 };
 
 bool is_mpi_program(pid_t process);
-// The bytes that wait in the pipe that is its standard input.
-std::size_t unread_input(pid_t process);
+
+// The pipe that is a process's standard input.
+struct PipedInput {
+  std::size_t unread = 0;
+  // It is empty, and has no writer.
+  bool has_ended = false;
+};
+
+PipedInput input_of(pid_t process);
 
 }  // namespace railmpi::launcher

@@ -99,23 +99,29 @@ void Leftovers::await_filters(const Descendants& descendants) {
   std::size_t unread = 0;
   std::uint64_t work = output_sent();
   bool waits_for_disk = false;
+  // One whose input has ended may feed the others for ever, so what they take is no progress.
+  bool has_source = false;
   for (const auto& [id, process] : descendants.all()) {
     if (!descendants.is_filter(id)) {
       kill(id, SIGKILL);
       continue;
     }
     filter = &process;
-    unread += unread_input(id);
+    const PipedInput input = input_of(id);
+    unread += input.unread;
+    has_source |= input.has_ended;
     work += id + process.cpu_ticks;
     waits_for_disk |= process.state == 'D';
   }
   if (filter == nullptr) return on_end_();
+  if (stopping_) send_(Event::kAwaitingFilters, {});
 
   const bool took_input = std::exchange(unread_, unread) != unread;
   const bool worked = std::exchange(work_, work) != work;
-  const bool gets_on = took_input || is_held_back() || (waits_for_disk && !stopping_);
+  const bool gets_on =
+      (took_input && !has_source) || is_held_back() || (waits_for_disk && !stopping_);
   since_input_ = gets_on ? Duration() : since_input_ + kLookInterval;
-  const bool is_busy = gets_on || unread != 0 || (worked && !stopping_);
+  const bool is_busy = gets_on || took_input || unread != 0 || (worked && !stopping_);
   since_work_ = is_busy ? Duration() : since_work_ + kLookInterval;
   if (since_input_ >= kBusyFilterPatience) {
     const std::string line = fmt::format(

@@ -9,6 +9,7 @@
 #include "base/process_table.hpp"
 #include "base/text.hpp"
 #include "bootstrap/agent_protocol.hpp"
+#include "launcher/agent.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -18,7 +19,7 @@ using namespace std::chrono_literals;
 
 // Some twenty times what it takes to look at a rank.
 constexpr Duration kPausePerRank = 1ms;
-constexpr Duration kLongestPause = 1s;
+constexpr Duration kLongestPause = 250ms;
 
 fs::path folder_of(pid_t process) { return fmt::format("/proc/{}", process); }
 
@@ -82,9 +83,9 @@ void add_children(pid_t process, std::vector<pid_t>& children) {
 
 }  // namespace
 
-LoneRankWatch::LoneRankWatch(EventLoop& loop, std::function<bool(int)> has_joined)
+LoneRankWatch::LoneRankWatch(EventLoop& loop, std::function<bool(int)> is_in_mpi)
     : loop_(loop),
-      has_joined_(std::move(has_joined)),
+      is_in_mpi_(std::move(is_in_mpi)),
       start_(loop.now()),
       timer_(loop, [this] { look(); }) {}
 
@@ -97,11 +98,13 @@ void LoneRankWatch::look() {
   // /proc may be another PID namespace's.
   std::error_code ignored;
   if (fs::read_symlink("/proc/self", ignored) != std::to_string(getpid())) return;
-  std::erase_if(processes_, [this](const auto& entry) { return has_joined_(entry.first); });
   for (const auto& [rank, first] : processes_) {
+    if (is_in_mpi_(rank)) continue;
     for (std::vector<pid_t> family{first}; !family.empty();) {
       const pid_t process = family.back();
       family.pop_back();
+      // That one answers for the job that this rank has started.
+      if (read_process(process).value_or(ProcessEntry()).name == kAgentName) continue;
       refuse_if_alone(rank, process);
       add_children(process, family);
     }

@@ -1,6 +1,6 @@
 // Looks for an MPI program that would run as a job of one rank, because a wrapper has cleared the
 // variables that lead to mpiexec. Nothing tells the agent of such a program, so it reads /proc:
-// often at first, and only until the rank has joined its job.
+// often at first, and not while the rank is part of its job.
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +14,7 @@ namespace railmpi::launcher {
 class LoneRankWatch : Pinned {
  public:
   // Throws, from the loop, when it finds one.
-  LoneRankWatch(EventLoop& loop, std::function<bool(int rank)> has_joined);
+  LoneRankWatch(EventLoop& loop, std::function<bool(int rank)> is_in_mpi);
 
   void add_rank(int rank, pid_t process);
   void rank_exited(int rank) { processes_.erase(rank); }
@@ -25,7 +25,7 @@ class LoneRankWatch : Pinned {
   void look_again_later();
 
   EventLoop& loop_;
-  std::function<bool(int)> has_joined_;
+  std::function<bool(int)> is_in_mpi_;
   std::map<int, pid_t> processes_;
   Instant start_;
   Timer timer_;

@@ -18,7 +18,9 @@ class PmiServer : Pinned {
 
   // Returns the rank's end of its socket. The next process to be started inherits it.
   Fd add_rank(int rank, Command& command);
-  bool has_joined(int rank) const { return seats_.contains(rank) && seats_.at(rank).joined; }
+  bool is_in_mpi(int rank) const {
+    return seats_.contains(rank) && seats_.at(rank).joined && !seats_.at(rank).finalized;
+  }
   // `puts` holds the keys and values that all hosts sent with their Event::kPmiFence.
   void release_fence(ByteReader puts);
   // Adds the program that the rank ran through this server.

@@ -68,6 +68,8 @@ enum class Event : std::uint8_t {
   kRoll,        // its number, Report so far, then rank and RankStatus for each rank here
   kPmiJoin,     // rank: its program runs on an MPI of its own
   kPmiFence,    // key and value of each put. Every rank here has entered.
+  // Repeated while a job that has been stopped waits for them, which the agent limits.
+  kAwaitingFilters,
   // From a relay, whose kDone is empty.
   kGreeted,    // one more agent has answered
   kLost,       // line

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/elf_file.hpp"
 #include "base/text.hpp"
 #include "bootstrap/agent_protocol.hpp"
 #include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
-#include "base/elf_file.hpp"
 #include "launcher/loader.hpp"
 #include "launcher/rank_variables.hpp"
 

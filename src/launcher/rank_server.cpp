@@ -75,6 +75,11 @@ void RankServer::release_barrier() {
   }
 }
 
+void RankServer::excuse_the_dead() {
+  excuses_the_dead_ = true;
+  report_barrier_if_full();
+}
+
 void RankServer::call_roll(std::uint64_t number) {
   roll_call_.emplace(loop_, number, report_, send_);
   for (const auto& [rank, seat] : seats_) {
@@ -167,6 +172,7 @@ void RankServer::hang_up(Caller& caller) {
   seat->caller = nullptr;
   if (seat->in_round && seat->use == Use::kNone) leave_round(*seat, seat->last_report);
   if (seat->in_round && !seat->exited) send_(Event::kVanished, bytes_of(seat->rank));
+  if (excuses_the_dead_) report_barrier_if_full();
 }
 
 // Its last words may be unread, and a child of it may be holding the socket open.
@@ -201,6 +207,7 @@ void RankServer::report_barrier_if_full() {
   bool any_has_sessions = false;
   for (const auto& [rank, seat] : seats_) {
     if (!seat.in_round || seat.rounds != started_round_) continue;
+    if (seat.caller == nullptr && excuses_the_dead_) continue;
     if (seat.caller == nullptr || !seat.caller->at_barrier) return;
     any_waits = true;
     any_has_sessions |= seat.use == Use::kSessions;

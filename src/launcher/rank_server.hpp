@@ -25,9 +25,11 @@ class RankServer : Pinned {
   RankServer(EventLoop& loop, const Launch& launch, int host, SendEvent send);
 
   std::string ticket_for(int rank) const;
-  bool has_joined(int rank) const { return seats_.at(rank).rounds > 0; }
+  bool is_in_mpi(int rank) const { return seats_.at(rank).caller != nullptr; }
   void deliver_cards(ByteView table);
   void release_barrier();
+  // From now on, ranks that have died keep no other in MPI_Finalize.
+  void excuse_the_dead();
   void deliver_reply(ByteReader order);
   void call_roll(std::uint64_t number);
   RankExit rank_exited(int rank, int wait_status);
@@ -98,6 +100,7 @@ class RankServer : Pinned {
   // Set while mpiexec has nothing more to learn of this host and the barrier.
   bool barrier_reported_ = true;
   bool sessions_remain_ = false;
+  bool excuses_the_dead_ = false;
   std::set<int> cpus_;
   ByteWriter cards_;
   std::set<std::string, std::less<>> warned_;

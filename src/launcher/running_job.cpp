@@ -55,6 +55,7 @@ void RunningJob::on_event(int host, Event event, ByteReader reader) {
     case Event::kBarrier: return on_barrier(host, reader);
     case Event::kPmiJoin: return on_pmi_join(reader.get<int>());
     case Event::kPmiFence: return on_pmi_fence(reader.rest());
+    case Event::kAwaitingFilters: return renew_agent_deadline();
     case Event::kAbort: {
       const int rank = reader.get<int>();
       const int code = reader.get<int>();
@@ -104,7 +105,7 @@ void RunningJob::release_barrier_if_full() {
   const auto is_awaited = [](const HostState& host) {
     return !host.at_barrier && !host.has_left && host.ranks_running != 0;
   };
-  if (stopping_ || std::ranges::any_of(hosts_, is_awaited) ||
+  if (is_doomed() || std::ranges::any_of(hosts_, is_awaited) ||
       std::ranges::none_of(hosts_, &HostState::at_barrier)) {
     return;
   }
@@ -134,7 +135,7 @@ void RunningJob::send_cards_if_complete() {
   const auto is_awaited = [](const HostState& host) {
     return !host.has_sent_cards && host.ranks_running != 0;
   };
-  if (stopping_ || cards_.empty() || std::ranges::any_of(hosts_, is_awaited)) return;
+  if (is_doomed() || cards_.empty() || std::ranges::any_of(hosts_, is_awaited)) return;
   for (HostState& host : hosts_) host.has_sent_cards = host.has_left = false;
   joined_round_ = round_;
   const std::vector<Bytes> cards = std::exchange(cards_, {});
@@ -200,10 +201,19 @@ void RunningJob::reply(int rank, std::uint64_t question, const bootstrap::Reply&
 }
 
 void RunningJob::stop(int number, Duration grace) {
-  if (stopping_ && number != SIGKILL) return;
+  if (stopping_ && number != SIGKILL && number != 0) return;
   stopping_ = true;
+  saving_state_ = number == 0;
   broadcast(Order::kStop, ByteWriter().put(number).put(grace).view());
-  agent_deadline_.start(grace + kAgentPatience);
+  grace_end_ = loop_.now() + grace;
+  renew_agent_deadline();
+  release_barrier_if_full();
+  send_cards_if_complete();
+}
+
+void RunningJob::renew_agent_deadline() {
+  if (!stopping_) return;
+  agent_deadline_.start(std::max(grace_end_ - loop_.now(), Duration()) + kAgentPatience);
 }
 
 }  // namespace railmpi::launcher

@@ -33,6 +33,7 @@ class RunningJob : Pinned {
   void process_ended(pid_t process, int wait_status) {
     agents_.process_ended(process, wait_status);
   }
+  // With 0 for the signal, the ranks have been told in another way, and may save their state.
   void stop(int number, Duration grace);
 
   bool is_launched() const { return launched_; }
@@ -64,6 +65,9 @@ class RunningJob : Pinned {
   };
 
   int host_count() const { return static_cast<int>(hosts_.size()); }
+  // Its ranks get no further, since the job is ending for a fault.
+  bool is_doomed() const { return stopping_ && !saving_state_; }
+  void renew_agent_deadline();
   void on_greeting();
   void on_event(int host, Event event, ByteReader reader);
   void on_round(ByteReader reader);
@@ -105,6 +109,8 @@ class RunningJob : Pinned {
   Timer agent_deadline_{loop_, [this] { agents_.abandon(); }};
   bool launched_ = false;
   bool stopping_ = false;
+  bool saving_state_ = false;
+  Instant grace_end_;
 };
 
 }  // namespace railmpi::launcher

@@ -76,10 +76,10 @@ def test_grid_engines_file_is_a_hostfile(mpiexec, saved):
     assert hosts_of_ranks(mpiexec("--hostfile", saved(GRID_ENGINE), *WHERE)) == "a a b b b"
 
 
-def test_the_command_line_wins_and_then_a_default_hostfile(mpiexec, saved):
+def test_the_command_line_wins_and_then_the_batch_job(mpiexec, saved):
     assert hosts_of_ranks(mpiexec("--host", "c", *WHERE, env={"PBS_NODEFILE": "/nowhere"})) == "c"
     both = {"HYDRA_HOST_FILE": saved("b\n"), "LSB_HOSTS": "a b"}
-    assert hosts_of_ranks(mpiexec(*WHERE, env=both)) == "b"
+    assert hosts_of_ranks(mpiexec(*WHERE, env=both)) == "a b"
 
 
 @pytest.mark.parametrize(

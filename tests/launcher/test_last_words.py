@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -54,6 +55,20 @@ def test_lines_arrive_from_python(start):
     assert start("-n", 1, sys.executable, "-c", script).finish()[:2] == (137, "before 1\n")
 
 
+def test_a_signal_does_not_cut_pythons_line(start, build):
+    script = f"""if True:
+        import ctypes, signal
+        mpi = ctypes.CDLL("{build}/lib/libmpi_abi.so.1")
+        mpi.MPI_Init(None, None)
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+        print("x" * 20_000_000)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        mpi.MPI_Finalize()"""
+    status, out, err = start("-n", 1, sys.executable, "-c", script).finish()
+    assert (status, len(out), err) == (0, 20_000_001, "")
+
+
 def test_lines_arrive_from_cxx(start, compile_mpi):
     program = compile_mpi(PROGRAMS / "last_words.cpp")
     assert start("-n", 1, program).finish()[:2] == (137, "before\nafter\n")
@@ -95,6 +110,12 @@ def test_a_fault_does_not_cut_a_wrappers_log(start, last_words, tmp_path, wrappe
     assert [log.read_text() for log in tmp_path.iterdir()] == ["xbefore\nxafter\n"] * 2
 
 
+@pytest.mark.slow
+def test_a_fault_does_not_cut_a_slow_filter(start, last_words):
+    wrapper = '"$0" abort | while read line; do sleep 3; echo $line; done'
+    assert start("-n", 1, "sh", "-c", wrapper, last_words).finish()[:2] == (7, "before\nafter\n")
+
+
 def test_a_slow_filter_outlasts_a_daemon(start):
     # The filter cannot go on before the daemon, which holds its input open, has been killed.
     job = start("-n", 1, "bash", "-c", "exec > >(cat; sleep 0.3; echo end); sleep 600 & echo one")
@@ -130,7 +151,10 @@ def test_a_daemon_that_holds_the_output_does_not_keep_the_job(start, daemon):
 
 
 @pytest.mark.slow
-def test_a_filter_that_never_ends_is_named(start):
-    job = start("-n", 1, "sh", "-c", "echo unread | sleep 600 &")
+@pytest.mark.parametrize(
+    "daemon", ["echo unread | sleep 600", "true | yes | while read line; do sleep 0.05; done"]
+)
+def test_a_filter_that_never_ends_is_named(start, daemon):
+    job = start("-n", 1, "sh", "-c", f"{daemon} &")
     assert job.process.wait(4 * PATIENCE_SECONDS) == 0
-    assert "killed 'sleep', which the ranks left at the end of a pipe" in job.finish()[2]
+    assert re.search("killed '(sleep|sh|yes)', which the ranks left at the end of", job.finish()[2])

@@ -137,8 +137,9 @@ def test_our_library_needs_no_variable(mpiexec, misbehave, wrapper):
     assert (sorted(job.stdout.splitlines()), job.stderr) == (["0 of 3", "1 of 3", "2 of 3"], "")
 
 
-def test_a_ranks_program_without_variables_is_still_a_job_of_its_own(mpiexec, misbehave):
-    job = mpiexec("-n", 2, "env", misbehave, "system", f"env -i '{misbehave}'")
+@pytest.mark.parametrize("wrapper, loss", [(["env"], "-i"), ([], "-u RAILMPI_AGENT")])
+def test_a_ranks_program_is_still_a_job_of_its_own(mpiexec, misbehave, wrapper, loss):
+    job = mpiexec("-n", 2, *wrapper, misbehave, "system", f"env {loss} '{misbehave}'")
     assert sorted(job.stdout.splitlines()) == ["0 of 1", "0 of 2", "1 of 2"]
 
 
@@ -148,6 +149,11 @@ def test_a_ranks_program_without_variables_is_still_a_job_of_its_own(mpiexec, mi
 def test_a_rank_that_cannot_find_the_others_is_named(mpiexec, compile_mpi, abi, wrapper):
     program = compile_mpi(PROGRAMS / "misbehave.c", abi=abi)
     job = mpiexec("-n", 2, *wrapper, "env", "-i", "PATH=/usr/bin", program, "pause", check=False)
+    assert job.returncode == 1 and "with no way to find the other ranks" in job.stderr
+
+
+def test_a_ranks_second_program_is_watched_too(mpiexec, misbehave, on_mpich):
+    job = mpiexec("-n", 2, "sh", "-c", '"$0"; env -i "$1" pause', misbehave, on_mpich, check=False)
     assert job.returncode == 1 and "with no way to find the other ranks" in job.stderr
 
 

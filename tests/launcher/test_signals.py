@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from launcher.jobs import PROGRAMS
+from launcher.jobs import PROGRAMS, wait_until
 
 RANKS = 3
 
@@ -109,6 +109,37 @@ def test_a_checkpoint_may_take_long_behind_a_wrapper(running, tmp_path, target):
     keeps_running(job, 8)
     (tmp_path / "end").touch()
     assert job.finish()[:2] == (143, "saved\n" * RANKS)
+
+
+@pytest.mark.parametrize("name, status", [("SIGUSR1", 0), ("SIGTERM", 143)])
+@pytest.mark.parametrize(
+    "wrapper", ['timeout 100 "$0" "$@"; true', 'setsid "$0" "$@"; true', 'trap : EXIT; "$0" "$@"']
+)
+def test_a_signal_finds_the_program_behind_a_wrapper(running, tmp_path, wrapper, name, status):
+    job = running(signal.Signals[name], "bash", "-c", wrapper)
+    send(job, "mpiexec", signal.Signals[name])
+    (tmp_path / "end").touch()
+    assert job.finish()[:2] == (status, "saved\n" * RANKS)
+
+
+@pytest.mark.parametrize("hosts", ["localhost:2", "localhost,far"])
+@pytest.mark.parametrize("order", ["mpiexec", "rank, then mpiexec"])
+def test_a_rank_saves_its_state_though_another_has_died(start, compile_mpi, hosts, order):
+    job = start("--host", hosts, "--term-grace", "1h", compile_mpi(PROGRAMS / "survivor.c"))
+    (mortal,) = job.read_lines(1)
+    if order != "mpiexec":
+        os.kill(int(mortal), signal.SIGTERM)
+        wait_until(lambda: not os.path.exists(f"/proc/{mortal}"))
+    job.process.terminate()
+    assert job.finish()[:2] == (143, "saved\n")
+
+
+def test_a_program_that_has_read_all_its_input_is_no_filter(start):
+    script = "echo ready | { cat; exec sleep 600; }; true"
+    job = start("-n", 1, "--term-grace", "1h", "sh", "-c", script)
+    job.read_lines(1)
+    job.process.terminate()
+    assert job.finish()[0] == 143 and job.processes() == []
 
 
 def test_the_grace_is_a_setting(running):

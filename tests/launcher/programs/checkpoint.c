@@ -24,6 +24,7 @@ int main(int argc, char** argv) {
     ends = access("end", F_OK) == 0;
     MPI_Allreduce(MPI_IN_PLACE, &ends, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
   }
+  MPI_Finalize();
   puts("saved");
-  return MPI_Finalize();
+  return 0;
 }

@@ -112,6 +112,7 @@ TEST_F(Faults, ALibraryErrorAloneEndsTheJob) {
 
 TEST_F(Faults, FailureAfterFinalizeLetsTheOthersFinish) {
   verdict.round_started(1);
+  verdict.round_finalized(1);
   verdict.rank_exited({1, W_EXITCODE(3, 0), 1, 1});
   clock.dispatch(1h);
   EXPECT_EQ(stops, 0);
