@@ -1,12 +1,18 @@
-/* Loads each plug-in privately, as Python does, and runs it. Then it does so again, backwards. */
+/* Loads each plug-in privately, as Python does, and runs it in another directory. Then it does so
+ * again, backwards. */
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "../mpi/check.h"
 
 static void* load_and_run(const char* path) {
   void* plug_in = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   CHECK(plug_in != NULL);
+  const int home = open(".", O_RDONLY);
+  CHECK(chdir("/") == 0);
   ((void (*)(void))dlsym(plug_in, "work"))();
+  CHECK(fchdir(home) == 0 && close(home) == 0);
   return plug_in;
 }
 

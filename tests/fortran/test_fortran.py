@@ -1,6 +1,7 @@
 """Fortran programs, built with our mpifort and with those of MPICH and Open MPI."""
 
 import re
+import os
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,8 @@ def test_each_plug_in_has_the_special_pointers(mpiexec, compile_mpi, tmp_path, a
         compile_mpi(HERE / "plug_in.F90", abi, ["-shared", "-fPIC", *LENIENT, *form])
         for form in forms
     ]
-    assert_silent(mpiexec("-n", 2, compile_mpi(HERE / "host.c", abi), *plug_ins))
+    names = [os.path.relpath(plug_in, tmp_path) for plug_in in plug_ins]
+    assert_silent(mpiexec("-n", 2, compile_mpi(HERE / "host.c", abi), *names, cwd=tmp_path))
 
 
 @each_abi

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <mutex>
 #include <span>
 #include <utility>
@@ -42,6 +43,18 @@ Extent image_of(const dl_phdr_info& object) {
   return {object.dlpi_addr + start, end > start ? end - start : 0};
 }
 
+// The loader keeps a relative name as it was given, and the program may have changed its directory.
+std::string file_of(const dl_phdr_info& object) {
+  if (*object.dlpi_name == '/') return object.dlpi_name;
+  std::ifstream mappings("/proc/self/maps");
+  for (std::string line; std::getline(mappings, line);) {
+    const std::size_t path = line.find('/');
+    const bool is_first = std::strtoull(line.c_str(), nullptr, 16) == image_of(object).start;
+    if (is_first && path != std::string::npos) return line.substr(path);
+  }
+  return object.dlpi_name;
+}
+
 BlockOwner find_copies(const dl_phdr_info& object) {
   BlockOwner owner{image_of(object)};
   const auto dynamic = std::ranges::find(segments_of(object), PT_DYNAMIC, &ElfW(Phdr)::p_type);
@@ -57,7 +70,7 @@ BlockOwner find_copies(const dl_phdr_info& object) {
   }
   // A version script hides them from the loader. The file may have been built anew since then.
   if (std::ranges::none_of(places, [](const auto& place) { return place.has_value(); })) {
-    const std::string file = *object.dlpi_name != '\0' ? object.dlpi_name : "/proc/self/exe";
+    const std::string file = file_of(object);
     if (has_segments(file, segments_of(object))) places = symbol_values(file, names);
   }
   for (std::size_t i = 0; i < places.size(); ++i) {
@@ -94,6 +107,12 @@ class BlockOwners {
   std::vector<BlockOwner> known_;
 };
 
+// Exit handlers may still call MPI, so it is never destroyed.
+BlockOwners& block_owners() {
+  static auto* const only = new BlockOwners;
+  return *only;
+}
+
 // Without the loader's lock.
 bool may_be_in_an_object(const void* address) {
   const auto bits = reinterpret_cast<std::uintptr_t>(address);
@@ -129,8 +148,7 @@ const void* search_for_sentinel(const void* address) noexcept {
   if (!may_be_in_an_object(address)) return address;
   dl_iterate_phdr(
       [](dl_phdr_info* object, std::size_t, void* wanted) {
-        static auto* const owners = new BlockOwners;
-        return owners->translate(*object, *static_cast<const void**>(wanted)) ? 1 : 0;
+        return block_owners().translate(*object, *static_cast<const void**>(wanted)) ? 1 : 0;
       },
       static_cast<void*>(&address));
   return address;
