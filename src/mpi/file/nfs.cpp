@@ -1,19 +1,38 @@
 #include "mpi/file/nfs.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include <cerrno>
+#include <fstream>
+#include <optional>
+
+#include "base/text.hpp"
 
 namespace railmpi::mpi::file {
 namespace {
 
-// NFS has an anonymous device. Disks and Lustre do not, and so are spared statfs, for which Lustre
-// would ask all its servers.
+// NFS has an anonymous device, and disks and Lustre do not.
 constexpr unsigned kAnonymousMajor = 0;
+
+// Nothing if the device is not listed. Unlike statfs, which on a parallel file system asks every
+// server, this stays on the host. An automounter reuses the numbers, so the answer is not kept.
+std::optional<bool> is_nfs_device(dev_t device) {
+  if (major(device) != kAnonymousMajor) return false;
+  const std::string number = fmt::format("{}:{}", kAnonymousMajor, minor(device));
+  std::ifstream mounts("/proc/self/mountinfo");
+  // ID PARENT MAJOR:MINOR ... - TYPE SOURCE OPTIONS
+  for (std::string line; std::getline(mounts, line);) {
+    const std::vector<std::string_view> fields = split_words(line);
+    if (fields.size() < 3 || fields[2] != number) continue;
+    return line.find(" - nfs ") != std::string::npos || line.find(" - nfs4 ") != std::string::npos;
+  }
+  return std::nullopt;
+}
 
 // A failure is left for the call that follows to report.
 void ask_server(int directory, const char* name) {
@@ -27,7 +46,7 @@ bool leads_to_nfs(const std::string& path) {
   for (auto end = directory.rfind('/'); end != std::string::npos; end = directory.rfind('/')) {
     directory.resize(end + 1);
     if (struct stat status{}; stat(directory.c_str(), &status) == 0) {
-      if (major(status.st_dev) != kAnonymousMajor) return false;
+      if (const std::optional<bool> known = is_nfs_device(status.st_dev)) return *known;
       struct statfs system {};
       if (statfs(directory.c_str(), &system) == 0) return system.f_type == NFS_SUPER_MAGIC;
     }
@@ -40,9 +59,9 @@ bool leads_to_nfs(const std::string& path) {
 }  // namespace
 
 bool is_on_nfs(const Fd& file, dev_t its_device) {
+  if (const std::optional<bool> known = is_nfs_device(its_device)) return *known;
   struct statfs system {};
-  return major(its_device) == kAnonymousMajor && fstatfs(file.get(), &system) == 0 &&
-         system.f_type == NFS_SUPER_MAGIC;
+  return fstatfs(file.get(), &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
 }
 
 // From the top, since each directory vouches for the name of the next.
