@@ -83,6 +83,7 @@ void Connector::doubt(PeerId peer) {
 }
 
 void Connector::forget(PeerId guest) {
+  for (transport::Network* network : active()) network->forget(peers_.name_of(guest));
   rail_sets_.erase(guest);
   watched_.erase(guest);
   departed_.erase(guest);

@@ -193,6 +193,8 @@ class Network : Pinned {
   virtual Reach reach_of(PeerName /*peer*/) const { return Reach::kNothing; }
   // Has that attempt fail now, unless the peer's host has taken the call.
   virtual void hurry(PeerName /*peer*/) {}
+  // It has left for good, and has no connection.
+  virtual void forget(PeerName /*peer*/) {}
 
   // Starts to join a group at this end of the rail. Throws, naming the cause, if it cannot. Groups
   // with different numbers may share an address.

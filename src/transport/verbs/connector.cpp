@@ -25,6 +25,12 @@ void Connector::forget(const Port& port) {
                 [&](const auto& entry) { return std::get<0>(entry.first) == &port; });
 }
 
+void Connector::forget(PeerName peer) {
+  std::erase_if(answered_epochs_,
+                [&](const auto& entry) { return std::get<1>(entry.first) == peer; });
+  unreached_.erase(peer);
+}
+
 void Connector::on_message(Port& port, const Message& message) {
   const bool is_ours = message.magic == Message::kMagic && message.version == kWireVersion &&
                        message.to == context_.self && message.proof == proof_of(message, secret());

@@ -29,6 +29,7 @@ class Connector : Pinned {
   void on_message(Port& port, const Message& message);
   // Before a port is closed. It has no handshake left.
   void forget(const Port& port);
+  void forget(PeerName peer);
 
   // For handshakes of either kind.
   std::chrono::seconds patience_with(PeerName peer) const {

@@ -18,6 +18,7 @@ class VerbsNetwork final : public Network, Device::Owner {
   Bytes card() const override { return card_; }
   void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
   std::unique_ptr<Group> join(const Rail& rail, std::uint32_t number) override;
+  void forget(PeerName peer) override { connector_.forget(peer); }
   void set_stable(ByteView memory, bool stable) override { registry_.set_stable(memory, stable); }
   bool poll() override;
   void arm() override;
