@@ -12,7 +12,7 @@ peer_packages=(netpipe-mpich2 netpipe-openmpi hpcc lammps python3-mpi4py scalapa
   cp2k cp2k-data python3-h5py-mpi
   slurmctld slurmd slurm-client munge meson autoconf make dpkg-dev groff-base
   ibsim-utils infiniband-diags graphviz opensm ibacm nfs-kernel-server nfs-common rpcbind)
-lint_packages=(git clang-format-14 clang-22 clang-tidy-22 flake8 mypy shellcheck)
+lint_packages=(git clang-format-14 clang-22 clang-tidy-22 libclang-rt-22-dev flake8 mypy shellcheck)
 lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin
   openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)
 bench_packages=(valgrind iproute2 mpich libmpich-dev openmpi-bin libopenmpi-dev hpcc lammps)

@@ -28,7 +28,8 @@ def test_sessions_meet(mpiexec, leavers, hosts, scene):
 )
 def test_a_rank_may_leave_after_its_last_session(mpiexec, leavers, tmp_path, hosts, way, status):
     file = tmp_path / "report.json"
-    job = mpiexec("--host", hosts, "--report-file", file, leavers, "leave", way, "wait", check=False)
+    options = "--host", hosts, "--report-file", file
+    job = mpiexec(*options, leavers, "leave", way, "wait", check=False)
     assert (job.returncode, job.stdout) == (status, "done\n")
     assert job.stderr.endswith(" after MPI_Session_finalize\n") if status else job.stderr == ""
     report = json.loads(file.read_text())

@@ -10,7 +10,8 @@ void* __libc_malloc(size_t size);
 static _Thread_local long allocations_left = -1;
 
 void* malloc(size_t size) {
-  if (allocations_left < 0 || allocations_left-- != 0) return __libc_malloc(size);
+  const long left = allocations_left--;
+  if (left != 0) return __libc_malloc(size);
   errno = ENOMEM;
   return NULL;
 }

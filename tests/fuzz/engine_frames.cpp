@@ -154,9 +154,12 @@ class Script {
 
 std::vector<Bytes> sound_frames() {
   using namespace engine::wire;
-  const Eager eager{.envelope = {0, 1, 0}};
-  const Announce pulled{.envelope = {0, 1, 1}, .size = 16};
-  const Announce exposed{.envelope = {0, 1, 2}, .size = 20'000, .source = Source::kExposed};
+  const Eager eager({0, 1, 0});
+  Announce pulled({0, 1, 1});
+  pulled.size = 16;
+  Announce exposed({0, 1, 2});
+  exposed.size = 20'000;
+  exposed.source = Source::kExposed;
   const std::array<std::byte, 16> data{};
   return {
       Script().add(eager, 1.0).add(eager, data).add(Throttle{.on = 1}).take(),
@@ -165,7 +168,7 @@ std::vector<Bytes> sound_frames() {
           .add(pulled)
           .add(Fragment{}, data)
           .add(pulled)
-          .add(Cancel{.envelope = pulled.envelope})
+          .add(Cancel{.sender = pulled.sender})
           .take(),
       Script()
           .add(exposed, Loan{.epoch = 1, .key = {}})
@@ -177,6 +180,9 @@ std::vector<Bytes> sound_frames() {
           .add(Pull{.sender = 2, .size = 9000})
           .add(Borrow{.sender = 2, .epoch = 1})
           .add(Cancelled{.sender = 1})
+          .add(Recall{.sender = 1})
+          .add(Recalled{.sender = 1})
+          .add(Parting{.news = Parting::News::kTellMe})
           .take(),
   };
 }

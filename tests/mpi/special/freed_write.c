@@ -7,7 +7,7 @@ int main(int count, char** arguments) {
   CHECK_EQUAL(count, 4);
   start_file_test();
   const char* call = arguments[1];
-  const int size = atoi(arguments[2]);
+  const int size = (int)strtol(arguments[2], NULL, 10);
   MPI_File file;
   MPI_Request request;
   OK(MPI_File_open(host, "/dev/full", MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
