@@ -118,8 +118,9 @@ void Leftovers::await_filters(const Descendants& descendants) {
 
   const bool took_input = std::exchange(unread_, unread) != unread;
   const bool worked = std::exchange(work_, work) != work;
-  const bool gets_on =
-      (took_input && !has_source) || is_held_back() || (waits_for_disk && !stopping_);
+  const bool gets_on = (took_input && !has_source) || is_held_back();
+  // A shell looks the same for a moment whenever it starts a program, so this only stops the clock.
+  if (waits_for_disk && !stopping_ && !gets_on) return;
   since_input_ = gets_on ? Duration() : since_input_ + kLookInterval;
   const bool is_busy = gets_on || took_input || unread != 0 || (worked && !stopping_);
   since_work_ = is_busy ? Duration() : since_work_ + kLookInterval;
