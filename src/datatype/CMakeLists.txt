@@ -5,3 +5,5 @@ find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 target_include_directories(railmpi_datatype SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 # Each includes itself once for every instruction set.
 set_source_files_properties(vector_copy.cpp vector_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# A short loop that straddles two cache lines is a sixth slower, and the linker would decide which do.
+set_source_files_properties(vector_copy.cpp vector_kernels.cpp PROPERTIES COMPILE_OPTIONS -falign-loops=64)
