@@ -142,10 +142,12 @@ def test_a_stopped_rank_is_named_and_answers_once_resumed(watch):
     assert job.once("waiting", "waiting")["deadlocks"]
 
 
-def test_a_stopped_agent_or_mpiexec_holds_nothing_up(watch):
+def test_a_stopped_agent_or_mpiexec_holds_nothing_up(watch, request):
     job = watch("compute", "compute", options=TWO_HOSTS)
     agent = int(status_field(job.once("outside", "outside")["ranks"][1]["pid"], "PPid"))
     os.kill(agent, signal.SIGSTOP)
+    # It cleans up after the job, which it cannot do while it is stopped.
+    request.addfinalizer(lambda: os.kill(agent, signal.SIGCONT))
     assert "its host does not answer" in job.text().stdout
     os.kill(job.pid, signal.SIGSTOP)
     wait_until(lambda: status_field(job.pid, "State") == "T")
