@@ -21,7 +21,7 @@ def complete(write):
 
 for stream in sys.__stdout__, sys.__stderr__:
     raw = getattr(stream, 'buffer', None)
-    if type(raw) is io.FileIO:
+    if type(raw) is io.FileIO and 'write' not in vars(raw):
         raw.write = complete(raw.write)
 """, {}))";
 
