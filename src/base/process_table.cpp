@@ -8,12 +8,18 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <filesystem>
 #include <fstream>
 
 #include "base/handles.hpp"
 #include "base/text.hpp"
 
 namespace railmpi {
+
+bool has_own_process_table() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self", ignored) == std::to_string(getpid());
+}
 
 std::optional<ProcessEntry> read_process(pid_t process) {
   const Fd file(open(fmt::format("/proc/{}/stat", process).c_str(), O_RDONLY | O_CLOEXEC));

@@ -21,6 +21,8 @@ struct ProcessEntry {
   std::uint64_t cpu_ticks = 0;
 };
 
+// False where /proc is missing, or is another PID namespace's.
+bool has_own_process_table();
 std::optional<ProcessEntry> read_process(pid_t process);
 std::vector<ProcessEntry> list_processes();
 

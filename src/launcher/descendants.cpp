@@ -44,8 +44,7 @@ bool listens_for(pid_t process, int number) {
 }  // namespace
 
 Descendants::Descendants(const RankProcesses& ranks) : ranks_(ranks) {
-  std::error_code ignored;
-  if (std::filesystem::read_symlink("/proc/self", ignored) != std::to_string(getpid())) return;
+  if (!has_own_process_table()) return;
   std::multimap<pid_t, ProcessEntry> children;
   for (const ProcessEntry& process : list_processes()) children.emplace(process.parent, process);
   for (std::vector<pid_t> parents{getpid()}; !parents.empty();) {

@@ -95,9 +95,7 @@ void LoneRankWatch::add_rank(int rank, pid_t process) {
 }
 
 void LoneRankWatch::look() {
-  // /proc may be another PID namespace's.
-  std::error_code ignored;
-  if (fs::read_symlink("/proc/self", ignored) != std::to_string(getpid())) return;
+  if (!has_own_process_table()) return;
   for (const auto& [rank, first] : processes_) {
     if (is_in_mpi_(rank)) continue;
     for (std::vector<pid_t> family{first}; !family.empty();) {

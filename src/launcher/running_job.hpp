@@ -37,7 +37,6 @@ class RunningJob : Pinned {
   void stop(int number, Duration grace);
 
   bool is_launched() const { return launched_; }
-  bool is_stopping() const { return stopping_; }
   bool has_called_init() const { return round_ > 0; }
   // Its agent there has ranks to see to.
   bool runs_on(int host) const {

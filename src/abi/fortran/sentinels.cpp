@@ -16,6 +16,7 @@
 
 #include "abi/loaded_object.h"
 #include "base/elf_file.hpp"
+#include "base/limits.hpp"
 
 namespace railmpi::abi::fortran {
 namespace {
@@ -135,9 +136,7 @@ bool may_be_in_an_object(const void* address) {
       nullptr);
   heap_start = reinterpret_cast<std::uintptr_t>(sbrk(0));
   // The kernel maps nothing within 128 MiB of the stack's top, near which it leaves these bytes.
-  rlimit limit{};
-  getrlimit(RLIMIT_STACK, &limit);
-  const std::uintptr_t depth = std::min<rlim_t>(limit.rlim_cur, rlim_t{128} << 20) / 2;
+  const std::uintptr_t depth = std::min(soft_limit(RLIMIT_STACK), std::size_t{128} << 20) / 2;
   main_stack = {getauxval(AT_RANDOM) - depth, depth};
 }
 
