@@ -1,12 +1,12 @@
 """Speed between two guests, against perftest and Open MPI on the same rail with the same sizes."""
 
 import re
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from bench.session import SOURCES, TIMEOUT_SECONDS, Session, Unavailable, show
 from lab.cluster import Lab
+from lab.instructions import count_instructions
 from lab.topology import RAILS, ROCE_MTU
 from support.paths import OPEN_MPI5
 from support.process import Word, run
@@ -94,32 +94,10 @@ def against_ucx(session: Session) -> None:
 
 def instructions(session: Session) -> None:
     """SoftRoCE in the lab: the library's instructions on the way of an 8-byte message"""
-    program, profile = session.railmpi_in_lab.program("counted_path"), session.lab.share / "profile"
-    callgrind = (
-        "valgrind", "--quiet", "--tool=callgrind", "--collect-atstart=no", "--compress-strings=no",
-        "--compress-pos=no", f"--callgrind-out-file={profile}",
-    )
     for stretch in "send", "receive":
-        job = "-n", 1, *callgrind, program, stretch, ":", "-n", 1, program
-        output = session.lab.mpiexec(*ONE_RAIL, *job, timeout=TIMEOUT_SECONDS).stdout
-        stretches, requests = map(float, output.split())
-        counts = instructions_by_file(profile.read_text())
-        del counts[program.name]
-        ours = counts.pop("libmpi_abi.so.1")
+        count = count_instructions(session.lab, stretch)
         show(stretch, "each", {
-            "RailMPI": [ours / stretches],
-            "other libraries": [counts.total() / stretches],
-            "work requests": [requests],
+            "RailMPI": [count.ours],
+            "other libraries": [count.other_libraries],
+            "work requests": [count.work_requests],
         })
-
-
-def instructions_by_file(profile: str) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    file, is_inclusive = "", False
-    for line in profile.splitlines():
-        if line.startswith("ob="):
-            file = line.rpartition("/")[2]
-        elif re.fullmatch(r"\d+ \d+", line) and not is_inclusive:
-            counts[file] += int(line.split()[1])
-        is_inclusive = line.startswith("calls=")
-    return counts
