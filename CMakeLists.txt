@@ -9,11 +9,12 @@ option(RAILMPI_WERROR "Treat compiler warnings as errors" OFF)
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
 
-foreach(layer IN ITEMS base fabric bootstrap datatype transport engine collective mpi abi launcher cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+foreach(layer IN ITEMS base config topology memory datatype fabric bootstrap transport engine
+                       collective mpi abi launcher)
+  add_subdirectory(src/${layer})
 endforeach()
+add_subdirectory(tools/mpiexec)
+add_subdirectory(tools/railmpi)
 include(cmake/Sodium.cmake)
 
 add_subdirectory(packaging)

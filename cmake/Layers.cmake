@@ -1,7 +1,22 @@
-# railmpi_layer(NAME [LIBRARY...]) makes the static library railmpi_NAME from the sources in the
-# current folder.
+# railmpi_sources(VARIABLE FOLDER) lists the sources in FOLDER, and in those of its folders that
+# have no rules of their own.
+function(railmpi_sources variable folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB nested CONFIGURE_DEPENDS ${folder}/*/*.cpp)
+  foreach(source IN LISTS nested)
+    cmake_path(REPLACE_FILENAME source CMakeLists.txt OUTPUT_VARIABLE rules)
+    if(NOT EXISTS ${rules})
+      list(APPEND sources ${source})
+    endif()
+  endforeach()
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# railmpi_layer(NAME [LIBRARY...]) makes the static library railmpi_NAME from the current folder,
+# but for the main.cpp of a program.
 function(railmpi_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  railmpi_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(railmpi_${name} STATIC ${sources})
   target_include_directories(railmpi_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(railmpi_${name} PUBLIC ${ARGN})

@@ -151,7 +151,7 @@ install_conda_applications() {
 }
 
 install_for_slow_tests() {
-  install_packages "${fuzz_packages[@]}" "${peer_packages[@]}"
+  install_packages valgrind "${fuzz_packages[@]}" "${peer_packages[@]}"
   install_intel_mpi
   install_mpich5
   install_open_mpi5

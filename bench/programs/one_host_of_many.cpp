@@ -4,11 +4,11 @@
 // gives every other host the cards of the first.
 #include <unistd.h>
 
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 #include "bootstrap/io.hpp"
 #include "bootstrap/table.hpp"
-#include "launcher/agent_tree.hpp"
 #include "launcher/environment.hpp"
+#include "launcher/job/agent_tree.hpp"
 #include "launcher/process.hpp"
 
 namespace railmpi::launcher {

@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "base/text.hpp"
-#include "fabric/planner.hpp"
+#include "fabric/plan/planner.hpp"
 
 namespace railmpi::fabric {
 namespace {

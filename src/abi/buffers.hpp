@@ -5,7 +5,7 @@
 #include <span>
 
 #include "abi/handles.hpp"
-#include "mpi/collectives.hpp"
+#include "mpi/coll/collectives.hpp"
 
 namespace railmpi::abi {
 

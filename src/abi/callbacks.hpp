@@ -2,9 +2,9 @@
 #pragma once
 
 #include "abi/values.hpp"
-#include "mpi/attributes.hpp"
-#include "mpi/current_call.hpp"
-#include "mpi/errhandler.hpp"
+#include "mpi/core/attributes.hpp"
+#include "mpi/core/current_call.hpp"
+#include "mpi/core/errhandler.hpp"
 
 namespace railmpi::abi {
 

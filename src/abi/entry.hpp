@@ -8,9 +8,9 @@
 #include "abi/handles.hpp"
 #include "abi/statuses.hpp"
 #include "abi/texts.hpp"
-#include "mpi/activities.hpp"
-#include "mpi/environment.hpp"
-#include "mpi/error_codes.hpp"
+#include "mpi/core/environment.hpp"
+#include "mpi/core/error_codes.hpp"
+#include "mpi/p2p/activities.hpp"
 
 namespace railmpi::abi {
 

@@ -6,10 +6,10 @@
 
 #include "abi/c_api.hpp"
 #include "abi/values.hpp"
-#include "mpi/datatypes.hpp"
-#include "mpi/info.hpp"
-#include "mpi/probe.hpp"
-#include "mpi/request.hpp"
+#include "mpi/core/info.hpp"
+#include "mpi/datatype/datatypes.hpp"
+#include "mpi/p2p/probe.hpp"
+#include "mpi/p2p/request.hpp"
 
 namespace railmpi::abi {
 
@@ -82,7 +82,8 @@ CHandle from_int(int number) {
   return Traits::to_handle<CHandle>(Traits::from_number<CHandle>(number));
 }
 
-// The view of an array of requests that mpi/completion.hpp describes. Const handles are watched.
+// The view of an array of requests that mpi/p2p/completion.hpp describes. Const handles are
+// watched.
 template <typename CHandle>
 class Requests {
  public:

@@ -7,7 +7,7 @@
 
 #include <type_traits>
 
-#include "mpi/object.hpp"
+#include "mpi/core/object.hpp"
 
 namespace railmpi::abi {
 

@@ -5,7 +5,7 @@
 
 namespace railmpi::abi {
 
-// The view of an array of statuses that mpi/completion.hpp describes.
+// The view of an array of statuses that mpi/p2p/completion.hpp describes.
 class Statuses {
  public:
   [[gnu::always_inline]] Statuses(MPI_Status* first, int count, const char* name) : first_(first) {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "abi/c_api.hpp"
-#include "mpi/comm.hpp"
-#include "mpi/datatypes.hpp"
-#include "mpi/new_comm.hpp"
-#include "mpi/runtime.hpp"
+#include "mpi/comm/comm.hpp"
+#include "mpi/comm/new_comm.hpp"
+#include "mpi/core/runtime.hpp"
+#include "mpi/datatype/datatypes.hpp"
 
 // Generated, and needs the enumerations above.
 #include <constants.hpp>

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "base/limits.hpp"
+#include "base/system/limits.hpp"
 
 namespace railmpi {
 

@@ -9,7 +9,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "base/pinned.hpp"
+#include "base/non_copyable.hpp"
 
 namespace railmpi {
 

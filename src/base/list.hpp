@@ -1,7 +1,7 @@
 // An intrusive, circular, doubly linked list: no allocation, and removal without the list.
 #pragma once
 
-#include "base/pinned.hpp"
+#include "base/non_copyable.hpp"
 
 namespace railmpi {
 

@@ -7,13 +7,13 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/local_peer.hpp"
 #include "base/log.hpp"
+#include "base/system/local_peer.hpp"
 #include "base/text.hpp"
-#include "bootstrap/agent_protocol.hpp"
+#include "bootstrap/agent/lost_ticket.hpp"
+#include "bootstrap/agent/protocol.hpp"
 #include "bootstrap/clients.hpp"
-#include "bootstrap/lost_ticket.hpp"
-#include "bootstrap/python_output.hpp"
+#include "bootstrap/output/python_output.hpp"
 
 namespace railmpi::bootstrap {
 namespace {

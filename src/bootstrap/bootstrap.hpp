@@ -11,11 +11,11 @@
 #include "base/bytes.hpp"
 #include "base/event_loop.hpp"
 #include "base/identity.hpp"
-#include "base/settings.hpp"
 #include "bootstrap/question.hpp"
 #include "bootstrap/rail_news.hpp"
 #include "bootstrap/rank_status.hpp"
-#include "fabric/finding.hpp"
+#include "config/settings.hpp"
+#include "fabric/findings/finding.hpp"
 #include "fabric/rail.hpp"
 
 namespace railmpi::bootstrap {

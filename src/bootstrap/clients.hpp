@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bootstrap/bootstrap.hpp"
-#include "bootstrap/pmi.hpp"
+#include "bootstrap/pmi/pmi.hpp"
 
 namespace railmpi::bootstrap {
 

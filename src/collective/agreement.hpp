@@ -9,7 +9,7 @@
 #include <optional>
 #include <set>
 
-#include "base/pinned.hpp"
+#include "base/non_copyable.hpp"
 
 namespace railmpi::collective {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "datatype/type.hpp"
+#include "datatype/types/type.hpp"
 
 namespace railmpi::collective {
 

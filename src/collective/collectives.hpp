@@ -9,8 +9,8 @@
 #include <optional>
 
 #include "collective/blocks.hpp"
-#include "collective/schedule.hpp"
-#include "datatype/reduction.hpp"
+#include "collective/schedule/schedule.hpp"
+#include "datatype/reduce/reduction.hpp"
 
 namespace railmpi::collective {
 

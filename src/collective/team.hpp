@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/peer_list.hpp"
+#include "engine/peers/peer_list.hpp"
 
 namespace railmpi::engine {
 class Engine;

@@ -3,7 +3,8 @@ railmpi_layer(datatype railmpi_base)
 # Only Highway's headers are used: libhwy.so calibrates a timer for 5 ms when it is loaded.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 target_include_directories(railmpi_datatype SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+set(vectorised pack/vector_copy.cpp reduce/vector_kernels.cpp)
 # Each includes itself once for every instruction set.
-set_source_files_properties(vector_copy.cpp vector_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${vectorised} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # A short loop that straddles two cache lines is a sixth slower, and the linker would decide which do.
-set_source_files_properties(vector_copy.cpp vector_kernels.cpp PROPERTIES COMPILE_OPTIONS -falign-loops=64)
+set_source_files_properties(${vectorised} PROPERTIES COMPILE_OPTIONS -falign-loops=64)

@@ -3,7 +3,7 @@
 
 #include <cerrno>
 
-#include "base/limits.hpp"
+#include "base/system/limits.hpp"
 
 namespace railmpi::engine {
 namespace {

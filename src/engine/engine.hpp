@@ -7,19 +7,19 @@
 #include <optional>
 #include <set>
 
-#include "engine/announcements.hpp"
-#include "engine/bundler.hpp"
-#include "engine/connector.hpp"
-#include "engine/idler.hpp"
-#include "engine/matcher.hpp"
-#include "engine/outbox.hpp"
-#include "engine/peer_list.hpp"
-#include "engine/peer_table.hpp"
-#include "engine/rendezvous_receiver.hpp"
-#include "engine/summons.hpp"
-#include "engine/task.hpp"
-#include "engine/turns.hpp"
-#include "engine/waits.hpp"
+#include "engine/match/matcher.hpp"
+#include "engine/peers/connector.hpp"
+#include "engine/peers/peer_list.hpp"
+#include "engine/peers/peer_table.hpp"
+#include "engine/progress/idler.hpp"
+#include "engine/progress/task.hpp"
+#include "engine/progress/turns.hpp"
+#include "engine/progress/waits.hpp"
+#include "engine/progress/wake_request.hpp"
+#include "engine/protocol/bundler.hpp"
+#include "engine/protocol/outbox.hpp"
+#include "engine/protocol/rendezvous_receiver.hpp"
+#include "engine/protocol/rts_index.hpp"
 
 namespace railmpi::engine {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/bytes.hpp"
-#include "datatype/reduction.hpp"
+#include "datatype/reduce/reduction.hpp"
 
 namespace railmpi::engine {
 

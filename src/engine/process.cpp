@@ -1,6 +1,6 @@
 #include "engine/process.hpp"
 
-#include "fabric/inventory.hpp"
+#include "fabric/inventory/inventory.hpp"
 
 namespace railmpi::engine {
 namespace {

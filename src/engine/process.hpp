@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "base/settings.hpp"
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 #include "bootstrap/bootstrap.hpp"
+#include "config/settings.hpp"
 #include "engine/engine.hpp"
-#include "engine/gate.hpp"
-#include "engine/service_thread.hpp"
+#include "engine/progress/gate.hpp"
+#include "engine/progress/service_thread.hpp"
 
 namespace railmpi::engine {
 

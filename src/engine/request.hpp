@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/list.hpp"
-#include "datatype/buffer.hpp"
+#include "datatype/pack/buffer.hpp"
 #include "engine/fusion.hpp"
 
 namespace railmpi::engine {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "engine/request.hpp"
-#include "transport/network.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::engine::wire {
 

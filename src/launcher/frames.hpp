@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "bootstrap/agent_protocol.hpp"
+#include "bootstrap/agent/protocol.hpp"
 
 namespace railmpi::launcher {
 

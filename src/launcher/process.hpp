@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/handles.hpp"
-#include "base/process_table.hpp"
+#include "base/system/process_table.hpp"
 
 namespace railmpi::launcher {
 

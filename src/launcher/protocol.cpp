@@ -1,6 +1,6 @@
 #include "launcher/protocol.hpp"
 
-#include "bootstrap/agent_protocol.hpp"
+#include "bootstrap/agent/protocol.hpp"
 #include "bootstrap/question.hpp"
 
 namespace railmpi::launcher {

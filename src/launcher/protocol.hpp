@@ -13,7 +13,7 @@
 
 #include "base/bytes.hpp"
 #include "base/identity.hpp"
-#include "base/settings.hpp"
+#include "config/settings.hpp"
 
 namespace railmpi::launcher {
 

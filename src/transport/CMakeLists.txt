@@ -1,5 +1,3 @@
 foreach(transport IN ITEMS shm tcp ucx verbs)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${transport}/CMakeLists.txt)
-    add_subdirectory(${transport})
-  endif()
+  add_subdirectory(${transport})
 endforeach()

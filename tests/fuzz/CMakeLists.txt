@@ -11,19 +11,21 @@ if(NOT FUZZ_COMPILER)
   return()
 endif()
 
-set(reached base/address base/bytes base/text collective/multicast/burst launcher/agent_tree
-            launcher/protocol transport/tcp/inbox transport/verbs/card)
+set(reached base/address base/bytes base/text collective/multicast/burst launcher/job/agent_tree
+            launcher/protocol transport/tcp/inbox transport/verbs/connect/endpoint_address)
 macro(reach folder)
   foreach(name IN ITEMS ${ARGN})
     list(APPEND reached ${folder}/${name})
   endforeach()
 endmacro()
-reach(fabric/paths acm cache finder pace record sa_packet)
+reach(fabric/path_records acm cache finder pace record sa_packet)
 reach(bootstrap question rank_status report table)
-reach(engine arrivals channel_receive channel_send message peer rank_card rendezvous_receiver
-      rendezvous_sender striped_reader unexpected)
+reach(engine match/message match/unexpected peers/peer rails/channel_receive rails/channel_send
+      rails/rank_address)
+reach(engine/protocol inbound rendezvous_receiver rendezvous_sender striped_reader)
 list(TRANSFORM reached APPEND .cpp)
-set(layers launcher engine bootstrap datatype shm tcp verbs paths paths_host fabric rdmacm base)
+set(layers launcher engine bootstrap datatype shm tcp verbs paths paths_host fabric rdmacm
+           memory topology config base)
 list(TRANSFORM layers PREPEND railmpi_)
 list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE libraries)
 set(unit ${reached} ${targets})

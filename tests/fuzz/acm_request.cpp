@@ -1,5 +1,5 @@
 // Whatever a client of `serve` sends, each message in it gets a reply that librdmacm can frame.
-#include "fabric/paths/acm.hpp"
+#include "fabric/path_records/acm.hpp"
 #include "fuzz/target.hpp"
 
 namespace railmpi::fuzz {

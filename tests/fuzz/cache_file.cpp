@@ -2,7 +2,7 @@
 // usable. The input is a byte of switches, the header, and what stands in every bucket.
 #include <algorithm>
 
-#include "fabric/paths/finder.hpp"
+#include "fabric/path_records/finder.hpp"
 #include "fuzz/target.hpp"
 
 namespace railmpi::fuzz {

@@ -2,9 +2,9 @@
 // memory but the buffers that it was given. The input is a series of sized frames.
 #include <sanitizer/lsan_interface.h>
 
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 #include "engine/engine.hpp"
-#include "fabric/planner.hpp"
+#include "fabric/plan/planner.hpp"
 #include "fuzz/target.hpp"
 #include "transport/ucx/open.hpp"
 

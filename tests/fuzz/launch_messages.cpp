@@ -2,10 +2,10 @@
 // The input's first byte chooses the message.
 #include "bootstrap/report.hpp"
 #include "bootstrap/table.hpp"
-#include "engine/rank_card.hpp"
+#include "engine/rails/rank_address.hpp"
 #include "fuzz/target.hpp"
-#include "launcher/agent_tree.hpp"
-#include "transport/verbs/card.hpp"
+#include "launcher/job/agent_tree.hpp"
+#include "transport/verbs/connect/endpoint_address.hpp"
 
 namespace railmpi::fuzz {
 namespace {

@@ -1,5 +1,5 @@
 // A reply from the fabric is refused, or gives a usable path to the port that was asked for.
-#include "fabric/paths/sa_packet.hpp"
+#include "fabric/path_records/sa_packet.hpp"
 #include "fuzz/target.hpp"
 
 namespace railmpi::fuzz {

@@ -2,7 +2,7 @@
 // inputs to start from.
 #pragma once
 
-#include "fabric/paths/record.hpp"
+#include "fabric/path_records/record.hpp"
 
 namespace railmpi::fuzz {
 

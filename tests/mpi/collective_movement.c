@@ -1,5 +1,5 @@
 /* The collectives that move data, within a group and between two. The counts lie on both sides of
- * each threshold in src/collective/selection.cpp. The largest job has more transfers than a
+ * each threshold in src/collective/select/selection.cpp. The largest job has more transfers than a
  * schedule keeps in flight.
  * ranks: 7 1 2 3 4 5 6 8 35 */
 #include "collective.h"

@@ -1,6 +1,6 @@
 /* The collectives that reduce, within a group and between two, with a predefined operation and one
  * that does not commute. The counts lie on both sides of each threshold in
- * src/collective/selection.cpp.
+ * src/collective/select/selection.cpp.
  * ranks: 5 1 2 3 4 6 7 8 */
 #include "collective.h"
 

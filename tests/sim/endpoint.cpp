@@ -1,6 +1,6 @@
 #include "sim/endpoint.hpp"
 
-#include "fabric/planner.hpp"
+#include "fabric/plan/planner.hpp"
 #include "transport/verbs/open.hpp"
 
 namespace railmpi::sim {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/scenario.hpp"
-#include "transport/network.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::sim {
 

@@ -1,6 +1,6 @@
 // How connections come about, and how that fails.
 #include "sim/endpoint.hpp"
-#include "transport/verbs/message.hpp"
+#include "transport/verbs/connect/message.hpp"
 #include "transport/verbs/open.hpp"
 
 namespace railmpi::sim {

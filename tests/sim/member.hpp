@@ -3,7 +3,7 @@
 
 #include "collective/collectives.hpp"
 #include "collective/multicast/multicast.hpp"
-#include "datatype/constructors.hpp"
+#include "datatype/types/constructors.hpp"
 #include "sim/job.hpp"
 
 namespace railmpi::sim {

@@ -1,6 +1,6 @@
 // Path records: when the verbs transport asks for them, and what the cache keeps.
-#include "fabric/paths/finder.hpp"
-#include "fabric/paths/ipoib.hpp"
+#include "fabric/path_records/finder.hpp"
+#include "fabric/path_records/ipoib.hpp"
 #include "sim/endpoint.hpp"
 #include "sim/traffic.hpp"
 

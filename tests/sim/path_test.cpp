@@ -2,7 +2,7 @@
 #include "sim/endpoint.hpp"
 #include "sim/traffic.hpp"
 #include "sim/world/queue_pair.hpp"
-#include "transport/verbs/cm_connector.hpp"
+#include "transport/verbs/connect/cm_connector.hpp"
 
 namespace railmpi::sim {
 namespace {

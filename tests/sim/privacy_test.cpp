@@ -1,9 +1,9 @@
 // What another user of the fabric can learn from a job's packets, or do with them.
-#include "fabric/planner.hpp"
+#include "fabric/plan/planner.hpp"
 #include "sim/endpoint.hpp"
 #include "sim/member.hpp"
-#include "transport/verbs/cm_message.hpp"
-#include "transport/verbs/message.hpp"
+#include "transport/verbs/connect/cm_message.hpp"
+#include "transport/verbs/connect/message.hpp"
 
 namespace railmpi::sim {
 namespace {

@@ -14,19 +14,19 @@ pytestmark = pytest.mark.slow
 # The file, the text, what replaces it, and what the soak must then say.
 MUTANTS = {
     "duplicate suppression": (
-        "src/engine/channel_receive.cpp",
+        "src/engine/rails/channel_receive.cpp",
         "if (ahead < 0 || early_frames_[ahead]) return false;",
         "if (ahead < 0 || early_frames_[ahead]) return true;",
         ("is false", "a peer named", "a peer claimed", "time ran out"),
     ),
     "fencing": (
-        "src/transport/verbs/data_path.cpp",
+        "src/transport/verbs/rc/data_path.cpp",
         "if (connection->flushed() || now >= broken.latest) {",
         "if (true) {",
         ("a late read wrote", "has_pattern"),
     ),
     "holding slots": (
-        "src/engine/channel_receive.cpp",
+        "src/engine/rails/channel_receive.cpp",
         "if (!holding_) release_slots();",
         "release_slots();",
         ("memory was reused", "acknowledged but never sent"),

@@ -9,8 +9,8 @@ import pytest
 from support.paths import ROOT
 
 LAYERS = [
-    "base", "fabric", "bootstrap", "datatype", "transport", "engine", "collective", "mpi", "abi",
-    "launcher", "cli",
+    "base", "config", "topology", "memory", "datatype", "fabric", "bootstrap", "transport",
+    "engine", "collective", "mpi", "inspect", "abi", "launcher",
 ]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
@@ -43,12 +43,12 @@ def test_sources_keep_to_the_layers():
     "line, name",
     [
         ('#include "engine/engine.hpp"', "engine/engine.hpp"),
-        ("  #  include <mpi/comm.hpp>", "mpi/comm.hpp"),
+        ("  #  include <mpi/comm/comm.hpp>", "mpi/comm/comm.hpp"),
         ('#include "../../engine/engine.hpp"', "../../engine/engine.hpp"),
     ],
 )
 def test_an_include_of_a_later_layer_is_found(tmp_path, line, name):
-    allowed = '#include <mpi.h>\n#include "base/error.hpp"\n#include "transport/network.hpp"\n'
+    allowed = '#include <mpi.h>\n#include "base/error.hpp"\n#include "transport/rails.hpp"\n'
     src = write_tree(tmp_path, {"transport/tcp/socket.cpp": f"{allowed}{line}\n"})
     assert violations(src) == [f"transport/tcp/socket.cpp includes {name}"]
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "abi/entry.hpp"
-#include "mpi/cartesian.hpp"
-#include "mpi/graph.hpp"
+#include "mpi/topo/cartesian.hpp"
+#include "mpi/topo/graph.hpp"
 
 namespace railmpi::abi {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/entry.hpp"
-#include "mpi/box.hpp"
+#include "mpi/core/box.hpp"
 
 namespace railmpi::abi {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "abi/entry.hpp"
-#include "mpi/file/access.hpp"
-#include "mpi/file/file.hpp"
+#include "mpi/io/access.hpp"
+#include "mpi/io/file.hpp"
 
 namespace railmpi::abi {
 

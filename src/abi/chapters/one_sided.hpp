@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/entry.hpp"
-#include "mpi/window/access.hpp"
+#include "mpi/rma/access.hpp"
 
 namespace railmpi::abi {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "abi/entry.hpp"
-#include "mpi/generalized.hpp"
-#include "mpi/partitioned.hpp"
+#include "mpi/p2p/generalized.hpp"
+#include "mpi/p2p/partitioned.hpp"
 
 namespace railmpi::abi {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/entry.hpp"
-#include "mpi/session.hpp"
+#include "mpi/core/session.hpp"
 
 namespace railmpi::abi {
 

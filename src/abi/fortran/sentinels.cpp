@@ -15,8 +15,8 @@
 #include <vector>
 
 #include "abi/loaded_object.h"
-#include "base/elf_file.hpp"
-#include "base/limits.hpp"
+#include "base/system/elf_file.hpp"
+#include "base/system/limits.hpp"
 
 namespace railmpi::abi::fortran {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "abi/numbers.hpp"
-#include "mpi/object.hpp"
-#include "mpi/status.hpp"
+#include "mpi/core/object.hpp"
+#include "mpi/p2p/status.hpp"
 
 namespace railmpi::abi {
 

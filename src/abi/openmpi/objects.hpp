@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "mpi/object.hpp"
+#include "mpi/core/object.hpp"
 
 namespace railmpi::abi {
 

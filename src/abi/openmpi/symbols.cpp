@@ -2,8 +2,8 @@
 #include <memory>
 
 #include "abi/values.hpp"
-#include "mpi/current_call.hpp"
-#include "mpi/op.hpp"
+#include "mpi/coll/op.hpp"
+#include "mpi/core/current_call.hpp"
 
 // A Fortran program has these too, and the loader then binds every use to the program's.
 int mpi_fortran_bottom_;

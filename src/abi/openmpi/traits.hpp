@@ -10,8 +10,8 @@
 
 #include "abi/numbers.hpp"
 #include "abi/openmpi/objects.hpp"
-#include "mpi/object.hpp"
-#include "mpi/status.hpp"
+#include "mpi/core/object.hpp"
+#include "mpi/p2p/status.hpp"
 
 namespace railmpi::abi {
 

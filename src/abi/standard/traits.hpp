@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "abi/numbers.hpp"
-#include "mpi/object.hpp"
-#include "mpi/status.hpp"
+#include "mpi/core/object.hpp"
+#include "mpi/p2p/status.hpp"
 
 namespace railmpi::abi {
 

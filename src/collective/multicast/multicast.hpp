@@ -9,9 +9,9 @@
 #include "bootstrap/bootstrap.hpp"
 #include "collective/multicast/burst.hpp"
 #include "collective/multicast/repair_tree.hpp"
-#include "collective/selection.hpp"
-#include "engine/task.hpp"
-#include "transport/network.hpp"
+#include "collective/select/selection.hpp"
+#include "engine/progress/task.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::collective {
 

@@ -1,6 +1,6 @@
 #include "collective/multicast/repair_tree.hpp"
 
-#include "collective/planning.hpp"
+#include "collective/algorithms/planning.hpp"
 #include "engine/engine.hpp"
 
 namespace railmpi::collective {

@@ -7,7 +7,7 @@
 #include <string>
 #include <type_traits>
 
-#include "base/shared_library.hpp"
+#include "base/system/shared_library.hpp"
 
 namespace railmpi::fabric::rdma_core {
 

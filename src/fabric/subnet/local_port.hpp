@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "fabric/catalogue.hpp"
-#include "fabric/inventory.hpp"
-#include "fabric/paths/record.hpp"
+#include "fabric/findings/catalogue.hpp"
+#include "fabric/inventory/inventory.hpp"
+#include "fabric/path_records/record.hpp"
 
 namespace railmpi::fabric {
 

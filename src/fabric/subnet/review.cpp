@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "fabric/catalogue.hpp"
+#include "fabric/findings/catalogue.hpp"
 
 namespace railmpi::fabric {
 namespace {

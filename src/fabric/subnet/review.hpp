@@ -1,7 +1,7 @@
 // What is wrong with a subnet.
 #pragma once
 
-#include "fabric/finding.hpp"
+#include "fabric/findings/finding.hpp"
 #include "fabric/subnet/subnet.hpp"
 
 namespace railmpi::fabric {

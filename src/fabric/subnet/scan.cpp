@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/pinned.hpp"
+#include "base/non_copyable.hpp"
 #include "fabric/subnet/inquirer.hpp"
 
 namespace railmpi::fabric {

@@ -7,10 +7,10 @@
 #include <climits>
 
 #include "base/text.hpp"
-#include "mpi/collectives.hpp"
-#include "mpi/context.hpp"
-#include "mpi/dialect.hpp"
-#include "mpi/runtime.hpp"
+#include "mpi/coll/collectives.hpp"
+#include "mpi/comm/context.hpp"
+#include "mpi/core/dialect.hpp"
+#include "mpi/core/runtime.hpp"
 
 namespace railmpi::mpi {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "bootstrap/question.hpp"
-#include "mpi/comm.hpp"
+#include "mpi/comm/comm.hpp"
 
 namespace railmpi::mpi {
 

@@ -6,9 +6,9 @@
 #include <cstdlib>
 
 #include "base/handles.hpp"
-#include "mpi/dialect.hpp"
-#include "mpi/error_codes.hpp"
-#include "mpi/runtime.hpp"
+#include "mpi/core/dialect.hpp"
+#include "mpi/core/error_codes.hpp"
+#include "mpi/core/runtime.hpp"
 
 namespace railmpi::mpi {
 namespace {

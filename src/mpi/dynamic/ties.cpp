@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "mpi/core/runtime.hpp"
 #include "mpi/dynamic/ports.hpp"
-#include "mpi/runtime.hpp"
 
 namespace railmpi::mpi {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/pinned.hpp"
+#include "base/non_copyable.hpp"
 
 namespace railmpi::mpi {
 

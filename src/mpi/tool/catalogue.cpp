@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 
-#include "base/config_file.hpp"
 #include "base/text.hpp"
 #include "bootstrap/report.hpp"
-#include "mpi/object.hpp"
-#include "mpi/runtime.hpp"
+#include "config/config_file.hpp"
+#include "mpi/core/object.hpp"
+#include "mpi/core/runtime.hpp"
 
 namespace railmpi::mpi::tool {
 namespace {

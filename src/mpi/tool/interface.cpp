@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "mpi/object.hpp"
+#include "mpi/core/object.hpp"
 
 namespace railmpi::mpi::tool {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "mpi/runtime.hpp"
+#include "mpi/core/runtime.hpp"
 #include "mpi/tool/catalogue.hpp"
 
 namespace railmpi::mpi::tool {

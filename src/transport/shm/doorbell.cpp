@@ -9,9 +9,9 @@
 #include <cerrno>
 #include <cstddef>
 
-#include "base/limits.hpp"
-#include "base/local_peer.hpp"
-#include "base/pinned.hpp"
+#include "base/non_copyable.hpp"
+#include "base/system/limits.hpp"
+#include "base/system/local_peer.hpp"
 
 namespace railmpi::transport::shm {
 namespace {

@@ -7,10 +7,10 @@
 #include <atomic>
 #include <cstdint>
 
-#include "transport/shm/board.hpp"
+#include "transport/shm/bounce_buffers.hpp"
 #include "transport/shm/doorbell.hpp"
+#include "transport/shm/flags.hpp"
 #include "transport/shm/ring.hpp"
-#include "transport/shm/trays.hpp"
 
 namespace railmpi::transport::shm {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "transport/shm/bounce_buffers.hpp"
 #include "transport/shm/ring.hpp"
-#include "transport/shm/trays.hpp"
 
 namespace railmpi::transport::shm {
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "transport/network.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::transport::tcp {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "transport/network.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::transport::tcp {
 

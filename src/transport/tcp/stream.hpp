@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/handles.hpp"
-#include "transport/network.hpp"
+#include "transport/rails.hpp"
 #include "transport/tcp/inbox.hpp"
 #include "transport/tcp/outbox.hpp"
 

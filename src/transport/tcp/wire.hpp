@@ -14,7 +14,7 @@
 
 #include "base/address.hpp"
 #include "base/crypto.hpp"
-#include "transport/network.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::transport::tcp {
 

@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "base/settings.hpp"
-#include "transport/network.hpp"
+#include "config/settings.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::transport::ucx {
 

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "base/handles.hpp"
+#include "base/system/thread.hpp"
 #include "base/text.hpp"
-#include "base/thread.hpp"
 
 namespace railmpi::transport::ucx {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <list>
 
-#include "base/shared_library.hpp"
-#include "transport/network.hpp"
+#include "base/system/shared_library.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::transport::ucx {
 

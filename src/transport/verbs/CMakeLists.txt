@@ -1,1 +1,1 @@
-railmpi_layer(verbs railmpi_base railmpi_fabric railmpi_paths)
+railmpi_layer(verbs railmpi_memory railmpi_paths)

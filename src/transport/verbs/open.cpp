@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "fabric/offer.hpp"
+#include "fabric/plan/offer.hpp"
 #include "transport/verbs/verbs_network.hpp"
 
 namespace railmpi::transport::verbs {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "base/settings.hpp"
-#include "fabric/inventory.hpp"
-#include "transport/network.hpp"
+#include "config/settings.hpp"
+#include "fabric/inventory/inventory.hpp"
+#include "transport/rails.hpp"
 
 namespace railmpi::transport::verbs {
 

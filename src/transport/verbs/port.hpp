@@ -1,9 +1,9 @@
 // An open port. Until its first connection it costs only its mailbox.
 #pragma once
 
-#include "transport/verbs/data_path.hpp"
-#include "transport/verbs/mailbox.hpp"
-#include "transport/verbs/resolver.hpp"
+#include "transport/verbs/device/resolver.hpp"
+#include "transport/verbs/rc/data_path.hpp"
+#include "transport/verbs/ud/mailbox.hpp"
 
 namespace railmpi::transport::verbs {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "fabric/overrides.hpp"
+#include "fabric/plan/overrides.hpp"
 
 namespace railmpi::transport::verbs {
 namespace {

@@ -1,10 +1,10 @@
 // A rank's devices and ports, as the one network that the engine sees.
 #pragma once
 
-#include "base/settings.hpp"
-#include "transport/verbs/cm_connector.hpp"
-#include "transport/verbs/multicast_group.hpp"
-#include "transport/verbs/path_records.hpp"
+#include "config/settings.hpp"
+#include "transport/verbs/connect/cm_connector.hpp"
+#include "transport/verbs/connect/path_records.hpp"
+#include "transport/verbs/multicast/multicast_group.hpp"
 
 namespace railmpi::transport::verbs {
 

@@ -1,6 +1,6 @@
 // A rank that uses the bootstrap layer alone, and prints what it learns.
 
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 #include "bootstrap/bootstrap.hpp"
 
 int main(int argc, char** /*argv*/) {

@@ -1,9 +1,9 @@
 // The doctor's trial of an InfiniBand path.
-#include "cli/doctor/trial.hpp"
+#include "railmpi/doctor/probe/trial.hpp"
 
 #include <gmock/gmock.h>
 
-#include "fabric/planner.hpp"
+#include "fabric/plan/planner.hpp"
 #include "sim/world/world.hpp"
 
 namespace railmpi::sim {

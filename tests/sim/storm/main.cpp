@@ -11,7 +11,7 @@
 #include <cstdio>
 
 #include "base/text.hpp"
-#include "fabric/paths/finder.hpp"
+#include "fabric/path_records/finder.hpp"
 #include "sim/world/world.hpp"
 
 namespace railmpi::sim {

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "fabric/inventory.hpp"
-#include "fabric/paths/storage.hpp"
+#include "fabric/inventory/inventory.hpp"
+#include "fabric/path_records/storage.hpp"
 
 namespace railmpi::sim {
 

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "base/handles.hpp"
-#include "base/pinned.hpp"
+#include "base/non_copyable.hpp"
 
 namespace railmpi::sim {
 

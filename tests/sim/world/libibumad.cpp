@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "fabric/paths/storage.hpp"
-#include "fabric/paths/umad_library.hpp"
+#include "fabric/path_records/storage.hpp"
+#include "fabric/path_records/umad_library.hpp"
 #include "sim/world/world.hpp"
 
 namespace railmpi::sim {

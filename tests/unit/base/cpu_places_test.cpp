@@ -1,4 +1,4 @@
-#include "base/cpu_places.hpp"
+#include "topology/cpu_places.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "base/cpus.hpp"
+#include "topology/cpu_quota.hpp"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 
 namespace railmpi {
 namespace {

@@ -1,11 +1,11 @@
-#include "base/settings.hpp"
+#include "config/settings.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cstdlib>
 #include <fstream>
 
-#include "base/pinned.hpp"
+#include "base/non_copyable.hpp"
 
 namespace railmpi {
 namespace {

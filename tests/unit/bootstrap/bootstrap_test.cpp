@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "bootstrap/abort.hpp"
-#include "bootstrap/agent_protocol.hpp"
+#include "bootstrap/agent/protocol.hpp"
 #include "bootstrap/report.hpp"
 #include "bootstrap/table.hpp"
 

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <random>
 
-#include "collective/selection.hpp"
-#include "datatype/constructors.hpp"
+#include "collective/select/selection.hpp"
+#include "datatype/types/constructors.hpp"
 #include "unit/collective/model_world.hpp"
 
 namespace railmpi::collective {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "datatype/constructors.hpp"
+#include "datatype/types/constructors.hpp"
 #include "unit/collective/model_world.hpp"
 
 namespace railmpi::collective {

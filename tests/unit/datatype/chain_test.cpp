@@ -5,9 +5,9 @@
 #include <deque>
 #include <random>
 
-#include "datatype/constructors.hpp"
-#include "datatype/runs.hpp"
-#include "datatype/stored.hpp"
+#include "datatype/pack/runs.hpp"
+#include "datatype/types/constructors.hpp"
+#include "datatype/types/stored.hpp"
 
 namespace railmpi::datatype {
 namespace {

@@ -1,4 +1,4 @@
-#include "datatype/constructors.hpp"
+#include "datatype/types/constructors.hpp"
 
 #include <gtest/gtest.h>
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <random>
 
-#include "datatype/constructors.hpp"
-#include "datatype/external32.hpp"
-#include "datatype/runs.hpp"
-#include "datatype/stored.hpp"
+#include "datatype/pack/external32.hpp"
+#include "datatype/pack/runs.hpp"
+#include "datatype/types/constructors.hpp"
+#include "datatype/types/stored.hpp"
 #include "unit/datatype/property.hpp"
 #include "unit/datatype/type_map.hpp"
 

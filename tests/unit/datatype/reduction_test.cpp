@@ -1,4 +1,4 @@
-#include "datatype/reduction.hpp"
+#include "datatype/reduce/reduction.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,8 @@
 #include <map>
 #include <random>
 
-#include "datatype/constructors.hpp"
-#include "datatype/small_floats.hpp"
+#include "datatype/reduce/small_floats.hpp"
+#include "datatype/types/constructors.hpp"
 #include "unit/datatype/errors.hpp"
 #include "unit/datatype/property.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "datatype/constructors.hpp"
+#include "datatype/types/constructors.hpp"
 #include "unit/datatype/property.hpp"
 
 namespace railmpi::datatype {

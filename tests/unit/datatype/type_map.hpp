@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "datatype/type.hpp"
+#include "datatype/types/type.hpp"
 
 namespace railmpi::datatype {
 

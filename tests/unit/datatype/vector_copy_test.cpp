@@ -1,9 +1,9 @@
 // Each buffer is just large enough, so that AddressSanitizer sees any access past it.
-#include "datatype/vector_copy.hpp"
+#include "datatype/pack/vector_copy.hpp"
 
 #include <gtest/gtest.h>
 
-#include "datatype/constructors.hpp"
+#include "datatype/types/constructors.hpp"
 
 namespace railmpi::datatype {
 namespace {

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <set>
 
-#include "cli/doctor/views.hpp"
+#include "railmpi/doctor/views/views.hpp"
 
 namespace railmpi::cli::doctor {
 namespace {

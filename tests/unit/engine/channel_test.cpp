@@ -1,11 +1,11 @@
-#include "engine/channel.hpp"
+#include "engine/rails/channel.hpp"
 
 #include <gmock/gmock.h>
 
 #include <deque>
 
-#include "base/system_loop.hpp"
-#include "engine/peer.hpp"
+#include "base/system/system_loop.hpp"
+#include "engine/peers/peer.hpp"
 
 namespace railmpi::engine {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/copy_chooser.hpp"
+#include "engine/protocol/copy_chooser.hpp"
 
 #include <gtest/gtest.h>
 

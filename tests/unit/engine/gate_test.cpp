@@ -1,4 +1,4 @@
-#include "engine/gate.hpp"
+#include "engine/progress/gate.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "engine/idler.hpp"
+#include "engine/progress/idler.hpp"
 
 #include <gtest/gtest.h>
 
-#include "base/cpus.hpp"
+#include "topology/cpu_quota.hpp"
 
 namespace railmpi::engine {
 namespace {

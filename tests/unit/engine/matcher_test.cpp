@@ -1,4 +1,4 @@
-#include "engine/matcher.hpp"
+#include "engine/match/matcher.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "engine/turn_lock.hpp"
+#include "engine/progress/turn_lock.hpp"
 
 #include <gtest/gtest.h>
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fabric/inventory.hpp"
+#include "fabric/inventory/inventory.hpp"
 
 namespace railmpi::fabric {
 

@@ -1,4 +1,4 @@
-#include "fabric/inventory.hpp"
+#include "fabric/inventory/inventory.hpp"
 
 #include <gmock/gmock.h>
 #include <net/if.h>
@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "fabric/reach.hpp"
-#include "fabric/system_files.hpp"
+#include "fabric/inventory/system_files.hpp"
+#include "fabric/plan/reach.hpp"
 #include "unit/fabric/hosts.hpp"
 
 namespace railmpi::fabric {

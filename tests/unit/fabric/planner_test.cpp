@@ -1,4 +1,4 @@
-#include "fabric/planner.hpp"
+#include "fabric/plan/planner.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "launcher/deadlock.hpp"
+#include "launcher/job/deadlock.hpp"
 
 #include <gtest/gtest.h>
 

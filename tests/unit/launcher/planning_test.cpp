@@ -7,9 +7,9 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "launcher/agent_process.hpp"
-#include "launcher/binding.hpp"
-#include "launcher/layout.hpp"
+#include "launcher/hosts/binding.hpp"
+#include "launcher/hosts/layout.hpp"
+#include "launcher/job/agent_process.hpp"
 
 namespace railmpi::launcher {
 namespace {

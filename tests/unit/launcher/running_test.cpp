@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "launcher/frames.hpp"
-#include "launcher/rank_output.hpp"
-#include "launcher/verdict.hpp"
+#include "launcher/job/verdict.hpp"
+#include "launcher/output/rank_output.hpp"
 
 namespace railmpi::launcher {
 namespace {

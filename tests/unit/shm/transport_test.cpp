@@ -1,4 +1,4 @@
-#include "transport/shm/transport.hpp"
+#include "transport/shm/segment.hpp"
 
 #include <gtest/gtest.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 #include <random>
 #include <thread>
 
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 
 namespace railmpi::transport::shm {
 namespace {

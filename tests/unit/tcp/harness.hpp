@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 #include "transport/tcp/open.hpp"
 #include "transport/tcp/wire.hpp"
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 #include "transport/ucx/endpoint.hpp"
 #include "transport/ucx/open.hpp"
 

@@ -1,5 +1,5 @@
 // The registration cache on this machine's kernel, with a counter in place of an adapter.
-#include "transport/verbs/registry.hpp"
+#include "transport/verbs/device/registry.hpp"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -10,7 +10,7 @@
 
 #include <thread>
 
-#include "base/system_loop.hpp"
+#include "base/system/system_loop.hpp"
 
 namespace {
 

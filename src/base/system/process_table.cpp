@@ -1,0 +1,70 @@
+#include "base/system/process_table.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <filesystem>
+#include <fstream>
+
+#include "base/handles.hpp"
+#include "base/text.hpp"
+
+namespace railmpi {
+
+bool has_own_process_table() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self", ignored) == std::to_string(getpid());
+}
+
+std::optional<ProcessEntry> read_process(pid_t process) {
+  const Fd file(open(fmt::format("/proc/{}/stat", process).c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 512> buffer{};
+  const ssize_t size = read(file.get(), buffer.data(), buffer.size());
+  if (size <= 0) return std::nullopt;
+  // "id (any name) state parent group session", seven more, and the user and system times.
+  const std::string_view line(buffer.data(), static_cast<std::size_t>(size));
+  const std::size_t name = line.find('(') + 1;
+  const std::size_t name_end = line.rfind(')');
+  const auto fields = split_words(line.substr(name_end + 1));
+  if (fields.size() < 13) return std::nullopt;
+  const auto number = [&](int field) {
+    return parse_integer(fields[field], 0, LONG_MAX).value_or(0);
+  };
+  return ProcessEntry{process,
+                      std::string(line.substr(name, name_end - name)),
+                      fields[0].front(),
+                      static_cast<pid_t>(number(1)),
+                      static_cast<pid_t>(number(2)),
+                      static_cast<pid_t>(number(3)),
+                      static_cast<std::uint64_t>(number(11) + number(12))};
+}
+
+std::vector<ProcessEntry> list_processes() {
+  std::vector<ProcessEntry> processes;
+  const Owned<DIR, closedir> folder(opendir("/proc"));
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const auto id = parse_integer(entry->d_name, 1, INT_MAX);
+    auto process = id ? read_process(static_cast<pid_t>(*id)) : std::nullopt;
+    if (process) processes.push_back(std::move(*process));
+  }
+  return processes;
+}
+
+pid_t parent_process_of(pid_t process) {
+  return read_process(process).value_or(ProcessEntry()).parent;
+}
+
+bool has_variable(pid_t process, std::initializer_list<std::string_view> names) {
+  std::ifstream variables(fmt::format("/proc/{}/environ", process));
+  for (std::string entry; std::getline(variables, entry, '\0');) {
+    if (std::ranges::count(names, entry.substr(0, entry.find('='))) != 0) return true;
+  }
+  return false;
+}
+
+}  // namespace railmpi

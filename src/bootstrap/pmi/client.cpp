@@ -1,0 +1,190 @@
+// A rank of a job that another launcher started. Rank 0 does what our mpiexec would: it maps the
+// ranks to hosts, shows the warnings and writes the report.
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/log.hpp"
+#include "bootstrap/abort.hpp"
+#include "bootstrap/agent/protocol.hpp"
+#include "bootstrap/clients.hpp"
+#include "bootstrap/io.hpp"
+#include "bootstrap/pmi/census.hpp"
+#include "bootstrap/pmi/warning_relay.hpp"
+#include "bootstrap/report.hpp"
+#include "bootstrap/this_host.hpp"
+
+namespace railmpi::bootstrap {
+namespace {
+
+// For the launcher to act on an abort. To exit sooner would look like a second fault.
+constexpr Duration kAbortPatience = std::chrono::seconds(5);
+
+// What rank 0 decides for all. The Census follows it.
+struct Charter {
+  std::uint32_t job = 0;
+  Secret secret;
+  Postbox postbox;
+  std::uint16_t wants_report = 0;
+};
+
+class PmiClient final : public Bootstrap {
+ public:
+  PmiClient(EventLoop& loop, std::unique_ptr<Pmi> pmi, const Settings& settings)
+      : pmi_(std::move(pmi)),
+        place_(pmi_->place()),
+        own_report_(settings),
+        print_report_(settings.report),
+        relay_(loop, [this] { enter_fence_if_due(); }) {
+    try {
+      find_peers(settings);
+    } catch (const Error& error) {
+      abort(1, error.what());
+    }
+  }
+
+  const Job& job() const override { return job_; }
+  int host_of(int rank) const override { return census_.host_of_rank.at(rank); }
+  int leader_of(int host) const override { return census_.hosts.at(host).leader; }
+
+  void exchange(ByteView rank_card, ByteView host_card) override {
+    pmi_->put("card", rank_card);
+    if (job_.local_ranks.front() == place_.rank) pmi_->put("host", host_card);
+    fence();
+  }
+  Bytes rank_card(int rank) override { return pmi_->get(rank, "card"); }
+  Bytes host_card(int host) override { return pmi_->get(leader_of(host), "host"); }
+
+  void enter_barrier() override {
+    fence_due_ = true;
+    enter_fence_if_due();
+  }
+  bool in_barrier() const override { return fence_due_ || pmi_->in_fence(); }
+
+  void warn(const fabric::Finding& finding) override {
+    relay_.warn(finding.code, fabric::to_line(finding));
+  }
+
+  // The relay shows each code once, and the ranks that see one outage give it the same number.
+  void announce(const RailNews& news) override {
+    const std::string what = fmt::format("{} {}", news.lost ? "lost" : "regained", news.rail);
+    relay_.warn(fmt::format("{} {}", what, ++announced_[what]), news.line);
+  }
+
+  void finalize(const std::vector<Traffic>& traffic) override {
+    relay_.show_unconfirmed();
+    if (charter_.wants_report != 0) {
+      own_report_.add_rank(host_of(place_.rank), traffic);
+      pmi_->put("report", own_report_.pack());
+      fence();
+      if (place_.rank == 0) write_report();
+    }
+    pmi_->finalize();
+  }
+
+  void fail_to_start(std::string_view reason) override { abort(1, reason); }
+
+  void abort(int status, std::string_view reason) override {
+    flush_program_output();
+    relay_.show_unconfirmed();
+    log_line(abort_line(place_.rank, this_host_name(), status, reason));
+    // Launchers drop what they have not read when they end a job.
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) wait_until_read(stream, FIONREAD);
+    pmi_->abort(abort_status(status));
+    std::this_thread::sleep_for(kAbortPatience);
+    _exit(abort_status(status));
+  }
+
+ private:
+  void fence() {
+    pmi_->enter_fence();
+    pmi_->await_fence();
+  }
+
+  // Rank 0 must still be there to take this rank's warnings.
+  void enter_fence_if_due() {
+    if (relay_.is_settled() && std::exchange(fence_due_, false)) pmi_->enter_fence();
+  }
+
+  void find_peers(const Settings& settings) {
+    pmi_->put(
+        "place",
+        ByteWriter().put(kLaunchVersion).put_raw(Whereabouts::of_this_process().pack()).view());
+    fence();
+    if (place_.rank == 0) pmi_->put("charter", draw_up_charter(settings));
+    fence();
+    const Bytes packed = pmi_->get(0, "charter");
+    ByteReader reader(packed);
+    charter_ = reader.get<Charter>();
+    census_ = Census::unpack(reader.rest(), place_.size);
+
+    const int host = host_of(place_.rank);
+    job_.self = {charter_.job, static_cast<std::uint32_t>(place_.rank)};
+    job_.size = place_.size;
+    job_.app_number = place_.app_number;
+    job_.universe_size = place_.universe_size;
+    job_.secret = charter_.secret;
+    job_.local_cpus = census_.hosts[host].cpus;
+    for (int rank = 0; rank < place_.size; ++rank) {
+      if (host_of(rank) == host) job_.local_ranks.push_back(rank);
+    }
+    for (const Census::Host& each : census_.hosts) job_.host_names.push_back(each.name);
+    if (place_.rank != 0) relay_.forward_to(charter_.postbox, host == 0 ? "" : job_.host_names[0]);
+  }
+
+  Bytes draw_up_charter(const Settings& settings) {
+    for (const std::string& warning : check_variable_names()) log_line(warning);
+    report_file_.emplace(settings.report_file);
+    CensusTaker taker;
+    for (int rank = 0; rank < place_.size; ++rank) {
+      const Bytes packed = pmi_->get(rank, "place");
+      ByteReader reader(packed);
+      if (reader.get<std::uint32_t>() != kLaunchVersion) {
+        fail("rank {} runs another release of RailMPI than {}", rank, RAILMPI_VERSION);
+      }
+      taker.add(Whereabouts::unpack(reader.rest()));
+    }
+    const Charter charter{.job = static_cast<std::uint32_t>(random_number()),
+                          .secret = Secret::random(),
+                          .postbox = relay_.collect(taker.census().hosts.size() > 1),
+                          .wants_report = settings.report || !settings.report_file.empty()};
+    return ByteWriter().put(charter).put_raw(taker.census().pack()).take();
+  }
+
+  void write_report() {
+    Report report;
+    for (int rank = 0; rank < place_.size; ++rank) report.add_packed(pmi_->get(rank, "report"));
+    if (print_report_) {
+      write_all(STDERR_FILENO, text_bytes(report.table(job_.host_names, job_.size)));
+    }
+    report_file_->write(report, job_.host_names, job_.size);
+  }
+
+  std::unique_ptr<Pmi> pmi_;
+  Pmi::Place place_;
+  Charter charter_;
+  Census census_;
+  Job job_;
+  Report own_report_;
+  bool print_report_;
+  std::optional<ReportFile> report_file_;
+  WarningRelay relay_;
+  std::map<std::string, int> announced_;
+  bool fence_due_ = false;
+};
+
+}  // namespace
+
+void exit_without_launcher(int rank) {
+  log_line(fmt::format("rank {} has lost its launcher, and ends", rank));
+  _exit(1);
+}
+
+std::unique_ptr<Bootstrap> join_pmi(EventLoop& loop, std::unique_ptr<Pmi> pmi,
+                                    const Settings& settings) {
+  return std::make_unique<PmiClient>(loop, std::move(pmi), settings);
+}
+
+}  // namespace railmpi::bootstrap

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "cli/command.hpp"
-
-namespace railmpi::cli {
-
-Command bench_command();
-
-}  // namespace railmpi::cli

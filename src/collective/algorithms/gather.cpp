@@ -1,0 +1,99 @@
+// Gather and its mirror image, scatter.
+#include "collective/algorithms/planning.hpp"
+#include "collective/select/selection.hpp"
+
+namespace railmpi::collective {
+namespace {
+
+// The size of every rank's block, as this rank knows it.
+std::size_t block_size(Role role, const Blocks& blocks, const std::optional<Buffer>& own) {
+  return role.root ? blocks[0].size : not_in_place(own, kAwayFromRoot).size;
+}
+
+void gather_binomial(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
+                     int root, std::size_t block) {
+  const BinomialTree tree(schedule, root);
+  const Buffer subtree = schedule.scratch(tree.nodes() * block);
+  tree.for_each_child([&](int child, int distance, int nodes) {
+    schedule.receive(child, slice(subtree, distance * block, nodes * block));
+  });
+  if (send) schedule.copy(*send, tree.node() == 0 ? receive[root] : slice(subtree, 0, block));
+  schedule.wait();
+  if (tree.node() != 0) return schedule.send(tree.parent(), subtree);
+
+  const int after = schedule.size() - root - 1;
+  schedule.copy(slice(subtree, block, after * block), receive.range(root + 1, after));
+  schedule.copy(slice(subtree, (after + 1) * block, root * block), receive.range(0, root));
+}
+
+void scatter_binomial(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
+                      int root, std::size_t block) {
+  const BinomialTree tree(schedule, root);
+  const Buffer subtree = schedule.scratch(tree.nodes() * block);
+  if (tree.node() == 0) {
+    const int rest = schedule.size() - root;
+    schedule.copy(send.range(root, rest), slice(subtree, 0, rest * block));
+    schedule.copy(send.range(0, root), slice(subtree, rest * block, root * block));
+  } else {
+    schedule.receive(tree.parent(), subtree);
+    schedule.wait();
+  }
+  tree.for_each_child([&](int child, int distance, int nodes) {
+    schedule.send(child, slice(subtree, distance * block, nodes * block));
+  });
+  if (receive) schedule.copy(slice(subtree, 0, block), *receive);
+}
+
+}  // namespace
+
+void gatherv(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
+             int root) {
+  const Team& team = schedule.team();
+  const Role role = role_in(team, root);
+  if (role.root) {
+    for (int rank = 0; rank < team.partners(); ++rank) {
+      if (rank != root) schedule.receive_at_most(rank, receive[rank], partners_side(team));
+    }
+    if (role.member && send) schedule.copy(*send, receive[root]);
+  } else if (role.member) {
+    schedule.send(root, not_in_place(send, kAwayFromRoot), partners_side(team));
+  }
+}
+
+void scatterv(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
+              int root) {
+  const Team& team = schedule.team();
+  const Role role = role_in(team, root);
+  if (role.root) {
+    for (int rank = 0; rank < team.partners(); ++rank) {
+      if (rank != root) schedule.send(rank, send[rank], partners_side(team));
+    }
+    if (role.member && receive) schedule.copy(send[root], *receive);
+  } else if (role.member) {
+    schedule.receive_at_most(root, not_in_place(receive, kAwayFromRoot), partners_side(team));
+  }
+}
+
+void gather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
+            int root) {
+  if (!schedule.team().inter()) {
+    const std::size_t block = block_size(role_in(schedule.team(), root), receive, send);
+    if (choose(Collective::kGather, block, schedule.size()) == Algorithm::kBinomial) {
+      return gather_binomial(schedule, send, receive, root, block);
+    }
+  }
+  gatherv(schedule, send, receive, root);
+}
+
+void scatter(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
+             int root) {
+  if (!schedule.team().inter()) {
+    const std::size_t block = block_size(role_in(schedule.team(), root), send, receive);
+    if (choose(Collective::kScatter, block, schedule.size()) == Algorithm::kBinomial) {
+      return scatter_binomial(schedule, send, receive, root, block);
+    }
+  }
+  scatterv(schedule, send, receive, root);
+}
+
+}  // namespace railmpi::collective

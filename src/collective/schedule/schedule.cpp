@@ -1,0 +1,164 @@
+#include "collective/schedule/schedule.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "collective/multicast/multicast.hpp"
+#include "engine/engine.hpp"
+
+namespace railmpi::collective {
+
+void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected) {
+  fail(sent > expected ? ErrorClass::kTruncate : ErrorClass::kCount,
+       "the ranks' counts or datatypes disagree: rank {} sent {} bytes where {} were expected",
+       sender, sent, expected);
+}
+
+void Schedule::clear() {
+  steps_.clear();
+  scratch_.recycle();
+  window_ = kWindow;
+}
+
+// Its step waits, and its bursts are numbered in one order.
+Multicast* Schedule::suitable_multicast(MulticastUse use, std::size_t size) const {
+  const bool suits = manner_ == Manner::kBlocking && team_->multicast->suits(use, size);
+  return suits ? team_->multicast : nullptr;
+}
+
+void Schedule::make_room_for_transfers() {
+  transfers_ = std::vector<Transfer>(std::bit_ceil(std::min(window_, steps_.size())));
+}
+
+void Schedule::start() {
+  next_step_ = started_ = finished_ = 0;
+  has_combined_ = false;
+  fusion_.reset();
+  mismatch_.reset();
+}
+
+bool Schedule::advance() {
+  for (; next_step_ < steps_.size(); ++next_step_) {
+    if (!perform(steps_[next_step_])) return false;
+  }
+  return drain_to(0);
+}
+
+void Schedule::check() const {
+  if (!mismatch_) [[likely]] {
+    return;
+  }
+  fail_for_mismatch(mismatch_->sender, mismatch_->sent, mismatch_->expected);
+}
+
+void Schedule::run() {
+  start();
+  // Only the oldest transfer can hold a schedule up.
+  while (!advance()) team_->engine->wait(awaited());
+  check();
+}
+
+// Says whether the step could be taken.
+bool Schedule::perform(const Step& step) {
+  switch (step.action) {
+    case Action::kSend:
+      if (!drain_to(window_ - 1)) return false;
+      start_send(step);
+      break;
+    case Action::kReceive:
+    case Action::kReceiveAtMost:
+    case Action::kReceiveOperand:
+      if (!drain_to(window_ - 1)) return false;
+      start_receive(step);
+      break;
+    case Action::kWait: return drain_to(0);
+    case Action::kCopy:
+      check_size(step, step.from.size);
+      datatype::copy(step.from, step.to, std::min(step.from.size, step.to.size));
+      break;
+    case Action::kCombine:
+      if (fusion_) {
+        fusion_->finish();
+        fusion_.reset();
+      } else {
+        reduction_.combine(step.from.base, step.right, step.to.base, step.to.size);
+      }
+      has_combined_ = true;
+      break;
+    case Action::kMulticast:
+      check_size(step, team_->multicast->broadcast({step.to.base, step.to.size}, step.rank));
+      break;
+  }
+  return true;
+}
+
+void Schedule::start_send(const Step& step) {
+  const engine::PeerList& group = step.side == Side::kLocal ? *team_->local : *team_->remote;
+  const engine::PeerId peer = group[step.rank];
+  const engine::Envelope envelope{team_->context, team_->rank, tag(step.side)};
+  if (!team_->engine->try_send(peer, envelope, step.from)) {
+    team_->engine->send(track(step), peer, envelope, step.from, engine::SendMode::kStandard,
+                        {.awaited = manner_ == Manner::kBlocking, .fresh = has_combined_});
+  }
+}
+
+void Schedule::start_receive(const Step& step) {
+  if (step.action == Action::kReceiveOperand) {
+    const Step& combine = steps_[next_step_ + 2];
+    fusion_ = {.reduction = &reduction_,
+               .left = combine.from.base,
+               .right = combine.right,
+               .out = {combine.to.base, combine.to.size},
+               .receives_left = combine.from.base == step.to.base};
+  }
+  engine::Request& request = track(step);
+  request.fuse_with(fusion_ ? &*fusion_ : nullptr);
+  team_->engine->receive(request, {team_->context, step.rank, tag(step.side)}, step.to);
+}
+
+engine::Request& Schedule::track(const Step& step) {
+  Transfer& next = transfer(started_++);
+  next.step = &step;
+  return next.request;
+}
+
+// Retires transfers, the oldest first, and says whether no more than `in_flight` are left.
+bool Schedule::drain_to(std::size_t in_flight) {
+  for (; started_ - finished_ > in_flight; ++finished_) {
+    const auto& [request, step] = transfer(finished_);
+    if (!request.done()) return false;
+    if (step->action != Action::kSend) check_size(*step, request.sent_size());
+  }
+  return true;
+}
+
+void Schedule::check_size(const Step& step, std::size_t sent) {
+  const bool must_fill = step.action != Action::kReceiveAtMost && step.action != Action::kCopy;
+  const bool fits = must_fill ? sent == step.to.size : sent <= step.to.size;
+  if (!fits && !mismatch_) [[unlikely]] {
+    mismatch_ = {step.rank, sent, step.to.size};
+  }
+}
+
+// The two groups of an intercommunicator use the same ranks, so the tag tells them apart.
+int Schedule::tag(Side side) const {
+  constexpr std::uint32_t kNotNegative = 0x7fffffff;
+  return static_cast<int>((serial_ * 2 + static_cast<std::uint32_t>(side)) & kNotNegative);
+}
+
+std::unique_ptr<Schedule> SchedulePool::take() {
+  if (idle_.empty()) [[unlikely]] {
+    return std::make_unique<Schedule>();
+  }
+  std::unique_ptr<Schedule> schedule = std::move(idle_.back());
+  idle_.pop_back();
+  return schedule;
+}
+
+void SchedulePool::give_back(std::unique_ptr<Schedule> schedule) {
+  if (idle_.size() == kMostIdle) return;
+  schedule->clear();
+  idle_.push_back(std::move(schedule));
+}
+
+}  // namespace railmpi::collective

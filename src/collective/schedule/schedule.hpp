@@ -1,0 +1,221 @@
+// One rank's part in a collective: a list of steps, planned once and then run any number of times.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/non_copyable.hpp"
+#include "collective/hierarchy.hpp"
+#include "collective/schedule/scratch.hpp"
+#include "collective/select/selection.hpp"
+#include "collective/team.hpp"
+#include "datatype/reduce/reduction.hpp"
+#include "engine/request.hpp"
+
+namespace railmpi::collective {
+
+// Which group of an intercommunicator a rank belongs to.
+enum class Side : std::uint8_t { kLocal, kRemote };
+
+enum class Action : std::uint8_t {
+  kSend,
+  kReceive,
+  kReceiveAtMost,
+  // kWait and kCombine follow, and the combining may begin at once.
+  kReceiveOperand,
+  kWait,
+  kCopy,
+  kCombine,
+  kMulticast
+};
+
+struct Step {
+  Action action;
+  Side side;
+  int rank;
+  datatype::Buffer from;
+  datatype::Buffer to;
+  // The second operand of kCombine.
+  const std::byte* right = nullptr;
+};
+
+[[noreturn, gnu::cold]] void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected);
+
+// Steps start in order, and a transfer does not hold up the steps after it until wait(). Transfers
+// between two ranks match in the order in which each planned them. The team, and the buffers and
+// types that steps name, must outlive every run.
+class Schedule : Pinned {
+ public:
+  using Buffer = datatype::Buffer;
+
+  // The most transfers in flight, unless widen_window() is called. One more waits for the oldest.
+  static constexpr std::size_t kWindow = 32;
+
+  // Makes a schedule that is new, or was cleared, the team's next collective. If `add_steps`
+  // throws, the team is left as it was.
+  template <typename Plan>
+  void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking) {
+    team_ = &team;
+    manner_ = manner;
+    add_steps(*this);
+    if (transfers_.size() < std::min(window_, steps_.size())) [[unlikely]] {
+      make_room_for_transfers();
+    }
+    const auto series = static_cast<std::uint32_t>(manner);
+    serial_ = team.sequence[series]++ * std::bit_ceil(kManners) + series;
+  }
+  // The steps that `add_steps` plans see the circle as the whole local group.
+  template <typename Plan>
+  void among(const Circle& circle, Plan&& add_steps) {
+    circle_ = &circle;
+    add_steps();
+    circle_ = nullptr;
+  }
+  void clear();
+
+  const Team& team() const { return *team_; }
+  int rank() const { return circle_ == nullptr ? team_->rank : circle_->own; }
+  int size() const { return circle_ == nullptr ? team_->size() : circle_->size(); }
+  const std::vector<Step>& steps() const { return steps_; }
+
+  Buffer scratch(std::size_t size) { return {scratch_.take(size), size}; }
+  void send(int rank, const Buffer& data, Side side = Side::kLocal) {
+    steps_.push_back({Action::kSend, side, in_team(rank), data, {}});
+  }
+  // The message must fill the buffer.
+  void receive(int rank, const Buffer& room, Side side = Side::kLocal) {
+    steps_.push_back({Action::kReceive, side, in_team(rank), {}, room});
+  }
+  void receive_at_most(int rank, const Buffer& room, Side side = Side::kLocal) {
+    steps_.push_back({Action::kReceiveAtMost, side, in_team(rank), {}, room});
+  }
+  void widen_window(std::size_t transfers) { window_ = std::max(window_, transfers); }
+  // Waits for all transfers so far. A schedule's end does so too.
+  void wait() { steps_.push_back({Action::kWait, Side::kLocal, 0, {}, {}}); }
+  // Sends, receives and waits.
+  void exchange(int to, const Buffer& data, int from, const Buffer& room,
+                Side side = Side::kLocal) {
+    send(to, data, side);
+    receive(from, room, side);
+    wait();
+  }
+  // `from` may be shorter than `to`.
+  void copy(const Buffer& from, const Buffer& to) {
+    const bool same = from.base == to.base && from.layout == to.layout && from.size <= to.size;
+    if (same || from.size == 0) return;
+    steps_.push_back({Action::kCopy, Side::kLocal, team_->rank, from, to});
+  }
+  // The team's multicast, if this collective is one that it suits.
+  Multicast* multicast_for(MulticastUse use, std::size_t size) const {
+    return team_->multicast == nullptr ? nullptr : suitable_multicast(use, size);
+  }
+  // Of contiguous data, among the first rank of each host. It waits for all transfers so far.
+  void multicast(const Buffer& data, int root) {
+    wait();
+    steps_.push_back({Action::kMulticast, Side::kLocal, in_team(root), {}, data});
+  }
+  // Sets the operation of combine(), whose buffers are contiguous and of one size.
+  void reduce_with(const datatype::Reduction& reduction) { reduction_ = reduction; }
+  bool commutative() const { return reduction_.commutative(); }
+  void combine(const Buffer& left, const Buffer& right, const Buffer& out) {
+    steps_.push_back({Action::kCombine, Side::kLocal, 0, left, out, right.base});
+  }
+  // Receives `room`, which is `left` or `right`, waits, and combines. Unless a transfer that is
+  // under way `uses_out`, that may begin while the message arrives.
+  void receive_and_combine(int rank, const Buffer& room, const Buffer& left, const Buffer& right,
+                           const Buffer& out, bool uses_out) {
+    const bool fuses = !uses_out && reduction_.predefined() && manner_ == Manner::kBlocking;
+    steps_.push_back({fuses ? Action::kReceiveOperand : Action::kReceive,
+                      Side::kLocal,
+                      in_team(rank),
+                      {},
+                      room});
+    wait();
+    combine(left, right, out);
+  }
+
+  void start();
+  // Does what can be done without waiting, and says whether the run is over. The caller makes the
+  // engine progress.
+  bool advance();
+  // The transfer that a run is waiting for, when advance() has said that it is not over.
+  engine::Request& awaited() { return transfer(finished_).request; }
+  // After a run: throws if a message was of the wrong size. The run went on regardless, so that no
+  // other rank is left waiting.
+  void check() const;
+  // Starts, waits for the end and checks.
+  void run();
+
+ private:
+  struct Transfer {
+    engine::Request request;
+    const Step* step = nullptr;
+  };
+  struct Mismatch {
+    int sender;
+    std::size_t sent;
+    std::size_t expected;
+  };
+
+  int in_team(int rank) const { return circle_ == nullptr ? rank : (*circle_)[rank]; }
+  Multicast* suitable_multicast(MulticastUse, std::size_t size) const;
+  void make_room_for_transfers();
+  Transfer& transfer(std::size_t number) { return transfers_[number & (transfers_.size() - 1)]; }
+  bool perform(const Step&);
+  void start_send(const Step&);
+  void start_receive(const Step&);
+  engine::Request& track(const Step&);
+  bool drain_to(std::size_t in_flight);
+  void check_size(const Step&, std::size_t sent);
+  int tag(Side) const;
+
+  const Team* team_ = nullptr;
+  const Circle* circle_ = nullptr;
+  Manner manner_ = Manner::kBlocking;
+  // Tells it from the team's other collectives.
+  std::uint32_t serial_ = 0;
+  std::size_t window_ = kWindow;
+  std::vector<Step> steps_;
+  datatype::Reduction reduction_;
+  Scratch scratch_;
+
+  std::size_t next_step_ = 0;
+  std::size_t started_ = 0;
+  std::size_t finished_ = 0;
+  bool has_combined_ = false;
+  // From a kReceiveOperand to its kCombine.
+  std::optional<engine::Fusion> fusion_;
+  std::optional<Mismatch> mismatch_;
+  // A ring, whose size is a power of two.
+  std::vector<Transfer> transfers_;
+};
+
+// Keeps some schedules for reuse, with their memory. One pool serves all the teams of an engine,
+// and is used only by the engine's owner.
+class SchedulePool {
+ public:
+  SchedulePool() { idle_.reserve(kMostIdle); }
+
+  std::unique_ptr<Schedule> take();
+  // For one that is not running.
+  void give_back(std::unique_ptr<Schedule>);
+
+  // A blocking collective.
+  template <typename Plan>
+  void run(Team& team, Plan&& plan) {
+    std::unique_ptr<Schedule> schedule = take();
+    schedule->plan(team, plan);
+    schedule->run();
+    give_back(std::move(schedule));
+  }
+
+ private:
+  static constexpr std::size_t kMostIdle = 8;
+
+  std::vector<std::unique_ptr<Schedule>> idle_;
+};
+
+}  // namespace railmpi::collective

@@ -1,0 +1,1 @@
+railmpi_layer(config railmpi_base)

@@ -1,0 +1,22 @@
+// Open MPI's parameters and UCX's variables that mean what one of our settings does.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/settings.hpp"
+
+namespace railmpi {
+
+// Open MPI's mpirun too hands `--mca NAME` to its ranks as such a variable.
+inline constexpr std::string_view kMcaPrefix = "OMPI_MCA_";
+
+// Gives a variable's value, or nothing if it is unset.
+using LookUp = std::function<std::string_view(const std::string& name)>;
+
+// At most one for each setting. Its source is the variable, as NAME=VALUE.
+std::vector<SettingChoice> foreign_choices(const LookUp& look_up);
+
+}  // namespace railmpi

@@ -1,0 +1,272 @@
+#include "config/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <initializer_list>
+
+#include "base/text.hpp"
+
+namespace railmpi {
+namespace {
+
+// The index of `value` among `choices`.
+std::size_t parse_choice(std::string_view value, std::initializer_list<std::string> choices) {
+  const auto* found = std::find(choices.begin(), choices.end(), to_lower(trim(value)));
+  if (found == choices.end()) {
+    fail("the choices are {}{}", join(choices, ", "), suggestion(trim(value), choices));
+  }
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+bool parse_switch(std::string_view value) {
+  const std::string word = to_lower(trim(value));
+  if (word == "1" || word == "yes" || word == "true") return true;
+  if (word == "0" || word == "no" || word == "false") return false;
+  return parse_choice(word, {"on", "off"}) == 0;
+}
+
+struct Unit {
+  std::string_view suffix;
+  double factor;
+};
+
+// A number and its unit, such as "1.5 m", unless it is negative or beyond `most`.
+std::optional<double> parse_quantity(std::string_view value, std::initializer_list<Unit> units,
+                                     double most) {
+  value = trim(value);
+  double number = 0;
+  const auto [stop, error] =
+      std::from_chars(value.data(), value.data() + value.size(), number, std::chars_format::fixed);
+  if (error != std::errc{}) return std::nullopt;
+  const std::string suffix = to_lower(trim(value.substr(stop - value.data())));
+  for (const Unit& unit : units) {
+    const double amount = number * unit.factor;
+    if (unit.suffix == suffix && amount >= 0 && amount <= most) return amount;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> parse_bytes(std::string_view value) {
+  constexpr double kK = 1024;
+  constexpr double kM = kK * kK;
+  constexpr double kG = kM * kK;
+  // clang-format off
+  return parse_quantity(value, {{"", 1}, {"b", 1},
+                                {"k", kK}, {"kb", kK}, {"kib", kK},
+                                {"m", kM}, {"mb", kM}, {"mib", kM},
+                                {"g", kG}, {"gb", kG}, {"gib", kG}}, 1024 * kG);
+  // clang-format on
+}
+
+std::chrono::milliseconds parse_time(std::string_view value) {
+  constexpr double kHour = 3600e3;
+  const auto time = parse_quantity(
+      value, {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", kHour}},
+      10'000 * kHour);
+  if (!time) fail("expected a time of at most 10000h, such as 90, 2.5s, 10m or 1h");
+  return std::chrono::milliseconds(std::llround(std::ceil(*time)));
+}
+
+template <std::optional<std::chrono::milliseconds> Settings::*Field>
+void set_time_limit(Settings& settings, std::string_view value) {
+  const std::chrono::milliseconds time = parse_time(value);
+  (settings.*Field).reset();
+  if (time.count() > 0) settings.*Field = time;
+}
+
+template <std::chrono::milliseconds Settings::*Field>
+void set_time(Settings& settings, std::string_view value) {
+  settings.*Field = parse_time(value);
+}
+
+void parse_transports(Settings& settings, std::string_view value) {
+  std::array<bool, 4> allowed{};
+  for (const std::string_view name : split(value, ',')) {
+    allowed.at(parse_choice(name, {"shm", "rdma", "tcp", "ucx"})) = true;
+  }
+  settings.allow_shm = allowed[0];
+  settings.use_ucx = allowed[3];
+  settings.allow_rdma = allowed[1] && !settings.use_ucx;
+  settings.allow_tcp = allowed[2] || settings.use_ucx;
+}
+
+void parse_requirement(Settings& settings, std::string_view value) {
+  settings.require_rdma = parse_choice(value, {"rdma", "none"}) == 0;
+}
+
+void parse_binding(Settings& settings, std::string_view value) {
+  if (to_lower(trim(value)) == "socket") value = "package";
+  settings.bind_to = static_cast<Binding>(
+      parse_choice(value, {"auto", "none", "hwthread", "core", "numa", "package"}));
+}
+
+void parse_cpus_per_rank(Settings& settings, std::string_view value) {
+  constexpr int kMost = 65536;
+  const auto count = parse_integer(trim(value), 1, kMost);
+  if (!count) fail("expected a whole number from 1 to {}", kMost);
+  settings.cpus_per_rank = static_cast<int>(*count);
+}
+
+void parse_connect_method(Settings& settings, std::string_view value) {
+  settings.connect = static_cast<ConnectMethod>(parse_choice(value, {"auto", "oob", "cm"}));
+}
+
+void parse_multicast(Settings& settings, std::string_view value) {
+  settings.multicast = static_cast<MulticastMode>(parse_choice(value, {"auto", "on", "off"}));
+}
+
+void parse_fan_out(Settings& settings, std::string_view value) {
+  constexpr int kMost = 65536;
+  const auto count = parse_integer(trim(value), 0, kMost);
+  if (!count || *count == 1) fail("expected 0, or a whole number from 2 to {}", kMost);
+  settings.fan_out = static_cast<int>(*count);
+}
+
+void parse_path_query(Settings& settings, std::string_view value) {
+  settings.path_query = static_cast<PathQuery>(parse_choice(value, {"auto", "always", "never"}));
+}
+
+void parse_path_timeout(Settings& settings, std::string_view value) {
+  const std::chrono::milliseconds time = parse_time(value);
+  if (time.count() == 0 || time > std::chrono::minutes(10)) fail("expected a time from 1ms to 10m");
+  settings.path_timeout = time;
+}
+
+// "auto" leaves the choice to the planner again.
+template <auto Field, auto Parse>
+void set_path(Settings& settings, std::string_view value) {
+  settings.path.*Field = {};
+  if (to_lower(trim(value)) != "auto") settings.path.*Field = Parse(value);
+}
+
+template <bool Settings::*Field>
+void set_switch(Settings& settings, std::string_view value) {
+  settings.*Field = parse_switch(value);
+}
+
+template <std::size_t Settings::*Field>
+void set_size(Settings& settings, std::string_view value) {
+  const std::optional<std::size_t> size = parse_size(value);
+  if (!size) fail("expected a size of at most 1024G, such as 65536, 512K or 32M");
+  settings.*Field = *size;
+}
+
+template <std::string Settings::*Field>
+void set_text(Settings& settings, std::string_view value) {
+  if (trim(value).empty()) fail("it is empty");
+  settings.*Field = value;
+}
+
+using enum Setting::Reader;
+
+constexpr std::array kSettings{
+    Setting{"transport", "LIST", "shm,rdma,tcp", kRanks,
+            "The transports allowed, out of shm, rdma, tcp and ucx.", parse_transports},
+    Setting{"require", "rdma|none", "none", kRanks,
+            "With rdma, end the job rather than use TCP between hosts.", parse_requirement},
+    Setting{"device", "NAME[:PORT],...", "auto", kRanks, "Use only these RDMA devices or ports.",
+            set_path<&PathChoices::devices, parse_devices>},
+    Setting{"subnet", "CIDR,...", "auto", kRanks,
+            "Use only addresses in these subnets, for RDMA and for TCP.",
+            set_path<&PathChoices::subnets, parse_subnets>},
+    Setting{"gid-index", "N", "auto", kRanks, "Use only row N of each port's GID table.",
+            set_path<&PathChoices::gid_index, parse_gid_index>},
+    Setting{"pkey", "N", "auto", kRanks, "Use only the partition with this P_Key, such as 0x8012.",
+            set_path<&PathChoices::pkey, parse_pkey>},
+    Setting{"sl", "N", "auto", kRanks,
+            "The service level, 0 to 15. On RoCE it is the VLAN priority, 0 to 7.",
+            set_path<&PathChoices::sl, parse_service_level>},
+    Setting{"dscp", "N", "auto", kRanks,
+            "The DSCP of RoCE packets, 0 to 63. It gives the traffic class 4N + 2.",
+            set_path<&PathChoices::traffic_class, parse_dscp>, "traffic-class"},
+    Setting{"traffic-class", "N", "auto", kRanks,
+            "The traffic class, 0 to 255. The default is the host's RoCE ToS.",
+            set_path<&PathChoices::traffic_class, parse_traffic_class>, "dscp"},
+    Setting{"connect", "auto|oob|cm", "auto", kRanks,
+            "How RDMA connections are made: by our own datagrams (oob), or by RDMA CM.",
+            parse_connect_method},
+    Setting{"multicast", "auto|on|off", "auto", kRanks,
+            "Broadcast between hosts by RDMA multicast: where it pays, always, or never.",
+            parse_multicast},
+    Setting{"outage-timeout", "TIME", "60", kRanks,
+            "End the job when a message has waited for a path for TIME: seconds, or 10m or 2h.",
+            set_time<&Settings::outage_timeout>},
+    Setting{"path-query", "auto|always|never", "auto", kRanks,
+            "Whether to ask InfiniBand's subnet administrator for each path.", parse_path_query},
+    Setting{"path-timeout", "TIME", "5", kRanks,
+            "How long a look-up of a path waits for that administrator, 1ms to 10m.",
+            parse_path_timeout},
+    Setting{"path-cache", "FOLDER", "/dev/shm", kRanks,
+            "A folder of the host's own, under which each user's paths are cached.",
+            set_text<&Settings::path_cache>},
+    Setting{"single-copy", "on|off", "on", kRanks,
+            "Let the kernel copy large messages straight between the ranks of a host.",
+            set_switch<&Settings::single_copy>},
+    Setting{"registration-cache", "on|off", "on", kRanks,
+            "Keep buffers registered for RDMA between messages, where that is safe.",
+            set_switch<&Settings::registration_cache>},
+    Setting{"unexpected-limit", "SIZE", "32M", kRanks,
+            "Unmatched messages that a rank stores before it makes senders wait.",
+            set_size<&Settings::unexpected_limit>},
+    Setting{"port-timeout", "TIME", "10m", kRanks,
+            "How long MPI_Comm_connect waits to be accepted. 0 is no limit.",
+            set_time_limit<&Settings::port_timeout>},
+    Setting{"report", "", "off", kLauncher,
+            "End the job with a table of what carried its traffic, on standard error.",
+            set_switch<&Settings::report>},
+    Setting{"report-file", "FILE", "", kLauncher, "Write that report to FILE as JSON.",
+            set_text<&Settings::report_file>},
+    Setting{"bind-to", "WHAT", "auto", kLauncher,
+            "Bind each rank to: auto, none, hwthread, core, numa or package.", parse_binding},
+    Setting{"cpus-per-rank", "N", "", kLauncher,
+            "Give each rank N cores (hardware threads, with --bind-to hwthread).",
+            parse_cpus_per_rank},
+    Setting{"report-bindings", "", "off", kLauncher, "Show the CPUs of each rank as it starts.",
+            set_switch<&Settings::report_bindings>},
+    Setting{"tag-output", "", "off", kLauncher, "Begin each line of output with its rank.",
+            set_switch<&Settings::tag_output>},
+    Setting{"timeout", "TIME", "", kLauncher,
+            "End the job with status 124 after TIME: seconds, or 10m or 2h. 0 is no limit.",
+            set_time_limit<&Settings::timeout>},
+    Setting{"term-grace", "TIME", "30", kLauncher,
+            "How long ranks have to save their state after the job is sent SIGTERM.",
+            set_time<&Settings::term_grace>},
+    Setting{"ssh", "COMMAND", "ssh", kLauncher, "The command that reaches other hosts.",
+            set_text<&Settings::ssh>},
+    Setting{"fan-out", "N", "64", kLauncher,
+            "Log in to at most N hosts, which log in to the others. 0 is no limit.", parse_fan_out},
+};
+
+}  // namespace
+
+std::optional<std::size_t> parse_size(std::string_view text) {
+  const std::optional<double> size = parse_bytes(text);
+  return size ? std::optional(static_cast<std::size_t>(*size)) : std::nullopt;
+}
+
+std::span<const Setting> all_settings() { return kSettings; }
+
+const Setting* find_setting(std::string_view name) {
+  const auto* found = std::ranges::find(kSettings, name, &Setting::name);
+  return found == kSettings.end() ? nullptr : found;
+}
+
+std::string Setting::flag() const { return fmt::format("--{}", name); }
+
+std::string Setting::variable() const {
+  std::string result = fmt::format("{}{}", kVariablePrefix, to_upper(name));
+  std::replace(result.begin(), result.end(), '-', '_');
+  return result;
+}
+
+void Setting::apply(Settings& settings, std::string_view value, std::string_view source) const {
+  try {
+    parse(settings, value);
+  } catch (const Error& error) {
+    fail(ErrorClass::kArg, "bad value {} for {}: {}", in_quotes(value), source, error.what());
+  }
+}
+
+}  // namespace railmpi

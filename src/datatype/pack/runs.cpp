@@ -1,0 +1,116 @@
+#include "datatype/pack/runs.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace railmpi::datatype {
+namespace {
+
+// The loop that holds a byte of a pattern's stream, and the byte's place in that loop's stream.
+std::pair<const Loop*, Count> loop_at(const Pattern& pattern, Count offset) {
+  const auto index = std::ranges::upper_bound(pattern.ends, offset) - pattern.ends.begin();
+  return {&pattern.loops[index], index == 0 ? offset : offset - pattern.ends[index - 1]};
+}
+
+void append(std::vector<Run>& runs, const Run& run) {
+  if (!runs.empty() && runs.back().end() == run.start) {
+    runs.back().size += run.size;
+  } else {
+    runs.push_back(run);
+  }
+}
+
+void collect(const Loop& loop, Displacement origin, Count offset, Count size,
+             std::vector<Run>& runs);
+
+void collect(const Pattern& pattern, Displacement origin, Count offset, Count size,
+             std::vector<Run>& runs) {
+  for (auto [loop, skipped] = loop_at(pattern, offset); size != 0; ++loop, skipped = 0) {
+    const Count part = std::min(size, loop->count * loop->size - skipped);
+    collect(*loop, origin, skipped, part, runs);
+    size -= part;
+  }
+}
+
+void collect(const Loop& loop, Displacement origin, Count offset, Count size,
+             std::vector<Run>& runs) {
+  origin += loop.displacement;
+  if (loop.body == nullptr && loop.stride == loop.size)
+    return append(runs, {origin + offset, size});
+
+  for (Count copy = offset / loop.size, skipped = offset % loop.size; size != 0; ++copy) {
+    const Displacement at = origin + copy * loop.stride;
+    const Count part = std::min(size, loop.size - skipped);
+    if (loop.body == nullptr) {
+      append(runs, {at + skipped, part});
+    } else {
+      collect(*loop.body, at, skipped, part, runs);
+    }
+    size -= part;
+    skipped = 0;
+  }
+}
+
+// Of a sequence of runs.
+struct Outline {
+  Displacement first_start;
+  Displacement last_start;
+  Displacement last_end;
+  Order order;
+
+  // The order of this sequence and one that starts at `next`.
+  Order before(Displacement next) const {
+    if (next < last_start) return Order::kBackward;
+    return next < last_end ? std::min(order, Order::kOverlapping) : order;
+  }
+};
+
+// Remembers each pattern, since one may be shared at every level of nesting.
+class Outliner {
+ public:
+  Outline of(const Pattern& pattern) {
+    if (const auto known = known_.find(&pattern); known != known_.end()) return known->second;
+    Outline all = of(pattern.loops.front());
+    for (std::size_t index = 1; index < pattern.loops.size(); ++index) {
+      const Outline next = of(pattern.loops[index]);
+      all = {all.first_start, next.last_start, next.last_end,
+             std::min(all.before(next.first_start), next.order)};
+    }
+    return known_[&pattern] = all;
+  }
+
+ private:
+  Outline of(const Loop& loop) {
+    const Outline one =
+        loop.body != nullptr ? of(*loop.body) : Outline{0, 0, loop.size, Order::kForward};
+    const Displacement last = loop.displacement + (loop.count - 1) * loop.stride;
+    return {loop.displacement + one.first_start, last + one.last_start, last + one.last_end,
+            loop.count > 1 ? one.before(one.first_start + loop.stride) : one.order};
+  }
+
+  std::unordered_map<const Pattern*, Outline> known_;
+};
+
+}  // namespace
+
+Displacement locate(const Layout& layout, Count offset) {
+  Displacement at = 0;
+  for (const Loop* loop = &layout.elements();;) {
+    at += loop->displacement + offset / loop->size * loop->stride;
+    offset %= loop->size;
+    if (loop->body == nullptr) return at + offset;
+    std::tie(loop, offset) = loop_at(*loop->body, offset);
+  }
+}
+
+std::vector<Run> runs_of(const Layout& layout, Displacement origin, Count offset, Count size) {
+  std::vector<Run> runs;
+  if (size != 0) collect(layout.elements(), origin, offset, size, runs);
+  return runs;
+}
+
+Order order_of(const Pattern& pattern) {
+  return pattern.loops.empty() ? Order::kForward : Outliner().of(pattern).order;
+}
+
+}  // namespace railmpi::datatype

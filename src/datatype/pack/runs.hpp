@@ -1,0 +1,27 @@
+// A type map as runs of consecutive bytes, for data that are not in memory.
+#pragma once
+
+#include <vector>
+
+#include "datatype/pack/layout.hpp"
+
+namespace railmpi::datatype {
+
+struct Run {
+  Displacement start = 0;
+  Count size = 0;
+
+  Displacement end() const { return start + size; }
+};
+
+// Where a byte of the packed stream lies. The layout has data.
+Displacement locate(const Layout&, Count offset);
+// The runs that hold part of the packed stream, in its order, for elements that start at `origin`.
+std::vector<Run> runs_of(const Layout&, Displacement origin, Count offset, Count size);
+
+// How each of a pattern's runs lies to the one before it, from the worst to the best.
+enum class Order : std::uint8_t { kBackward, kOverlapping, kForward };
+
+Order order_of(const Pattern&);
+
+}  // namespace railmpi::datatype

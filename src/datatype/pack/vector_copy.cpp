@@ -1,0 +1,101 @@
+#include "datatype/pack/vector_copy.hpp"
+
+#include <bit>
+#include <cstdint>
+
+#include "datatype/vector_targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "datatype/pack/vector_copy.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace railmpi::datatype::HWY_NAMESPACE {
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+
+template <bool kPastCache>
+void copy_lines(std::byte* to, const std::byte* from, std::size_t size) {
+  copy_bytes(to, from, size);
+}
+
+template <typename T>
+std::size_t gather_even(std::byte* /*packed*/, const std::byte* /*from*/, std::size_t /*count*/) {
+  return 0;
+}
+
+#else
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <bool kPastCache>
+void copy_lines(std::byte* to, const std::byte* from, std::size_t size) {
+  constexpr hn::FixedTag<std::uint8_t, HWY_LANES(std::uint8_t)> kBytes;
+  constexpr std::size_t kWidth = hn::MaxLanes(kBytes);
+  std::size_t at = std::min(size, -reinterpret_cast<std::uintptr_t>(to) % kCacheLine);
+  copy_bytes(to, from, at);
+  for (; at + kCacheLine <= size; at += kCacheLine) {
+    // The processor's own prefetching stops at each page.
+    if (at + kKiB < size) hwy::Prefetch(from + at + kKiB);
+#pragma GCC unroll 4
+    for (std::size_t part = 0; part < kCacheLine; part += kWidth) {
+      const auto vector =
+          hn::LoadU(kBytes, reinterpret_cast<const std::uint8_t*>(from + at + part));
+      auto* place = reinterpret_cast<std::uint8_t*>(to + at + part);
+      kPastCache ? hn::Stream(vector, kBytes, place) : hn::Store(vector, kBytes, place);
+    }
+  }
+  copy_bytes(to + at, from + at, size - at);
+}
+
+template <typename T>
+std::size_t gather_even(std::byte* packed, const std::byte* from, std::size_t count) {
+  const hn::ScalableTag<T> tag;
+  const std::size_t lanes = hn::Lanes(tag);
+  const auto* in = reinterpret_cast<const T*>(from);
+  std::size_t done = 0;
+  // The gap after the last element may not be there to read.
+  for (; done + lanes < count; done += lanes) {
+    const auto low = hn::LoadU(tag, in + 2 * done);
+    const auto high = hn::LoadU(tag, in + 2 * done + lanes);
+    hn::StoreU(hn::ConcatEven(tag, high, low), tag, reinterpret_cast<T*>(packed) + done);
+  }
+  return done;
+}
+
+#endif
+
+}  // namespace railmpi::datatype::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace railmpi::datatype {
+
+void copy_frame(std::byte* to, const std::byte* from, std::size_t size) {
+  if ((std::bit_cast<std::uintptr_t>(to) | std::bit_cast<std::uintptr_t>(from)) % kCacheLine == 0) {
+    return copy_bytes(to, from, size);
+  }
+  RAILMPI_BEST(copy_lines<false>)(to, from, size);
+}
+
+void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size) {
+  RAILMPI_BEST(copy_lines<true>)(to, from, size);
+}
+
+void finish_copies_past_cache() { hwy::FlushStream(); }
+
+std::size_t gather_alternate(std::byte* packed, const std::byte* from, std::size_t width,
+                             std::size_t count) {
+  switch (width) {
+    case 1: return RAILMPI_BEST(gather_even<std::uint8_t>)(packed, from, count);
+    case 2: return RAILMPI_BEST(gather_even<std::uint16_t>)(packed, from, count);
+    case 4: return RAILMPI_BEST(gather_even<std::uint32_t>)(packed, from, count);
+    case 8: return RAILMPI_BEST(gather_even<std::uint64_t>)(packed, from, count);
+    default: return 0;
+  }
+}
+
+}  // namespace railmpi::datatype
+#endif

@@ -1,0 +1,154 @@
+#include "datatype/types/constructors.hpp"
+
+#include <algorithm>
+
+#include "datatype/types/pairs.hpp"
+#include "datatype/types/recipe.hpp"
+#include "datatype/types/shape_builder.hpp"
+
+namespace railmpi::datatype {
+namespace {
+
+void check_count(Count count) {
+  if (count < 0) fail(ErrorClass::kCount, "the count {} is negative", count);
+}
+
+void check_block_length(Count length) {
+  if (length < 0) fail(ErrorClass::kCount, "the block length {} is negative", length);
+}
+
+Count block_length_at(Numbers lengths, std::size_t block) {
+  const Count length = lengths[block];
+  if (length < 0) fail(ErrorClass::kCount, "the length {} of block {} is negative", length, block);
+  return length;
+}
+
+Shape predefined_shape(const Description& description) {
+  const auto first = static_cast<Count>(size_of(description.value));
+  const auto second = static_cast<Count>(size_of(description.second));
+  if (description.category == Category::kMarker) {
+    Shape marker = ShapeBuilder().finish();
+    marker.lower_marked = description.id == Predefined::kLb;
+    marker.upper_marked = description.id == Predefined::kUb;
+    return marker;
+  }
+  const Pair* parts = as_pair(description.id);
+  if (parts == nullptr) return basic_shape(description.id, first + second, first);
+
+  ShapeBuilder pair;
+  pair.add(0, 1, basic_shape(parts->value, first, first));
+  pair.add(std::max(first, second), 1, basic_shape(parts->index, second, second));
+  return padded(pair.finish());
+}
+
+Shape strided(Count count, Count block_length, Displacement stride, const Type& old) {
+  check_count(count);
+  check_block_length(block_length);
+  return repeated(count, stride, repeated(block_length, old.extent(), old.shape()));
+}
+
+// `unit` is that of the displacements.
+Shape indexed(Numbers block_lengths, Numbers displacements, Displacement unit, const Type& old) {
+  ShapeBuilder builder;
+  for (std::size_t block = 0; block < displacements.size(); ++block) {
+    const Count length = block_length_at(block_lengths, block);
+    if (length != 0) builder.add(checked_product(displacements[block], unit), length, old.shape());
+  }
+  return builder.finish();
+}
+
+Shape indexed_block(Count block_length, Numbers displacements, Displacement unit, const Type& old) {
+  check_block_length(block_length);
+  const Shape one_block = repeated(block_length, old.extent(), old.shape());
+  ShapeBuilder builder;
+  for (std::size_t block = 0; block < displacements.size(); ++block) {
+    builder.add(checked_product(displacements[block], unit), 1, one_block);
+  }
+  return builder.finish();
+}
+
+}  // namespace
+
+TypePtr make_predefined(Predefined id) {
+  Shape shape = predefined_shape(describe(id));
+  shape.basic = id;
+  return std::make_shared<const Type>(std::move(shape), Contents{});
+}
+
+TypePtr make_dup(const TypePtr& old) {
+  return Recipe(Combiner::kDup, Form::kInt).make(old->shape(), old);
+}
+
+TypePtr make_alias(const TypePtr& old, Contents contents) {
+  return std::make_shared<const Type>(old->shape(), std::move(contents));
+}
+
+TypePtr make_resized(const TypePtr& old, Displacement lower_bound, Displacement extent, Form form) {
+  return Recipe(Combiner::kResized, form)
+      .addresses(lower_bound, extent)
+      .make(resized(old->shape(), lower_bound, extent), old);
+}
+
+TypePtr make_contiguous(Count count, const TypePtr& old, Form form) {
+  check_count(count);
+  return Recipe(Combiner::kContiguous, form)
+      .counts(count)
+      .make(repeated(count, old->extent(), old->shape()), old);
+}
+
+TypePtr make_vector(Count count, Count block_length, Count stride, const TypePtr& old, Form form) {
+  const Displacement byte_stride = count > 1 ? checked_product(stride, old->extent()) : 0;
+  return Recipe(Combiner::kVector, form)
+      .counts(count, block_length, stride)
+      .make(strided(count, block_length, byte_stride, *old), old);
+}
+
+TypePtr make_hvector(Count count, Count block_length, Displacement stride, const TypePtr& old,
+                     Form form) {
+  return Recipe(Combiner::kHvector, form)
+      .counts(count, block_length)
+      .addresses(stride)
+      .make(strided(count, block_length, stride, *old), old);
+}
+
+TypePtr make_indexed(Numbers block_lengths, Numbers displacements, const TypePtr& old, Form form) {
+  return Recipe(Combiner::kIndexed, form)
+      .counts(count_of(displacements), block_lengths, displacements)
+      .make(indexed(block_lengths, displacements, old->extent(), *old), old);
+}
+
+TypePtr make_hindexed(Numbers block_lengths, Numbers displacements, const TypePtr& old, Form form) {
+  return Recipe(Combiner::kHindexed, form)
+      .counts(count_of(displacements), block_lengths)
+      .addresses(displacements)
+      .make(indexed(block_lengths, displacements, 1, *old), old);
+}
+
+TypePtr make_indexed_block(Count block_length, Numbers displacements, const TypePtr& old,
+                           Form form) {
+  return Recipe(Combiner::kIndexedBlock, form)
+      .counts(count_of(displacements), block_length, displacements)
+      .make(indexed_block(block_length, displacements, old->extent(), *old), old);
+}
+
+TypePtr make_hindexed_block(Count block_length, Numbers displacements, const TypePtr& old,
+                            Form form) {
+  return Recipe(Combiner::kHindexedBlock, form)
+      .counts(count_of(displacements), block_length)
+      .addresses(displacements)
+      .make(indexed_block(block_length, displacements, 1, *old), old);
+}
+
+TypePtr make_struct(Numbers block_lengths, Numbers displacements, std::span<const TypePtr> types,
+                    Form form) {
+  ShapeBuilder builder;
+  for (std::size_t block = 0; block < types.size(); ++block) {
+    builder.add(displacements[block], block_length_at(block_lengths, block), types[block]->shape());
+  }
+  return Recipe(Combiner::kStruct, form)
+      .counts(count_of(displacements), block_lengths)
+      .addresses(displacements)
+      .make(padded(builder.finish()), types);
+}
+
+}  // namespace railmpi::datatype

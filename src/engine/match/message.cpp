@@ -1,0 +1,42 @@
+#include "engine/match/message.hpp"
+
+#include <algorithm>
+#include <new>
+
+namespace railmpi::engine {
+
+void Message::forget_exposed_memory() {
+  wire::Announce announce = announcement();
+  if (announce.source == wire::Source::kExposed) announce.source = wire::Source::kOnRequest;
+  std::memcpy(const_cast<std::byte*>(frame().data()), &announce, sizeof announce);
+}
+
+MessageStore::~MessageStore() {
+  for (void* block : spare_) operator delete(block);
+}
+
+Message& MessageStore::make(const Arrival& arrival, Peer* peer, ByteView frame) {
+  const std::size_t size = sizeof(Message) + frame.size();
+  void* block = nullptr;
+  if (size <= kSmallBlock && !spare_.empty()) {
+    block = spare_.back();
+    spare_.pop_back();
+  } else {
+    block = operator new(std::max(size, kSmallBlock));
+  }
+  footprint_ += size;
+  std::memcpy(static_cast<std::byte*>(block) + sizeof(Message), frame.data(), frame.size());
+  return *new (block) Message(arrival, peer, frame.size());
+}
+
+void MessageStore::free(Message& message) {
+  static_assert(std::is_trivially_destructible_v<Message>);
+  footprint_ -= message.footprint();
+  if (message.footprint() <= kSmallBlock && spare_.size() < kMostSpares) {
+    spare_.push_back(&message);
+  } else {
+    operator delete(&message);
+  }
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,197 @@
+#include "engine/peers/peer_table.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace railmpi::engine {
+namespace {
+
+constexpr std::uint32_t kShmEagerLimit = 16 * kKiB;
+constexpr std::uint32_t kShmFragmentSize = 32 * kKiB;
+static_assert(kShmFragmentSize + wire::kHeaderRoom <= transport::shm::kMaxFrameSize);
+
+}  // namespace
+
+PeerTable::PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
+                     transport::shm::Transport& shm, Channels& channels)
+    : bootstrap_(bootstrap),
+      job_(bootstrap.job()),
+      shm_(shm),
+      channels_(channels),
+      single_copy_(settings.single_copy),
+      shm_members_(settings.allow_shm ? job_.local_ranks
+                                      : std::vector{static_cast<int>(job_.self.rank)}),
+      index_(static_cast<std::size_t>(job_.size), &stranger_) {}
+
+Peer& PeerTable::meet(PeerId id) {
+  if (has_met(id)) return *index_[id];
+  Peer& peer = *met_.emplace_back(std::make_unique<Peer>());
+  peer.id = id;
+  if (const std::size_t member = member_index(static_cast<int>(id)); member < shm_members_.size()) {
+    link_by_shared_memory(peer, member);
+  } else {
+    peer.channel = std::make_unique<Channel>(channels_, peer);
+    // Only what fits any connection, until the route shows that there can be no RDMA.
+    peer.fit_to_frames_of(transport::kRdmaFrameSize);
+  }
+  index_[id] = &peer;
+  return peer;
+}
+
+Peer& PeerTable::meet_member(std::size_t shm_member) {
+  if (shm_member >= shm_members_.size()) {
+    fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims sender {}", shm_member);
+  }
+  return meet(static_cast<PeerId>(shm_members_[shm_member]));
+}
+
+void PeerTable::link_by_shared_memory(Peer& peer, std::size_t member) {
+  peer.link = shm_.link_to(member);
+  if (single_copy_) peer.memory = shm_.memory_of(member);
+  peer.eager_limit = kShmEagerLimit;
+  peer.fragment_size = kShmFragmentSize;
+}
+
+PeerId PeerTable::id_of(PeerName name) {
+  if (name.job == job_.self.job) {
+    if (is_guest(name.rank)) fail(ErrorClass::kIntern, "this job has no rank {}", name.rank);
+    return name.rank;
+  }
+  if (const std::optional<PeerId> known = find(name)) return *known;
+  if (vacant_ids_.empty()) {
+    vacant_ids_.push_back(static_cast<PeerId>(index_.size()));
+    guests_.emplace_back();
+    index_.push_back(&stranger_);
+  }
+  const PeerId id = vacant_ids_.back();
+  vacant_ids_.pop_back();
+  guests_[id - job_.size] = {{name}};
+  return guest_jobs_[name.job].ids_by_rank[name.rank] = id;
+}
+
+PeerId PeerTable::known_as(const Identity& identity) {
+  const PeerId id = id_of(identity.name);
+  if (!is_guest(id)) return id;
+  GuestJob& job = guest_jobs_[identity.name.job];
+  if (job.hold && job.hold->expired()) job.hold.reset();
+  const auto [host, is_new] = job.host_numbers.try_emplace(identity.host, next_host_number_);
+  if (is_new) ++next_host_number_;
+  Guest& known = guests_[id - job_.size];
+  known.identity = identity;
+  known.host_number = host->second;
+  return id;
+}
+
+std::optional<PeerId> PeerTable::find(PeerName name) const {
+  if (name.job == job_.self.job) return name.rank;
+  const auto job = guest_jobs_.find(name.job);
+  if (job == guest_jobs_.end()) return std::nullopt;
+  const auto id = job->second.ids_by_rank.find(name.rank);
+  return id == job->second.ids_by_rank.end() ? std::nullopt : std::optional(id->second);
+}
+
+GuestHolds PeerTable::hold_jobs_of(const PeerList& peers) {
+  if (guest_jobs_.empty()) return {};
+  std::set<std::uint32_t> numbers;
+  for (int rank = 0; rank < peers.size(); ++rank) {
+    if (is_guest(peers[rank])) numbers.insert(name_of(peers[rank]).job);
+  }
+  GuestHolds holds;
+  for (const std::uint32_t number : numbers) {
+    auto& hold = guest_jobs_.at(number).hold;
+    const auto held = hold ? hold->lock() : nullptr;
+    hold = holds.emplace_back(held ? held : std::make_shared<const std::uint32_t>(number));
+  }
+  return holds;
+}
+
+std::vector<std::vector<PeerId>> PeerTable::released_jobs() const {
+  std::vector<std::vector<PeerId>> released;
+  for (const auto& [number, job] : guest_jobs_) {
+    if (!job.hold || !job.hold->expired()) continue;
+    released.emplace_back();
+    for (const auto& [rank, id] : job.ids_by_rank) released.back().push_back(id);
+  }
+  return released;
+}
+
+void PeerTable::forget(PeerId guest) {
+  if (has_met(guest)) {
+    add_traffic(traffic_to_forgotten_, *index_[guest]);
+    const Peer* peer = std::exchange(index_[guest], &stranger_);
+    std::erase_if(met_, [peer](const auto& met) { return met.get() == peer; });
+  }
+  const PeerName name = name_of(guest);
+  auto& ids = guest_jobs_.at(name.job).ids_by_rank;
+  ids.erase(name.rank);
+  if (ids.empty()) guest_jobs_.erase(name.job);
+  vacant_ids_.push_back(guest);
+}
+
+PeerName PeerTable::name_of(PeerId id) const {
+  return is_guest(id) ? guest(id).identity.name : PeerName{job_.self.job, id};
+}
+
+Identity PeerTable::identity_of(PeerId id) const {
+  return is_guest(id) ? guest(id).identity : Identity{name_of(id), host_of(id)};
+}
+
+int PeerTable::host_of(PeerId id) const {
+  return is_guest(id) ? guest(id).host_number : bootstrap_.host_of(static_cast<int>(id));
+}
+
+std::vector<Peer*> PeerTable::guests_met() const {
+  std::vector<Peer*> guests;
+  for (const auto& peer : met_) {
+    if (is_guest(peer->id)) guests.push_back(peer.get());
+  }
+  return guests;
+}
+
+std::vector<PeerId> PeerTable::all_met() const {
+  std::vector<PeerId> ids;
+  for (const auto& peer : met_) ids.push_back(peer->id);
+  return ids;
+}
+
+std::size_t PeerTable::member_index(int rank) const {
+  const auto found = std::lower_bound(shm_members_.begin(), shm_members_.end(), rank);
+  if (found == shm_members_.end() || *found != rank) return shm_members_.size();
+  return static_cast<std::size_t>(found - shm_members_.begin());
+}
+
+void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
+  // Other jobs come and go, and their hosts' names do not. One that left at once never gave it.
+  const std::string name = is_guest(peer.id) ? guest(peer.id).host_name : "";
+  const int host = !is_guest(peer.id) ? host_of(peer.id) : name.empty() ? bootstrap::kManyHosts : 0;
+  const Tally local{bootstrap::Carrier::kShm, {}, peer.bytes_sent, peer.messages_sent};
+  for (const Tally& tally : peer.channel ? peer.channel->tallies() : std::vector{local}) {
+    if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;
+    bootstrap::Traffic& row =
+        rows[{name, host, tally.path.device, tally.path.kind, tally.path.service}];
+    row.carrier = tally.carrier;
+    row.device = tally.path.device;
+    row.path = tally.path.kind;
+    row.service = tally.path.service;
+    row.to_host = host;
+    row.to_host_name = name;
+    row.bytes += tally.bytes;
+    row.messages += tally.messages;
+    row.outages = std::max(row.outages, tally.outages);
+    // A link also ends when the peer exits, or has a better one.
+    if (tally.outages != 0) row.replays += tally.replays;
+  }
+}
+
+std::vector<bootstrap::Traffic> PeerTable::traffic() const {
+  Rows rows = traffic_to_forgotten_;
+  for (const auto& peer : met_) {
+    if (peer->id != job_.self.rank) add_traffic(rows, *peer);
+  }
+  std::vector<bootstrap::Traffic> traffic;
+  traffic.reserve(rows.size());
+  for (auto& [key, row] : rows) traffic.push_back(std::move(row));
+  return traffic;
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "bootstrap/bootstrap.hpp"
+#include "config/settings.hpp"
+#include "engine/peers/identity.hpp"
+#include "engine/peers/job_holds.hpp"
+#include "engine/peers/peer.hpp"
+#include "engine/peers/peer_list.hpp"
+#include "transport/shm/segment.hpp"
+
+namespace railmpi::engine {
+
+// Every process that this one can name. The ranks of its own job come first, in order. Those of
+// other jobs, its guests, follow. The id of a guest that is forgotten goes to a later one.
+class PeerTable : Pinned {
+ public:
+  PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
+            transport::shm::Transport& shm, Channels& channels);
+
+  // A peer that has not been met has no allowance, so the short path needs no other test.
+  Peer& operator[](PeerId id) { return *index_[id]; }
+  bool has_met(PeerId id) const { return index_[id] != &stranger_; }
+  // Sets up the peer if it is new. One across a network then has a channel but no connection.
+  Peer& meet(PeerId id);
+  Peer& meet_member(std::size_t shm_member);
+
+  bool is_guest(PeerId id) const { return id >= static_cast<PeerId>(job_.size); }
+  // These two enter a guest that is new.
+  PeerId id_of(PeerName name);
+  PeerId known_as(const Identity& identity);
+  std::optional<PeerId> find(PeerName name) const;
+  PeerName name_of(PeerId id) const;
+  Identity identity_of(PeerId id) const;
+  // Equal for the peers of one job on one host.
+  int host_of(PeerId id) const;
+
+  std::vector<Peer*> guests_met() const;
+  std::vector<PeerId> all_met() const;
+  // For the report.
+  void name_host_of(PeerId guest, std::string name) {
+    guests_[guest - job_.size].host_name = std::move(name);
+  }
+
+  GuestHolds hold_jobs_of(const PeerList& peers);
+  // The guests of each job that has been held, and is no longer.
+  std::vector<std::vector<PeerId>> released_jobs() const;
+  // Nothing may point to it any more. Its traffic is kept.
+  void forget(PeerId guest);
+
+  // The ranks that share memory with this one, itself included.
+  const std::vector<int>& shm_members() const { return shm_members_; }
+  std::size_t member_index(int rank) const;
+  bool shares_memory_with(PeerId id) const {
+    return member_index(static_cast<int>(id)) < shm_members_.size();
+  }
+
+  std::vector<bootstrap::Traffic> traffic() const;
+
+ private:
+  struct Guest {
+    Identity identity;
+    int host_number = 0;
+    std::string host_name{};
+  };
+
+  struct GuestJob {
+    std::map<std::uint32_t, PeerId> ids_by_rank;
+    std::map<int, int> host_numbers;
+    // None until it is first held, and while a group of it is being made.
+    std::optional<std::weak_ptr<const std::uint32_t>> hold;
+  };
+
+  // By the host's name or number, the device, the kind of path and the class of service.
+  using Rows = std::map<
+      std::tuple<std::string, int, std::string, std::string, std::optional<fabric::ServiceClass>>,
+      bootstrap::Traffic>;
+
+  const Guest& guest(PeerId id) const { return guests_[id - job_.size]; }
+  void link_by_shared_memory(Peer& peer, std::size_t member);
+  void add_traffic(Rows& rows, const Peer& peer) const;
+
+  bootstrap::Bootstrap& bootstrap_;
+  const bootstrap::Job& job_;
+  transport::shm::Transport& shm_;
+  Channels& channels_;
+  bool single_copy_;
+  std::vector<int> shm_members_;
+
+  Peer stranger_;
+  std::vector<Peer*> index_;
+  std::vector<std::unique_ptr<Peer>> met_;
+  std::vector<Guest> guests_;
+  std::vector<PeerId> vacant_ids_;
+  std::map<std::uint32_t, GuestJob> guest_jobs_;
+  int next_host_number_ = static_cast<int>(job_.host_names.size());
+  Rows traffic_to_forgotten_;
+};
+
+}  // namespace railmpi::engine

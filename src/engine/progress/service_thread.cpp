@@ -1,0 +1,36 @@
+#include "engine/progress/service_thread.hpp"
+
+#include <sys/eventfd.h>
+
+#include "engine/engine.hpp"
+
+namespace railmpi::engine {
+
+ServiceThread::ServiceThread(Gate& gate, Engine& engine, const SystemLoop& loop)
+    : gate_(gate),
+      engine_(engine),
+      loop_(loop),
+      stop_(Fd::checked(eventfd(0, EFD_CLOEXEC), "create an eventfd")),
+      thread_("railmpi", [this] { run(); }) {}
+
+ServiceThread::~ServiceThread() {
+  stopping_ = true;
+  eventfd_write(stop_.get(), 1);
+  engine_.summons().answer();
+  thread_.join();
+}
+
+void ServiceThread::run() {
+  using namespace std::chrono_literals;
+  Urgency wanted = Urgency::kControl;
+  for (;;) {
+    loop_.wait(kForever, stop_, wanted);
+    if (stopping_) return;
+    if (gate_.try_take_over([&] { wanted = engine_.serve(); })) continue;
+    // The program is inside and will serve it, unless it leaves without another poll.
+    wanted = Urgency::kControl;
+    engine_.summons().raise_and_wait(1ms);
+  }
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,72 @@
+#include "engine/protocol/outbox.hpp"
+
+namespace railmpi::engine {
+namespace {
+
+// A long stream stops this often to let the rank hear from others.
+constexpr int kFragmentsPerFlush = 16;
+
+}  // namespace
+
+bool Outbox::waits_for_shared_memory() {
+  for (const Peer& peer : waiting_) {
+    if (!peer.channel) return true;
+  }
+  return false;
+}
+
+bool Outbox::flush(Peer& peer) {
+  bool sent_any = false;
+  while (!peer.controls.empty() && send_next_control(peer)) sent_any = true;
+  // A Cancel must not be overtaken by an announcement that reuses its transfer's number.
+  if (peer.controls.empty()) {
+    while (!peer.sends.empty() && send_next_message(peer)) sent_any = true;
+    for (int i = 0; i < kFragmentsPerFlush && !peer.pulls.empty() && send_next_fragment(peer);
+         ++i) {
+      sent_any = true;
+    }
+  }
+
+  if (peer.has_queued_frames()) {
+    peer.allowance = 0;
+    if (!peer.linked()) waiting_.push_back(peer);
+  } else if (peer.linked()) {
+    peer.unlink();
+  }
+  return sent_any;
+}
+
+bool Outbox::flush_all() {
+  bool sent_any = false;
+  waiting_.sweep([&](Peer& peer) { sent_any |= flush(peer); });
+  return sent_any;
+}
+
+bool Outbox::send_next_control(Peer& peer) {
+  if (!peer.try_send_control(peer.controls.front())) return false;
+  peer.controls.pop_front();
+  return true;
+}
+
+bool Outbox::send_next_message(Peer& peer) {
+  Request& send = peer.sends.front();
+  const bool eager = send.mode_ == SendMode::kStandard && send.buffer_.size <= peer.eager_limit &&
+                     !peer.throttles_us;
+  if (eager) {
+    if (!peer.try_send_eager(send.envelope_, send.buffer_)) return false;
+    send.finish();
+  } else if (!rendezvous_.try_announce(peer, send)) {
+    return false;
+  }
+  send.unlink();
+  return true;
+}
+
+bool Outbox::send_next_fragment(Peer& peer) {
+  wire::Pull& pull = peer.pulls.front();
+  if (!rendezvous_.try_send_fragment(peer, pull)) return false;
+  if (pull.size == 0) peer.pulls.pop_front();
+  return true;
+}
+
+}  // namespace railmpi::engine

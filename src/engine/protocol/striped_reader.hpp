@@ -1,0 +1,78 @@
+#pragma once
+
+#include <list>
+
+#include "engine/rails/channel.hpp"
+#include "engine/wire.hpp"
+
+namespace railmpi::engine {
+
+// Smaller messages are not worth a second registration and a second read.
+inline constexpr std::size_t kSmallestStriped = 64 * kKiB;
+
+// Reads one peer's messages, each in pieces over the links that it was lent on. A piece whose link
+// is lost is read again by another.
+class StripedReader {
+ public:
+  struct Range {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+  };
+  struct Source {
+    wire::Loan loan;
+    // Null while the loan is only asked for, or if it could not be used.
+    std::unique_ptr<transport::Region> target{};
+    std::size_t bytes_read = 0;
+  };
+  struct Fetch {
+    wire::TransferId transfer = 0;
+    wire::TransferId remote = 0;
+    MutableBytes into;
+    std::vector<Source> sources{};
+    // What no link has been given. In a fetch that has ended, what none could read.
+    std::list<Range> unread{};
+    std::size_t pieces = 0;
+    bool striped = false;
+    // It can do nothing but wait for its pieces.
+    bool is_handed_out = false;
+  };
+
+  StripedReader(EventLoop& loop, Channel& channel) : loop_(loop), channel_(channel) {}
+
+  // advance() follows each of these. The first is false if the message must be copied instead.
+  bool start(Fetch fetch, ByteReader loans);
+  void on_lent(const wire::Lent& lent);
+  void on_read_done(std::uint64_t token);
+  void on_link_lost(Link& link);
+
+  // Gives the links their next pieces, and returns the fetches that have ended.
+  std::list<Fetch> advance();
+  // A loan that the oldest fetch would gain from, and has not asked for.
+  std::optional<wire::Borrow> next_borrow();
+
+ private:
+  using Fetches = std::list<Fetch>;
+  struct Piece {
+    std::uint64_t token = 0;
+    Link* link = nullptr;
+    Fetches::iterator fetch;
+    Range range;
+  };
+
+  static Source* source_on(Fetch& fetch, std::uint64_t epoch);
+  static std::size_t unread_bytes(const Fetch& fetch);
+  bool hand_out(Fetches::iterator fetch);
+  void read(Fetches::iterator fetch, Link& link, std::size_t size);
+
+  EventLoop& loop_;
+  Channel& channel_;
+  Fetches waiting_;
+  Fetches handed_out_;
+  Fetches ended_;
+  std::list<Piece> pieces_;
+  std::uint64_t last_token_ = 0;
+  // Kept between calls only to save an allocation.
+  std::vector<Link*> usable_;
+};
+
+}  // namespace railmpi::engine

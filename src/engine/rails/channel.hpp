@@ -1,0 +1,261 @@
+// The stream of frames to and from one peer across a network, whichever links carry it.
+//
+// Every frame has a sequence number and stays in its slot until the peer acknowledges it. An
+// acknowledgement is also the credit for another frame, and rides on a reply when there is one.
+//
+// Frames go by one link, the lead, which keeps their order. Only fragments, which need none, are
+// spread over several, the lanes. A new lead starts again from the oldest unacknowledged frame, and
+// the receiver drops what it has had. docs/reliability.md has the whole protocol.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <list>
+#include <string_view>
+
+#include "base/list.hpp"
+#include "engine/rails/link.hpp"
+#include "engine/rails/slot_pool.hpp"
+
+namespace railmpi::engine {
+
+class Peer;
+
+class ChannelEvents {
+ public:
+  virtual void on_frame(Peer& peer, ByteView frame) = 0;
+  virtual void on_read_done(Peer& peer, std::uint64_t token) = 0;
+  // There is another lead, or other lanes.
+  virtual void on_links_changed(Peer& peer) = 0;
+  // The link is no longer the channel's, and is destroyed after this call.
+  virtual void on_link_lost(Peer& peer, Link& link, std::string_view reason) = 0;
+  // The peer has answered, after a loss or a change of lead.
+  virtual void on_recovered(Peer& peer) = 0;
+  // For the first time, there is a message that would gain from more lanes.
+  virtual void on_lanes_wanted(Peer& peer) = 0;
+  // A connection would not take a frame, so Channels::retry() must be called until it has.
+  virtual void on_stalled() = 0;
+
+ protected:
+  ~ChannelEvents() = default;
+};
+
+struct Stalled;
+struct Unasked;
+
+// What the channels of a rank share.
+class Channels : Pinned {
+ public:
+  Channels(EventLoop& loop, ChannelEvents& events) : loop_(loop), events_(events) {}
+
+  SlotPool& slots() { return slots_; }
+  bool stalled() const { return !stalled_.empty(); }
+  bool retry();
+  // Gives back the slots that the last poll found acknowledged.
+  void catch_up();
+
+ private:
+  friend class Channel;
+  friend class Link;
+
+  void recall_slots();
+
+  EventLoop& loop_;
+  ChannelEvents& events_;
+  SlotPool slots_;
+  Channel* lagging_ = nullptr;
+  List<Channel, Stalled> stalled_;
+  // Those that sent frames since they last asked for an acknowledgement.
+  List<Channel, Unasked> unasked_;
+};
+
+class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
+ public:
+  Channel(Channels& shared, Peer& peer) : shared_(shared), peer_(peer) {}
+
+  // channel_send.cpp
+
+  // Room for a frame, or null until the peer acknowledges others. A commit must follow at once.
+  // Frames wait in their slots until there is a lead.
+  [[gnu::always_inline]] std::byte* reserve(std::size_t size) {
+    if (built_ - released_ == transport::kWindow) [[unlikely]] {
+      return nullptr;
+    }
+    Slot* slot = shared_.slots_.take(sizeof(Header) + size, holdings_);
+    if (slot == nullptr) [[unlikely]] {
+      shared_.recall_slots();
+      return nullptr;
+    }
+    (oldest_ == nullptr ? oldest_ : newest_->next) = slot;
+    newest_ = slot;
+    return slot->frame() + sizeof(Header);
+  }
+  void commit();
+  // Both at once, for a frame that fits the smallest slot. It may decline though reserve() would
+  // not. The frame leaves before the books are kept.
+  template <typename Build>
+  [[gnu::always_inline]] bool try_send_small(std::size_t size, Build&& build) {
+    Slot* slot = shared_.slots_.next_small(holdings_);
+    transport::Connection* const connection = connection_;
+    if (slot == nullptr || built_ - released_ == transport::kWindow || first_unposted_ != nullptr ||
+        connection == nullptr) [[unlikely]] {
+      return false;
+    }
+    const Header header{built_, received_};
+    std::memcpy(slot->frame(), &header, sizeof header);
+    build(slot->frame() + sizeof header);
+    if (!connection->post({slot->frame(), sizeof header + size})) [[unlikely]] {
+      return false;
+    }
+    enter_small(size);
+    return true;
+  }
+  // Its data are entered in the tally of the link that takes it.
+  void commit_fragment();
+  // Says whether the peer has acknowledged every frame, and asks it to if not.
+  bool settle();
+
+  // channel_links.cpp
+
+  // Frames may arrive by it from now on.
+  Link& add(transport::Connection& connection, bootstrap::Carrier carrier);
+  // The first becomes the lead.
+  void use(std::vector<Link*> lanes);
+  // Has the peer echo a mark, which proves that the link works both ways.
+  void probe(Link& link);
+  // The link is lost once its connection touches no more memory.
+  void close(Link& link, Link::State how = Link::State::kClosedHere);
+  void want_lanes();
+  // Gives back the slots of frames for a peer that has gone. It has no link left.
+  void discard();
+  // The same, so that it can be destroyed while the other channels go on.
+  void retire();
+
+  std::list<Link>& links() { return links_; }
+  // Null unless it is open.
+  Link* find(std::uint64_t epoch);
+  Link* lead() const { return lead_; }
+  const std::vector<Link*>& lanes() const { return lanes_; }
+  bool wants_lanes() const { return wants_lanes_; }
+  // From a loss or a change of lead until the peer has answered.
+  bool recovering() const { return holding_; }
+  // Without a lead: whether some frame may not have reached the peer's host. The want of an
+  // acknowledgement does not show that, since a quiet peer sends none.
+  bool has_undelivered_frames() const { return built_ != acknowledged_ && built_ != delivered_; }
+  // Likewise: whether frames for other peers wait for the slots that this holds.
+  bool starves_others() const { return shared_.slots_.is_starved_by(holdings_); }
+  std::vector<Tally> tallies() const;
+
+  // Whether the route has more than one rail to use at once.
+  bool may_stripe = false;
+
+ private:
+  friend class Channels;
+  friend class Link;
+
+  // In a bare frame, which has no number, `sequence` holds a Signal.
+  struct Header {
+    std::uint32_t sequence;
+    std::uint32_t acknowledged;
+  };
+  enum class Signal : std::uint32_t {
+    kAcknowledge,
+    kAsk,      // for an acknowledgement
+    kMark,     // with a Mark, to be echoed on the same link
+    kEcho,     // with that Mark
+    kDropped,  // with the epoch of a link that the sender has closed
+  };
+
+  // A receiver with nothing to say acknowledges after this much.
+  static bool earns_acknowledgement(std::uint32_t frames, std::size_t bytes) {
+    return frames >= transport::kWindow / 4 || bytes >= 128 * kKiB;
+  }
+  // Positive when `a` comes after `b`, though the numbers wrap.
+  static std::int32_t distance(std::uint32_t a, std::uint32_t b) {
+    return static_cast<std::int32_t>(a - b);
+  }
+
+  // channel_send.cpp
+  Slot& seal();
+  void count_newest();
+  void enter_small(std::size_t size);
+  std::uint32_t acknowledge();
+  void flush();
+  bool post_waiting();
+  bool post_frames();
+  bool post_fragment(Slot& slot);
+  bool post_marks(Link& link);
+  bool post_signal(Link& link, Signal signal, ByteView argument = {});
+
+  // channel_receive.cpp
+  bool try_admit_quickly(ByteView frame);
+  [[gnu::noinline]] void on_frame(Link& link, ByteView frame);
+  bool admit_out_of_turn(std::uint32_t sequence);
+  void on_signal(Link& link, Signal signal, ByteReader argument);
+  void on_echo(Link& link, Mark mark);
+  void release_unless_holding();
+  void release_slots();
+
+  // channel_links.cpp
+  void book_messages(Tally& tally);
+
+  // channel_recovery.cpp
+  void on_broken(Link& link, std::string_view reason);
+  bool has_delivered_all(const Link& lost_lead) const;
+  void change_lead(Link& lead);
+  void replay(Tally* cause);
+  void resume();
+  void hold_slots_for(Link& link);
+  void end_recovery_if_echoed();
+
+  Channels& shared_;
+  Peer& peer_;
+  // The lead's.
+  transport::Connection* connection_ = nullptr;
+
+  // The frames that are held, linked from oldest to newest.
+  Slot* oldest_ = nullptr;
+  Slot* newest_ = nullptr;
+  Slot* first_unposted_ = nullptr;
+  SlotPool::Holdings holdings_{};
+  std::size_t held_bytes_ = 0;
+  std::uint32_t built_ = 0;
+  std::uint32_t acknowledged_ = 0;
+  // Behind acknowledged_ only while holding_, or lagging.
+  std::uint32_t released_ = 0;
+
+  std::uint32_t received_ = 0;
+  std::uint32_t reported_ = 0;
+  std::size_t unreported_bytes_ = 0;
+
+  bool owes_answer_ = false;
+  bool wants_answer_ = false;
+  bool has_early_frames_ = false;
+  // A frame that was posted twice may be acknowledged while an adapter has yet to read its slot.
+  bool holding_ = false;
+  bool wants_lanes_ = false;
+  // Bit N is for frame received_ + N.
+  std::bitset<transport::kWindow> early_frames_;
+
+  std::list<Link> links_;
+  Link* lead_ = nullptr;
+  std::vector<Link*> lanes_;
+  // The epochs of lost links, until the peer has surely heard of them, and how many are posted.
+  std::vector<std::uint64_t> dropped_;
+  std::size_t dropped_told_ = 0;
+  // What built_ was when a lead was last lost with every frame delivered.
+  std::uint32_t delivered_ = 0;
+
+  std::list<Tally> tallies_;
+  // Of the latest lead, even if that is lost.
+  Tally* lead_tally_ = nullptr;
+  // How much of the peer's counts is in the tallies.
+  std::uint64_t booked_bytes_ = 0;
+  std::uint64_t booked_messages_ = 0;
+};
+
+inline void Channels::catch_up() {
+  if (lagging_ != nullptr) std::exchange(lagging_, nullptr)->release_unless_holding();
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,113 @@
+// A frame or a signal arrives, by any link.
+#include "engine/rails/channel.hpp"
+
+namespace railmpi::engine {
+
+void Channel::on_frame(Link& link, ByteView frame) {
+  ByteReader reader(frame);
+  const auto header = reader.get<Header>();
+  if (distance(header.acknowledged, acknowledged_) > 0) acknowledged_ = header.acknowledged;
+  release_unless_holding();
+  if (frame.size() <= transport::kBareFrameSize) {
+    return on_signal(link, static_cast<Signal>(header.sequence), reader);
+  }
+
+  if (header.sequence == received_ && !has_early_frames_) [[likely]] {
+    ++received_;
+    unreported_bytes_ += frame.size();
+  } else if (!admit_out_of_turn(header.sequence)) {
+    return;
+  }
+  shared_.events_.on_frame(peer_, reader.rest());
+  if (!earns_acknowledgement(received_ - reported_, unreported_bytes_)) return;
+  owes_answer_ = true;
+  flush();
+}
+
+// The usual frame is the next in turn, and calls for no answer. The slots that it acknowledges are
+// given back at the next poll, when the program has had its message.
+[[gnu::always_inline]] inline bool Channel::try_admit_quickly(ByteView frame) {
+  if (frame.size() <= transport::kBareFrameSize) return false;
+  const auto header = ByteReader(frame).get<Header>();
+  const std::size_t unreported = unreported_bytes_ + frame.size();
+  if (header.sequence != received_ || has_early_frames_ || shared_.lagging_ != nullptr ||
+      earns_acknowledgement(received_ + 1 - reported_, unreported)) {
+    return false;
+  }
+  ++received_;
+  unreported_bytes_ = unreported;
+  if (distance(header.acknowledged, acknowledged_) > 0) {
+    acknowledged_ = header.acknowledged;
+    shared_.lagging_ = this;
+  }
+  return true;
+}
+
+void Link::on_frame(transport::Connection& /*from*/, ByteView frame) {
+  if (!channel_.try_admit_quickly(frame)) return channel_.on_frame(*this, frame);
+  channel_.shared_.events_.on_frame(channel_.peer_, frame.subspan(sizeof(Channel::Header)));
+}
+
+void Channel::release_unless_holding() {
+  if (!holding_) release_slots();
+}
+
+void Link::on_read_done(std::uint64_t token) {
+  channel_.shared_.events_.on_read_done(channel_.peer_, token);
+}
+
+// False for a repeat. Any other frame is handled at once: only fragments can be missing before it,
+// because each link that leads is given all the unacknowledged frames, in order.
+bool Channel::admit_out_of_turn(std::uint32_t sequence) {
+  const std::int32_t ahead = distance(sequence, received_);
+  if (std::cmp_greater_equal(ahead, transport::kWindow)) {
+    fail(ErrorClass::kIntern, "frame {} came before frame {}", sequence, received_);
+  }
+  if (ahead < 0 || early_frames_[ahead]) return false;
+  for (early_frames_[ahead] = true; early_frames_[0]; early_frames_ >>= 1) {
+    ++received_;
+    // Its size is forgotten, and to guess too low could leave the sender waiting.
+    unreported_bytes_ += transport::kRdmaFrameSize;
+  }
+  has_early_frames_ = early_frames_.any();
+  return true;
+}
+
+void Channel::on_signal(Link& link, Signal signal, ByteReader argument) {
+  switch (signal) {
+    case Signal::kAcknowledge: return;
+    case Signal::kAsk: owes_answer_ = true; break;
+    case Signal::kMark: link.owed_echo = argument.get<Mark>(); break;
+    case Signal::kEcho: on_echo(link, argument.get<Mark>()); break;
+    case Signal::kDropped:
+      if (Link* dropped = find(argument.get<std::uint64_t>())) {
+        close(*dropped, Link::State::kClosedByPeer);
+      }
+      return;
+    default: fail(ErrorClass::kIntern, "a peer sent signal {}", static_cast<std::uint32_t>(signal));
+  }
+  flush();
+}
+
+void Channel::on_echo(Link& link, Mark mark) {
+  const std::uint32_t arrived = mark.bytes - link.echoed.bytes;
+  if (distance(mark.serial, link.marked.serial) > 0 || arrived > link.sending.backlog()) {
+    fail(ErrorClass::kIntern, "mark {} was echoed but never sent", mark.serial);
+  }
+  link.echoed = mark;
+  if (arrived != 0) link.sending.on_done(arrived, shared_.loop_.now());
+  if (holding_) end_recovery_if_echoed();
+}
+
+void Channel::release_slots() {
+  for (; released_ != acknowledged_; ++released_) {
+    if (oldest_ == nullptr || oldest_ == first_unposted_) [[unlikely]] {
+      fail(ErrorClass::kIntern, "frame {} was acknowledged but never sent", released_);
+    }
+    Slot& slot = *std::exchange(oldest_, oldest_->next);
+    held_bytes_ -= slot.frame_size;
+    shared_.slots_.give_back(slot, holdings_);
+  }
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,99 @@
+// A link is lost, or the lead changes: replay what may not have arrived, and keep every slot until
+// no adapter can still be reading it.
+#include <algorithm>
+
+#include "engine/rails/channel.hpp"
+
+namespace railmpi::engine {
+
+void Link::on_broken(transport::Connection& /*broken*/, std::string_view reason) {
+  channel_.on_broken(*this, reason);
+}
+
+void Channel::on_broken(Link& link, std::string_view reason) {
+  std::list<Link> lost;
+  lost.splice(lost.end(), links_, std::ranges::find(links_, link.epoch, &Link::epoch));
+  std::erase(lanes_, &link);
+  if (link.state != Link::State::kClosedByPeer) dropped_.push_back(link.epoch);
+  holding_ = true;
+
+  if (&link == lead_) {
+    if (has_delivered_all(link)) delivered_ = built_;
+    shared_.slots_.forget_misses();
+    book_messages(link.tally);
+    lead_ = nullptr;
+    connection_ = nullptr;
+    lanes_.clear();
+  }
+  if (lead_ == nullptr || link.has_fragments_under_way()) replay(&link.tally);
+  if (lead_ != nullptr) resume();
+  shared_.events_.on_link_lost(peer_, link, reason);
+}
+
+bool Channel::has_delivered_all(const Link& lost_lead) const {
+  const bool ended_with_signals = lost_lead.built_at_last_signal == built_;
+  return first_unposted_ == nullptr &&
+         std::ranges::none_of(links_, &Link::has_fragments_under_way) &&
+         lost_lead.connection.has_delivered_all_but(ended_with_signals ? lost_lead.trailing_signals
+                                                                       : transport::Tail{});
+}
+
+void Channel::change_lead(Link& lead) {
+  if (lead_ != nullptr) {
+    book_messages(lead_->tally);
+    hold_slots_for(*lead_);
+    replay(nullptr);
+  }
+  lead_ = &lead;
+  connection_ = &lead.connection;
+  lead_tally_ = &lead.tally;
+  // The first lead has nothing to recover from, and so sends nothing extra.
+  if (holding_) return resume();
+  flush();
+}
+
+// `cause` is the tally of the lost link, if there is one.
+void Channel::replay(Tally* cause) {
+  // What is acknowledged is held but not sent again, so that short-lived links still get through
+  // it.
+  Slot* first = oldest_;
+  for (std::uint32_t i = released_; i != acknowledged_ && first != first_unposted_; ++i)
+    first = first->next;
+  for (Slot* slot = first; cause != nullptr && slot != first_unposted_; slot = slot->next) {
+    ++cause->replays;
+  }
+  first_unposted_ = first;
+  for (Link& link : links_) {
+    if (link.has_fragments_under_way()) hold_slots_for(link);
+  }
+}
+
+// Signals are not numbered, so whichever may have been lost are sent anew.
+void Channel::resume() {
+  dropped_told_ = 0;
+  hold_slots_for(*lead_);
+  flush();
+}
+
+void Channel::hold_slots_for(Link& link) {
+  holding_ = true;
+  link.wants_mark = true;
+  link.holds_slots_until = link.marked.serial + 1;
+}
+
+void Channel::end_recovery_if_echoed() {
+  bool all_echoed = lead_ != nullptr;
+  for (Link& link : links_) {
+    std::optional<std::uint32_t>& awaited = link.holds_slots_until;
+    if (awaited && distance(link.echoed.serial, *awaited) >= 0) awaited.reset();
+    if (awaited) all_echoed = false;
+  }
+  if (!all_echoed) return;
+  holding_ = false;
+  dropped_.clear();
+  dropped_told_ = 0;
+  release_slots();
+  shared_.events_.on_recovered(peer_);
+}
+
+}  // namespace railmpi::engine

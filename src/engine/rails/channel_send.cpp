@@ -1,0 +1,172 @@
+// Frames and signals leave.
+#include <algorithm>
+
+#include "engine/rails/channel.hpp"
+#include "engine/wire.hpp"
+
+namespace railmpi::engine {
+namespace {
+
+// A lane's speed is measured from its echoes.
+constexpr std::uint32_t kBytesPerMark = 64 * kKiB;
+
+}  // namespace
+
+bool Channels::retry() {
+  bool any_done = false;
+  stalled_.sweep([&](Channel& channel) {
+    if (!channel.post_waiting()) return;
+    channel.ListNode<Stalled>::unlink();
+    any_done = true;
+  });
+  return any_done;
+}
+
+// A peer that got only a few frames would keep their slots for ever unless asked.
+void Channels::recall_slots() {
+  unasked_.sweep([](Channel& channel) {
+    const std::uint32_t held = channel.built_ - channel.acknowledged_;
+    if (Channel::earns_acknowledgement(held, channel.held_bytes_)) return;
+    channel.ListNode<Unasked>::unlink();
+    if (held == 0) return;
+    channel.wants_answer_ = true;
+    channel.flush();
+  });
+}
+
+[[gnu::always_inline]] inline void Channel::count_newest() {
+  ++built_;
+  acknowledge();
+  held_bytes_ += newest_->frame_size;
+  if (!ListNode<Unasked>::linked()) shared_.unasked_.push_back(*this);
+}
+
+[[gnu::always_inline]] inline Slot& Channel::seal() {
+  const Header header{built_, received_};
+  std::memcpy(newest_->frame(), &header, sizeof header);
+  count_newest();
+  return *newest_;
+}
+
+void Channel::enter_small(std::size_t size) {
+  reserve(size);
+  count_newest();
+}
+
+void Channel::commit() {
+  Slot& slot = seal();
+  if (first_unposted_ != nullptr) return;
+  if (connection_ != nullptr && connection_->post({slot.frame(), slot.frame_size})) [[likely]] {
+    return;
+  }
+  first_unposted_ = &slot;
+  flush();
+}
+
+void Channel::commit_fragment() {
+  Slot& slot = seal();
+  slot.is_new_fragment = true;
+  if (first_unposted_ != nullptr) return;
+  first_unposted_ = &slot;
+  flush();
+}
+
+bool Channel::settle() {
+  if (built_ == acknowledged_) return true;
+  // No receipt can come, and no time-out would end the wait for one.
+  if (lead_ == nullptr && !has_undelivered_frames()) return true;
+  if (ListNode<Unasked>::linked()) {
+    ListNode<Unasked>::unlink();
+    wants_answer_ = true;
+    flush();
+  }
+  return false;
+}
+
+std::uint32_t Channel::acknowledge() {
+  owes_answer_ = false;
+  unreported_bytes_ = 0;
+  return reported_ = received_;
+}
+
+void Channel::flush() {
+  if (post_waiting() || ListNode<Stalled>::linked()) return;
+  shared_.stalled_.push_back(*this);
+  shared_.events_.on_stalled();
+}
+
+// False when a link has no room for all that waits. Without a lead, use() comes back here.
+bool Channel::post_waiting() {
+  if (lead_ == nullptr) return true;
+  const bool frames_are_out = post_frames();
+  bool done = frames_are_out;
+  for (Link& link : links_) done &= !link.open() || post_marks(link);
+  if (!frames_are_out || (!owes_answer_ && !wants_answer_)) return done;
+  if (!post_signal(*lead_, wants_answer_ ? Signal::kAsk : Signal::kAcknowledge)) return false;
+  wants_answer_ = false;
+  return done;
+}
+
+bool Channel::post_frames() {
+  // These go first, since the peer may be sending its acknowledgements into a dead link.
+  for (; dropped_told_ < dropped_.size(); ++dropped_told_) {
+    if (!post_signal(*lead_, Signal::kDropped, bytes_of(dropped_[dropped_told_]))) return false;
+  }
+  for (; first_unposted_ != nullptr; first_unposted_ = first_unposted_->next) {
+    Slot& slot = *first_unposted_;
+    lead_->trailing_signals = {};
+    if (!(slot.is_new_fragment ? post_fragment(slot)
+                               : connection_->post({slot.frame(), slot.frame_size}))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Channel::post_fragment(Slot& slot) {
+  const std::size_t size = slot.frame_size;
+  const bool striped = lanes_.size() > 1;
+  Link& link = striped ? *next_share(lanes_, &Link::sending, size, size).link : *lead_;
+  if (!link.connection.post({slot.frame(), size})) return false;
+  slot.is_new_fragment = false;
+  link.tally.bytes += size - sizeof(Header) - sizeof(wire::Fragment);
+  if (striped) {
+    link.sending.add(size, shared_.loop_);
+    link.striped_bytes += size;
+  }
+  return true;
+}
+
+bool Channel::post_marks(Link& link) {
+  if (link.owed_echo) {
+    if (!post_signal(link, Signal::kEcho, bytes_of(*link.owed_echo))) return false;
+    link.owed_echo.reset();
+  }
+  // Every striped fragment is followed by a mark in the end, so the last to arrive is acknowledged.
+  const std::uint32_t unmarked = link.striped_bytes - link.marked.bytes;
+  if (!link.wants_mark && unmarked < (link.awaits_echo() ? kBytesPerMark : 1)) return true;
+  // The lead's mark must come after all that is replayed.
+  const bool is_replaying = first_unposted_ != nullptr || dropped_told_ < dropped_.size();
+  if (&link == lead_ && holding_ && is_replaying) return false;
+
+  const Mark mark{link.marked.serial + 1, link.striped_bytes};
+  if (!post_signal(link, Signal::kMark, bytes_of(mark))) return false;
+  link.marked = mark;
+  link.wants_mark = false;
+  return true;
+}
+
+bool Channel::post_signal(Link& link, Signal signal, ByteView argument) {
+  std::array<std::byte, transport::kBareFrameSize> frame{};
+  const Header header{static_cast<std::uint32_t>(signal), received_};
+  std::memcpy(frame.data(), &header, sizeof header);
+  std::ranges::copy(argument, &frame[sizeof header]);
+  if (!link.connection.post({frame.data(), sizeof header + argument.size()})) return false;
+  if (std::exchange(link.built_at_last_signal, built_) != built_) link.trailing_signals = {};
+  ++link.trailing_signals.frames;
+  link.trailing_signals.bytes += sizeof header + argument.size();
+  acknowledge();
+  return true;
+}
+
+}  // namespace railmpi::engine

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "config/settings.hpp"
+#include "engine/rails/rank_address.hpp"
+#include "engine/rails/routes.hpp"
+
+namespace railmpi::engine {
+
+// The networks that a rank has open, and which of them serves a rail.
+class Networks : Pinned {
+ public:
+  // Opens those that the settings allow, and enters them on the card.
+  void open(const transport::Context& context, const fabric::Inventory& inventory,
+            const bootstrap::Job& job, const Settings& settings);
+
+  // Null if it is not open here.
+  transport::Network* serving(const transport::Rail& rail) const;
+  // Empty if it is not open there.
+  static ByteView card_for(const transport::Rail& rail, const RankCard& card);
+  bootstrap::Carrier carrier_of(const transport::Network& network) const;
+
+  // Those that have had a connection.
+  const std::vector<transport::Network*>& active() const { return active_; }
+  void activate(transport::Network& network);
+
+  void set_stable(ByteView memory, bool stable) {
+    if (rdma_) rdma_->set_stable(memory, stable);
+  }
+
+  // Says whether the card has changed.
+  bool patrol();
+  // Counts the changes to the card since it was published.
+  std::uint32_t card_version() const { return card_version_; }
+
+  RankCard card;
+
+ private:
+  std::unique_ptr<transport::Network> rdma_;
+  // TCP, or UCX in its place.
+  std::unique_ptr<transport::Network> fallback_;
+  bootstrap::Carrier fallback_carrier_ = bootstrap::Carrier::kTcp;
+  std::vector<transport::Network*> active_;
+  std::uint32_t card_version_ = 0;
+};
+
+}  // namespace railmpi::engine

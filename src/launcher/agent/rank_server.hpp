@@ -1,0 +1,112 @@
+// The agent's side of bootstrap/agent/protocol.hpp.
+#pragma once
+
+#include <sys/types.h>
+
+#include <deque>
+#include <list>
+#include <map>
+#include <set>
+
+#include "bootstrap/report.hpp"
+#include "bootstrap/table.hpp"
+#include "launcher/agent/roll_call.hpp"
+#include "launcher/frames.hpp"
+#include "launcher/protocol.hpp"
+#include "launcher/stream.hpp"
+
+namespace railmpi::launcher {
+
+// The ranks of a host may run one MPI program after another. Each such round is a job of its own to
+// the library, with its own number. A round starts when every rank has joined it or exited. A rank
+// that has nothing open may leave it at any time, and is then not awaited at its barriers.
+class RankServer : Pinned {
+ public:
+  RankServer(EventLoop& loop, const Launch& launch, int host, SendEvent send);
+
+  std::string ticket_for(int rank) const;
+  bool is_in_mpi(int rank) const { return seats_.at(rank).caller != nullptr; }
+  void deliver_cards(ByteView table);
+  void release_barrier();
+  // From now on, ranks that have died keep no other in MPI_Finalize.
+  void excuse_the_dead();
+  void deliver_reply(ByteReader order);
+  void call_roll(std::uint64_t number);
+  RankExit rank_exited(int rank, int wait_status);
+
+  const bootstrap::Report& report() const { return report_; }
+
+ private:
+  struct Seat;
+
+  struct Caller {
+    Caller(RankServer& server, Fd socket);
+
+    Inlet inlet;
+    FrameReader frames;
+    Seat* seat = nullptr;  // from its MPI_Init to its MPI_Finalize
+    // By question. Only the first has been sent, so the socket never fills.
+    std::deque<std::pair<std::uint64_t, Bytes>> replies;
+    bool has_cards = false;
+    bool at_barrier = false;
+    // The roll call that it has yet to answer.
+    std::optional<std::uint64_t> owed_status;
+  };
+
+  struct Seat {
+    int rank = 0;
+    Caller* caller = nullptr;
+    pid_t process = 0;  // the last to join
+    int rounds = 0;
+    bool in_round = false;
+    bool exited = false;
+    bootstrap::Use use = bootstrap::Use::kNone;
+    // Its Report, as of when it last had nothing open.
+    Bytes last_report;
+  };
+
+  void accept_caller();
+  void receive(Caller& caller, ByteView chunk);
+  void hang_up(Caller& caller);
+  void vacate_if_left(Seat& seat);
+  void join(Caller& caller, ByteReader request);
+  void note_use(Seat& seat, bootstrap::Use use);
+  void leave_round(Seat& seat, ByteView report);
+  void welcome_if_complete();
+  void report_barrier_if_full();
+  void serve(Caller& caller, bootstrap::Request request, ByteView payload);
+  void add_cards(int rank, ByteReader request);
+  static void send_next_reply(const Caller& caller);
+  static bootstrap::RankStatus::State state_of(const Seat& seat);
+
+  EventLoop& loop_;
+  const Launch& launch_;
+  bootstrap::Roster roster_;
+  int host_;
+  SendEvent send_;
+  bootstrap::Ticket ticket_;
+  Fd listener_;
+  Watch listener_watch_;
+  std::list<Caller> callers_;
+  std::map<int, Seat> seats_;
+
+  // The latest that any rank has joined, that any has called MPI_Init in, and that has started.
+  int round_ = 0;
+  int world_round_ = 0;
+  int started_round_ = 0;
+  // Of the round that has started: its first rank here, and how many have yet to send cards.
+  int leader_ = 0;
+  std::size_t awaited_cards_ = 0;
+  // Set while mpiexec has nothing more to learn of this host and the barrier.
+  bool barrier_reported_ = true;
+  bool sessions_remain_ = false;
+  bool excuses_the_dead_ = false;
+  std::set<int> cpus_;
+  ByteWriter cards_;
+  std::set<std::string, std::less<>> warned_;
+  bootstrap::RailNewsFilter rail_news_;
+  bootstrap::Report report_;
+  std::optional<RollCall> roll_call_;
+};
+
+}  // namespace railmpi::launcher

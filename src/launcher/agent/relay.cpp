@@ -1,0 +1,91 @@
+#include "launcher/agent/relay.hpp"
+
+#include "base/system/system_loop.hpp"
+#include "launcher/job/agent_tree.hpp"
+#include "launcher/process.hpp"
+#include "launcher/signals.hpp"
+
+namespace railmpi::launcher {
+namespace {
+
+class Relay : Pinned {
+ public:
+  Relay(Fd from_parent, Fd to_parent)
+      : orders_(loop_, std::move(from_parent), [this](ByteView chunk) { receive(chunk); }),
+        events_(loop_, std::move(to_parent)) {}
+
+  void run() {
+    raise_open_file_limit();
+    events_.write(greeting());
+    while ((name_.empty() && orders_.is_open()) || !tree_.is_over()) loop_.dispatch(kForever);
+    tell(Event::kDone, {});
+    while (events_.backlog() != 0 && orders_.is_open()) loop_.dispatch(kForever);
+  }
+
+ private:
+  void tell(Event event, ByteView payload) {
+    events_.write(bootstrap::make_frame(static_cast<std::uint32_t>(event), payload));
+  }
+  void forward(int host, Event event, ByteView payload) {
+    tell(Event::kForwarded, ByteWriter().put(host).put(event).put_raw(payload).view());
+  }
+  void tell_loss(std::string_view line) { tell(Event::kLost, ByteWriter().put_text(line).view()); }
+
+  void receive(ByteView chunk) {
+    if (chunk.empty()) return tree_.abandon();
+    frames_.add(chunk);
+    while (const auto frame = frames_.next()) {
+      obey(static_cast<Order>(frame->kind), ByteReader(frame->payload));
+    }
+  }
+
+  void obey(Order order, ByteReader reader) {
+    if (order == Order::kBranch && name_.empty()) return branch_out(Branch::unpack(reader.rest()));
+    if (order != Order::kForward) fail("a relay got an order that makes no sense");
+    const int host = reader.get<int>();
+    const auto inner = reader.get<Order>();
+    tree_.send(host, inner, reader.rest());
+  }
+
+  void branch_out(Branch branch) {
+    host_ = branch.places.front().index;
+    name_ = branch.places.front().host.name;
+    tree_.adopt(branch.places.front(), start_local_agent());
+    branch.places.erase(branch.places.begin());
+    tree_.reach(std::move(branch), name_);
+  }
+
+  void on_signal(int number) {
+    if (number == SIGCHLD) {
+      reap_children([this](pid_t process, int status) { tree_.process_ended(process, status); });
+    } else if (is_ending_signal(number) && name_.empty()) {
+      orders_.close();
+    } else if (is_ending_signal(number) || (is_warning_signal(number) && number < SIGRTMIN)) {
+      // As if it had come to our agent. Real-time signals are counted, so those are left to it.
+      forward(host_, Event::kNotice, Signalled{host_, number}.notice());
+    }
+  }
+
+  SystemLoop loop_;
+  SignalReader signals_{loop_, [this](int number) { on_signal(number); }};
+  Inlet orders_;
+  FrameReader frames_;
+  Outlet events_;
+  // Empty until it has been told its branch.
+  std::string name_;
+  int host_ = 0;
+  AgentTree tree_{
+      loop_,
+      {[this] { tell(Event::kGreeted, {}); },
+       [this](int host, Event event, ByteReader reader) { forward(host, event, reader.rest()); },
+       [this](const std::string& line) { tell_loss(line); }}};
+};
+
+}  // namespace
+
+void run_relay(Fd from_parent, Fd to_parent) {
+  hold_signals();
+  Relay(std::move(from_parent), std::move(to_parent)).run();
+}
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,18 @@
+// Where and how the processes of MPI_Comm_spawn run.
+#pragma once
+
+#include <map>
+
+#include "bootstrap/question.hpp"
+#include "launcher/hosts/job_plan.hpp"
+
+namespace railmpi::launcher {
+
+// How many ranks run on each host now, by its name.
+using Load = std::map<std::string, int>;
+
+// The plan of the `ordinal`th job to be spawned under `first`. Its ranks fill the free slots of the
+// hosts on mpiexec's command line in turn, and then go wherever the load per slot is least.
+JobPlan plan_spawn(const JobPlan& first, int ordinal, const bootstrap::Brood& brood, Load load);
+
+}  // namespace railmpi::launcher

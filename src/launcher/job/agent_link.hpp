@@ -1,0 +1,58 @@
+// mpiexec's connection to one agent, from its start to the end of its process.
+#pragma once
+
+#include "launcher/frames.hpp"
+#include "launcher/job/agent_process.hpp"
+#include "launcher/protocol.hpp"
+#include "launcher/stream.hpp"
+
+namespace railmpi::launcher {
+
+class AgentLink : Pinned {
+ public:
+  struct Listener {
+    std::function<void()> on_greeting;
+    std::function<void(Event, ByteReader)> on_event;
+    // The agent never came, or went before it was done.
+    std::function<void(const std::string& line)> on_loss;
+  };
+
+  AgentLink(EventLoop& loop, std::string host, AgentProcess process, Listener listener);
+
+  void send(Order order, ByteView payload = {});
+  // Gives the agent up. It sees the end of its input, if it still can, and cleans up by itself.
+  void close();
+  void process_ended(int wait_status);
+
+  pid_t process() const { return process_; }
+  bool is_working() const { return state_ == State::kWorking; }
+  bool is_over() const { return state_ == State::kClosed && wait_status_.has_value(); }
+
+ private:
+  enum class State : std::uint8_t { kStarting, kWorking, kClosed };
+
+  void receive(ByteView chunk);
+  void look_for_greeting(ByteView chunk);
+  void keep_complaint(ByteView chunk);
+  void time_is_up();
+  void lose(std::string_view cause);
+  std::string likely_cause();
+  void kill_process();
+
+  std::string host_;
+  pid_t process_;
+  Listener listener_;
+  Outlet orders_;
+  Inlet events_;
+  std::optional<Inlet> complaints_;
+  Timer timer_;
+
+  State state_ = State::kStarting;
+  bool done_ = false;
+  std::optional<int> wait_status_;
+  std::string before_greeting_;
+  std::string last_complaints_;
+  FrameReader frames_;
+};
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,127 @@
+#include "launcher/job/agent_process.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "launcher/agent/agent.hpp"
+#include "launcher/environment.hpp"
+#include "launcher/hosts/slurm.hpp"
+#include "launcher/process.hpp"
+#include "launcher/protocol.hpp"
+#include "launcher/stream.hpp"
+
+namespace railmpi::launcher {
+namespace {
+
+std::vector<std::string> shell_words(std::string_view text) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = '\0';
+  for (const char c : text) {
+    if (quote == '\0' && (c == ' ' || c == '\t' || c == '\n')) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (c == quote) {
+      quote = '\0';
+    } else if (quote == '\0' && (c == '\'' || c == '"')) {
+      quote = c;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != '\0' || words.empty()) fail("--ssh {} is not a whole command", in_quotes(text));
+  return words;
+}
+
+}  // namespace
+
+AgentProcess fork_local_agent() {
+  SocketPair pair;
+  const pid_t id = fork();
+  if (id < 0) fail_errno("cannot start a process");
+  if (id > 0) return {id, duplicate(pair.ours.get()), std::move(pair.ours), {}};
+  try {
+    pair.ours = {};
+    Fd events = duplicate(pair.theirs.get());
+    run_agent(std::move(pair.theirs), std::move(events));
+    _exit(0);
+  } catch (const std::exception& error) {
+    log_line(error.what());
+    _exit(kFailed);
+  }
+}
+
+AgentProcess start_local_agent() {
+  SocketPair pair;
+  Command command;
+  command.path = own_executable();
+  command.arguments = {command.path, std::string(kAgentArgument)};
+  command.environment = Environment::of_this_process().assignments();
+  command.standard_fds = {pair.theirs.get(), pair.theirs.get(), STDERR_FILENO};
+  command.own_session = true;
+  return {spawn(command), duplicate(pair.ours.get()), std::move(pair.ours), {}};
+}
+
+AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host,
+                                std::string_view role) {
+  Environment environment = Environment::of_this_process();
+  Command command;
+  // Nothing else ever meets a shell or a command line: the job follows on standard input.
+  std::vector<std::string>& words = command.arguments;
+  if (host.srun.empty()) {
+    words.assign(ssh.begin(), ssh.end());
+    words.push_back(host.login());
+    words.push_back(fmt::format("{} {}", shell_quoted(own_executable().string()), role));
+  } else {
+    words = host.srun;
+    words.insert(words.end(), {own_executable(), std::string(role)});
+    remove_srun_options(environment);
+  }
+  const auto path = find_program(words.front(), environment.search_path(), ".");
+  if (!path) fail("cannot find {} to reach {}", in_quotes(words.front()), host.name);
+
+  Pipe orders;
+  Pipe events;
+  Pipe complaints;
+  command.path = *path;
+  command.environment = environment.assignments();
+  command.standard_fds = {orders.read_end.get(), events.write_end.get(),
+                          complaints.write_end.get()};
+  // Ctrl-C must not end ssh before it has carried the signal to the ranks.
+  command.own_session = true;
+  command.signals = Command::Signals::kDeaf;
+  command.signal_when_orphaned = SIGHUP;
+  return {spawn(command), std::move(orders.write_end), std::move(events.read_end),
+          std::move(complaints.read_end)};
+}
+
+std::vector<std::string> ssh_command(std::string_view setting) {
+  std::vector<std::string> words = shell_words(setting);
+  if (std::filesystem::path(words.front()).filename() != "ssh") return words;
+  // ssh keeps the first value that it gets for an option, so the user's own win.
+  for (const char* option : {"BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=15",
+                             "ServerAliveCountMax=8", "RequestTTY=no"}) {
+    words.insert(words.end(), {"-o", option});
+  }
+  return words;
+}
+
+std::string shell_quoted(std::string_view word) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+";
+  if (!word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos) {
+    return std::string(word);
+  }
+  std::string quoted = "'";
+  for (const char c : word) {
+    quoted += c == '\'' || c == '!' ? fmt::format("'\\{}'", c) : std::string(1, c);
+  }
+  return quoted + '\'';
+}
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,38 @@
+// The ways to start a host's agent.
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+
+#include "base/handles.hpp"
+#include "launcher/hosts/hosts.hpp"
+
+namespace railmpi::launcher {
+
+// A child of ours that is an agent, or stands for one.
+struct AgentProcess {
+  pid_t id = 0;
+  Fd orders;
+  Fd events;
+  Fd complaints;  // ssh's standard error; none for this host
+};
+
+// The child holds whatever is open, so this comes before threads and other descriptors.
+AgentProcess fork_local_agent();
+// The same at any time, at the cost of loading mpiexec again.
+AgentProcess start_local_agent();
+
+// `ssh` is the user's command, in words. A node of our Slurm allocation is reached through srun.
+// `role` is kAgentArgument or kRelayArgument.
+AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host,
+                                std::string_view role);
+
+// Splits the value of --ssh at spaces, with quotes as in a shell, and keeps OpenSSH from waiting
+// for ever.
+std::vector<std::string> ssh_command(std::string_view setting);
+
+// Makes one word for the login shell, be it a Bourne or a C shell.
+std::string shell_quoted(std::string_view word);
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,13 @@
+// mpiexec once the job is planned: it starts the agents, and sees through the job and all that it
+// spawns.
+#pragma once
+
+#include "bootstrap/report.hpp"
+#include "launcher/hosts/job_plan.hpp"
+
+namespace railmpi::launcher {
+
+// Returns the job's exit status.
+int run_job(const JobPlan& plan, const bootstrap::ReportFile& report_file);
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,114 @@
+#include "launcher/job/inquiry.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "launcher/agent/roll_call.hpp"
+#include "launcher/job/deadlock.hpp"
+
+namespace railmpi::launcher {
+namespace {
+
+// The first look makes ranks ask for acknowledgements, and the next two must find them at rest.
+constexpr int kLooks = 3;
+constexpr Duration kBetweenLooks = std::chrono::milliseconds(100);
+constexpr Duration kHostPatience = kRankPatience + std::chrono::seconds(1);
+constexpr std::size_t kMostRetiredJobs = 16;
+
+bool any_waiting(const RankStatuses& ranks) {
+  return std::ranges::any_of(ranks, [](const auto& rank) { return !rank.second.blocked.empty(); });
+}
+
+}  // namespace
+
+Inquiry::Inquiry(EventLoop& loop, const JobPlan& plan, const Ledger& ledger, ListJobs list_jobs)
+    : loop_(loop), ledger_(ledger), list_jobs_(std::move(list_jobs)), start_(loop.now()) {
+  status_.process = getpid();
+  status_.command = plan.launch.apps.front().command;
+}
+
+void Inquiry::retire_job(std::uint32_t number) {
+  retired_.push_back(number);
+  if (retired_.size() <= kMostRetiredJobs) return;
+  first_tags_.erase(retired_.front());
+  retired_.pop_front();
+}
+
+void Inquiry::ask(OnStatus on_status) {
+  askers_.push_back(std::move(on_status));
+  if (askers_.size() == 1) start_look();
+}
+
+void Inquiry::start_look() {
+  using State = bootstrap::RankStatus::State;
+  ++number_;
+  awaited_hosts_ = 0;
+  previous_look_ = std::exchange(status_.ranks, {});
+  status_.host_of_rank.clear();
+  traffic_ = ledger_;
+  for (RunningJob* job : list_jobs_()) {
+    const bootstrap::Roster& roster = job->roster();
+    for (int host = 0; host < roster.host_count(); ++host) {
+      awaited_hosts_ += job->runs_on(host) ? 1 : 0;
+    }
+    for (int rank = 0; rank < roster.rank_count(); ++rank) {
+      const int host = roster.host_of(rank);
+      status_.host_of_rank[job->first_tag() + rank] = roster.host_name(host);
+      status_.ranks[job->first_tag() + rank].state = job->runs_on(host)   ? State::kHostSilent
+                                                     : job->is_launched() ? State::kExited
+                                                                          : State::kBeforeInit;
+    }
+    if (job->is_launched()) job->broadcast(Order::kCallRoll, bytes_of(number_));
+  }
+  deadline_.start(awaited_hosts_ == 0 ? Duration() : kHostPatience);
+}
+
+void Inquiry::take_roll(const RunningJob& job, ByteReader roll) {
+  if (roll.get<std::uint64_t>() != number_ || !deadline_.running()) return;
+  traffic_.add(job.roster(), roll.get_sized());
+  while (!roll.rest().empty()) {
+    const int rank = roll.get<int>();
+    if (rank < 0 || rank >= job.roster().rank_count()) fail("it sent the status of nobody");
+    auto& status = status_.ranks[job.first_tag() + rank];
+    status = bootstrap::RankStatus::unpack(roll.get_sized());
+    renumber(status);
+  }
+  if (--awaited_hosts_ == 0) deadline_.start({});
+}
+
+void Inquiry::renumber(bootstrap::RankStatus& status) const {
+  const auto number = [&](PeerName& peer) {
+    const auto first = first_tags_.find(peer.job);
+    if (first != first_tags_.end()) {
+      peer.rank += first->second;
+    } else {
+      status.reliance = bootstrap::RankStatus::Reliance::kNobody;
+    }
+    return first != first_tags_.end();
+  };
+  const auto number_peers = [&](std::vector<bootstrap::Operation>& operations) {
+    for (bootstrap::Operation& operation : operations) {
+      if (operation.peer && !number(*operation.peer)) operation.peer.reset();
+    }
+  };
+  std::ranges::for_each(status.relies_on, number);
+  std::ranges::for_each(status.undelivered, number);
+  number_peers(status.unmatched);
+  for (bootstrap::BlockedCall& call : status.blocked) number_peers(call.operations);
+}
+
+void Inquiry::finish_look() {
+  status_.deadlocks.clear();
+  if (++looks_taken_ > 1) status_.deadlocks = find_deadlocks(previous_look_, status_.ranks);
+  if (looks_taken_ < kLooks && status_.deadlocks.empty() && any_waiting(status_.ranks)) {
+    return pause_.start(kBetweenLooks);
+  }
+  looks_taken_ = 0;
+  status_.age = loop_.now() - start_;
+  status_.traffic = traffic_.report();
+  status_.hosts = traffic_.host_names();
+  for (const OnStatus& asker : std::exchange(askers_, {})) asker(status_);
+}
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,53 @@
+// mpiexec's way of finding out what its ranks are doing.
+#pragma once
+
+#include <deque>
+
+#include "launcher/job/job_status.hpp"
+#include "launcher/job/ledger.hpp"
+#include "launcher/job/running_job.hpp"
+
+namespace railmpi::launcher {
+
+class Inquiry : Pinned {
+ public:
+  using ListJobs = std::function<std::vector<RunningJob*>()>;
+  using OnStatus = std::function<void(const JobStatus&)>;
+
+  Inquiry(EventLoop& loop, const JobPlan& plan, const Ledger& ledger, ListJobs list_jobs);
+
+  // Every rank of the job has called MPI_Init.
+  void enter_job(const RunningJob& job) { first_tags_[job.number()] = job.first_tag(); }
+  void retire_job(std::uint32_t number);
+  // Calls back later, within seconds even if hosts or ranks do not answer.
+  void ask(OnStatus on_status);
+  void take_roll(const RunningJob& job, ByteReader roll);
+
+ private:
+  void start_look();
+  void finish_look();
+  void renumber(bootstrap::RankStatus& status) const;
+
+  EventLoop& loop_;
+  const Ledger& ledger_;
+  ListJobs list_jobs_;
+  Instant start_;
+  std::map<std::uint32_t, int> first_tags_;
+  // Those among them that are over, oldest first. A rank may still wait for one by mistake.
+  std::deque<std::uint32_t> retired_;
+
+  std::vector<OnStatus> askers_;
+  int looks_taken_ = 0;
+  RankStatuses previous_look_;
+
+  // The look that is under way.
+  std::uint64_t number_ = 0;
+  int awaited_hosts_ = 0;
+  JobStatus status_;
+  Ledger traffic_;
+
+  Timer pause_{loop_, [this] { start_look(); }};
+  Timer deadline_{loop_, [this] { finish_look(); }};
+};
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,115 @@
+// mpiexec's side of one job: the first, or one that was spawned. Each has agents of its own.
+#pragma once
+
+#include "bootstrap/question.hpp"
+#include "launcher/hosts/job_plan.hpp"
+#include "launcher/job/agent_tree.hpp"
+#include "launcher/job/verdict.hpp"
+#include "launcher/output/console.hpp"
+
+namespace railmpi::launcher {
+
+class RunningJob : Pinned {
+ public:
+  struct Listener {
+    // Every agent has been told to start its ranks.
+    std::function<void()> on_launch;
+    // Every rank has called MPI_Init, or opened a session, or exited.
+    std::function<void()> on_joined;
+    // The verdict is final.
+    std::function<void()> on_fault;
+    // What concerns more than this job: kInputTaken, kNotice, kRailNews, kQuestion, kRoll, kDone.
+    std::function<void(Event, ByteReader)> on_event;
+  };
+
+  // Its output is tagged with numbers from `first_tag` on.
+  RunningJob(EventLoop& loop, Console& console, JobPlan plan, int first_tag, Listener listener);
+
+  void start(const std::function<AgentProcess()>& start_local_agent);
+  void send_input(ByteView chunk);
+  void reply(int rank, std::uint64_t question, const bootstrap::Reply& reply);
+  void acknowledge_output();
+  void broadcast(Order order, ByteView payload = {}) { agents_.send(kEveryHost, order, payload); }
+  void process_ended(pid_t process, int wait_status) {
+    agents_.process_ended(process, wait_status);
+  }
+  // With 0 for the signal, the ranks have been told in another way, and may save their state.
+  void stop(int number, Duration grace);
+
+  bool is_launched() const { return launched_; }
+  bool has_called_init() const { return round_ > 0; }
+  // Its agent there has ranks to see to.
+  bool runs_on(int host) const {
+    return launched_ && !hosts_[host].done && agents_.is_connected(host);
+  }
+  bool is_over() const { return agents_.is_over(); }
+  int first_tag() const { return first_tag_; }
+  // The job's number in its ranks' names. It changes when all have joined the next round.
+  std::uint32_t number() const {
+    return plan_.launch.job + static_cast<std::uint32_t>(joined_round_);
+  }
+  const bootstrap::Roster& roster() const { return roster_; }
+  Verdict& verdict() { return verdict_; }
+
+ private:
+  struct HostState {
+    bool done = false;
+    int ranks_running = 0;
+    bool has_sent_cards = false;
+    bool at_barrier = false;
+    // Its ranks have all left this round, and enter no more of its barriers.
+    bool has_left = false;
+    // Output of each stream that the agent has not been told we took.
+    std::array<std::uint64_t, 2> unacknowledged{};
+  };
+
+  int host_count() const { return static_cast<int>(hosts_.size()); }
+  // Its ranks get no further, since the job is ending for a fault.
+  bool is_doomed() const { return stopping_ && !saving_state_; }
+  void renew_agent_deadline();
+  void on_greeting();
+  void on_event(int host, Event event, ByteReader reader);
+  void on_round(ByteReader reader);
+  void on_exit(int host, const RankExit& exit);
+  void on_barrier(int host, ByteReader reader);
+  void release_barrier_if_full();
+  void add_cards(int host, ByteReader reader);
+  void send_cards_if_complete();
+  void on_pmi_join(int rank);
+  void refuse_two_mpis();
+  void on_pmi_fence(ByteView puts);
+  void show_output(int host, ByteReader reader);
+  void acknowledge_output(int host);
+
+  EventLoop& loop_;
+  Console& console_;
+  const JobPlan plan_;
+  const bootstrap::Roster roster_{plan_.launch.roster};
+  int first_tag_;
+  Listener listener_;
+
+  std::vector<HostState> hosts_;
+  int greetings_ = 0;
+  int round_ = 0;
+  int joined_round_ = 0;
+  bool sessions_remain_ = false;
+  std::vector<Bytes> cards_;
+  // Names the first rank that joined through PMI-1.
+  std::string on_own_mpi_;
+  int hosts_at_pmi_fence_ = 0;
+  ByteWriter pmi_puts_;
+
+  Verdict verdict_{loop_, roster_, [this] { listener_.on_fault(); }};
+  AgentTree agents_{
+      loop_,
+      {[this] { on_greeting(); },
+       [this](int host, Event event, ByteReader reader) { on_event(host, event, reader); },
+       [this](const std::string& line) { verdict_.job_failed(kFailed, line); }}};
+  Timer agent_deadline_{loop_, [this] { agents_.abandon(); }};
+  bool launched_ = false;
+  bool stopping_ = false;
+  bool saving_state_ = false;
+  Instant grace_end_;
+};
+
+}  // namespace railmpi::launcher

@@ -1,0 +1,100 @@
+#include "launcher/job/status_socket.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <fstream>
+
+#include "base/system/local_peer.hpp"
+#include "base/system/system_loop.hpp"
+#include "base/text.hpp"
+#include "launcher/agent/roll_call.hpp"
+
+namespace railmpi::launcher {
+namespace {
+
+constexpr std::size_t kMostStatusCallers = 16;
+constexpr std::chrono::seconds kStatusPatience{30};
+
+std::string status_prefix() { return fmt::format("railmpi-status-{}-", geteuid()); }
+
+Fd status_socket() { return Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
+
+bool is_own_user(const Fd& connection) { return LocalPeer::behind(connection.get()).is_own_user(); }
+
+}  // namespace
+
+StatusServer::StatusServer(EventLoop& loop, Inquiry& inquiry)
+    : loop_(loop), inquiry_(inquiry), listener_(status_socket()) {
+  // The random part keeps others from taking the name first.
+  const bootstrap::AgentAddress address(
+      fmt::format("{}{}-{:x}", status_prefix(), getpid(), random_number()));
+  if (!listener_ || bind(listener_.get(), address.get(), address.size) != 0 ||
+      listen(listener_.get(), SOMAXCONN) != 0) {
+    return;
+  }
+  watch_.emplace(loop, listener_.get(), Readiness::kReadable, Urgency::kData,
+                 [this] { accept_caller(); });
+}
+
+void StatusServer::accept_caller() {
+  Fd caller(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!caller && (errno == EMFILE || errno == ENFILE)) watch_.reset();
+  if (!caller || !is_own_user(caller) || waiting_.size() == kMostStatusCallers) return;
+  waiting_.push_back(std::move(caller));
+  if (waiting_.size() == 1) inquiry_.ask([this](const JobStatus& status) { answer(status); });
+}
+
+void StatusServer::answer(const JobStatus& status) {
+  const Bytes packed = status.pack();
+  for (Fd& caller : std::exchange(waiting_, {})) {
+    if (answered_.size() == kMostStatusCallers) answered_.pop_front();
+    Outlet& outlet = answered_.emplace_back(loop_, std::move(caller));
+    outlet.write(packed);
+    outlet.close_when_written();
+  }
+}
+
+std::vector<JobSocket> find_jobs() {
+  std::ifstream table("/proc/net/unix");
+  if (!table) fail_errno("cannot read /proc/net/unix");
+  const std::string start = " @" + status_prefix();
+  // A connection is listed under its listener's name.
+  std::map<std::string, pid_t> names;
+  for (std::string line; std::getline(table, line);) {
+    const std::size_t place = line.find(start);
+    if (place == std::string::npos) continue;
+    const std::string_view rest = std::string_view(line).substr(place + start.size());
+    if (const auto process = parse_integer(rest.substr(0, rest.find('-')), 1, INT_MAX)) {
+      names[line.substr(place + 2)] = static_cast<pid_t>(*process);
+    }
+  }
+  std::vector<JobSocket> jobs;
+  for (const auto& [name, process] : names) jobs.push_back({process, name});
+  std::ranges::sort(jobs, {}, &JobSocket::process);
+  return jobs;
+}
+
+std::optional<JobStatus> fetch_status(const JobSocket& job) {
+  Fd connection = status_socket();
+  if (!connection) fail_errno("cannot create a socket");
+  const bootstrap::AgentAddress address(job.name);
+  if (connect(connection.get(), address.get(), address.size) != 0 || !is_own_user(connection)) {
+    return std::nullopt;
+  }
+  if (is_stopped(job.process))
+    fail("its mpiexec is stopped; `kill -CONT {}` resumes it", job.process);
+  SystemLoop loop;
+  ByteWriter answer;
+  const Inlet inlet(loop, std::move(connection), [&](ByteView chunk) { answer.put_raw(chunk); });
+  Timer patience(loop, [] { fail("no answer in {} s", kStatusPatience.count()); });
+  patience.start(kStatusPatience);
+  while (inlet.is_open()) loop.dispatch(kForever);
+  if (answer.view().empty()) return std::nullopt;
+  return JobStatus::unpack(answer.view());
+}
+
+}  // namespace railmpi::launcher

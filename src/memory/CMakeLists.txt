@@ -1,0 +1,1 @@
+railmpi_layer(memory railmpi_base)

@@ -1,0 +1,280 @@
+#include "mpi/coll/collectives.hpp"
+
+#include <algorithm>
+
+#include "mpi/coll/collective_request.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+using collective::Operands;
+using collective::Schedule;
+using Types = std::vector<TypePtr>;
+
+void keep_types(Types& kept, const Datatype& datatype) {
+  if (!datatype.predefined()) kept.push_back(datatype.type);
+}
+
+void keep_types(Types& kept, const Data& data) {
+  if (!data.buffer.contiguous() && data.datatype != nullptr) keep_types(kept, *data.datatype);
+}
+
+void keep_types(Types& kept, const Blocks& blocks) {
+  if (blocks.owner != nullptr && !(*blocks.owner)->dense()) kept.push_back(*blocks.owner);
+}
+
+void keep_types(Types& kept, const TypedBlocks& blocks) {
+  for (const TypePtr& type : blocks.owners) kept.push_back(type);
+}
+
+template <typename T>
+void keep_types(Types& kept, const std::optional<T>& argument) {
+  if (argument) keep_types(kept, *argument);
+}
+
+// `typed` are the arguments whose types the plan uses. Even during a blocking call, another thread
+// or a reduction's function may free those.
+template <typename Plan, typename... Typed>
+Request* perform(Manner manner, Comm& comm, const Plan& plan, const Typed&... typed) {
+  Types kept;
+  (keep_types(kept, typed), ...);
+  if (manner == Manner::kBlocking) {
+    run(comm.team, plan);
+    return nullptr;
+  }
+  const EngineAccess engine;
+  const bool persistent = manner == Manner::kPersistent;
+  auto activity = std::make_unique<CollectiveActivity>(comm.team, plan, persistent);
+  activity->keep(std::move(kept));
+  return &(persistent ? persistent_request : started_request)(&comm, std::move(activity));
+}
+
+std::optional<Buffer> buffer_of(const std::optional<Data>& data) {
+  if (!data) return std::nullopt;
+  return data->buffer;
+}
+
+[[noreturn, gnu::cold]] void refuse_alias() {
+  fail(ErrorClass::kBuffer, "sendbuf and recvbuf are the same memory, which needs MPI_IN_PLACE");
+}
+
+// Finds the overlap that programs commit by mistake: this rank's own block, in both buffers.
+void check_apart(const Buffer& one, const Buffer& other) {
+  if (one.base == other.base && one.layout == other.layout && one.size != 0 && other.size != 0) {
+    refuse_alias();
+  }
+}
+
+void check_own_block_apart(const Comm& comm, const std::optional<Data>& own, const Blocks& all) {
+  if (own && !comm.inter()) check_apart(own->buffer, all[comm.rank()]);
+}
+
+void check_blocks_apart(const Comm& comm, const collective::Blocks& send,
+                        const collective::Blocks& receive) {
+  if (!comm.inter()) check_apart(send[comm.rank()], receive[comm.rank()]);
+}
+
+// How many elements a rank gives to a reduction, and how many it gets.
+struct Share {
+  Count given;
+  Count got;
+};
+
+Operands checked_operands(Operand send, void* receive, Share share, Datatype& datatype,
+                          const Op& op) {
+  const datatype::Type& type = *datatype.type;
+  if (send) check_address("sendbuf", *send, share.given, type);
+  check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
+  if (send == receive && share.given != 0 && share.got != 0 && type.size() != 0) refuse_alias();
+  return {send, receive, op.on(datatype)};
+}
+
+bool meets_at_table(Comm& comm, Manner manner, std::size_t size) {
+  return manner == Manner::kBlocking &&
+         comm.round_table.is_ready(comm.team, runtime->schedules, size);
+}
+
+void allreduce_at_table(const Operands& operands, Count count, Datatype& datatype, Comm& comm) {
+  const Ref<Datatype> held(datatype);
+  std::array<std::byte, transport::shm::Notice::kLargest> room;
+  const Buffer in = datatype.type->buffer(operands.send.value_or(operands.receive), count);
+  const MutableBytes packed(room.data(), in.size);
+  in.pack(0, packed);
+  comm.round_table.allreduce(comm.team, operands.reduction, packed, packed.data());
+  datatype.type->buffer(operands.receive, count).unpack(0, packed);
+}
+
+template <typename Plan>
+Request* perform_with(const Op& op, Manner manner, Comm& comm, const Plan& plan,
+                      Datatype& datatype) {
+  LentHandle lent = op.borrow(datatype);
+  Request* request = perform(manner, comm, plan, datatype);
+  if (request != nullptr) {
+    static_cast<CollectiveActivity&>(*request->activity).keep(std::move(lent));
+  }
+  return request;
+}
+
+// Calls algorithm(schedule, operands, rest...).
+template <typename Algorithm, typename... Rest>
+Request* perform_reduction(Manner manner, Operand send, void* receive, Share share,
+                           Datatype& datatype, const Op& op, Comm& comm, Algorithm& algorithm,
+                           const Rest&... rest) {
+  const Operands operands = checked_operands(send, receive, share, datatype, op);
+  const auto plan = [&](Schedule& schedule) { algorithm(schedule, operands, rest...); };
+  return perform_with(op, manner, comm, plan, datatype);
+}
+
+}  // namespace
+
+Request* barrier(Comm& comm, Manner manner) {
+  const EngineAccess engine;
+  if (!meets_at_table(comm, manner, 0)) return perform(manner, comm, collective::barrier);
+  comm.round_table.barrier(comm.team);
+  return nullptr;
+}
+
+Request* bcast(const Data& data, int root, Comm& comm, Manner manner) {
+  const auto plan = [&](Schedule& schedule) { collective::broadcast(schedule, data.buffer, root); };
+  return perform(manner, comm, plan, data);
+}
+
+Request* gather(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm,
+                Manner manner) {
+  if (root == comm.rank()) check_own_block_apart(comm, send, receive);
+  const auto plan = [&](Schedule& schedule) {
+    collective::gather(schedule, buffer_of(send), receive, root);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* gatherv(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm,
+                 Manner manner) {
+  if (root == comm.rank()) check_own_block_apart(comm, send, receive);
+  const auto plan = [&](Schedule& schedule) {
+    collective::gatherv(schedule, buffer_of(send), receive, root);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* scatter(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm,
+                 Manner manner) {
+  if (root == comm.rank()) check_own_block_apart(comm, receive, send);
+  const auto plan = [&](Schedule& schedule) {
+    collective::scatter(schedule, send, buffer_of(receive), root);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* scatterv(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm,
+                  Manner manner) {
+  if (root == comm.rank()) check_own_block_apart(comm, receive, send);
+  const auto plan = [&](Schedule& schedule) {
+    collective::scatterv(schedule, send, buffer_of(receive), root);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm& comm,
+                   Manner manner) {
+  check_own_block_apart(comm, send, receive);
+  const auto plan = [&](Schedule& schedule) {
+    collective::allgather(schedule, buffer_of(send), receive);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm& comm,
+                  Manner manner) {
+  if (send) check_blocks_apart(comm, *send, receive);
+  const auto plan = [&](Schedule& schedule) { collective::alltoall(schedule, send, receive); };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* alltoallw(const std::optional<TypedBlocks>& send, const TypedBlocks& receive, Comm& comm,
+                   Manner manner) {
+  if (send) check_blocks_apart(comm, send->view(), receive.view());
+  const auto plan = [&](Schedule& schedule) {
+    collective::alltoall(schedule, send ? std::optional(send->view()) : std::nullopt,
+                         receive.view());
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* neighbor_allgather(const Data& send, const Blocks& receive, Comm& comm, Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::neighbour_allgather(schedule, comm.neighbours(), send.buffer, receive);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* neighbor_alltoall(const Blocks& send, const Blocks& receive, Comm& comm, Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::neighbour_alltoall(schedule, comm.neighbours(), send, receive);
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* neighbor_alltoallw(const TypedBlocks& send, const TypedBlocks& receive, Comm& comm,
+                            Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    collective::neighbour_alltoall(schedule, comm.neighbours(), send.view(), receive.view());
+  };
+  return perform(manner, comm, plan, send, receive);
+}
+
+Request* reduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+                int root, Comm& comm, Manner manner) {
+  const collective::Role role = comm.role(root);
+  if (!role.root && !role.member) return perform(manner, comm, [](Schedule&) {});
+  if (!send && !role.root) fail(ErrorClass::kBuffer, "sendbuf is MPI_IN_PLACE away from the root");
+  const Share share{role.member ? count : 0, role.root ? count : 0};
+  return perform_reduction(manner, send, receive, share, datatype, op, comm, collective::reduce,
+                           count, root);
+}
+
+Request* allreduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+                   Comm& comm, Manner manner) {
+  const Operands operands = checked_operands(send, receive, {count, count}, datatype, op);
+  const EngineAccess engine;
+  if (meets_at_table(comm, manner, datatype.type->packed_size(count))) {
+    const LentHandle lent = op.borrow(datatype);
+    allreduce_at_table(operands, count, datatype, comm);
+    return nullptr;
+  }
+  const auto plan = [&](Schedule& schedule) { collective::allreduce(schedule, operands, count); };
+  return perform_with(op, manner, comm, plan, datatype);
+}
+
+Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype& datatype,
+                        const Op& op, Comm& comm, Manner manner) {
+  Count total = 0;
+  for (std::size_t rank = 0; rank < counts.size(); ++rank) {
+    total = datatype::checked_sum(total, counts[rank]);
+  }
+  return perform_reduction(manner, send, receive, {total, counts[comm.rank()]}, datatype, op, comm,
+                           collective::reduce_scatter, counts);
+}
+
+Request* reduce_scatter_block(Operand send, void* receive, Count count, Datatype& datatype,
+                              const Op& op, Comm& comm, Manner manner) {
+  const Share share{datatype::checked_product(count, comm.size()), count};
+  return perform_reduction(manner, send, receive, share, datatype, op, comm,
+                           collective::reduce_scatter_block, count);
+}
+
+Request* scan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+              Comm& comm, Manner manner) {
+  return perform_reduction(manner, send, receive, {count, count}, datatype, op, comm,
+                           collective::scan, count);
+}
+
+Request* exscan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+                Comm& comm, Manner manner) {
+  // Rank 0 gets nothing, but must not go on alone when the others refuse an alias.
+  const Share share{count, comm.rank() == 0 && send != receive ? 0 : count};
+  return perform_reduction(manner, send, receive, share, datatype, op, comm, collective::exscan,
+                           count);
+}
+
+}  // namespace railmpi::mpi

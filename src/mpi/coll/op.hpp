@@ -1,0 +1,36 @@
+#pragma once
+
+#include <variant>
+
+#include "datatype/reduce/reduction.hpp"
+#include "mpi/core/held_handle.hpp"
+#include "mpi/datatype/datatypes.hpp"
+
+namespace railmpi::mpi {
+
+class Op final : public Object {
+ public:
+  static constexpr Species kSpecies{HandleKind::kOp, ErrorClass::kOp, "operation"};
+  static inline constinit Lasting<Registry> registry;
+
+  using Function = std::variant<datatype::Operation, datatype::UserFunction>;
+
+  explicit Op(const Function& function) : Object(kSpecies, *registry), function(function) {}
+
+  // Throws unless the operation can reduce this datatype.
+  datatype::Reduction on(const Datatype&) const;
+  // What a reduction must hold while it lasts, since a function of the program's is given the
+  // handle.
+  LentHandle borrow(Datatype& datatype) const {
+    return predefined() ? LentHandle() : LentHandle(datatype);
+  }
+
+  const Function function;
+};
+
+Ref<Op> op_create(datatype::UserFunction, bool commutative);
+bool op_commutative(const Op&);
+void op_free(Op&);
+void reduce_local(const void* in, void* inout, Count count, Datatype&, const Op&);
+
+}  // namespace railmpi::mpi

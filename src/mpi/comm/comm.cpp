@@ -1,0 +1,193 @@
+#include "mpi/comm/comm.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "collective/multicast/multicast.hpp"
+#include "mpi/core/error_codes.hpp"
+#include "mpi/core/runtime.hpp"
+#include "mpi/p2p/status.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+// The program is given these attributes' addresses.
+int* predefined_attribute(CommKey key) {
+  static int tag_ub = kMaxTag;
+  static int io = dialect().any_source;
+  static int host = dialect().proc_null;
+  static int wtime_is_global = 0;
+  static int appnum = runtime->process->bootstrap().job().app_number;
+  static int universe_size = runtime->process->bootstrap().job().universe_size;
+  switch (key) {
+    case CommKey::kTagUb: return &tag_ub;
+    case CommKey::kIo: return &io;
+    case CommKey::kHost: return &host;
+    case CommKey::kWtimeIsGlobal: return &wtime_is_global;
+    case CommKey::kAppnum: return &appnum;
+    case CommKey::kUniverseSize: return &universe_size;
+    case CommKey::kLastusedcode: break;
+  }
+  return &last_used_code();
+}
+
+// In the order of Comm::assertions.
+constexpr std::array<std::string_view, decltype(Comm::assertions)().size()> kCommAssertions{
+    "mpi_assert_no_any_tag", "mpi_assert_no_any_source", "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking", "mpi_assert_strict_persistent_collective_ordering"};
+constexpr std::string_view kAssertedMemoryKinds = "mpi_assert_memory_alloc_kinds";
+
+// A kind may be narrowed after a colon.
+bool only_host_memory(std::string_view kinds) {
+  return std::ranges::all_of(split(kinds, ','), [](std::string_view kind) {
+    const std::string_view name = trim(kind.substr(0, kind.find(':')));
+    return name == "mpi" || name == "system";
+  });
+}
+
+// The group must outlive it.
+std::shared_ptr<const collective::Hierarchy> hierarchy_of(const Group& group) {
+  const EngineAccess access;
+  return collective::Hierarchy::of(
+      group.size(), group_rank(group),
+      [&engine = *access, &group](int rank) { return engine.host_of(group.peers()[rank]); });
+}
+
+template <typename Shape>
+const Shape& shape_of(const Comm& comm, const char* kind) {
+  const Shape* shape = comm.topology ? std::get_if<Shape>(&comm.topology->shape) : nullptr;
+  if (shape == nullptr) {
+    fail(ErrorClass::kTopology, "communicator {:#x} has no {} topology", comm.handle(), kind);
+  }
+  return *shape;
+}
+
+}  // namespace
+
+Comm::Comm(const Ref<Group>& local, Ref<Group> remote, engine::ContextId context,
+           Errhandler& errhandler)
+    : Comm(local, std::move(remote), context, errhandler, hierarchy_of(*local)) {}
+
+Comm::Comm(const Comm& original, engine::ContextId context)
+    : Comm(original.local_, original.remote_, context, *original.errhandler, original.hierarchy_) {
+  topology = original.topology;
+}
+
+Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler& errhandler,
+           std::shared_ptr<const collective::Hierarchy> hierarchy)
+    : ErrorOwner(kSpecies, *registry, errhandler),
+      team{.engine = runtime->engine,
+           .context = context + 1,
+           .rank = group_rank(*local),
+           .local = &local->peers(),
+           .remote = remote ? &remote->peers() : nullptr,
+           .hierarchy = hierarchy.get()},
+      hierarchy_(std::move(hierarchy)),
+      context_(context),
+      local_(std::move(local)),
+      remote_(std::move(remote)) {
+  const engine::PeerList& partners = inter() ? *team.remote : *team.local;
+  first_peer_ = partners[0];
+  if (partners != engine::PeerList(first_peer_, partner_count_)) scattered_ = &partners;
+  const EngineAccess engine;
+  // Without a hierarchy, either all share a host or none do.
+  team.in_shared_memory = !hierarchy_ && engine->shares_memory_with(local_->peers()[0]) &&
+                          engine->shares_memory_with(local_->peers()[size() - 1]);
+  multicast_ = collective::Multicast::of(team);
+  team.multicast = multicast_.get();
+  ties = ties_to(*local_, remote_.get());
+}
+
+// The service thread may be hearing from its multicast group.
+Comm::~Comm() {
+  if (!multicast_ || runtime == nullptr) return;
+  const EngineAccess engine;
+  multicast_.reset();
+}
+
+Group& Comm::remote() const {
+  if (!inter()) fail(ErrorClass::kComm, "communicator {:#x} is not an intercommunicator", handle());
+  return *remote_;
+}
+
+void Comm::require_intra() const {
+  if (inter()) fail(ErrorClass::kComm, "communicator {:#x} is an intercommunicator", handle());
+}
+
+const Cartesian& Comm::grid() const { return shape_of<Cartesian>(*this, "Cartesian"); }
+
+const Graph& Comm::graph() const { return shape_of<Graph>(*this, "graph"); }
+
+const DistGraph& Comm::dist_graph() const {
+  return shape_of<DistGraph>(*this, "distributed graph");
+}
+
+const collective::Neighbours& Comm::neighbours() const {
+  if (!topology) fail(ErrorClass::kTopology, "communicator {:#x} has no topology", handle());
+  return topology->neighbours;
+}
+
+Ref<Group> comm_group(const Comm& comm) { return Ref(comm.local()); }
+
+int comm_remote_size(const Comm& comm) { return comm.remote().size(); }
+
+Ref<Group> comm_remote_group(const Comm& comm) { return Ref(comm.remote()); }
+
+Comparison comm_compare(const Comm& left, const Comm& right) {
+  if (&left == &right) return Comparison::kIdent;
+  if (left.inter() != right.inter()) return Comparison::kUnequal;
+  const Comparison local = group_compare(left.local(), right.local());
+  const Comparison remote = left.inter() ? group_compare(left.remote(), right.remote()) : local;
+  return std::max({Comparison::kCongruent, local, remote});
+}
+
+std::optional<TopologyKind> topo_test(const Comm& comm) {
+  if (!comm.topology) return std::nullopt;
+  return static_cast<TopologyKind>(comm.topology->shape.index());
+}
+
+void comm_set_name(Comm& comm, std::string_view name) { comm.name = name; }
+
+std::string_view comm_get_name(const Comm& comm) { return comm.name; }
+
+// MPI ignores the hints that it does not understand.
+void comm_set_info(Comm& comm, const Info* hints) {
+  if (hints == nullptr) return;
+  for (std::size_t i = 0; i < kCommAssertions.size(); ++i) {
+    const std::string_view value = trim(info_get(*hints, kCommAssertions[i]).value_or(""));
+    if (value == "true" || value == "false") comm.assertions[i] = value == "true";
+  }
+  if (const std::optional<std::string_view> kinds = info_get(*hints, kAssertedMemoryKinds)) {
+    comm.asserted_memory_kinds = only_host_memory(*kinds) ? *kinds : "";
+  }
+}
+
+Ref<Info> comm_get_info(const Comm& comm) {
+  Ref<Info> info = make<Info>();
+  for (std::size_t i = 0; i < kCommAssertions.size(); ++i) {
+    info->set(kCommAssertions[i], comm.assertions[i] ? "true" : "false");
+  }
+  info->set("mpi_memory_alloc_kinds", "mpi,system");
+  if (!comm.asserted_memory_kinds.empty()) {
+    info->set(kAssertedMemoryKinds, comm.asserted_memory_kinds);
+  }
+  return info;
+}
+
+std::optional<void*> comm_get_attr(const Comm& comm, const Keyval& key) {
+  if (key.builtin) return predefined_attribute(*key.builtin);
+  return comm.attribute(key);
+}
+
+void comm_free(Comm& comm) {
+  if (comm.predefined()) {
+    fail(ErrorClass::kComm, "{} cannot be freed",
+         comm.handle() == dialect().comm_world ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
+  }
+  const Ref<Comm> held(comm);
+  comm.delete_attributes();
+  comm.take_back();
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,132 @@
+#include "mpi/comm/context.hpp"
+
+#include <algorithm>
+
+#include "mpi/coll/collectives.hpp"
+#include "mpi/core/runtime.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+using collective::Schedule;
+using engine::ContextId;
+
+// Claims count in communicators, each of Comm::kContexts.
+constexpr collective::Claim kFirstClaim = kStrangersContext / Comm::kContexts + 1;
+constexpr collective::Claim kMostClaims = engine::kLastContext / Comm::kContexts;
+
+struct OwnClaims : collective::Claims {
+  OwnClaims() : Claims(kFirstClaim) {}
+};
+
+collective::Claims& claims() {
+  static Lasting<OwnClaims> claims;
+  return *claims;
+}
+
+}  // namespace
+
+ContextAgreement::ContextAgreement() : Agreement(claims(), runtime->peer) {}
+
+ContextId ContextAgreement::context() const {
+  if (claim() >= kMostClaims) fail("a job can make at most {} communicators", kMostClaims);
+  return claim() * Comm::kContexts;
+}
+
+void plan_maximum(Schedule& schedule, MutableBytes words, datatype::Predefined word) {
+  const datatype::Reduction maximum(datatype::Operation::kMax, *named_datatype(word).type);
+  const auto count = static_cast<Count>(words.size() / maximum.unit());
+  if (!schedule.team().inter()) {
+    return collective::allreduce(schedule, {std::nullopt, words.data(), maximum}, count);
+  }
+  // The first exchange brings the other group's maximum, and the second brings back ours.
+  const Buffer theirs = schedule.scratch(words.size());
+  collective::allreduce(schedule, {words.data(), theirs.base, maximum}, count);
+  schedule.wait();
+  collective::allreduce(schedule, {theirs.base, words.data(), maximum}, count);
+  schedule.wait();
+  schedule.combine(theirs, Buffer::of(words), Buffer::of(words));
+}
+
+void plan_merger(Schedule& schedule, Ballot& ballot) {
+  plan_maximum(schedule, room_of(ballot), datatype::Predefined::kUint64T);
+}
+
+ContextId agree_on_context(const std::function<void(Ballot&)>& merge) {
+  ContextAgreement agreement;
+  Ballot ballot;
+  do {
+    ballot = agreement.ballot();
+    merge(ballot);
+  } while (!agreement.tally(ballot));
+  return agreement.context();
+}
+
+ContextId agree_on_context(Comm& comm) {
+  return agree_on_context([&](Ballot& ballot) {
+    run(comm.team, [&](Schedule& schedule) { plan_merger(schedule, ballot); });
+  });
+}
+
+ContextId agree_on_context(Comm& local, int leader,
+                           const std::function<void(const Ballot&, Ballot&)>& swap) {
+  return agree_on_context([&](Ballot& ballot) {
+    run(local.team, [&](Schedule& schedule) { plan_merger(schedule, ballot); });
+    if (local.rank() == leader) {
+      Ballot theirs;
+      swap(ballot, theirs);
+      ballot.merge(theirs);
+    }
+    bcast({Buffer::of(room_of(ballot))}, leader, local);
+  });
+}
+
+void SideChannel::send(Party to, ByteView bytes) const {
+  const EngineAccess engine;
+  engine::Request request;
+  engine->send(request, to.peer, outgoing_, Buffer::of(bytes));
+  engine->wait(request);
+}
+
+void SideChannel::receive(Party from, MutableBytes room) const {
+  const EngineAccess engine;
+  engine::Request request;
+  engine->receive(request, incoming(from), Buffer::of(room));
+  engine->wait_for(request, from.peer);
+}
+
+void SideChannel::exchange(Party with, ByteView bytes, MutableBytes room) const {
+  const EngineAccess engine;
+  engine::Request request;
+  engine->receive(request, incoming(with), Buffer::of(room));
+  send(with, bytes);
+  engine->wait_for(request, with.peer);
+}
+
+// Up a binary tree and down again.
+ContextId agree_on_context(const Group& group, ContextId side_context, int tag,
+                           const std::function<int(engine::PeerId)>& name_of) {
+  const auto member = [&](int rank) {
+    return SideChannel::Party{group.peers()[rank], name_of(group.peers()[rank])};
+  };
+  const int rank = group_rank(group);
+  const SideChannel channel(side_context, member(rank).name, tag);
+  const int first_child = std::min(2 * rank + 1, group.size());
+  const int end_child = std::min(first_child + 2, group.size());
+  return agree_on_context([&](Ballot& ballot) {
+    for (int child = first_child; child < end_child; ++child) {
+      Ballot below;
+      channel.receive(member(child), room_of(below));
+      ballot.merge(below);
+    }
+    if (rank != 0) {
+      const Ballot subtree = ballot;
+      channel.exchange(member((rank - 1) / 2), bytes_of(subtree), room_of(ballot));
+    }
+    for (int child = first_child; child < end_child; ++child) {
+      channel.send(member(child), bytes_of(ballot));
+    }
+  });
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,72 @@
+// Agreeing on the contexts of a new communicator. It needs nothing but a way to talk, and as no
+// context is used twice, a message left over from a freed communicator can never match in a new
+// one.
+#pragma once
+
+#include <functional>
+
+#include "collective/agreement.hpp"
+#include "collective/schedule/schedule.hpp"
+#include "mpi/comm/comm.hpp"
+
+namespace railmpi::mpi {
+
+inline constexpr engine::ContextId kWorldContext = 0;
+inline constexpr engine::ContextId kSelfContext = Comm::kContexts;
+// For talks among processes that have no communicator in common.
+inline constexpr engine::ContextId kStrangersContext = 2 * Comm::kContexts;
+
+using collective::Ballot;
+
+// This process's side of one.
+class ContextAgreement final : public collective::Agreement {
+ public:
+  ContextAgreement();
+
+  // Nothing else in this process has it. Throws if the job has run out of contexts.
+  engine::ContextId context() const;
+};
+
+// Plans that each word becomes its maximum over the team, and over both groups if it has two.
+void plan_maximum(collective::Schedule&, MutableBytes words,
+                  datatype::Predefined word = datatype::Predefined::kUint32T);
+// Plans that the ballot becomes the merger of every member's.
+void plan_merger(collective::Schedule&, Ballot&);
+
+// `merge` makes a ballot the merger of every member's.
+engine::ContextId agree_on_context(const std::function<void(Ballot&)>& merge);
+// Collective over the communicator.
+engine::ContextId agree_on_context(Comm&);
+// Collective over two intracommunicators. `swap` runs at their leaders, which talk to each other.
+engine::ContextId agree_on_context(
+    Comm& local, int leader, const std::function<void(const Ballot& ours, Ballot& theirs)>& swap);
+
+// Messages between processes that share no communicator of their own yet.
+class SideChannel {
+ public:
+  // `name` is a number for the process that every user of the context agrees on.
+  struct Party {
+    engine::PeerId peer;
+    int name;
+  };
+
+  SideChannel(engine::ContextId context, int own_name, int tag)
+      : outgoing_{context, own_name, tag} {}
+
+  void send(Party to, ByteView bytes) const;
+  void receive(Party from, MutableBytes room) const;
+  void exchange(Party with, ByteView bytes, MutableBytes room) const;
+
+ private:
+  engine::Envelope incoming(Party from) const {
+    return {outgoing_.context, from.name, outgoing_.tag};
+  }
+
+  engine::Envelope outgoing_;
+};
+
+// Collective over the group alone.
+engine::ContextId agree_on_context(const Group&, engine::ContextId side_context, int tag,
+                                   const std::function<int(engine::PeerId)>& name_of);
+
+}  // namespace railmpi::mpi

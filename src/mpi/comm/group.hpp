@@ -1,0 +1,72 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "datatype/numbers.hpp"
+#include "engine/peers/identity.hpp"
+#include "engine/peers/job_holds.hpp"
+#include "engine/peers/peer_list.hpp"
+#include "mpi/core/object.hpp"
+
+namespace railmpi::mpi {
+
+using datatype::Numbers;
+
+enum class Comparison : std::uint8_t { kIdent, kCongruent, kSimilar, kUnequal };
+
+// An ordered set of processes. It never changes, so communicators share one.
+class Group final : public Object {
+ public:
+  static constexpr Species kSpecies{HandleKind::kGroup, ErrorClass::kGroup, "group"};
+  static inline constinit Lasting<Registry> registry;
+
+  explicit Group(engine::PeerList peers);
+
+  const engine::PeerList& peers() const { return peers_; }
+  int size() const { return peers_.size(); }
+  const engine::GuestHolds& other_jobs() const { return other_jobs_; }
+  // kUndefined for a process that is not a member.
+  int rank_of(engine::PeerId) const;
+
+  // The session that it came from, if any.
+  Handle session = 0;
+
+ private:
+  engine::PeerList peers_;
+  engine::GuestHolds other_jobs_;
+  // The ranks in the order of their peers: made when first needed, and empty if that is their own.
+  mutable std::vector<int> sorted_;
+  mutable bool indexed_ = false;
+};
+
+struct RankRange {
+  int first;
+  int last;
+  int stride;
+};
+
+// MPI_GROUP_EMPTY if there are no peers.
+Ref<Group> group_of(std::vector<engine::PeerId> peers);
+
+// How processes and groups travel between processes, which may be of different jobs.
+engine::Identity identity_of(engine::PeerId);
+engine::PeerId peer_known_as(const engine::Identity&);
+std::vector<engine::Identity> identities_of(const Group&);
+Ref<Group> group_known_as(std::span<const engine::Identity>);
+
+int group_size(const Group&);
+int group_rank(const Group&);
+std::vector<int> group_translate_ranks(const Group& from, std::span<const int> ranks,
+                                       const Group& to);
+Comparison group_compare(const Group&, const Group&);
+Ref<Group> group_union(const Group&, const Group&);
+Ref<Group> group_intersection(const Group&, const Group&);
+Ref<Group> group_difference(const Group&, const Group&);
+Ref<Group> group_incl(const Group&, Numbers ranks);
+Ref<Group> group_excl(const Group&, Numbers ranks);
+Ref<Group> group_range_incl(const Group&, std::span<const RankRange>);
+Ref<Group> group_range_excl(const Group&, std::span<const RankRange>);
+void group_free(Group&);
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <utility>
+
+#include "mpi/core/object.hpp"
+
+namespace railmpi::mpi {
+
+// Keeps an object and its handle valid for a callback, even if the program frees it.
+class LentHandle {
+ public:
+  LentHandle() = default;
+  explicit LentHandle(Object& object) : object_(&object) { object.hand_out(); }
+  LentHandle(LentHandle&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  LentHandle& operator=(LentHandle other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~LentHandle() {
+    if (object_ != nullptr) object_->take_back();
+  }
+
+  Handle handle() const { return object_->handle(); }
+
+ private:
+  Object* object_ = nullptr;
+};
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,192 @@
+// What the program names by a handle: how it is found, and how long it lives.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/non_copyable.hpp"
+
+namespace railmpi::mpi {
+
+// The integer that stands for an object, in C and in Fortran. A predefined object has the one that
+// the ABI gives it. Any other has, from the top: a set bit, its kind, a generation that tells it
+// from the recent holders of its slot, and the index of that slot. No ABI predefines such a value.
+using Handle = std::uint32_t;
+
+enum class HandleKind : std::uint8_t {
+  kComm = 2,
+  kGroup,
+  kDatatype,
+  kOp,
+  kInfo,
+  kErrhandler,
+  kKeyval,
+  kMessage,
+  kRequest,
+  kWin,
+  kFile,
+  kSession,
+};
+
+inline constexpr int kIndexBits = 22;
+inline constexpr int kGenerationBits = 5;
+inline constexpr std::size_t kMaxHandles = std::size_t{1} << kIndexBits;
+
+constexpr std::size_t index_of(std::uintptr_t handle) { return handle & (kMaxHandles - 1); }
+
+constexpr Handle first_handle(HandleKind kind, std::size_t index) {
+  return Handle{1} << 31 | static_cast<Handle>(kind) << (kIndexBits + kGenerationBits) |
+         static_cast<Handle>(index);
+}
+
+constexpr Handle next_generation(Handle handle) {
+  constexpr Handle kMask = ((Handle{1} << kGenerationBits) - 1) << kIndexBits;
+  return (handle & ~kMask) | ((handle + (Handle{1} << kIndexBits)) & kMask);
+}
+
+// State that lasts as long as the library. It is never destroyed, because a program may call MPI
+// from its own exit handlers, and may exit while the service thread runs.
+template <typename T>
+class Lasting {
+ public:
+  constexpr Lasting() : value_() {}
+  ~Lasting() {}  // NOLINT(modernize-use-equals-default): that would be deleted
+
+  T& operator*() { return value_; }
+  T* operator->() { return &value_; }
+
+ private:
+  union {
+    T value_;
+  };
+};
+
+// The part of an object that a look-up reads.
+struct Label {
+  std::uintptr_t handle = 0;
+};
+
+// Finds the objects of one kind by their handles, and never believes a handle that it did not give.
+// The number of slots is a power of two and none is null, so one comparison checks any integer.
+class Registry {
+ public:
+  Label& slot_for(std::uintptr_t handle) const { return *slots_[handle & mask_]; }
+
+  Handle take(HandleKind);
+  void give_back(Handle);
+  void occupy(Label&);
+  void vacate(Handle);
+  void vacate_all();
+  // For a predefined object that is made only after others may have been.
+  void reserve(Handle handle) { extend_to(index_of(handle)); }
+
+ private:
+  void extend_to(std::size_t index);
+
+  // Even slots are vacant with an odd handle and odd slots with an even one, so neither matches.
+  static inline constinit Label vacant[] = {{1}, {0}};
+  static inline constinit Label* no_slots[] = {&vacant[0], &vacant[1]};
+
+  Label* const* slots_ = no_slots;
+  std::uintptr_t mask_ = 1;
+  std::vector<Label*> storage_;
+  std::size_t used_ = 0;
+  std::vector<Handle> spare_;
+};
+
+// How errors speak of a kind of object.
+struct Species {
+  HandleKind kind;
+  ErrorClass error_class;
+  std::string_view noun;
+};
+
+// Lives while the program holds its handle or a Ref points to it. A subclass has a static
+// `kSpecies` and a static `registry`.
+class Object : Pinned, private Label {
+ public:
+  Handle handle() const { return static_cast<Handle>(Label::handle); }
+  HandleKind kind() const { return kind_; }
+  bool predefined() const { return predefined_; }
+
+  // Gives it a handle of the ABI's, which no call frees.
+  void predefine(Handle);
+  // Each handle that the program is given, it gives back by a call such as MPI_Group_free.
+  Handle hand_out();
+  void take_back();
+
+  void retain() { ++references_; }
+  void release() {
+    if (--references_ == 0) [[unlikely]] {
+      destroy();
+    }
+  }
+
+ protected:
+  Object(const Species& species, Registry& registry) : kind_(species.kind), registry_(registry) {}
+  virtual ~Object();
+
+  // The handle goes on working for as long as the object lives.
+  void keep_handle_after_free() { ++handed_out_; }
+
+ private:
+  template <typename T>
+  friend T* find(std::uintptr_t handle);
+
+  void destroy();
+
+  std::uint32_t references_ = 0;
+  std::uint32_t handed_out_ = 0;
+  bool predefined_ = false;
+  HandleKind kind_;
+  Registry& registry_;
+};
+
+template <typename T>
+T* find(std::uintptr_t handle) {
+  Label& label = T::registry->slot_for(handle);
+  return label.handle == handle ? &static_cast<T&>(static_cast<Object&>(label)) : nullptr;
+}
+
+// Shares an object. Counting is not atomic: the program's threads take turns in the library.
+template <typename T>
+class Ref {
+ public:
+  constexpr Ref() = default;
+  explicit Ref(T& object) : object_(&object) { object.retain(); }
+  Ref(const Ref& other) : object_(other.object_) {
+    if (object_ != nullptr) object_->retain();
+  }
+  Ref(Ref&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  Ref& operator=(Ref other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~Ref() {
+    if (object_ != nullptr) object_->release();
+  }
+
+  // Assigns to a Ref that is empty.
+  void attach(T& object) {
+    object_ = &object;
+    object.retain();
+  }
+
+  explicit operator bool() const { return object_ != nullptr; }
+  T* get() const { return object_; }
+  T& operator*() const { return *object_; }
+  T* operator->() const { return object_; }
+
+ private:
+  T* object_ = nullptr;
+};
+
+template <typename T, typename... Args>
+Ref<T> make(Args&&... args) {
+  return Ref<T>(*new T(std::forward<Args>(args)...));
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,116 @@
+// Datatypes as the program holds them. src/datatype makes the type maps.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "datatype/types/constructors.hpp"
+#include "mpi/core/attributes.hpp"
+#include "mpi/p2p/status.hpp"
+
+namespace railmpi::mpi {
+
+using datatype::Buffer;
+using datatype::Count;
+using datatype::Displacement;
+using datatype::Numbers;
+using datatype::TypePtr;
+
+class Comm;
+
+enum class TypeClass : std::uint8_t { kInteger, kReal, kComplex };
+
+class Datatype final : public Attributed {
+ public:
+  static constexpr Species kSpecies{HandleKind::kDatatype, ErrorClass::kType, "datatype"};
+  static inline constinit Lasting<Registry> registry;
+
+  explicit Datatype(TypePtr type) : Attributed(kSpecies, *registry), type(std::move(type)) {}
+
+  void commit();
+  bool committed() const { return committed_; }
+  // The size of an element if the type is committed and its arrays are just their bytes; else 0.
+  std::uint32_t plain_size() const { return plain_size_; }
+
+  const TypePtr type;
+  std::string name;
+
+ private:
+  std::uint32_t plain_size_ = 0;
+  bool committed_ = false;
+};
+
+// A buffer of the program's.
+struct Data {
+  Buffer buffer;
+  // Owns the buffer's layout, if it has one.
+  Datatype* datatype = nullptr;
+
+  // What an operation must hold if it outlasts its call.
+  Ref<Datatype> keep() const { return buffer.contiguous() ? Ref<Datatype>() : Ref(*datatype); }
+  // How many elements it has, if they hold anything.
+  Count count() const { return *datatype->type->count_in(static_cast<Count>(buffer.size)); }
+};
+
+// Throws if there is data at or near the null address. A null base is right only as MPI_BOTTOM,
+// with a type made of absolute addresses.
+void check_address(std::string_view name, const void* base, Count count, const datatype::Type&);
+
+void predefine_datatype(Handle, datatype::Predefined);
+Datatype& named_datatype(datatype::Predefined);
+// The predefined datatype if the type is one, and else a new one.
+Ref<Datatype> datatype_for(const TypePtr&);
+
+TypePtr type_create_subarray(Numbers sizes, Numbers subsizes, Numbers starts, int order,
+                             const TypePtr& old, datatype::Form);
+TypePtr type_create_darray(int processes, int rank, Numbers sizes, Numbers distributions,
+                           Numbers arguments, Numbers grid, int order, const TypePtr& old,
+                           datatype::Form);
+Ref<Datatype> type_dup(const Datatype&);
+TypePtr type_match_size(TypeClass, int size);
+// The same arguments give the same datatype, which counts as predefined.
+Ref<Datatype> type_create_f90_integer(int range);
+Ref<Datatype> type_create_f90_real(int precision, int range);
+Ref<Datatype> type_create_f90_complex(int precision, int range);
+// Empty if no pair has these parts.
+Ref<Datatype> type_get_value_index(const Datatype& value, const Datatype& index);
+void type_commit(Datatype&);
+void type_free(Datatype&);
+
+Count type_size(const Datatype&);
+// The lower bound and the extent.
+std::pair<Displacement, Displacement> type_get_extent(const Datatype&);
+std::pair<Displacement, Displacement> type_get_true_extent(const Datatype&);
+Displacement type_extent(const Datatype&);
+Displacement type_lb(const Datatype&);
+Displacement type_ub(const Datatype&);
+void type_set_name(Datatype&, std::string_view name);
+std::string_view type_get_name(const Datatype&);
+
+// The lengths of the arrays of the contents, and the arrays, in the order of MPI's parameters.
+using Counts = std::vector<Count>;
+std::tuple<Count, Count, Count, datatype::Combiner> type_get_envelope(const Datatype&);
+std::tuple<Count, Count, Count, Count, datatype::Combiner> type_get_envelope_c(const Datatype&);
+std::tuple<Counts, Counts, std::vector<TypePtr>> type_get_contents(const Datatype&);
+std::tuple<Counts, Counts, Counts, std::vector<TypePtr>> type_get_contents_c(const Datatype&);
+
+Displacement get_address(const void* location);
+Displacement aint_add(Displacement base, Displacement distance);
+Displacement aint_diff(Displacement left, Displacement right);
+
+Count get_count(const Status&, const Datatype&);
+Count get_elements(const Status&, const Datatype&);
+Status status_set_elements(Status, const Datatype&, Count elements);
+
+// These two return the new position.
+Count pack(const Data&, MutableBytes packed, Count position, const Comm&);
+Count unpack(ByteView packed, Count position, const Data&, const Comm&);
+Count pack_size(Count count, const Datatype&, const Comm&);
+Count pack_external(std::string_view representation, const Data&, MutableBytes packed,
+                    Count position);
+Count unpack_external(std::string_view representation, ByteView packed, Count position,
+                      const Data&);
+Count pack_external_size(std::string_view representation, Count count, const Datatype&);
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,114 @@
+// Collective reads and writes. One form, which never waits, serves the blocking, nonblocking and
+// split calls.
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "engine/progress/task.hpp"
+#include "mpi/io/two_phase.hpp"
+
+namespace railmpi::mpi::file {
+
+class File;
+
+// The ranks compare their ranges, move the data alone or in two phases, and agree on the outcome.
+//
+// A progress step must neither wait for a disk nor call the program back. Such work is left to the
+// thread that attends a blocking access. For any other access the disk is a worker's job, and the
+// program's conversion waits until the access is concluded.
+class JointAccess : Pinned, public std::enable_shared_from_this<JointAccess> {
+ public:
+  enum class Form : std::uint8_t { kBlocking, kNonblocking };
+
+  // The transfer may be null if this rank has failed already. Then no rank moves anything.
+  JointAccess(File&, std::unique_ptr<Transfer>, Outcome, Form);
+
+  // Takes the steps that it can. What holds it up wakes the file's queue when it ends.
+  void advance();
+  bool done() const { return next_ == nullptr; }
+  // Returns when it is done. The caller does not hold the engine.
+  void attend();
+  // These two are for one that is done. It counts nothing if any rank failed.
+  const Outcome& conclude();
+  Status status() const { return outcome_.failed() ? Status() : status_; }
+  // The program will not ask for the outcome.
+  void forsake();
+
+ private:
+  using Stage = void (JointAccess::*)();
+
+  struct Summary {
+    Run range;
+    Offset file_size = 0;
+    bool has_holes = false;
+    bool ascends = true;
+    bool failed = false;
+  };
+
+  // The stages, in order.
+  void measure();
+  void compare();
+  void choose();
+  void after_exchange();
+  void after_stripe();
+  void count();
+  void poll();
+  void after_poll();
+  void after_cause();
+
+  template <typename Plan>
+  void run_then(Stage, Plan&&);
+  void use_disk_then(Stage, std::function<void()> work);
+  void leave_to_attendant(Stage, std::function<void()> work);
+  void resume();
+  void finish_transfer();
+  void summarise();
+  bool may_buffer() const;
+  std::optional<Run> interleaved_range();
+  void exchange();
+
+  File& file_;
+  std::unique_ptr<Transfer> transfer_;
+  Outcome outcome_;
+  Status status_;
+  Form form_;
+  Stage next_ = &JointAccess::measure;
+  bool communicating_ = false;
+  // Another thread has the transfer and the outcome.
+  bool paused_ = false;
+  bool forsaken_ = false;
+  std::function<void()> chore_;
+  Schedule schedule_;
+  Summary own_;
+  std::vector<Summary> summaries_;
+  std::optional<TwoPhase> two_phase_;
+};
+
+// Runs a file's collective accesses one after another, so that every rank plans its schedules in
+// the same order. It is a task only when the first of them can go on.
+class JointQueue final : engine::Task, public engine::Watcher {
+ public:
+  JointQueue() : Task(Presence::kInCalls) {}
+
+  void add(std::shared_ptr<JointAccess>);
+  void on_done() override;
+  // For a read that was forsaken before the program's function had converted it.
+  void conclude_later(std::shared_ptr<JointAccess> access) {
+    forsaken_.push_back(std::move(access));
+  }
+  // Every other collective call on the file does this first.
+  void drain();
+
+  static bool all_empty() { return waiting_in_all == 0; }
+
+ private:
+  bool advance() override;
+
+  static inline constinit std::size_t waiting_in_all = 0;
+
+  std::deque<std::shared_ptr<JointAccess>> waiting_;
+  std::vector<std::shared_ptr<JointAccess>> forsaken_;
+};
+
+}  // namespace railmpi::mpi::file

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <deque>
+
+#include "engine/progress/task.hpp"
+
+namespace railmpi::mpi {
+
+struct Request;
+
+// Requests that the program has freed while they ran. Each goes back to the pool, and lets go of
+// its datatype and its communicator, soon after it is done. A poll looks at only a few that are
+// not.
+class FreedRequests final : private engine::Task {
+ public:
+  static FreedRequests& instance();
+
+  FreedRequests() : Task(Presence::kAfterPoll) {}
+
+  // The engine is held for all of these.
+  void add(Request&);
+  // Gives back every one that is done.
+  void sweep_all() { sweep(running_.size()); }
+  void forget_all();
+
+ private:
+  bool advance() override;
+  bool sweep(std::size_t most_misses);
+
+  // The one that has gone longest without a look is first.
+  std::deque<Request*> running_;
+  bool sweeping_ = false;
+};
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,70 @@
+#include "mpi/p2p/point_to_point.hpp"
+
+namespace railmpi::mpi {
+
+using engine::SendMode;
+
+void send_and_wait(const Data& data, int dest, int tag, Comm& comm, SendMode mode) {
+  const Ref<Datatype> datatype = data.keep();
+  engine::Request request;
+  runtime->engine->send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode,
+                        {.awaited = true});
+  runtime->engine->wait(request);
+}
+
+Request& start_send(Data data, int dest, int tag, Comm& comm, SendMode mode) {
+  Request& request = request_pool->take(Request::Kind::kSend, &comm);
+  request.datatype = data.keep();
+  runtime->engine->send(request.transfer, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
+  return request;
+}
+
+void ssend(const Data& data, int dest, int tag, Comm& comm) {
+  if (dest == kProcNull) return;
+  const EngineAccess engine;
+  send_and_wait(data, dest, tag, comm, SendMode::kSynchronous);
+}
+
+void bsend(const Data& data, int dest, int tag, Comm& comm) {
+  if (dest == kProcNull) return;
+  // It may poll, and so let another thread free the datatype.
+  const Ref<Datatype> datatype = data.datatype != nullptr ? data.keep() : Ref<Datatype>();
+  send_buffer_for(comm).send(comm.peer(dest), comm.outgoing(tag), data.buffer);
+}
+
+Request& issend(const Data& data, int dest, int tag, Comm& comm) {
+  if (dest == kProcNull) return request_pool->shared(Request::Kind::kSent);
+  const EngineAccess engine;
+  return start_send(data, dest, tag, comm, SendMode::kSynchronous);
+}
+
+Request& ibsend(const Data& data, int dest, int tag, Comm& comm) {
+  bsend(data, dest, tag, comm);
+  return request_pool->shared(Request::Kind::kSent);
+}
+
+Status exchange(const Data& out, int dest, int send_tag, const Data& in, int source,
+                int receive_tag, Comm& comm) {
+  if (source == kProcNull) {
+    send(out, dest, send_tag, comm);
+    return Status::from_nobody();
+  }
+  const Ref<Datatype> datatype = in.keep();
+  const EngineAccess engine;
+  // A send that leaves at once need not wait for the receive to be posted.
+  const bool sent =
+      dest == kProcNull || engine->try_send(comm.peer(dest), comm.outgoing(send_tag), out.buffer);
+  engine::Request request;
+  engine->receive(request, comm.incoming(source, receive_tag), in.buffer);
+  if (!sent) send_and_wait(out, dest, send_tag, comm, SendMode::kStandard);
+  engine->wait(request);
+  return Status::of_receive(request);
+}
+
+Bytes packed_copy(const Buffer& data) {
+  Bytes copy(data.size);
+  data.pack(0, copy);
+  return copy;
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,74 @@
+#include "mpi/p2p/probe.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+template <typename Look>
+void search(engine::Engine& engine, const engine::Envelope& pattern, Patience patience,
+            Look found) {
+  if (patience == Patience::kWait) {
+    engine.wait_until(found, [&pattern](engine::Wants& wants) {
+      wants.push_back({engine::Want::Kind::kProbe, pattern});
+    });
+  } else if (!found()) {
+    engine.poll();
+    found();
+  }
+}
+
+}  // namespace
+
+std::optional<Status> look_for_message(int source, int tag, Comm& comm, Patience patience) {
+  if (source == kProcNull) return Status::from_nobody();
+  const engine::Envelope pattern = comm.incoming(source, tag);
+  const EngineAccess engine;
+  std::optional<engine::Arrival> arrival;
+  search(*engine, pattern, patience, [&] {
+    arrival = engine->probe(pattern);
+    return arrival.has_value();
+  });
+  if (!arrival) return std::nullopt;
+  return Status::of(*arrival);
+}
+
+Ref<Message> claim_message(int source, int tag, Comm& comm, Patience patience) {
+  if (source == kProcNull) return Ref(*find<Message>(dialect().message_no_proc));
+  // Another thread may free it during the wait.
+  const Ref<Comm> held(comm);
+  const engine::Envelope pattern = comm.incoming(source, tag);
+  const EngineAccess engine;
+  engine::Message* claimed = nullptr;
+  search(*engine, pattern, patience, [&] {
+    claimed = engine->claim(pattern);
+    return claimed != nullptr;
+  });
+  if (claimed == nullptr) return {};
+  Ref<Message> message = make<Message>();
+  message->status = Status::of(claimed->arrival);
+  message->claimed = claimed;
+  message->comm = held;
+  return message;
+}
+
+Status receive_message(const Data& data, Message& message) {
+  if (message.predefined()) return Status::from_nobody();
+  const Ref<Datatype> datatype = data.keep();
+  const EngineAccess engine;
+  engine::Request request;
+  engine->receive(request, *message.claimed, data.buffer);
+  message.take_back();
+  engine->wait(request);
+  return Status::of_receive(request);
+}
+
+Request& imrecv(const Data& data, Message& message) {
+  if (message.predefined()) return request_pool->shared(Request::Kind::kFromNobody);
+  Request& request = request_pool->take(Request::Kind::kReceive, message.comm.get());
+  request.datatype = data.keep();
+  const EngineAccess engine;
+  engine->receive(request.transfer, *message.claimed, data.buffer);
+  message.take_back();
+  return request;
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,150 @@
+#include "mpi/p2p/send_buffer.hpp"
+
+#include "mpi/core/runtime.hpp"
+#include "mpi/core/session.hpp"
+#include "mpi/p2p/request.hpp"
+
+namespace railmpi::mpi {
+namespace {
+
+// Few objects ever have a buffer, so it is an attribute that the program cannot name.
+Keyval& buffer_key() {
+  static Lasting<Ref<Keyval>> key;
+  if (!*key) {
+    *key = comm_create_keyval({}, [](Handle /*owner*/, Handle /*key*/, void* value) {
+      const std::unique_ptr<SendBuffer> buffer(static_cast<SendBuffer*>(value));
+      buffer->detach();
+      return 0;
+    });
+  }
+  return **key;
+}
+
+SendBuffer* attached_buffer(const ErrorOwner* owner) {
+  if (owner == nullptr) return nullptr;
+  auto* buffer = static_cast<SendBuffer*>(owner->attribute(buffer_key()).value_or(nullptr));
+  return buffer != nullptr && buffer->attached() ? buffer : nullptr;
+}
+
+SendBuffer& buffer_of(ErrorOwner& owner) {
+  if (const auto buffer = owner.attribute(buffer_key())) return *static_cast<SendBuffer*>(*buffer);
+  auto buffer = std::make_unique<SendBuffer>();
+  owner.set_attribute(buffer_key(), buffer.get());
+  return *buffer.release();
+}
+
+std::pair<Attachment, std::int64_t> with_size(const Attachment& attachment) {
+  return {attachment, attachment.size};
+}
+
+}  // namespace
+
+// Shares the copies, so other calls may add to the buffer, sweep it or free it meanwhile.
+class SendBuffer::Flush final : public Activity {
+ public:
+  explicit Flush(const SendBuffer& buffer) : copies_(buffer.copies_) {}
+
+  void start() override {}
+  bool done() override {
+    while (!copies_.empty() && copies_.back()->request.done()) copies_.pop_back();
+    return copies_.empty();
+  }
+  Status status() const override { return {.cancelled = cancelled_}; }
+  // The messages still go.
+  void cancel() override {
+    copies_.clear();
+    cancelled_ = true;
+  }
+
+ private:
+  std::vector<std::shared_ptr<Copy>> copies_;
+  bool cancelled_ = false;
+};
+
+void SendBuffer::attach(const Attachment& attachment) {
+  if (attachment_) {
+    fail(ErrorClass::kBuffer, "a buffer of {} bytes is already attached", attachment_->size);
+  }
+  attachment_ = attachment;
+}
+
+Attachment SendBuffer::detach() {
+  while (!copies_.empty()) flush();
+  return std::exchange(attachment_, std::nullopt).value_or(Attachment{});
+}
+
+void SendBuffer::flush() {
+  const EngineAccess engine;
+  Flush pending(*this);
+  engine->wait_until([&] { return pending.done(); });
+  drop_sent_copies();
+}
+
+Request& SendBuffer::iflush(ErrorOwner* owner) {
+  return started_request(owner, std::make_unique<Flush>(*this));
+}
+
+void SendBuffer::send(engine::PeerId to, const engine::Envelope& envelope,
+                      const datatype::Buffer& data) {
+  if (!attachment_) fail(ErrorClass::kBuffer, "no buffer is attached for {} bytes", data.size);
+  const EngineAccess engine;
+  if (copies_.size() >= next_sweep_) drop_sent_copies();
+  for (bool moving = true; !has_room(data.size);) {
+    if (!moving) {
+      fail(ErrorClass::kBuffer, "{} bytes do not fit the attached buffer, which has {} of {} free",
+           data.size, attachment_->size - used_, attachment_->size);
+    }
+    moving = engine->progress();
+    drop_sent_copies();
+  }
+  if (engine->try_send(to, envelope, data)) return;
+
+  Bytes bytes(data.size);
+  data.pack(0, bytes);
+  Copy& copy = *copies_.emplace_back(std::make_shared<Copy>());
+  copy.bytes = std::move(bytes);
+  used_ += data.size;
+  engine->send(copy.request, to, envelope, datatype::Buffer::of(copy.bytes));
+}
+
+bool SendBuffer::has_room(std::size_t size) const {
+  return attachment_ && (attachment_->automatic || size <= attachment_->size - used_);
+}
+
+void SendBuffer::drop_sent_copies() {
+  std::erase_if(copies_, [&](const std::shared_ptr<Copy>& copy) {
+    if (copy->request.done()) used_ -= copy->bytes.size();
+    return copy->request.done();
+  });
+  next_sweep_ = 2 * copies_.size();
+}
+
+SendBuffer& send_buffer_for(const Comm& comm) {
+  if (SendBuffer* own = attached_buffer(&comm)) return *own;
+  if (SendBuffer* shared = attached_buffer(find<Session>(comm.local().session))) return *shared;
+  return runtime->send_buffer;
+}
+
+void buffer_attach(const Attachment& attachment) { runtime->send_buffer.attach(attachment); }
+
+std::pair<Attachment, std::int64_t> buffer_detach() {
+  return with_size(runtime->send_buffer.detach());
+}
+
+void buffer_flush() { runtime->send_buffer.flush(); }
+
+Request& buffer_iflush() { return runtime->send_buffer.iflush(nullptr); }
+
+void attach_buffer(ErrorOwner& owner, const Attachment& attachment) {
+  buffer_of(owner).attach(attachment);
+}
+
+std::pair<Attachment, std::int64_t> detach_buffer(ErrorOwner& owner) {
+  return with_size(buffer_of(owner).detach());
+}
+
+void flush_buffer(ErrorOwner& owner) { buffer_of(owner).flush(); }
+
+Request& iflush_buffer(ErrorOwner& owner) { return buffer_of(owner).iflush(&owner); }
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,237 @@
+// The calls that make windows, and the memory that the ranks of a host share in one.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/system/shared_memory.hpp"
+#include "mpi/coll/collectives.hpp"
+#include "mpi/comm/new_comm.hpp"
+#include "mpi/rma/window.hpp"
+#include "transport/shm/doorbell.hpp"
+
+namespace railmpi::mpi {
+namespace window {
+namespace {
+
+using transport::shm::Doorbell;
+using Flavor = Window::Flavor;
+
+// What each rank tells the others.
+struct Card {
+  Displacement size = 0;
+  Displacement unit = 1;
+  Doorbell::Address doorbell{};
+  bool wants_own_pages = false;
+  bool failed = false;
+};
+
+// What a host's first rank tells each of the others, once it has passed them the memory.
+struct Invitation {
+  Secret secret;
+  int passed = 0;
+};
+
+template <Plain T>
+std::vector<T> exchange(Comm& comm, const T& own) {
+  std::vector<T> all(comm.size());
+  const Blocks blocks(all.data(), sizeof own, *named_datatype(datatype::Predefined::kByte).type);
+  allgather(Data{Buffer::of(bytes_of(own))}, blocks, comm);
+  return all;
+}
+
+Ref<Comm> own_comm(Comm& comm, Displacement size, Displacement unit) {
+  comm.require_intra();
+  if (size < 0) fail(ErrorClass::kSize, "size is {}, which is negative", size);
+  if (unit <= 0) fail(ErrorClass::kDisp, "disp_unit is {}, which is not positive", unit);
+  return comm_create(comm, comm.local());
+}
+
+std::vector<Member> members_from(const std::vector<Card>& cards) {
+  std::vector<Member> members;
+  members.reserve(cards.size());
+  for (const Card& card : cards) members.push_back({.size = card.size, .unit = card.unit});
+  return members;
+}
+
+// No command may reach a rank before it has the window.
+Ref<Window> open(Window::Parts parts, const Info* hints) {
+  Ref<Window> window = make<Window>(std::move(parts));
+  win_set_info(*window, hints);
+  barrier(*window->comm);
+  return window;
+}
+
+// Makes the parts of a new window. A rank that fails still takes every step with the others, so
+// that all fail together and none is left waiting.
+class Allocation {
+ public:
+  Allocation(Ref<Comm> comm, Flavor flavor) : parts_{std::move(comm), flavor, {}} {
+    const EngineAccess engine;
+    const bool may_share = flavor == Flavor::kShared || runtime->process->settings().allow_shm;
+    const int host = engine->host_of(runtime->peer);
+    for (int rank = 0; rank < this->comm().size(); ++rank) {
+      const bool here = engine->host_of(this->comm().peer(rank)) == host;
+      if (rank == this->comm().rank() || (may_share && here)) sharers_.push_back(rank);
+    }
+    if (flavor == Flavor::kShared && std::ssize(sharers_) != this->comm().size()) {
+      fail(ErrorClass::kRmaShared, "the ranks of the communicator are on more than one host");
+    }
+  }
+
+  Window::Parts run(Card own) {
+    if (sharers_.size() > 1) attempt([&] { own.doorbell = doorbell_.emplace().address(); });
+    own.failed = !fault_.empty();
+    cards_ = exchange(comm(), own);
+    fail_together(cards_);
+    parts_.members = members_from(cards_);
+    apart_ =
+        parts_.flavor != Flavor::kShared || std::ranges::all_of(cards_, &Card::wants_own_pages);
+
+    attempt([&] { lay_out(); });
+    if (sharers_.size() == 1) {
+      attempt([&] { parts_.mapping = Mapping::anonymous(total_); });
+    } else if (sharers_.front() == comm().rank()) {
+      create_and_pass();
+    } else {
+      accept();
+    }
+    fail_together(exchange(comm(), Outcome{!fault_.empty()}));
+
+    for (std::size_t index = 0; index < sharers_.size(); ++index) {
+      Member& member = parts_.members[sharers_[index]];
+      member.locks = reinterpret_cast<Locks*>(parts_.mapping.data()) + index;
+      // An empty part has an address only as a place in a row of parts.
+      if (member.size != 0 || !apart_) member.base = parts_.mapping.data() + offsets_[index];
+    }
+    return std::move(parts_);
+  }
+
+ private:
+  struct Outcome {
+    bool failed;
+  };
+
+  Comm& comm() const { return *parts_.comm; }
+
+  template <typename Step>
+  void attempt(Step step) {
+    try {
+      if (fault_.empty()) step();
+    } catch (const Error& error) {
+      fault_ = error.what();
+    }
+  }
+
+  template <typename News>
+  void fail_together(const std::vector<News>& all) const {
+    const auto first = std::ranges::find(all, true, &News::failed);
+    if (first == all.end()) return;
+    // Any rank may be the one that ends the job, so each needs the cause.
+    const auto culprit = static_cast<int>(first - all.begin());
+    std::array<char, 256> cause{};
+    fault_.copy(cause.data(), cause.size() - 1);
+    bcast(Data{Buffer::of(std::as_writable_bytes(std::span(cause)))}, culprit, comm());
+    if (!fault_.empty()) fail(ErrorClass::kNoMem, "{}", fault_);
+    fail(ErrorClass::kNoMem, "rank {} could not allocate its part: {}", culprit, cause.data());
+  }
+
+  // The locks come first. A part with pages of its own is in the memory nearest to its first user.
+  void lay_out() {
+    const Displacement page = sysconf(_SC_PAGESIZE);
+    auto end = static_cast<Displacement>(sharers_.size() * sizeof(Locks));
+    for (const int rank : sharers_) {
+      if (apart_ || offsets_.empty()) end = datatype::checked_sum(end, page - 1) / page * page;
+      offsets_.push_back(end);
+      end = datatype::checked_sum(end, cards_[rank].size);
+    }
+    total_ = static_cast<std::size_t>(end);
+  }
+
+  void create_and_pass() {
+    Fd file;
+    attempt([&] {
+      SharedMemory memory = SharedMemory::create("railmpi-window", total_);
+      file = std::move(memory.file);
+      parts_.mapping = std::move(memory.mapping);
+    });
+    const Secret secret = Secret::random();
+    const EngineAccess engine;
+    for (const int rank : std::span(sharers_).subspan(1)) {
+      attempt([&] { doorbell_->send_file(cards_[rank].doorbell, file, secret); });
+      const Invitation invitation{secret, fault_.empty() ? 1 : 0};
+      engine::Request request;
+      engine->send(request, comm().peer(rank), comm().outgoing(0),
+                   Buffer::of(bytes_of(invitation)));
+      engine->wait(request);
+    }
+  }
+
+  void accept() {
+    Invitation invitation;
+    const EngineAccess engine;
+    engine::Request request;
+    engine->receive(request, comm().incoming(sharers_.front(), 0),
+                    Buffer::of(bytes_of(invitation)));
+    engine->wait(request);
+    if (invitation.passed == 0) return;
+    attempt([&] {
+      parts_.mapping = SharedMemory::map(doorbell_->receive_file(invitation.secret), total_);
+    });
+  }
+
+  Window::Parts parts_;
+  // The ranks whose parts are in the same mapping as this one's, and where in it they are.
+  std::vector<int> sharers_;
+  std::vector<Displacement> offsets_;
+  std::size_t total_ = 0;
+  // Whether each part has pages of its own.
+  bool apart_ = false;
+  std::vector<Card> cards_;
+  std::optional<Doorbell> doorbell_;
+  std::string fault_;
+};
+
+std::pair<void*, Ref<Window>> allocate(Flavor flavor, Displacement size, Displacement unit,
+                                       const Info* hints, Comm& comm) {
+  const bool apart = hints != nullptr && info_get(*hints, "alloc_shared_noncontig") == "true";
+  Allocation allocation(own_comm(comm, size, unit), flavor);
+  const Ref<Window> window =
+      open(allocation.run({.size = size, .unit = unit, .wants_own_pages = apart}), hints);
+  return {window->own().base, window};
+}
+
+}  // namespace
+}  // namespace window
+
+Ref<Window> win_create(void* base, Displacement size, Displacement unit, const Info* hints,
+                       Comm& comm) {
+  if (base == nullptr && size > 0) fail(ErrorClass::kBase, "base is null, but size is {}", size);
+  Window::Parts parts{window::own_comm(comm, size, unit), Window::Flavor::kCreate, {}};
+  parts.members =
+      window::members_from(window::exchange(*parts.comm, window::Card{.size = size, .unit = unit}));
+  parts.locks = std::make_unique<window::Locks>();
+  parts.members[comm.rank()].base = static_cast<std::byte*>(base);
+  parts.members[comm.rank()].locks = parts.locks.get();
+  return window::open(std::move(parts), hints);
+}
+
+// Only a target knows what it has attached, so even a rank's own accesses are commands.
+Ref<Window> win_create_dynamic(const Info* hints, Comm& comm) {
+  return window::open({.comm = window::own_comm(comm, 0, 1),
+                       .flavor = Window::Flavor::kDynamic,
+                       .members = std::vector<window::Member>(comm.size()),
+                       .locks = std::make_unique<window::Locks>()},
+                      hints);
+}
+
+std::pair<void*, Ref<Window>> win_allocate(Displacement size, Displacement unit, const Info* hints,
+                                           Comm& comm) {
+  return window::allocate(Window::Flavor::kAllocate, size, unit, hints, comm);
+}
+
+std::pair<void*, Ref<Window>> win_allocate_shared(Displacement size, Displacement unit,
+                                                  const Info* hints, Comm& comm) {
+  return window::allocate(Window::Flavor::kShared, size, unit, hints, comm);
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,119 @@
+// Synchronisation: which targets this rank may access, and who may access it.
+#pragma once
+
+#include <atomic>
+
+#include "mpi/rma/origin.hpp"
+#include "mpi/rma/target.hpp"
+
+namespace railmpi::mpi::window {
+
+// The assertions that change anything.
+struct Assertions {
+  bool no_check = false;
+  bool no_succeed = false;
+};
+
+// What this rank knows of one rank of a window.
+struct Member {
+  // Its right of access, apart from fences.
+  enum class Hold : std::uint8_t { kNone, kAwaited, kStarted, kUnchecked, kShared, kExclusive };
+
+  // Whether this rank can address its part, which is then at `base`.
+  bool direct() const { return locks != nullptr; }
+  bool locked() const { return hold >= Hold::kUnchecked; }
+
+  std::byte* base = nullptr;
+  Locks* locks = nullptr;
+  Displacement size = 0;
+  Displacement unit = 1;
+  Hold hold = Hold::kNone;
+};
+
+// Ranks are valid, and not kProcNull.
+class Epochs : Pinned {
+ public:
+  using Reach = Origin::Reach;
+
+  Epochs(Comm&, std::span<Member>, Origin&, Target&);
+
+  // Throws unless the rank may be accessed now. It may wait for a lock.
+  [[gnu::always_inline]] void admit(int rank) {
+    if (members_[rank].hold < Member::Hold::kStarted) admit_without_hold(rank);
+  }
+  // After a store into another rank's part.
+  void note_store() { stored_ = true; }
+
+  void fence(Assertions);
+
+  void post(const Group&, Assertions);
+  void start(const Group&, Assertions);
+  void complete();
+  void wait();
+  bool test();
+
+  void lock(LockKind, int rank, Assertions);
+  void unlock(int rank);
+  void lock_all(Assertions);
+  void unlock_all();
+  [[gnu::always_inline]] void flush(int rank, Reach reach) {
+    const Member& member = members_[rank];
+    if (!member.direct() || !member.locked()) [[unlikely]] {
+      return flush_by_messages(rank, reach);
+    }
+    if (reach == Reach::kRemote) order_stores();
+    keep_up();
+  }
+  void flush_all(Reach);
+  void sync();
+
+  // Throws if an epoch is open that only a call can close.
+  void require_none() const;
+
+ private:
+  enum class Fence : std::uint8_t { kClosed, kOpen, kUsed };
+
+  [[gnu::always_inline]] void order_stores() {
+    if (std::exchange(stored_, false)) {
+      std::atomic_thread_fence(std::memory_order_seq_cst);
+    } else {
+      std::atomic_thread_fence(std::memory_order_acq_rel);
+    }
+  }
+  // A program may spin on calls that need no messages, for something that takes some.
+  [[gnu::always_inline]] void keep_up() {
+    if (--calls_until_poll_ == 0) [[unlikely]] {
+      poll();
+    }
+  }
+  void poll();
+
+  void admit_without_hold(int rank);
+  void flush_by_messages(int rank, Reach);
+  void acquire(int rank, std::optional<Claim>);
+  void release(int rank);
+  void require_no_access() const;
+  void leave_fence();
+  bool end_exposure();
+  std::vector<int> ranks_of(const Group&) const;
+
+  Comm& comm_;
+  std::span<Member> members_;
+  Origin& origin_;
+  Target& target_;
+  // This rank, and those whose parts it can address.
+  std::vector<int> neighbours_;
+  int calls_until_poll_ = 1;
+  bool stored_ = false;
+
+  Fence fence_ = Fence::kClosed;
+  // The ranks that are held by MPI_Win_start, or so far by MPI_Win_lock_all.
+  std::vector<int> held_;
+  bool started_ = false;
+  std::optional<Assertions> locked_all_;
+  int single_locks_ = 0;
+  // How many origins the open exposure epoch has.
+  std::optional<int> exposed_to_;
+};
+
+}  // namespace railmpi::mpi::window

@@ -1,0 +1,103 @@
+// Sends commands to the targets whose parts this rank cannot address, and sees them to their end.
+// Only the program's calls touch it.
+#pragma once
+
+#include <unordered_map>
+
+#include "mpi/comm/comm.hpp"
+#include "mpi/datatype/datatypes.hpp"
+#include "mpi/rma/recycler.hpp"
+#include "mpi/rma/wire.hpp"
+
+namespace railmpi::mpi::window {
+
+// In every `place` the base is an offset in the target's part. No size is zero.
+class Origin : Pinned {
+ public:
+  // Counts the commands to one target.
+  using Serial = std::uint64_t;
+  // Where operations are to be complete.
+  enum class Reach : std::uint8_t { kLocal, kRemote };
+
+  // `may_be_refused` if only the targets know which places are in the window.
+  Origin(const Comm& comm, bool may_be_refused) : comm_(comm), may_be_refused_(may_be_refused) {}
+
+  void put(int rank, const Data& from, const Buffer& place);
+  void get(int rank, const Data& into, const Buffer& place);
+  // Unless `former` is empty it gets what was there before.
+  void accumulate(int rank, const Arithmetic&, const Buffer& operand, const Buffer& place,
+                  const Data& former, Stretch);
+  void compare_and_swap(int rank, ByteView desired, ByteView expected, const Buffer& place,
+                        const Data& former);
+
+  // Returns when the lock is held.
+  void lock(int rank, Claim);
+  // A command with no place and no answer.
+  void tell(int rank, Verb, Claim = Claim::kShared);
+
+  // These wait for the commands that were given before the call.
+  void settle(int rank, Reach);
+  void settle_all(Reach);
+
+  Serial latest(int rank) { return lanes_[rank].issued; }
+  // Whether the commands up to this one are locally complete. The engine must be held.
+  bool reached(int rank, Serial serial) { return reached(lanes_[rank], serial); }
+
+  bool may_be_refused() const { return may_be_refused_; }
+  // Throws, once, if a target has refused an access.
+  void report_refusal();
+
+ private:
+  // One command, with what must stay in place until it is complete here.
+  struct Errand {
+    bool done() const { return command.done() && bulk.done() && answer.done(); }
+
+    engine::Request command;
+    engine::Request bulk;
+    engine::Request answer;
+    Bytes bytes;
+    int ticket = 0;
+    std::size_t answer_size = 0;
+    std::byte receipt{};
+    Ref<Datatype> datatype;
+    // An answer that is a piece of a scattered buffer waits here.
+    Bytes piece;
+    Buffer scattered;
+    std::size_t offset = 0;
+  };
+
+  // The commands to one target, which retire in order.
+  struct Lane {
+    int rank = 0;
+    std::list<Errand> errands;
+    Serial issued = 0;
+    // The target may not have carried out all of them, or not told of a refusal.
+    bool unconfirmed = false;
+    bool listed = false;
+  };
+
+  void in_pieces(int rank, const Header&, const Buffer& operand, const Buffer& place,
+                 const Data& result, Stretch, std::size_t piece);
+  Errand& begin(int rank, const Header&, const Buffer& place = {}, std::size_t offset = 0,
+                std::size_t size = 0);
+  void write(Errand&, Header);
+  void expect(int rank, Errand&, const Buffer& into);
+  void expect_receipt(int rank, Errand&);
+  void send(int rank, Errand&);
+  void transmit(int rank, Errand&);
+  void confirm(Lane&);
+  bool reached(Lane&, Serial);
+  void retire(Lane&);
+
+  const Comm& comm_;
+  bool may_be_refused_;
+  int ticket_ = 0;
+  std::optional<int> refused_by_;
+  std::unordered_map<int, Lane> lanes_;
+  // The lanes that may have something to settle.
+  std::vector<Lane*> listed_;
+  std::vector<Strip> strips_;
+  Recycler<Errand> recycler_;
+};
+
+}  // namespace railmpi::mpi::window

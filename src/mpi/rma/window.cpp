@@ -1,0 +1,159 @@
+#include "mpi/rma/window.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "mpi/coll/collectives.hpp"
+#include "mpi/core/runtime.hpp"
+
+namespace railmpi::mpi {
+namespace window {
+namespace {
+
+bool is_boolean(std::string_view value) { return value == "true" || value == "false"; }
+
+bool is_ordering(std::string_view value) {
+  if (value == "none") return true;
+  for (;; value.remove_prefix(4)) {
+    const std::string_view first = value.substr(0, value.find(','));
+    if (first != "rar" && first != "raw" && first != "war" && first != "waw") return false;
+    if (first == value) return true;
+  }
+}
+
+bool is_operation_set(std::string_view value) {
+  return value == "same_op" || value == "same_op_no_op";
+}
+
+bool is_fixed(std::string_view /*value*/) { return false; }
+
+struct Hint {
+  std::string_view key;
+  std::string_view usual;
+  bool (*accepts)(std::string_view value);
+};
+
+// The standard's. Most are promises of the program's, which a window here has no need of.
+constexpr std::array kHints{
+    Hint{"no_locks", "false", is_boolean},
+    Hint{"accumulate_ordering", "rar,raw,war,waw", is_ordering},
+    Hint{"accumulate_ops", "same_op_no_op", is_operation_set},
+    Hint{"mpi_accumulate_granularity", "0", is_fixed},
+    Hint{"same_size", "false", is_boolean},
+    Hint{"same_disp_unit", "false", is_boolean},
+    Hint{"alloc_shared_noncontig", "false", is_boolean},
+    Hint{"mpi_memory_alloc_kinds", "mpi,system", is_fixed},
+};
+
+void require_dynamic(const Window& window) {
+  if (window.flavor != Window::Flavor::kDynamic) {
+    fail(ErrorClass::kRmaFlavor, "window {:#x} was not made by MPI_Win_create_dynamic",
+         window.handle());
+  }
+}
+
+}  // namespace
+}  // namespace window
+
+Window::Window(Parts parts)
+    : ErrorOwner(kSpecies, *registry, *find<Errhandler>(dialect().errors_are_fatal)),
+      comm(std::move(parts.comm)),
+      flavor(parts.flavor),
+      members(std::move(parts.members)),
+      origin(*comm, flavor == Flavor::kDynamic),
+      target(*comm, own().base, own().size, parts.locks ? *parts.locks : *own().locks),
+      epochs(*comm, members, origin, target),
+      narrow_unit(std::in_range<int>(own().unit) ? static_cast<int>(own().unit) : kUndefined),
+      mapping_(std::move(parts.mapping)),
+      private_locks_(std::move(parts.locks)) {
+  for (const window::Hint& hint : window::kHints)
+    hints.push_back({std::string(hint.key), std::string(hint.usual)});
+  EngineAccess()->set_stable(mapping_.bytes(), true);
+}
+
+void Window::close() {
+  target.close();
+  EngineAccess()->set_stable(mapping_.bytes(), false);
+}
+
+void Window::refuse_rank(int rank) const {
+  fail(ErrorClass::kRank, "the rank is {}, but the window has {} ranks", rank, members.size());
+}
+
+void win_free(Window& window) {
+  window.epochs.require_none();
+  const Ref<Window> held(window);
+  window.delete_attributes();
+  window.origin.settle_all(Reach::kLocal);
+  barrier(*window.comm);
+  window.close();
+  window.take_back();
+}
+
+void win_attach(Window& window, void* base, Displacement size) {
+  window::require_dynamic(window);
+  if (size < 0) fail(ErrorClass::kSize, "size is {}, which is negative", size);
+  if (base == nullptr && size != 0) fail(ErrorClass::kBase, "base is null, but size is {}", size);
+  const EngineAccess engine;
+  if (!window.target.regions.add(reinterpret_cast<Displacement>(base), size)) {
+    fail(ErrorClass::kRmaAttach, "some of the {} bytes at {} are already attached", size, base);
+  }
+}
+
+void win_detach(Window& window, const void* base) {
+  window::require_dynamic(window);
+  const EngineAccess engine;
+  if (!window.target.regions.remove(reinterpret_cast<Displacement>(base))) {
+    fail(ErrorClass::kBase, "no memory is attached at {}", base);
+  }
+}
+
+std::tuple<Displacement, Displacement, void*> win_shared_query(const Window& window, int rank) {
+  if (window.flavor == Window::Flavor::kDynamic) {
+    fail(ErrorClass::kRmaFlavor, "window {:#x} is dynamic", window.handle());
+  }
+  if (rank == kProcNull) {
+    const auto first =
+        std::ranges::find_if(window.members, [](const auto& member) { return member.size != 0; });
+    rank = first == window.members.end() ? 0 : static_cast<int>(first - window.members.begin());
+  }
+  window.check_rank(rank);
+  const window::Member& member = window.members[rank];
+  return {member.direct() ? member.size : 0, member.unit, member.base};
+}
+
+Ref<Group> win_get_group(const Window& window) { return comm_group(*window.comm); }
+
+void win_set_name(Window& window, std::string_view name) { window.name = name; }
+
+std::string_view win_get_name(const Window* window) {
+  return window != nullptr ? std::string_view(window->name) : "MPI_WIN_NULL";
+}
+
+void win_set_info(Window& window, const Info* hints) {
+  if (hints == nullptr) return;
+  for (std::size_t index = 0; index < window::kHints.size(); ++index) {
+    const std::optional<std::string_view> value = info_get(*hints, window::kHints[index].key);
+    if (value && window::kHints[index].accepts(*value)) window.hints[index].value = *value;
+  }
+}
+
+Ref<Info> win_get_info(const Window& window) {
+  Ref<Info> info = make<Info>();
+  info->entries = window.hints;
+  return info;
+}
+
+void win_lock(LockKind kind, int rank, Assertions assertions, Window& window) {
+  if (rank == kProcNull) return;
+  window.check_rank(rank);
+  window.epochs.lock(kind, rank, assertions);
+}
+
+void win_unlock(int rank, Window& window) {
+  if (rank == kProcNull) return;
+  window.check_rank(rank);
+  window.epochs.unlock(rank);
+}
+
+}  // namespace railmpi::mpi

@@ -1,0 +1,1 @@
+railmpi_layer(topology railmpi_base)

@@ -1,0 +1,91 @@
+#include "transport/shm/segment.hpp"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <limits>
+
+#include "base/system/process_table.hpp"
+#include "base/system/shared_memory.hpp"
+
+namespace railmpi::transport::shm {
+
+using namespace std::chrono_literals;
+
+Doorbell::Address Transport::open_doorbell(std::function<void()> on_nudge) {
+  doorbell_.emplace();
+  service_bell_.emplace(Doorbell::Door::kNone);
+  service_bell_watch_.emplace(loop_, service_bell_->fd(), Readiness::kReadable, Urgency::kControl,
+                              [this, on_nudge = std::move(on_nudge)] {
+                                service_bell_->silence();
+                                if (own_ != nullptr) on_nudge();
+                              });
+  return doorbell_->address();
+}
+
+void Transport::stand_alone() { move_in(Mapping::anonymous(sizeof(Inbox)), 0); }
+
+void Transport::create(std::span<const Doorbell::Address> other_members, const Secret& secret) {
+  const std::size_t members = other_members.size() + 1;
+  constexpr std::size_t kMostMembers = std::numeric_limits<decltype(Cell::sender)>::max();
+  if (members > kMostMembers) fail("{} ranks on one host exceed {}", members, kMostMembers);
+
+  auto [file, memory] = SharedMemory::create("railmpi", members * sizeof(Inbox));
+  for (const Doorbell::Address& member : other_members) doorbell_->send_file(member, file, secret);
+  move_in(std::move(memory), 0);
+}
+
+void Transport::join(std::size_t member, std::size_t members, const Secret& secret) {
+  move_in(SharedMemory::map(doorbell_->receive_file(secret), members * sizeof(Inbox)), member);
+}
+
+void Transport::move_in(Mapping memory, std::size_t member) {
+  memory_ = std::move(memory);
+  trays_ = TrayRack(memory_.bytes(), memory_.bytes().size() / sizeof(Inbox));
+  self_ = member;
+  proof_ = random_number();
+
+  own_ = &inbox(self_);
+  own_->owner = {.doorbell = doorbell_ ? doorbell_->address() : Doorbell::Address{},
+                 .service_bell = service_bell_ ? service_bell_->address() : Doorbell::Address{},
+                 .process = getpid(),
+                 .proof_address = std::bit_cast<std::uint64_t>(&proof_),
+                 .proof = proof_};
+  for (std::size_t i = 0; i < kPrivateRings; ++i) readers_[i] = Reader(Ring(own_->rings[i]));
+  readers_[kPrivateRings] = Reader(Ring(own_->queue));
+  readers_[kPrivateRings + 1] = Reader(Ring(own_->bulk));
+  if (doorbell_) {
+    doorbell_watch_.emplace(loop_, doorbell_->fd(), Readiness::kReadable, Urgency::kData,
+                            [this] { doorbell_->silence(); });
+  }
+}
+
+// The ranks of a host descend from one launcher, and naming it opens us to no other process. What
+// lies between is a wrapper, which was started as this rank. Without Yama the first call fails.
+void Transport::permit_single_copy() {
+  for (pid_t ancestor = getppid(); ancestor > 0; ancestor = parent_process_of(ancestor)) {
+    if (prctl(PR_SET_PTRACER, ancestor, 0, 0, 0) != 0) return;
+    if (!has_variable(ancestor, {"RAILMPI_AGENT", "PMIX_RANK", "PMI_RANK"})) return;
+  }
+}
+
+Link Transport::link_to(std::size_t member) {
+  return {inbox(member), static_cast<std::uint16_t>(self_), trays_.stack_for(member),
+          doorbell_ ? &*doorbell_ : nullptr};
+}
+
+// Senders use no fence, so one may miss the flag just as we miss its frame. The first sleep is
+// therefore short; once the flag has stood that long, every sender sees it.
+Duration Transport::arm() {
+  if (!doorbell_) return kForever;
+  const bool stood = own_->asleep.exchange(true, std::memory_order_seq_cst);
+  return stood ? 250ms : 1ms;
+}
+
+std::uint32_t Transport::make_offer() {
+  if (++last_ticket_ == 0) ++last_ticket_;
+  own_->offer.store(last_ticket_, std::memory_order_release);
+  return last_ticket_;
+}
+
+}  // namespace railmpi::transport::shm

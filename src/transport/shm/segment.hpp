@@ -1,0 +1,87 @@
+// Frames between the ranks of one host, and from a rank to itself.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+
+#include "base/event_loop.hpp"
+#include "base/handles.hpp"
+#include "transport/shm/peer_memory.hpp"
+#include "transport/shm/reader.hpp"
+#include "transport/shm/sender.hpp"
+
+namespace railmpi::transport::shm {
+
+// The ranks that share memory are its members, numbered from zero. Member 0 makes the memory. It
+// is in no file system, so it needs no room in /dev/shm and goes with its last user.
+class Transport : Pinned {
+ public:
+  explicit Transport(EventLoop& loop) : loop_(loop) {}
+
+  // Returns what member 0 needs to know of this one. `on_nudge` is for Link::wake_service_thread().
+  Doorbell::Address open_doorbell(std::function<void()> on_nudge = [] {});
+
+  // One of these three comes before anything below.
+  void stand_alone();
+  void create(std::span<const Doorbell::Address> other_members, const Secret& secret);
+  void join(std::size_t member, std::size_t members, const Secret& secret);
+
+  // Lets the other members copy from and to this process where Yama restricts that.
+  static void permit_single_copy();
+
+  Link link_to(std::size_t member);
+  PeerMemory memory_of(std::size_t member) { return PeerMemory(inbox(member)); }
+
+  // Looks at a fixed number of cache lines, however many members there are.
+  [[gnu::always_inline]] bool has_frames() const {
+#pragma GCC unroll 16
+    for (const Reader& reader : readers_) {
+      if (reader.ready()) return true;
+    }
+    return false;
+  }
+
+  // Calls `deliver(member, frame)`, which returns whether it wants more from that ring now.
+  template <typename Deliver>
+  [[gnu::always_inline]] void drain(Deliver&& deliver) {
+    for (Reader& reader : readers_) {
+      if (reader.ready()) reader.drain(trays_, deliver);
+    }
+  }
+
+  // Expires when the links' memory is unmapped.
+  std::weak_ptr<const void> lifetime() const { return lifetime_; }
+
+  // For Link::reader_is_waiting().
+  void set_waiting(bool waiting) { own_->waiting.store(waiting, std::memory_order_relaxed); }
+
+  // Asks senders to ring the doorbell, and says how long it is safe to sleep.
+  Duration arm();
+
+  // A large copy goes faster with both ends at work. The receiver offers a part, and takes it back
+  // if the sender has not accepted by the time that the rest is done.
+  std::uint32_t make_offer();
+  bool withdraw_offer(std::uint32_t ticket) { return memory_of(self_).accept_offer(ticket); }
+
+ private:
+  Inbox& inbox(std::size_t member) { return reinterpret_cast<Inbox*>(memory_.data())[member]; }
+  void move_in(Mapping memory, std::size_t member);
+
+  std::array<Reader, kPrivateRings + 2> readers_;
+  Inbox* own_ = nullptr;
+  EventLoop& loop_;
+  Mapping memory_;
+  TrayRack trays_;
+  std::size_t self_ = 0;
+  std::uint64_t proof_ = 0;
+  std::uint32_t last_ticket_ = 0;
+  std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
+  std::optional<Doorbell> doorbell_;
+  std::optional<Watch> doorbell_watch_;
+  // Apart from the doorbell, so that the waking of a sleeper wakes no second thread.
+  std::optional<Doorbell> service_bell_;
+  std::optional<Watch> service_bell_watch_;
+};
+
+}  // namespace railmpi::transport::shm

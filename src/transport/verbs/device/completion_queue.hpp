@@ -1,0 +1,40 @@
+// A completion queue that can wake the event loop.
+#pragma once
+
+#include <span>
+
+#include "transport/verbs/device/device.hpp"
+
+namespace railmpi::transport::verbs {
+
+// A failed completion has no opcode, so this bit of its id tells receives from sends.
+inline constexpr std::uint64_t kReceiveBit = std::uint64_t{1} << 63;
+
+class CompletionQueue : Pinned {
+ public:
+  using Batch = std::array<ibv_wc, 16>;
+
+  CompletionQueue(Device& device, int capacity, Urgency urgency, std::function<void()> on_wake);
+
+  ibv_cq* get() const { return queue_.get(); }
+
+  // A queue that fails yields nothing here; the device reports it as a fault.
+  std::span<const ibv_wc> poll(Batch& batch) {
+    const int count = ibv_poll_cq(queue_.get(), static_cast<int>(batch.size()), batch.data());
+    return {batch.data(), count > 0 ? static_cast<std::size_t>(count) : 0};
+  }
+
+  // The next completion, but none that is already there, wakes the loop.
+  void arm();
+
+ private:
+  void take_notifications();
+
+  OwnedChannel channel_;
+  OwnedCq queue_;
+  std::function<void()> on_wake_;
+  bool armed_ = false;
+  std::optional<Watch> watch_;
+};
+
+}  // namespace railmpi::transport::verbs

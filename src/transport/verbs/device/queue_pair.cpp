@@ -1,0 +1,124 @@
+#include "transport/verbs/device/queue_pair.hpp"
+
+#include <algorithm>
+
+namespace railmpi::transport::verbs {
+namespace {
+
+// Seven tries of 4.096 us * 2^16 call a path dead after 1.9 s. If it was only congested, that costs
+// a new connection.
+constexpr std::uint8_t kAckTimeout = 16;
+// SoftRoCE takes 7 to mean for ever, and would never notice a dead path.
+constexpr std::uint8_t kRetries = 6;
+// A receiver without a free buffer is slow, not dead: ask again every 0.64 ms, for ever.
+constexpr std::uint8_t kNotReadyDelay = 12;
+constexpr std::uint8_t kNotReadyRetries = 7;
+
+constexpr std::size_t kTypicalRequestSize = 256;
+
+OwnedQp create(const QpHome& home, ibv_qp_type type, ibv_qp_cap& capacity) {
+  ibv_qp_init_attr wish{};
+  wish.send_cq = wish.recv_cq = home.completions.get();
+  wish.srq = home.receives.get();
+  wish.qp_type = type;
+  const std::size_t size = capacity.max_send_wr * kTypicalRequestSize;
+  auto qp = home.device.registry().make_locked<OwnedQp>(size, [&] {
+    wish.cap = capacity;
+    return ibv_create_qp(&home.device.domain(), &wish);
+  });
+  if (qp) capacity = wish.cap;
+  return qp;
+}
+
+void move_to(ibv_qp& qp, ibv_qp_state state, ibv_qp_attr attributes, int mask,
+             std::string_view action) {
+  attributes.qp_state = state;
+  check(ibv_modify_qp(&qp, &attributes, mask | IBV_QP_STATE), action);
+}
+
+}  // namespace
+
+OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
+                         std::uint32_t queue_key) {
+  ibv_qp_cap capacity{send_depth, 0, 2, 0, 0};
+  OwnedQp qp(created(create(home, IBV_QPT_UD, capacity), "create a datagram queue pair"));
+  start_datagram_qp(*qp, home.port, pkey_index, queue_key);
+  return qp;
+}
+
+void start_datagram_qp(ibv_qp& qp, int port, int pkey_index, std::uint32_t queue_key) {
+  ibv_qp_attr attributes{};
+  attributes.pkey_index = pkey_index;
+  attributes.port_num = port;
+  attributes.qkey = queue_key;
+  constexpr std::string_view kAction = "start a datagram queue pair";
+  if (qp.state != IBV_QPS_RESET) move_to(qp, IBV_QPS_RESET, {}, 0, kAction);
+  move_to(qp, IBV_QPS_INIT, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, kAction);
+  move_to(qp, IBV_QPS_RTR, {}, 0, kAction);
+  move_to(qp, IBV_QPS_RTS, {}, IBV_QP_SQ_PSN, kAction);
+}
+
+OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
+                         std::uint32_t& inline_size) {
+  // No query tells how much a device sends inline: it refuses a queue pair that asks too much.
+  ibv_qp_cap capacity{send_depth, 0, 1, 0, inline_size};
+  OwnedQp qp(create(home, IBV_QPT_RC, capacity));
+  while (!qp && capacity.max_inline_data > 0) {
+    capacity.max_inline_data = (capacity.max_inline_data - 1) / 16 * 16;
+    qp = create(home, IBV_QPT_RC, capacity);
+  }
+  created(qp.get(), "create a queue pair");
+  inline_size = capacity.max_inline_data;
+
+  ibv_qp_attr attributes{};
+  attributes.pkey_index = pkey_index;
+  attributes.port_num = home.port;
+  attributes.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+  move_to(*qp, IBV_QPS_INIT, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+          "initialise a queue pair");
+  return qp;
+}
+
+void connect_qp(ibv_qp& qp, const QpHome& home, const Route& route, const QpAddress& local,
+                const QpAddress& remote) {
+  ibv_qp_attr receiving{};
+  receiving.ah_attr = route.address_vector(home.port);
+  receiving.path_mtu = route.path_mtu();
+  receiving.dest_qp_num = remote.number;
+  receiving.rq_psn = remote.first_psn;
+  receiving.max_dest_rd_atomic = local.read_depth;
+  receiving.min_rnr_timer = kNotReadyDelay;
+  move_to(qp, IBV_QPS_RTR, receiving,
+          IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+              IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+          "point a queue pair at its peer");
+
+  ibv_qp_attr sending{};
+  sending.sq_psn = local.first_psn;
+  sending.timeout = kAckTimeout;
+  sending.retry_cnt = kRetries;
+  sending.rnr_retry = kNotReadyRetries;
+  sending.max_rd_atomic =
+      std::min<std::uint32_t>(remote.read_depth, home.device.limits().max_qp_init_rd_atom);
+  move_to(qp, IBV_QPS_RTS, sending,
+          IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+              IBV_QP_MAX_QP_RD_ATOMIC,
+          "make a queue pair ready to send");
+}
+
+std::optional<fabric::ServiceClass> query_class(ibv_qp& qp) {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  if (ibv_query_qp(&qp, &attributes, IBV_QP_AV, &unused) != 0) return std::nullopt;
+  const ibv_ah_attr& vector = attributes.ah_attr;
+  return fabric::ServiceClass{vector.sl, vector.is_global != 0 ? vector.grh.traffic_class : 0};
+}
+
+void halt_qp(ibv_qp& qp) {
+  // This fails only with the device, which has then stopped too.
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_ERR;
+  ibv_modify_qp(&qp, &attributes, IBV_QP_STATE);
+}
+
+}  // namespace railmpi::transport::verbs

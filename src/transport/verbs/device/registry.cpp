@@ -1,0 +1,182 @@
+#include "transport/verbs/device/registry.hpp"
+
+#include <algorithm>
+
+namespace railmpi::transport::verbs {
+namespace {
+
+// Memory that the program has freed stays pinned until its entry is dropped. The delay keeps a
+// program that frees often from waking the service thread each time.
+constexpr Duration kSweepDelay = std::chrono::milliseconds(100);
+
+// Of the memlock limit, for the queue pairs of new peers. A transfer can fall back on copying, but
+// a connection cannot, and the transfers that hold the memory may be waiting for it.
+constexpr std::size_t kReserve = 768 * kKiB;
+
+unsigned least_flags(Access access) {
+  return access == Access::kSource ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_LOCAL_WRITE;
+}
+
+}  // namespace
+
+Registry::Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache)
+    : loop_(loop),
+      memlock_limit_(memlock_limit),
+      may_cache_(may_cache),
+      monitor_wanted_(may_cache),
+      sweep_(loop, [this] { drop_changed(); }) {}
+
+std::unique_ptr<Region> Registry::expose(ibv_pd& domain, MutableBytes memory, Access access) {
+  if (std::exchange(monitor_wanted_, false)) start_monitor();
+  const bool cached = is_stable(AddressRange::of(memory)) || (monitor_ && monitor_->settled());
+  std::shared_ptr<ibv_mr> registration = cached
+                                             ? find_or_register(domain, memory, access)
+                                             : register_memory(domain, memory, least_flags(access));
+  if (!registration) return nullptr;
+  auto region = std::make_unique<RegisteredRegion>(std::move(registration), memory.data());
+  regions_.push_back(*region);
+  return region;
+}
+
+OwnedMr Registry::pin(ibv_pd& domain, MutableBytes memory, unsigned flags) {
+  auto registration = make_locked<OwnedMr>(
+      memory.size(), [&] { return ibv_reg_mr(&domain, memory.data(), memory.size(), flags); });
+  if (registration) return registration;
+  if ((errno == ENOMEM || errno == EPERM) && memlock_limit_ != SIZE_MAX) {
+    fail(ErrorClass::kNoMem,
+         "cannot register {} KiB of buffers within the memlock limit of {} KiB (see ulimit -l)",
+         memory.size() / kKiB, memlock_limit_ / kKiB);
+  }
+  fail_errno("cannot register {} KiB of buffers", memory.size() / kKiB);
+}
+
+void Registry::set_stable(ByteView memory, bool stable) {
+  if (!may_cache_ || memory.empty()) return;
+  const AddressRange range = AddressRange::of(memory);
+  // Also when it is new: the monitor may have yet to report the end of what was there before.
+  oldest_first_.sweep([&](Entry& entry) {
+    if (entry.range.overlaps(range)) drop(entry);
+  });
+  if (stable) {
+    stable_[range.end] = range;
+  } else {
+    stable_.erase(range.end);
+  }
+}
+
+bool Registry::is_stable(AddressRange range) const {
+  const auto found = stable_.lower_bound(range.end);
+  return found != stable_.end() && found->second.contains(range);
+}
+
+void Registry::forget(const ibv_pd& domain) {
+  oldest_first_.sweep([&](Entry& entry) {
+    if (entry.registration->pd == &domain) drop(entry);
+  });
+  regions_.sweep([&](RegisteredRegion& region) {
+    if (region.registration_->pd != &domain) return;
+    region.unlink();
+    region.registration_.reset();
+  });
+}
+
+void Registry::start_monitor() {
+  monitor_ = UnmapMonitor::start();
+  if (!monitor_) return;
+  alert_.emplace(loop_, monitor_->alert_fd(), Readiness::kReadable, Urgency::kControl, [this] {
+    monitor_->quieten();
+    if (!sweep_.running()) sweep_.start(kSweepDelay);
+  });
+}
+
+void Registry::drop_changed() {
+  const std::vector<AddressRange> changes = monitor_->take_changes();
+  if (changes.empty()) return;
+  oldest_first_.sweep([&](Entry& entry) {
+    const auto touches_it = [&](AddressRange change) { return change.overlaps(entry.range); };
+    if (std::any_of(changes.begin(), changes.end(), touches_it)) drop(entry);
+  });
+}
+
+Registry::Entry* Registry::find(const ibv_pd& domain, AddressRange range, Access access) {
+  const auto above = entries_.upper_bound({&domain, access, range.begin});
+  if (above == entries_.begin()) return nullptr;
+  Entry& entry = std::prev(above)->second;
+  const bool same_kind = entry.key >= Key{&domain, access, 0};
+  return same_kind && entry.range.contains(range) ? &entry : nullptr;
+}
+
+std::shared_ptr<ibv_mr> Registry::find_or_register(ibv_pd& domain, MutableBytes memory,
+                                                   Access access) {
+  if (monitor_) drop_changed();
+  const AddressRange range = AddressRange::of(memory);
+  Entry* entry = find(domain, range, Access::kSource);
+  if (entry == nullptr && access == Access::kTarget) entry = find(domain, range, access);
+  if (entry != nullptr) {
+    entry->unlink();
+    oldest_first_.push_back(*entry);
+    return entry->registration;
+  }
+
+  if (!is_stable(range) && !monitor_->watch(range)) {
+    return register_memory(domain, memory, least_flags(access));
+  }
+  drop_within(domain, range, Access::kTarget);
+  if (access == Access::kSource) drop_within(domain, range, access);
+  // Pinning for writing gives the buffer pages of its own. A page shared with a child, or the zero
+  // page, would be replaced without an event at the program's next store.
+  auto registration = register_memory(domain, memory, least_flags(access) | IBV_ACCESS_LOCAL_WRITE);
+  if (!registration) return nullptr;
+
+  if (entries_.size() == kMostEntries) drop(oldest_first_.front());
+  const Key key{&domain, access, range.begin};
+  entry = &entries_[key];
+  entry->key = key;
+  entry->range = range;
+  entry->registration = registration;
+  oldest_first_.push_back(*entry);
+  return registration;
+}
+
+std::shared_ptr<ibv_mr> Registry::register_memory(ibv_pd& domain, MutableBytes memory,
+                                                  unsigned flags) {
+  const std::size_t size = memory.size();
+  const std::size_t allowance = memlock_limit_ - std::min(memlock_limit_, own_bytes_ + kReserve);
+  if (size > allowance) return nullptr;
+  while (program_bytes_ > allowance - size) {
+    if (!evict(program_bytes_ - (allowance - size))) return nullptr;
+  }
+  ibv_mr* registration =
+      evicting_for(size, [&] { return ibv_reg_mr(&domain, memory.data(), size, flags); });
+  if (registration == nullptr) return nullptr;
+  program_bytes_ += size;
+  return OwnedMr(registration, {&program_bytes_, size});
+}
+
+void Registry::drop_within(const ibv_pd& domain, AddressRange range, Access access) {
+  auto next = entries_.lower_bound({&domain, access, range.begin});
+  const auto end = entries_.lower_bound({&domain, access, range.end});
+  while (next != end) {
+    Entry& entry = (next++)->second;
+    if (range.contains(entry.range)) drop(entry);
+  }
+}
+
+bool Registry::evict(std::size_t size) {
+  std::size_t freed = 0;
+  for (auto next = oldest_first_.begin(); next != oldest_first_.end() && freed < size;) {
+    Entry& entry = *next;
+    ++next;
+    if (entry.registration.use_count() > 1) continue;  // a transfer keeps it pinned anyway
+    freed += entry.range.size();
+    drop(entry);
+  }
+  return freed > 0;
+}
+
+void Registry::drop(Entry& entry) {
+  entry.unlink();
+  entries_.erase(entries_.find(entry.key));
+}
+
+}  // namespace railmpi::transport::verbs

@@ -1,0 +1,114 @@
+// Registers memory within the memlock limit, and keeps the program's buffers registered for as long
+// as their pages provably stay the same.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "base/list.hpp"
+#include "memory/unmap_monitor.hpp"
+#include "transport/rails.hpp"
+#include "transport/verbs/device/handles.hpp"
+
+namespace railmpi::transport::verbs {
+
+class RegisteredRegion final : public Region, public ListNode<> {
+ public:
+  RegisteredRegion(std::shared_ptr<ibv_mr> registration, const std::byte* start)
+      : key_{address_of(start), registration->rkey},
+        local_key_(registration->lkey),
+        registration_(std::move(registration)) {}
+  ~RegisteredRegion() override {
+    if (linked()) unlink();
+  }
+
+  RemoteKey key() const override { return key_; }
+  std::uint32_t local_key() const { return local_key_; }
+
+ private:
+  friend class Registry;
+
+  RemoteKey key_;
+  std::uint32_t local_key_;
+  // Null once its device has been closed.
+  std::shared_ptr<ibv_mr> registration_;
+};
+
+class Registry : Pinned {
+ public:
+  static constexpr std::size_t kMostEntries = 4096;
+
+  // `memlock_limit` is in bytes.
+  Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache);
+
+  // SIZE_MAX if there is none.
+  std::size_t memlock_limit() const { return memlock_limit_; }
+  // The transport's own objects have taken half of it.
+  bool tight() const { return own_bytes_ > memlock_limit_ / 2; }
+
+  // Null when the memory cannot be registered.
+  std::unique_ptr<Region> expose(ibv_pd& domain, MutableBytes memory, Access access);
+  // For the transport's own buffers. Throws when they cannot be registered.
+  OwnedMr pin(ibv_pd& domain, MutableBytes memory, unsigned flags);
+
+  // Calls `create` for one of the transport's own objects, which locks about `size` bytes. Adapters
+  // lock the memory of their queues too. Null, with errno set, on failure.
+  template <typename Owner, typename Create>
+  Owner make_locked(std::size_t size, Create&& create) {
+    Owner object(evicting_for(size, create), {&own_bytes_, size});
+    if (object) own_bytes_ += size;
+    return object;
+  }
+
+  // See Network::set_stable().
+  void set_stable(ByteView memory, bool stable);
+
+  // Before the domain is deallocated. Its regions stay, but their keys open nothing.
+  void forget(const ibv_pd& domain);
+
+ private:
+  // Among entries of one domain and access none contains another, so the one that starts nearest
+  // below a buffer is the only one that can hold it.
+  using Key = std::tuple<const ibv_pd*, Access, std::uintptr_t>;
+  struct Entry : ListNode<> {
+    Key key;
+    AddressRange range;
+    std::shared_ptr<ibv_mr> registration;
+  };
+
+  // Calls `create` until it returns an object, or evicting cannot help.
+  template <typename Create>
+  auto* evicting_for(std::size_t size, Create&& create) {
+    auto* object = create();
+    while (object == nullptr && errno == ENOMEM && evict(size)) object = create();
+    return object;
+  }
+
+  void start_monitor();
+  void drop_changed();
+  bool is_stable(AddressRange range) const;
+  Entry* find(const ibv_pd& domain, AddressRange range, Access access);
+  std::shared_ptr<ibv_mr> find_or_register(ibv_pd& domain, MutableBytes memory, Access access);
+  std::shared_ptr<ibv_mr> register_memory(ibv_pd& domain, MutableBytes memory, unsigned flags);
+  void drop_within(const ibv_pd& domain, AddressRange range, Access access);
+  bool evict(std::size_t size);
+  void drop(Entry& entry);
+
+  EventLoop& loop_;
+  std::size_t memlock_limit_;
+  std::size_t own_bytes_ = 0;
+  std::size_t program_bytes_ = 0;
+  bool may_cache_;
+  bool monitor_wanted_;
+  // By their ends.
+  std::map<std::uintptr_t, AddressRange> stable_;
+  std::unique_ptr<UnmapMonitor> monitor_;
+  std::optional<Watch> alert_;
+  Timer sweep_;
+  std::map<Key, Entry> entries_;
+  List<Entry> oldest_first_;
+  List<RegisteredRegion> regions_;
+};
+
+}  // namespace railmpi::transport::verbs

@@ -1,0 +1,51 @@
+#include "transport/verbs/device/resolver.hpp"
+
+#include <algorithm>
+
+namespace railmpi::transport::verbs {
+namespace {
+
+constexpr std::size_t kMostLookups = 16;
+
+}  // namespace
+
+void Resolver::resolve(const Route& route, Done done) {
+  if (route.gid_type == fabric::GidType::kIb) {
+    Lookup lookup{route};
+    look_up(lookup);
+    return done(lookup.destination, lookup.failure);
+  }
+  for (Lookups* lookups : {&running_, &queued_}) {
+    const auto same = std::ranges::find(*lookups, route, &Lookup::route);
+    if (same != lookups->end()) return same->waiting.push_back(std::move(done));
+  }
+  queued_.push_back({route, {std::move(done)}});
+  start_queued();
+}
+
+void Resolver::look_up(Lookup& lookup) const {
+  ibv_ah_attr vector = lookup.route.address_vector(port_);
+  if (ibv_ah* handle = ibv_create_ah(&device_.domain(), &vector)) {
+    lookup.destination = Owned<ibv_ah, ibv_destroy_ah>(handle);
+  } else {
+    lookup.failure = "cannot resolve the peer's address: " + errno_text(errno);
+  }
+}
+
+void Resolver::start_queued() {
+  while (!queued_.empty() && running_.size() < kMostLookups) {
+    const auto lookup = queued_.begin();
+    running_.splice(running_.end(), queued_, lookup);
+    lookup->errand = device_.loop().run_aside([this, lookup] { look_up(*lookup); },
+                                              [this, lookup] { finish(lookup); });
+  }
+}
+
+void Resolver::finish(Lookups::iterator lookup) {
+  Lookups finished;
+  finished.splice(finished.end(), running_, lookup);
+  start_queued();
+  for (const Done& done : lookup->waiting) done(lookup->destination, lookup->failure);
+}
+
+}  // namespace railmpi::transport::verbs

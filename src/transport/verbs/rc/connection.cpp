@@ -1,0 +1,260 @@
+#include "transport/verbs/rc/connection.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "fabric/plan/service_class.hpp"
+#include "transport/verbs/rc/data_path.hpp"
+
+namespace railmpi::transport::verbs {
+namespace {
+
+constexpr std::uint32_t kSendDepth = 128;
+// Adapters lock their send queues. With these, hundreds of peers fit the usual limit of 8 MiB.
+constexpr std::uint32_t kFrugalSendDepth = 16;
+constexpr std::uint32_t kSignalsPerQueue = 4;
+// More would only make frames wait behind them in the send queue.
+constexpr std::uint32_t kReadDepth = 16;
+constexpr std::uint32_t kPsnMask = 0xffffff;
+constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+// Other networks count their epochs from one.
+constexpr std::uint64_t kRdmaEpochBit = std::uint64_t{1} << 63;
+
+// A request's id is its serial number and these.
+constexpr std::uint64_t kReadPieceBit = std::uint64_t{1} << 32;
+constexpr std::uint64_t kLastPieceBit = std::uint64_t{1} << 33;
+
+}  // namespace
+
+RcConnection::RcConnection(DataPath& path, const Route& route, std::uint32_t first_psn,
+                           Receiver& receiver)
+    : path_(path), budget_(path.budget()), receiver_(&receiver), route_(route) {
+  Device& device = path.home().device;
+  const std::uint32_t wanted_depth = device.registry().tight() ? kFrugalSendDepth : kSendDepth;
+  depth_ = std::bit_floor(std::min<std::uint32_t>(wanted_depth, device.limits().max_qp_wr));
+  qp_ = make_reliable_qp(path.home(), route.local.pkey_index, depth_, path.inline_size());
+  inline_size_ = path.inline_size();
+  local_ = {qp_->qp_num, first_psn & kPsnMask,
+            std::min<std::uint32_t>(kReadDepth, device.limits().max_qp_rd_atom)};
+  if (inline_size_ < kBareFrameSize) {
+    bare_copies_ = Mapping::anonymous(depth_ * kBareFrameSize);
+    bare_registration_ =
+        device.registry().pin(device.domain(), bare_copies_.bytes(), IBV_ACCESS_LOCAL_WRITE);
+  }
+  quick_request_.opcode = IBV_WR_SEND;
+  quick_request_.sg_list = &quick_piece_;
+  quick_request_.num_sge = 1;
+  prepare_quick_request();
+}
+
+RcConnection::~RcConnection() {
+  budget_.give_back(in_flight());
+  qp_.reset();  // before the ring that it may write to
+}
+
+PathLabel RcConnection::label() const {
+  PathLabel label{path_.name(), std::string(technology_of(route_.gid_type)), granted_class_};
+  if (granted_class_) {
+    label.flaw = fabric::class_ignored(label.device, route_.gid_type,
+                                       {route_.sl, route_.traffic_class}, *granted_class_);
+  }
+  return label;
+}
+
+std::uint64_t RcConnection::epoch() const {
+  const auto mix = [](const QpAddress& end) {
+    const std::uint64_t spread = (std::uint64_t{end.number} << 32 | end.first_psn) * kGoldenRatio;
+    return spread ^ spread >> 32;
+  };
+  return (mix(local_) + mix(remote_.value_or(QpAddress{}))) | kRdmaEpochBit;
+}
+
+bool RcConnection::is_on(const Rail& rail) const {
+  const auto* rdma = std::get_if<fabric::RdmaRail>(&rail);
+  return rdma != nullptr && rdma->ends[0].device == path_.home().device.name() &&
+         rdma->ends[0].port == path_.home().port && route_.same_ends(Route::of(*rdma, false));
+}
+
+void RcConnection::close() { path_.break_off(*this, "it was closed"); }
+
+bool RcConnection::has_delivered_all_but(const Tail& tail) const {
+  const std::uint32_t arrived = first_failed_ ? *first_failed_ - 1 : retired_;
+  return std::cmp_less_equal(static_cast<std::int32_t>(posted_until_halt_ - arrived), tail.frames);
+}
+
+void RcConnection::join(const QpAddress& remote) {
+  connect_qp(*qp_, path_.home(), route_, local_, remote);
+  remote_ = remote;
+  granted_class_ = query_class(*qp_);
+  places_in_order_ = ibv_query_qp_data_in_order(qp_.get(), IBV_WR_RDMA_WRITE, 0) == 1;
+}
+
+inline bool RcConnection::next_is_signalled() const {
+  return (posted_ + 1 - signalled_) * kSignalsPerQueue >= depth_;
+}
+
+void RcConnection::prepare_quick_request() {
+  quick_limit_ = in_flight() < depth_ && !writer_ ? inline_size_ + 1 : 0;
+  quick_request_.wr_id = posted_ + 1;
+  quick_request_.send_flags = IBV_SEND_INLINE | (next_is_signalled() ? IBV_SEND_SIGNALED : 0);
+}
+
+// The books are kept after the adapter has the request, so the peer does not wait for them.
+[[gnu::always_inline]] inline void RcConnection::post_and_count(ibv_send_wr& request) {
+  ibv_send_wr* refused;
+  const int error = ibv_post_send(qp_.get(), &request, &refused);
+  ++posted_;
+  budget_.take();
+  if ((request.send_flags & IBV_SEND_SIGNALED) != 0) signalled_ = posted_;
+  if (request.opcode == IBV_WR_SEND) ++sends_;
+  prepare_quick_request();
+  if (error != 0) [[unlikely]] {
+    on_refused(error);
+  }
+}
+
+void RcConnection::submit(ibv_send_wr& request) {
+  request.wr_id |= posted_ + 1;
+  if (next_is_signalled() || budget_.scarce()) request.send_flags |= IBV_SEND_SIGNALED;
+  post_and_count(request);
+}
+
+bool RcConnection::post(ByteView frame) {
+  if (frame.size() >= quick_limit_ || budget_.scarce()) [[unlikely]] {
+    return post_otherwise(frame);
+  }
+  quick_piece_.addr = address_of(frame.data());
+  quick_piece_.length = static_cast<std::uint32_t>(frame.size());
+  post_and_count(quick_request_);
+  return true;
+}
+
+bool RcConnection::post_otherwise(ByteView frame) {
+  if (!has_room()) return false;
+  if (!writer_ || !post_to_ring(frame)) submit_frame(frame, IBV_WR_SEND);
+  return true;
+}
+
+void RcConnection::submit_frame(ByteView frame, ibv_wr_opcode opcode) {
+  ibv_sge piece{address_of(frame.data()), static_cast<std::uint32_t>(frame.size()),
+                path_.arena_key()};
+  ibv_send_wr request{};
+  request.opcode = opcode;
+  request.sg_list = &piece;
+  request.num_sge = 1;
+  if (frame.size() <= inline_size_) {
+    request.send_flags = IBV_SEND_INLINE;
+  } else if (frame.size() <= kBareFrameSize) {
+    std::byte* copy = bare_copies_.data() + posted_ % depth_ * kBareFrameSize;
+    copy_bytes(copy, frame.data(), frame.size());
+    piece = {address_of(copy), piece.length, bare_registration_->lkey};
+  }
+  submit(request);
+}
+
+bool RcConnection::post_piece(ibv_sge piece) {
+  if (!has_room()) return false;
+  ibv_send_wr request{};
+  request.opcode = IBV_WR_SEND;
+  request.sg_list = &piece;
+  request.num_sge = 1;
+  submit(request);
+  return true;
+}
+
+bool RcConnection::post_proof(const ProofNote& note) {
+  static_assert(sizeof note <= kBareFrameSize && sizeof note != sizeof(RingNote));
+  if (!has_room()) return false;
+  submit_frame(bytes_of(note), IBV_WR_SEND_WITH_IMM);
+  return true;
+}
+
+std::unique_ptr<Region> RcConnection::expose(MutableBytes memory, Access access) {
+  Device& device = path_.home().device;
+  return device.registry().expose(device.domain(), memory, access);
+}
+
+void RcConnection::read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) {
+  const std::uint32_t local_key = static_cast<RegisteredRegion&>(target).local_key();
+  waiting_reads_.push_back({source, into, local_key, token});
+  post_waiting();
+}
+
+void RcConnection::post_waiting() {
+  post_notes();
+  while (!waiting_reads_.empty() && read_pieces_in_flight_ < kReadDepth && in_flight() < depth_) {
+    if (budget_.exhausted()) {
+      path_.resume_later(*this);
+      return;
+    }
+    post_read_piece();
+  }
+}
+
+void RcConnection::post_read_piece() {
+  Read& read = waiting_reads_.front();
+  const std::size_t size = std::min(read.into.size(), path_.largest_read());
+  ibv_sge piece{address_of(read.into.data()), static_cast<std::uint32_t>(size), read.local_key};
+  ibv_send_wr request{};
+  request.wr_id = kReadPieceBit;
+  request.opcode = IBV_WR_RDMA_READ;
+  request.send_flags = IBV_SEND_SIGNALED;
+  request.sg_list = &piece;
+  request.num_sge = 1;
+  request.wr.rdma.remote_addr = read.source.address;
+  request.wr.rdma.rkey = static_cast<std::uint32_t>(read.source.key);
+
+  read.source.address += size;
+  read.into = read.into.subspan(size);
+  if (read.into.empty()) {
+    request.wr_id |= kLastPieceBit;
+    posted_reads_.splice(posted_reads_.end(), waiting_reads_, waiting_reads_.begin());
+  }
+  ++read_pieces_in_flight_;
+  submit(request);
+}
+
+void RcConnection::retire_until(std::uint64_t id) {
+  const auto serial = static_cast<std::uint32_t>(id);
+  budget_.give_back(serial - retired_);
+  retired_ = serial;
+  prepare_quick_request();
+  if ((id & kReadPieceBit) != 0) --read_pieces_in_flight_;
+}
+
+void RcConnection::on_send_done(std::uint64_t id) {
+  retire_until(id);
+  post_waiting();
+  if ((id & kLastPieceBit) != 0) {
+    const std::uint64_t token = posted_reads_.front().token;
+    posted_reads_.pop_front();
+    receiver_->on_read_done(token);
+  }
+}
+
+void RcConnection::on_send_failed(std::uint64_t id) {
+  if (!first_failed_) first_failed_ = static_cast<std::uint32_t>(id);
+}
+
+// An unsignalled request that succeeded leaves no trace. One that is posted now must fail, and if
+// it is the first to, all the others arrived.
+void RcConnection::halt_and_flush() {
+  const bool asks = !first_failed_ && signalled_ != posted_ && has_room();
+  posted_until_halt_ = posted_;
+  halt();
+  if (asks) submit_frame({}, IBV_WR_SEND_WITH_IMM);
+}
+
+void RcConnection::halt() {
+  halt_qp(*qp_);
+  depth_ = 0;
+  prepare_quick_request();
+  if (linked()) unlink();
+}
+
+void RcConnection::on_refused(int error) {
+  on_send_failed(retired_ + 1);
+  path_.break_off(*this, fmt::format("cannot post a request: {}", errno_text(error)));
+}
+
+}  // namespace railmpi::transport::verbs

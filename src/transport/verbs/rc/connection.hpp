@@ -1,0 +1,144 @@
+// One reliable queue pair: frames in and out, and reads.
+#pragma once
+
+#include <list>
+
+#include "base/crypto.hpp"
+#include "transport/verbs/device/queue_pair.hpp"
+#include "transport/verbs/rc/send_budget.hpp"
+#include "transport/verbs/rc/write_ring.hpp"
+
+namespace railmpi::transport::verbs {
+
+class DataPath;
+
+// The last word of a handshake. It travels as a RingNote does, and is told from one by its size.
+using ProofNote = ProofOfSize<12>;
+
+// It is in its path's list while reads or notes wait for room.
+class RcConnection final : public Connection, public ListNode<> {
+ public:
+  RcConnection(DataPath& path, const Route& route, std::uint32_t first_psn, Receiver& receiver);
+  ~RcConnection() override;
+
+  std::size_t max_frame_size() const override { return kRdmaFrameSize; }
+  PathLabel label() const override;
+  std::uint64_t epoch() const override;
+  bool is_on(const Rail& rail) const override;
+  bool post(ByteView frame) override;
+  std::unique_ptr<Region> expose(MutableBytes memory, Access access) override;
+  void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
+  bool splits_reads() const override { return true; }
+  void close() override;
+  bool has_delivered_all_but(const Tail& tail) const override;
+
+  const ibv_qp* qp() const { return qp_.get(); }
+  const Route& route() const { return route_; }
+  const QpAddress& local() const { return local_; }
+  // Nothing until join().
+  const std::optional<QpAddress>& remote() const { return remote_; }
+  void join(const QpAddress& remote);
+  // Like post(), for registered memory outside the arena.
+  bool post_piece(ibv_sge piece);
+  // Likewise, before the first frame.
+  bool post_proof(const ProofNote& note);
+  const std::optional<ProofNote>& peer_proof() const { return peer_proof_; }
+
+  Receiver& receiver() const { return *receiver_; }
+  void deliver_to(Receiver& receiver) { receiver_ = &receiver; }
+
+  // A receive has completed. Whatever the peer wrote to its ring before comes first.
+  [[gnu::always_inline]] void on_receive(ByteView frame) {
+    if (--frames_until_tending_ == 0) [[unlikely]] {
+      tend_reader();
+    }
+    ++receives_;
+    receiver_->on_frame(*this, frame);
+  }
+  void on_note(ByteView contents);
+  // These two are for one that has a ring to read. The first says whether there was any frame.
+  bool read_ring();
+  void revoke_ring();
+
+  void on_send_done(std::uint64_t id);
+  void on_send_failed(std::uint64_t id);
+  // Also for a request that failed.
+  void retire_until(std::uint64_t id);
+  void post_waiting();
+  // Stops all traffic, for good.
+  void halt();
+  bool halted() const { return depth_ == 0; }
+  // Halts it, and has the adapter say which requests it had not carried out.
+  void halt_and_flush();
+  // Until the adapter has handed back every read, one may land, even after halt().
+  bool is_reading() const { return read_pieces_in_flight_ != 0; }
+  bool flushed() const { return !is_reading() && (first_failed_ || in_flight() == 0); }
+
+ private:
+  struct Read {
+    RemoteKey source;
+    MutableBytes into;
+    std::uint32_t local_key = 0;
+    std::uint64_t token = 0;
+  };
+
+  std::uint32_t in_flight() const { return posted_ - retired_; }
+  bool has_room() const { return in_flight() < depth_ && !budget_.exhausted(); }
+  bool next_is_signalled() const;
+  void prepare_quick_request();
+  [[gnu::noinline]] bool post_otherwise(ByteView frame);
+  void submit_frame(ByteView frame, ibv_wr_opcode opcode);
+  void post_read_piece();
+  void submit(ibv_send_wr& request);
+  void post_and_count(ibv_send_wr& request);
+  [[gnu::cold]] void on_refused(int error);
+
+  // connection_rings.cpp
+  bool post_to_ring(ByteView frame);
+  void tend_reader();
+  void post_notes();
+  bool post_note(const RingNote& note);
+
+  DataPath& path_;
+  SendBudget& budget_;
+  Receiver* receiver_;
+  OwnedQp qp_;
+  std::uint32_t depth_;
+  std::uint32_t inline_size_;
+  // Serial numbers of requests. A completion retires its own and all before it.
+  std::uint32_t posted_ = 0;
+  std::uint32_t signalled_ = 0;
+  std::uint32_t retired_ = 0;
+  std::uint32_t read_pieces_in_flight_ = 0;
+  // The next inline send is made ready beforehand. It takes frames shorter than this.
+  std::size_t quick_limit_ = 0;
+  ibv_sge quick_piece_{};
+  ibv_send_wr quick_request_{};
+
+  // The frames that have not gone through a ring, each way.
+  std::uint32_t sends_ = 0;
+  std::uint32_t receives_ = 0;
+  bool places_in_order_ = false;
+  std::uint32_t frames_per_offer_ = 64;
+  std::uint32_t frames_until_tending_ = frames_per_offer_;
+  std::unique_ptr<RingReader> reader_;
+  std::unique_ptr<RingWriter> writer_;
+  bool owes_closed_ = false;
+
+  std::list<Read> waiting_reads_;
+  std::list<Read> posted_reads_;
+  // Only on a device that cannot send a bare frame inline: a copy for each request.
+  Mapping bare_copies_;
+  OwnedMr bare_registration_;
+
+  Route route_;
+  QpAddress local_;
+  std::optional<QpAddress> remote_;
+  std::optional<fabric::ServiceClass> granted_class_;
+  std::optional<ProofNote> peer_proof_;
+  // Serial numbers again. All before the first that failed have arrived.
+  std::optional<std::uint32_t> first_failed_;
+  std::uint32_t posted_until_halt_ = 0;
+};
+
+}  // namespace railmpi::transport::verbs

@@ -1,0 +1,58 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/log.hpp"
+#include "bootstrap/io.hpp"
+#include "launcher/agent/agent.hpp"
+#include "launcher/agent/relay.hpp"
+#include "launcher/job/coordinator.hpp"
+#include "launcher/stream.hpp"
+
+namespace railmpi::launcher {
+namespace {
+
+// Otherwise a descriptor of ours would take the place of one that our parent closed.
+void fill_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+      fail_errno("cannot open /dev/null");
+  }
+}
+
+int print(std::string_view text) {
+  return bootstrap::write_all(STDOUT_FILENO, text_bytes(text)) ? 0 : kFailed;
+}
+
+int run(const std::vector<std::string>& arguments) {
+  int status_on_error = kBadUsage;
+  try {
+    fill_standard_descriptors();
+    if (arguments.size() == 1 && arguments.front() == kAgentArgument) {
+      run_agent(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
+      return 0;
+    }
+    if (arguments.size() == 1 && arguments.front() == kRelayArgument) {
+      run_relay(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
+      return 0;
+    }
+    const CommandLine line = parse_command_line(arguments, Settings::from_environment());
+    if (line.action == CommandLine::Action::kHelp) return print(help_text());
+    if (line.action == CommandLine::Action::kVersion) {
+      return print("mpiexec (RailMPI) " RAILMPI_VERSION "\n");
+    }
+    for (const std::string& warning : check_variable_names()) log_line(warning);
+    const JobPlan plan = plan_job(line);
+    const bootstrap::ReportFile report_file(line.settings.report_file);
+    for (const std::string& remark : line.remarks) log_line(remark);
+    status_on_error = kFailed;
+    return run_job(plan, report_file);
+  } catch (const std::exception& error) {
+    log_line(error.what());
+    return status_on_error;
+  }
+}
+
+}  // namespace
+}  // namespace railmpi::launcher
+
+int main(int argc, char** argv) { return railmpi::launcher::run({argv + 1, argv + argc}); }

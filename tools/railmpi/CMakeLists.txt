@@ -1,0 +1,18 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+railmpi_layer(cli railmpi_launcher)
+target_link_libraries(railmpi_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_include_directories(railmpi_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+# Parsing one command line gains nothing from the optimiser, which would treble the time to build.
+set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_subdirectory(bench)
+add_subdirectory(doctor)
+add_subdirectory(infiniband)
+
+add_executable(railmpi main.cpp)
+target_link_libraries(railmpi PRIVATE railmpi_cli_bench railmpi_cli_doctor railmpi_cli_infiniband
+                      railmpi_cli railmpi_ibverbs)
+railmpi_own_runtime(railmpi)
+add_dependencies(railmpi railmpi_audit)

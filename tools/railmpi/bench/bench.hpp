@@ -1,0 +1,9 @@
+#pragma once
+
+#include "railmpi/command.hpp"
+
+namespace railmpi::cli {
+
+Command bench_command();
+
+}  // namespace railmpi::cli

@@ -1,0 +1,34 @@
+#include "railmpi/doctor/review/review.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace railmpi::cli::doctor {
+
+std::vector<Advice> review(const Checkup& checkup, const Settings& settings) {
+  std::vector<Advice> all = review_hosts(checkup, settings);
+  std::ranges::move(review_paths(checkup), std::back_inserter(all));
+  std::vector<fabric::Finding> found = checkup.findings;
+  std::ranges::sort(found, {}, &fabric::Finding::message);
+  for (fabric::Finding& finding : found) all.push_back({std::move(finding)});
+
+  // The planner repeats a host's faults for each pair, and knows less of how grave they are.
+  std::set<std::string> said;
+  std::erase_if(all, [&](const Advice& each) { return !said.insert(each.finding.message).second; });
+  std::ranges::stable_sort(all, std::greater(),
+                           [](const Advice& each) { return each.finding.severity; });
+  return all;
+}
+
+std::string list_some(const std::vector<std::string>& names) {
+  constexpr std::size_t kListed = 4;
+  if (names.size() < 2) return join(names, "");
+  const std::size_t before_last = std::min(names.size(), kListed) - 1;
+  return fmt::format(
+      "{} and {}", join(std::span(names).first(before_last), ", "),
+      names.size() <= kListed ? names.back() : fmt::format("{} more", names.size() - before_last));
+}
+
+}  // namespace railmpi::cli::doctor
