@@ -1,7 +1,7 @@
 // one_host_of_many MPIEXEC RANKS RANKS-PER-HOST PROGRAM
 //
 // Runs the first host of a large job. The agent and its ranks are real. This plays mpiexec, and
-// gives every other host the cards of the first.
+// gives every other host the addresses of the first.
 #include <unistd.h>
 
 #include "base/system/system_loop.hpp"
@@ -39,15 +39,15 @@ Launch launch_of(int ranks, int per_host, const std::string& program) {
   return launch;
 }
 
-Bytes cards_of_all(ByteReader reader, int ranks, int per_host) {
+Bytes addresses_of_all(ByteReader reader, int ranks, int per_host) {
   std::map<int, ByteView> real;
   while (!reader.rest().empty()) {
     const int index = reader.get<int>();
     real[index] = reader.get_sized();
   }
-  std::vector<ByteView> cards(ranks + ranks / per_host, real.at(ranks));
-  for (int rank = 0; rank < ranks; ++rank) cards[rank] = real.at(rank % per_host);
-  return bootstrap::Table::pack(cards);
+  std::vector<ByteView> addresses(ranks + ranks / per_host, real.at(ranks));
+  for (int rank = 0; rank < ranks; ++rank) addresses[rank] = real.at(rank % per_host);
+  return bootstrap::Table::pack(addresses);
 }
 
 int play_mpiexec(const std::string& mpiexec, int ranks, int per_host, const std::string& program) {
@@ -55,8 +55,8 @@ int play_mpiexec(const std::string& mpiexec, int ranks, int per_host, const std:
   std::optional<int> status;
   std::optional<AgentTree> agent;
   const auto on_event = [&](int /*host*/, Event event, ByteReader reader) {
-    if (event == Event::kCards)
-      agent->send(0, Order::kCards, cards_of_all(reader, ranks, per_host));
+    if (event == Event::kAddresses)
+      agent->send(0, Order::kAddresses, addresses_of_all(reader, ranks, per_host));
     if (event == Event::kBarrier) agent->send(0, Order::kRelease);
     if (event == Event::kOutput) {
       reader.get<int>();

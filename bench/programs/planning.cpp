@@ -67,14 +67,14 @@ void plan_all(std::span<const Inventory> hosts, Detail detail) {
 
 void measure(LinkLayer link, int count) {
   std::vector<Inventory> hosts;
-  std::vector<Bytes> cards;
+  std::vector<Bytes> addresses;
   for (int number = 1; number <= count; ++number) {
-    cards.push_back(encode(hosts.emplace_back(make_host(link, number))));
+    addresses.push_back(encode(hosts.emplace_back(make_host(link, number))));
   }
   std::cout << milliseconds_for([&] { plan_all(hosts, Detail::kFirstChoice); }) << ' '
             << milliseconds_for([&] { plan_all(hosts, Detail::kWithFallbacks); }) << ' '
             << milliseconds_for([&] {
-                 for (const Bytes& card : cards) decode_inventory(card);
+                 for (const Bytes& endpoint_address : addresses) decode_inventory(endpoint_address);
                })
             << '\n';
 }

@@ -30,14 +30,14 @@ class Timer;
 class Watch;
 
 // Work on another thread. Destroying this waits for the work, and cancels its callback.
-class Errand : Pinned {
+class BackgroundCall : NonCopyable {
  public:
-  virtual ~Errand() = default;
+  virtual ~BackgroundCall() = default;
 };
 
 // Callbacks run inside dispatch(), on whichever thread owns the engine. One may destroy any Watch
 // or Timer, its own included.
-class EventLoop : Pinned {
+class EventLoop : NonCopyable {
  public:
   virtual ~EventLoop() = default;
 
@@ -49,7 +49,8 @@ class EventLoop : Pinned {
   // Offers the processor to another process.
   virtual void yield() = 0;
   // For a call that may block. `work` must not throw; `done` follows it as a kControl callback.
-  virtual std::unique_ptr<Errand> run_aside(std::function<void()> work, std::function<void()> done);
+  virtual std::unique_ptr<BackgroundCall> run_aside(std::function<void()> work,
+                                                    std::function<void()> done);
 
  protected:
   virtual void start_watching(int fd, Readiness, Urgency) = 0;
@@ -71,7 +72,7 @@ class EventLoop : Pinned {
 
 // Calls back for as long as a descriptor is ready, hung up or in error, and now and then when it is
 // not. A descriptor has one Watch at a time, and is closed after it.
-class Watch : Pinned {
+class Watch : NonCopyable {
  public:
   Watch(EventLoop& loop, int fd, Readiness, Urgency, std::function<void()> callback);
   ~Watch();
@@ -86,7 +87,7 @@ class Watch : Pinned {
 };
 
 // Calls back once for each start().
-class Timer : Pinned {
+class Timer : NonCopyable {
  public:
   Timer(EventLoop& loop, std::function<void()> callback)
       : loop_(loop), callback_(std::move(callback)) {}

@@ -7,7 +7,7 @@ namespace railmpi {
 
 // An element derives from one ListNode for each list that it can be in; `Tag` tells them apart.
 template <typename Tag = void>
-class ListNode : Pinned {
+class ListNode : NonCopyable {
  public:
   bool linked() const { return next_ != nullptr; }
   void unlink() {

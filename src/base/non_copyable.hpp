@@ -3,14 +3,14 @@
 namespace railmpi {
 
 // A base for objects that others point to: they are neither copied nor moved.
-class Pinned {
+class NonCopyable {
  public:
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
+  NonCopyable(const NonCopyable&) = delete;
+  NonCopyable& operator=(const NonCopyable&) = delete;
 
  protected:
-  Pinned() = default;
-  ~Pinned() = default;
+  NonCopyable() = default;
+  ~NonCopyable() = default;
 };
 
 }  // namespace railmpi

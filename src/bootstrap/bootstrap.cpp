@@ -38,7 +38,7 @@ std::optional<int> pmi1_socket() {
   return fd && fstat(*fd, &status) == 0 && S_ISSOCK(status.st_mode) ? fd : std::nullopt;
 }
 
-std::string pmi_seat() {
+std::string pmi_place() {
   std::string seat;
   for (const char* name : {"PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_PORT", "PMIX_NAMESPACE",
                            "PMIX_RANK", "SLURM_STEP_ID"}) {
@@ -110,7 +110,7 @@ std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings, Use u
     // A program that this one runs is a job of its own, also on another MPI.
     unsetenv("PMI_FD");
     unsetenv(kOpenMpiStopVariable);
-    setenv(kTakenVariable, pmi_seat().c_str(), 1);
+    setenv(kTakenVariable, pmi_place().c_str(), 1);
     complete_pythons_writes();
     if (auto rank = join_agent(loop, ticket, settings, use)) return rank;
     // A rank started this program. The report that the variables ask for is that rank's job's.
@@ -120,11 +120,11 @@ std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings, Use u
   if (joined_by_pmi == getpid()) {
     fail("MPI can start again after MPI_Finalize only under RailMPI's mpiexec");
   }
-  if (variable(kTakenVariable) == pmi_seat() && !pmi1_socket()) return make_singleton({});
+  if (variable(kTakenVariable) == pmi_place() && !pmi1_socket()) return make_singleton({});
   if (std::unique_ptr<Pmi> pmi = open_pmi(loop)) {
     if (pmi->place().size > 1) {
       joined_by_pmi = getpid();
-      setenv(kTakenVariable, pmi_seat().c_str(), 1);
+      setenv(kTakenVariable, pmi_place().c_str(), 1);
       return join_pmi(loop, std::move(pmi), settings);
     }
     pmi->finalize();

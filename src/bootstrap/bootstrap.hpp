@@ -62,7 +62,7 @@ struct Traffic {
 // What a process has open. kWorld lasts from MPI_Init to MPI_Finalize, whatever its sessions.
 enum class Use : std::uint8_t { kNone, kSessions, kWorld };
 
-class Bootstrap : Pinned {
+class Bootstrap : NonCopyable {
  public:
   virtual ~Bootstrap() = default;
 
@@ -75,9 +75,9 @@ class Bootstrap : Pinned {
 
   // Publishes how to reach this rank and, from a leader, what its host has. Called once by every
   // rank; returns when all have.
-  virtual void exchange(ByteView rank_card, ByteView host_card) = 0;
-  virtual Bytes rank_card(int rank) = 0;
-  virtual Bytes host_card(int host) = 0;
+  virtual void exchange(ByteView rank_address, ByteView host_inventory) = 0;
+  virtual Bytes rank_address(int rank) = 0;
+  virtual Bytes host_inventory(int host) = 0;
 
   // A barrier over the job that does not block, since peers may need this rank meanwhile. The
   // event loop notices its end.

@@ -11,7 +11,7 @@ void Broker::ask(PeerName asker, const Question& question, const OnReply& on_rep
   try {
     if (question.topic == Topic::kAccept || question.topic == Topic::kConnect) {
       visit(asker, question, on_reply);
-    } else if (question.topic == Topic::kFetchCard || question.topic == Topic::kSeeOff) {
+    } else if (question.topic == Topic::kFetchAddress || question.topic == Topic::kSeeOff) {
       await_member(asker, question, on_reply);
     } else {
       on_reply({.body = answer_now(asker, question)});
@@ -26,7 +26,7 @@ void Broker::await_member(PeerName asker, const Question& question, const OnRepl
   Member retired;
   retired.has_left = true;
   Member& member = is_over_ && is_over_(name.job) ? retired : members_[name];
-  (question.topic == Topic::kSeeOff ? member.awaiting_leave : member.awaiting_card)
+  (question.topic == Topic::kSeeOff ? member.awaiting_leave : member.awaiting_address)
       .push_back({asker.job, on_reply});
   answer_those_waiting(member);
 }
@@ -36,7 +36,7 @@ void Broker::retire(std::uint32_t job) {
   for (auto& [name, port] : ports_) std::erase_if(port.waiting, is_its);
   withdraw_offers(is_its);
   for (auto& [name, member] : members_) {
-    std::erase_if(member.awaiting_card, is_its);
+    std::erase_if(member.awaiting_address, is_its);
     std::erase_if(member.awaiting_leave, is_its);
     if (name.job == job) see_off(member);
   }
@@ -56,8 +56,8 @@ Bytes Broker::answer_now(PeerName asker, const Question& question) {
       withdraw_offers([asker](PeerName owner) { return owner == asker; });
       see_off(members_[asker]);
       break;
-    case Topic::kPostCard:
-      members_[asker].card = question.body;
+    case Topic::kPublishAddress:
+      members_[asker].endpoint_address = question.body;
       answer_those_waiting(members_[asker]);
       break;
     default: fail(ErrorClass::kIntern, "a question makes no sense");
@@ -137,16 +137,16 @@ void Broker::withdraw_offers(const std::function<bool(PeerName owner)>& is_gone)
 }
 
 void Broker::see_off(Member& member) {
-  member.card = Bytes();
+  member.endpoint_address = Bytes();
   member.has_left = true;
   answer_those_waiting(member);
 }
 
 void Broker::answer_those_waiting(Member& member) {
-  if (member.card.empty() && !member.has_left) return;
-  for (const Waiter& waiter : std::exchange(member.awaiting_card, {})) {
+  if (member.endpoint_address.empty() && !member.has_left) return;
+  for (const Waiter& waiter : std::exchange(member.awaiting_address, {})) {
     waiter.on_reply(member.has_left ? Reply::of({ErrorClass::kOther, "it has called MPI_Finalize"})
-                                    : Reply{.body = member.card});
+                                    : Reply{.body = member.endpoint_address});
   }
   if (!member.has_left) return;
   for (const Waiter& waiter : std::exchange(member.awaiting_leave, {})) waiter.on_reply({});

@@ -8,8 +8,8 @@
 
 namespace railmpi::bootstrap {
 
-// Keeps the ports, service names and cards of all the jobs under one mpiexec, and brings together
-// the two sides of a port.
+// Keeps the ports, service names and addresses of all the jobs under one mpiexec, and brings
+// together the two sides of a port.
 class Broker {
  public:
   // `is_over` is true of a job that has been retired.
@@ -47,8 +47,8 @@ class Broker {
   };
 
   struct Member {
-    Bytes card;
-    std::vector<Waiter> awaiting_card;
+    Bytes endpoint_address;
+    std::vector<Waiter> awaiting_address;
     std::vector<Waiter> awaiting_leave;
     bool has_left = false;
   };

@@ -11,23 +11,23 @@ namespace railmpi::bootstrap {
 
 // Each comment gives the key and the body, then the reply.
 enum class Topic : std::uint8_t {
-  kOpenPort,   // -> port
-  kClosePort,  // port
-  kAccept,     // port, bytes -> the bytes of a kConnect, once there is one
-  kConnect,    // port, bytes -> the bytes of a kAccept, once there is one
-  kGiveUp,     // port, the bytes of a kAccept or kConnect, which fails if it still waits
-  kIsOpen,     // port -> a byte if it is, and nothing if not
-  kPublish,    // service, port
-  kUnpublish,  // service, port
-  kLookUp,     // service -> port
-  kPostCard,   // no key, card
-  kFetchCard,  // no key, PeerName -> its card, once it is posted; an error once it has left
-  kLeave,      // the asker is done with MPI
-  kSeeOff,     // no key, PeerName. Answered once it has left.
-  kSpawn,      // port, Brood. -> the new job's number, when every child has called MPI_Init
-  kParent,     // -> the port that came with the kSpawn of the asker's job
-  kTie,        // no key, a job's number. Its failure is to end the asker's job too.
-  kUntie,      // no key, a job's number. It takes back one kTie.
+  kOpenPort,        // -> port
+  kClosePort,       // port
+  kAccept,          // port, bytes -> the bytes of a kConnect, once there is one
+  kConnect,         // port, bytes -> the bytes of a kAccept, once there is one
+  kGiveUp,          // port, the bytes of a kAccept or kConnect, which fails if it still waits
+  kIsOpen,          // port -> a byte if it is, and nothing if not
+  kPublish,         // service, port
+  kUnpublish,       // service, port
+  kLookUp,          // service -> port
+  kPublishAddress,  // no key, address
+  kFetchAddress,    // no key, PeerName -> its address, once it is posted; an error once it has left
+  kLeave,           // the asker is done with MPI
+  kSeeOff,          // no key, PeerName. Answered once it has left.
+  kSpawn,           // port, Brood. -> the new job's number, when every child has called MPI_Init
+  kParent,          // -> the port that came with the kSpawn of the asker's job
+  kTie,             // no key, a job's number. Its failure is to end the asker's job too.
+  kUntie,           // no key, a job's number. It takes back one kTie.
   // A communicator's name; its size, and jobs to untie. That is done, and all are answered, when
   // every member has asked.
   kDisconnect,

@@ -48,8 +48,8 @@ void Report::add_rank(int host, std::span<const Traffic> traffic) {
   ++ranks_counted_;
   for (const Traffic& sent : traffic) {
     if (sent.bytes == 0 && sent.messages == 0 && sent.outages == 0) continue;
-    routes_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_host_name,
-             sent.service}]
+    rows_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_host_name,
+           sent.service}]
         .add({sent.bytes, sent.messages, sent.outages, sent.replays});
   }
 }
@@ -60,12 +60,12 @@ Bytes Report::pack() const {
   for (const auto& [from, setting, value] : translations_) {
     writer.put_text(from).put_text(setting).put_text(value);
   }
-  for (const auto& [route, amount] : routes_) {
-    writer.put(route.carrier).put(route.from_host).put(route.to_host);
-    writer.put_text(route.device).put_text(route.path);
-    writer.put<std::uint8_t>(route.service.has_value());
-    if (route.service) writer.put(*route.service);
-    writer.put_text(route.to_host_name).put(amount);
+  for (const auto& [key, amount] : rows_) {
+    writer.put(key.carrier).put(key.from_host).put(key.to_host);
+    writer.put_text(key.device).put_text(key.path);
+    writer.put<std::uint8_t>(key.service.has_value());
+    if (key.service) writer.put(*key.service);
+    writer.put_text(key.to_host_name).put(amount);
   }
   return writer.take();
 }
@@ -78,36 +78,36 @@ void Report::add_packed(ByteView packed, const Renumber& renumber) {
     translations_.insert({text(), text(), text()});
   }
   while (!reader.rest().empty()) {
-    Route route{reader.get<Carrier>(), reader.get<int>(), reader.get<int>(),
-                std::string(reader.get_text()), std::string(reader.get_text())};
-    if (route.carrier > kCarriers.back()) fail("the report names an unknown transport");
-    if (reader.get<std::uint8_t>() != 0) route.service = reader.get<fabric::ServiceClass>();
-    route.to_host_name = reader.get_text();
+    RowKey key{reader.get<Carrier>(), reader.get<int>(), reader.get<int>(),
+               std::string(reader.get_text()), std::string(reader.get_text())};
+    if (key.carrier > kCarriers.back()) fail("the report names an unknown transport");
+    if (reader.get<std::uint8_t>() != 0) key.service = reader.get<fabric::ServiceClass>();
+    key.to_host_name = reader.get_text();
     if (renumber) {
-      route.from_host = renumber(route.from_host, {});
-      if (route.to_host != kManyHosts) {
-        route.to_host = renumber(route.to_host, std::exchange(route.to_host_name, {}));
+      key.from_host = renumber(key.from_host, {});
+      if (key.to_host != kManyHosts) {
+        key.to_host = renumber(key.to_host, std::exchange(key.to_host_name, {}));
       }
     }
-    routes_[route].add(reader.get<Amount>());
+    rows_[key].add(reader.get<Amount>());
   }
 }
 
 Report::Amount Report::total(Carrier carrier) const {
   Amount sum;
-  for (const auto& [route, amount] : routes_) {
-    if (route.carrier == carrier) sum.add(amount);
+  for (const auto& [key, amount] : rows_) {
+    if (key.carrier == carrier) sum.add(amount);
   }
   return sum;
 }
 
 std::vector<TableRow> Report::rows_by_pair(HostNames hosts) const {
   std::vector<TableRow> rows;
-  rows.reserve(routes_.size());
-  for (const auto& [route, amount] : routes_) {
-    rows.push_back({std::string(name_of(route.carrier)), cell(route.device),
-                    path_cell(route.path, route.service), cell(host_name(hosts, route.from_host)),
-                    cell(host_name(hosts, route.to_host)), size_text(amount.bytes),
+  rows.reserve(rows_.size());
+  for (const auto& [key, amount] : rows_) {
+    rows.push_back({std::string(name_of(key.carrier)), cell(key.device),
+                    path_cell(key.path, key.service), cell(host_name(hosts, key.from_host)),
+                    cell(host_name(hosts, key.to_host)), size_text(amount.bytes),
                     std::to_string(amount.messages), std::to_string(amount.outages),
                     std::to_string(amount.replays)});
   }
@@ -120,19 +120,19 @@ std::vector<TableRow> Report::rows_by_device() const {
     std::set<int> receivers;
     Amount amount;
   };
-  std::map<Route, Group> groups;
-  for (const auto& [route, amount] : routes_) {
-    Group& group = groups[{route.carrier, 0, 0, route.device, route.path, {}, route.service}];
-    group.senders.insert(route.from_host);
-    group.receivers.insert(route.to_host);
+  std::map<RowKey, Group> groups;
+  for (const auto& [key, amount] : rows_) {
+    Group& group = groups[{key.carrier, 0, 0, key.device, key.path, {}, key.service}];
+    group.senders.insert(key.from_host);
+    group.receivers.insert(key.to_host);
     group.amount.add(amount);
   }
   std::vector<TableRow> rows;
-  for (const auto& [route, group] : groups) {
+  for (const auto& [key, group] : groups) {
     if (rows.size() == kMostRows) break;
     rows.push_back(
-        {std::string(name_of(route.carrier)), cell(route.device),
-         path_cell(route.path, route.service), counted(group.senders.size(), "host"),
+        {std::string(name_of(key.carrier)), cell(key.device), path_cell(key.path, key.service),
+         counted(group.senders.size(), "host"),
          group.receivers.contains(kManyHosts) ? "*" : counted(group.receivers.size(), "host"),
          size_text(group.amount.bytes), std::to_string(group.amount.messages),
          std::to_string(group.amount.outages), std::to_string(group.amount.replays)});
@@ -150,20 +150,19 @@ std::string Report::table(HostNames hosts, int ranks) const {
   std::string text = fmt::format("railmpi: {} on {} sent {}\n", counted(ranks, "rank"),
                                  counted(hosts.size(), "host"),
                                  totals.empty() ? "nothing" : railmpi::join(totals, ", "));
-  const bool summed = routes_.size() > kMostRows;
-  if (!routes_.empty()) {
+  const bool summed = rows_.size() > kMostRows;
+  if (!rows_.empty()) {
     std::vector<TableRow> rows = summed ? rows_by_device() : rows_by_pair(hosts);
     rows.insert(rows.begin(), {"transport", "device", "path", "from", "to", "bytes", "messages",
                                "outages", "replays"});
-    const bool eventful = std::ranges::any_of(routes_, [](const auto& entry) {
-      return entry.second.outages + entry.second.replays != 0;
-    });
+    const bool eventful = std::ranges::any_of(
+        rows_, [](const auto& entry) { return entry.second.outages + entry.second.replays != 0; });
     if (!eventful) {
       for (TableRow& row : rows) row.resize(row.size() - 2);
     }
     text += tabulate(rows, eventful ? 4 : 2);
   }
-  if (summed) text += fmt::format("  --report-file has all {} rows.\n", routes_.size());
+  if (summed) text += fmt::format("  --report-file has all {} rows.\n", rows_.size());
   for (const auto& [from, setting, value] : translations_) {
     text += printable(fmt::format("  {} was taken as --{} {}.", from, setting, value)) + '\n';
   }

@@ -43,7 +43,7 @@ class Report {
   std::string json(HostNames hosts, int ranks) const;
 
  private:
-  struct Route {
+  struct RowKey {
     Carrier carrier = Carrier::kShm;
     int from_host = 0;
     int to_host = 0;
@@ -52,7 +52,7 @@ class Report {
     std::string to_host_name{};
     std::optional<fabric::ServiceClass> service{};
 
-    auto operator<=>(const Route&) const = default;
+    auto operator<=>(const RowKey&) const = default;
   };
 
   struct Amount {
@@ -83,7 +83,7 @@ class Report {
   std::vector<TableRow> rows_by_pair(HostNames hosts) const;
   std::vector<TableRow> rows_by_device() const;
 
-  std::map<Route, Amount> routes_;
+  std::map<RowKey, Amount> rows_;
   std::set<Translation> translations_;
   int ranks_counted_ = 0;
 };

@@ -18,19 +18,19 @@ std::string Report::json(HostNames hosts, int ranks) const {
     messages[std::string(name_of(carrier))] = sum.messages;
   }
   Json rows = Json::array();
-  for (const auto& [route, amount] : routes_) {
-    rows.push_back({{"transport", name_of(route.carrier)},
-                    {"device", route.device},
-                    {"path", route.path},
-                    {"from", host_name(hosts, route.from_host)},
-                    {"to", host_name(hosts, route.to_host)},
+  for (const auto& [key, amount] : rows_) {
+    rows.push_back({{"transport", name_of(key.carrier)},
+                    {"device", key.device},
+                    {"path", key.path},
+                    {"from", host_name(hosts, key.from_host)},
+                    {"to", host_name(hosts, key.to_host)},
                     {"bytes", amount.bytes},
                     {"messages", amount.messages},
                     {"outages", amount.outages},
                     {"replays", amount.replays}});
-    if (!route.service) continue;
-    rows.back()["sl"] = route.service->sl;
-    rows.back()["traffic_class"] = route.service->traffic_class;
+    if (!key.service) continue;
+    rows.back()["sl"] = key.service->sl;
+    rows.back()["traffic_class"] = key.service->traffic_class;
   }
   Json report{{"format", 1},
               {"bytes", std::move(bytes)},

@@ -30,12 +30,12 @@ class Singleton final : public Bootstrap {
   int host_of(int /*rank*/) const override { return 0; }
   int leader_of(int /*host*/) const override { return 0; }
 
-  void exchange(ByteView rank_card, ByteView host_card) override {
-    rank_card_.assign(rank_card.begin(), rank_card.end());
-    host_card_.assign(host_card.begin(), host_card.end());
+  void exchange(ByteView rank_address, ByteView host_inventory) override {
+    rank_address_.assign(rank_address.begin(), rank_address.end());
+    host_inventory_.assign(host_inventory.begin(), host_inventory.end());
   }
-  Bytes rank_card(int /*rank*/) override { return rank_card_; }
-  Bytes host_card(int /*host*/) override { return host_card_; }
+  Bytes rank_address(int /*rank*/) override { return rank_address_; }
+  Bytes host_inventory(int /*host*/) override { return host_inventory_; }
 
   void enter_barrier() override {}
   bool in_barrier() const override { return false; }
@@ -65,8 +65,8 @@ class Singleton final : public Bootstrap {
 
  private:
   Job job_;
-  Bytes rank_card_;
-  Bytes host_card_;
+  Bytes rank_address_;
+  Bytes host_inventory_;
   Broker broker_;
   std::set<std::string> warned_;
   Report report_;

@@ -48,7 +48,7 @@ class Roster {
 // A file with no name that nobody can change.
 Fd seal(ByteView contents);
 
-class SealedView : Pinned {
+class SealedView : NonCopyable {
  public:
   explicit SealedView(const Fd& file);
   ~SealedView();

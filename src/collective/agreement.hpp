@@ -44,7 +44,7 @@ struct Ballot {
 };
 
 // One member's side.
-class Agreement : Pinned {
+class Agreement : NonCopyable {
  public:
   // `seed` should differ between processes.
   Agreement(Claims&, std::uint32_t seed);

@@ -28,7 +28,7 @@ std::shared_ptr<const Hierarchy> Hierarchy::of(int size, int rank, HostOf host_o
   return std::make_shared<const Hierarchy>(std::move(made));
 }
 
-Circle Hierarchy::host(int root) const {
+Subgroup Hierarchy::host(int root) const {
   const auto number_of = [&](int rank) {
     return static_cast<int>(std::lower_bound(mates_.begin(), mates_.end(), rank) - mates_.begin());
   };
@@ -36,7 +36,7 @@ Circle Hierarchy::host(int root) const {
   return {mates_, number_of(rank_), number_of(leader), leader};
 }
 
-Circle Hierarchy::leaders(int root) const {
+Subgroup Hierarchy::leaders(int root) const {
   return {first_ranks_, number_of_host(rank_), number_of_host(root), root};
 }
 

@@ -10,7 +10,7 @@
 namespace railmpi::collective {
 
 // Some of a group's ranks, numbered from zero, so that an algorithm can run among them alone.
-struct Circle {
+struct Subgroup {
   std::span<const int> ranks;
   // This rank's number.
   int own = 0;
@@ -38,10 +38,10 @@ class Hierarchy {
   int hosts() const { return static_cast<int>(first_ranks_.size()); }
   int first_rank_beside(int rank) const { return first_ranks_[number_of_host(rank)]; }
 
-  // The ranks on this host. The circle's root is their leader.
-  Circle host(int root) const;
+  // The ranks on this host. The subgroup's root is their leader.
+  Subgroup host(int root) const;
   // Only for a leader.
-  Circle leaders(int root) const;
+  Subgroup leaders(int root) const;
 
  private:
   int number_of_host(int rank) const;

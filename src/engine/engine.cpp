@@ -27,19 +27,19 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
       outbox_(outgoing_),
       bundler_(loop, [this](Peer& peer) { flush(peer); }),
       tend_timer_(loop, [this] { tend(); }),
-      patrol_timer_(loop, [this] { patrol(); }) {
-  RankCard card;
+      health_timer_(loop, [this] { check_health(); }) {
+  RankAddress address;
   if (peers_.shm_members().size() > 1) {
-    card.doorbell = shm_.open_doorbell([this] { on_nudge(); });
-    if (settings.single_copy) transport::shm::Transport::permit_single_copy();
+    address.doorbell = shm_.open_doorbell([this] { on_wake(); });
+    if (settings.single_copy) transport::shm::Segment::permit_single_copy();
   }
-  const Bytes host_card = connector_.open(take_inventory, channels_.slots(), card);
-  bootstrap_.exchange(card.encode(), host_card);
+  const Bytes host_inventory = connector_.open(take_inventory, channels_.slots(), address);
+  bootstrap_.exchange(address.encode(), host_inventory);
   share_memory();
 
   if (const std::optional<PeerId> neighbour = connector_.check_plans()) {
     const Peer& peer = reach(*neighbour);
-    wait_until([&] { return peer.channel->lead() != nullptr; });
+    wait_until([&] { return peer.channel->primary() != nullptr; });
   }
   connector_.end_start_up();
 }
@@ -60,7 +60,7 @@ void Engine::share_memory() {
 
   std::vector<transport::shm::Doorbell::Address> others;
   for (std::size_t member = 1; member < members.size(); ++member) {
-    others.push_back(RankCard::decode(bootstrap_.rank_card(members[member])).doorbell);
+    others.push_back(RankAddress::decode(bootstrap_.rank_address(members[member])).doorbell);
   }
   shm_.create(others, secret);
 }
@@ -68,7 +68,7 @@ void Engine::share_memory() {
 void Engine::stop() {
   finished_ = true;
   tend_timer_.stop();
-  patrol_timer_.stop();
+  health_timer_.stop();
   connector_.stop();
   bootstrap_.finalize(traffic());
 }
@@ -83,7 +83,7 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
                   const datatype::Buffer& data, SendMode mode, SendHints hints) {
   Peer& peer = reach(to);
   // Within a host, a large message has nothing to learn from a poll. In an exchange the poll would
-  // find the peer's head before its receive is posted.
+  // find the peer's prefix before its receive is posted.
   const bool takes_allowance = peer.channel || data.size <= peer.eager_limit;
   if (takes_allowance && peer.allowance == 0) step();
 
@@ -105,7 +105,7 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
 
 PeerId Engine::known_as(const Identity& identity) {
   const PeerId id = peers_.known_as(identity);
-  if (peers_.is_guest(id)) or_end_job([this] { connector_.admit_guests(); });
+  if (peers_.is_external_peer(id)) or_end_job([this] { connector_.admit_external_peers(); });
   return id;
 }
 
@@ -121,7 +121,7 @@ Peer& Engine::reach(PeerId id) {
     Peer& peer = peers_.meet(id);
     if (peer.channel) {
       connector_.rails_to(peer).review();
-      keep_patrolling();
+      schedule_health_check();
     }
     return peer;
   });

@@ -23,7 +23,7 @@
 
 namespace railmpi::engine {
 
-class Engine final : Pinned, private ChannelEvents {
+class Engine final : NonCopyable, private ChannelEvents {
  public:
   // Collective over the job. `take_inventory` is called only if the job needs a network.
   Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
@@ -53,12 +53,12 @@ class Engine final : Pinned, private ChannelEvents {
   int host_of(PeerId peer) const { return peers_.host_of(peer); }
   bool shares_memory_with(PeerId peer) const { return peers_.shares_memory_with(peer); }
   // For such a peer.
-  transport::shm::Link& link_to(PeerId peer) { return reach(peer).link; }
+  transport::shm::Sender& link_to(PeerId peer) { return reach(peer).link; }
   std::weak_ptr<const void> shared_memory_lifetime() const { return shm_.lifetime(); }
   Identity identity_of(PeerId peer) const { return peers_.identity_of(peer); }
   PeerId known_as(const Identity& identity);
-  // For a new group. The guests that are in none are forgotten once they have left.
-  GuestHolds hold_guests(const PeerList& peers);
+  // For a new group. The external peers that are in none are forgotten once they have left.
+  JobHolds hold_jobs_of(const PeerList& peers);
   Groups& groups() { return connector_.groups(); }
   EventLoop& loop() { return loop_; }
   // See transport::Network::set_stable().
@@ -154,7 +154,7 @@ class Engine final : Pinned, private ChannelEvents {
   // A task is detached before it is destroyed.
   void attach(Task& task);
   void detach(Task& task) { tasks_.detach(task); }
-  class Attachment : Pinned {
+  class Attachment : NonCopyable {
    public:
     Attachment(Engine& engine, Task& task) : engine_(engine), task_(task) { engine.attach(task); }
     ~Attachment() { engine_.detach(task_); }
@@ -173,7 +173,7 @@ class Engine final : Pinned, private ChannelEvents {
   // The service thread's step, while the program is outside the library. Returns what it should
   // wake for next.
   Urgency serve();
-  Summons& summons() { return summons_; }
+  WakeRequest& wake_request() { return wake_request_; }
 
  private:
   // engine.cpp
@@ -189,7 +189,7 @@ class Engine final : Pinned, private ChannelEvents {
   void on_read_done(Peer& peer, std::uint64_t token) override;
   void handle(Peer& peer, ByteView frame);
   void on_bundle(Peer& peer, ByteReader reader);
-  void on_announce(Peer& peer, ByteView frame);
+  void on_rts(Peer& peer, ByteView frame);
 
   // cancel.cpp
   void on_cancel(Peer& peer, const wire::Cancel& cancel);
@@ -203,16 +203,16 @@ class Engine final : Pinned, private ChannelEvents {
   void answer_as_leaver();
   bool has_transfers_with(const Peer& peer) const;
   void settle_with(std::vector<PeerId> ids);
-  bool let_go_of(PeerId guest);
-  void forget_past_guests();
+  bool let_go_of(PeerId external_peer);
+  void forget_past_external_peers();
 
   // link_events.cpp
   void on_links_changed(Peer& peer) override;
   void on_link_lost(Peer& peer, Link& link, std::string_view reason) override;
   void on_recovered(Peer& peer) override;
-  void on_lanes_wanted(Peer& peer) override;
-  void keep_patrolling();
-  void patrol();
+  void on_stripes_wanted(Peer& peer) override;
+  void schedule_health_check();
+  void check_health();
 
   // unexpected.cpp
   Message& keep(Peer& peer, const Arrival& arrival, ByteView frame);
@@ -232,7 +232,7 @@ class Engine final : Pinned, private ChannelEvents {
   bool has_work_under_way() const;
   void keep_tending();
   void tend();
-  void on_nudge();
+  void on_wake();
   void take_steps();
   void stand_in();
   void on_stalled() override { keep_tending(); }
@@ -256,8 +256,8 @@ class Engine final : Pinned, private ChannelEvents {
   bootstrap::Bootstrap& bootstrap_;
   std::size_t unexpected_limit_;
   Idler idler_;
-  Summons summons_;
-  transport::shm::Transport shm_;
+  WakeRequest wake_request_;
+  transport::shm::Segment shm_;
   Channels channels_;
   PeerTable peers_;
   Connector connector_;
@@ -269,10 +269,10 @@ class Engine final : Pinned, private ChannelEvents {
   Outbox outbox_;
   Bundler bundler_;
   Timer tend_timer_;
-  Timer patrol_timer_;
+  Timer health_timer_;
   Tasks tasks_;
   Waits waits_;
-  Announcements announcements_;
+  RtsIndex rts_index_;
   Turns* turns_ = nullptr;
   std::function<bool(Duration)> sleep_without_turn_;
   std::uint32_t polls_ = 0;

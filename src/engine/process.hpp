@@ -13,7 +13,7 @@ namespace railmpi::engine {
 
 // An engine with what it needs to run in a real process. Every use of engine() and bootstrap()
 // happens under a Gate::Entry of `gate`, which outlives this.
-class Process : Pinned {
+class Process : NonCopyable {
  public:
   // Reads the settings and joins the job: collective over it.
   Process(Gate& gate, bootstrap::Use use);

@@ -88,10 +88,10 @@ class Request : public ListNode<> {
 
   enum class Stage : std::uint8_t {
     kDone,
-    kQueued,     // a send behind others, or waiting for room
-    kAnnounced,  // a send whose receiver knows of it
-    kPosted,     // a receive with no message yet
-    kMoving,     // past cancelling, and waiting for the peer
+    kQueued,   // a send behind others, or waiting for room
+    kRtsSent,  // a send whose receiver knows of it
+    kPosted,   // a receive with no message yet
+    kMoving,   // past cancelling, and waiting for the peer
   };
 
   [[gnu::always_inline]] void complete_with(const Envelope& envelope, ByteView payload) {

@@ -15,19 +15,19 @@ using TransferId = std::uint32_t;
 
 enum class Kind : std::uint32_t {
   kEager,
-  kAnnounce,
-  kPull,
+  kRts,
+  kCts,
   kFragment,
   kWritten,
-  kTaken,
+  kFin,
   kCancel,
   kCancelled,
   kThrottle,
-  kBorrow,
-  kLent,
-  kCard,
+  kRkeyRequest,
+  kRkeyReply,
+  kNewAddress,
   kBundle,
-  kHeads,
+  kWantPrefix,
   kRecall,
   kRecalled,
   kParting,
@@ -78,21 +78,21 @@ struct Bundle {
 // Where the receiver of an announced message finds its data.
 enum class Source : std::uint8_t {
   kAttached,  // after the header
-  kExposed,   // in the sender's memory: at `address`, or as the Loans after the header say
-  kOnRequest  // only by a Pull
+  kExposed,   // in the sender's memory: at `address`, or as the Rkeys after the header say
+  kOnRequest  // only by a Cts
 };
 
 // A message whose sender waits for the match: it is large or synchronous, or the receiver is full.
-struct Announce : Addressed<Kind::kAnnounce> {
+struct Rts : Addressed<Kind::kRts> {
   using Addressed::Addressed;
 
   std::uint64_t size = 0;
   std::uint64_t address = 0;
   TransferId sender = 0;
   Source source = Source::kOnRequest;
-  // Within a host its head may follow unasked, as this many Fragments on full trays. They cover the
-  // wait for the answer, and are dropped if the receive is not posted yet.
-  std::uint8_t head_trays = 0;
+  // Within a host its prefix may follow unasked, as this many Fragments on full bounce buffers.
+  // They cover the wait for the answer, and are dropped if the receive is not posted yet.
+  std::uint8_t prefix_bounce_buffers = 0;
   // The SendHints, as 0 or 1.
   std::uint8_t awaited = 0;
   std::uint8_t fresh = 0;
@@ -100,22 +100,22 @@ struct Announce : Addressed<Kind::kAnnounce> {
 
 // Lets the receiver read an announced message by one link. A key is good for that link alone, so
 // none is ever used with a device other than the one that gave it.
-struct Loan {
+struct Rkey {
   std::uint64_t epoch = 0;
   transport::RemoteKey key;
 };
 
-// Asks for a Loan on a link that has come about since the announcement. There may be no reply.
-struct Borrow {
-  Kind kind = Kind::kBorrow;
+// Asks for a Rkey on a link that has come about since the RTS. There may be no reply.
+struct RkeyRequest {
+  Kind kind = Kind::kRkeyRequest;
   TransferId sender = 0;
   std::uint64_t epoch = 0;
 };
 
-struct Lent {
-  Kind kind = Kind::kLent;
+struct RkeyReply {
+  Kind kind = Kind::kRkeyReply;
   TransferId sender = 0;
-  Loan loan;
+  Rkey rkey;
 };
 
 // How a large message crosses a host: by the kernel, or in fragments through the caches or memory.
@@ -123,8 +123,8 @@ enum class CopyWay : std::uint16_t { kSingle, kPipelined, kPastCache };
 
 // Asks the sender for a range of an announced message. With a ticket it is an offer: the sender
 // may write the range to `address` itself, provided that it wins the ticket.
-struct Pull {
-  Kind kind = Kind::kPull;
+struct Cts {
+  Kind kind = Kind::kCts;
   TransferId sender = 0;
   TransferId receiver = 0;
   std::uint32_t ticket = 0;
@@ -135,9 +135,9 @@ struct Pull {
   std::array<std::uint16_t, 3> unused{};
 };
 
-inline constexpr TransferId kHead = UINT32_MAX;
+inline constexpr TransferId kPrefix = UINT32_MAX;
 
-// Part of what was pulled, or of the last Announce's head if `receiver` is kHead. The data follow:
+// Part of what was pulled, or of the last Rts's prefix if `receiver` is kPrefix. The data follow:
 // in shared memory, from the next cache line.
 struct Fragment {
   Kind kind = Kind::kFragment;
@@ -153,8 +153,8 @@ struct Written {
 };
 
 // The receiver has read this many bytes by itself, or has no room for them.
-struct Taken {
-  Kind kind = Kind::kTaken;
+struct Fin {
+  Kind kind = Kind::kFin;
   TransferId sender = 0;
   std::uint64_t size = 0;
   // Of the link that they were read by, if any.
@@ -162,19 +162,19 @@ struct Taken {
 };
 
 template <Kind kKind>
-struct AboutAnnouncement {
+struct AboutRts {
   Kind kind = kKind;
   TransferId sender = 0;
   std::uint64_t unused = 0;  // keeps the frame larger than a bare one
 };
 
-// Withdraws an announcement. One that was matched already goes ahead, and gets no reply.
-using Cancel = AboutAnnouncement<Kind::kCancel>;
-using Cancelled = AboutAnnouncement<Kind::kCancelled>;
+// Withdraws an RTS. One that was matched already goes ahead, and gets no reply.
+using Cancel = AboutRts<Kind::kCancel>;
+using Cancelled = AboutRts<Kind::kCancelled>;
 
 // The same for the memory that it exposed. The message keeps its place, and must be pulled.
-using Recall = AboutAnnouncement<Kind::kRecall>;
-using Recalled = AboutAnnouncement<Kind::kRecalled>;
+using Recall = AboutRts<Kind::kRecall>;
+using Recalled = AboutRts<Kind::kRecalled>;
 
 // Between the ranks of a job whose launcher cannot say that one of them is done with MPI.
 struct Parting {
@@ -205,17 +205,17 @@ constexpr LoadClass load_class(std::size_t size, bool fresh) {
   return static_cast<LoadClass>(2 * magnitude + (fresh ? 1 : 0));
 }
 
-// Says which messages should bring a head from now on.
-struct Heads {
-  Kind kind = Kind::kHeads;
+// Says which messages should bring a prefix from now on.
+struct WantPrefix {
+  Kind kind = Kind::kWantPrefix;
   std::uint32_t unused = 0;
   // A bit for each LoadClass.
   std::uint64_t classes = 0;
 };
 
-// The sender's RDMA card follows, which has changed since the job began.
-struct Card {
-  Kind kind = Kind::kCard;
+// The sender's RDMA address follows, which has changed since the job began.
+struct NewAddress {
+  Kind kind = Kind::kNewAddress;
   std::array<std::uint32_t, 3> unused{};
 };
 

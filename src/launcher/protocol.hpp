@@ -29,7 +29,7 @@ Bytes greeting();
 inline constexpr int kEveryHost = -1;
 
 // The most bytes of one stream that are sent before the other side has taken any.
-inline constexpr std::size_t kWindow = 256 * kKiB;
+inline constexpr std::size_t kMostUnconfirmed = 256 * kKiB;
 
 enum class Stream : std::uint8_t { kOut, kErr };
 
@@ -37,7 +37,7 @@ enum class Stream : std::uint8_t { kOut, kErr };
 enum class Order : std::uint8_t {
   kIdentify,     // host index
   kLaunch,       // Launch
-  kCards,        // a Table of every rank's card, then every host's
+  kAddresses,    // a Table of every rank's address, then every host's
   kRelease,      // the barrier is complete
   kInput,        // bytes for rank 0; none at the end
   kOutputTaken,  // Stream, size
@@ -56,7 +56,7 @@ enum class Event : std::uint8_t {
   kOutput,      // rank, Stream, bytes
   kInputTaken,  // size
   kRound,       // how often a rank here has called MPI_Init: scripts run programs in turn
-  kCards,       // index and card, for each rank here and for the host
+  kAddresses,   // index and address, for each rank here and for the host
   kBarrier,     // every rank here has entered
   kNotice,      // code (or nothing, if it may repeat), line
   kRailNews,    // RailNews

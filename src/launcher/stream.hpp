@@ -33,7 +33,7 @@ Fd duplicate(int fd);
 // What could be read from a pipe or socket now.
 std::size_t waiting_bytes(int fd);
 
-class Inlet : Pinned {
+class Inlet : NonCopyable {
  public:
   // `on_data` gets each chunk, and an empty one at the end.
   Inlet(EventLoop& loop, Fd fd, std::function<void(ByteView)> on_data);
@@ -57,7 +57,7 @@ class Inlet : Pinned {
 };
 
 // Keeps what cannot be written yet. Once its reader has gone it drops everything.
-class Outlet : Pinned {
+class Outlet : NonCopyable {
  public:
   // `on_progress` runs when the backlog has shrunk, though never inside write().
   Outlet(

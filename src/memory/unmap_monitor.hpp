@@ -14,7 +14,7 @@ namespace railmpi::transport::verbs {
 // A userfaultfd in write-protect mode with nothing protected: it reports munmap, mremap, brk,
 // MAP_FIXED and madvise, and never a fault. The thread that made such a call sleeps until ours has
 // read the event, so ours must never allocate, free or wait for anything that the other may hold.
-class UnmapMonitor : Pinned {
+class UnmapMonitor : NonCopyable {
  public:
   // Past this many changes between two calls of take_changes(), all memory counts as changed.
   static constexpr std::size_t kMostChanges = 256;

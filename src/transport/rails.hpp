@@ -34,7 +34,7 @@ inline constexpr std::size_t kRdmaFrameSize = 8 * kKiB + 64;
 // The largest frame of any connection.
 inline constexpr std::size_t kLargestFrameSize = 64 * kKiB + 64;
 // The most frames, bare ones aside, that the engine sends to a peer ahead of its acknowledgement.
-inline constexpr std::size_t kWindow = 128;
+inline constexpr std::size_t kMostUnacknowledged = 128;
 
 using Rail = std::variant<fabric::RdmaRail, fabric::TcpRail>;
 
@@ -46,7 +46,7 @@ struct RemoteKey {
 
 // Memory that a connection may use directly for as long as this lives. It may outlive the
 // connection, but not the network.
-class Region : Pinned {
+class Region : NonCopyable {
  public:
   virtual ~Region() = default;
   virtual RemoteKey key() const = 0;
@@ -83,7 +83,7 @@ struct PathLabel {
 };
 
 // Owned by its network. A failure is never thrown: it arrives later as Receiver::on_broken().
-class Connection : Pinned {
+class Connection : NonCopyable {
  public:
   virtual ~Connection() = default;
 
@@ -114,7 +114,7 @@ class Connection : Pinned {
 
 // This rank's place in a multicast group, which it leaves when this is destroyed. Datagrams may be
 // lost, repeated or late, and may come from anyone. It may outlive its network, and is then out.
-class Group : Pinned {
+class Group : NonCopyable {
  public:
   enum class State : std::uint8_t { kJoining, kJoined, kOut };
 
@@ -177,17 +177,17 @@ struct Context {
 };
 
 // Handshakes run on kControl watches and timers, so a rank that computes still answers them.
-class Network : Pinned {
+class Network : NonCopyable {
  public:
   virtual ~Network() = default;
 
   // What a peer needs in order to connect to this rank. A few bytes, which a fault may change.
-  virtual Bytes card() const = 0;
+  virtual Bytes address() const = 0;
 
   // Ends, later and in bounded time, with on_connected() or on_connect_failed() for this peer. The
   // engine has one attempt per peer under way, or on RDMA one per rail, and never repeats a rail
   // that is connected.
-  virtual void connect(PeerName peer, ByteView peer_card, const Rail& rail) = 0;
+  virtual void connect(PeerName peer, ByteView peer_address, const Rail& rail) = 0;
 
   // Of the attempt that is under way, or during on_connect_failed() of the one that failed.
   virtual Reach reach_of(PeerName /*peer*/) const { return Reach::kNothing; }
@@ -214,7 +214,7 @@ class Network : Pinned {
   virtual void arm() = 0;
 
   // Looks for faults that raise no event. Called about twice a second, before a poll.
-  virtual void patrol() {}
+  virtual void check_health() {}
   // What is wrong now with this host's end of the rail, as far as the host can tell.
   virtual std::optional<fabric::Problem> diagnose(const Rail& /*rail*/) const { return {}; }
 };

@@ -24,12 +24,12 @@ class TwoHosts final : public bootstrap::Bootstrap {
   const bootstrap::Job& job() const override { return job_; }
   int host_of(int rank) const override { return rank; }
   int leader_of(int host) const override { return host; }
-  void exchange(ByteView rank_card, ByteView host_card) override {
-    rank_card_ = bootstrap::copy_of(rank_card);
-    host_card_ = bootstrap::copy_of(host_card);
+  void exchange(ByteView rank_address, ByteView host_inventory) override {
+    rank_address_ = bootstrap::copy_of(rank_address);
+    host_inventory_ = bootstrap::copy_of(host_inventory);
   }
-  Bytes rank_card(int /*rank*/) override { return rank_card_; }
-  Bytes host_card(int /*host*/) override { return host_card_; }
+  Bytes rank_address(int /*rank*/) override { return rank_address_; }
+  Bytes host_inventory(int /*host*/) override { return host_inventory_; }
   void enter_barrier() override {}
   bool in_barrier() const override { return false; }
   void warn(const fabric::Finding& /*finding*/) override {}
@@ -40,8 +40,8 @@ class TwoHosts final : public bootstrap::Bootstrap {
 
  private:
   bootstrap::Job job_;
-  Bytes rank_card_;
-  Bytes host_card_;
+  Bytes rank_address_;
+  Bytes host_inventory_;
 };
 
 struct AnyRegion final : transport::Region {
@@ -59,8 +59,8 @@ class ScriptedNetwork final : public transport::Network, transport::Connection {
   void open_connection() { receiver_ = &listener_.on_connected(*this, {0, 1}, *this); }
 
  private:
-  Bytes card() const override { return Bytes(1); }
-  void connect(PeerName /*peer*/, ByteView /*card*/, const transport::Rail& /*rail*/) override {}
+  Bytes address() const override { return Bytes(1); }
+  void connect(PeerName /*peer*/, ByteView /*address*/, const transport::Rail& /*rail*/) override {}
   void arm() override {}
   bool poll() override {
     for (const std::uint64_t token : std::exchange(reads_, {})) receiver_->on_read_done(token);
@@ -155,9 +155,9 @@ class Script {
 std::vector<Bytes> sound_frames() {
   using namespace engine::wire;
   const Eager eager({0, 1, 0});
-  Announce pulled({0, 1, 1});
+  Rts pulled({0, 1, 1});
   pulled.size = 16;
-  Announce exposed({0, 1, 2});
+  Rts exposed({0, 1, 2});
   exposed.size = 20'000;
   exposed.source = Source::kExposed;
   const std::array<std::byte, 16> data{};
@@ -171,14 +171,14 @@ std::vector<Bytes> sound_frames() {
           .add(Cancel{.sender = pulled.sender})
           .take(),
       Script()
-          .add(exposed, Loan{.epoch = 1, .key = {}})
-          .add(Lent{.loan = {1, {}}})
+          .add(exposed, Rkey{.epoch = 1, .key = {}})
+          .add(RkeyReply{.rkey = {1, {}}})
           .add(Written{.size = 8})
           .take(),
       Script()
-          .add(Taken{.size = 8})
-          .add(Pull{.sender = 2, .size = 9000})
-          .add(Borrow{.sender = 2, .epoch = 1})
+          .add(Fin{.size = 8})
+          .add(Cts{.sender = 2, .size = 9000})
+          .add(RkeyRequest{.sender = 2, .epoch = 1})
           .add(Cancelled{.sender = 1})
           .add(Recall{.sender = 1})
           .add(Recalled{.sender = 1})

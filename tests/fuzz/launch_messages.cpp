@@ -70,15 +70,16 @@ const std::array kCodecs{
             report.table(kHostNames, 2);
           }},
     Codec{[] {
-            engine::RankCard card;
-            card.rdma = transport::verbs::write_card({{"mlx5_0", 1, false, 3, {{0, 77}}, 5, ""}});
-            return card.encode();
+            engine::RankAddress endpoint_address;
+            endpoint_address.rdma = transport::verbs::write_endpoint_address(
+                {{"mlx5_0", 1, false, 3, {{0, 77}}, 5, ""}});
+            return endpoint_address.encode();
           },
           [](ByteView packed) {
             fabric::RdmaEnd end;
             end.device = "mlx5_0";
             end.port = 1;
-            transport::verbs::find_contact(engine::RankCard::decode(packed).rdma, end);
+            transport::verbs::find_contact(engine::RankAddress::decode(packed).rdma, end);
           }},
 };
 

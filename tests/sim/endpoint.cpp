@@ -8,11 +8,11 @@ namespace railmpi::sim {
 void Endpoints::add(int host, std::function<void(Endpoint&)> program) {
   const int rank = static_cast<int>(hosts_.size());
   hosts_.push_back(host);
-  cards.emplace_back();
+  addresses.emplace_back();
   processes_.push_back(
       &world.spawn(host, [this, rank, program = std::move(program)](Process& process) {
         Endpoint endpoint(*this, process, rank);
-        cards[rank] = endpoint.network().card();
+        addresses[rank] = endpoint.network().address();
         meet(endpoint, started_);
         program(endpoint);
         meet(endpoint, finished_);
@@ -46,7 +46,7 @@ Endpoint::Endpoint(Endpoints& all, Process& own, int own_rank)
 }
 
 void Endpoint::start_connecting(int peer, const fabric::RdmaRail& rail) {
-  network_->connect({0, static_cast<std::uint32_t>(peer)}, all_.cards[peer], rail);
+  network_->connect({0, static_cast<std::uint32_t>(peer)}, all_.addresses[peer], rail);
 }
 
 transport::Connection* Endpoint::connect(int peer, const fabric::RdmaRail& rail) {

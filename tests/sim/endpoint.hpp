@@ -8,8 +8,8 @@ namespace railmpi::sim {
 
 class Endpoint;
 
-// A process for each endpoint, and the cards that they would exchange.
-class Endpoints : Pinned {
+// A process for each endpoint, and the addresses that they would exchange.
+class Endpoints : NonCopyable {
  public:
   explicit Endpoints(World& simulated) : world(simulated) {}
 
@@ -20,7 +20,7 @@ class Endpoints : Pinned {
 
   World& world;
   Settings settings;
-  std::vector<Bytes> cards;
+  std::vector<Bytes> addresses;
   std::map<int, Secret> secrets;
 
  private:
@@ -32,7 +32,7 @@ class Endpoints : Pinned {
   std::size_t finished_ = 0;
 };
 
-class Endpoint final : transport::Listener, transport::Receiver, Pinned {
+class Endpoint final : transport::Listener, transport::Receiver, NonCopyable {
  public:
   static constexpr std::size_t kArenaSize = 1536 * kKiB;
 

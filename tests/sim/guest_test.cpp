@@ -18,9 +18,9 @@ class LoneRank final : public bootstrap::Bootstrap {
   const bootstrap::Job& job() const override { return job_; }
   int host_of(int /*rank*/) const override { return 0; }
   int leader_of(int /*host*/) const override { return 0; }
-  void exchange(ByteView /*rank_card*/, ByteView /*host_card*/) override {}
-  Bytes rank_card(int /*rank*/) override { return {}; }
-  Bytes host_card(int /*host*/) override { return {}; }
+  void exchange(ByteView /*rank_address*/, ByteView /*host_inventory*/) override {}
+  Bytes rank_address(int /*rank*/) override { return {}; }
+  Bytes host_inventory(int /*host*/) override { return {}; }
   void enter_barrier() override {}
   bool in_barrier() const override { return false; }
   void warn(const fabric::Finding& finding) override { abort(1, finding.code); }
@@ -60,7 +60,7 @@ std::string run_apart(World& world, const std::function<void(Rank&, int, Introdu
       engine::Engine engine(process, bootstrap, settings,
                             [&](const std::string&) { return world.hosts[host].inventory; });
       process.on_control_events([&] {
-        if (!engine.summons().raised()) engine.summons().raise_and_wait({});
+        if (!engine.wake_request().raised()) engine.wake_request().raise_and_wait({});
       });
       Rank rank(process, engine);
       const PeerName other{static_cast<std::uint32_t>(1 - host), 0};

@@ -165,14 +165,15 @@ TEST_P(Handshake, ARefusalCarriesItsCause) {
   });
 }
 
-TEST_P(Handshake, TheCardSaysWhyAPortDidNotOpen) {
+TEST_P(Handshake, TheAddressSaysWhyAPortDidNotOpen) {
   for_seeds(1, 2, 2, [](World& world) {
     world.hosts[1].unopenable_device = "sim1";
     Endpoints all(world);
     const std::string reason = "sim1:1: cannot open the device: Permission denied";
     EXPECT_EQ(failure_of(all, 1), reason);
-    EXPECT_EQ(transport::verbs::port_problem(all.cards[1], all.plan(0, 1, 1).ends[1]), reason);
-    EXPECT_EQ(transport::verbs::port_problem(all.cards[1], all.plan(0, 1).ends[1]), std::nullopt);
+    EXPECT_EQ(transport::verbs::port_problem(all.addresses[1], all.plan(0, 1, 1).ends[1]), reason);
+    EXPECT_EQ(transport::verbs::port_problem(all.addresses[1], all.plan(0, 1).ends[1]),
+              std::nullopt);
   });
 }
 
@@ -180,7 +181,7 @@ TEST_P(Handshake, AnotherWireVersionIsNamed) {
   for_seeds(1, 2, 1, [](World& world) {
     Endpoints all(world);
     all.add(0, [&](Endpoint& self) {
-      all.cards[1][0] ^= std::byte{0x40};
+      all.addresses[1][0] ^= std::byte{0x40};
       self.connect(1);
     });
     all.add(1, idle);

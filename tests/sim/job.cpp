@@ -57,16 +57,17 @@ class Job::Member final : public bootstrap::Bootstrap {
   int host_of(int rank) const override { return rank / owner_.ranks_per_host_; }
   int leader_of(int host) const override { return host * owner_.ranks_per_host_; }
 
-  void exchange(ByteView rank_card, ByteView host_card) override {
-    owner_.rank_cards_[job_.self.rank].assign(rank_card.begin(), rank_card.end());
-    if (!host_card.empty()) {
-      owner_.host_cards_[process_.host()].assign(host_card.begin(), host_card.end());
+  void exchange(ByteView rank_address, ByteView host_inventory) override {
+    owner_.rank_addresses_[job_.self.rank].assign(rank_address.begin(), rank_address.end());
+    if (!host_inventory.empty()) {
+      owner_.host_inventories_[process_.host()].assign(host_inventory.begin(),
+                                                       host_inventory.end());
     }
     enter_barrier();
     while (in_barrier()) process_.dispatch(kForever);
   }
-  Bytes rank_card(int rank) override { return owner_.rank_cards_[rank]; }
-  Bytes host_card(int host) override { return owner_.host_cards_[host]; }
+  Bytes rank_address(int rank) override { return owner_.rank_addresses_[rank]; }
+  Bytes host_inventory(int host) override { return owner_.host_inventories_[host]; }
 
   void enter_barrier() override {
     awaited_arrivals_ += job_.size;
@@ -104,8 +105,8 @@ class Job::Member final : public bootstrap::Bootstrap {
 Job::Job(World& world, int ranks_per_host)
     : world_(world),
       ranks_per_host_(ranks_per_host),
-      rank_cards_(world.hosts.size() * ranks_per_host),
-      host_cards_(world.hosts.size()) {
+      rank_addresses_(world.hosts.size() * ranks_per_host),
+      host_inventories_(world.hosts.size()) {
   settings.allow_shm = settings.allow_tcp = false;
   settings.registration_cache = false;  // its monitor is a real thread
 }
@@ -117,7 +118,7 @@ std::string Job::run(const std::function<void(Rank&)>& program, Duration limit) 
       return world_.hosts[process.host()].inventory;
     });
     process.on_control_events([&] {
-      if (!engine.summons().raised()) engine.summons().raise_and_wait({});
+      if (!engine.wake_request().raised()) engine.wake_request().raise_and_wait({});
     });
     Rank rank(process, engine);
     ranks_[id] = &rank;
@@ -125,7 +126,7 @@ std::string Job::run(const std::function<void(Rank&)>& program, Duration limit) 
     ranks_.erase(id);
     engine.finish();
   };
-  for (int id = 0; id < std::ssize(rank_cards_); ++id) {
+  for (int id = 0; id < std::ssize(rank_addresses_); ++id) {
     processes_.push_back(
         &world_.spawn(id / ranks_per_host_, [&, id](Process& process) { main(process, id); }));
   }

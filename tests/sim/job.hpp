@@ -32,7 +32,7 @@ class Rank {
   bool is_stopped_ = false;
 };
 
-class Job : Pinned {
+class Job : NonCopyable {
  public:
   // Only RDMA is allowed, within a host too.
   explicit Job(World& world, int ranks_per_host = 1);
@@ -55,8 +55,8 @@ class Job : Pinned {
   std::vector<Process*> processes_;
   // Those that are running their programs.
   std::map<int, const Rank*> ranks_;
-  std::vector<Bytes> rank_cards_;
-  std::vector<Bytes> host_cards_;
+  std::vector<Bytes> rank_addresses_;
+  std::vector<Bytes> host_inventories_;
   // Counts arrivals at the exchange and at every barrier.
   std::size_t arrivals_ = 0;
   bootstrap::RailNewsFilter news_filter_;

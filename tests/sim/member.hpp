@@ -21,7 +21,7 @@ inline Values series(int count, std::int64_t first, std::int64_t step) {
   return values;
 }
 
-class Member : Pinned {
+class Member : NonCopyable {
  public:
   // A team that knows of no hosts.
   explicit Member(Rank& rank, engine::ContextId context = 1)

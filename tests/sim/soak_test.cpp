@@ -10,7 +10,7 @@ namespace {
 constexpr int kSoakRails = 2;
 
 // Strikes a few times, often again while the job is still recovering, and mends all in the end.
-class Saboteur : Pinned {
+class Saboteur : NonCopyable {
  public:
   Saboteur(World& world, std::uint64_t spacing)
       : world_(world),

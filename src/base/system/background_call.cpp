@@ -9,10 +9,10 @@
 namespace railmpi {
 namespace {
 
-class ThreadErrand final : public Errand {
+class ThreadBackgroundCall final : public BackgroundCall {
  public:
   // NOLINTNEXTLINE(performance-unnecessary-value-param): as EventLoop::run_aside() takes it
-  ThreadErrand(EventLoop& loop, std::function<void()> work, std::function<void()> done)
+  ThreadBackgroundCall(EventLoop& loop, std::function<void()> work, std::function<void()> done)
       : done_(std::move(done)), finished_(loop, [this] { finish(); }) {
     try {
       bell_ = Fd::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd");
@@ -30,7 +30,7 @@ class ThreadErrand final : public Errand {
       finished_.start({});
     }
   }
-  ~ThreadErrand() override {
+  ~ThreadBackgroundCall() override {
     if (thread_.joinable()) thread_.join();
   }
 
@@ -49,9 +49,9 @@ class ThreadErrand final : public Errand {
 
 }  // namespace
 
-std::unique_ptr<Errand> EventLoop::run_aside(std::function<void()> work,
-                                             std::function<void()> done) {
-  return std::make_unique<ThreadErrand>(*this, std::move(work), std::move(done));
+std::unique_ptr<BackgroundCall> EventLoop::run_aside(std::function<void()> work,
+                                                     std::function<void()> done) {
+  return std::make_unique<ThreadBackgroundCall>(*this, std::move(work), std::move(done));
 }
 
 }  // namespace railmpi

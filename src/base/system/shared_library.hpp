@@ -35,7 +35,7 @@ class PrivateLibraries {
   void* load(const std::string& path);
 
   // Lasts for a call into them: their libc has its own errno, environment and locale.
-  class Call : Pinned {
+  class Call : NonCopyable {
    public:
     explicit Call(const PrivateLibraries&);
     ~Call();

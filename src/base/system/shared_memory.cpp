@@ -17,7 +17,7 @@ namespace railmpi {
 namespace {
 
 // Linux keeps a removed segment, and lets others attach it, until its last user has gone.
-class NewSegment : Pinned {
+class NewSegment : NonCopyable {
  public:
   explicit NewSegment(std::size_t size)
       : id_(shmget(IPC_PRIVATE, size, S_IRUSR | S_IWUSR | SHM_NORESERVE)) {

@@ -13,7 +13,7 @@
 namespace railmpi {
 
 // A thread that is started meanwhile, as by a library, inherits this.
-class BlockedSignals : Pinned {
+class BlockedSignals : NonCopyable {
  public:
   BlockedSignals();
   ~BlockedSignals();

@@ -103,17 +103,20 @@ class AgentClient final : public Bootstrap {
     }
     return first;
   }
-  bool has_joined(int rank) const override { return !cards_ || !card(rank).empty(); }
+  bool has_joined(int rank) const override {
+    return !addresses_ || !endpoint_address(rank).empty();
+  }
 
-  void exchange(ByteView rank_card, ByteView host_card) override {
-    agent_.ask(Request::kExchange, ByteWriter().put_sized(rank_card).put_sized(host_card).view());
-    cards_.emplace(agent_.await().second);
+  void exchange(ByteView rank_address, ByteView host_inventory) override {
+    agent_.ask(Request::kExchange,
+               ByteWriter().put_sized(rank_address).put_sized(host_inventory).view());
+    addresses_.emplace(agent_.await().second);
     watch_.emplace(loop_, agent_.fd(), Readiness::kReadable, Urgency::kControl, [this] {
       if (agent_.has_news()) take_answer();
     });
   }
-  Bytes rank_card(int rank) override { return card(rank); }
-  Bytes host_card(int host) override { return card(job_.size + host); }
+  Bytes rank_address(int rank) override { return endpoint_address(rank); }
+  Bytes host_inventory(int host) override { return endpoint_address(job_.size + host); }
 
   void enter_barrier() override {
     if (has_passed_last_barrier_) return;
@@ -195,9 +198,9 @@ class AgentClient final : public Bootstrap {
     while (!open_questions_.empty()) take_answer();
   }
 
-  Bytes card(int index) const {
-    if (!cards_) fail(ErrorClass::kIntern, "a card was wanted before the exchange");
-    const ByteView bytes = Table(cards_->bytes()).at(index);
+  Bytes endpoint_address(int index) const {
+    if (!addresses_) fail(ErrorClass::kIntern, "a card was wanted before the exchange");
+    const ByteView bytes = Table(addresses_->bytes()).at(index);
     return {bytes.begin(), bytes.end()};
   }
 
@@ -208,7 +211,7 @@ class AgentClient final : public Bootstrap {
   // What it has before any traffic.
   const Report report_;
   Job job_;
-  std::optional<SealedView> cards_;
+  std::optional<SealedView> addresses_;
   std::optional<Watch> watch_;
   bool in_barrier_ = false;
   bool has_passed_last_barrier_ = false;

@@ -54,14 +54,15 @@ struct FrameHeader {
 Bytes make_frame(std::uint32_t kind, ByteView payload);
 
 enum class Request : std::uint8_t {
-  kJoin,        // Ticket, Use, each allowed CPU. Answered when all here have asked or exited.
-  kExchange,    // rank card, host card. Answered with the cards of all ranks, then of all hosts.
-  kBarrier,     // Answered when every rank of the job has asked or left.
-  kWarn,        // code, line
-  kRailNews,    // RailNews
-  kFinalize,    // Report. Answered at once.
-  kAbort,       // status, reason. Never answered.
-  kQuestion,    // a number other than zero, Question. Answered at any time, with the Reply.
+  kJoin,      // Ticket, Use, each allowed CPU. Answered when all here have asked or exited.
+  kExchange,  // rank address, host inventory. Answered with the addresses of all ranks, then of all
+              // hosts.
+  kBarrier,   // Answered when every rank of the job has asked or left.
+  kWarn,      // code, line
+  kRailNews,  // RailNews
+  kFinalize,  // Report. Answered at once.
+  kAbort,     // status, reason. Never answered.
+  kQuestion,  // a number other than zero, Question. Answered at any time, with the Reply.
   kReplyTaken,  // The next reply may come.
   kStatus,      // Report so far, RankStatus. Only after an Answer to kRollCall.
   kUse,         // Use, and with kNone a Report, after which the rank may go at any time

@@ -49,13 +49,13 @@ class PmiClient final : public Bootstrap {
   int host_of(int rank) const override { return census_.host_of_rank.at(rank); }
   int leader_of(int host) const override { return census_.hosts.at(host).leader; }
 
-  void exchange(ByteView rank_card, ByteView host_card) override {
-    pmi_->put("card", rank_card);
-    if (job_.local_ranks.front() == place_.rank) pmi_->put("host", host_card);
+  void exchange(ByteView rank_address, ByteView host_inventory) override {
+    pmi_->put("card", rank_address);
+    if (job_.local_ranks.front() == place_.rank) pmi_->put("host", host_inventory);
     fence();
   }
-  Bytes rank_card(int rank) override { return pmi_->get(rank, "card"); }
-  Bytes host_card(int host) override { return pmi_->get(leader_of(host), "host"); }
+  Bytes rank_address(int rank) override { return pmi_->get(rank, "card"); }
+  Bytes host_inventory(int host) override { return pmi_->get(leader_of(host), "host"); }
 
   void enter_barrier() override {
     fence_due_ = true;

@@ -9,7 +9,7 @@ namespace railmpi::bootstrap {
 
 // Aborts the job if this process ends before the guard is destroyed. Where there is no shell, as in
 // some containers, it does nothing.
-class CrashGuard : Pinned {
+class CrashGuard : NonCopyable {
  public:
   CrashGuard(int pmi_socket, int rank);
   ~CrashGuard();

@@ -9,7 +9,7 @@
 
 namespace railmpi::bootstrap {
 
-class Pmi : Pinned {
+class Pmi : NonCopyable {
  public:
   struct Place {
     int rank = 0;

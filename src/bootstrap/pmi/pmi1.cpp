@@ -131,7 +131,7 @@ class Pmi1 final : public Pmi {
   }
 
   void send_request(std::string_view request) {
-    // A peer's card may be wanted during a fence. Slurm must not find both requests in one read.
+    // A peer's address may be wanted during a fence. Slurm must not find both requests in one read.
     if (in_fence_) wait_until_read(socket_.get(), SIOCOUTQ);
     if (!send_all(socket_.get(), text_bytes(fmt::format("cmd={}\n", request)))) hung_up();
   }

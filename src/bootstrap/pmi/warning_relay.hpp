@@ -24,7 +24,7 @@ struct Postbox {
   std::uint16_t port = 0;  // zero if there is none
 };
 
-class WarningRelay : Pinned {
+class WarningRelay : NonCopyable {
  public:
   // `on_settled` is called from the event loop when no warning is left on its way.
   WarningRelay(EventLoop& loop, std::function<void()> on_settled);

@@ -99,7 +99,7 @@ void barrier_between_hosts(Schedule& schedule) {
 }
 
 void barrier_by_hosts(Schedule& schedule, const Hierarchy& hierarchy) {
-  const Circle host = hierarchy.host(0);
+  const Subgroup host = hierarchy.host(0);
   schedule.among(host, [&] {
     const BinomialTree tree(schedule, host.root);
     tree.for_each_child([&](int child, int, int) { schedule.receive(child, {}); });
@@ -113,8 +113,8 @@ void barrier_by_hosts(Schedule& schedule, const Hierarchy& hierarchy) {
 
 }  // namespace
 
-void broadcast_among(Schedule& schedule, const Circle& circle, const Buffer& data) {
-  schedule.among(circle, [&] { broadcast_flat(schedule, data, circle.root); });
+void broadcast_among(Schedule& schedule, const Subgroup& subgroup, const Buffer& data) {
+  schedule.among(subgroup, [&] { broadcast_flat(schedule, data, subgroup.root); });
 }
 
 void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
@@ -123,11 +123,11 @@ void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
   if (hierarchy == nullptr) return broadcast_between_hosts(schedule, multicast, data, root);
   // Only a host's first rank is in the multicast group, so it may have to speak for the root.
   const int speaker = multicast != nullptr ? hierarchy->first_rank_beside(root) : root;
-  const Circle host = hierarchy->host(root);
+  const Subgroup host = hierarchy->host(root);
   const bool speaks_for_root = schedule.rank() == speaker && speaker != root;
   if (speaks_for_root) broadcast_among(schedule, host, data);
   if (hierarchy->host(speaker).root_rank == schedule.rank()) {
-    const Circle leaders = hierarchy->leaders(speaker);
+    const Subgroup leaders = hierarchy->leaders(speaker);
     schedule.among(leaders,
                    [&] { broadcast_between_hosts(schedule, multicast, data, leaders.root); });
   }

@@ -8,7 +8,7 @@ template <typename BlockFor>
 void exchange_with(Schedule& schedule, const Neighbours& neighbours, const BlockFor& block_for,
                    const Blocks& receive) {
   // A graph has no order of transfers in which a narrower window could not deadlock.
-  schedule.widen_window(neighbours.sources.size() + neighbours.destinations.size());
+  schedule.allow_in_flight(neighbours.sources.size() + neighbours.destinations.size());
   for (int turn = 0; turn < std::ssize(neighbours.sources); ++turn) {
     // On a ring of one or two, both neighbours are one rank, which sends downwards first. That
     // message comes from above.

@@ -80,8 +80,8 @@ class BinomialTree {
 inline constexpr int kFanIn = 8;
 
 void broadcast_locally(Schedule&, const Buffer& data, int root);
-// From the circle's root.
-void broadcast_among(Schedule&, const Circle&, const Buffer& data);
+// From the subgroup's root.
+void broadcast_among(Schedule&, const Subgroup&, const Buffer& data);
 
 // These take contiguous operands, which may be the same memory. Each returns the buffer that will
 // hold the result: `out`, or `in` in a group of one. They keep the order of the ranks, unless the

@@ -254,11 +254,11 @@ const Hierarchy* hierarchy_for(const Schedule& schedule, const Buffer& in) {
   return reduces_by_hosts(*hierarchy, in.size, schedule.commutative()) ? hierarchy : nullptr;
 }
 
-// To the circle's root. Afterwards `in` is free again.
-Buffer reduce_among(Schedule& schedule, const Circle& circle, const Buffer& in, const Buffer& out,
-                    std::size_t unit) {
+// To the subgroup's root. Afterwards `in` is free again.
+Buffer reduce_among(Schedule& schedule, const Subgroup& subgroup, const Buffer& in,
+                    const Buffer& out, std::size_t unit) {
   Buffer result;
-  schedule.among(circle, [&] { result = reduce_flat(schedule, in, out, unit, circle.root); });
+  schedule.among(subgroup, [&] { result = reduce_flat(schedule, in, out, unit, subgroup.root); });
   schedule.wait();
   return result;
 }
@@ -288,7 +288,7 @@ Buffer reduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out, s
                       int root) {
   const Hierarchy* hierarchy = hierarchy_for(schedule, in);
   if (hierarchy == nullptr) return reduce_flat(schedule, in, out, unit, root);
-  const Circle host = hierarchy->host(root);
+  const Subgroup host = hierarchy->host(root);
   const bool leads = host.own == host.root;
   const Buffer room = leads && schedule.rank() != root ? schedule.scratch(in.size) : out;
   const Buffer partial = reduce_among(schedule, host, in, room, unit);
@@ -300,7 +300,7 @@ Buffer allreduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out
   if (schedule.team().hierarchy == nullptr) return allreduce_between_hosts(schedule, in, out, unit);
   const Hierarchy* hierarchy = hierarchy_for(schedule, in);
   if (hierarchy == nullptr) return allreduce_flat(schedule, in, out, unit);
-  const Circle host = hierarchy->host(0);
+  const Subgroup host = hierarchy->host(0);
   const Buffer partial = reduce_among(schedule, host, in, out, unit);
   if (host.own == host.root) {
     schedule.among(hierarchy->leaders(0),

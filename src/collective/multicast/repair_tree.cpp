@@ -13,7 +13,7 @@ constexpr int kRepairTag = 2 * kManners;
 }  // namespace
 
 RepairTree::RepairTree(const Team& team, int root) : team_(team) {
-  const std::optional<Circle> leaders =
+  const std::optional<Subgroup> leaders =
       team.hierarchy != nullptr ? std::optional(team.hierarchy->leaders(root)) : std::nullopt;
   const int size = leaders ? leaders->size() : team.size();
   const int top = leaders ? leaders->root : root;

@@ -6,64 +6,65 @@
 
 namespace railmpi::collective {
 
-using transport::shm::Notice;
+using transport::shm::Flag;
 
 namespace {
 
-constexpr std::uint64_t kNoBoard = UINT64_MAX;
+constexpr std::uint64_t kNoPair = UINT64_MAX;
 
-std::uint64_t take_board(const transport::shm::Link& own, int readers) {
-  for (std::size_t number = 0; number < transport::shm::kBoardsPerRank; ++number) {
-    transport::shm::Board& board = own.board(number);
-    if (board.readers.load(std::memory_order_acquire) != 0) continue;
-    board.readers.store(readers, std::memory_order_relaxed);
-    for (Notice& notice : board.notices) notice.serial.store(0, std::memory_order_relaxed);
+std::uint64_t take_pair(const transport::shm::Sender& own, int readers) {
+  for (std::size_t number = 0; number < transport::shm::kFlagPairsPerRank; ++number) {
+    transport::shm::FlagPair& pair = own.pair(number);
+    if (pair.readers.load(std::memory_order_acquire) != 0) continue;
+    pair.readers.store(readers, std::memory_order_relaxed);
+    for (Flag& flag : pair.flags) flag.serial.store(0, std::memory_order_relaxed);
     return number;
   }
-  return kNoBoard;
+  return kNoPair;
 }
 
 }  // namespace
 
-// Each rank leaves for itself, since a slow one may have yet to read the last notices.
-RoundTable::~RoundTable() {
+// Each rank leaves for itself, since a slow one may have yet to read the last flags.
+FlagExchange::~FlagExchange() {
   if (memory_.expired()) return;
-  for (const Seat& seat : seats_) seat.board->readers.fetch_sub(1, std::memory_order_release);
+  for (const Member& member : members_)
+    member.pair->readers.fetch_sub(1, std::memory_order_release);
 }
 
-bool RoundTable::try_seat(Team& team, SchedulePool& pool) {
-  if (++calls_ <= kCallsBeforeSeating) return false;
-  if (team.inter() || !team.in_shared_memory || team.size() < 2 || team.size() > kMostSeats)
+bool FlagExchange::try_member(Team& team, SchedulePool& pool) {
+  if (++calls_ <= kCallsBeforeSetup) return false;
+  if (team.inter() || !team.in_shared_memory || team.size() < 2 || team.size() > kMostMembers)
     return false;
 
-  const transport::shm::Link& self = team.engine->link_to((*team.local)[team.rank]);
-  const std::uint64_t own = take_board(self, team.size());
-  std::vector<std::uint64_t> boards(team.size());
+  const transport::shm::Sender& self = team.engine->link_to((*team.local)[team.rank]);
+  const std::uint64_t own = take_pair(self, team.size());
+  std::vector<std::uint64_t> pairs(team.size());
   const datatype::TypePtr type = datatype::make_predefined(datatype::Predefined::kUint64T);
   pool.run(team, [&](Schedule& schedule) {
-    allgather(schedule, Buffer::of(bytes_of(own)), {boards.data(), 1, *type});
+    allgather(schedule, Buffer::of(bytes_of(own)), {pairs.data(), 1, *type});
   });
-  if (std::ranges::max(boards) == kNoBoard) {
-    if (own != kNoBoard) self.board(own).readers.store(0, std::memory_order_relaxed);
+  if (std::ranges::max(pairs) == kNoPair) {
+    if (own != kNoPair) self.pair(own).readers.store(0, std::memory_order_relaxed);
     return false;
   }
   memory_ = team.engine->shared_memory_lifetime();
   for (int rank = 0; rank < team.size(); ++rank) {
-    transport::shm::Link& link = team.engine->link_to((*team.local)[rank]);
-    seats_.push_back({&link.board(boards[rank]), &link});
+    transport::shm::Sender& link = team.engine->link_to((*team.local)[rank]);
+    members_.push_back({&link.pair(pairs[rank]), &link});
   }
   return true;
 }
 
-// A rank that has seen everyone's notice knows that all have read the one before.
-void RoundTable::meet(const Team& team, ByteView value) {
-  Notice& own = seats_[team.rank].board->notices[++serial_ % 2];
+// A rank that has seen everyone's flag knows that all have read the one before.
+void FlagExchange::meet(const Team& team, ByteView value) {
+  Flag& own = members_[team.rank].pair->flags[++serial_ % 2];
   copy_bytes(own.contents.data(), value.data(), value.size());
   own.size = static_cast<std::uint32_t>(value.size());
   own.serial.store(serial_, std::memory_order_release);
-  const int size = static_cast<int>(seats_.size());
+  const int size = static_cast<int>(members_.size());
   for (int rank = 0; rank < size; ++rank) {
-    if (rank != team.rank) seats_[rank].link->wake_reader_if_asleep();
+    if (rank != team.rank) members_[rank].link->wake_reader_if_asleep();
   }
 
   // The last to come would otherwise never poll.
@@ -72,33 +73,33 @@ void RoundTable::meet(const Team& team, ByteView value) {
   team.engine->wait_until(
       [&] {
         while (awaited < size &&
-               notice_of(awaited).serial.load(std::memory_order_acquire) == serial_) {
+               flag_of(awaited).serial.load(std::memory_order_acquire) == serial_) {
           ++awaited;
         }
         return awaited == size;
       },
       [&](engine::Wants& wants) {
         if (awaited == size) return;
-        const bool has_come = notice_of(awaited).serial.load(std::memory_order_acquire) == serial_;
+        const bool has_come = flag_of(awaited).serial.load(std::memory_order_acquire) == serial_;
         wants.push_back(
             {engine::Want::Kind::kReceive, {team.context, awaited, 0}, 0, value.size(), has_come});
       });
 }
 
-void RoundTable::barrier(const Team& team) { meet(team, {}); }
+void FlagExchange::barrier(const Team& team) { meet(team, {}); }
 
-void RoundTable::allreduce(const Team& team, const datatype::Reduction& reduction, ByteView in,
-                           std::byte* out) {
+void FlagExchange::allreduce(const Team& team, const datatype::Reduction& reduction, ByteView in,
+                             std::byte* out) {
   meet(team, in);
-  const int size = static_cast<int>(seats_.size());
+  const int size = static_cast<int>(members_.size());
   // Copies, which are aligned for any type and which a function of the program's may write to.
-  alignas(kCacheLine) std::array<std::array<std::byte, kCacheLine>, kMostSeats> values;
-  const int corners = static_cast<int>(std::bit_floor(seats_.size()));
+  alignas(kCacheLine) std::array<std::array<std::byte, kCacheLine>, kMostMembers> values;
+  const int corners = static_cast<int>(std::bit_floor(members_.size()));
   const int pairs = size - corners;
   for (int rank = 0; rank < size; ++rank) {
-    const Notice& notice = notice_of(rank);
-    if (notice.size != in.size()) fail_for_mismatch(rank, notice.size, in.size());
-    std::memcpy(values[rank].data(), notice.contents.data(), Notice::kLargest);
+    const Flag& flag = flag_of(rank);
+    if (flag.size != in.size()) fail_for_mismatch(rank, flag.size, in.size());
+    std::memcpy(values[rank].data(), flag.contents.data(), Flag::kLargest);
   }
   const auto absorb = [&](int left, int right) {
     reduction.combine(values[left].data(), values[right].data(), values[left].data(), in.size());

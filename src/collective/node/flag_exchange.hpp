@@ -1,5 +1,5 @@
 // The blocking barrier and short allreduce of a few ranks that share memory. Each posts its value
-// on a board and reads the others', so there is one hop, no matching, and one cache line for each
+// on a pair and reads the others', so there is one hop, no matching, and one cache line for each
 // rank.
 #pragma once
 
@@ -8,18 +8,18 @@
 
 namespace railmpi::collective {
 
-class RoundTable : Pinned {
+class FlagExchange : NonCopyable {
  public:
-  // Beyond this, reading every board costs more than a second hop.
-  static constexpr int kMostSeats = 8;
+  // Beyond this, reading every pair costs more than a second hop.
+  static constexpr int kMostMembers = 8;
 
-  ~RoundTable();
+  ~FlagExchange();
 
   // Every rank asks at each such collective, and all get the same answer. `pool` serves to agree on
-  // the boards, once the team has proved busy.
+  // the pairs, once the team has proved busy.
   [[gnu::always_inline]] bool is_ready(Team& team, SchedulePool& pool, std::size_t size) {
-    if (size > transport::shm::Notice::kLargest) return false;
-    return !seats_.empty() || (calls_ <= kCallsBeforeSeating && try_seat(team, pool));
+    if (size > transport::shm::Flag::kLargest) return false;
+    return !members_.empty() || (calls_ <= kCallsBeforeSetup && try_member(team, pool));
   }
 
   void barrier(const Team& team);
@@ -28,20 +28,20 @@ class RoundTable : Pinned {
                  std::byte* out);
 
  private:
-  static constexpr int kCallsBeforeSeating = 16;
+  static constexpr int kCallsBeforeSetup = 16;
 
-  struct Seat {
-    transport::shm::Board* board;
-    transport::shm::Link* link;
+  struct Member {
+    transport::shm::FlagPair* pair;
+    transport::shm::Sender* link;
   };
 
-  bool try_seat(Team& team, SchedulePool& pool);
-  const transport::shm::Notice& notice_of(int rank) const {
-    return seats_[rank].board->notices[serial_ % 2];
+  bool try_member(Team& team, SchedulePool& pool);
+  const transport::shm::Flag& flag_of(int rank) const {
+    return members_[rank].pair->flags[serial_ % 2];
   }
   void meet(const Team& team, ByteView value);
 
-  std::vector<Seat> seats_;
+  std::vector<Member> members_;
   // A communicator may outlive the engine.
   std::weak_ptr<const void> memory_;
   std::uint32_t serial_ = 0;

@@ -17,7 +17,7 @@ void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected) {
 void Schedule::clear() {
   steps_.clear();
   scratch_.recycle();
-  window_ = kWindow;
+  most_in_flight_ = kMostInFlight;
 }
 
 // Its step waits, and its bursts are numbered in one order.
@@ -27,7 +27,7 @@ Multicast* Schedule::suitable_multicast(MulticastUse use, std::size_t size) cons
 }
 
 void Schedule::make_room_for_transfers() {
-  transfers_ = std::vector<Transfer>(std::bit_ceil(std::min(window_, steps_.size())));
+  transfers_ = std::vector<InFlight>(std::bit_ceil(std::min(most_in_flight_, steps_.size())));
 }
 
 void Schedule::start() {
@@ -62,13 +62,13 @@ void Schedule::run() {
 bool Schedule::perform(const Step& step) {
   switch (step.action) {
     case Action::kSend:
-      if (!drain_to(window_ - 1)) return false;
+      if (!drain_to(most_in_flight_ - 1)) return false;
       start_send(step);
       break;
     case Action::kReceive:
     case Action::kReceiveAtMost:
     case Action::kReceiveOperand:
-      if (!drain_to(window_ - 1)) return false;
+      if (!drain_to(most_in_flight_ - 1)) return false;
       start_receive(step);
       break;
     case Action::kWait: return drain_to(0);
@@ -117,7 +117,7 @@ void Schedule::start_receive(const Step& step) {
 }
 
 engine::Request& Schedule::track(const Step& step) {
-  Transfer& next = transfer(started_++);
+  InFlight& next = transfer(started_++);
   next.step = &step;
   return next.request;
 }

@@ -47,12 +47,13 @@ struct Step {
 // Steps start in order, and a transfer does not hold up the steps after it until wait(). Transfers
 // between two ranks match in the order in which each planned them. The team, and the buffers and
 // types that steps name, must outlive every run.
-class Schedule : Pinned {
+class Schedule : NonCopyable {
  public:
   using Buffer = datatype::Buffer;
 
-  // The most transfers in flight, unless widen_window() is called. One more waits for the oldest.
-  static constexpr std::size_t kWindow = 32;
+  // The most transfers in flight, unless allow_in_flight() is called. One more waits for the
+  // oldest.
+  static constexpr std::size_t kMostInFlight = 32;
 
   // Makes a schedule that is new, or was cleared, the team's next collective. If `add_steps`
   // throws, the team is left as it was.
@@ -61,24 +62,24 @@ class Schedule : Pinned {
     team_ = &team;
     manner_ = manner;
     add_steps(*this);
-    if (transfers_.size() < std::min(window_, steps_.size())) [[unlikely]] {
+    if (transfers_.size() < std::min(most_in_flight_, steps_.size())) [[unlikely]] {
       make_room_for_transfers();
     }
     const auto series = static_cast<std::uint32_t>(manner);
     serial_ = team.sequence[series]++ * std::bit_ceil(kManners) + series;
   }
-  // The steps that `add_steps` plans see the circle as the whole local group.
+  // The steps that `add_steps` plans see the subgroup as the whole local group.
   template <typename Plan>
-  void among(const Circle& circle, Plan&& add_steps) {
-    circle_ = &circle;
+  void among(const Subgroup& subgroup, Plan&& add_steps) {
+    subgroup_ = &subgroup;
     add_steps();
-    circle_ = nullptr;
+    subgroup_ = nullptr;
   }
   void clear();
 
   const Team& team() const { return *team_; }
-  int rank() const { return circle_ == nullptr ? team_->rank : circle_->own; }
-  int size() const { return circle_ == nullptr ? team_->size() : circle_->size(); }
+  int rank() const { return subgroup_ == nullptr ? team_->rank : subgroup_->own; }
+  int size() const { return subgroup_ == nullptr ? team_->size() : subgroup_->size(); }
   const std::vector<Step>& steps() const { return steps_; }
 
   Buffer scratch(std::size_t size) { return {scratch_.take(size), size}; }
@@ -92,7 +93,9 @@ class Schedule : Pinned {
   void receive_at_most(int rank, const Buffer& room, Side side = Side::kLocal) {
     steps_.push_back({Action::kReceiveAtMost, side, in_team(rank), {}, room});
   }
-  void widen_window(std::size_t transfers) { window_ = std::max(window_, transfers); }
+  void allow_in_flight(std::size_t transfers) {
+    most_in_flight_ = std::max(most_in_flight_, transfers);
+  }
   // Waits for all transfers so far. A schedule's end does so too.
   void wait() { steps_.push_back({Action::kWait, Side::kLocal, 0, {}, {}}); }
   // Sends, receives and waits.
@@ -150,7 +153,7 @@ class Schedule : Pinned {
   void run();
 
  private:
-  struct Transfer {
+  struct InFlight {
     engine::Request request;
     const Step* step = nullptr;
   };
@@ -160,10 +163,10 @@ class Schedule : Pinned {
     std::size_t expected;
   };
 
-  int in_team(int rank) const { return circle_ == nullptr ? rank : (*circle_)[rank]; }
+  int in_team(int rank) const { return subgroup_ == nullptr ? rank : (*subgroup_)[rank]; }
   Multicast* suitable_multicast(MulticastUse, std::size_t size) const;
   void make_room_for_transfers();
-  Transfer& transfer(std::size_t number) { return transfers_[number & (transfers_.size() - 1)]; }
+  InFlight& transfer(std::size_t number) { return transfers_[number & (transfers_.size() - 1)]; }
   bool perform(const Step&);
   void start_send(const Step&);
   void start_receive(const Step&);
@@ -173,11 +176,11 @@ class Schedule : Pinned {
   int tag(Side) const;
 
   const Team* team_ = nullptr;
-  const Circle* circle_ = nullptr;
+  const Subgroup* subgroup_ = nullptr;
   Manner manner_ = Manner::kBlocking;
   // Tells it from the team's other collectives.
   std::uint32_t serial_ = 0;
-  std::size_t window_ = kWindow;
+  std::size_t most_in_flight_ = kMostInFlight;
   std::vector<Step> steps_;
   datatype::Reduction reduction_;
   Scratch scratch_;
@@ -190,7 +193,7 @@ class Schedule : Pinned {
   std::optional<engine::Fusion> fusion_;
   std::optional<Mismatch> mismatch_;
   // A ring, whose size is a power of two.
-  std::vector<Transfer> transfers_;
+  std::vector<InFlight> transfers_;
 };
 
 // Keeps some schedules for reuse, with their memory. One pool serves all the teams of an engine,

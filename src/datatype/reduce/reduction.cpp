@@ -23,7 +23,7 @@ Bounds footprint(const Type& type) {
 }
 
 // Room for some elements as the program lays them out, on the stack unless one alone is large.
-class Elements : Pinned {
+class Elements : NonCopyable {
  public:
   static Count that_fit(const Type& type) {
     const Count room = static_cast<Count>(kBatch) - footprint(type).extent();

@@ -14,7 +14,7 @@ namespace railmpi::datatype {
 // The basic elements in a packed stream: a sequence that repeats without end. Only a struct
 // needs a new one; every other type shares that of its elements. They nest to any depth, so
 // nothing here recurses.
-class Signature : Pinned {
+class Signature : NonCopyable {
  public:
   using Ptr = std::shared_ptr<const Signature>;
 

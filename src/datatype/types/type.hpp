@@ -56,7 +56,7 @@ struct Shape {
   PatternPtr pattern;
 };
 
-class Type : Pinned {
+class Type : NonCopyable {
  public:
   Type(Shape, Contents);
   ~Type();

@@ -6,9 +6,9 @@
 namespace railmpi::engine {
 
 void Message::forget_exposed_memory() {
-  wire::Announce announce = announcement();
-  if (announce.source == wire::Source::kExposed) announce.source = wire::Source::kOnRequest;
-  std::memcpy(const_cast<std::byte*>(frame().data()), &announce, sizeof announce);
+  wire::Rts rts = this->rts();
+  if (rts.source == wire::Source::kExposed) rts.source = wire::Source::kOnRequest;
+  std::memcpy(const_cast<std::byte*>(frame().data()), &rts, sizeof rts);
 }
 
 MessageStore::~MessageStore() {

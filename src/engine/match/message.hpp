@@ -22,7 +22,7 @@ using AnySource = Pattern<true, false>;
 using AnyTag = Pattern<false, true>;
 using AnySourceAndTag = Pattern<true, true>;
 
-// The frame that brought it, an Eager or an Announce, is copied after it in memory.
+// The frame that brought it, an Eager or an Rts, is copied after it in memory.
 class Message : public ListNode<Exact>,
                 public ListNode<AnySource>,
                 public ListNode<AnyTag>,
@@ -34,9 +34,9 @@ class Message : public ListNode<Exact>,
   ByteView frame() const { return {reinterpret_cast<const std::byte*>(this + 1), frame_size_}; }
   // Whether it waits in the matcher still.
   bool unmatched() const { return ListNode<Exact>::linked(); }
-  bool announced() const { return wire::kind_of(frame()) == wire::Kind::kAnnounce; }
+  bool is_rts() const { return wire::kind_of(frame()) == wire::Kind::kRts; }
   // These two are for one that is announced. The second makes its receiver ask for the data.
-  wire::Announce announcement() const { return ByteReader(frame()).get<wire::Announce>(); }
+  wire::Rts rts() const { return ByteReader(frame()).get<wire::Rts>(); }
   void forget_exposed_memory();
   std::size_t footprint() const { return sizeof(Message) + frame_size_; }
 
@@ -55,7 +55,7 @@ Envelope Pattern<kWithAnySource, kWithAnyTag>::operator()(const Message& message
 }
 
 // Makes and frees messages, and keeps some small blocks so that the usual case calls no allocator.
-class MessageStore : Pinned {
+class MessageStore : NonCopyable {
  public:
   MessageStore() { spare_.reserve(kMostSpares); }
   ~MessageStore();

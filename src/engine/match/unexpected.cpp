@@ -50,8 +50,8 @@ Message* Engine::claim(const Envelope& pattern) {
 void Engine::receive(Request& request, Message& claimed, const datatype::Buffer& into) {
   request.cancelled_ = false;
   request.buffer_ = into;
-  if (claimed.announced()) {
-    announcements_.remove(claimed);
+  if (claimed.is_rts()) {
+    rts_index_.remove(claimed);
     or_end_job([&] { incoming_.start(request, *claimed.peer, claimed.frame(), 0); });
     flush(*claimed.peer);
   } else {

@@ -23,18 +23,18 @@ Connector::Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Set
 
 Connector::~Connector() = default;
 
-Bytes Connector::open(const TakeInventory& take_inventory, SlotPool& slots, RankCard& card) {
+Bytes Connector::open(const TakeInventory& take_inventory, SlotPool& slots, RankAddress& address) {
   const bootstrap::Job& job = bootstrap_.job();
   take_inventory_ = take_inventory;
   slots_ = &slots;
-  networks_.card = card;
+  networks_.address = address;
   if (job.host_names.size() == 1 && (settings_.allow_shm || job.size == 1)) return {};
 
   const fabric::Inventory inventory = take_inventory(job.host_names[routes_.own_host()]);
   open_networks(inventory);
-  card = networks_.card;
+  address = networks_.address;
   const bool leads = job.local_ranks.front() == static_cast<int>(job.self.rank);
-  return leads ? fabric::host_card(inventory, settings_) : Bytes();
+  return leads ? fabric::host_inventory(inventory, settings_) : Bytes();
 }
 
 void Connector::open_networks(const fabric::Inventory& inventory) {
@@ -48,18 +48,18 @@ void Connector::open_networks(const fabric::Inventory& inventory) {
   networks_.open(context, inventory, job, settings_);
 }
 
-void Connector::admit_guests() {
+void Connector::admit_external_peers() {
   if (posted_inventory_) return;
   const std::string& host_name = bootstrap_.job().host_names[routes_.own_host()];
   const fabric::Inventory inventory = take_inventory_(host_name);
   if (!opened_) open_networks(inventory);
-  const Bytes host_card = fabric::host_card(inventory, settings_);
-  posted_inventory_ = fabric::decode_inventory(host_card);
-  bootstrap_.ask({.topic = bootstrap::Topic::kPostCard,
+  const Bytes host_inventory = fabric::host_inventory(inventory, settings_);
+  posted_inventory_ = fabric::decode_inventory(host_inventory);
+  bootstrap_.ask({.topic = bootstrap::Topic::kPublishAddress,
                   .body = ByteWriter()
                               .put_text(host_name)
-                              .put_sized(networks_.card.encode())
-                              .put_raw(host_card)
+                              .put_sized(networks_.address.encode())
+                              .put_raw(host_inventory)
                               .take()},
                  [](const bootstrap::Reply& reply) { reply.value(); });
 }
@@ -67,7 +67,7 @@ void Connector::admit_guests() {
 void Connector::watch_for_leave(PeerId peer) {
   if (!watched_.insert(peer).second) return;
   const PeerName name = peers_.name_of(peer);
-  if (!peers_.is_guest(peer) && !bootstrap_.has_joined(static_cast<int>(peer)))
+  if (!peers_.is_external_peer(peer) && !bootstrap_.has_joined(static_cast<int>(peer)))
     return on_left(name);
   bootstrap_.ask({.topic = bootstrap::Topic::kSeeOff, .body = ByteWriter().put(name).take()},
                  [this, name](const bootstrap::Reply&) { on_left(name); });
@@ -76,36 +76,37 @@ void Connector::watch_for_leave(PeerId peer) {
 // It does not answer, perhaps because it has left.
 void Connector::doubt(PeerId peer) {
   if (stopped_) return;
-  if (peers_.is_guest(peer)) return watch_for_leave(peer);
+  if (peers_.is_external_peer(peer)) return watch_for_leave(peer);
   if (!bootstrap_.sees_ranks_off()) return;
   doubted_.insert(peer);
   if (!doubt_timer_.running()) doubt_timer_.start(kBeforeAskingAfterRank);
 }
 
-void Connector::forget(PeerId guest) {
-  for (transport::Network* network : active()) network->forget(peers_.name_of(guest));
-  rail_sets_.erase(guest);
-  watched_.erase(guest);
-  departed_.erase(guest);
+void Connector::forget(PeerId external_peer) {
+  for (transport::Network* network : active()) network->forget(peers_.name_of(external_peer));
+  rail_sets_.erase(external_peer);
+  watched_.erase(external_peer);
+  departed_.erase(external_peer);
 }
 
-void Connector::fetch_route(Peer& guest) {
-  const auto on_reply = [this, name = peers_.name_of(guest.id)](const bootstrap::Reply& reply) {
+void Connector::fetch_route(Peer& external_peer) {
+  const auto on_reply = [this,
+                         name = peers_.name_of(external_peer.id)](const bootstrap::Reply& reply) {
     if (reply.failed()) return on_left(name);
     const std::optional<PeerId> id = peers_.find(name);
     if (!id || !rail_sets_.contains(*id)) return;
     ByteReader reader(reply.body);
     const std::string host_name(reader.get_text());
-    RankCard card = RankCard::decode(reader.get_sized());
+    RankAddress address = RankAddress::decode(reader.get_sized());
     auto route = std::make_shared<Route>(
         routes_.plan(posted_inventory_.value(), fabric::decode_inventory(reader.rest())));
     route->host_name = host_name;
     peers_.name_host_of(*id, host_name);
-    rail_sets_.at(*id).begin(std::move(route), std::move(card));
+    rail_sets_.at(*id).begin(std::move(route), std::move(address));
     rail_sets_.at(*id).review_soon();
   };
-  bootstrap_.ask({.topic = bootstrap::Topic::kFetchCard,
-                  .body = ByteWriter().put(peers_.name_of(guest.id)).take()},
+  bootstrap_.ask({.topic = bootstrap::Topic::kFetchAddress,
+                  .body = ByteWriter().put(peers_.name_of(external_peer.id)).take()},
                  on_reply);
 }
 
@@ -147,13 +148,13 @@ RailSet& Connector::rails_to(Peer& peer) {
   if (!is_new) return rails;
   if (stopped_ || has_left(peer.id)) {
     rails.stop();
-  } else if (peers_.is_guest(peer.id)) {
+  } else if (peers_.is_external_peer(peer.id)) {
     fetch_route(peer);
   } else if (!bootstrap_.has_joined(static_cast<int>(peer.id))) {
     fail("it needs rank {}, which has exited without opening a session", peer.id);
   } else {
     rails.begin(routes_.to(peers_.host_of(peer.id)),
-                RankCard::decode(bootstrap_.rank_card(static_cast<int>(peer.id))));
+                RankAddress::decode(bootstrap_.rank_address(static_cast<int>(peer.id))));
   }
   return rails;
 }
@@ -186,8 +187,8 @@ void Connector::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
   rails_to(peer).on_lost(link, reason);
 }
 
-void Connector::patrol() {
-  if (!networks_.patrol()) return;
+void Connector::check_health() {
+  if (!networks_.check_health()) return;
   for (auto& [id, rails] : rail_sets_) rails.review();
 }
 

@@ -14,32 +14,34 @@ namespace railmpi::engine {
 using TakeInventory = std::function<fabric::Inventory(std::string host_name)>;
 
 // Opens the networks, and gives each peer across them a rail set once it is first needed.
-class Connector final : Pinned, private transport::Listener {
+class Connector final : NonCopyable, private transport::Listener {
  public:
   Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
             PeerTable& peers);
   ~Connector();
 
-  // Opens what the job needs, and no more. Enters it on `card`, and returns the host's card.
-  Bytes open(const TakeInventory& take_inventory, SlotPool& slots, RankCard& card);
-  // After the exchange of cards: fails or warns about what the plans already show. Returns the peer
-  // that must answer before the job starts, if there is one.
+  // Opens what the job needs, and no more. Enters it on `address`, and returns the host's
+  // inventory.
+  Bytes open(const TakeInventory& take_inventory, SlotPool& slots, RankAddress& address);
+  // After the exchange of addresses: fails or warns about what the plans already show. Returns the
+  // peer that must answer before the job starts, if there is one.
   std::optional<PeerId> check_plans();
   void end_start_up() { shared_.starting = false; }
 
-  // Opens the networks if the job has needed none, and lets other jobs fetch this rank's card.
-  void admit_guests();
-  // A guest may finalize and exit while this job goes on, and so may a rank that has closed its
-  // sessions. Over RDMA no connection breaks at that, so whoever waits for it must watch.
+  // Opens the networks if the job has needed none, and lets other jobs fetch this rank's address.
+  void admit_external_peers();
+  // An external peer may finalize and exit while this job goes on, and so may a rank that has
+  // closed its sessions. Over RDMA no connection breaks at that, so whoever waits for it must
+  // watch.
   void watch_for_leave(PeerId peer);
   bool has_left(PeerId peer) const { return departed_.contains(peer); }
   // It has left, and has no link.
-  void forget(PeerId guest);
+  void forget(PeerId external_peer);
 
   RailSet& rails_to(Peer& peer);
   void on_link_lost(Peer& peer, Link& link, std::string_view reason);
   // Looks for faults that raise no event.
-  void patrol();
+  void check_health();
   // Every rank has finished, so no path matters any more.
   void stop();
 
@@ -50,7 +52,7 @@ class Connector final : Pinned, private transport::Listener {
 
  private:
   void open_networks(const fabric::Inventory& inventory);
-  void fetch_route(Peer& guest);
+  void fetch_route(Peer& external_peer);
   void doubt(PeerId peer);
   void on_left(PeerName name);
 

@@ -16,7 +16,8 @@ constexpr Duration kMessageIsOverdue = std::chrono::seconds(1);
 bool Engine::has_left(PeerId id) const { return connector_.has_left(id) || leavers_.contains(id); }
 
 void Engine::watch_for_leave(PeerId id) {
-  if (peers_.is_guest(id) || bootstrap_.sees_ranks_off()) return connector_.watch_for_leave(id);
+  if (peers_.is_external_peer(id) || bootstrap_.sees_ranks_off())
+    return connector_.watch_for_leave(id);
   tell(id, wire::Parting::News::kTellMe);
 }
 
@@ -61,7 +62,7 @@ void Engine::wait_for(const Request& request, PeerId partner) {
     while (!request.done() && progress()) continue;
     if (request.done()) return;
     fail("it needs rank {}{}, which is done with MPI", peers_.name_of(partner).rank,
-         peers_.is_guest(partner) ? " of another job" : "");
+         peers_.is_external_peer(partner) ? " of another job" : "");
   });
 }
 
@@ -93,26 +94,26 @@ void Engine::settle() { settle_with(peers_.all_met()); }
 // When every rank is here, every receive has completed, so nothing that is left in flight matters.
 void Engine::finish() {
   // Other jobs do not join the barrier, so each must say that it has all that was sent to it.
-  std::vector<PeerId> guests = peers_.all_met();
-  std::erase_if(guests, [this](PeerId id) { return !peers_.is_guest(id); });
-  settle_with(std::move(guests));
+  std::vector<PeerId> external_peers = peers_.all_met();
+  std::erase_if(external_peers, [this](PeerId id) { return !peers_.is_external_peer(id); });
+  settle_with(std::move(external_peers));
   bootstrap_.enter_barrier();
   wait_until([&] { return !bootstrap_.in_barrier(); }, WantsOnly<Want::Kind::kTheEnd>());
   stop();
 }
 
-GuestHolds Engine::hold_guests(const PeerList& peers) {
-  GuestHolds holds = peers_.hold_jobs_of(peers);
-  or_end_job([this] { forget_past_guests(); });
+JobHolds Engine::hold_jobs_of(const PeerList& peers) {
+  JobHolds holds = peers_.hold_jobs_of(peers);
+  or_end_job([this] { forget_past_external_peers(); });
   return holds;
 }
 
 // Takes the next step towards forgetting it, and says whether none is left.
-bool Engine::let_go_of(PeerId guest) {
-  if (!peers_.has_met(guest)) return true;
-  connector_.watch_for_leave(guest);
-  if (!has_left(guest)) return false;
-  Peer& peer = peers_[guest];
+bool Engine::let_go_of(PeerId external_peer) {
+  if (!peers_.has_met(external_peer)) return true;
+  connector_.watch_for_leave(external_peer);
+  if (!has_left(external_peer)) return false;
+  Peer& peer = peers_[external_peer];
   for (Link& link : peer.channel->links()) peer.channel->close(link);
   peer.controls.clear();
   flush(peer);
@@ -120,12 +121,13 @@ bool Engine::let_go_of(PeerId guest) {
          peer.unexpected_bytes == 0;
 }
 
-void Engine::forget_past_guests() {
-  for (const std::vector<PeerId>& guests : peers_.released_jobs()) {
+void Engine::forget_past_external_peers() {
+  for (const std::vector<PeerId>& external_peers : peers_.released_jobs()) {
     release_bundles();
-    const auto ready = std::ranges::count_if(guests, [this](PeerId id) { return let_go_of(id); });
-    if (ready != std::ssize(guests)) continue;
-    for (const PeerId id : guests) {
+    const auto ready =
+        std::ranges::count_if(external_peers, [this](PeerId id) { return let_go_of(id); });
+    if (ready != std::ssize(external_peers)) continue;
+    for (const PeerId id : external_peers) {
       if (peers_.has_met(id)) peers_[id].channel->retire();
       incoming_.forget(id);
       connector_.forget(id);

@@ -23,13 +23,13 @@ bool Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffe
     channel->commit_fragment();
     return true;
   }
-  // In an exchange it is faster to wait for the next tray than to use the ring.
-  const bool tray_will_come = awaited_on_trays != 0 && link.has_private_ring();
-  const bool has_tray = header.receiver == wire::kHead || uses_tray(way);
-  if (way == CopyWay::kPipelined && !has_tray && tray_will_come) return false;
-  const bool on_tray = has_tray && size <= kLargestOnTray;
+  // In an exchange it is faster to wait for the next bounce buffer than to use the ring.
+  const bool bounce_buffer_will_come = awaited_on_bounce_buffers != 0 && link.has_private_ring();
+  const bool has_bounce_buffer = header.receiver == wire::kPrefix || uses_bounce_buffer(way);
+  if (way == CopyWay::kPipelined && !has_bounce_buffer && bounce_buffer_will_come) return false;
+  const bool on_bounce_buffer = has_bounce_buffer && size <= kLargestOnBounceBuffer;
   std::byte* frame =
-      on_tray ? link.reserve(kCacheLine + size) : link.reserve_bulk(kCacheLine + size);
+      on_bounce_buffer ? link.reserve(kCacheLine + size) : link.reserve_bulk(kCacheLine + size);
   if (frame == nullptr) return false;
   if (way == CopyWay::kPastCache && data.contiguous()) {
     std::array<std::byte, kCacheLine> line{};
@@ -41,7 +41,7 @@ bool Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffe
     std::memcpy(frame, &header, sizeof header);
     data.pack(header.offset, {frame + kCacheLine, size});
   }
-  on_tray ? link.commit(kCacheLine + size) : link.commit_bulk(kCacheLine + size);
+  on_bounce_buffer ? link.commit(kCacheLine + size) : link.commit_bulk(kCacheLine + size);
   return true;
 }
 

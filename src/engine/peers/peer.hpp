@@ -60,12 +60,14 @@ class Peer : public ListNode<> {
   }
 
   // For the next fragment within a host.
-  static constexpr std::size_t kLargestOnTray = transport::shm::Tray::kCapacity - kCacheLine;
+  static constexpr std::size_t kLargestOnBounceBuffer =
+      transport::shm::BounceBuffer::kCapacity - kCacheLine;
   // Enough to keep the sender busy until the receiver's answer is there.
-  static constexpr std::size_t kMostHeadTrays = 4;
-  // Some are kept for the next head: in an exchange, a rank that ran out would stay so.
-  bool uses_tray(CopyWay way) const {
-    return way != CopyWay::kPastCache && link.trays() > (wants_heads.any() ? kMostHeadTrays : 0);
+  static constexpr std::size_t kMostPrefixBounceBuffers = 4;
+  // Some are kept for the next prefix: in an exchange, a rank that ran out would stay so.
+  bool uses_bounce_buffer(CopyWay way) const {
+    return way != CopyWay::kPastCache &&
+           link.bounce_buffers() > (wants_prefixes.any() ? kMostPrefixBounceBuffers : 0);
   }
 
   bool try_send_fragment(const wire::Fragment& header, const datatype::Buffer& data,
@@ -79,7 +81,9 @@ class Peer : public ListNode<> {
     send_or_queue(bytes_of(frame));
   }
 
-  bool has_queued_frames() const { return !controls.empty() || !sends.empty() || !pulls.empty(); }
+  bool has_queued_frames() const {
+    return !controls.empty() || !sends.empty() || !cts_queue.empty();
+  }
 
   void fit_to_frames_of(std::size_t frame_size) {
     eager_limit = fragment_size = static_cast<std::uint32_t>(frame_size - wire::kHeaderRoom);
@@ -99,16 +103,16 @@ class Peer : public ListNode<> {
 
   // A peer has a channel, or else the next seven.
   std::unique_ptr<Channel> channel;
-  transport::shm::Link link;
+  transport::shm::Sender link;
   transport::shm::PeerMemory memory;
   CopyChooser copies;
-  // Bytes that it has been asked to pipeline, which bring trays with them.
-  std::size_t awaited_on_trays = 0;
-  // The last wire::Heads, from it and to it.
-  std::bitset<wire::kLoadClasses> wants_heads;
-  std::bitset<wire::kLoadClasses> brings_heads;
-  // The transfer that its next head is for, unless that is to be dropped.
-  std::optional<wire::TransferId> head_for;
+  // Bytes that it has been asked to pipeline, which bring bounce buffers with them.
+  std::size_t awaited_on_bounce_buffers = 0;
+  // The last wire::WantPrefix, from it and to it.
+  std::bitset<wire::kLoadClasses> wants_prefixes;
+  std::bitset<wire::kLoadClasses> brings_prefixes;
+  // The transfer that its next prefix is for, unless that is to be dropped.
+  std::optional<wire::TransferId> prefix_for;
 
   PeerId id = 0;
   std::uint32_t fragment_size = 0;
@@ -121,7 +125,7 @@ class Peer : public ListNode<> {
   // What waits for room, most urgent first.
   std::list<Bytes> controls;
   List<Request> sends;
-  std::list<wire::Pull> pulls;
+  std::list<wire::Cts> cts_queue;
 
   // The Bundler's.
   struct Burst {

@@ -13,7 +13,7 @@ static_assert(kShmFragmentSize + wire::kHeaderRoom <= transport::shm::kMaxFrameS
 }  // namespace
 
 PeerTable::PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
-                     transport::shm::Transport& shm, Channels& channels)
+                     transport::shm::Segment& shm, Channels& channels)
     : bootstrap_(bootstrap),
       job_(bootstrap.job()),
       shm_(shm),
@@ -21,7 +21,7 @@ PeerTable::PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
       single_copy_(settings.single_copy),
       shm_members_(settings.allow_shm ? job_.local_ranks
                                       : std::vector{static_cast<int>(job_.self.rank)}),
-      index_(static_cast<std::size_t>(job_.size), &stranger_) {}
+      index_(static_cast<std::size_t>(job_.size), &unmet_) {}
 
 Peer& PeerTable::meet(PeerId id) {
   if (has_met(id)) return *index_[id];
@@ -46,7 +46,7 @@ Peer& PeerTable::meet_member(std::size_t shm_member) {
 }
 
 void PeerTable::link_by_shared_memory(Peer& peer, std::size_t member) {
-  peer.link = shm_.link_to(member);
+  peer.link = shm_.sender_to(member);
   if (single_copy_) peer.memory = shm_.memory_of(member);
   peer.eager_limit = kShmEagerLimit;
   peer.fragment_size = kShmFragmentSize;
@@ -54,29 +54,30 @@ void PeerTable::link_by_shared_memory(Peer& peer, std::size_t member) {
 
 PeerId PeerTable::id_of(PeerName name) {
   if (name.job == job_.self.job) {
-    if (is_guest(name.rank)) fail(ErrorClass::kIntern, "this job has no rank {}", name.rank);
+    if (is_external_peer(name.rank))
+      fail(ErrorClass::kIntern, "this job has no rank {}", name.rank);
     return name.rank;
   }
   if (const std::optional<PeerId> known = find(name)) return *known;
   if (vacant_ids_.empty()) {
     vacant_ids_.push_back(static_cast<PeerId>(index_.size()));
-    guests_.emplace_back();
-    index_.push_back(&stranger_);
+    external_peers_.emplace_back();
+    index_.push_back(&unmet_);
   }
   const PeerId id = vacant_ids_.back();
   vacant_ids_.pop_back();
-  guests_[id - job_.size] = {{name}};
-  return guest_jobs_[name.job].ids_by_rank[name.rank] = id;
+  external_peers_[id - job_.size] = {{name}};
+  return external_peer_jobs_[name.job].ids_by_rank[name.rank] = id;
 }
 
 PeerId PeerTable::known_as(const Identity& identity) {
   const PeerId id = id_of(identity.name);
-  if (!is_guest(id)) return id;
-  GuestJob& job = guest_jobs_[identity.name.job];
+  if (!is_external_peer(id)) return id;
+  ExternalPeerJob& job = external_peer_jobs_[identity.name.job];
   if (job.hold && job.hold->expired()) job.hold.reset();
   const auto [host, is_new] = job.host_numbers.try_emplace(identity.host, next_host_number_);
   if (is_new) ++next_host_number_;
-  Guest& known = guests_[id - job_.size];
+  ExternalPeer& known = external_peers_[id - job_.size];
   known.identity = identity;
   known.host_number = host->second;
   return id;
@@ -84,21 +85,21 @@ PeerId PeerTable::known_as(const Identity& identity) {
 
 std::optional<PeerId> PeerTable::find(PeerName name) const {
   if (name.job == job_.self.job) return name.rank;
-  const auto job = guest_jobs_.find(name.job);
-  if (job == guest_jobs_.end()) return std::nullopt;
+  const auto job = external_peer_jobs_.find(name.job);
+  if (job == external_peer_jobs_.end()) return std::nullopt;
   const auto id = job->second.ids_by_rank.find(name.rank);
   return id == job->second.ids_by_rank.end() ? std::nullopt : std::optional(id->second);
 }
 
-GuestHolds PeerTable::hold_jobs_of(const PeerList& peers) {
-  if (guest_jobs_.empty()) return {};
+JobHolds PeerTable::hold_jobs_of(const PeerList& peers) {
+  if (external_peer_jobs_.empty()) return {};
   std::set<std::uint32_t> numbers;
   for (int rank = 0; rank < peers.size(); ++rank) {
-    if (is_guest(peers[rank])) numbers.insert(name_of(peers[rank]).job);
+    if (is_external_peer(peers[rank])) numbers.insert(name_of(peers[rank]).job);
   }
-  GuestHolds holds;
+  JobHolds holds;
   for (const std::uint32_t number : numbers) {
-    auto& hold = guest_jobs_.at(number).hold;
+    auto& hold = external_peer_jobs_.at(number).hold;
     const auto held = hold ? hold->lock() : nullptr;
     hold = holds.emplace_back(held ? held : std::make_shared<const std::uint32_t>(number));
   }
@@ -107,7 +108,7 @@ GuestHolds PeerTable::hold_jobs_of(const PeerList& peers) {
 
 std::vector<std::vector<PeerId>> PeerTable::released_jobs() const {
   std::vector<std::vector<PeerId>> released;
-  for (const auto& [number, job] : guest_jobs_) {
+  for (const auto& [number, job] : external_peer_jobs_) {
     if (!job.hold || !job.hold->expired()) continue;
     released.emplace_back();
     for (const auto& [rank, id] : job.ids_by_rank) released.back().push_back(id);
@@ -115,37 +116,38 @@ std::vector<std::vector<PeerId>> PeerTable::released_jobs() const {
   return released;
 }
 
-void PeerTable::forget(PeerId guest) {
-  if (has_met(guest)) {
-    add_traffic(traffic_to_forgotten_, *index_[guest]);
-    const Peer* peer = std::exchange(index_[guest], &stranger_);
+void PeerTable::forget(PeerId external_peer) {
+  if (has_met(external_peer)) {
+    add_traffic(traffic_to_forgotten_, *index_[external_peer]);
+    const Peer* peer = std::exchange(index_[external_peer], &unmet_);
     std::erase_if(met_, [peer](const auto& met) { return met.get() == peer; });
   }
-  const PeerName name = name_of(guest);
-  auto& ids = guest_jobs_.at(name.job).ids_by_rank;
+  const PeerName name = name_of(external_peer);
+  auto& ids = external_peer_jobs_.at(name.job).ids_by_rank;
   ids.erase(name.rank);
-  if (ids.empty()) guest_jobs_.erase(name.job);
-  vacant_ids_.push_back(guest);
+  if (ids.empty()) external_peer_jobs_.erase(name.job);
+  vacant_ids_.push_back(external_peer);
 }
 
 PeerName PeerTable::name_of(PeerId id) const {
-  return is_guest(id) ? guest(id).identity.name : PeerName{job_.self.job, id};
+  return is_external_peer(id) ? external_peer(id).identity.name : PeerName{job_.self.job, id};
 }
 
 Identity PeerTable::identity_of(PeerId id) const {
-  return is_guest(id) ? guest(id).identity : Identity{name_of(id), host_of(id)};
+  return is_external_peer(id) ? external_peer(id).identity : Identity{name_of(id), host_of(id)};
 }
 
 int PeerTable::host_of(PeerId id) const {
-  return is_guest(id) ? guest(id).host_number : bootstrap_.host_of(static_cast<int>(id));
+  return is_external_peer(id) ? external_peer(id).host_number
+                              : bootstrap_.host_of(static_cast<int>(id));
 }
 
-std::vector<Peer*> PeerTable::guests_met() const {
-  std::vector<Peer*> guests;
+std::vector<Peer*> PeerTable::external_peers_met() const {
+  std::vector<Peer*> external_peers;
   for (const auto& peer : met_) {
-    if (is_guest(peer->id)) guests.push_back(peer.get());
+    if (is_external_peer(peer->id)) external_peers.push_back(peer.get());
   }
-  return guests;
+  return external_peers;
 }
 
 std::vector<PeerId> PeerTable::all_met() const {
@@ -162,8 +164,10 @@ std::size_t PeerTable::member_index(int rank) const {
 
 void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
   // Other jobs come and go, and their hosts' names do not. One that left at once never gave it.
-  const std::string name = is_guest(peer.id) ? guest(peer.id).host_name : "";
-  const int host = !is_guest(peer.id) ? host_of(peer.id) : name.empty() ? bootstrap::kManyHosts : 0;
+  const std::string name = is_external_peer(peer.id) ? external_peer(peer.id).host_name : "";
+  const int host = !is_external_peer(peer.id) ? host_of(peer.id)
+                   : name.empty()             ? bootstrap::kManyHosts
+                                              : 0;
   const Tally local{bootstrap::Carrier::kShm, {}, peer.bytes_sent, peer.messages_sent};
   for (const Tally& tally : peer.channel ? peer.channel->tallies() : std::vector{local}) {
     if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;

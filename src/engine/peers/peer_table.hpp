@@ -17,21 +17,22 @@
 namespace railmpi::engine {
 
 // Every process that this one can name. The ranks of its own job come first, in order. Those of
-// other jobs, its guests, follow. The id of a guest that is forgotten goes to a later one.
-class PeerTable : Pinned {
+// other jobs, its external peers, follow. The id of an external peer that is forgotten goes to a
+// later one.
+class PeerTable : NonCopyable {
  public:
-  PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
-            transport::shm::Transport& shm, Channels& channels);
+  PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings, transport::shm::Segment& shm,
+            Channels& channels);
 
   // A peer that has not been met has no allowance, so the short path needs no other test.
   Peer& operator[](PeerId id) { return *index_[id]; }
-  bool has_met(PeerId id) const { return index_[id] != &stranger_; }
+  bool has_met(PeerId id) const { return index_[id] != &unmet_; }
   // Sets up the peer if it is new. One across a network then has a channel but no connection.
   Peer& meet(PeerId id);
   Peer& meet_member(std::size_t shm_member);
 
-  bool is_guest(PeerId id) const { return id >= static_cast<PeerId>(job_.size); }
-  // These two enter a guest that is new.
+  bool is_external_peer(PeerId id) const { return id >= static_cast<PeerId>(job_.size); }
+  // These two enter an external peer that is new.
   PeerId id_of(PeerName name);
   PeerId known_as(const Identity& identity);
   std::optional<PeerId> find(PeerName name) const;
@@ -40,18 +41,18 @@ class PeerTable : Pinned {
   // Equal for the peers of one job on one host.
   int host_of(PeerId id) const;
 
-  std::vector<Peer*> guests_met() const;
+  std::vector<Peer*> external_peers_met() const;
   std::vector<PeerId> all_met() const;
   // For the report.
-  void name_host_of(PeerId guest, std::string name) {
-    guests_[guest - job_.size].host_name = std::move(name);
+  void name_host_of(PeerId external_peer, std::string name) {
+    external_peers_[external_peer - job_.size].host_name = std::move(name);
   }
 
-  GuestHolds hold_jobs_of(const PeerList& peers);
-  // The guests of each job that has been held, and is no longer.
+  JobHolds hold_jobs_of(const PeerList& peers);
+  // The external peers of each job that has been held, and is no longer.
   std::vector<std::vector<PeerId>> released_jobs() const;
   // Nothing may point to it any more. Its traffic is kept.
-  void forget(PeerId guest);
+  void forget(PeerId external_peer);
 
   // The ranks that share memory with this one, itself included.
   const std::vector<int>& shm_members() const { return shm_members_; }
@@ -63,13 +64,13 @@ class PeerTable : Pinned {
   std::vector<bootstrap::Traffic> traffic() const;
 
  private:
-  struct Guest {
+  struct ExternalPeer {
     Identity identity;
     int host_number = 0;
     std::string host_name{};
   };
 
-  struct GuestJob {
+  struct ExternalPeerJob {
     std::map<std::uint32_t, PeerId> ids_by_rank;
     std::map<int, int> host_numbers;
     // None until it is first held, and while a group of it is being made.
@@ -81,23 +82,23 @@ class PeerTable : Pinned {
       std::tuple<std::string, int, std::string, std::string, std::optional<fabric::ServiceClass>>,
       bootstrap::Traffic>;
 
-  const Guest& guest(PeerId id) const { return guests_[id - job_.size]; }
+  const ExternalPeer& external_peer(PeerId id) const { return external_peers_[id - job_.size]; }
   void link_by_shared_memory(Peer& peer, std::size_t member);
   void add_traffic(Rows& rows, const Peer& peer) const;
 
   bootstrap::Bootstrap& bootstrap_;
   const bootstrap::Job& job_;
-  transport::shm::Transport& shm_;
+  transport::shm::Segment& shm_;
   Channels& channels_;
   bool single_copy_;
   std::vector<int> shm_members_;
 
-  Peer stranger_;
+  Peer unmet_;
   std::vector<Peer*> index_;
   std::vector<std::unique_ptr<Peer>> met_;
-  std::vector<Guest> guests_;
+  std::vector<ExternalPeer> external_peers_;
   std::vector<PeerId> vacant_ids_;
-  std::map<std::uint32_t, GuestJob> guest_jobs_;
+  std::map<std::uint32_t, ExternalPeerJob> external_peer_jobs_;
   int next_host_number_ = static_cast<int>(job_.host_names.size());
   Rows traffic_to_forgotten_;
 };

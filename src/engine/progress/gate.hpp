@@ -11,10 +11,10 @@ namespace railmpi::engine {
 // Gives the engine one owner at a time: the program, whose threads take Turns among
 // themselves, or the service thread. The program pays plain loads and stores; the service thread
 // pays for both with a membarrier.
-class Gate : Pinned {
+class Gate : NonCopyable {
  public:
   // Held for the length of a call into the library. Entries nest.
-  class Entry : Pinned {
+  class Entry : NonCopyable {
    public:
     [[gnu::always_inline]] explicit Entry(Gate& gate) : gate_(gate) {
       gate_.inside_.store(gate_.inside_.load(std::memory_order_relaxed) + 1,

@@ -45,9 +45,9 @@ bool Engine::progress() {
     if (!tasks_.empty()) [[unlikely]] {
       active |= tasks_.advance(Tasks::Occasion::kPoll);
     }
-    if (summons_.raised()) [[unlikely]] {
+    if (wake_request_.raised()) [[unlikely]] {
       active |= loop_.dispatch_control();
-      summons_.answer();
+      wake_request_.answer();
     }
     if (turns_ != nullptr && active) [[unlikely]] {
       turns_->rouse_sleepers();
@@ -141,12 +141,12 @@ void Engine::keep_tending() {
 
 void Engine::tend() {
   if (!std::exchange(program_has_polled_, false) && on_service_thread_) standing_in_ = true;
-  outgoing_.nudge_receivers();
+  outgoing_.wake_receivers();
   keep_tending();
 }
 
 // A program that is inside the library polls for itself.
-void Engine::on_nudge() {
+void Engine::on_wake() {
   if (on_service_thread_ && !finished_) take_steps();
 }
 

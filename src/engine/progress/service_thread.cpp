@@ -16,7 +16,7 @@ ServiceThread::ServiceThread(Gate& gate, Engine& engine, const SystemLoop& loop)
 ServiceThread::~ServiceThread() {
   stopping_ = true;
   eventfd_write(stop_.get(), 1);
-  engine_.summons().answer();
+  engine_.wake_request().answer();
   thread_.join();
 }
 
@@ -29,7 +29,7 @@ void ServiceThread::run() {
     if (gate_.try_take_over([&] { wanted = engine_.serve(); })) continue;
     // The program is inside and will serve it, unless it leaves without another poll.
     wanted = Urgency::kControl;
-    engine_.summons().raise_and_wait(1ms);
+    engine_.wake_request().raise_and_wait(1ms);
   }
 }
 

@@ -10,7 +10,7 @@ namespace railmpi::engine {
 class Engine;
 
 // Sleeps on handshakes, timers and the launcher, and serves them while the program computes.
-class ServiceThread : Pinned {
+class ServiceThread : NonCopyable {
  public:
   ServiceThread(Gate& gate, Engine& engine, const SystemLoop& loop);
   ~ServiceThread();

@@ -19,7 +19,7 @@ inline const void* this_thread() { return __builtin_thread_pointer(); }
 // Many programs ask for MPI_THREAD_MULTIPLE and then call from one thread. The first thread to take
 // the lock many times running becomes its favourite, and takes it with plain stores. The next other
 // thread to come ends that for good, with a membarrier.
-class TurnLock : Pinned {
+class TurnLock : NonCopyable {
  public:
   [[gnu::always_inline]] void lock() {
     if (favourite_.load(std::memory_order_relaxed) == this_thread()) {

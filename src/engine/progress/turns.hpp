@@ -11,7 +11,7 @@ namespace railmpi::engine {
 
 // Lets the threads of a program into the library one at a time. A thread that waits gives up its
 // turn between polls, and while it sleeps.
-class Turns : Pinned {
+class Turns : NonCopyable {
   struct Turn {
     int depth = 0;
     const char* call = "";
@@ -19,7 +19,7 @@ class Turns : Pinned {
 
  public:
   // Gives up the calling thread's turn, if it has one, for as long as this lives.
-  class Pause : Pinned {
+  class Pause : NonCopyable {
    public:
     Pause() = default;
     explicit Pause(Turns& turns);

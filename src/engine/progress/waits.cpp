@@ -49,8 +49,8 @@ Inspection Engine::inspect() {
 
 // Returns the peers whose acknowledgements are missing, which a later look may find.
 std::vector<PeerId> Engine::ask_for_receipts() {
-  std::vector<Peer*> met = peers_.guests_met();
-  for (PeerId id = 0; !peers_.is_guest(id); ++id) {
+  std::vector<Peer*> met = peers_.external_peers_met();
+  for (PeerId id = 0; !peers_.is_external_peer(id); ++id) {
     if (peers_.has_met(id)) met.push_back(&peers_[id]);
   }
   std::vector<PeerId> owing;

@@ -10,7 +10,7 @@ namespace railmpi::engine {
 
 // How the service thread tells a polling program that control events are waiting. The program
 // pays one load for each poll.
-class Summons {
+class WakeRequest {
  public:
   bool raised() const { return raised_.load(std::memory_order_relaxed); }
 

@@ -10,7 +10,7 @@ namespace railmpi::engine {
 // A message is held back only if two have just gone to that peer with no poll since, and the
 // program came with it sooner than the network took the last. The engine releases all at its next
 // wait or poll, and a timer does if the program makes no call.
-class Bundler : Pinned {
+class Bundler : NonCopyable {
  public:
   // `on_release` is told of each peer that has had a control frame added.
   Bundler(EventLoop& loop, std::function<void(Peer&)> on_release);

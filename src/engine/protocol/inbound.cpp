@@ -23,8 +23,8 @@ void Engine::drain_shared_memory() {
     const bool was_idle = idle();
     Peer& peer = peers_.meet_member(member);
     handle(peer, frame);
-    // A tray is best refilled at once, while it is in the nearest cache.
-    if (!peer.pulls.empty()) return false;
+    // A bounce buffer is best refilled at once, while it is in the nearest cache.
+    if (!peer.cts_queue.empty()) return false;
     return was_idle || !idle() || matcher_.has_receives();
   });
 }
@@ -68,22 +68,28 @@ void Engine::handle(Peer& peer, ByteView frame) {
       return incoming_.on_fragment(peer, fragment, reader.rest());
     }
     case wire::Kind::kBundle: return on_bundle(peer, reader);
-    case wire::Kind::kAnnounce: on_announce(peer, frame); break;
-    case wire::Kind::kPull: outgoing_.on_pull(peer, reader.get<wire::Pull>()); break;
+    case wire::Kind::kRts: on_rts(peer, frame); break;
+    case wire::Kind::kCts: outgoing_.on_cts(peer, reader.get<wire::Cts>()); break;
     case wire::Kind::kWritten: incoming_.on_written(peer, reader.get<wire::Written>()); break;
-    case wire::Kind::kTaken: outgoing_.on_taken(peer, reader.get<wire::Taken>()); break;
+    case wire::Kind::kFin: outgoing_.on_fin(peer, reader.get<wire::Fin>()); break;
     case wire::Kind::kCancel: on_cancel(peer, reader.get<wire::Cancel>()); break;
     case wire::Kind::kCancelled: outgoing_.on_cancelled(peer, reader.get<wire::Cancelled>()); break;
     case wire::Kind::kRecall: on_recall(peer, reader.get<wire::Recall>()); break;
     case wire::Kind::kRecalled: outgoing_.on_recalled(peer, reader.get<wire::Recalled>()); break;
-    case wire::Kind::kBorrow: outgoing_.on_borrow(peer, reader.get<wire::Borrow>()); break;
-    case wire::Kind::kLent: incoming_.on_lent(peer, reader.get<wire::Lent>()); break;
-    case wire::Kind::kCard:
-      reader.get<wire::Card>();
-      if (peer.channel) connector_.rails_to(peer).on_card(reader.rest());
+    case wire::Kind::kRkeyRequest:
+      outgoing_.on_rkey_request(peer, reader.get<wire::RkeyRequest>());
+      break;
+    case wire::Kind::kRkeyReply:
+      incoming_.on_rkey_reply(peer, reader.get<wire::RkeyReply>());
+      break;
+    case wire::Kind::kNewAddress:
+      reader.get<wire::NewAddress>();
+      if (peer.channel) connector_.rails_to(peer).on_address(reader.rest());
       break;
     case wire::Kind::kParting: on_parting(peer, reader.get<wire::Parting>().news); break;
-    case wire::Kind::kHeads: peer.wants_heads = reader.get<wire::Heads>().classes; break;
+    case wire::Kind::kWantPrefix:
+      peer.wants_prefixes = reader.get<wire::WantPrefix>().classes;
+      break;
     case wire::Kind::kThrottle:
       peer.throttles_us = reader.get<wire::Throttle>().on != 0;
       peer.allowance = 0;
@@ -106,13 +112,13 @@ void Engine::on_bundle(Peer& peer, ByteReader reader) {
   }
 }
 
-void Engine::on_announce(Peer& peer, ByteView frame) {
-  const auto announce = ByteReader(frame).get<wire::Announce>();
-  peer.head_for.reset();
-  if (Request* receive = matcher_.take_receive(announce.envelope())) {
-    incoming_.start(*receive, peer, frame, announce.head_trays);
+void Engine::on_rts(Peer& peer, ByteView frame) {
+  const auto rts = ByteReader(frame).get<wire::Rts>();
+  peer.prefix_for.reset();
+  if (Request* receive = matcher_.take_receive(rts.envelope())) {
+    incoming_.start(*receive, peer, frame, rts.prefix_bounce_buffers);
   } else {
-    announcements_.add(keep(peer, {announce.envelope(), announce.size}, frame));
+    rts_index_.add(keep(peer, {rts.envelope(), rts.size}, frame));
   }
 }
 

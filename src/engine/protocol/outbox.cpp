@@ -18,10 +18,10 @@ bool Outbox::waits_for_shared_memory() {
 bool Outbox::flush(Peer& peer) {
   bool sent_any = false;
   while (!peer.controls.empty() && send_next_control(peer)) sent_any = true;
-  // A Cancel must not be overtaken by an announcement that reuses its transfer's number.
+  // A Cancel must not be overtaken by an RTS that reuses its transfer's number.
   if (peer.controls.empty()) {
     while (!peer.sends.empty() && send_next_message(peer)) sent_any = true;
-    for (int i = 0; i < kFragmentsPerFlush && !peer.pulls.empty() && send_next_fragment(peer);
+    for (int i = 0; i < kFragmentsPerFlush && !peer.cts_queue.empty() && send_next_fragment(peer);
          ++i) {
       sent_any = true;
     }
@@ -55,7 +55,7 @@ bool Outbox::send_next_message(Peer& peer) {
   if (eager) {
     if (!peer.try_send_eager(send.envelope_, send.buffer_)) return false;
     send.finish();
-  } else if (!rendezvous_.try_announce(peer, send)) {
+  } else if (!rendezvous_.try_send_rts(peer, send)) {
     return false;
   }
   send.unlink();
@@ -63,9 +63,9 @@ bool Outbox::send_next_message(Peer& peer) {
 }
 
 bool Outbox::send_next_fragment(Peer& peer) {
-  wire::Pull& pull = peer.pulls.front();
-  if (!rendezvous_.try_send_fragment(peer, pull)) return false;
-  if (pull.size == 0) peer.pulls.pop_front();
+  wire::Cts& cts = peer.cts_queue.front();
+  if (!rendezvous_.try_send_fragment(peer, cts)) return false;
+  if (cts.size == 0) peer.cts_queue.pop_front();
   return true;
 }
 

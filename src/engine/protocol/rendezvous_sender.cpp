@@ -14,69 +14,71 @@ constexpr std::size_t kZeroCopyThreshold = 16 * kKiB;
 // each costs a few cache misses, which are dear where it pays to go past the caches.
 std::size_t fragment_size_for(const Peer& peer, std::size_t message_size, CopyWay way) {
   if (peer.channel) return peer.fragment_size;
-  if (peer.uses_tray(way)) return Peer::kLargestOnTray;
+  if (peer.uses_bounce_buffer(way)) return Peer::kLargestOnBounceBuffer;
   const std::size_t least = way == CopyWay::kPastCache ? 16 * kKiB : 8 * kKiB;
   return std::clamp<std::size_t>(round_up(message_size / 16, kCacheLine), least,
                                  peer.fragment_size);
 }
 
-std::size_t head_trays_for(Peer& peer, std::size_t message_size, SendHints hints) {
-  if (peer.throttles_us || !peer.wants_heads[wire::load_class(message_size, hints.fresh)]) return 0;
-  const std::size_t whole = (message_size - 1) / Peer::kLargestOnTray + 1;
-  if (!hints.awaited && whole > Peer::kMostHeadTrays) return 0;
-  return peer.link.trays_at_hand(std::min(whole, Peer::kMostHeadTrays));
+std::size_t prefix_bounce_buffers_for(Peer& peer, std::size_t message_size, SendHints hints) {
+  if (peer.throttles_us || !peer.wants_prefixes[wire::load_class(message_size, hints.fresh)])
+    return 0;
+  const std::size_t whole = (message_size - 1) / Peer::kLargestOnBounceBuffer + 1;
+  if (!hints.awaited && whole > Peer::kMostPrefixBounceBuffers) return 0;
+  return peer.link.bounce_buffers_at_hand(std::min(whole, Peer::kMostPrefixBounceBuffers));
 }
 
 }  // namespace
 
-bool RendezvousSender::try_announce(Peer& peer, Request& send) {
+bool RendezvousSender::try_send_rts(Peer& peer, Request& send) {
   const datatype::Buffer& data = send.buffer_;
   const bool small = data.size <= peer.eager_limit;
   const bool attached = small && !peer.throttles_us;
   const bool exposable = !small && data.contiguous() && data.size >= kZeroCopyThreshold;
   std::span<Link* const> links;
   if (!small && peer.channel) {
-    if (data.size >= kSmallestStriped) peer.channel->want_lanes();
+    if (data.size >= kSmallestStriped) peer.channel->want_stripes();
     // How a large message travels depends on the links that it gets.
-    if (peer.channel->lead() == nullptr) return false;
+    if (peer.channel->primary() == nullptr) return false;
     if (exposable) links = links_for(*peer.channel, data.size);
   }
 
-  const std::size_t head_trays = small ? 0 : head_trays_for(peer, data.size, send.hints_);
+  const std::size_t prefix_bounce_buffers =
+      small ? 0 : prefix_bounce_buffers_for(peer, data.size, send.hints_);
   const std::size_t payload_size = attached ? data.size : 0;
   const std::size_t frame_size =
-      sizeof(wire::Announce) + payload_size + links.size() * sizeof(wire::Loan);
+      sizeof(wire::Rts) + payload_size + links.size() * sizeof(wire::Rkey);
   std::byte* frame = peer.reserve(frame_size);
   if (frame == nullptr) return false;
 
-  wire::Announce announce(send.envelope_);
-  announce.size = data.size;
-  announce.head_trays = static_cast<std::uint8_t>(head_trays);
-  announce.awaited = send.hints_.awaited ? 1 : 0;
-  announce.fresh = send.hints_.fresh ? 1 : 0;
-  announce.sender = transfers_.add({&send, &peer, data.size});
+  wire::Rts rts(send.envelope_);
+  rts.size = data.size;
+  rts.prefix_bounce_buffers = static_cast<std::uint8_t>(prefix_bounce_buffers);
+  rts.awaited = send.hints_.awaited ? 1 : 0;
+  rts.fresh = send.hints_.fresh ? 1 : 0;
+  rts.sender = transfers_.add({&send, &peer, data.size});
   if (attached) {
-    announce.source = wire::Source::kAttached;
-  } else if (exposable &&
-             lend_on_all(transfers_[announce.sender], links, frame + sizeof announce)) {
-    announce.source = wire::Source::kExposed;
-    if (!peer.channel) announce.address = std::bit_cast<std::uint64_t>(data.base);
+    rts.source = wire::Source::kAttached;
+  } else if (exposable && expose_on_all(transfers_[rts.sender], links, frame + sizeof rts)) {
+    rts.source = wire::Source::kExposed;
+    if (!peer.channel) rts.address = std::bit_cast<std::uint64_t>(data.base);
   }
-  wire::build(frame, announce, data, 0, payload_size);
+  wire::build(frame, rts, data, 0, payload_size);
   peer.commit(frame_size);
-  send_head(peer, data, head_trays);
+  send_prefix(peer, data, prefix_bounce_buffers);
 
-  send.transfer_ = announce.sender;
-  send.stage_ = Request::Stage::kAnnounced;
+  send.transfer_ = rts.sender;
+  send.stage_ = Request::Stage::kRtsSent;
   return true;
 }
 
 // The receiver accounts for these bytes, since only it knows whether they were of use.
-void RendezvousSender::send_head(Peer& peer, const datatype::Buffer& data, std::size_t trays) {
-  const std::size_t end = std::min(data.size, trays * Peer::kLargestOnTray);
-  for (std::size_t offset = 0; offset < end; offset += Peer::kLargestOnTray) {
-    const std::size_t size = std::min(end - offset, Peer::kLargestOnTray);
-    if (!peer.try_send_fragment({.receiver = wire::kHead, .offset = offset}, data, size,
+void RendezvousSender::send_prefix(Peer& peer, const datatype::Buffer& data,
+                                   std::size_t bounce_buffers) {
+  const std::size_t end = std::min(data.size, bounce_buffers * Peer::kLargestOnBounceBuffer);
+  for (std::size_t offset = 0; offset < end; offset += Peer::kLargestOnBounceBuffer) {
+    const std::size_t size = std::min(end - offset, Peer::kLargestOnBounceBuffer);
+    if (!peer.try_send_fragment({.receiver = wire::kPrefix, .offset = offset}, data, size,
                                 CopyWay::kPipelined)) {
       fail(ErrorClass::kIntern, "a tray that was at hand for rank {} is gone", peer.id);
     }
@@ -84,81 +86,81 @@ void RendezvousSender::send_head(Peer& peer, const datatype::Buffer& data, std::
 }
 
 std::span<Link* const> RendezvousSender::links_for(Channel& channel, std::size_t size) {
-  const std::span<Link* const> lanes = channel.lanes();
-  return size >= kSmallestStriped ? lanes : lanes.first(1);
+  const std::span<Link* const> stripes = channel.stripes();
+  return size >= kSmallestStriped ? stripes : stripes.first(1);
 }
 
-std::optional<wire::Loan> RendezvousSender::lend(Transfer& transfer, Link& link) {
+std::optional<wire::Rkey> RendezvousSender::expose(Transfer& transfer, Link& link) {
   const datatype::Buffer& data = transfer.request->buffer_;
   auto region = link.connection.expose({data.base, data.size}, transport::Access::kSource);
   if (!region) return std::nullopt;
-  const wire::Loan loan{link.epoch, region->key()};
-  transfer.lendings.push_back({link.epoch, &link.tally, std::move(region)});
-  return loan;
+  const wire::Rkey rkey{link.epoch, region->key()};
+  transfer.exposures.push_back({link.epoch, &link.tally, std::move(region)});
+  return rkey;
 }
 
-// Or on none: fragments on all the lanes are better than reads on some.
-bool RendezvousSender::lend_on_all(Transfer& transfer, std::span<Link* const> links,
-                                   std::byte* loans) {
+// Or on none: fragments on all the stripes are better than reads on some.
+bool RendezvousSender::expose_on_all(Transfer& transfer, std::span<Link* const> links,
+                                     std::byte* rkeys) {
   for (Link* link : links) {
-    const std::optional<wire::Loan> loan = lend(transfer, *link);
-    if (!loan) {
-      transfer.lendings.clear();
+    const std::optional<wire::Rkey> rkey = expose(transfer, *link);
+    if (!rkey) {
+      transfer.exposures.clear();
       return false;
     }
-    std::memcpy(std::exchange(loans, loans + sizeof *loan), &*loan, sizeof *loan);
+    std::memcpy(std::exchange(rkeys, rkeys + sizeof *rkey), &*rkey, sizeof *rkey);
   }
   return true;
 }
 
-void RendezvousSender::on_borrow(Peer& peer, const wire::Borrow& borrow) {
-  Transfer& transfer = transfers_.named_by(peer, borrow.sender, 0);
-  Link* link = transfer.lendings.empty() ? nullptr : peer.channel->find(borrow.epoch);
+void RendezvousSender::on_rkey_request(Peer& peer, const wire::RkeyRequest& request) {
+  Transfer& transfer = transfers_.named_by(peer, request.sender, 0);
+  Link* link = transfer.exposures.empty() ? nullptr : peer.channel->find(request.epoch);
   if (link == nullptr) return;
-  if (const std::optional<wire::Loan> loan = lend(transfer, *link)) {
-    peer.send_control(wire::Lent{.sender = borrow.sender, .loan = *loan});
+  if (const std::optional<wire::Rkey> rkey = expose(transfer, *link)) {
+    peer.send_control(wire::RkeyReply{.sender = request.sender, .rkey = *rkey});
   }
 }
 
-void RendezvousSender::on_taken(Peer& peer, const wire::Taken& taken) {
-  Transfer& transfer = transfers_.named_by(peer, taken.sender, taken.size);
-  const auto lending = std::ranges::find(transfer.lendings, taken.epoch, &Lending::epoch);
-  if (lending != transfer.lendings.end()) {
-    lending->tally->bytes += taken.size;
-    transfer.tallied += taken.size;
+void RendezvousSender::on_fin(Peer& peer, const wire::Fin& fin) {
+  Transfer& transfer = transfers_.named_by(peer, fin.sender, fin.size);
+  const auto exposure = std::ranges::find(transfer.exposures, fin.epoch, &Exposure::epoch);
+  if (exposure != transfer.exposures.end()) {
+    exposure->tally->bytes += fin.size;
+    transfer.tallied += fin.size;
   }
-  settle(peer, taken.sender, taken.size);
+  settle(peer, fin.sender, fin.size);
 }
 
-void RendezvousSender::on_pull(Peer& peer, const wire::Pull& pull) {
-  Request& send = *transfers_.named_by(peer, pull.sender, pull.size).request;
-  check_range(pull.offset, pull.size, send.buffer_.size);
+void RendezvousSender::on_cts(Peer& peer, const wire::Cts& cts) {
+  Request& send = *transfers_.named_by(peer, cts.sender, cts.size).request;
+  check_range(cts.offset, cts.size, send.buffer_.size);
   send.stage_ = Request::Stage::kMoving;
 
-  if (pull.ticket != 0) {
+  if (cts.ticket != 0) {
     const bool accepted =
-        send.buffer_.contiguous() && peer.memory.usable() && peer.memory.accept_offer(pull.ticket);
+        send.buffer_.contiguous() && peer.memory.usable() && peer.memory.accept_offer(cts.ticket);
     if (!accepted) return;
-    if (peer.memory.write({send.buffer_.base + pull.offset, pull.size}, pull.address)) {
-      peer.send_control(wire::Written{.receiver = pull.receiver, .size = pull.size});
-      settle(peer, pull.sender, pull.size);
+    if (peer.memory.write({send.buffer_.base + cts.offset, cts.size}, cts.address)) {
+      peer.send_control(wire::Written{.receiver = cts.receiver, .size = cts.size});
+      settle(peer, cts.sender, cts.size);
       return;
     }
   }
-  peer.pulls.push_back(pull);
+  peer.cts_queue.push_back(cts);
 }
 
-bool RendezvousSender::try_send_fragment(Peer& peer, wire::Pull& pull) {
-  Transfer& transfer = transfers_.named_by(peer, pull.sender, pull.size);
+bool RendezvousSender::try_send_fragment(Peer& peer, wire::Cts& cts) {
+  Transfer& transfer = transfers_.named_by(peer, cts.sender, cts.size);
   const datatype::Buffer& data = transfer.request->buffer_;
   const std::size_t size =
-      std::min<std::size_t>(pull.size, fragment_size_for(peer, data.size, pull.way));
-  const wire::Fragment header{.receiver = pull.receiver, .offset = pull.offset};
-  if (!peer.try_send_fragment(header, data, size, pull.way)) return false;
+      std::min<std::size_t>(cts.size, fragment_size_for(peer, data.size, cts.way));
+  const wire::Fragment header{.receiver = cts.receiver, .offset = cts.offset};
+  if (!peer.try_send_fragment(header, data, size, cts.way)) return false;
   if (peer.channel) transfer.tallied += size;
-  pull.offset += size;
-  pull.size -= size;
-  settle(peer, pull.sender, size);
+  cts.offset += size;
+  cts.size -= size;
+  settle(peer, cts.sender, size);
   return true;
 }
 
@@ -180,7 +182,7 @@ void RendezvousSender::recall(Peer& peer, const Request& send) {
 void RendezvousSender::on_recalled(Peer& peer, const wire::Recalled& recalled) {
   Transfer& transfer = transfers_.named_by(peer, recalled.sender, 0);
   set_asked_back(transfer, false);
-  transfer.lendings.clear();
+  transfer.exposures.clear();
   transfer.request->recalling_ = false;
 }
 
@@ -193,8 +195,8 @@ void RendezvousSender::set_asked_back(Transfer& transfer, bool asked) {
   }
 }
 
-// One on another host needs no waking: its patrol polls the networks.
-void RendezvousSender::nudge_receivers() const {
+// One on another host needs no waking: its health check polls the networks.
+void RendezvousSender::wake_receivers() const {
   for (const auto& [peer, count] : asked_back_) {
     if (!peer->channel) peer->link.wake_service_thread();
   }

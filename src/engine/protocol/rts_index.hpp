@@ -10,7 +10,7 @@ namespace railmpi::engine {
 
 // Finds an announced message that has no receive yet by its sender's number for it. Few programs
 // ever take a send back, so the index is kept only from the first look-up.
-class Announcements {
+class RtsIndex {
  public:
   void add(Message& message) {
     if (index_) index_->insert_or_assign(key_of(message), &message);
@@ -23,7 +23,7 @@ class Announcements {
     if (!index_) {
       index_.emplace();
       matcher.for_each_message([this](Message& message) {
-        if (message.announced()) add(message);
+        if (message.is_rts()) add(message);
       });
     }
     const auto found = index_->find(key_of(sender, id));
@@ -35,7 +35,7 @@ class Announcements {
     return std::uint64_t{sender.id} << 32 | id;
   }
   static std::uint64_t key_of(const Message& message) {
-    return key_of(*message.peer, message.announcement().sender);
+    return key_of(*message.peer, message.rts().sender);
   }
 
   std::optional<std::unordered_map<std::uint64_t, Message*>> index_;

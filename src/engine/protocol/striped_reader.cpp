@@ -6,7 +6,7 @@ namespace railmpi::engine {
 namespace {
 
 constexpr std::size_t kSmallestPiece = 4 * kKiB;
-constexpr std::size_t kSmallestBorrowed = 1 * kMiB;
+constexpr std::size_t kSmallestWorthAnRkey = 1 * kMiB;
 
 // A link is given this much work at a time. More lets a transfer run on while the program computes,
 // and less leaves more to share out when speeds change or a link returns.
@@ -16,15 +16,15 @@ constexpr double kMostAhead = 256 * kMiB;
 
 }  // namespace
 
-bool StripedReader::start(Fetch fetch, ByteReader loans) {
-  while (!loans.rest().empty()) {
-    const auto loan = loans.get<wire::Loan>();
-    Link* link = channel_.find(loan.epoch);
+bool StripedReader::start(Fetch fetch, ByteReader rkeys) {
+  while (!rkeys.rest().empty()) {
+    const auto rkey = rkeys.get<wire::Rkey>();
+    Link* link = channel_.find(rkey.epoch);
     if (link == nullptr) continue;
-    // Fragments on all the lanes are better than reads on some.
+    // Fragments on all the stripes are better than reads on some.
     auto target = link->connection.expose(fetch.into, transport::Access::kTarget);
     if (!target) return false;
-    fetch.sources.push_back({loan, std::move(target)});
+    fetch.sources.push_back({rkey, std::move(target)});
     fetch.striped = channel_.may_stripe && link->connection.splits_reads() &&
                     fetch.into.size() >= kSmallestStriped;
   }
@@ -35,13 +35,13 @@ bool StripedReader::start(Fetch fetch, ByteReader loans) {
 }
 
 // The sender replies before it hears of the fetch's end, so its number still means this message.
-void StripedReader::on_lent(const wire::Lent& lent) {
-  const auto fetch = std::ranges::find(waiting_, lent.sender, &Fetch::remote);
-  Link* link = channel_.find(lent.loan.epoch);
+void StripedReader::on_rkey_reply(const wire::RkeyReply& reply) {
+  const auto fetch = std::ranges::find(waiting_, reply.sender, &Fetch::remote);
+  Link* link = channel_.find(reply.rkey.epoch);
   if (fetch == waiting_.end() || link == nullptr) return;
   Source* source = source_on(*fetch, link->epoch);
   if (source == nullptr || source->target) return;
-  source->loan = lent.loan;
+  source->rkey = reply.rkey;
   source->target = link->connection.expose(fetch->into, transport::Access::kTarget);
 }
 
@@ -76,21 +76,21 @@ std::list<StripedReader::Fetch> StripedReader::advance() {
   return std::exchange(ended_, {});
 }
 
-std::optional<wire::Borrow> StripedReader::next_borrow() {
+std::optional<wire::RkeyRequest> StripedReader::next_rkey_request() {
   if (waiting_.empty()) return std::nullopt;
   Fetch& fetch = waiting_.front();
-  if (!fetch.striped || unread_bytes(fetch) < kSmallestBorrowed) return std::nullopt;
-  for (const Link* lane : channel_.lanes()) {
-    if (!lane->connection.splits_reads() || source_on(fetch, lane->epoch) != nullptr) continue;
-    fetch.sources.push_back({{lane->epoch, {}}});
-    return wire::Borrow{.sender = fetch.remote, .epoch = lane->epoch};
+  if (!fetch.striped || unread_bytes(fetch) < kSmallestWorthAnRkey) return std::nullopt;
+  for (const Link* stripe : channel_.stripes()) {
+    if (!stripe->connection.splits_reads() || source_on(fetch, stripe->epoch) != nullptr) continue;
+    fetch.sources.push_back({{stripe->epoch, {}}});
+    return wire::RkeyRequest{.sender = fetch.remote, .epoch = stripe->epoch};
   }
   return std::nullopt;
 }
 
 StripedReader::Source* StripedReader::source_on(Fetch& fetch, std::uint64_t epoch) {
   const auto found = std::ranges::find_if(
-      fetch.sources, [&](const Source& source) { return source.loan.epoch == epoch; });
+      fetch.sources, [&](const Source& source) { return source.rkey.epoch == epoch; });
   return found == fetch.sources.end() ? nullptr : &*found;
 }
 
@@ -104,7 +104,7 @@ std::size_t StripedReader::unread_bytes(const Fetch& fetch) {
 bool StripedReader::hand_out(Fetches::iterator fetch) {
   usable_.clear();
   for (const Source& source : fetch->sources) {
-    Link* link = source.target ? channel_.find(source.loan.epoch) : nullptr;
+    Link* link = source.target ? channel_.find(source.rkey.epoch) : nullptr;
     if (link != nullptr) usable_.push_back(link);
   }
   while (!usable_.empty() && !fetch->unread.empty()) {
@@ -133,7 +133,7 @@ void StripedReader::read(Fetches::iterator fetch, Link& link, std::size_t size) 
   ++fetch->pieces;
   if (fetch->striped) link.reading.add(range.size, loop_);
   const Source& source = *source_on(*fetch, link.epoch);
-  link.connection.read({source.loan.key.address + range.offset, source.loan.key.key},
+  link.connection.read({source.rkey.key.address + range.offset, source.rkey.key.key},
                        fetch->into.subspan(range.offset, range.size), *source.target, last_token_);
 }
 

@@ -19,8 +19,8 @@ class StripedReader {
     std::size_t size = 0;
   };
   struct Source {
-    wire::Loan loan;
-    // Null while the loan is only asked for, or if it could not be used.
+    wire::Rkey rkey;
+    // Null while the rkey is only asked for, or if it could not be used.
     std::unique_ptr<transport::Region> target{};
     std::size_t bytes_read = 0;
   };
@@ -40,15 +40,15 @@ class StripedReader {
   StripedReader(EventLoop& loop, Channel& channel) : loop_(loop), channel_(channel) {}
 
   // advance() follows each of these. The first is false if the message must be copied instead.
-  bool start(Fetch fetch, ByteReader loans);
-  void on_lent(const wire::Lent& lent);
+  bool start(Fetch fetch, ByteReader rkeys);
+  void on_rkey_reply(const wire::RkeyReply& reply);
   void on_read_done(std::uint64_t token);
   void on_link_lost(Link& link);
 
   // Gives the links their next pieces, and returns the fetches that have ended.
   std::list<Fetch> advance();
-  // A loan that the oldest fetch would gain from, and has not asked for.
-  std::optional<wire::Borrow> next_borrow();
+  // An rkey that the oldest fetch would gain from, and has not asked for.
+  std::optional<wire::RkeyRequest> next_rkey_request();
 
  private:
   using Fetches = std::list<Fetch>;

@@ -12,8 +12,8 @@ namespace railmpi::engine {
 class Peer;
 struct Tally;
 
-// The sender's side of a wire::Loan.
-struct Lending {
+// The sender's side of a wire::Rkey.
+struct Exposure {
   std::uint64_t epoch = 0;
   Tally* tally = nullptr;
   std::unique_ptr<transport::Region> region;
@@ -26,7 +26,7 @@ struct Transfer {
   // Each byte is accounted for once, by whichever end moves it.
   std::size_t remaining = 0;
   wire::TransferId remote = 0;
-  std::vector<Lending> lendings{};
+  std::vector<Exposure> exposures{};
   // The bytes that are in the tally of some link.
   std::size_t tallied = 0;
   // Set where the way was a choice, whose outcome is to be recorded.

@@ -3,9 +3,10 @@
 // Every frame has a sequence number and stays in its slot until the peer acknowledges it. An
 // acknowledgement is also the credit for another frame, and rides on a reply when there is one.
 //
-// Frames go by one link, the lead, which keeps their order. Only fragments, which need none, are
-// spread over several, the lanes. A new lead starts again from the oldest unacknowledged frame, and
-// the receiver drops what it has had. docs/reliability.md has the whole protocol.
+// Frames go by one link, the primary link, which keeps their order. Only fragments, which need
+// none, are spread over several, the stripes. A new primary starts again from the oldest
+// unacknowledged frame, and the receiver drops what it has had. docs/reliability.md has the whole
+// protocol.
 #pragma once
 
 #include <bitset>
@@ -25,14 +26,14 @@ class ChannelEvents {
  public:
   virtual void on_frame(Peer& peer, ByteView frame) = 0;
   virtual void on_read_done(Peer& peer, std::uint64_t token) = 0;
-  // There is another lead, or other lanes.
+  // There is another primary, or other stripes.
   virtual void on_links_changed(Peer& peer) = 0;
   // The link is no longer the channel's, and is destroyed after this call.
   virtual void on_link_lost(Peer& peer, Link& link, std::string_view reason) = 0;
-  // The peer has answered, after a loss or a change of lead.
+  // The peer has answered, after a loss or a change of primary.
   virtual void on_recovered(Peer& peer) = 0;
-  // For the first time, there is a message that would gain from more lanes.
-  virtual void on_lanes_wanted(Peer& peer) = 0;
+  // For the first time, there is a message that would gain from more stripes.
+  virtual void on_stripes_wanted(Peer& peer) = 0;
   // A connection would not take a frame, so Channels::retry() must be called until it has.
   virtual void on_stalled() = 0;
 
@@ -44,7 +45,7 @@ struct Stalled;
 struct Unasked;
 
 // What the channels of a rank share.
-class Channels : Pinned {
+class Channels : NonCopyable {
  public:
   Channels(EventLoop& loop, ChannelEvents& events) : loop_(loop), events_(events) {}
 
@@ -76,9 +77,9 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   // channel_send.cpp
 
   // Room for a frame, or null until the peer acknowledges others. A commit must follow at once.
-  // Frames wait in their slots until there is a lead.
+  // Frames wait in their slots until there is a primary link.
   [[gnu::always_inline]] std::byte* reserve(std::size_t size) {
-    if (built_ - released_ == transport::kWindow) [[unlikely]] {
+    if (built_ - released_ == transport::kMostUnacknowledged) [[unlikely]] {
       return nullptr;
     }
     Slot* slot = shared_.slots_.take(sizeof(Header) + size, holdings_);
@@ -97,8 +98,8 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   [[gnu::always_inline]] bool try_send_small(std::size_t size, Build&& build) {
     Slot* slot = shared_.slots_.next_small(holdings_);
     transport::Connection* const connection = connection_;
-    if (slot == nullptr || built_ - released_ == transport::kWindow || first_unposted_ != nullptr ||
-        connection == nullptr) [[unlikely]] {
+    if (slot == nullptr || built_ - released_ == transport::kMostUnacknowledged ||
+        first_unposted_ != nullptr || connection == nullptr) [[unlikely]] {
       return false;
     }
     const Header header{built_, received_};
@@ -119,13 +120,13 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
 
   // Frames may arrive by it from now on.
   Link& add(transport::Connection& connection, bootstrap::Carrier carrier);
-  // The first becomes the lead.
-  void use(std::vector<Link*> lanes);
+  // The first becomes the primary link.
+  void use(std::vector<Link*> stripes);
   // Has the peer echo a mark, which proves that the link works both ways.
   void probe(Link& link);
   // The link is lost once its connection touches no more memory.
   void close(Link& link, Link::State how = Link::State::kClosedHere);
-  void want_lanes();
+  void want_stripes();
   // Gives back the slots of frames for a peer that has gone. It has no link left.
   void discard();
   // The same, so that it can be destroyed while the other channels go on.
@@ -134,12 +135,12 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   std::list<Link>& links() { return links_; }
   // Null unless it is open.
   Link* find(std::uint64_t epoch);
-  Link* lead() const { return lead_; }
-  const std::vector<Link*>& lanes() const { return lanes_; }
-  bool wants_lanes() const { return wants_lanes_; }
-  // From a loss or a change of lead until the peer has answered.
+  Link* primary() const { return primary_; }
+  const std::vector<Link*>& stripes() const { return stripes_; }
+  bool wants_stripes() const { return wants_stripes_; }
+  // From a loss or a change of primary until the peer has answered.
   bool recovering() const { return holding_; }
-  // Without a lead: whether some frame may not have reached the peer's host. The want of an
+  // Without a primary link: whether some frame may not have reached the peer's host. The want of an
   // acknowledgement does not show that, since a quiet peer sends none.
   bool has_undelivered_frames() const { return built_ != acknowledged_ && built_ != delivered_; }
   // Likewise: whether frames for other peers wait for the slots that this holds.
@@ -168,7 +169,7 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
 
   // A receiver with nothing to say acknowledges after this much.
   static bool earns_acknowledgement(std::uint32_t frames, std::size_t bytes) {
-    return frames >= transport::kWindow / 4 || bytes >= 128 * kKiB;
+    return frames >= transport::kMostUnacknowledged / 4 || bytes >= 128 * kKiB;
   }
   // Positive when `a` comes after `b`, though the numbers wrap.
   static std::int32_t distance(std::uint32_t a, std::uint32_t b) {
@@ -201,8 +202,8 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
 
   // channel_recovery.cpp
   void on_broken(Link& link, std::string_view reason);
-  bool has_delivered_all(const Link& lost_lead) const;
-  void change_lead(Link& lead);
+  bool has_delivered_all(const Link& lost_primary) const;
+  void change_primary(Link& primary);
   void replay(Tally* cause);
   void resume();
   void hold_slots_for(Link& link);
@@ -210,7 +211,7 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
 
   Channels& shared_;
   Peer& peer_;
-  // The lead's.
+  // The primary's.
   transport::Connection* connection_ = nullptr;
 
   // The frames that are held, linked from oldest to newest.
@@ -233,22 +234,22 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   bool has_early_frames_ = false;
   // A frame that was posted twice may be acknowledged while an adapter has yet to read its slot.
   bool holding_ = false;
-  bool wants_lanes_ = false;
+  bool wants_stripes_ = false;
   // Bit N is for frame received_ + N.
-  std::bitset<transport::kWindow> early_frames_;
+  std::bitset<transport::kMostUnacknowledged> early_frames_;
 
   std::list<Link> links_;
-  Link* lead_ = nullptr;
-  std::vector<Link*> lanes_;
+  Link* primary_ = nullptr;
+  std::vector<Link*> stripes_;
   // The epochs of lost links, until the peer has surely heard of them, and how many are posted.
   std::vector<std::uint64_t> dropped_;
   std::size_t dropped_told_ = 0;
-  // What built_ was when a lead was last lost with every frame delivered.
+  // What built_ was when a primary link was last lost with every frame delivered.
   std::uint32_t delivered_ = 0;
 
   std::list<Tally> tallies_;
-  // Of the latest lead, even if that is lost.
-  Tally* lead_tally_ = nullptr;
+  // Of the latest primary, even if that is lost.
+  Tally* primary_tally_ = nullptr;
   // How much of the peer's counts is in the tallies.
   std::uint64_t booked_bytes_ = 0;
   std::uint64_t booked_messages_ = 0;

@@ -16,10 +16,10 @@ Link& Channel::add(transport::Connection& connection, bootstrap::Carrier carrier
   return links_.emplace_back(*this, connection, *tally);
 }
 
-void Channel::use(std::vector<Link*> lanes) {
-  if (lanes == lanes_) return;
-  lanes_ = std::move(lanes);
-  if (lanes_.front() != lead_) change_lead(*lanes_.front());
+void Channel::use(std::vector<Link*> stripes) {
+  if (stripes == stripes_) return;
+  stripes_ = std::move(stripes);
+  if (stripes_.front() != primary_) change_primary(*stripes_.front());
   shared_.events_.on_links_changed(peer_);
 }
 
@@ -34,8 +34,8 @@ void Channel::close(Link& link, Link::State how) {
   link.connection.close();
 }
 
-void Channel::want_lanes() {
-  if (!std::exchange(wants_lanes_, true)) shared_.events_.on_lanes_wanted(peer_);
+void Channel::want_stripes() {
+  if (!std::exchange(wants_stripes_, true)) shared_.events_.on_stripes_wanted(peer_);
 }
 
 void Channel::discard() {
@@ -57,7 +57,8 @@ Link* Channel::find(std::uint64_t epoch) {
   return link != links_.end() && link->open() ? &*link : nullptr;
 }
 
-// The short path counts for the peer alone, so its messages are booked when the lead changes.
+// The short path counts for the peer alone, so its messages are booked when the primary link
+// changes.
 void Channel::book_messages(Tally& tally) {
   tally.bytes += peer_.bytes_sent - std::exchange(booked_bytes_, peer_.bytes_sent);
   tally.messages += peer_.messages_sent - std::exchange(booked_messages_, peer_.messages_sent);
@@ -67,7 +68,7 @@ std::vector<Tally> Channel::tallies() const {
   std::vector<Tally> tallies;
   for (const Tally& tally : tallies_) {
     tallies.push_back(tally);
-    if (&tally != lead_tally_) continue;
+    if (&tally != primary_tally_) continue;
     tallies.back().bytes += peer_.bytes_sent - booked_bytes_;
     tallies.back().messages += peer_.messages_sent - booked_messages_;
   }

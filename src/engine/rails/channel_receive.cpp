@@ -57,10 +57,10 @@ void Link::on_read_done(std::uint64_t token) {
 }
 
 // False for a repeat. Any other frame is handled at once: only fragments can be missing before it,
-// because each link that leads is given all the unacknowledged frames, in order.
+// because each primary link is given all the unacknowledged frames, in order.
 bool Channel::admit_out_of_turn(std::uint32_t sequence) {
   const std::int32_t ahead = distance(sequence, received_);
-  if (std::cmp_greater_equal(ahead, transport::kWindow)) {
+  if (std::cmp_greater_equal(ahead, transport::kMostUnacknowledged)) {
     fail(ErrorClass::kIntern, "frame {} came before frame {}", sequence, received_);
   }
   if (ahead < 0 || early_frames_[ahead]) return false;

@@ -1,5 +1,5 @@
-// A link is lost, or the lead changes: replay what may not have arrived, and keep every slot until
-// no adapter can still be reading it.
+// A link is lost, or the primary link changes: replay what may not have arrived, and keep every
+// slot until no adapter can still be reading it.
 #include <algorithm>
 
 #include "engine/rails/channel.hpp"
@@ -13,41 +13,41 @@ void Link::on_broken(transport::Connection& /*broken*/, std::string_view reason)
 void Channel::on_broken(Link& link, std::string_view reason) {
   std::list<Link> lost;
   lost.splice(lost.end(), links_, std::ranges::find(links_, link.epoch, &Link::epoch));
-  std::erase(lanes_, &link);
+  std::erase(stripes_, &link);
   if (link.state != Link::State::kClosedByPeer) dropped_.push_back(link.epoch);
   holding_ = true;
 
-  if (&link == lead_) {
+  if (&link == primary_) {
     if (has_delivered_all(link)) delivered_ = built_;
     shared_.slots_.forget_misses();
     book_messages(link.tally);
-    lead_ = nullptr;
+    primary_ = nullptr;
     connection_ = nullptr;
-    lanes_.clear();
+    stripes_.clear();
   }
-  if (lead_ == nullptr || link.has_fragments_under_way()) replay(&link.tally);
-  if (lead_ != nullptr) resume();
+  if (primary_ == nullptr || link.has_fragments_under_way()) replay(&link.tally);
+  if (primary_ != nullptr) resume();
   shared_.events_.on_link_lost(peer_, link, reason);
 }
 
-bool Channel::has_delivered_all(const Link& lost_lead) const {
-  const bool ended_with_signals = lost_lead.built_at_last_signal == built_;
+bool Channel::has_delivered_all(const Link& lost_primary) const {
+  const bool ended_with_signals = lost_primary.built_at_last_signal == built_;
   return first_unposted_ == nullptr &&
          std::ranges::none_of(links_, &Link::has_fragments_under_way) &&
-         lost_lead.connection.has_delivered_all_but(ended_with_signals ? lost_lead.trailing_signals
-                                                                       : transport::Tail{});
+         lost_primary.connection.has_delivered_all_but(
+             ended_with_signals ? lost_primary.trailing_signals : transport::Tail{});
 }
 
-void Channel::change_lead(Link& lead) {
-  if (lead_ != nullptr) {
-    book_messages(lead_->tally);
-    hold_slots_for(*lead_);
+void Channel::change_primary(Link& primary) {
+  if (primary_ != nullptr) {
+    book_messages(primary_->tally);
+    hold_slots_for(*primary_);
     replay(nullptr);
   }
-  lead_ = &lead;
-  connection_ = &lead.connection;
-  lead_tally_ = &lead.tally;
-  // The first lead has nothing to recover from, and so sends nothing extra.
+  primary_ = &primary;
+  connection_ = &primary.connection;
+  primary_tally_ = &primary.tally;
+  // The first primary has nothing to recover from, and so sends nothing extra.
   if (holding_) return resume();
   flush();
 }
@@ -71,7 +71,7 @@ void Channel::replay(Tally* cause) {
 // Signals are not numbered, so whichever may have been lost are sent anew.
 void Channel::resume() {
   dropped_told_ = 0;
-  hold_slots_for(*lead_);
+  hold_slots_for(*primary_);
   flush();
 }
 
@@ -82,7 +82,7 @@ void Channel::hold_slots_for(Link& link) {
 }
 
 void Channel::end_recovery_if_echoed() {
-  bool all_echoed = lead_ != nullptr;
+  bool all_echoed = primary_ != nullptr;
   for (Link& link : links_) {
     std::optional<std::uint32_t>& awaited = link.holds_slots_until;
     if (awaited && distance(link.echoed.serial, *awaited) >= 0) awaited.reset();

@@ -7,7 +7,7 @@
 namespace railmpi::engine {
 namespace {
 
-// A lane's speed is measured from its echoes.
+// A stripe's speed is measured from its echoes.
 constexpr std::uint32_t kBytesPerMark = 64 * kKiB;
 
 }  // namespace
@@ -74,7 +74,7 @@ void Channel::commit_fragment() {
 bool Channel::settle() {
   if (built_ == acknowledged_) return true;
   // No receipt can come, and no time-out would end the wait for one.
-  if (lead_ == nullptr && !has_undelivered_frames()) return true;
+  if (primary_ == nullptr && !has_undelivered_frames()) return true;
   if (ListNode<Unasked>::linked()) {
     ListNode<Unasked>::unlink();
     wants_answer_ = true;
@@ -95,14 +95,14 @@ void Channel::flush() {
   shared_.events_.on_stalled();
 }
 
-// False when a link has no room for all that waits. Without a lead, use() comes back here.
+// False when a link has no room for all that waits. Without a primary link, use() comes back here.
 bool Channel::post_waiting() {
-  if (lead_ == nullptr) return true;
+  if (primary_ == nullptr) return true;
   const bool frames_are_out = post_frames();
   bool done = frames_are_out;
   for (Link& link : links_) done &= !link.open() || post_marks(link);
   if (!frames_are_out || (!owes_answer_ && !wants_answer_)) return done;
-  if (!post_signal(*lead_, wants_answer_ ? Signal::kAsk : Signal::kAcknowledge)) return false;
+  if (!post_signal(*primary_, wants_answer_ ? Signal::kAsk : Signal::kAcknowledge)) return false;
   wants_answer_ = false;
   return done;
 }
@@ -110,11 +110,11 @@ bool Channel::post_waiting() {
 bool Channel::post_frames() {
   // These go first, since the peer may be sending its acknowledgements into a dead link.
   for (; dropped_told_ < dropped_.size(); ++dropped_told_) {
-    if (!post_signal(*lead_, Signal::kDropped, bytes_of(dropped_[dropped_told_]))) return false;
+    if (!post_signal(*primary_, Signal::kDropped, bytes_of(dropped_[dropped_told_]))) return false;
   }
   for (; first_unposted_ != nullptr; first_unposted_ = first_unposted_->next) {
     Slot& slot = *first_unposted_;
-    lead_->trailing_signals = {};
+    primary_->trailing_signals = {};
     if (!(slot.is_new_fragment ? post_fragment(slot)
                                : connection_->post({slot.frame(), slot.frame_size}))) {
       return false;
@@ -125,8 +125,8 @@ bool Channel::post_frames() {
 
 bool Channel::post_fragment(Slot& slot) {
   const std::size_t size = slot.frame_size;
-  const bool striped = lanes_.size() > 1;
-  Link& link = striped ? *next_share(lanes_, &Link::sending, size, size).link : *lead_;
+  const bool striped = stripes_.size() > 1;
+  Link& link = striped ? *next_share(stripes_, &Link::sending, size, size).link : *primary_;
   if (!link.connection.post({slot.frame(), size})) return false;
   slot.is_new_fragment = false;
   link.tally.bytes += size - sizeof(Header) - sizeof(wire::Fragment);
@@ -145,9 +145,9 @@ bool Channel::post_marks(Link& link) {
   // Every striped fragment is followed by a mark in the end, so the last to arrive is acknowledged.
   const std::uint32_t unmarked = link.striped_bytes - link.marked.bytes;
   if (!link.wants_mark && unmarked < (link.awaits_echo() ? kBytesPerMark : 1)) return true;
-  // The lead's mark must come after all that is replayed.
+  // The primary's mark must come after all that is replayed.
   const bool is_replaying = first_unposted_ != nullptr || dropped_told_ < dropped_.size();
-  if (&link == lead_ && holding_ && is_replaying) return false;
+  if (&link == primary_ && holding_ && is_replaying) return false;
 
   const Mark mark{link.marked.serial + 1, link.striped_bytes};
   if (!post_signal(link, Signal::kMark, bytes_of(mark))) return false;

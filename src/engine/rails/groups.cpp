@@ -8,7 +8,7 @@ MulticastMode Groups::mode() {
   if (mode_) return *mode_;
   int first = 0;
   while (!bootstrap_.has_joined(first)) ++first;
-  return mode_.emplace(RankCard::decode(bootstrap_.rank_card(first)).multicast);
+  return mode_.emplace(RankAddress::decode(bootstrap_.rank_address(first)).multicast);
 }
 
 std::unique_ptr<transport::Group> Groups::join(PeerId toward, std::uint32_t number) {

@@ -29,7 +29,7 @@ struct Mark {
   std::uint32_t bytes = 0;
 };
 
-class Link final : public transport::Receiver, Pinned {
+class Link final : public transport::Receiver, NonCopyable {
  public:
   enum class State : std::uint8_t { kOpen, kClosedHere, kClosedByPeer };
 

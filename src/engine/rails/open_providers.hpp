@@ -9,16 +9,16 @@
 namespace railmpi::engine {
 
 // The networks that a rank has open, and which of them serves a rail.
-class Networks : Pinned {
+class Networks : NonCopyable {
  public:
-  // Opens those that the settings allow, and enters them on the card.
+  // Opens those that the settings allow, and enters them on the address.
   void open(const transport::Context& context, const fabric::Inventory& inventory,
             const bootstrap::Job& job, const Settings& settings);
 
   // Null if it is not open here.
   transport::Network* serving(const transport::Rail& rail) const;
   // Empty if it is not open there.
-  static ByteView card_for(const transport::Rail& rail, const RankCard& card);
+  static ByteView address_for(const transport::Rail& rail, const RankAddress& address);
   bootstrap::Carrier carrier_of(const transport::Network& network) const;
 
   // Those that have had a connection.
@@ -29,12 +29,12 @@ class Networks : Pinned {
     if (rdma_) rdma_->set_stable(memory, stable);
   }
 
-  // Says whether the card has changed.
-  bool patrol();
-  // Counts the changes to the card since it was published.
-  std::uint32_t card_version() const { return card_version_; }
+  // Says whether the address has changed.
+  bool check_health();
+  // Counts the changes to the address since it was published.
+  std::uint32_t address_version() const { return address_version_; }
 
-  RankCard card;
+  RankAddress address;
 
  private:
   std::unique_ptr<transport::Network> rdma_;
@@ -42,7 +42,7 @@ class Networks : Pinned {
   std::unique_ptr<transport::Network> fallback_;
   bootstrap::Carrier fallback_carrier_ = bootstrap::Carrier::kTcp;
   std::vector<transport::Network*> active_;
-  std::uint32_t card_version_ = 0;
+  std::uint32_t address_version_ = 0;
 };
 
 }  // namespace railmpi::engine

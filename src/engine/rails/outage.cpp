@@ -27,7 +27,7 @@ void RailSet::endure_outage() {
   const Duration passed = std::min(now_ - since, 4 * kOutagePulse);
   outage_ += passed;
   if (time_out_) time_out_->waited += passed;
-  if (channel_.lead() != nullptr) {
+  if (channel_.primary() != nullptr) {
     if (channel_.recovering()) return;
     outage_ = {};
     return time_out_.reset();

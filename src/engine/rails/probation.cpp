@@ -47,18 +47,18 @@ bool RailSet::is_surplus(const Link& link) const {
 
 // An idle TCP link would cost every poll a system call.
 void RailSet::close_surplus() {
-  Link& lead = *channel_.lead();
+  Link& primary = *channel_.primary();
   const auto is_spent = [&](const Link& link) {
-    return link.open() && turn_of(link) > turn_of(lead) && is_surplus(link);
+    return link.open() && turn_of(link) > turn_of(primary) && is_surplus(link);
   };
-  if (!lead.steady || std::ranges::none_of(channel_.links(), is_spent)) return surplus_.reset();
-  if (!surplus_ || surplus_->lead != lead.epoch) {
-    surplus_ = {lead.epoch, lead.marked.serial, now_ + kSurplusGrace};
-    channel_.probe(lead);
+  if (!primary.steady || std::ranges::none_of(channel_.links(), is_spent)) return surplus_.reset();
+  if (!surplus_ || surplus_->primary != primary.epoch) {
+    surplus_ = {primary.epoch, primary.marked.serial, now_ + kSurplusGrace};
+    channel_.probe(primary);
   }
-  const bool lead_has_answered =
-      static_cast<std::int32_t>(lead.echoed.serial - surplus_->serial) > 0;
-  if (now_ < surplus_->until || !lead_has_answered) return wake_at(now_ + kSurplusGrace / 2);
+  const bool primary_has_answered =
+      static_cast<std::int32_t>(primary.echoed.serial - surplus_->serial) > 0;
+  if (now_ < surplus_->until || !primary_has_answered) return wake_at(now_ + kSurplusGrace / 2);
   for (Link& link : channel_.links()) {
     if (is_spent(link)) channel_.close(link);
   }

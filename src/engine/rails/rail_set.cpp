@@ -1,4 +1,5 @@
-// The order of a peer's rails, a link's arrival, and the choice of lead and lanes.
+// The order of a peer's rails, a link's arrival, and the choice of the primary link and the
+// stripes.
 #include "engine/rails/rail_set.hpp"
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace railmpi::engine {
 namespace {
 
 constexpr std::uint32_t kFlowLabels = (1U << 20) - 1;
-constexpr Duration kCardRetry = std::chrono::milliseconds(100);
+constexpr Duration kAddressRetry = std::chrono::milliseconds(100);
 
 // So that all the lanes of all pairs spread over a switch's uplinks too. Zero means none.
 std::uint32_t flow_label(PeerName one, PeerName other, std::uint32_t lane) {
@@ -27,17 +28,17 @@ RailSet::RailSet(Shared& shared, Peer& peer, PeerName name)
       name_(name),
       timer_(shared.loop, [this] { review(); }) {}
 
-void RailSet::begin(std::shared_ptr<Route> route, RankCard card) {
-  if (!card_.rdma.empty()) card.rdma = card_.rdma;  // the peer itself has sent a newer one
+void RailSet::begin(std::shared_ptr<Route> route, RankAddress address) {
+  if (!address_.rdma.empty()) address.rdma = address_.rdma;  // the peer itself has sent a newer one
   route_ = std::move(route);
-  card_ = std::move(card);
+  address_ = std::move(address);
   choose_first_rail();
   for (Link& link : channel_.links()) place(link);
 }
 
 // Both ends come to the same rail, so a pair that sends only small messages has one connection.
 void RailSet::choose_first_rail() {
-  const RankCard& own = shared_.networks.card;
+  const RankAddress& own = shared_.networks.address;
   std::vector<std::size_t> nearest;
   int best = 0;
   for (std::size_t rail = 0; rail < candidate_count(); ++rail) {
@@ -47,12 +48,12 @@ void RailSet::choose_first_rail() {
     channel_.may_stripe |= has_twin && each.tier <= Tier::kStandby;
     if (each.tier != Tier::kActive) continue;
     const int near_ends = ((own.near_ports & each.port_bits[0]) != 0 ? 1 : 0) +
-                          ((card_.near_ports & each.port_bits[1]) != 0 ? 1 : 0);
+                          ((address_.near_ports & each.port_bits[1]) != 0 ? 1 : 0);
     if (near_ends > best) nearest.clear();
     best = std::max(best, near_ends);
     if (near_ends == best) nearest.push_back(rail);
   }
-  const RankCard& lower = shared_.bootstrap.job().self < name_ ? own : card_;
+  const RankAddress& lower = shared_.bootstrap.job().self < name_ ? own : address_;
   if (!nearest.empty()) first_rail_ = nearest[lower.place % nearest.size()];
 }
 
@@ -67,7 +68,7 @@ transport::Rail RailSet::rail_at(std::size_t rail) const {
 
 bool RailSet::usable(std::size_t rail) const {
   const transport::Rail& way = candidate(rail).rail;
-  return shared_.networks.serving(way) != nullptr && !Networks::card_for(way, card_).empty();
+  return shared_.networks.serving(way) != nullptr && !Networks::address_for(way, address_).empty();
 }
 
 bool RailSet::has_link(std::size_t rail) const {
@@ -137,8 +138,8 @@ void RailSet::place(Link& link) {
   }
 }
 
-void RailSet::on_card(ByteView rdma_card) {
-  card_.rdma.assign(rdma_card.begin(), rdma_card.end());
+void RailSet::on_address(ByteView rdma_address) {
+  address_.rdma.assign(rdma_address.begin(), rdma_address.end());
   for (auto& [rail, record] : records_) record.retry_at = {};
   review_soon();
 }
@@ -156,13 +157,13 @@ void RailSet::review() {
   for (Link& link : channel_.links()) watch_probation(link);
   choose_links();
   if (route_) {
-    if (channel_.lead() == nullptr) {
+    if (channel_.primary() == nullptr) {
       search();
     } else {
       probe_rails();
       close_surplus();
       warn_if_rdma_unused();
-      tell_card();
+      tell_address();
     }
     tell_losses();
     endure_outage();
@@ -174,31 +175,32 @@ void RailSet::review() {
 
 // A link on probation is used only when there is no other.
 void RailSet::choose_links() {
-  std::vector<Link*> lanes;
+  std::vector<Link*> stripes;
   for (Link& link : channel_.links()) {
-    if (link.open()) lanes.push_back(&link);
+    if (link.open()) stripes.push_back(&link);
   }
-  if (lanes.empty()) return;
+  if (stripes.empty()) return;
   const auto merit = [this](const Link* link) {
-    return std::tuple(!link->steady, turn_of(*link), link != channel_.lead(), link->epoch);
+    return std::tuple(!link->steady, turn_of(*link), link != channel_.primary(), link->epoch);
   };
-  std::ranges::sort(lanes, {}, merit);
-  const Link* lead = lanes.front();
-  const Tier tier = tier_of(*lead);
-  std::erase_if(lanes, [&](const Link* link) {
-    return link != lead && (!link->steady || tier > Tier::kStandby || tier_of(*link) != tier);
+  std::ranges::sort(stripes, {}, merit);
+  const Link* primary = stripes.front();
+  const Tier tier = tier_of(*primary);
+  std::erase_if(stripes, [&](const Link* link) {
+    return link != primary && (!link->steady || tier > Tier::kStandby || tier_of(*link) != tier);
   });
-  channel_.use(std::move(lanes));
+  channel_.use(std::move(stripes));
 }
 
-// The card that the peer has may name a LID or a mailbox that is gone.
-void RailSet::tell_card() {
+// The address that the peer has may name a LID or a mailbox that is gone.
+void RailSet::tell_address() {
   const Networks& networks = shared_.networks;
-  if (told_card_version_ == networks.card_version()) return;
-  if (peer_.try_send_control(ByteWriter().put(wire::Card{}).put_raw(networks.card.rdma).view())) {
-    told_card_version_ = networks.card_version();
+  if (told_address_version_ == networks.address_version()) return;
+  if (peer_.try_send_control(
+          ByteWriter().put(wire::NewAddress{}).put_raw(networks.address.rdma).view())) {
+    told_address_version_ = networks.address_version();
   } else {
-    wake_at(now_ + kCardRetry);
+    wake_at(now_ + kAddressRetry);
   }
 }
 

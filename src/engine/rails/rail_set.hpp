@@ -11,7 +11,7 @@
 
 namespace railmpi::engine {
 
-class RailSet : Pinned {
+class RailSet : NonCopyable {
  public:
   // What the rail sets of a rank share.
   struct Shared {
@@ -32,9 +32,9 @@ class RailSet : Pinned {
   // rail_set.cpp
 
   // Until this, links that the peer makes are used, but none is made.
-  void begin(std::shared_ptr<Route> route, RankCard card);
+  void begin(std::shared_ptr<Route> route, RankAddress address);
   void on_connected(transport::Network& network, Link& link);
-  void on_card(ByteView rdma_card);
+  void on_address(ByteView rdma_address);
   // For good: the job is over, or the peer has left it.
   void stop();
   void review();
@@ -72,9 +72,9 @@ class RailSet : Pinned {
     Tally* lost_tally = nullptr;
   };
 
-  // Lesser links are closed after a while, if the lead echoes a mark later than `serial`.
+  // Lesser links are closed after a while, if the primary link echoes a mark later than `serial`.
   struct Surplus {
-    std::uint64_t lead = 0;
+    std::uint64_t primary = 0;
     std::uint32_t serial = 0;
     Instant until;
   };
@@ -102,7 +102,7 @@ class RailSet : Pinned {
   void choose_first_rail();
   void place(Link& link);
   void choose_links();
-  void tell_card();
+  void tell_address();
   void wake_at(Instant when) { next_review_ = std::min(next_review_, when); }
 
   // rail_search.cpp
@@ -148,8 +148,8 @@ class RailSet : Pinned {
   Channel& channel_;
   PeerName name_;
   std::shared_ptr<Route> route_;
-  RankCard card_;
-  std::uint32_t told_card_version_ = 0;
+  RankAddress address_;
+  std::uint32_t told_address_version_ = 0;
 
   // The active rails are preferred in turn from this one on.
   std::size_t first_rail_ = 0;
@@ -164,7 +164,7 @@ class RailSet : Pinned {
   bool peer_was_stalled_ = false;
   std::optional<Surplus> surplus_;
 
-  // How long there has been no lead, since the peer last answered.
+  // How long there has been no primary, since the peer last answered.
   Duration outage_{};
   std::optional<Instant> outage_counted_until_;
   std::optional<TimeOut> time_out_;

@@ -8,8 +8,8 @@
 
 namespace railmpi::engine {
 
-// How to reach one rank. A transport that it did not open has an empty card.
-struct RankCard {
+// How to reach one rank. A transport that it did not open has an empty address.
+struct RankAddress {
   transport::shm::Doorbell::Address doorbell{};
   Bytes rdma;
   Bytes tcp;
@@ -22,7 +22,7 @@ struct RankCard {
   MulticastMode multicast = MulticastMode::kOff;
 
   Bytes encode() const;
-  static RankCard decode(ByteView bytes);
+  static RankAddress decode(ByteView bytes);
 };
 
 }  // namespace railmpi::engine

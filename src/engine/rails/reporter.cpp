@@ -31,7 +31,7 @@ std::string end_text(const fabric::TcpEnd& end) {
 void RailSet::on_lost(Link& link, std::string_view reason) {
   if (stopped_) return;
   // Rails that connect and then carry nothing must not keep the job waiting for ever.
-  if (channel_.lead() == nullptr && link.holds_slots_until) {
+  if (channel_.primary() == nullptr && link.holds_slots_until) {
     outage_ += kFutileLink;
     if (time_out_) time_out_->waited += kFutileLink;
   }
@@ -55,7 +55,7 @@ void RailSet::on_lost(Link& link, std::string_view reason) {
 
 // A peer's death breaks its links too, so a loss is told once the peer has shown that it lives.
 void RailSet::tell_losses() {
-  const bool peer_lives = channel_.lead() != nullptr && !channel_.recovering();
+  const bool peer_lives = channel_.primary() != nullptr && !channel_.recovering();
   for (auto& [rail, record] : records_) {
     if (record.news != Record::News::kLossUntold) continue;
     const Instant due = peer_lives ? record.tell_from : record.lost_at + kGrace;
@@ -70,12 +70,13 @@ void RailSet::tell_losses() {
 void RailSet::tell_loss(std::size_t rail) {
   records_[rail].news = Record::News::kLossTold;
   ++records_[rail].lost_tally->outages;
-  const Link* lead = channel_.lead();
+  const Link* primary = channel_.primary();
   const std::string outlook =
-      lead == nullptr ? fmt::format("no other answers yet, and a message may wait for up to {} s",
-                                    std::chrono::duration<double>(patience()).count())
-                      : fmt::format("{} now sends by {} ({})", shared_.host_name,
-                                    lead->tally.path.device, lead->tally.path.kind);
+      primary == nullptr
+          ? fmt::format("no other answers yet, and a message may wait for up to {} s",
+                        std::chrono::duration<double>(patience()).count())
+          : fmt::format("{} now sends by {} ({})", shared_.host_name, primary->tally.path.device,
+                        primary->tally.path.kind);
   fabric::Problem problem = problem_on(rail);
   problem.message =
       fmt::format("lost the rail {}: {}; {}", describe(rail), problem.message, outlook);
@@ -88,7 +89,7 @@ void RailSet::tell(std::size_t rail, bool lost, const std::string& line) {
 }
 
 void RailSet::warn_if_rdma_unused() {
-  if (has_had_rdma_ || has_warned_ || tier_of(*channel_.lead()) != Tier::kFallback) return;
+  if (has_had_rdma_ || has_warned_ || tier_of(*channel_.primary()) != Tier::kFallback) return;
   // The end that was called has yet to find out.
   const std::string cause = why_no_rdma();
   if (cause.empty()) return;
@@ -103,7 +104,7 @@ std::string RailSet::why_no_rdma() const {
   // The best rail's reason is the one that matters.
   if (usable(0)) return candidate(in_turn(0)).failure;
   const bool is_ours = shared_.networks.serving(candidate(0).rail) == nullptr;
-  const std::string& problem = (is_ours ? shared_.networks.card : card_).rdma_problem;
+  const std::string& problem = (is_ours ? shared_.networks.address : address_).rdma_problem;
   return fmt::format("rank {} could not use its RDMA ports: {}",
                      is_ours ? shared_.bootstrap.job().self.rank : name_.rank,
                      problem.empty() ? "it sees none, or its settings leave them out" : problem);

@@ -20,7 +20,7 @@ struct Candidate {
   transport::Rail rail;
   Tier tier = Tier::kActive;
   std::optional<std::uint32_t> lane{};
-  // Each end's bit in RankCard::near_ports.
+  // Each end's bit in RankAddress::near_ports.
   std::array<std::uint32_t, 2> port_bits{};
   // A fallback through the interface of an RDMA rail, with which it is likely to fail.
   bool shares_cable = false;

@@ -127,16 +127,16 @@ void RailSet::learn_from_first_link(const Link& link) {
   shared_.doubted_sources.erase(source_of(*link.rail));
 }
 
-// With a lead, a rail is wanted if it would be a better one, or one more lane.
+// With a primary link, a rail is wanted if it would be a better one, or one more stripe.
 void RailSet::probe_rails() {
-  const Link& lead = *channel_.lead();
-  const Tier tier = tier_of(lead);
+  const Link& primary = *channel_.primary();
+  const Tier tier = tier_of(primary);
   for (std::size_t turn = 0; turn < candidate_count(); ++turn) {
     const std::size_t rail = in_turn(turn);
     if (candidate(rail).tier > std::min(tier, Tier::kStandby)) break;
     const auto known = records_.find(rail);
     const bool was_lost = known != records_.end() && known->second.news != Record::News::kNone;
-    const bool wanted = turn < turn_of(lead) || channel_.wants_lanes() || was_lost;
+    const bool wanted = turn < turn_of(primary) || channel_.wants_stripes() || was_lost;
     if (wanted && usable(rail)) try_when_due(rail);
   }
   if (tier >= Tier::kFallback) probe_one_spare();
@@ -167,7 +167,7 @@ void RailSet::try_when_due(std::size_t rail) {
   record.trying = true;
   record.tried_at = now_;
   const transport::Rail way = rail_at(rail);
-  shared_.networks.serving(way)->connect(name_, Networks::card_for(way, card_), way);
+  shared_.networks.serving(way)->connect(name_, Networks::address_for(way, address_), way);
 }
 
 void RailSet::on_connect_failed(const transport::Rail& rail, std::string_view reason) {

@@ -13,14 +13,14 @@ struct Slot {
   Slot* next;
   std::uint32_t frame_size;
   std::uint16_t size_class;
-  // Until it is first posted, which may be on any lane.
+  // Until it is first posted, which may be on any stripe.
   bool is_new_fragment;
 
   std::byte* frame() { return reinterpret_cast<std::byte*>(this + 1); }
 };
 
 // All the memory that a rank has for frames in flight, shared among its peers.
-class SlotPool : Pinned {
+class SlotPool : NonCopyable {
  public:
   static constexpr std::size_t kClasses = 3;
   // How many slots of each size class one peer holds.

@@ -26,7 +26,7 @@ struct CmEvent {
   rdma_ud_param group{};
 };
 
-class CmChannel : Pinned {
+class CmChannel : NonCopyable {
  public:
   // Throws, naming the cause, if this host has no RDMA CM.
   explicit CmChannel(EventLoop& loop);
@@ -41,7 +41,7 @@ class CmChannel : Pinned {
 };
 
 // It must not outlive its channel.
-class CmId : Pinned {
+class CmId : NonCopyable {
  public:
   using Handler = std::function<void(CmEvent&)>;
 

@@ -76,7 +76,7 @@ struct Interface {
 };
 
 // A route through a gateway, or one to a link that no address of the interface implies.
-struct Route {
+struct IpRoute {
   Cidr to;
   std::string interface;
 };
@@ -95,7 +95,7 @@ struct Inventory {
   std::optional<std::uint64_t> memlock_soft;
   std::optional<std::uint64_t> memlock_hard;
   std::vector<Interface> interfaces;
-  std::vector<Route> routes;
+  std::vector<IpRoute> routes;
   std::vector<Port> ports;
   Versions versions;
   // Config files may differ between hosts, and both ends must plan alike. So a host may state its

@@ -59,7 +59,7 @@ Json write_interface(const Interface& interface) {
   return json;
 }
 
-Json write_route(const Route& route) {
+Json write_route(const IpRoute& route) {
   Json json;
   json["to"] = route.to.to_string();
   json["interface"] = route.interface;
@@ -167,7 +167,7 @@ Interface read_interface(const Field& field) {
   return interface;
 }
 
-Route read_route(const Field& field) {
+IpRoute read_route(const Field& field) {
   return {read_cidr(field["to"]), std::string(field["interface"].text())};
 }
 

@@ -85,8 +85,8 @@ void add_route(const netlink::Row<rtmsg>& route, IpConfiguration& configuration)
                            [&](const rtnexthop& hop, ByteView) { add_hop(hop.rtnh_ifindex); });
 }
 
-void keep_widest(std::vector<Route>& routes) {
-  const auto order = [](const Route& route) {
+void keep_widest(std::vector<IpRoute>& routes) {
+  const auto order = [](const IpRoute& route) {
     return std::tie(route.to.prefix_length, route.to.address, route.interface);
   };
   std::ranges::sort(routes, {}, order);

@@ -11,7 +11,7 @@ namespace railmpi::fabric {
 struct IpConfiguration {
   std::map<int, Interface> interfaces;  // by the kernel's index
   // From every table, since hosts with several rails route by source address.
-  std::vector<Route> routes;
+  std::vector<IpRoute> routes;
 };
 
 IpConfiguration read_ip_configuration();

@@ -18,7 +18,7 @@ struct Query {
   std::uint64_t generation = 0;
 };
 
-class Administrator : Pinned {
+class Administrator : NonCopyable {
  public:
   // Called from the event loop, and only for a sound and final reply. It must not destroy the
   // Administrator.

@@ -60,7 +60,7 @@ struct CacheHeader {
 };
 
 // One short stay in the cache. Its maker has tried the lock, and this releases it.
-class CacheVisit : Pinned {
+class CacheVisit : NonCopyable {
  public:
   // Rebuilds a cache that is damaged, or is not that of `source`.
   CacheVisit(Storage& storage, const Address& source, Instant now);

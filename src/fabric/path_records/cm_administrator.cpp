@@ -28,7 +28,7 @@ Record record_from(const ibv_sa_path_rec& path) {
 
 // The kernel asks for us. It gives one error for "busy" and "no such path", so only a path is
 // final.
-class CmInquiry : Pinned {
+class CmInquiry : NonCopyable {
  public:
   CmInquiry(EventLoop& loop, const Source& source, Administrator::OnReply on_reply)
       : loop_(loop), source_(&source), on_reply_(std::move(on_reply)), channel_(loop) {}
@@ -37,7 +37,7 @@ class CmInquiry : Pinned {
     const bool kernel_is_at_it = is_open_ && query.key == query_.key &&
                                  query.generation == query_.generation &&
                                  query.asked_at - query_.asked_at < kAnswerWindow;
-    if (errand_ || kernel_is_at_it) return;
+    if (background_call_ || kernel_is_at_it) return;
     query_ = query;
     is_open_ = false;
     try {
@@ -52,7 +52,7 @@ class CmInquiry : Pinned {
                                  address(query.key.dgid).get(), kKernelTimeoutMs) == 0;
   }
 
-  bool hangs() const { return errand_ && loop_.now() - query_.asked_at > kHangingTime; }
+  bool hangs() const { return background_call_ && loop_.now() - query_.asked_at > kHangingTime; }
   void fall_silent() { source_ = nullptr; }
 
  private:
@@ -62,11 +62,11 @@ class CmInquiry : Pinned {
     is_open_ = event.type == RDMA_CM_EVENT_ADDR_RESOLVED;
     if (is_open_) {
       // librdmacm first asks ibacm, if there is one, and waits for it without a limit.
-      errand_ = loop_.run_aside([id] { rdma_resolve_route(id, kKernelTimeoutMs); },
-                                [this] { errand_.reset(); });
+      background_call_ = loop_.run_aside([id] { rdma_resolve_route(id, kKernelTimeoutMs); },
+                                         [this] { background_call_.reset(); });
     } else if (event.type == RDMA_CM_EVENT_ROUTE_RESOLVED && id->route.path_rec != nullptr) {
       const Record record = record_from(*id->route.path_rec);
-      errand_.reset();
+      background_call_.reset();
       if (record.answers(source_->gid, query_.key)) on_reply_(query_, {Outcome::kFound, record});
     }
   }
@@ -78,7 +78,7 @@ class CmInquiry : Pinned {
   Query query_;
   bool is_open_ = false;
   std::optional<CmId> id_;
-  std::unique_ptr<Errand> errand_;
+  std::unique_ptr<BackgroundCall> background_call_;
 };
 
 class CmAdministrator final : public Administrator {

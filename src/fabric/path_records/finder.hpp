@@ -42,7 +42,7 @@ struct Demand {
   Duration deadline() const;
 };
 
-class Finder : Pinned {
+class Finder : NonCopyable {
  public:
   using OnAnswer = std::function<void(const Answer&)>;
 

@@ -15,7 +15,7 @@ inline constexpr std::size_t kBlockSize = 1024;
 
 // Nothing here throws or waits. The lock only saves queries: without it writes may be lost or torn,
 // which readers notice.
-class Storage : Pinned {
+class Storage : NonCopyable {
  public:
   virtual ~Storage() = default;
 

@@ -16,7 +16,7 @@ constexpr Duration kShortestRest = std::chrono::microseconds(200);
 constexpr Duration kLongestRest = std::chrono::milliseconds(20);
 constexpr std::chrono::milliseconds kLongestLinger(250);
 
-class UmadPort : Pinned {
+class UmadPort : NonCopyable {
  public:
   UmadPort(const UmadLibrary& umad, const Source& source)
       : umad_(umad), number_(umad.open_port(source.device.c_str(), source.number)) {

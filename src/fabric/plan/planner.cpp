@@ -160,7 +160,7 @@ PairPlan plan_pair(const Offer& local, const Offer& remote, const Settings& sett
   return plan;
 }
 
-Bytes host_card(Inventory inventory, const Settings& settings) {
+Bytes host_inventory(Inventory inventory, const Settings& settings) {
   inventory.choices = settings.path;
   if (const std::optional<Problem> refusal = make_offer(inventory, settings).refusal) {
     fail(ErrorClass::kArg, "{}", to_line(to_finding(*refusal, Severity::kError)));

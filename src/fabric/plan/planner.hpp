@@ -42,7 +42,7 @@ PairPlan plan_pair(const Offer& local, const Offer& remote, const Settings& sett
                    Detail detail);
 
 // This host's inventory as its peers need it. Throws if the host cannot obey an override.
-Bytes host_card(Inventory inventory, const Settings& settings);
+Bytes host_inventory(Inventory inventory, const Settings& settings);
 
 // The finding for a pair that has to give up RDMA for a `cause` that no inventory shows, such as a
 // handshake that went unanswered. It is an error if the settings leave the pair no TCP.

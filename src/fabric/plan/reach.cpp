@@ -6,7 +6,8 @@ namespace railmpi::fabric {
 namespace {
 
 bool has_way(const Attachment& from, const Address& to) {
-  return from.cidr.contains(to) || std::ranges::any_of(from.host->routes, [&](const Route& route) {
+  return from.cidr.contains(to) ||
+         std::ranges::any_of(from.host->routes, [&](const IpRoute& route) {
            return route.interface == from.interface->name && route.to.contains(to);
          });
 }

@@ -62,7 +62,7 @@ std::vector<Attachment> own_addresses(const Offer& offer, const Inventory& peer)
 
 bool has_any_way(const Inventory& from, const Address& to) {
   const auto leads_there = [&](const Cidr& cidr) { return cidr.contains(to); };
-  return std::ranges::any_of(from.routes, leads_there, &Route::to) ||
+  return std::ranges::any_of(from.routes, leads_there, &IpRoute::to) ||
          std::ranges::any_of(from.interfaces, [&](const Interface& interface) {
            return interface.up && std::ranges::any_of(interface.addresses, leads_there);
          });

@@ -17,7 +17,7 @@ namespace {
 constexpr int kMostSilentNodesInARow = 16;
 
 // The libraries print a line for each lost packet. The findings say the same in plain words.
-class MutedErrors : Pinned {
+class MutedErrors : NonCopyable {
  public:
   MutedErrors() : saved_(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)) {
     const Fd nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));

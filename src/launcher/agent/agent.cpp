@@ -38,7 +38,7 @@ bool reserve_descriptors(std::size_t local_ranks) {
   return needed + local_ranks <= before.rlim_max;
 }
 
-class Agent : Pinned {
+class Agent : NonCopyable {
  public:
   Agent(Fd from_mpiexec, Fd to_mpiexec)
       : orders_(loop_, std::move(from_mpiexec), [this](ByteView chunk) { receive(chunk); }),
@@ -83,7 +83,7 @@ class Agent : Pinned {
     switch (order) {
       case Order::kIdentify: host_ = reader.get<int>(); return;
       case Order::kLaunch: return start_ranks(reader);
-      case Order::kCards: return server().deliver_cards(reader.rest());
+      case Order::kAddresses: return server().deliver_addresses(reader.rest());
       case Order::kRelease: return server().release_barrier();
       case Order::kReply: return server().deliver_reply(reader);
       case Order::kCallRoll: return server().call_roll(reader.get<std::uint64_t>());

@@ -7,7 +7,7 @@
 
 namespace railmpi::launcher {
 
-class Leftovers : Pinned {
+class Leftovers : NonCopyable {
  public:
   // `on_end` runs when nothing is left that is worth waiting for.
   Leftovers(EventLoop& loop, const RankProcesses& ranks, std::span<RankOutput> outputs,

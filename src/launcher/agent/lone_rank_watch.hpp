@@ -11,7 +11,7 @@
 
 namespace railmpi::launcher {
 
-class LoneRankWatch : Pinned {
+class LoneRankWatch : NonCopyable {
  public:
   // Throws, from the loop, when it finds one.
   LoneRankWatch(EventLoop& loop, std::function<bool(int rank)> is_in_mpi);

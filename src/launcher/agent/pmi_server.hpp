@@ -12,7 +12,7 @@
 namespace railmpi::launcher {
 
 // It serves one program in each rank, since MPICH shuts the socket down in MPI_Finalize.
-class PmiServer : Pinned {
+class PmiServer : NonCopyable {
  public:
   PmiServer(EventLoop& loop, const Launch& launch, int host, SendEvent send);
 

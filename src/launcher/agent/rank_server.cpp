@@ -57,11 +57,11 @@ std::string RankServer::ticket_for(int rank) const {
   return ticket.text();
 }
 
-void RankServer::deliver_cards(ByteView table) {
-  const Fd cards = bootstrap::seal(table);
+void RankServer::deliver_addresses(ByteView table) {
+  const Fd addresses = bootstrap::seal(table);
   for (Caller& caller : callers_) {
-    caller.has_cards = caller.seat != nullptr;
-    if (caller.has_cards) send_answer(caller.inlet.fd(), {}, cards);
+    caller.has_addresses = caller.seat != nullptr;
+    if (caller.has_addresses) send_answer(caller.inlet.fd(), {}, addresses);
   }
   barrier_reported_ = false;
 }
@@ -98,7 +98,7 @@ bootstrap::RankStatus::State RankServer::state_of(const Seat& seat) {
   if (seat.exited || (seat.in_round && seat.caller == nullptr)) return State::kExited;
   if (seat.caller == nullptr) return seat.rounds == 0 ? State::kBeforeInit : State::kFinalized;
   if (is_stopped(seat.process)) return State::kStopped;
-  return seat.caller->has_cards ? State::kSilent : State::kInInit;
+  return seat.caller->has_addresses ? State::kSilent : State::kInInit;
 }
 
 void RankServer::deliver_reply(ByteReader order) {
@@ -108,7 +108,7 @@ void RankServer::deliver_reply(ByteReader order) {
     sessions_remain_ = true;
     return;
   }
-  if (caller == nullptr || !caller->has_cards || question == kInAbsence) return;
+  if (caller == nullptr || !caller->has_addresses || question == kInAbsence) return;
   caller->replies.emplace_back(question, bootstrap::copy_of(order.rest()));
   if (caller->replies.size() == 1) send_next_reply(*caller);
 }
@@ -251,7 +251,7 @@ void RankServer::welcome_if_complete() {
     if (seat.rounds == round_) joined.push_back(rank);
   }
   leader_ = joined.front();
-  awaited_cards_ = joined.size();
+  awaited_addresses_ = joined.size();
   const Fd roster = bootstrap::seal(
       ByteWriter().put_raw(launch_.roster).put_raw(std::as_bytes(std::span(joined))).view());
   bootstrap::Answer welcome{.roster_size = static_cast<std::uint32_t>(launch_.roster.size()),
@@ -271,7 +271,7 @@ void RankServer::welcome_if_complete() {
 void RankServer::serve(Caller& caller, Request request, ByteView payload) {
   Seat& seat = *caller.seat;
   switch (request) {
-    case Request::kExchange: return add_cards(seat.rank, ByteReader(payload));
+    case Request::kExchange: return add_addresses(seat.rank, ByteReader(payload));
     case Request::kBarrier: caller.at_barrier = true; return report_barrier_if_full();
     case Request::kUse: {
       ByteReader reader(payload);
@@ -305,12 +305,12 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
   }
 }
 
-void RankServer::add_cards(int rank, ByteReader request) {
-  cards_.put(rank).put_sized(request.get_sized());
+void RankServer::add_addresses(int rank, ByteReader request) {
+  addresses_.put(rank).put_sized(request.get_sized());
   if (rank == leader_) {
-    cards_.put(roster_.rank_count() + host_).put_sized(request.get_sized());
+    addresses_.put(roster_.rank_count() + host_).put_sized(request.get_sized());
   }
-  if (--awaited_cards_ == 0) send_(Event::kCards, std::exchange(cards_, {}).view());
+  if (--awaited_addresses_ == 0) send_(Event::kAddresses, std::exchange(addresses_, {}).view());
 }
 
 }  // namespace railmpi::launcher

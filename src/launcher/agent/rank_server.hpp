@@ -20,13 +20,13 @@ namespace railmpi::launcher {
 // The ranks of a host may run one MPI program after another. Each such round is a job of its own to
 // the library, with its own number. A round starts when every rank has joined it or exited. A rank
 // that has nothing open may leave it at any time, and is then not awaited at its barriers.
-class RankServer : Pinned {
+class RankServer : NonCopyable {
  public:
   RankServer(EventLoop& loop, const Launch& launch, int host, SendEvent send);
 
   std::string ticket_for(int rank) const;
   bool is_in_mpi(int rank) const { return seats_.at(rank).caller != nullptr; }
-  void deliver_cards(ByteView table);
+  void deliver_addresses(ByteView table);
   void release_barrier();
   // From now on, ranks that have died keep no other in MPI_Finalize.
   void excuse_the_dead();
@@ -47,7 +47,7 @@ class RankServer : Pinned {
     Seat* seat = nullptr;  // from its MPI_Init to its MPI_Finalize
     // By question. Only the first has been sent, so the socket never fills.
     std::deque<std::pair<std::uint64_t, Bytes>> replies;
-    bool has_cards = false;
+    bool has_addresses = false;
     bool at_barrier = false;
     // The roll call that it has yet to answer.
     std::optional<std::uint64_t> owed_status;
@@ -75,7 +75,7 @@ class RankServer : Pinned {
   void welcome_if_complete();
   void report_barrier_if_full();
   void serve(Caller& caller, bootstrap::Request request, ByteView payload);
-  void add_cards(int rank, ByteReader request);
+  void add_addresses(int rank, ByteReader request);
   static void send_next_reply(const Caller& caller);
   static bootstrap::RankStatus::State state_of(const Seat& seat);
 
@@ -94,15 +94,15 @@ class RankServer : Pinned {
   int round_ = 0;
   int world_round_ = 0;
   int started_round_ = 0;
-  // Of the round that has started: its first rank here, and how many have yet to send cards.
+  // Of the round that has started: its first rank here, and how many have yet to send addresses.
   int leader_ = 0;
-  std::size_t awaited_cards_ = 0;
+  std::size_t awaited_addresses_ = 0;
   // Set while mpiexec has nothing more to learn of this host and the barrier.
   bool barrier_reported_ = true;
   bool sessions_remain_ = false;
   bool excuses_the_dead_ = false;
   std::set<int> cpus_;
-  ByteWriter cards_;
+  ByteWriter addresses_;
   std::set<std::string, std::less<>> warned_;
   bootstrap::RailNewsFilter rail_news_;
   bootstrap::Report report_;

@@ -14,7 +14,7 @@ namespace railmpi::launcher {
 // How long a signal is held back, for whoever is signalling every process to get to the witness.
 inline constexpr Duration kSignalDelay = std::chrono::milliseconds(250);
 
-class RankSignals : Pinned {
+class RankSignals : NonCopyable {
  public:
   RankSignals(EventLoop& loop, const RankProcesses& ranks) : loop_(loop), ranks_(ranks) {}
 

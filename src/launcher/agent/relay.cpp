@@ -8,7 +8,7 @@
 namespace railmpi::launcher {
 namespace {
 
-class Relay : Pinned {
+class Relay : NonCopyable {
  public:
   Relay(Fd from_parent, Fd to_parent)
       : orders_(loop_, std::move(from_parent), [this](ByteView chunk) { receive(chunk); }),

@@ -18,7 +18,7 @@ inline constexpr Duration kRankPatience = std::chrono::seconds(2);
 bool is_stopped(pid_t process);
 
 // Sends one Event::kRoll, when the awaited ranks have answered or their time is up.
-class RollCall : Pinned {
+class RollCall : NonCopyable {
  public:
   // `finalized` is the traffic of the programs that are over.
   RollCall(EventLoop& loop, std::uint64_t number, bootstrap::Report finalized, SendEvent send);

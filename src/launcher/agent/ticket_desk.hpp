@@ -11,7 +11,7 @@
 
 namespace railmpi::launcher {
 
-class TicketDesk : Pinned {
+class TicketDesk : NonCopyable {
  public:
   // `ticket_of` gives nothing for a process that the agent did not start as a rank.
   using TicketOf = std::function<std::optional<std::string>(pid_t)>;

@@ -13,7 +13,7 @@ namespace railmpi::launcher {
 namespace {
 
 // hwloc has no call to keep it from loading its plug-ins, which bring GPU and XML libraries along.
-class WithoutPlugins : Pinned {
+class WithoutPlugins : NonCopyable {
  public:
   WithoutPlugins() {
     if (const char* value = std::getenv(kVariable)) before_ = value;

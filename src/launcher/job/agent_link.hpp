@@ -8,7 +8,7 @@
 
 namespace railmpi::launcher {
 
-class AgentLink : Pinned {
+class AgentLink : NonCopyable {
  public:
   struct Listener {
     std::function<void()> on_greeting;

@@ -25,7 +25,7 @@ struct Branch {
   static Branch unpack(ByteView packed);
 };
 
-class AgentTree : Pinned {
+class AgentTree : NonCopyable {
  public:
   struct Listener {
     // Once for each agent.

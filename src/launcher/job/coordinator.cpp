@@ -44,7 +44,7 @@ constexpr Duration kMostReaderPatience = 5s;
 constexpr Echoes::Way kToUs{-1, 0};
 constexpr Echoes::Way kToStepListener{-1, 1};
 
-class Coordinator : Pinned {
+class Coordinator : NonCopyable {
  public:
   explicit Coordinator(const JobPlan& plan) : plan_(plan) {}
 
@@ -228,12 +228,12 @@ class Coordinator : Pinned {
   void send_input(ByteView chunk) {
     first_job().send_input(chunk);
     input_in_flight_ += chunk.size();
-    if (input_ && input_in_flight_ >= kWindow) input_->pause();
+    if (input_ && input_in_flight_ >= kMostUnconfirmed) input_->pause();
   }
 
   void input_taken(std::uint64_t size) {
     input_in_flight_ -= std::min(size, input_in_flight_);
-    if (input_ && input_in_flight_ < kWindow) input_->resume();
+    if (input_ && input_in_flight_ < kMostUnconfirmed) input_->resume();
   }
 
   void on_signal(int number, Echoes::Way way) {

@@ -9,7 +9,7 @@
 
 namespace railmpi::launcher {
 
-class Inquiry : Pinned {
+class Inquiry : NonCopyable {
  public:
   using ListJobs = std::function<std::vector<RunningJob*>()>;
   using OnStatus = std::function<void(const JobStatus&)>;

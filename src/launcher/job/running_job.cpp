@@ -51,7 +51,7 @@ void RunningJob::on_event(int host, Event event, ByteReader reader) {
   switch (event) {
     case Event::kOutput: return show_output(host, reader);
     case Event::kRound: return on_round(reader);
-    case Event::kCards: return add_cards(host, reader);
+    case Event::kAddresses: return add_addresses(host, reader);
     case Event::kBarrier: return on_barrier(host, reader);
     case Event::kPmiJoin: return on_pmi_join(reader.get<int>());
     case Event::kPmiFence: return on_pmi_fence(reader.rest());
@@ -91,7 +91,7 @@ void RunningJob::on_exit(int host, const RankExit& exit) {
   verdict_.rank_exited(exit);
   if (--hosts_[host].ranks_running != 0) return;
   release_barrier_if_full();
-  send_cards_if_complete();
+  send_addresses_if_complete();
 }
 
 void RunningJob::on_barrier(int host, ByteReader reader) {
@@ -119,28 +119,28 @@ void RunningJob::release_barrier_if_full() {
   broadcast(Order::kRelease, {});
 }
 
-void RunningJob::add_cards(int host, ByteReader reader) {
-  cards_.resize(roster_.rank_count() + host_count());
+void RunningJob::add_addresses(int host, ByteReader reader) {
+  addresses_.resize(roster_.rank_count() + host_count());
   while (!reader.rest().empty()) {
     const auto index = reader.get<std::uint32_t>();
-    const ByteView card = reader.get_sized();
-    if (index >= cards_.size()) fail("it sent a card for nobody");
-    cards_[index].assign(card.begin(), card.end());
+    const ByteView endpoint_address = reader.get_sized();
+    if (index >= addresses_.size()) fail("it sent a card for nobody");
+    addresses_[index].assign(endpoint_address.begin(), endpoint_address.end());
   }
-  hosts_[host].has_sent_cards = true;
-  send_cards_if_complete();
+  hosts_[host].has_sent_addresses = true;
+  send_addresses_if_complete();
 }
 
-void RunningJob::send_cards_if_complete() {
+void RunningJob::send_addresses_if_complete() {
   const auto is_awaited = [](const HostState& host) {
-    return !host.has_sent_cards && host.ranks_running != 0;
+    return !host.has_sent_addresses && host.ranks_running != 0;
   };
-  if (is_doomed() || cards_.empty() || std::ranges::any_of(hosts_, is_awaited)) return;
-  for (HostState& host : hosts_) host.has_sent_cards = host.has_left = false;
+  if (is_doomed() || addresses_.empty() || std::ranges::any_of(hosts_, is_awaited)) return;
+  for (HostState& host : hosts_) host.has_sent_addresses = host.has_left = false;
   joined_round_ = round_;
-  const std::vector<Bytes> cards = std::exchange(cards_, {});
-  broadcast(Order::kCards,
-            bootstrap::Table::pack(std::vector<ByteView>(cards.begin(), cards.end())));
+  const std::vector<Bytes> addresses = std::exchange(addresses_, {});
+  broadcast(Order::kAddresses,
+            bootstrap::Table::pack(std::vector<ByteView>(addresses.begin(), addresses.end())));
   listener_.on_joined();
 }
 
@@ -181,7 +181,7 @@ void RunningJob::show_output(int host, ByteReader reader) {
 void RunningJob::acknowledge_output(int host) {
   for (const Stream stream : {Stream::kOut, Stream::kErr}) {
     std::uint64_t& size = hosts_[host].unacknowledged[static_cast<std::size_t>(stream)];
-    if (size < kWindow / 2 || !console_.has_room(stream)) continue;
+    if (size < kMostUnconfirmed / 2 || !console_.has_room(stream)) continue;
     agents_.send(host, Order::kOutputTaken,
                  ByteWriter().put(stream).put(std::exchange(size, 0)).view());
   }
@@ -208,7 +208,7 @@ void RunningJob::stop(int number, Duration grace) {
   grace_end_ = loop_.now() + grace;
   renew_agent_deadline();
   release_barrier_if_full();
-  send_cards_if_complete();
+  send_addresses_if_complete();
 }
 
 void RunningJob::renew_agent_deadline() {

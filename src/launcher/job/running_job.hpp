@@ -9,7 +9,7 @@
 
 namespace railmpi::launcher {
 
-class RunningJob : Pinned {
+class RunningJob : NonCopyable {
  public:
   struct Listener {
     // Every agent has been told to start its ranks.
@@ -55,7 +55,7 @@ class RunningJob : Pinned {
   struct HostState {
     bool done = false;
     int ranks_running = 0;
-    bool has_sent_cards = false;
+    bool has_sent_addresses = false;
     bool at_barrier = false;
     // Its ranks have all left this round, and enter no more of its barriers.
     bool has_left = false;
@@ -73,8 +73,8 @@ class RunningJob : Pinned {
   void on_exit(int host, const RankExit& exit);
   void on_barrier(int host, ByteReader reader);
   void release_barrier_if_full();
-  void add_cards(int host, ByteReader reader);
-  void send_cards_if_complete();
+  void add_addresses(int host, ByteReader reader);
+  void send_addresses_if_complete();
   void on_pmi_join(int rank);
   void refuse_two_mpis();
   void on_pmi_fence(ByteView puts);
@@ -93,7 +93,7 @@ class RunningJob : Pinned {
   int round_ = 0;
   int joined_round_ = 0;
   bool sessions_remain_ = false;
-  std::vector<Bytes> cards_;
+  std::vector<Bytes> addresses_;
   // Names the first rank that joined through PMI-1.
   std::string on_own_mpi_;
   int hosts_at_pmi_fence_ = 0;

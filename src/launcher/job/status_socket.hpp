@@ -11,7 +11,7 @@
 namespace railmpi::launcher {
 
 // Sends each caller one JobStatus. It reads nothing, so a caller cannot influence the job.
-class StatusServer : Pinned {
+class StatusServer : NonCopyable {
  public:
   // Where no socket can be had, the job runs without.
   StatusServer(EventLoop& loop, Inquiry& inquiry);

@@ -7,7 +7,7 @@
 
 namespace railmpi::launcher {
 
-class StepListener : Pinned {
+class StepListener : NonCopyable {
  public:
   StepListener(EventLoop& loop, const Layout& layout, std::function<void(int number)> on_signal);
 

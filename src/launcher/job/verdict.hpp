@@ -11,7 +11,7 @@
 
 namespace railmpi::launcher {
 
-class Verdict : Pinned {
+class Verdict : NonCopyable {
  public:
   // `stop_job` is called at most once, when the verdict is final and the job must not go on.
   Verdict(EventLoop& loop, bootstrap::Roster roster, std::function<void()> stop_job);

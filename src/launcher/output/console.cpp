@@ -121,7 +121,7 @@ void Console::say(std::string_view lines) {
 
 bool Console::has_room(Stream stream) const {
   const auto& to = sinks_[sink_index(stream)];
-  return !to || to->outlet.backlog() < kWindow;
+  return !to || to->outlet.backlog() < kMostUnconfirmed;
 }
 
 void Console::close_when_written() {

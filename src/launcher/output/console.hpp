@@ -15,7 +15,7 @@ namespace railmpi::launcher {
 // Returns a descriptor that yields what standard input does.
 Fd relay_standard_input();
 
-class Console : Pinned {
+class Console : NonCopyable {
  public:
   struct Listener {
     std::function<void()> on_room;

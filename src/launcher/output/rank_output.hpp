@@ -12,7 +12,7 @@ namespace railmpi::launcher {
 
 // Passes bytes on in whole lines, so that those of different ranks do not mix. The start of a line
 // waits only so long for its end, since it may be a prompt, or not text at all.
-class LineBuffer : Pinned {
+class LineBuffer : NonCopyable {
  public:
   // Holds back less than `longest_line` bytes. It waits a little longer while `is_being_written`.
   LineBuffer(
@@ -42,7 +42,7 @@ class LineBuffer : Pinned {
 void ask_runtimes_for_whole_lines();
 
 // One stream of all the ranks of a host.
-class RankOutput : Pinned {
+class RankOutput : NonCopyable {
  public:
   RankOutput(EventLoop& loop, Stream stream, SendEvent send);
 
@@ -79,7 +79,7 @@ class RankOutput : Pinned {
   std::list<Source> sources_;
   // Those that found the window full. Each overshoots it once at most.
   std::vector<Source*> waiting_;
-  std::size_t window_ = kWindow;
+  std::size_t window_ = kMostUnconfirmed;
   std::size_t in_flight_ = 0;
   std::uint64_t sent_ = 0;
 };

@@ -28,7 +28,7 @@ class CollectiveActivity : public Activity, private engine::Task, private engine
 
   // For the types that the schedule's steps name.
   void keep(std::vector<TypePtr> types) { types_ = std::move(types); }
-  void keep(LentHandle operand_type) { operand_type_ = std::move(operand_type); }
+  void keep(HeldHandle operand_type) { operand_type_ = std::move(operand_type); }
 
   void start() final;
   bool done() final { return !running_; }
@@ -51,7 +51,7 @@ class CollectiveActivity : public Activity, private engine::Task, private engine
 
   std::unique_ptr<collective::Schedule> schedule_;
   std::vector<TypePtr> types_;
-  LentHandle operand_type_;
+  HeldHandle operand_type_;
   bool persistent_;
   bool running_ = false;
 };

@@ -89,28 +89,28 @@ Operands checked_operands(Operand send, void* receive, Share share, Datatype& da
   return {send, receive, op.on(datatype)};
 }
 
-bool meets_at_table(Comm& comm, Manner manner, std::size_t size) {
+bool exchanges_flags(Comm& comm, Manner manner, std::size_t size) {
   return manner == Manner::kBlocking &&
-         comm.round_table.is_ready(comm.team, runtime->schedules, size);
+         comm.flag_exchange.is_ready(comm.team, runtime->schedules, size);
 }
 
-void allreduce_at_table(const Operands& operands, Count count, Datatype& datatype, Comm& comm) {
+void allreduce_by_flags(const Operands& operands, Count count, Datatype& datatype, Comm& comm) {
   const Ref<Datatype> held(datatype);
-  std::array<std::byte, transport::shm::Notice::kLargest> room;
+  std::array<std::byte, transport::shm::Flag::kLargest> room;
   const Buffer in = datatype.type->buffer(operands.send.value_or(operands.receive), count);
   const MutableBytes packed(room.data(), in.size);
   in.pack(0, packed);
-  comm.round_table.allreduce(comm.team, operands.reduction, packed, packed.data());
+  comm.flag_exchange.allreduce(comm.team, operands.reduction, packed, packed.data());
   datatype.type->buffer(operands.receive, count).unpack(0, packed);
 }
 
 template <typename Plan>
 Request* perform_with(const Op& op, Manner manner, Comm& comm, const Plan& plan,
                       Datatype& datatype) {
-  LentHandle lent = op.borrow(datatype);
+  HeldHandle held = op.hold_handle_of(datatype);
   Request* request = perform(manner, comm, plan, datatype);
   if (request != nullptr) {
-    static_cast<CollectiveActivity&>(*request->activity).keep(std::move(lent));
+    static_cast<CollectiveActivity&>(*request->activity).keep(std::move(held));
   }
   return request;
 }
@@ -129,8 +129,8 @@ Request* perform_reduction(Manner manner, Operand send, void* receive, Share sha
 
 Request* barrier(Comm& comm, Manner manner) {
   const EngineAccess engine;
-  if (!meets_at_table(comm, manner, 0)) return perform(manner, comm, collective::barrier);
-  comm.round_table.barrier(comm.team);
+  if (!exchanges_flags(comm, manner, 0)) return perform(manner, comm, collective::barrier);
+  comm.flag_exchange.barrier(comm.team);
   return nullptr;
 }
 
@@ -237,9 +237,9 @@ Request* allreduce(Operand send, void* receive, Count count, Datatype& datatype,
                    Comm& comm, Manner manner) {
   const Operands operands = checked_operands(send, receive, {count, count}, datatype, op);
   const EngineAccess engine;
-  if (meets_at_table(comm, manner, datatype.type->packed_size(count))) {
-    const LentHandle lent = op.borrow(datatype);
-    allreduce_at_table(operands, count, datatype, comm);
+  if (exchanges_flags(comm, manner, datatype.type->packed_size(count))) {
+    const HeldHandle held = op.hold_handle_of(datatype);
+    allreduce_by_flags(operands, count, datatype, comm);
     return nullptr;
   }
   const auto plan = [&](Schedule& schedule) { collective::allreduce(schedule, operands, count); };

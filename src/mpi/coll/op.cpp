@@ -47,7 +47,7 @@ void reduce_local(const void* in, void* inout, Count count, Datatype& datatype, 
   if (in == inout && count != 0 && datatype.type->size() != 0) {
     fail(ErrorClass::kBuffer, "inbuf and inoutbuf are the same memory");
   }
-  const LentHandle lent = op.borrow(datatype);
+  const HeldHandle held = op.hold_handle_of(datatype);
   op.on(datatype).apply(in, inout, count);
 }
 

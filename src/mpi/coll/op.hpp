@@ -21,8 +21,8 @@ class Op final : public Object {
   datatype::Reduction on(const Datatype&) const;
   // What a reduction must hold while it lasts, since a function of the program's is given the
   // handle.
-  LentHandle borrow(Datatype& datatype) const {
-    return predefined() ? LentHandle() : LentHandle(datatype);
+  HeldHandle hold_handle_of(Datatype& datatype) const {
+    return predefined() ? HeldHandle() : HeldHandle(datatype);
   }
 
   const Function function;

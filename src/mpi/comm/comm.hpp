@@ -70,7 +70,7 @@ class Comm final : public ErrorOwner {
   int dimensions() const { return static_cast<int>(grid().axes.size()); }
 
   collective::Team team;
-  collective::RoundTable round_table;
+  collective::FlagExchange flag_exchange;
   std::shared_ptr<const Topology> topology;
   std::string name;
   // What the program has promised in its hints. Nothing is done differently for them.

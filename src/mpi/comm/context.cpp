@@ -12,7 +12,7 @@ using collective::Schedule;
 using engine::ContextId;
 
 // Claims count in communicators, each of Comm::kContexts.
-constexpr collective::Claim kFirstClaim = kStrangersContext / Comm::kContexts + 1;
+constexpr collective::Claim kFirstClaim = kCommlessContext / Comm::kContexts + 1;
 constexpr collective::Claim kMostClaims = engine::kLastContext / Comm::kContexts;
 
 struct OwnClaims : collective::Claims {

@@ -14,7 +14,7 @@ namespace railmpi::mpi {
 inline constexpr engine::ContextId kWorldContext = 0;
 inline constexpr engine::ContextId kSelfContext = Comm::kContexts;
 // For talks among processes that have no communicator in common.
-inline constexpr engine::ContextId kStrangersContext = 2 * Comm::kContexts;
+inline constexpr engine::ContextId kCommlessContext = 2 * Comm::kContexts;
 
 using collective::Ballot;
 

@@ -80,7 +80,7 @@ class Selection {
 }  // namespace
 
 Group::Group(engine::PeerList peers) : Object(kSpecies, *registry), peers_(std::move(peers)) {
-  if (runtime != nullptr) other_jobs_ = EngineAccess()->hold_guests(peers_);
+  if (runtime != nullptr) other_jobs_ = EngineAccess()->hold_jobs_of(peers_);
 }
 
 int Group::rank_of(PeerId peer) const {

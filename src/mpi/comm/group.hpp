@@ -25,7 +25,7 @@ class Group final : public Object {
 
   const engine::PeerList& peers() const { return peers_; }
   int size() const { return peers_.size(); }
-  const engine::GuestHolds& other_jobs() const { return other_jobs_; }
+  const engine::JobHolds& other_jobs() const { return other_jobs_; }
   // kUndefined for a process that is not a member.
   int rank_of(engine::PeerId) const;
 
@@ -34,7 +34,7 @@ class Group final : public Object {
 
  private:
   engine::PeerList peers_;
-  engine::GuestHolds other_jobs_;
+  engine::JobHolds other_jobs_;
   // The ranks in the order of their peers: made when first needed, and empty if that is their own.
   mutable std::vector<int> sorted_;
   mutable bool indexed_ = false;

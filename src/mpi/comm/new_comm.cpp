@@ -107,7 +107,8 @@ bool handles_comms(const Errhandler& errhandler) {
          errhandler.callback.owner_kind == HandleKind::kComm;
 }
 
-// What a process is called among strangers. Each job's ranks take a range at a place of its own.
+// What a process is called among those that share no communicator. Each job's ranks take a range at
+// a place of its own.
 int name_of_process(PeerId peer) {
   const PeerName name = identity_of(peer).name;
   return static_cast<int>((name.job * 0x9e3779b1U + name.rank) & 0x7fffffff);
@@ -121,13 +122,14 @@ int tag_for(std::string_view text) {
 }
 
 // How one leader reaches the other.
-struct Hotline {
+struct LeaderChannel {
   SideChannel channel;
   SideChannel::Party other;
 };
 
-Hotline open_hotline(const Group& local, const engine::PeerList& others, int remote_leader,
-                     const SideChannel& channel, const std::function<int(PeerId)>& name_of) {
+LeaderChannel open_leader_channel(const Group& local, const engine::PeerList& others,
+                                  int remote_leader, const SideChannel& channel,
+                                  const std::function<int(PeerId)>& name_of) {
   if (remote_leader < 0 || remote_leader >= others.size()) {
     fail(ErrorClass::kRank, "remote_leader is {}, but its group has {} ranks", remote_leader,
          others.size());
@@ -139,13 +141,13 @@ Hotline open_hotline(const Group& local, const engine::PeerList& others, int rem
   return {channel, {leader, name_of(leader)}};
 }
 
-std::vector<Identity> swap_groups(const Group& local, const Hotline& hotline) {
+std::vector<Identity> swap_groups(const Group& local, const LeaderChannel& leader_channel) {
   int size = 0;
-  hotline.channel.exchange(hotline.other, bytes_of(local.size()), room_of(size));
+  leader_channel.channel.exchange(leader_channel.other, bytes_of(local.size()), room_of(size));
   const std::vector<Identity> ours = identities_of(local);
   std::vector<Identity> theirs(size);
-  hotline.channel.exchange(hotline.other, std::as_bytes(std::span(ours)),
-                           std::as_writable_bytes(std::span(theirs)));
+  leader_channel.channel.exchange(leader_channel.other, std::as_bytes(std::span(ours)),
+                                  std::as_writable_bytes(std::span(theirs)));
   return theirs;
 }
 
@@ -161,21 +163,22 @@ Ref<Group> share_group(Comm& local, int leader, std::vector<Identity> members) {
 }
 
 // Only the leader calls `open`.
-Ref<Comm> join_groups(Comm& local, int leader, const std::function<Hotline()>& open) {
+Ref<Comm> join_groups(Comm& local, int leader, const std::function<LeaderChannel()>& open) {
   if (leader < 0 || leader >= local.size()) {
     fail(ErrorClass::kRank, "local_leader is {}, but the local group has {} ranks", leader,
          local.size());
   }
-  std::optional<Hotline> hotline;
+  std::optional<LeaderChannel> leader_channel;
   // A leader whose arguments are wrong still tells its group, which would otherwise wait for ever.
   std::exception_ptr failure;
   try {
-    if (local.rank() == leader) hotline = open();
+    if (local.rank() == leader) leader_channel = open();
   } catch (const Error&) {
     failure = std::current_exception();
   }
   const Ref<Group> remote = share_group(
-      local, leader, hotline ? swap_groups(local.local(), *hotline) : std::vector<Identity>());
+      local, leader,
+      leader_channel ? swap_groups(local.local(), *leader_channel) : std::vector<Identity>());
   if (failure) std::rethrow_exception(failure);
   if (remote->size() == 0) {
     fail(ErrorClass::kArg, "the arguments of the leader, rank {}, are wrong", leader);
@@ -185,7 +188,7 @@ Ref<Comm> join_groups(Comm& local, int leader, const std::function<Hotline()>& o
   }
   const ContextId context =
       agree_on_context(local, leader, [&](const Ballot& ours, Ballot& theirs) {
-        hotline->channel.exchange(hotline->other, bytes_of(ours), room_of(theirs));
+        leader_channel->channel.exchange(leader_channel->other, bytes_of(ours), room_of(theirs));
       });
   return make<Comm>(Ref(local.local()), remote, context, *local.errhandler);
 }
@@ -283,7 +286,7 @@ Ref<Comm> comm_create_from_group(Group& group, std::string_view tag, const Info*
   if (group.size() == 0) return {};
   if (group_rank(group) == kUndefined) fail(ErrorClass::kGroup, "this process is not in the group");
   const ContextId context =
-      agree_on_context(group, kStrangersContext, tag_for(tag), name_of_process);
+      agree_on_context(group, kCommlessContext, tag_for(tag), name_of_process);
   return hinted(make<Comm>(Ref(group), Ref<Group>(), context, errhandler), hints);
 }
 
@@ -294,9 +297,9 @@ Ref<Comm> intercomm_create(Comm& local, int leader, const std::function<Comm&()>
     const Comm& common = bridge();
     if (tag < 0) fail(ErrorClass::kTag, "tag is {}, which is negative", tag);
     const Group& others = common.inter() ? common.remote() : common.local();
-    return open_hotline(local.local(), others.peers(), remote_leader,
-                        {common.side_context(), common.rank(), tag},
-                        [&](PeerId) { return remote_leader; });
+    return open_leader_channel(local.local(), others.peers(), remote_leader,
+                               {common.side_context(), common.rank(), tag},
+                               [&](PeerId) { return remote_leader; });
   });
 }
 
@@ -307,9 +310,9 @@ Ref<Comm> intercomm_create_from_groups(Group& local, int leader, const Group* re
   const Ref<Comm> own = comm_create_from_group(local, tag, nullptr, errhandler);
   const auto open = [&] {
     if (remote == nullptr) fail(ErrorClass::kGroup, "remote_group is not a group");
-    return open_hotline(local, remote->peers(), remote_leader,
-                        {kStrangersContext, name_of_process(runtime->peer), tag_for(tag)},
-                        name_of_process);
+    return open_leader_channel(local, remote->peers(), remote_leader,
+                               {kCommlessContext, name_of_process(runtime->peer), tag_for(tag)},
+                               name_of_process);
   };
   return hinted(join_groups(*own, leader, open), hints);
 }

@@ -17,14 +17,14 @@ const char* own_call();
 
 // Held around every function of the program's. That may make calls of its own, or wait for another
 // thread's, so this thread gives up its turn: anything that it has no Ref to may change meanwhile.
-class KeptCall : Pinned {
+class KeptCall : NonCopyable {
  public:
   KeptCall();
   ~KeptCall();
 
  private:
   // The name is put back once the thread has its turn again.
-  struct Name : Pinned {
+  struct Name : NonCopyable {
     ~Name() { set_own_call(text); }
 
     const char* text = own_call();

@@ -7,16 +7,16 @@
 namespace railmpi::mpi {
 
 // Keeps an object and its handle valid for a callback, even if the program frees it.
-class LentHandle {
+class HeldHandle {
  public:
-  LentHandle() = default;
-  explicit LentHandle(Object& object) : object_(&object) { object.hand_out(); }
-  LentHandle(LentHandle&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
-  LentHandle& operator=(LentHandle other) noexcept {
+  HeldHandle() = default;
+  explicit HeldHandle(Object& object) : object_(&object) { object.hand_out(); }
+  HeldHandle(HeldHandle&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  HeldHandle& operator=(HeldHandle other) noexcept {
     std::swap(object_, other.object_);
     return *this;
   }
-  ~LentHandle() {
+  ~HeldHandle() {
     if (object_ != nullptr) object_->take_back();
   }
 

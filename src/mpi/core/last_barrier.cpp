@@ -8,7 +8,7 @@ namespace {
 
 // Whether it is true of any rank: up a binomial tree and down again. The tag carries the answer.
 bool is_true_of_any_rank(engine::Engine& engine, bool is_true) {
-  constexpr engine::ContextId kContext = kStrangersContext + 1;
+  constexpr engine::ContextId kContext = kCommlessContext + 1;
   const int rank = static_cast<int>(engine.self());
   const auto tell = [&](int other) {
     engine::Request request;
@@ -17,7 +17,7 @@ bool is_true_of_any_rank(engine::Engine& engine, bool is_true) {
   };
   const auto hear = [&](int other) {
     engine::Request request;
-    engine.receive(request, {kContext, other, kAnyTag}, {});
+    engine.receive(request, {kContext, other, engine::kAnyTag}, {});
     engine.wait(request);
     is_true |= request.tag() != 0;
   };

@@ -106,7 +106,7 @@ struct Species {
 
 // Lives while the program holds its handle or a Ref points to it. A subclass has a static
 // `kSpecies` and a static `registry`.
-class Object : Pinned, private Label {
+class Object : NonCopyable, private Label {
  public:
   Handle handle() const { return static_cast<Handle>(Label::handle); }
   HandleKind kind() const { return kind_; }

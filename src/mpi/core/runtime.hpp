@@ -54,7 +54,7 @@ inline constinit std::atomic<bool> one_caller = false;
 
 // Held by every entry point. While MPI runs below MPI_THREAD_MULTIPLE it is one test of a byte,
 // and one store.
-class Turn : Pinned {
+class Turn : NonCopyable {
  public:
   [[gnu::always_inline]] explicit Turn(const char* call = "")
       : alone_(one_caller.load(std::memory_order_acquire)) {
@@ -87,7 +87,7 @@ class Turn : Pinned {
 engine::Turns::Pause pause_turn();
 
 // The engine, for as long as this call holds it.
-class EngineAccess : Pinned {
+class EngineAccess : NonCopyable {
  public:
   [[gnu::always_inline]] EngineAccess() : engine_(*runtime->engine), entry_(runtime->gate) {}
   [[gnu::always_inline]] ~EngineAccess() = default;

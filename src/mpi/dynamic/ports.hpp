@@ -34,7 +34,7 @@ Bytes from_root(Comm&, int root, const AtRoot<Bytes>& work);
 Ref<Comm> link_groups(bootstrap::Topic side, const AtRoot<Venue>&, int root, Comm&);
 
 // A port of the library's own.
-class PrivatePort : Pinned {
+class PrivatePort : NonCopyable {
  public:
   PrivatePort();
   ~PrivatePort();

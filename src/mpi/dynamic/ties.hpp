@@ -15,7 +15,7 @@ class Group;
 
 // Shared by all that connects this process to one job. Freeing those does not disconnect it, unless
 // the program has disconnected one of them.
-class Tie : Pinned {
+class Tie : NonCopyable {
  public:
   using Index = std::map<std::uint32_t, std::weak_ptr<Tie>>;
 

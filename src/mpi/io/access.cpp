@@ -18,7 +18,7 @@ void check_mode(const File& file, const Call& call) {
   if (call.manner == Manner::kAlone || call.manner == Manner::kAll) file.require_random_access();
 }
 
-void place(File& file, const Call& call, Transfer& transfer) {
+void place(File& file, const Call& call, DiskAccess& transfer) {
   if (call.offset) return transfer.place_at(*call.offset);
   if (call.manner == Manner::kShared) {
     return transfer.place_at(file.shared_pointer.take(transfer.etypes()));
@@ -27,7 +27,7 @@ void place(File& file, const Call& call, Transfer& transfer) {
   file.position += transfer.etypes();
 }
 
-void move_now(File& file, Transfer& transfer) {
+void move_now(File& file, DiskAccess& transfer) {
   std::optional<Token::Held> token;
   if (file.exclusion == Exclusion::kToken) token.emplace(file.token);
   const bool locks = file.exclusion == Exclusion::kLocks;
@@ -39,8 +39,9 @@ void move_now(File& file, Transfer& transfer) {
 std::shared_ptr<JointAccess> start_jointly(File& file, const Call& call, const Data& data,
                                            JointAccess::Form form) {
   Outcome outcome;
-  std::unique_ptr<Transfer> transfer;
-  outcome.attempt([&] { transfer = std::make_unique<Transfer>(file.view, call.direction, data); });
+  std::unique_ptr<DiskAccess> transfer;
+  outcome.attempt(
+      [&] { transfer = std::make_unique<DiskAccess>(file.view, call.direction, data); });
   if (call.manner == Manner::kOrdered) {
     file.queue.drain();
     const Offset position = file.shared_pointer.take_in_order(transfer ? transfer->etypes() : 0);
@@ -116,7 +117,7 @@ class Lone final : public FileActivity {
   }
 
   File& file_;
-  Transfer transfer_;
+  DiskAccess transfer_;
   Outcome outcome_;
   Status status_;
   bool done_ = false;
@@ -146,7 +147,7 @@ Status access(File& file, const Call& call, const Data& data) {
   if (is_collective(call)) {
     return wait_for(*start_jointly(file, call, data, JointAccess::Form::kBlocking));
   }
-  Transfer transfer(file.view, call.direction, data);
+  DiskAccess transfer(file.view, call.direction, data);
   place(file, call, transfer);
   move_now(file, transfer);
   return transfer.finish();

@@ -18,7 +18,7 @@ namespace {
 using Work = std::function<void()>;
 
 // A blocking collective call on a file, which fails on every rank or on none.
-class JointCall : Pinned {
+class JointCall : NonCopyable {
  public:
   explicit JointCall(File& file) : team_(file.comm->team) {
     file.queue.drain();

@@ -20,7 +20,8 @@ Striping striping_for(const File& file, Count range_size) {
 
 }  // namespace
 
-JointAccess::JointAccess(File& file, std::unique_ptr<Transfer> transfer, Outcome outcome, Form form)
+JointAccess::JointAccess(File& file, std::unique_ptr<DiskAccess> transfer, Outcome outcome,
+                         Form form)
     : file_(file), transfer_(std::move(transfer)), outcome_(std::move(outcome)), form_(form) {}
 
 void JointAccess::advance() {

@@ -17,12 +17,12 @@ class File;
 // A progress step must neither wait for a disk nor call the program back. Such work is left to the
 // thread that attends a blocking access. For any other access the disk is a worker's job, and the
 // program's conversion waits until the access is concluded.
-class JointAccess : Pinned, public std::enable_shared_from_this<JointAccess> {
+class JointAccess : NonCopyable, public std::enable_shared_from_this<JointAccess> {
  public:
   enum class Form : std::uint8_t { kBlocking, kNonblocking };
 
   // The transfer may be null if this rank has failed already. Then no rank moves anything.
-  JointAccess(File&, std::unique_ptr<Transfer>, Outcome, Form);
+  JointAccess(File&, std::unique_ptr<DiskAccess>, Outcome, Form);
 
   // Takes the steps that it can. What holds it up wakes the file's queue when it ends.
   void advance();
@@ -69,7 +69,7 @@ class JointAccess : Pinned, public std::enable_shared_from_this<JointAccess> {
   void exchange();
 
   File& file_;
-  std::unique_ptr<Transfer> transfer_;
+  std::unique_ptr<DiskAccess> transfer_;
   Outcome outcome_;
   Status status_;
   Form form_;

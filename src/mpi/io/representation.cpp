@@ -89,7 +89,7 @@ class Registered final : public Representation {
     // A contiguous buffer starts at its first byte, and not at the address that the program gave.
     void* memory = datatype::displaced(
         data.buffer.base, data.buffer.contiguous() ? -data.datatype->type->true_lower_bound() : 0);
-    const LentHandle type(*data.datatype);
+    const HeldHandle type(*data.datatype);
     for (Count position = 0; position < elements; position += kMostPerCall) {
       const auto count = static_cast<int>(std::min(kMostPerCall, elements - position));
       void* part = datatype::displaced(stored, stored_type.size_of_basic_elements(position));

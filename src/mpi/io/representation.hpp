@@ -9,7 +9,7 @@
 namespace railmpi::mpi::file {
 
 // Lasts as long as the library.
-class Representation : Pinned {
+class Representation : NonCopyable {
  public:
   virtual ~Representation() = default;
 

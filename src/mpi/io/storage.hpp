@@ -25,10 +25,10 @@ inline constexpr Offset kMaxOffset = (Offset{1} << 62) - 1;
 
 enum class Direction : std::uint8_t { kRead, kWrite };
 
-class Storage : Pinned {
+class Storage : NonCopyable {
  public:
   // Keeps the accesses of other openings, if either writes, out of a range of bytes.
-  class Lock : Pinned {
+  class Lock : NonCopyable {
    public:
     enum class Contention : std::uint8_t { kWaits, kFails };
 

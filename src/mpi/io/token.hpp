@@ -10,7 +10,7 @@ namespace railmpi::mpi::file {
 class Token final : public Keeper {
  public:
   // Ranks get it in the order in which they ask.
-  class Held : railmpi::Pinned {
+  class Held : railmpi::NonCopyable {
    public:
     explicit Held(Token& token) : token_(token) { token_.ask(kWanted); }
     ~Held() { token_.tell(kGivenBack); }

@@ -52,7 +52,7 @@ Count read_runs(const Storage& storage, std::span<const Run> runs, MutableBytes 
 
 }  // namespace
 
-Transfer::Transfer(std::shared_ptr<const View> view, Direction direction, const Data& data)
+DiskAccess::DiskAccess(std::shared_ptr<const View> view, Direction direction, const Data& data)
     : view_(std::move(view)),
       direction_(direction),
       data_(data),
@@ -74,11 +74,11 @@ Transfer::Transfer(std::shared_ptr<const View> view, Direction direction, const 
   if (stored_type_) view_->representation->encode(data_, *stored_type_, converted_);
 }
 
-void Transfer::place_at(Offset position) {
+void DiskAccess::place_at(Offset position) {
   part_ = view_->part(position, view_->empty() ? 0 : static_cast<Count>(stream_.size));
 }
 
-void Transfer::move_alone(Storage& storage, bool locks) {
+void DiskAccess::move_alone(Storage& storage, bool locks) {
   if (part_.size == 0) return;
   std::optional<Storage::Lock> lock;
   if (locks) lock.emplace(storage, view_->range(part_), direction_);
@@ -101,7 +101,7 @@ void Transfer::move_alone(Storage& storage, bool locks) {
   }
 }
 
-Status Transfer::finish() {
+Status DiskAccess::finish() {
   if (direction_ == Direction::kWrite) return {.size = data_.buffer.size};
   if (!stored_type_) return {.size = static_cast<std::size_t>(part_.size)};
 

@@ -7,10 +7,10 @@
 
 namespace railmpi::mpi::file {
 
-class Transfer : Pinned {
+class DiskAccess : NonCopyable {
  public:
   // Converts the data now if they are to be written.
-  Transfer(std::shared_ptr<const View>, Direction, const Data&);
+  DiskAccess(std::shared_ptr<const View>, Direction, const Data&);
 
   // How far it moves a file pointer.
   Offset etypes() const { return static_cast<Count>(stream_.size) / view_->unit(); }

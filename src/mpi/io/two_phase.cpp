@@ -31,7 +31,7 @@ Buffer buffer_of(const std::vector<Run>& runs) {
 
 }  // namespace
 
-TwoPhase::TwoPhase(Striping striping, Offset first, const Transfer& transfer, Storage& storage)
+TwoPhase::TwoPhase(Striping striping, Offset first, const DiskAccess& transfer, Storage& storage)
     : striping_(std::move(striping)), transfer_(transfer), storage_(storage), lowest_(first) {}
 
 void TwoPhase::plan(Schedule& schedule) {

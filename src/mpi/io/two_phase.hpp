@@ -19,10 +19,10 @@ struct Striping {
 
 // Every rank's transfer ascends, and none reads past the end of the file. The rounds can go on
 // after a failure of the file.
-class TwoPhase : Pinned {
+class TwoPhase : NonCopyable {
  public:
   // `first` is the lowest offset of any rank.
-  TwoPhase(Striping, Offset first, const Transfer&, Storage&);
+  TwoPhase(Striping, Offset first, const DiskAccess&, Storage&);
 
   // Until it is over, the caller runs a schedule, takes stock, and has the disk used if it is
   // needed.
@@ -59,7 +59,7 @@ class TwoPhase : Pinned {
   void store();
 
   Striping striping_;
-  const Transfer& transfer_;
+  const DiskAccess& transfer_;
   Storage& storage_;
   Stage stage_ = Stage::kAnnounce;
   Offset lowest_;

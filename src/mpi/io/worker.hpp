@@ -26,7 +26,7 @@ struct Job {
 };
 
 // One file's jobs, which are done in order by threads that all files share.
-class Backlog : Pinned {
+class Backlog : NonCopyable {
  public:
   // With the engine held.
   void add(dev_t device, Job);

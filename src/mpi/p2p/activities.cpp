@@ -6,9 +6,9 @@ namespace railmpi::mpi {
 namespace {
 
 // The arguments of one send or receive. Its request keeps the communicator alive.
-class Transfer : public Activity {
+class PointToPoint : public Activity {
  public:
-  Transfer(const Data& data, int rank, int tag, Comm& comm)
+  PointToPoint(const Data& data, int rank, int tag, Comm& comm)
       : buffer_(data.buffer), datatype_(data.keep()), rank_(rank), tag_(tag), comm_(comm) {}
 
   bool done() final { return request_.done(); }
@@ -26,10 +26,10 @@ class Transfer : public Activity {
   engine::Request request_;
 };
 
-class Send final : public Transfer {
+class Send final : public PointToPoint {
  public:
   Send(const Data& data, int dest, int tag, Comm& comm, engine::SendMode mode)
-      : Transfer(data, dest, tag, comm), mode_(mode) {}
+      : PointToPoint(data, dest, tag, comm), mode_(mode) {}
 
   void start() override {
     if (rank_ == kProcNull) return;
@@ -52,17 +52,17 @@ class Send final : public Transfer {
   Bytes copy_;
 };
 
-class BufferedSend final : public Transfer {
+class BufferedSend final : public PointToPoint {
  public:
-  using Transfer::Transfer;
+  using PointToPoint::PointToPoint;
 
   void start() override { bsend({buffer_}, rank_, tag_, comm_); }
   Status status() const override { return {}; }
 };
 
-class Receive final : public Transfer {
+class Receive final : public PointToPoint {
  public:
-  using Transfer::Transfer;
+  using PointToPoint::PointToPoint;
 
   void start() override {
     if (rank_ == kProcNull) return;

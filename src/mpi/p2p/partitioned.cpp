@@ -24,7 +24,7 @@ engine::Envelope stream_envelope(const Comm& comm, Stream stream, int sender, in
 
 // A run of tags that no other partitioned send of this process has. The runs go round, so that the
 // messages of a freed request are long gone before its tags come up again.
-class TagRun : Pinned {
+class TagRun : NonCopyable {
  public:
   explicit TagRun(int count) {
     const std::int64_t length = std::max(count, 1);
@@ -62,24 +62,24 @@ class TagRun : Pinned {
 
 // A header on its way. It is a request of its own, since it must keep its place in the order of
 // matching even if the program frees the partitioned request without ever starting it.
-class HeaderTransfer : Pinned {
+class HeaderMessage : NonCopyable {
  public:
-  HeaderTransfer() : request_(started_request(nullptr, std::make_unique<Transfer>())) {}
-  ~HeaderTransfer() { request_free(request_); }
+  HeaderMessage() : request_(started_request(nullptr, std::make_unique<HeaderActivity>())) {}
+  ~HeaderMessage() { request_free(request_); }
 
   void send(const PartitionHeader& header, engine::PeerId to, const engine::Envelope& envelope) {
-    transfer().header = header;
-    EngineAccess()->send(transfer().request, to, envelope, buffer());
+    activity().header = header;
+    EngineAccess()->send(activity().request, to, envelope, buffer());
   }
   void receive(const engine::Envelope& pattern) {
-    EngineAccess()->receive(transfer().request, pattern, buffer());
+    EngineAccess()->receive(activity().request, pattern, buffer());
   }
-  bool done() const { return transfer().done(); }
-  void watch(engine::Watcher& watcher) { transfer().request.watch(watcher); }
-  const PartitionHeader& header() const { return transfer().header; }
+  bool done() const { return activity().done(); }
+  void watch(engine::Watcher& watcher) { activity().request.watch(watcher); }
+  const PartitionHeader& header() const { return activity().header; }
 
  private:
-  struct Transfer final : Activity {
+  struct HeaderActivity final : Activity {
     void start() override {}
     bool done() override { return request.done(); }
     Status status() const override { return {}; }
@@ -89,8 +89,8 @@ class HeaderTransfer : Pinned {
     engine::Request request;
   };
 
-  Transfer& transfer() const { return static_cast<Transfer&>(*request_.activity); }
-  Buffer buffer() const { return Buffer::of(bytes_of(transfer().header)); }
+  HeaderActivity& activity() const { return static_cast<HeaderActivity&>(*request_.activity); }
+  Buffer buffer() const { return Buffer::of(bytes_of(activity().header)); }
 
   Request& request_;
 };
@@ -119,7 +119,7 @@ class Partitioned : public Activity {
   Partitions own_;
   int rank_;
   Comm& comm_;
-  HeaderTransfer handshake_;
+  HeaderMessage handshake_;
   // The messages before this one are done.
   std::size_t finished_ = 0;
 };

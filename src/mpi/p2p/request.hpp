@@ -15,7 +15,7 @@ struct Request;
 
 // What stands behind a request that is more than one send or receive. Its functions are called with
 // the engine held.
-class Activity : Pinned {
+class Activity : NonCopyable {
  public:
   virtual ~Activity() = default;
 

@@ -17,7 +17,7 @@ using transport::shm::Doorbell;
 using Flavor = Window::Flavor;
 
 // What each rank tells the others.
-struct Card {
+struct Terms {
   Displacement size = 0;
   Displacement unit = 1;
   Doorbell::Address doorbell{};
@@ -46,10 +46,10 @@ Ref<Comm> own_comm(Comm& comm, Displacement size, Displacement unit) {
   return comm_create(comm, comm.local());
 }
 
-std::vector<Member> members_from(const std::vector<Card>& cards) {
+std::vector<Member> members_from(const std::vector<Terms>& all_terms) {
   std::vector<Member> members;
-  members.reserve(cards.size());
-  for (const Card& card : cards) members.push_back({.size = card.size, .unit = card.unit});
+  members.reserve(all_terms.size());
+  for (const Terms& terms : all_terms) members.push_back({.size = terms.size, .unit = terms.unit});
   return members;
 }
 
@@ -78,14 +78,14 @@ class Allocation {
     }
   }
 
-  Window::Parts run(Card own) {
+  Window::Parts run(Terms own) {
     if (sharers_.size() > 1) attempt([&] { own.doorbell = doorbell_.emplace().address(); });
     own.failed = !fault_.empty();
-    cards_ = exchange(comm(), own);
-    fail_together(cards_);
-    parts_.members = members_from(cards_);
-    apart_ =
-        parts_.flavor != Flavor::kShared || std::ranges::all_of(cards_, &Card::wants_own_pages);
+    all_terms_ = exchange(comm(), own);
+    fail_together(all_terms_);
+    parts_.members = members_from(all_terms_);
+    apart_ = parts_.flavor != Flavor::kShared ||
+             std::ranges::all_of(all_terms_, &Terms::wants_own_pages);
 
     attempt([&] { lay_out(); });
     if (sharers_.size() == 1) {
@@ -142,7 +142,7 @@ class Allocation {
     for (const int rank : sharers_) {
       if (apart_ || offsets_.empty()) end = datatype::checked_sum(end, page - 1) / page * page;
       offsets_.push_back(end);
-      end = datatype::checked_sum(end, cards_[rank].size);
+      end = datatype::checked_sum(end, all_terms_[rank].size);
     }
     total_ = static_cast<std::size_t>(end);
   }
@@ -157,7 +157,7 @@ class Allocation {
     const Secret secret = Secret::random();
     const EngineAccess engine;
     for (const int rank : std::span(sharers_).subspan(1)) {
-      attempt([&] { doorbell_->send_file(cards_[rank].doorbell, file, secret); });
+      attempt([&] { doorbell_->send_file(all_terms_[rank].doorbell, file, secret); });
       const Invitation invitation{secret, fault_.empty() ? 1 : 0};
       engine::Request request;
       engine->send(request, comm().peer(rank), comm().outgoing(0),
@@ -186,7 +186,7 @@ class Allocation {
   std::size_t total_ = 0;
   // Whether each part has pages of its own.
   bool apart_ = false;
-  std::vector<Card> cards_;
+  std::vector<Terms> all_terms_;
   std::optional<Doorbell> doorbell_;
   std::string fault_;
 };
@@ -207,8 +207,8 @@ Ref<Window> win_create(void* base, Displacement size, Displacement unit, const I
                        Comm& comm) {
   if (base == nullptr && size > 0) fail(ErrorClass::kBase, "base is null, but size is {}", size);
   Window::Parts parts{window::own_comm(comm, size, unit), Window::Flavor::kCreate, {}};
-  parts.members =
-      window::members_from(window::exchange(*parts.comm, window::Card{.size = size, .unit = unit}));
+  parts.members = window::members_from(
+      window::exchange(*parts.comm, window::Terms{.size = size, .unit = unit}));
   parts.locks = std::make_unique<window::Locks>();
   parts.members[comm.rank()].base = static_cast<std::byte*>(base);
   parts.members[comm.rank()].locks = parts.locks.get();

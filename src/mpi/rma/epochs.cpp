@@ -18,7 +18,7 @@ void require_sync(bool holds, std::string_view fault) {
   fail(ErrorClass::kRmaSync, "the window is not locked at rank {}", rank);
 }
 
-std::optional<Claim> unless_unchecked(Assertions assertions, Claim claim) {
+std::optional<LockRequest> unless_unchecked(Assertions assertions, LockRequest claim) {
   return assertions.no_check ? std::nullopt : std::optional(claim);
 }
 
@@ -38,7 +38,7 @@ void Epochs::admit_without_hold(int rank) {
     EngineAccess()->wait_until([&] { return member.hold != Hold::kAwaited; });
   } else if (locked_all_) {
     held_.push_back(rank);
-    acquire(rank, unless_unchecked(*locked_all_, Claim::kSharedOvertaking));
+    acquire(rank, unless_unchecked(*locked_all_, LockRequest::kSharedOvertaking));
   } else if (fence_ != Fence::kClosed) {
     fence_ = Fence::kUsed;
   } else {
@@ -49,7 +49,7 @@ void Epochs::admit_without_hold(int rank) {
 void Epochs::fence(Assertions assertions) {
   require_no_access();
   require_sync(!exposed_to_, "the epoch of MPI_Win_post is still open");
-  origin_.settle_all(Reach::kRemote);
+  origin_.settle_all(Completeness::kRemote);
   order_stores();
   barrier(comm_);
   fence_ = assertions.no_succeed ? Fence::kClosed : Fence::kOpen;
@@ -81,7 +81,7 @@ void Epochs::start(const Group& group, Assertions assertions) {
 void Epochs::complete() {
   require_sync(started_, "MPI_Win_start has not been called");
   // Commands that have no answer are carried out before the one that ends the epoch.
-  origin_.settle_all(origin_.may_be_refused() ? Reach::kRemote : Reach::kLocal);
+  origin_.settle_all(origin_.may_be_refused() ? Completeness::kRemote : Completeness::kLocal);
   order_stores();
   for (const int rank : std::exchange(held_, {})) {
     members_[rank].hold = Hold::kNone;
@@ -116,14 +116,15 @@ void Epochs::lock(LockKind kind, int rank, Assertions assertions) {
   }
   leave_fence();
   ++single_locks_;
-  const Claim claim = kind == LockKind::kExclusive ? Claim::kExclusive : Claim::kShared;
+  const LockRequest claim =
+      kind == LockKind::kExclusive ? LockRequest::kExclusive : LockRequest::kShared;
   acquire(rank, unless_unchecked(assertions, claim));
 }
 
 void Epochs::unlock(int rank) {
   require_sync(!locked_all_, "the window was locked by MPI_Win_lock_all");
   if (!members_[rank].locked()) fail_not_locked(rank);
-  if (!members_[rank].direct()) origin_.settle(rank, Reach::kRemote);
+  if (!members_[rank].direct()) origin_.settle(rank, Completeness::kRemote);
   order_stores();
   release(rank);
   --single_locks_;
@@ -137,12 +138,13 @@ void Epochs::lock_all(Assertions assertions) {
   leave_fence();
   locked_all_ = assertions;
   held_ = neighbours_;
-  for (const int rank : neighbours_) acquire(rank, unless_unchecked(assertions, Claim::kShared));
+  for (const int rank : neighbours_)
+    acquire(rank, unless_unchecked(assertions, LockRequest::kShared));
 }
 
 void Epochs::unlock_all() {
   require_sync(locked_all_.has_value(), "MPI_Win_lock_all has not been called");
-  origin_.settle_all(Reach::kRemote);
+  origin_.settle_all(Completeness::kRemote);
   order_stores();
   for (const int rank : std::exchange(held_, {})) release(rank);
   locked_all_.reset();
@@ -150,7 +152,7 @@ void Epochs::unlock_all() {
   origin_.report_refusal();
 }
 
-void Epochs::acquire(int rank, std::optional<Claim> claim) {
+void Epochs::acquire(int rank, std::optional<LockRequest> claim) {
   Member& member = members_[rank];
   if (!claim) {
     member.hold = Hold::kUnchecked;
@@ -168,7 +170,8 @@ void Epochs::release(int rank) {
   Member& member = members_[rank];
   const Hold hold = std::exchange(member.hold, Hold::kNone);
   if (hold == Hold::kUnchecked) return;
-  const Claim claim = hold == Hold::kExclusive ? Claim::kExclusive : Claim::kShared;
+  const LockRequest claim =
+      hold == Hold::kExclusive ? LockRequest::kExclusive : LockRequest::kShared;
   if (!member.direct()) {
     origin_.tell(rank, Verb::kUnlock, claim);
   } else if (member.locks->unlock(kind_of(claim))) {
@@ -176,17 +179,17 @@ void Epochs::release(int rank) {
   }
 }
 
-void Epochs::flush_by_messages(int rank, Reach reach) {
+void Epochs::flush_by_messages(int rank, Completeness completeness) {
   if (!members_[rank].locked() && !locked_all_) fail_not_locked(rank);
-  origin_.settle(rank, reach);
+  origin_.settle(rank, completeness);
   keep_up();
   origin_.report_refusal();
 }
 
-void Epochs::flush_all(Reach reach) {
+void Epochs::flush_all(Completeness completeness) {
   require_sync(locked_all_ || single_locks_ != 0, "the window is not locked at any rank");
-  origin_.settle_all(reach);
-  if (reach == Reach::kRemote) order_stores();
+  origin_.settle_all(completeness);
+  if (completeness == Completeness::kRemote) order_stores();
   keep_up();
   origin_.report_refusal();
 }

@@ -31,9 +31,9 @@ struct Member {
 };
 
 // Ranks are valid, and not kProcNull.
-class Epochs : Pinned {
+class Epochs : NonCopyable {
  public:
-  using Reach = Origin::Reach;
+  using Completeness = Origin::Completeness;
 
   Epochs(Comm&, std::span<Member>, Origin&, Target&);
 
@@ -56,15 +56,15 @@ class Epochs : Pinned {
   void unlock(int rank);
   void lock_all(Assertions);
   void unlock_all();
-  [[gnu::always_inline]] void flush(int rank, Reach reach) {
+  [[gnu::always_inline]] void flush(int rank, Completeness completeness) {
     const Member& member = members_[rank];
     if (!member.direct() || !member.locked()) [[unlikely]] {
-      return flush_by_messages(rank, reach);
+      return flush_by_messages(rank, completeness);
     }
-    if (reach == Reach::kRemote) order_stores();
+    if (completeness == Completeness::kRemote) order_stores();
     keep_up();
   }
-  void flush_all(Reach);
+  void flush_all(Completeness);
   void sync();
 
   // Throws if an epoch is open that only a call can close.
@@ -89,8 +89,8 @@ class Epochs : Pinned {
   void poll();
 
   void admit_without_hold(int rank);
-  void flush_by_messages(int rank, Reach);
-  void acquire(int rank, std::optional<Claim>);
+  void flush_by_messages(int rank, Completeness);
+  void acquire(int rank, std::optional<LockRequest>);
   void release(int rank);
   void require_no_access() const;
   void leave_fence();

@@ -30,11 +30,11 @@ void Origin::put(int rank, const Data& from, const Buffer& place) {
   if (!place.contiguous() || size <= kLargestCopiedPut) {
     return in_pieces(rank, {.verb = Verb::kPut}, from.buffer, place, {}, {0, size}, kLargestPiece);
   }
-  Errand& errand = begin(rank, {.verb = Verb::kBulkPut}, place, 0, size);
-  errand.datatype = from.keep();
-  expect_receipt(rank, errand);
-  send(rank, errand);
-  engine->send(errand.bulk, comm_.peer(rank), comm_.outgoing(errand.ticket), from.buffer);
+  Command& command = begin(rank, {.verb = Verb::kBulkPut}, place, 0, size);
+  command.datatype = from.keep();
+  expect_receipt(rank, command);
+  send(rank, command);
+  engine->send(command.bulk, comm_.peer(rank), comm_.outgoing(command.ticket), from.buffer);
 }
 
 void Origin::get(int rank, const Data& into, const Buffer& place) {
@@ -42,10 +42,10 @@ void Origin::get(int rank, const Data& into, const Buffer& place) {
   if (!place.contiguous()) {
     return in_pieces(rank, {.verb = Verb::kGet}, {}, place, into, {0, place.size}, kLargestPiece);
   }
-  Errand& errand = begin(rank, {.verb = Verb::kGet}, place, 0, place.size);
-  errand.datatype = into.keep();
-  expect(rank, errand, {into.buffer.base, place.size, into.buffer.layout});
-  send(rank, errand);
+  Command& command = begin(rank, {.verb = Verb::kGet}, place, 0, place.size);
+  command.datatype = into.keep();
+  expect(rank, command, {into.buffer.base, place.size, into.buffer.layout});
+  send(rank, command);
 }
 
 void Origin::accumulate(int rank, const Arithmetic& arithmetic, const Buffer& operand,
@@ -61,74 +61,74 @@ void Origin::accumulate(int rank, const Arithmetic& arithmetic, const Buffer& op
 void Origin::compare_and_swap(int rank, ByteView desired, ByteView expected, const Buffer& place,
                               const Data& former) {
   const EngineAccess engine;
-  Errand& errand = begin(rank, {.verb = Verb::kSwap}, place, 0, place.size);
-  append(errand.bytes, desired);
-  append(errand.bytes, expected);
-  expect(rank, errand, former.buffer);
-  send(rank, errand);
+  Command& command = begin(rank, {.verb = Verb::kSwap}, place, 0, place.size);
+  append(command.bytes, desired);
+  append(command.bytes, expected);
+  expect(rank, command, former.buffer);
+  send(rank, command);
 }
 
 void Origin::in_pieces(int rank, const Header& header, const Buffer& operand, const Buffer& place,
                        const Data& result, Stretch stretch, std::size_t piece) {
   for (std::size_t offset = stretch.begin; offset < stretch.end; offset += piece) {
     const std::size_t now = std::min(piece, stretch.end - offset);
-    Errand& errand = begin(rank, header, place, offset, now);
-    if (operand.size != 0) operand.pack(offset, extend(errand.bytes, now));
+    Command& command = begin(rank, header, place, offset, now);
+    if (operand.size != 0) operand.pack(offset, extend(command.bytes, now));
     if (!result.buffer.contiguous()) {
-      errand.datatype = result.keep();
-      errand.scattered = result.buffer;
-      errand.offset = offset;
-      errand.piece.resize(now);
-      expect(rank, errand, Buffer::of(errand.piece));
+      command.datatype = result.keep();
+      command.scattered = result.buffer;
+      command.offset = offset;
+      command.piece.resize(now);
+      expect(rank, command, Buffer::of(command.piece));
     } else if (result.buffer.size != 0) {
-      expect(rank, errand, {result.buffer.base + offset, now});
+      expect(rank, command, {result.buffer.base + offset, now});
     }
-    send(rank, errand);
+    send(rank, command);
   }
 }
 
-// It is in no lane, since the answer may be long in coming.
-void Origin::lock(int rank, Claim claim) {
+// It is in no queue, since the answer may be long in coming.
+void Origin::lock(int rank, LockRequest claim) {
   const EngineAccess engine;
-  Errand errand;
+  Command command;
   strips_.clear();
-  write(errand, {.verb = Verb::kLock, .claim = claim});
-  expect_receipt(rank, errand);
-  transmit(rank, errand);
-  engine->wait_until([&] { return errand.done(); });
+  write(command, {.verb = Verb::kLock, .claim = claim});
+  expect_receipt(rank, command);
+  transmit(rank, command);
+  engine->wait_until([&] { return command.done(); });
 }
 
-void Origin::tell(int rank, Verb verb, Claim claim) {
+void Origin::tell(int rank, Verb verb, LockRequest claim) {
   const EngineAccess engine;
   transmit(rank, begin(rank, {.verb = verb, .claim = claim}));
 }
 
-void Origin::settle(int rank, Reach reach) {
-  const auto found = lanes_.find(rank);
-  if (found == lanes_.end()) return;
+void Origin::settle(int rank, Completeness completeness) {
+  const auto found = queues_.find(rank);
+  if (found == queues_.end()) return;
   const EngineAccess engine;
-  Lane& lane = found->second;
-  if (reach == Reach::kRemote) confirm(lane);
-  const Serial serial = lane.issued;
-  engine->wait_until([&] { return reached(lane, serial); });
+  Queue& queue = found->second;
+  if (completeness == Completeness::kRemote) confirm(queue);
+  const Serial serial = queue.issued;
+  engine->wait_until([&] { return reached(queue, serial); });
 }
 
-void Origin::settle_all(Reach reach) {
+void Origin::settle_all(Completeness completeness) {
   if (listed_.empty()) return;
   const EngineAccess engine;
   // A copy, since other threads use the window during a wait.
-  std::vector<std::pair<Lane*, Serial>> goals;
-  for (Lane* lane : listed_) goals.emplace_back(lane, 0);
-  for (auto& [lane, serial] : goals) {
-    if (reach == Reach::kRemote) confirm(*lane);
-    serial = lane->issued;
+  std::vector<std::pair<Queue*, Serial>> goals;
+  for (Queue* queue : listed_) goals.emplace_back(queue, 0);
+  for (auto& [queue, serial] : goals) {
+    if (completeness == Completeness::kRemote) confirm(*queue);
+    serial = queue->issued;
   }
   for (const auto& goal : goals) {
     engine->wait_until([&] { return reached(*goal.first, goal.second); });
   }
-  std::erase_if(listed_, [](Lane* lane) {
-    lane->listed = lane->unconfirmed || !lane->errands.empty();
-    return !lane->listed;
+  std::erase_if(listed_, [](Queue* queue) {
+    queue->listed = queue->unconfirmed || !queue->commands.empty();
+    return !queue->listed;
   });
 }
 
@@ -140,80 +140,80 @@ void Origin::report_refusal() {
 }
 
 // No other thread runs between the return of this and the sending of the command.
-Origin::Errand& Origin::begin(int rank, const Header& header, const Buffer& place,
-                              std::size_t offset, std::size_t size) {
-  Lane& lane = lanes_[rank];
-  lane.rank = rank;
+Origin::Command& Origin::begin(int rank, const Header& header, const Buffer& place,
+                               std::size_t offset, std::size_t size) {
+  Queue& queue = queues_[rank];
+  queue.rank = rank;
   runtime->engine->wait_until([&] {
-    retire(lane);
-    return lane.errands.size() < kMostUnderWay;
+    retire(queue);
+    return queue.commands.size() < kMostUnderWay;
   });
-  if (!std::exchange(lane.listed, true)) listed_.push_back(&lane);
+  if (!std::exchange(queue.listed, true)) listed_.push_back(&queue);
   strips_.clear();
   if (size != 0) describe(place, offset, size, strips_);
-  Errand& errand = recycler_.append_to(lane.errands);
-  ++lane.issued;
-  write(errand, header);
-  return errand;
+  Command& command = recycler_.append_to(queue.commands);
+  ++queue.issued;
+  write(command, header);
+  return command;
 }
 
-void Origin::write(Errand& errand, Header header) {
+void Origin::write(Command& command, Header header) {
   ticket_ = ticket_ == kLastTicket ? 2 : ticket_ + 2;
   header.set_window(comm_.outgoing(0).context);
-  header.ticket = errand.ticket = ticket_;
+  header.ticket = command.ticket = ticket_;
   header.strips = static_cast<std::uint32_t>(strips_.size());
-  errand.answer_size = 0;
-  errand.bytes.clear();
-  append(errand.bytes, bytes_of(header));
-  append(errand.bytes, std::as_bytes(std::span(strips_)));
+  command.answer_size = 0;
+  command.bytes.clear();
+  append(command.bytes, bytes_of(header));
+  append(command.bytes, std::as_bytes(std::span(strips_)));
 }
 
-void Origin::expect(int rank, Errand& errand, const Buffer& into) {
-  errand.answer_size = into.size;
-  runtime->engine->receive(errand.answer, comm_.incoming(rank, errand.ticket + 1), into);
+void Origin::expect(int rank, Command& command, const Buffer& into) {
+  command.answer_size = into.size;
+  runtime->engine->receive(command.answer, comm_.incoming(rank, command.ticket + 1), into);
 }
 
-void Origin::expect_receipt(int rank, Errand& errand) {
-  expect(rank, errand, Buffer::of(bytes_of(errand.receipt)));
+void Origin::expect_receipt(int rank, Command& command) {
+  expect(rank, command, Buffer::of(bytes_of(command.receipt)));
 }
 
 // Commands are carried out in order, so an answer vouches for all those before.
-void Origin::send(int rank, Errand& errand) {
-  bool& unconfirmed = lanes_[rank].unconfirmed;
-  unconfirmed = errand.answer_size == 0 || (unconfirmed && may_be_refused_);
-  transmit(rank, errand);
+void Origin::send(int rank, Command& command) {
+  bool& unconfirmed = queues_[rank].unconfirmed;
+  unconfirmed = command.answer_size == 0 || (unconfirmed && may_be_refused_);
+  transmit(rank, command);
 }
 
-void Origin::transmit(int rank, Errand& errand) {
+void Origin::transmit(int rank, Command& command) {
   const engine::Envelope envelope{kCommandContext, comm_.rank(),
                                   command_tag(comm_.outgoing(0).context)};
-  runtime->engine->send(errand.command, comm_.peer(rank), envelope, Buffer::of(errand.bytes));
+  runtime->engine->send(command.sent, comm_.peer(rank), envelope, Buffer::of(command.bytes));
 }
 
-void Origin::confirm(Lane& lane) {
-  if (!lane.unconfirmed) return;
-  Errand& errand = begin(lane.rank, {.verb = Verb::kFlush});
-  lane.unconfirmed = false;
-  expect_receipt(lane.rank, errand);
-  transmit(lane.rank, errand);
+void Origin::confirm(Queue& queue) {
+  if (!queue.unconfirmed) return;
+  Command& command = begin(queue.rank, {.verb = Verb::kFlush});
+  queue.unconfirmed = false;
+  expect_receipt(queue.rank, command);
+  transmit(queue.rank, command);
 }
 
-bool Origin::reached(Lane& lane, Serial serial) {
-  retire(lane);
-  return lane.issued - lane.errands.size() >= serial;
+bool Origin::reached(Queue& queue, Serial serial) {
+  retire(queue);
+  return queue.issued - queue.commands.size() >= serial;
 }
 
-void Origin::retire(Lane& lane) {
-  while (!lane.errands.empty() && lane.errands.front().done()) {
-    Errand& errand = lane.errands.front();
-    if (errand.answer_size != 0 && errand.answer.sent_size() != errand.answer_size) {
-      refused_by_ = lane.rank;
-    } else if (!errand.piece.empty()) {
-      errand.scattered.unpack(errand.offset, errand.piece);
+void Origin::retire(Queue& queue) {
+  while (!queue.commands.empty() && queue.commands.front().done()) {
+    Command& command = queue.commands.front();
+    if (command.answer_size != 0 && command.answer.sent_size() != command.answer_size) {
+      refused_by_ = queue.rank;
+    } else if (!command.piece.empty()) {
+      command.scattered.unpack(command.offset, command.piece);
     }
-    errand.piece.clear();
-    errand.datatype = {};
-    recycler_.take_from(lane.errands, lane.errands.begin());
+    command.piece.clear();
+    command.datatype = {};
+    recycler_.take_from(queue.commands, queue.commands.begin());
   }
 }
 

@@ -12,12 +12,12 @@
 namespace railmpi::mpi::window {
 
 // In every `place` the base is an offset in the target's part. No size is zero.
-class Origin : Pinned {
+class Origin : NonCopyable {
  public:
   // Counts the commands to one target.
   using Serial = std::uint64_t;
   // Where operations are to be complete.
-  enum class Reach : std::uint8_t { kLocal, kRemote };
+  enum class Completeness : std::uint8_t { kLocal, kRemote };
 
   // `may_be_refused` if only the targets know which places are in the window.
   Origin(const Comm& comm, bool may_be_refused) : comm_(comm), may_be_refused_(may_be_refused) {}
@@ -31,17 +31,17 @@ class Origin : Pinned {
                         const Data& former);
 
   // Returns when the lock is held.
-  void lock(int rank, Claim);
+  void lock(int rank, LockRequest);
   // A command with no place and no answer.
-  void tell(int rank, Verb, Claim = Claim::kShared);
+  void tell(int rank, Verb, LockRequest = LockRequest::kShared);
 
   // These wait for the commands that were given before the call.
-  void settle(int rank, Reach);
-  void settle_all(Reach);
+  void settle(int rank, Completeness);
+  void settle_all(Completeness);
 
-  Serial latest(int rank) { return lanes_[rank].issued; }
+  Serial latest(int rank) { return queues_[rank].issued; }
   // Whether the commands up to this one are locally complete. The engine must be held.
-  bool reached(int rank, Serial serial) { return reached(lanes_[rank], serial); }
+  bool reached(int rank, Serial serial) { return reached(queues_[rank], serial); }
 
   bool may_be_refused() const { return may_be_refused_; }
   // Throws, once, if a target has refused an access.
@@ -49,10 +49,10 @@ class Origin : Pinned {
 
  private:
   // One command, with what must stay in place until it is complete here.
-  struct Errand {
-    bool done() const { return command.done() && bulk.done() && answer.done(); }
+  struct Command {
+    bool done() const { return sent.done() && bulk.done() && answer.done(); }
 
-    engine::Request command;
+    engine::Request sent;
     engine::Request bulk;
     engine::Request answer;
     Bytes bytes;
@@ -67,9 +67,9 @@ class Origin : Pinned {
   };
 
   // The commands to one target, which retire in order.
-  struct Lane {
+  struct Queue {
     int rank = 0;
-    std::list<Errand> errands;
+    std::list<Command> commands;
     Serial issued = 0;
     // The target may not have carried out all of them, or not told of a refusal.
     bool unconfirmed = false;
@@ -78,26 +78,26 @@ class Origin : Pinned {
 
   void in_pieces(int rank, const Header&, const Buffer& operand, const Buffer& place,
                  const Data& result, Stretch, std::size_t piece);
-  Errand& begin(int rank, const Header&, const Buffer& place = {}, std::size_t offset = 0,
-                std::size_t size = 0);
-  void write(Errand&, Header);
-  void expect(int rank, Errand&, const Buffer& into);
-  void expect_receipt(int rank, Errand&);
-  void send(int rank, Errand&);
-  void transmit(int rank, Errand&);
-  void confirm(Lane&);
-  bool reached(Lane&, Serial);
-  void retire(Lane&);
+  Command& begin(int rank, const Header&, const Buffer& place = {}, std::size_t offset = 0,
+                 std::size_t size = 0);
+  void write(Command&, Header);
+  void expect(int rank, Command&, const Buffer& into);
+  void expect_receipt(int rank, Command&);
+  void send(int rank, Command&);
+  void transmit(int rank, Command&);
+  void confirm(Queue&);
+  bool reached(Queue&, Serial);
+  void retire(Queue&);
 
   const Comm& comm_;
   bool may_be_refused_;
   int ticket_ = 0;
   std::optional<int> refused_by_;
-  std::unordered_map<int, Lane> lanes_;
-  // The lanes that may have something to settle.
-  std::vector<Lane*> listed_;
+  std::unordered_map<int, Queue> queues_;
+  // The queues that may have something to settle.
+  std::vector<Queue*> listed_;
   std::vector<Strip> strips_;
-  Recycler<Errand> recycler_;
+  Recycler<Command> recycler_;
 };
 
 }  // namespace railmpi::mpi::window

@@ -38,7 +38,7 @@ class Dispatcher final : public engine::Task {
 
   void remove(Target& target) {
     engine_->wait_until(
-        [&] { return target.transfers_.empty() && (backlogs_.empty() || targets_.size() > 1); });
+        [&] { return target.deliveries_.empty() && (backlogs_.empty() || targets_.size() > 1); });
     targets_.erase(id_of(target));
     if (targets_.empty()) engine_->detach(*this);
   }
@@ -51,8 +51,8 @@ class Dispatcher final : public engine::Task {
     }
     for (int i = 0; i < kCommandsPerStep && take_next(); ++i) active = true;
     std::erase_if(busy_, [&](Target* target) {
-      active |= target->advance_transfers();
-      return target->transfers_.empty();
+      active |= target->advance_deliveries();
+      return target->deliveries_.empty();
     });
     return active;
   }
@@ -125,10 +125,10 @@ class Dispatcher final : public engine::Task {
     const engine::ContextId window = header.window(commands.front().request.tag());
     if (const auto found = targets_.find(window); found != targets_.end()) {
       Target& target = *found->second;
-      const bool was_idle = target.transfers_.empty();
+      const bool was_idle = target.deliveries_.empty();
       target.carry_out(origin, header, reader);
-      if (was_idle) target.advance_transfers();
-      if (was_idle && !target.transfers_.empty()) busy_.push_back(&target);
+      if (was_idle) target.advance_deliveries();
+      if (was_idle && !target.deliveries_.empty()) busy_.push_back(&target);
     } else {
       // Nobody waits for these, so MPI_Win_free may come first.
       require(header.verb == Verb::kUnlock || header.verb == Verb::kServeQueue, origin,
@@ -141,7 +141,7 @@ class Dispatcher final : public engine::Task {
 
   engine::Engine* engine_ = nullptr;
   std::unordered_map<engine::ContextId, Target*> targets_;
-  // Those that have transfers.
+  // Those that have deliveries.
   std::vector<Target*> busy_;
   // By the source and the tag of their commands.
   std::map<std::pair<int, int>, Backlog> backlogs_;
@@ -164,7 +164,7 @@ void Target::close() {
 void Target::carry_out(int origin, const Header& header, ByteReader rest) {
   require(origin >= 0 && origin < comm_.size(), origin, "names no rank of the window");
   require(header.ticket > 0 && header.ticket % 2 == 0, origin, "has a bad ticket");
-  require(header.claim <= Claim::kSharedOvertaking, origin, "names an unknown lock");
+  require(header.claim <= LockRequest::kSharedOvertaking, origin, "names an unknown lock");
   const Asker asker{origin, header.ticket, header.claim};
   switch (header.verb) {
     case Verb::kFlush: return answer(asker, refused_.erase(origin) == 0);
@@ -216,10 +216,10 @@ void Target::refuse(const Asker& asker, Verb verb) {
 }
 
 void Target::get(const Asker& asker, const Buffer& place) {
-  if (place.contiguous()) return answer(new_transfer(), asker, place);
-  Transfer& transfer = new_transfer(place.size);
-  place.pack(0, transfer.bytes);
-  answer(transfer, asker, Buffer::of(transfer.bytes));
+  if (place.contiguous()) return answer(new_delivery(), asker, place);
+  Delivery& delivery = new_delivery(place.size);
+  place.pack(0, delivery.bytes);
+  answer(delivery, asker, Buffer::of(delivery.bytes));
 }
 
 void Target::update(const Asker& asker, const Header& header, const Buffer& place, ByteView data) {
@@ -233,19 +233,19 @@ void Target::update(const Asker& asker, const Header& header, const Buffer& plac
   if (header.verb == Verb::kAccumulate) {
     return accumulate(locks_, arithmetic, Buffer::of(data), place, {}, {0, place.size});
   }
-  Transfer& transfer = new_transfer(place.size);
-  const Buffer former = Buffer::of(transfer.bytes);
+  Delivery& delivery = new_delivery(place.size);
+  const Buffer former = Buffer::of(delivery.bytes);
   accumulate(locks_, arithmetic, Buffer::of(data), place, former, {0, place.size});
-  answer(transfer, asker, former);
+  answer(delivery, asker, former);
 }
 
 void Target::swap(const Asker& asker, const Buffer& place, ByteView data) {
   require(place.contiguous() && place.size <= kLargestSwap && data.size() == 2 * place.size,
           asker.origin, "has the wrong amount of data");
-  Transfer& transfer = new_transfer(place.size);
+  Delivery& delivery = new_delivery(place.size);
   compare_and_swap(locks_, data.first(place.size), data.last(place.size), place.base,
-                   transfer.bytes.data());
-  answer(transfer, asker, Buffer::of(transfer.bytes));
+                   delivery.bytes.data());
+  answer(delivery, asker, Buffer::of(delivery.bytes));
 }
 
 void Target::serve_queue() {
@@ -253,7 +253,7 @@ void Target::serve_queue() {
   locks_.mark_queue(true);
   bool someone_waits = false;
   std::erase_if(queue_, [&](const Asker& asker) {
-    const bool its_turn = !someone_waits || asker.claim == Claim::kSharedOvertaking;
+    const bool its_turn = !someone_waits || asker.claim == LockRequest::kSharedOvertaking;
     const bool granted = its_turn && locks_.try_lock(kind_of(asker.claim), true);
     if (granted) answer(asker, true);
     someone_waits |= !granted;
@@ -262,38 +262,38 @@ void Target::serve_queue() {
   if (queue_.empty()) locks_.mark_queue(false);
 }
 
-Target::Transfer& Target::new_transfer(std::size_t room) {
-  Transfer& transfer = recycler_.append_to(transfers_);
-  transfer.bytes.resize(room);
-  return transfer;
+Target::Delivery& Target::new_delivery(std::size_t room) {
+  Delivery& delivery = recycler_.append_to(deliveries_);
+  delivery.bytes.resize(room);
+  return delivery;
 }
 
 // An empty place drops the data.
 void Target::receive_bulk(const Asker& asker, const Buffer& place) {
-  Transfer& transfer = new_transfer();
-  transfer.origin = asker.origin;
-  transfer.ticket = asker.ticket;
-  engine_.receive(transfer.request, comm_.incoming(asker.origin, asker.ticket), place);
+  Delivery& delivery = new_delivery();
+  delivery.origin = asker.origin;
+  delivery.ticket = asker.ticket;
+  engine_.receive(delivery.request, comm_.incoming(asker.origin, asker.ticket), place);
 }
 
-void Target::answer(Transfer& transfer, const Asker& asker, const Buffer& data) {
-  engine_.send(transfer.request, comm_.peer(asker.origin), comm_.outgoing(asker.ticket + 1), data);
+void Target::answer(Delivery& delivery, const Asker& asker, const Buffer& data) {
+  engine_.send(delivery.request, comm_.peer(asker.origin), comm_.outgoing(asker.ticket + 1), data);
 }
 
 void Target::answer(const Asker& asker, bool success) {
-  answer(new_transfer(), asker, success ? Buffer::of(bytes_of(kSuccess)) : Buffer());
+  answer(new_delivery(), asker, success ? Buffer::of(bytes_of(kSuccess)) : Buffer());
 }
 
-bool Target::advance_transfers() {
+bool Target::advance_deliveries() {
   bool any = false;
-  for (auto next = transfers_.begin(); next != transfers_.end();) {
-    const auto transfer = next++;
-    if (!transfer->request.done()) continue;
+  for (auto next = deliveries_.begin(); next != deliveries_.end();) {
+    const auto delivery = next++;
+    if (!delivery->request.done()) continue;
     any = true;
-    if (const int ticket = std::exchange(transfer->ticket, 0); ticket != 0) {
-      answer({transfer->origin, ticket}, !transfer->request.truncated());
+    if (const int ticket = std::exchange(delivery->ticket, 0); ticket != 0) {
+      answer({delivery->origin, ticket}, !delivery->request.truncated());
     }
-    recycler_.take_from(transfers_, transfer);
+    recycler_.take_from(deliveries_, delivery);
   }
   return any;
 }

@@ -12,7 +12,7 @@
 
 namespace railmpi::mpi::window {
 
-class Target : Pinned {
+class Target : NonCopyable {
  public:
   // Commands are carried out from now until close(), which waits for those under way.
   Target(const Comm&, std::byte* base, Displacement size, Locks&);
@@ -28,7 +28,7 @@ class Target : Pinned {
   friend class Dispatcher;
 
   // A message to or from an origin that has not completed.
-  struct Transfer {
+  struct Delivery {
     engine::Request request;
     Bytes bytes;
     // For bulk data on their way in, which are answered once they are in place. Else zero.
@@ -39,7 +39,7 @@ class Target : Pinned {
   struct Asker {
     int origin;
     int ticket;
-    Claim claim = Claim::kShared;
+    LockRequest claim = LockRequest::kShared;
   };
 
   void carry_out(int origin, const Header&, ByteReader rest);
@@ -50,12 +50,12 @@ class Target : Pinned {
   void swap(const Asker&, const Buffer& place, ByteView data);
   void serve_queue();
 
-  Transfer& new_transfer(std::size_t room = 0);
+  Delivery& new_delivery(std::size_t room = 0);
   void receive_bulk(const Asker&, const Buffer& place);
-  void answer(Transfer&, const Asker&, const Buffer&);
+  void answer(Delivery&, const Asker&, const Buffer&);
   void answer(const Asker&, bool success);
   // Says whether any ended.
-  bool advance_transfers();
+  bool advance_deliveries();
 
   const Comm& comm_;
   engine::Engine& engine_;
@@ -64,8 +64,8 @@ class Target : Pinned {
   std::vector<Asker> queue_;
   // The origins whose next flush must tell them of a refusal.
   std::unordered_set<int> refused_;
-  std::list<Transfer> transfers_;
-  Recycler<Transfer> recycler_;
+  std::list<Delivery> deliveries_;
+  Recycler<Delivery> recycler_;
 };
 
 }  // namespace railmpi::mpi::window

@@ -84,7 +84,7 @@ void win_free(Window& window) {
   window.epochs.require_none();
   const Ref<Window> held(window);
   window.delete_attributes();
-  window.origin.settle_all(Reach::kLocal);
+  window.origin.settle_all(Completeness::kLocal);
   barrier(*window.comm);
   window.close();
   window.take_back();

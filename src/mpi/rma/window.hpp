@@ -99,16 +99,16 @@ inline void win_lock_all(Assertions assertions, Window& window) {
 inline void win_unlock_all(Window& window) { window.epochs.unlock_all(); }
 inline void win_sync(Window& window) { window.epochs.sync(); }
 
-using Reach = window::Origin::Reach;
+using Completeness = window::Origin::Completeness;
 
-template <Reach Where>
+template <Completeness Where>
 [[gnu::always_inline]] inline void win_flush(int rank, Window& window) {
   if (rank == kProcNull) return;
   window.check_rank(rank);
   window.epochs.flush(rank, Where);
 }
 
-template <Reach Where>
+template <Completeness Where>
 void win_flush_all(Window& window) {
   window.epochs.flush_all(Where);
 }

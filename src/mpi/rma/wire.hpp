@@ -48,10 +48,10 @@ enum class Verb : std::uint8_t {
 
 // How a lock is asked for. MPI_Win_lock_all asks only when it first needs a target, by when others
 // may be waiting on this origin, so it must not queue behind those who wait on them in turn.
-enum class Claim : std::uint8_t { kShared, kExclusive, kSharedOvertaking };
+enum class LockRequest : std::uint8_t { kShared, kExclusive, kSharedOvertaking };
 
-inline LockKind kind_of(Claim claim) {
-  return claim == Claim::kExclusive ? LockKind::kExclusive : LockKind::kShared;
+inline LockKind kind_of(LockRequest claim) {
+  return claim == LockRequest::kExclusive ? LockKind::kExclusive : LockKind::kShared;
 }
 
 struct Header {
@@ -69,7 +69,7 @@ struct Header {
   Verb verb = Verb::kFlush;
   datatype::Operation operation{};
   datatype::Predefined basic{};
-  Claim claim = Claim::kShared;
+  LockRequest claim = LockRequest::kShared;
 };
 
 // `count` runs of `size` bytes, `stride` apart.

@@ -2,19 +2,20 @@
 
 namespace railmpi::transport::shm {
 
-ByteView TrayRack::open(const Cell& cell) const {
-  const auto notice = ByteReader(cell.frame).get<TrayNotice>();
+ByteView BounceBuffers::open(const Cell& cell) const {
+  const auto reference = ByteReader(cell.frame).get<BounceReference>();
   const std::size_t offset =
-      static_cast<std::size_t>(cell.frame.data() - memory_.data()) + notice.distance;
-  if (cell.size != TrayNotice::kSize || notice.frame_size > Tray::kCapacity ||
-      offset > memory_.size() - sizeof(Tray) || offset % alignof(Tray) != 0) {
+      static_cast<std::size_t>(cell.frame.data() - memory_.data()) + reference.distance;
+  if (cell.size != BounceReference::kSize || reference.frame_size > BounceBuffer::kCapacity ||
+      offset > memory_.size() - sizeof(BounceBuffer) || offset % alignof(BounceBuffer) != 0) {
     fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims {} bytes", cell.size);
   }
-  return memory_.subspan(offset, notice.frame_size);
+  return memory_.subspan(offset, reference.frame_size);
 }
 
-void TrayRack::keep(std::size_t sender, ByteView frame) {
-  stack_for(sender).push_back(reinterpret_cast<Tray*>(const_cast<std::byte*>(frame.data())));
+void BounceBuffers::keep(std::size_t sender, ByteView frame) {
+  stack_for(sender).push_back(
+      reinterpret_cast<BounceBuffer*>(const_cast<std::byte*>(frame.data())));
 }
 
 }  // namespace railmpi::transport::shm

@@ -52,7 +52,7 @@ void admit_only(const Fd& socket, std::uint32_t chime) {
 }
 
 // A packet that holds a secret, and has room for one descriptor.
-struct Parcel : Pinned {
+struct Parcel : NonCopyable {
   Parcel() {
     message.msg_iov = &content;
     message.msg_iovlen = 1;

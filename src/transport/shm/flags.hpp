@@ -9,9 +9,9 @@
 
 namespace railmpi::transport::shm {
 
-inline constexpr std::size_t kBoardsPerRank = 64;
+inline constexpr std::size_t kFlagPairsPerRank = 64;
 
-struct alignas(kApart) Notice {
+struct alignas(kApart) Flag {
   static constexpr std::size_t kLargest = kCacheLine - 8;
 
   // Written last.
@@ -20,9 +20,9 @@ struct alignas(kApart) Notice {
   std::array<std::byte, kLargest> contents;
 };
 
-struct Board {
+struct FlagPair {
   // They take turns, so one may be posted while the last is still being read.
-  std::array<Notice, 2> notices;
+  std::array<Flag, 2> flags;
   // The ranks that may still read it, its owner among them. At zero it is free.
   std::atomic<std::uint32_t> readers;
 };

@@ -18,21 +18,21 @@ class Reader {
   // Passes frames to `deliver(sender, frame)` while there are any and it returns true, but for one
   // lap at most. Needs ready().
   template <typename Deliver>
-  [[gnu::always_inline]] void drain(TrayRack& trays, Deliver& deliver) {
+  [[gnu::always_inline]] void drain(BounceBuffers& bounce_buffers, Deliver& deliver) {
     Cursor end{awaited_stamp_ - 1, data_read_};
     for (std::uint32_t left = kCellsPerRing; left != 0; --left) {
       const std::size_t size = next_->size;
-      const bool on_tray = size > kMaxFrameSize;
-      end = ring_.end_of_frame(end, on_tray ? sizeof(TrayNotice) : size);
+      const bool on_bounce_buffer = size > kMaxFrameSize;
+      end = ring_.end_of_frame(end, on_bounce_buffer ? sizeof(BounceReference) : size);
       ByteView frame;
-      if (on_tray) [[unlikely]] {
-        frame = trays.open(*next_);
+      if (on_bounce_buffer) [[unlikely]] {
+        frame = bounce_buffers.open(*next_);
       } else {
         frame = {ring_.frame_before(end, size), size};
       }
       const bool wants_more = deliver(next_->sender, frame);
-      if (on_tray) [[unlikely]] {
-        trays.keep(next_->sender, frame);
+      if (on_bounce_buffer) [[unlikely]] {
+        bounce_buffers.keep(next_->sender, frame);
       }
       ring_.released().store(end, std::memory_order_release);
       next_ = &ring_.cell_after(end);

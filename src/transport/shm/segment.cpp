@@ -12,20 +12,20 @@ namespace railmpi::transport::shm {
 
 using namespace std::chrono_literals;
 
-Doorbell::Address Transport::open_doorbell(std::function<void()> on_nudge) {
+Doorbell::Address Segment::open_doorbell(std::function<void()> on_wake) {
   doorbell_.emplace();
   service_bell_.emplace(Doorbell::Door::kNone);
   service_bell_watch_.emplace(loop_, service_bell_->fd(), Readiness::kReadable, Urgency::kControl,
-                              [this, on_nudge = std::move(on_nudge)] {
+                              [this, on_wake = std::move(on_wake)] {
                                 service_bell_->silence();
-                                if (own_ != nullptr) on_nudge();
+                                if (own_ != nullptr) on_wake();
                               });
   return doorbell_->address();
 }
 
-void Transport::stand_alone() { move_in(Mapping::anonymous(sizeof(Inbox)), 0); }
+void Segment::stand_alone() { move_in(Mapping::anonymous(sizeof(Inbox)), 0); }
 
-void Transport::create(std::span<const Doorbell::Address> other_members, const Secret& secret) {
+void Segment::create(std::span<const Doorbell::Address> other_members, const Secret& secret) {
   const std::size_t members = other_members.size() + 1;
   constexpr std::size_t kMostMembers = std::numeric_limits<decltype(Cell::sender)>::max();
   if (members > kMostMembers) fail("{} ranks on one host exceed {}", members, kMostMembers);
@@ -35,13 +35,13 @@ void Transport::create(std::span<const Doorbell::Address> other_members, const S
   move_in(std::move(memory), 0);
 }
 
-void Transport::join(std::size_t member, std::size_t members, const Secret& secret) {
+void Segment::join(std::size_t member, std::size_t members, const Secret& secret) {
   move_in(SharedMemory::map(doorbell_->receive_file(secret), members * sizeof(Inbox)), member);
 }
 
-void Transport::move_in(Mapping memory, std::size_t member) {
+void Segment::move_in(Mapping memory, std::size_t member) {
   memory_ = std::move(memory);
-  trays_ = TrayRack(memory_.bytes(), memory_.bytes().size() / sizeof(Inbox));
+  bounce_buffers_ = BounceBuffers(memory_.bytes(), memory_.bytes().size() / sizeof(Inbox));
   self_ = member;
   proof_ = random_number();
 
@@ -62,27 +62,27 @@ void Transport::move_in(Mapping memory, std::size_t member) {
 
 // The ranks of a host descend from one launcher, and naming it opens us to no other process. What
 // lies between is a wrapper, which was started as this rank. Without Yama the first call fails.
-void Transport::permit_single_copy() {
+void Segment::permit_single_copy() {
   for (pid_t ancestor = getppid(); ancestor > 0; ancestor = parent_process_of(ancestor)) {
     if (prctl(PR_SET_PTRACER, ancestor, 0, 0, 0) != 0) return;
     if (!has_variable(ancestor, {"RAILMPI_AGENT", "PMIX_RANK", "PMI_RANK"})) return;
   }
 }
 
-Link Transport::link_to(std::size_t member) {
-  return {inbox(member), static_cast<std::uint16_t>(self_), trays_.stack_for(member),
+Sender Segment::sender_to(std::size_t member) {
+  return {inbox(member), static_cast<std::uint16_t>(self_), bounce_buffers_.stack_for(member),
           doorbell_ ? &*doorbell_ : nullptr};
 }
 
 // Senders use no fence, so one may miss the flag just as we miss its frame. The first sleep is
 // therefore short; once the flag has stood that long, every sender sees it.
-Duration Transport::arm() {
+Duration Segment::arm() {
   if (!doorbell_) return kForever;
   const bool stood = own_->asleep.exchange(true, std::memory_order_seq_cst);
   return stood ? 250ms : 1ms;
 }
 
-std::uint32_t Transport::make_offer() {
+std::uint32_t Segment::make_offer() {
   if (++last_ticket_ == 0) ++last_ticket_;
   own_->offer.store(last_ticket_, std::memory_order_release);
   return last_ticket_;

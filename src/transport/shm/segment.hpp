@@ -15,12 +15,13 @@ namespace railmpi::transport::shm {
 
 // The ranks that share memory are its members, numbered from zero. Member 0 makes the memory. It
 // is in no file system, so it needs no room in /dev/shm and goes with its last user.
-class Transport : Pinned {
+class Segment : NonCopyable {
  public:
-  explicit Transport(EventLoop& loop) : loop_(loop) {}
+  explicit Segment(EventLoop& loop) : loop_(loop) {}
 
-  // Returns what member 0 needs to know of this one. `on_nudge` is for Link::wake_service_thread().
-  Doorbell::Address open_doorbell(std::function<void()> on_nudge = [] {});
+  // Returns what member 0 needs to know of this one. `on_wake` is for
+  // Sender::wake_service_thread().
+  Doorbell::Address open_doorbell(std::function<void()> on_wake = [] {});
 
   // One of these three comes before anything below.
   void stand_alone();
@@ -30,7 +31,7 @@ class Transport : Pinned {
   // Lets the other members copy from and to this process where Yama restricts that.
   static void permit_single_copy();
 
-  Link link_to(std::size_t member);
+  Sender sender_to(std::size_t member);
   PeerMemory memory_of(std::size_t member) { return PeerMemory(inbox(member)); }
 
   // Looks at a fixed number of cache lines, however many members there are.
@@ -46,14 +47,14 @@ class Transport : Pinned {
   template <typename Deliver>
   [[gnu::always_inline]] void drain(Deliver&& deliver) {
     for (Reader& reader : readers_) {
-      if (reader.ready()) reader.drain(trays_, deliver);
+      if (reader.ready()) reader.drain(bounce_buffers_, deliver);
     }
   }
 
   // Expires when the links' memory is unmapped.
   std::weak_ptr<const void> lifetime() const { return lifetime_; }
 
-  // For Link::reader_is_waiting().
+  // For Sender::reader_is_waiting().
   void set_waiting(bool waiting) { own_->waiting.store(waiting, std::memory_order_relaxed); }
 
   // Asks senders to ring the doorbell, and says how long it is safe to sleep.
@@ -72,7 +73,7 @@ class Transport : Pinned {
   Inbox* own_ = nullptr;
   EventLoop& loop_;
   Mapping memory_;
-  TrayRack trays_;
+  BounceBuffers bounce_buffers_;
   std::size_t self_ = 0;
   std::uint64_t proof_ = 0;
   std::uint32_t last_ticket_ = 0;

@@ -9,7 +9,7 @@ constexpr std::uint32_t kBusyStreak = 16;
 
 }  // namespace
 
-std::byte* Link::reserve_in_queue(std::size_t size) {
+std::byte* Sender::reserve_in_queue(std::size_t size) {
   if (streak_ >= kBusyStreak && move_to_private_ring()) return ordered_.reserve_alone(size);
   std::byte* frame = ordered_.reserve_among_others(size);
   if (frame == nullptr || streak_ >= kBusyStreak) return frame;
@@ -21,20 +21,20 @@ std::byte* Link::reserve_in_queue(std::size_t size) {
   return frame;
 }
 
-std::byte* Link::reserve_tray() {
-  notice_ = ordered_.reserve_alone(sizeof(TrayNotice));
-  return notice_ == nullptr ? nullptr : trays_->back()->frame.data();
+std::byte* Sender::reserve_bounce_buffer() {
+  reference_ = ordered_.reserve_alone(sizeof(BounceReference));
+  return reference_ == nullptr ? nullptr : bounce_buffers_->back()->frame.data();
 }
 
 // The cell is written all at once, since the reader keeps taking its line.
-void Link::commit_tray(std::size_t size) {
-  const TrayNotice notice{trays_->back()->frame.data() - notice_, size};
-  trays_->pop_back();
-  std::memcpy(std::exchange(notice_, nullptr), &notice, sizeof notice);
-  ordered_.commit(sender_, TrayNotice::kSize);
+void Sender::commit_bounce_buffer(std::size_t size) {
+  const BounceReference reference{bounce_buffers_->back()->frame.data() - reference_, size};
+  bounce_buffers_->pop_back();
+  std::memcpy(std::exchange(reference_, nullptr), &reference, sizeof reference);
+  ordered_.commit(sender_, BounceReference::kSize);
 }
 
-bool Link::move_to_private_ring() {
+bool Sender::move_to_private_ring() {
   if (inbox_->rings_taken.load(std::memory_order_relaxed) >= kPrivateRings) {
     streak_ = 0;
     return false;
@@ -45,16 +45,17 @@ bool Link::move_to_private_ring() {
   const std::uint32_t index = inbox_->rings_taken.fetch_add(1, std::memory_order_relaxed);
   if (index >= kPrivateRings) return false;
   ordered_ = Writer(Ring(inbox_->rings[index]));
-  for (Tray& tray : inbox_->trays[index]) trays_->insert(trays_->begin(), &tray);
+  for (BounceBuffer& bounce_buffer : inbox_->bounce_buffers[index])
+    bounce_buffers_->insert(bounce_buffers_->begin(), &bounce_buffer);
   has_private_ring_ = true;
   return true;
 }
 
-void Link::wake_service_thread() const {
+void Sender::wake_service_thread() const {
   if (doorbell_ != nullptr) doorbell_->ring(inbox_->owner.service_bell);
 }
 
-void Link::wake_reader() {
+void Sender::wake_reader() {
   if (inbox_->asleep.exchange(false, std::memory_order_acquire)) {
     doorbell_->ring(inbox_->owner.doorbell);
   }

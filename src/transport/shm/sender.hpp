@@ -9,14 +9,14 @@ namespace railmpi::transport::shm {
 
 // Writes frames into one inbox. A reservation is null while the inbox is full, and must otherwise
 // be committed at once.
-class Link {
+class Sender {
  public:
-  Link() = default;
-  Link(Inbox& inbox, std::uint16_t sender, TrayStack& trays, const Doorbell* doorbell)
+  Sender() = default;
+  Sender(Inbox& inbox, std::uint16_t sender, BounceStack& bounce_buffers, const Doorbell* doorbell)
       : ordered_(Ring(inbox.queue)),
         inbox_(&inbox),
         sender_(sender),
-        trays_(&trays),
+        bounce_buffers_(&bounce_buffers),
         bulk_(Ring(inbox.bulk)),
         doorbell_(doorbell) {}
 
@@ -26,12 +26,12 @@ class Link {
     if (!has_private_ring_) [[unlikely]] {
       return reserve_in_queue(size);
     }
-    if (Cell::holds(size) || size > Tray::kCapacity || trays_->empty())
+    if (Cell::holds(size) || size > BounceBuffer::kCapacity || bounce_buffers_->empty())
       return ordered_.reserve_alone(size);
-    return reserve_tray();
+    return reserve_bounce_buffer();
   }
   [[gnu::always_inline]] void commit(std::size_t size) {
-    notice_ == nullptr ? ordered_.commit(sender_, size) : commit_tray(size);
+    reference_ == nullptr ? ordered_.commit(sender_, size) : commit_bounce_buffer(size);
     wake_reader_if_asleep();
   }
 
@@ -57,10 +57,11 @@ class Link {
   }
 
   bool has_private_ring() const { return has_private_ring_; }
-  std::size_t trays() const { return has_private_ring_ ? trays_->size() : 0; }
-  // How many frames, up to `wanted`, are sure of a tray if they follow one that fits a cell.
-  std::size_t trays_at_hand(std::size_t wanted) {
-    const std::size_t count = std::min(wanted, trays());
+  std::size_t bounce_buffers() const { return has_private_ring_ ? bounce_buffers_->size() : 0; }
+  // How many frames, up to `wanted`, are sure of a bounce buffer if they follow one that fits a
+  // cell.
+  std::size_t bounce_buffers_at_hand(std::size_t wanted) {
+    const std::size_t count = std::min(wanted, bounce_buffers());
     return count != 0 && ordered_.has_cells(static_cast<std::uint32_t>(count) + 1) ? count : 0;
   }
 
@@ -70,9 +71,9 @@ class Link {
            !inbox_->asleep.load(std::memory_order_relaxed);
   }
 
-  Board& board(std::size_t number) const { return inbox_->boards.at(number); }
+  FlagPair& pair(std::size_t number) const { return inbox_->flag_pairs.at(number); }
 
-  // No fence, so this may miss a reader that is just falling asleep: see Transport::arm().
+  // No fence, so this may miss a reader that is just falling asleep: see Segment::arm().
   [[gnu::always_inline]] void wake_reader_if_asleep() {
     if (inbox_->asleep.load(std::memory_order_relaxed)) [[unlikely]] {
       wake_reader();
@@ -83,8 +84,8 @@ class Link {
 
  private:
   std::byte* reserve_in_queue(std::size_t size);
-  std::byte* reserve_tray();
-  void commit_tray(std::size_t size);
+  std::byte* reserve_bounce_buffer();
+  void commit_bounce_buffer(std::size_t size);
   bool move_to_private_ring();
   void wake_reader();
 
@@ -95,9 +96,9 @@ class Link {
   // The frames sent since the queue's count of cells was `streak_start_`.
   std::uint32_t streak_ = 0;
   std::uint32_t streak_start_ = 0;
-  TrayStack* trays_ = nullptr;
-  // In the cell that is reserved for a tray.
-  std::byte* notice_ = nullptr;
+  BounceStack* bounce_buffers_ = nullptr;
+  // In the cell that is reserved for a bounce buffer.
+  std::byte* reference_ = nullptr;
   Writer bulk_;
   const Doorbell* doorbell_ = nullptr;
 };

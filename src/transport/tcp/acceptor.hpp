@@ -17,7 +17,7 @@ struct Caller {
   Hello hello;
 };
 
-class Acceptor : Pinned {
+class Acceptor : NonCopyable {
  public:
   // Past this many callers that have not finished their Hello, the oldest is dropped.
   static constexpr std::size_t kMaxStrangers = 64;
@@ -25,7 +25,7 @@ class Acceptor : Pinned {
   Acceptor(const Context& context, bool loopback_only, const Patience& patience,
            std::function<void(Caller)> on_caller);
 
-  Card card() const { return listening_.card; }
+  ListenAddress address() const { return listening_.endpoint_address; }
 
  private:
   struct Stranger {

@@ -13,10 +13,10 @@ namespace {
 constexpr int kMaxDials = 4;
 constexpr Duration kRedialPause = std::chrono::milliseconds(20);
 
-std::uint16_t port_for(const fabric::Address& address, ByteView card_bytes) {
-  if (card_bytes.size() != sizeof(Card)) return 0;
-  const auto card = ByteReader(card_bytes).get<Card>();
-  return address.is_ipv4() ? card.ipv4_port : card.ipv6_port;
+std::uint16_t port_for(const fabric::Address& address, ByteView address_bytes) {
+  if (address_bytes.size() != sizeof(ListenAddress)) return 0;
+  const auto endpoint_address = ByteReader(address_bytes).get<ListenAddress>();
+  return address.is_ipv4() ? endpoint_address.ipv4_port : endpoint_address.ipv6_port;
 }
 
 std::string_view why_refused(Verdict verdict) {
@@ -35,14 +35,14 @@ double in_seconds(Duration duration) { return std::chrono::duration<double>(dura
 }  // namespace
 
 Attempt::Attempt(const Context& context, Owner& owner, const Patience& patience, const Hello& hello,
-                 fabric::TcpRail rail, ByteView peer_card)
+                 fabric::TcpRail rail, ByteView peer_address)
     : loop_(context.loop),
       secret_(context.secret),
       owner_(owner),
       patience_(patience),
       hello_(hello),
       rail_(std::move(rail)),
-      port_(port_for(rail_.ends[1].address, peer_card)),
+      port_(port_for(rail_.ends[1].address, peer_address)),
       timer_(loop_, [this] { on_timer(); }) {
   rail_.ends[1].interface.copy(hello_.interface.data(), hello_.interface.size());
   hello_.address = rail_.ends[1].address;

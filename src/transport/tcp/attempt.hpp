@@ -10,7 +10,7 @@
 
 namespace railmpi::transport::tcp {
 
-class Attempt : Pinned {
+class Attempt : NonCopyable {
  public:
   // Told once, from the event loop, and may destroy the Attempt.
   class Owner {
@@ -24,7 +24,7 @@ class Attempt : Pinned {
   };
 
   Attempt(const Context& context, Owner& owner, const Patience& patience, const Hello& hello,
-          fabric::TcpRail rail, ByteView peer_card);
+          fabric::TcpRail rail, ByteView peer_address);
 
   std::uint64_t number() const { return hello_.attempt; }
   const fabric::TcpRail& rail() const { return rail_; }

@@ -31,13 +31,13 @@ class TcpNetwork final : public Network, Attempt::Owner {
         acceptor_(context, loopback_only, patience,
                   [this](Caller caller) { on_caller(std::move(caller)); }) {}
 
-  Bytes card() const override { return ByteWriter().put(acceptor_.card()).take(); }
-  void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
+  Bytes address() const override { return ByteWriter().put(acceptor_.address()).take(); }
+  void connect(PeerName peer, ByteView peer_address, const Rail& rail) override;
   Reach reach_of(PeerName peer) const override;
   void hurry(PeerName peer) override;
   bool poll() override { return poller_.poll(); }
   void arm() override { poller_.arm(); }
-  void patrol() override { poller_.patrol(); }
+  void check_health() override { poller_.check_health(); }
 
  private:
   void on_answered(PeerName peer, Fd socket, std::string interface,
@@ -60,11 +60,11 @@ class TcpNetwork final : public Network, Attempt::Owner {
   std::map<PeerName, std::uint64_t> withdrawn_;
 };
 
-void TcpNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) {
+void TcpNetwork::connect(PeerName peer, ByteView peer_address, const Rail& rail) {
   const Hello hello{.from = context_.self, .to = peer, .attempt = ++last_attempt_};
   Attempt::Owner& owner = *this;
   attempts_.try_emplace(peer, context_, owner, patience_, hello, std::get<fabric::TcpRail>(rail),
-                        peer_card);
+                        peer_address);
 }
 
 Reach TcpNetwork::reach_of(PeerName peer) const {

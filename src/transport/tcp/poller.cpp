@@ -60,7 +60,7 @@ bool Poller::poll() {
   return happened;
 }
 
-void Poller::patrol() {
+void Poller::check_health() {
   for (Stream& stream : streams_) stream.check_for_silence();
 }
 

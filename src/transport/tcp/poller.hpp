@@ -15,7 +15,7 @@
 
 namespace railmpi::transport::tcp {
 
-class Poller : Pinned {
+class Poller : NonCopyable {
  public:
   explicit Poller(EventLoop& loop);
 
@@ -23,7 +23,7 @@ class Poller : Pinned {
   Stream& add(Fd socket, PeerName peer, std::string interface, std::uint64_t epoch);
   bool poll();
   void arm() { recent_polls_ = 0; }
-  void patrol();
+  void check_health();
 
   // These are for the streams.
   Regions& regions() { return regions_; }

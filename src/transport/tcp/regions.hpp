@@ -10,7 +10,7 @@
 
 namespace railmpi::transport::tcp {
 
-class Regions : Pinned {
+class Regions : NonCopyable {
  public:
   std::unique_ptr<Region> expose(MutableBytes memory, Access access, PeerName peer);
 

@@ -98,13 +98,13 @@ unsigned scope_of(const fabric::TcpEnd& end) {
 
 ListeningSockets start_listening(bool loopback_only) {
   ListeningSockets result;
-  auto& [sockets, card] = result;
+  auto& [sockets, endpoint_address] = result;
   int error = 0;
   // One socket serves both families, except on loopback, where each has an address of its own.
-  card.ipv6_port = listen_on(loopback_only ? "::1" : "::", sockets, error);
-  card.ipv4_port = card.ipv6_port;
+  endpoint_address.ipv6_port = listen_on(loopback_only ? "::1" : "::", sockets, error);
+  endpoint_address.ipv4_port = endpoint_address.ipv6_port;
   if (loopback_only || sockets.empty()) {
-    card.ipv4_port = listen_on(loopback_only ? "127.0.0.1" : "0.0.0.0", sockets, error);
+    endpoint_address.ipv4_port = listen_on(loopback_only ? "127.0.0.1" : "0.0.0.0", sockets, error);
   }
   if (sockets.empty()) fail("cannot listen for TCP connections: {}", explain(error));
   return result;

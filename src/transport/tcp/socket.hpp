@@ -12,7 +12,7 @@ namespace railmpi::transport::tcp {
 
 struct ListeningSockets {
   std::vector<Fd> sockets;
-  Card card;
+  ListenAddress endpoint_address;
 };
 
 ListeningSockets start_listening(bool loopback_only);

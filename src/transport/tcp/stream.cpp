@@ -9,7 +9,7 @@ namespace railmpi::transport::tcp {
 namespace {
 
 // The engine's window bounds its frames, but not the bare ones.
-constexpr std::size_t kMaxWaitingRecords = 8 * kWindow;
+constexpr std::size_t kMaxWaitingRecords = 8 * kMostUnacknowledged;
 
 bool lies_within(ByteView part, ByteView whole) {
   return std::less_equal()(whole.data(), part.data()) &&

@@ -19,7 +19,7 @@
 namespace railmpi::transport::tcp {
 
 // A port of zero means that the rank does not listen in that family.
-struct Card {
+struct ListenAddress {
   std::uint16_t ipv4_port = 0;
   std::uint16_t ipv6_port = 0;
 };

@@ -12,7 +12,7 @@ struct ReadOrder {
   std::uint64_t tag;
 };
 
-// A body up to this size travels with the head, and so is copied.
+// A body up to this size travels with the header, and so is copied.
 constexpr std::size_t kLargestCopied = std::max(kBareFrameSize, sizeof(ReadOrder));
 
 }  // namespace
@@ -34,9 +34,9 @@ void Endpoint::open(ByteView address) {
 void Endpoint::greet() {
   const Context& context = station_.context;
   const Greeting greeting{nonce_, peer_nonce_.value_or(Nonce{})};
-  const Head head{greeting.proof(context.secret, context.self, peer_, station_.address),
-                  context.self, 0, Head::Kind::kHello};
-  note(station_.worker.send(endpoint_, ByteWriter().put(head).put(greeting).view(),
+  const Header header{greeting.proof(context.secret, context.self, peer_, station_.address),
+                      context.self, 0, Header::Kind::kHello};
+  note(station_.worker.send(endpoint_, ByteWriter().put(header).put(greeting).view(),
                             station_.address));
 }
 
@@ -50,11 +50,11 @@ void Endpoint::on_greeting(const Greeting& greeting) {
         Proof::of(context.secret, "ucx token", peer_, context.self, greeting.nonce, nonce_);
     if (!has_heard_us) greet();
   }
-  if (has_heard_us && !std::exchange(is_proved_, true)) send(Head::Kind::kConfirm, {});
+  if (has_heard_us && !std::exchange(is_proved_, true)) send(Header::Kind::kConfirm, {});
 }
 
-bool Endpoint::admits(const Head& head) {
-  if (!peer_nonce_ || head.proof != peer_token_) return false;
+bool Endpoint::admits(const Header& header) {
+  if (!peer_nonce_ || header.proof != peer_token_) return false;
   is_proved_ = true;
   return true;
 }
@@ -74,19 +74,19 @@ void Endpoint::note(ucs_status_t status) {
   if (fault_ == UCS_OK) fault_ = status;
 }
 
-void Endpoint::send(Head::Kind kind, ByteView body) {
+void Endpoint::send(Header::Kind kind, ByteView body) {
   if (fault_ != UCS_OK) return;
-  const Head head{token_, station_.context.self, sent_++, kind};
+  const Header header{token_, station_.context.self, sent_++, kind};
   const std::size_t copied = body.size() <= kLargestCopied ? body.size() : 0;
-  std::array<std::byte, sizeof head + kLargestCopied> front;
-  std::memcpy(front.data(), &head, sizeof head);
-  copy_bytes(front.data() + sizeof head, body.data(), copied);
-  note(station_.worker.send(endpoint_, ByteView(front).first(sizeof head + copied),
+  std::array<std::byte, sizeof header + kLargestCopied> front;
+  std::memcpy(front.data(), &header, sizeof header);
+  copy_bytes(front.data() + sizeof header, body.data(), copied);
+  note(station_.worker.send(endpoint_, ByteView(front).first(sizeof header + copied),
                             body.subspan(copied)));
 }
 
 bool Endpoint::post(ByteView frame) {
-  send(Head::Kind::kFrame, frame);
+  send(Header::Kind::kFrame, frame);
   return true;
 }
 
@@ -98,7 +98,7 @@ void Endpoint::read(RemoteKey source, MutableBytes into, Region& /*target*/, std
   const ReadOrder order{source.key, into.size(), ++station_.last_tag};
   reads_.push_back({station_.worker.receive_tagged(into, order.tag), token});
   enlist_as_reader();
-  send(Head::Kind::kRead, bytes_of(order));
+  send(Header::Kind::kRead, bytes_of(order));
 }
 
 void Endpoint::enlist_as_reader() {
@@ -112,12 +112,12 @@ void Endpoint::serve_read(ByteView body) {
   note(station_.worker.send_tagged(endpoint_, memory->first(order.size), order.tag));
 }
 
-void Endpoint::receive(const Head& head, ByteView body) {
-  if (receiver_ == nullptr || head.sequence != delivered_) {
-    early_[head.sequence] = {head.kind, Bytes(body.begin(), body.end())};
+void Endpoint::receive(const Header& header, ByteView body) {
+  if (receiver_ == nullptr || header.sequence != delivered_) {
+    early_[header.sequence] = {header.kind, Bytes(body.begin(), body.end())};
     return;
   }
-  deliver(head.kind, body);
+  deliver(header.kind, body);
   deliver_those_due();
 }
 
@@ -125,10 +125,10 @@ void Endpoint::deliver_those_due() {
   while (const auto due = early_.extract(delivered_)) deliver(due.mapped().kind, due.mapped().body);
 }
 
-void Endpoint::deliver(Head::Kind kind, ByteView body) {
+void Endpoint::deliver(Header::Kind kind, ByteView body) {
   ++delivered_;
-  if (kind == Head::Kind::kFrame) receiver_->on_frame(*this, body);
-  if (kind == Head::Kind::kRead) serve_read(body);
+  if (kind == Header::Kind::kFrame) receiver_->on_frame(*this, body);
+  if (kind == Header::Kind::kRead) serve_read(body);
 }
 
 bool Endpoint::finish_reads() {

@@ -11,7 +11,7 @@
 namespace railmpi::transport::ucx {
 
 // What begins every message.
-struct Head {
+struct Header {
   enum class Kind : std::uint32_t { kHello, kConfirm, kFrame, kRead };
 
   // Of a hello, over all of it. Later it is the connection's token, which both nonces went into.
@@ -22,8 +22,8 @@ struct Head {
   Kind kind = Kind::kFrame;
 };
 
-// What follows the head of a hello, before the sender's address. Each end sends one, and another if
-// that could not yet repeat the peer's nonce.
+// What follows the header of a hello, before the sender's address. Each end sends one, and another
+// if that could not yet repeat the peer's nonce.
 struct Greeting {
   Proof proof(const Secret& secret, PeerName from, PeerName to, ByteView address) const;
 
@@ -41,7 +41,7 @@ struct Station {
   Worker worker;
   Bytes address = worker.address();
   tcp::Regions regions;
-  // A tagged message has no head, so its tag is one that no stranger can guess.
+  // A tagged message has no header, so its tag is one that no stranger can guess.
   std::uint64_t last_tag = random_number();
   // Those with reads under way.
   std::vector<Endpoint*> readers;
@@ -61,12 +61,12 @@ class Endpoint final : public Connection {
   void greet();
   void on_greeting(const Greeting& greeting);
   // Whether a message that is not a hello comes from the peer.
-  bool admits(const Head& head);
+  bool admits(const Header& header);
   // The peer has proved the secret over our nonce, and the engine has yet to be told.
   bool is_ready() const { return is_proved_ && receiver_ == nullptr; }
   void attach(Receiver& receiver);
 
-  void receive(const Head& head, ByteView body);
+  void receive(const Header& header, ByteView body);
   // Says whether any has finished.
   bool finish_reads();
   // Tells the receiver if the connection has failed, after which it must be destroyed.
@@ -90,12 +90,12 @@ class Endpoint final : public Connection {
   };
 
   struct Early {
-    Head::Kind kind;
+    Header::Kind kind;
     Bytes body;
   };
 
-  void send(Head::Kind kind, ByteView body);
-  void deliver(Head::Kind kind, ByteView body);
+  void send(Header::Kind kind, ByteView body);
+  void deliver(Header::Kind kind, ByteView body);
   void deliver_those_due();
   void enlist_as_reader();
   void serve_read(ByteView body);

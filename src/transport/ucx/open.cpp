@@ -19,15 +19,15 @@ constexpr int kMostPollsAtOnce = 64;
 class UcxNetwork final : public Network {
  public:
   explicit UcxNetwork(const Context& context)
-      : station_(context), timer_(context.loop, [this] { tend(); }) {
+      : station_(context), timer_(context.loop, [this] { on_timer(); }) {
     watch(Urgency::kControl);
     timer_.start({});
   }
 
-  Bytes card() const override { return station_.address; }
+  Bytes address() const override { return station_.address; }
 
-  void connect(PeerName peer, ByteView peer_card, const Rail& /*rail*/) override {
-    wanted_.emplace_back(peer, Bytes(peer_card.begin(), peer_card.end()));
+  void connect(PeerName peer, ByteView peer_address, const Rail& /*rail*/) override {
+    wanted_.emplace_back(peer, Bytes(peer_address.begin(), peer_address.end()));
     timer_.start({});
   }
 
@@ -56,7 +56,7 @@ class UcxNetwork final : public Network {
     timer_.start({});
   }
 
-  void tend() {
+  void on_timer() {
     timer_.start(station_.worker.is_sending() ? kBusyPeriod : kQuietPeriod);
     drop_broken();
     for (const auto& [peer, address] : std::exchange(wanted_, {})) call(peer, address);
@@ -109,15 +109,15 @@ class UcxNetwork final : public Network {
     endpoint.attach(station_.context.listener.on_connected(*this, peer, endpoint));
   }
 
-  void on_hello(const Head& head, ByteReader message) {
-    if (message.rest().size() < sizeof(Greeting) || lost_.contains(head.from)) return;
+  void on_hello(const Header& header, ByteReader message) {
+    if (message.rest().size() < sizeof(Greeting) || lost_.contains(header.from)) return;
     const auto greeting = message.get<Greeting>();
     const Context& context = station_.context;
     const ByteView address = message.rest();
-    if (head.proof != greeting.proof(context.secret, head.from, context.self, address)) return;
-    if (!open_to(head.from, address)) return;
-    endpoint_of(head.from).on_greeting(greeting);
-    hand_over_if_ready(head.from, endpoint_of(head.from));
+    if (header.proof != greeting.proof(context.secret, header.from, context.self, address)) return;
+    if (!open_to(header.from, address)) return;
+    endpoint_of(header.from).on_greeting(greeting);
+    hand_over_if_ready(header.from, endpoint_of(header.from));
   }
 
   bool deliver_arrivals() {
@@ -125,16 +125,16 @@ class UcxNetwork final : public Network {
     station_.worker.take_arrivals(arrivals_);
     for (ByteReader messages(arrivals_); !messages.rest().empty();) {
       ByteReader message(messages.get_sized());
-      if (message.rest().size() < sizeof(Head)) continue;
-      const auto head = message.get<Head>();
-      if (head.kind == Head::Kind::kHello) {
-        on_hello(head, message);
+      if (message.rest().size() < sizeof(Header)) continue;
+      const auto header = message.get<Header>();
+      if (header.kind == Header::Kind::kHello) {
+        on_hello(header, message);
         continue;
       }
-      const auto sender = endpoints_.find(head.from);
-      if (sender == endpoints_.end() || !sender->second.admits(head)) continue;
-      hand_over_if_ready(head.from, sender->second);
-      sender->second.receive(head, message.rest());
+      const auto sender = endpoints_.find(header.from);
+      if (sender == endpoints_.end() || !sender->second.admits(header)) continue;
+      hand_over_if_ready(header.from, sender->second);
+      sender->second.receive(header, message.rest());
     }
     return !arrivals_.empty();
   }

@@ -54,14 +54,14 @@ void Worker::listen() {
                        UCP_AM_HANDLER_PARAM_FIELD_ARG;
   handler.id = kMessageId;
   handler.arg = &arrivals_;
-  handler.cb = [](void* arg, const void* head, std::size_t head_size, void* body,
+  handler.cb = [](void* arg, const void* header, std::size_t header_size, void* body,
                   std::size_t body_size, const ucp_am_recv_param_t* details) noexcept {
     const bool is_here = (details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0;
     if (!is_here || body_size > kLargestFrameSize) return UCS_OK;
     Bytes& arrivals = *static_cast<Bytes*>(arg);
-    const auto size = static_cast<std::uint32_t>(head_size + body_size);
+    const auto size = static_cast<std::uint32_t>(header_size + body_size);
     append(arrivals, &size, sizeof size);
-    append(arrivals, head, head_size);
+    append(arrivals, header, header_size);
     append(arrivals, body, body_size);
     return UCS_OK;
   };
@@ -129,12 +129,12 @@ PathLabel Worker::describe(ucp_ep_h endpoint) const {
 }
 
 template <typename Start>
-ucs_status_t Worker::start_send(ByteView head, std::uint32_t flags, const Start& start) {
+ucs_status_t Worker::start_send(ByteView header, std::uint32_t flags, const Start& start) {
   if (spare_.empty()) spare_.push_front({this, {}, {}});
   sends_.splice(sends_.begin(), spare_, spare_.begin());
   Send& send = sends_.front();
   send.place = sends_.begin();
-  send.head.assign(head.begin(), head.end());
+  send.header.assign(header.begin(), header.end());
 
   ucp_request_param_t how{};
   how.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
@@ -147,14 +147,14 @@ ucs_status_t Worker::start_send(ByteView head, std::uint32_t flags, const Start&
     done.worker->recycle(done);
     done.worker->ucp_.free_request(request);
   };
-  Request request = start(send.head, how);
+  Request request = start(send.header, how);
   if (UCS_PTR_IS_PTR(request)) return UCS_OK;
   recycle(send);
   return UCS_PTR_STATUS(request);
 }
 
-ucs_status_t Worker::send(ucp_ep_h to, ByteView head, ByteView body) {
-  return start_send(head, UCP_AM_SEND_FLAG_EAGER, [&](ByteView kept, const auto& how) {
+ucs_status_t Worker::send(ucp_ep_h to, ByteView header, ByteView body) {
+  return start_send(header, UCP_AM_SEND_FLAG_EAGER, [&](ByteView kept, const auto& how) {
     return ucp_.send_message(to, kMessageId, kept.data(), kept.size(), body.data(), body.size(),
                              &how);
   });

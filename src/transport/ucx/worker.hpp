@@ -37,7 +37,7 @@ struct LibUcp {
 };
 
 // The callbacks that UCX gets only take notes, so no exception passes through it.
-class Worker : Pinned {
+class Worker : NonCopyable {
  public:
   // UCX's handle for an operation under way. Null for one that is complete.
   using Request = void*;
@@ -59,8 +59,8 @@ class Worker : Pinned {
   PathLabel describe(ucp_ep_h endpoint) const;
   const char* explain(ucs_status_t status) const { return ucp_.status_text(status); }
 
-  // One message of two parts. `head` is copied, and `body` stays in place until the peer has it.
-  ucs_status_t send(ucp_ep_h to, ByteView head, ByteView body);
+  // One message of two parts. `header` is copied, and `body` stays in place until the peer has it.
+  ucs_status_t send(ucp_ep_h to, ByteView header, ByteView body);
   // Of any size, and without a copy where UCX can. `data` stays in place likewise.
   ucs_status_t send_tagged(ucp_ep_h to, ByteView data, std::uint64_t tag);
   Request receive_tagged(MutableBytes into, std::uint64_t tag) const;
@@ -72,7 +72,7 @@ class Worker : Pinned {
   struct Send {
     Worker* worker = nullptr;
     std::list<Send>::iterator place;
-    Bytes head;
+    Bytes header;
   };
 
   template <typename T>
@@ -81,7 +81,7 @@ class Worker : Pinned {
   void check(ucs_status_t status, std::string_view action) const;
   void listen();
   template <typename Start>
-  ucs_status_t start_send(ByteView head, std::uint32_t flags, const Start& start);
+  ucs_status_t start_send(ByteView header, std::uint32_t flags, const Start& start);
   void recycle(Send& send) { spare_.splice(spare_.begin(), sends_, send.place); }
 
   const LibUcp ucp_;

@@ -14,7 +14,7 @@ void VerbsNetwork::on_port_event(const Device& device, int number) {
   if (port == nullptr) return;
   port->refresh();
   path_records_.on_port_event(*port);
-  update_card();
+  update_address();
 }
 
 void VerbsNetwork::on_fault(const Device& device, const Fault& fault) {
@@ -41,7 +41,7 @@ void VerbsNetwork::replace_failed_devices() {
     if (!try_close(open->second)) next = kClosingPoll;
     return false;
   });
-  update_card();
+  update_address();
   if (!failed_devices_.empty()) replacement_timer_.start(next);
 }
 

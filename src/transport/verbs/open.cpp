@@ -46,9 +46,9 @@ std::size_t arena_allowance(const fabric::Inventory& inventory, const Settings& 
   return (*inventory.memlock_hard - kOtherBuffers) / 2 / devices.size();
 }
 
-std::optional<std::string> port_problem(ByteView card, const fabric::RdmaEnd& end) {
+std::optional<std::string> port_problem(ByteView endpoint_address, const fabric::RdmaEnd& end) {
   try {
-    find_contact(card, end);
+    find_contact(endpoint_address, end);
     return std::nullopt;
   } catch (const Error& error) {
     return error.what();

@@ -29,12 +29,12 @@ DataPath& Port::open_data_path() {
 }
 
 // An address may be on several interfaces, as a link-local one is on each VLAN.
-const fabric::Gid* Port::find_gid(const Route& route) const {
-  const int planned_index = route.local.planned_gid_index;
+const fabric::Gid* Port::find_gid(const QpPath& qp_path) const {
+  const int planned_index = qp_path.local.planned_gid_index;
   const auto planned = std::ranges::find(description_.gids, planned_index, &fabric::Gid::index);
   const fabric::Gid* found = nullptr;
   for (const fabric::Gid& gid : gids_) {
-    if (gid.address != route.local.gid || gid.type != route.gid_type) continue;
+    if (gid.address != qp_path.local.gid || gid.type != qp_path.gid_type) continue;
     if (gid.index == planned_index) return &gid;
     const bool same_interface =
         planned != description_.gids.end() && planned->interface_index == gid.interface_index;
@@ -43,7 +43,7 @@ const fabric::Gid* Port::find_gid(const Route& route) const {
   return found;
 }
 
-std::optional<fabric::Problem> Port::problem_with(const Route& route) const {
+std::optional<fabric::Problem> Port::problem_with(const QpPath& qp_path) const {
   const auto problem = [&](fabric::Cause cause, std::string_view what) {
     return fabric::Problem{cause, "",
                            fmt::format("{}:{} {}", device_.name(), description_.number, what)};
@@ -53,18 +53,18 @@ std::optional<fabric::Problem> Port::problem_with(const Route& route) const {
     return problem(fabric::Cause::kNoSubnetManager, "waits for a subnet manager");
   }
   if (attributes_.state < IBV_PORT_ACTIVE) return problem(fabric::Cause::kPortDown, "is down");
-  if (find_gid(route) == nullptr) {
+  if (find_gid(qp_path) == nullptr) {
     return problem(fabric::Cause::kNoAddress,
-                   "does not have the address " + route.local.gid.to_string());
+                   "does not have the address " + qp_path.local.gid.to_string());
   }
   return std::nullopt;
 }
 
-Route Port::locate(Route route) const {
-  if (const auto problem = problem_with(route)) fail("{}", problem->message);
-  route.local.gid_index = find_gid(route)->index;
-  if (route.gid_type == fabric::GidType::kIb) route.local.lid = attributes_.lid;
-  return route;
+QpPath Port::locate(QpPath qp_path) const {
+  if (const auto problem = problem_with(qp_path)) fail("{}", problem->message);
+  qp_path.local.gid_index = find_gid(qp_path)->index;
+  if (qp_path.gid_type == fabric::GidType::kIb) qp_path.local.lid = attributes_.lid;
+  return qp_path;
 }
 
 void Port::refresh() {
@@ -72,8 +72,9 @@ void Port::refresh() {
   gids_ = fabric::read_gids(device_.context(), description_);
   if (!data_path_) return;
   data_path_->break_off_where([this](const RcConnection& connection) -> std::string {
-    if (const auto problem = problem_with(connection.route())) return problem->message;
-    return locate(connection.route()) == connection.route() ? "" : "the port's address has moved";
+    if (const auto problem = problem_with(connection.qp_path())) return problem->message;
+    return locate(connection.qp_path()) == connection.qp_path() ? ""
+                                                                : "the port's address has moved";
   });
 }
 

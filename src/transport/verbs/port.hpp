@@ -7,7 +7,7 @@
 
 namespace railmpi::transport::verbs {
 
-class Port : Pinned {
+class Port : NonCopyable {
  public:
   using Handler = std::function<void(Port&, const Message&)>;
 
@@ -29,12 +29,14 @@ class Port : Pinned {
   const Padding& padding() const { return padding_; }
   Resolver& resolver() { return resolver_; }
 
-  // Why a route cannot start here now, if so.
-  std::optional<fabric::Problem> problem_with(const Route& route) const;
-  // The route with this end's LID and GID index as they are now. Throws if it has a problem.
-  Route locate(Route route) const;
-  // The kernel's number for the interface of a route that locate() has just returned.
-  unsigned interface_index(const Route& route) const { return find_gid(route)->interface_index; }
+  // Why a path cannot start here now, if so.
+  std::optional<fabric::Problem> problem_with(const QpPath& qp_path) const;
+  // The path with this end's LID and GID index as they are now. Throws if it has a problem.
+  QpPath locate(QpPath qp_path) const;
+  // The kernel's number for the interface of a path that locate() has just returned.
+  unsigned interface_index(const QpPath& qp_path) const {
+    return find_gid(qp_path)->interface_index;
+  }
   // After an event: reads the port's state and addresses, and breaks the connections that they no
   // longer serve.
   void refresh();
@@ -45,7 +47,7 @@ class Port : Pinned {
   DataPath& open_data_path();
 
  private:
-  const fabric::Gid* find_gid(const Route& route) const;
+  const fabric::Gid* find_gid(const QpPath& qp_path) const;
 
   std::unique_ptr<DataPath> data_path_;
   Device& device_;

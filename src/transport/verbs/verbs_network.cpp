@@ -47,7 +47,7 @@ VerbsNetwork::VerbsNetwork(const Context& context, const fabric::Inventory& inve
   }
   std::ranges::copy_if(inventory.interfaces, std::back_inserter(ipoib_interfaces_),
                        [](const fabric::Interface& each) { return each.gid.has_value(); });
-  update_card();
+  update_address();
 }
 
 VerbsNetwork::~VerbsNetwork() {
@@ -101,10 +101,10 @@ Port* VerbsNetwork::find_port(std::string_view device, int number) const {
   return found == ports_.end() ? nullptr : found->get();
 }
 
-void VerbsNetwork::update_card() {
-  std::vector<CardPort> entries;
+void VerbsNetwork::update_address() {
+  std::vector<PortEntry> entries;
   for (const fabric::Port& description : descriptions_) {
-    CardPort& entry = entries.emplace_back();
+    PortEntry& entry = entries.emplace_back();
     entry.device = description.device;
     entry.number = description.number;
     if (Port* port = find_port(entry.device, entry.number)) {
@@ -116,19 +116,19 @@ void VerbsNetwork::update_card() {
       entry.problem = problems_.at({entry.device, entry.number});
     }
   }
-  card_ = write_card(entries);
+  endpoint_address_ = write_endpoint_address(entries);
 }
 
-void VerbsNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) {
+void VerbsNetwork::connect(PeerName peer, ByteView peer_address, const Rail& rail) {
   const auto& planned = std::get<fabric::RdmaRail>(rail);
   try {
-    const Contact own = find_contact(card_, planned.ends[0]);
-    const Contact other = find_contact(peer_card, planned.ends[1]);
-    Route route = Route::of(planned, own.needs_grh || other.needs_grh);
-    if (route.gid_type == fabric::GidType::kIb) route.remote.lid = other.lid;
-    connector_.begin_look_up(peer, route);
-    path_records_.complete(*find_port(planned.ends[0].device, planned.ends[0].port), route, planned,
-                           [=, this](const Route& found, const std::string& failure) {
+    const Contact own = find_contact(endpoint_address_, planned.ends[0]);
+    const Contact other = find_contact(peer_address, planned.ends[1]);
+    QpPath qp_path = QpPath::of(planned, own.needs_grh || other.needs_grh);
+    if (qp_path.gid_type == fabric::GidType::kIb) qp_path.remote.lid = other.lid;
+    connector_.begin_look_up(peer, qp_path);
+    path_records_.complete(*find_port(planned.ends[0].device, planned.ends[0].port), qp_path,
+                           planned, [=, this](const QpPath& found, const std::string& failure) {
                              if (!connector_.end_look_up(peer, found)) return;
                              if (failure.empty()) return shake_hands(peer, other, found, planned);
                              connector_.report_failure(peer, planned, failure);
@@ -138,16 +138,16 @@ void VerbsNetwork::connect(PeerName peer, ByteView peer_card, const Rail& rail) 
   }
 }
 
-void VerbsNetwork::shake_hands(PeerName peer, const Contact& other, const Route& route,
+void VerbsNetwork::shake_hands(PeerName peer, const Contact& other, const QpPath& qp_path,
                                const fabric::RdmaRail& planned) {
   try {
     // Again, since the port may have been closed during the look-up.
-    const Contact own = find_contact(card_, planned.ends[0]);
+    const Contact own = find_contact(endpoint_address_, planned.ends[0]);
     Port& port = *find_port(planned.ends[0].device, planned.ends[0].port);
     if (own.mailbox != 0 && other.mailbox != 0) {
-      connector_.connect(port, peer, other.mailbox, route, planned);
+      connector_.connect(port, peer, other.mailbox, qp_path, planned);
     } else if (own.cm_port != 0 && other.cm_port != 0) {
-      cm_->connect(port, peer, other.cm_port, route, planned);
+      cm_->connect(port, peer, other.cm_port, qp_path, planned);
     } else {
       fail("one of the ranks connects only through RDMA CM, and the other only without it");
     }
@@ -175,7 +175,7 @@ std::optional<fabric::Problem> VerbsNetwork::diagnose(const Rail& rail) const {
   const auto& planned = std::get<fabric::RdmaRail>(rail);
   const fabric::RdmaEnd& own = planned.ends[0];
   if (const Port* port = find_port(own.device, own.port)) {
-    return port->problem_with(Route::of(planned, false));
+    return port->problem_with(QpPath::of(planned, false));
   }
   const auto problem = problems_.find({own.device, own.port});
   if (problem == problems_.end()) return std::nullopt;
@@ -201,7 +201,7 @@ void VerbsNetwork::arm() {
   for (MulticastGroup& group : groups_) group.arm();
 }
 
-void VerbsNetwork::patrol() {
+void VerbsNetwork::check_health() {
   for (auto& [name, device] : devices_) device.check_presence();
 }
 

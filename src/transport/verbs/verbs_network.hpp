@@ -15,22 +15,22 @@ class VerbsNetwork final : public Network, Device::Owner {
                bool may_cache);
   ~VerbsNetwork() override;
 
-  Bytes card() const override { return card_; }
-  void connect(PeerName peer, ByteView peer_card, const Rail& rail) override;
+  Bytes address() const override { return endpoint_address_; }
+  void connect(PeerName peer, ByteView peer_address, const Rail& rail) override;
   std::unique_ptr<Group> join(const Rail& rail, std::uint32_t number) override;
   void forget(PeerName peer) override { connector_.forget(peer); }
   void set_stable(ByteView memory, bool stable) override { registry_.set_stable(memory, stable); }
   bool poll() override;
   void arm() override;
-  void patrol() override;
+  void check_health() override;
   std::optional<fabric::Problem> diagnose(const Rail& rail) const override;
 
  private:
   void open_port(const fabric::Port& description);
   void make_reachable(Port& port);
   Port* find_port(std::string_view device, int number) const;
-  void update_card();
-  void shake_hands(PeerName peer, const Contact& other, const Route& route,
+  void update_address();
+  void shake_hands(PeerName peer, const Contact& other, const QpPath& qp_path,
                    const fabric::RdmaRail& planned);
 
   // device_events.cpp
@@ -56,7 +56,7 @@ class VerbsNetwork final : public Network, Device::Owner {
   // Made when a port first listens.
   std::unique_ptr<CmConnector> cm_;
   List<MulticastGroup> groups_;
-  Bytes card_;
+  Bytes endpoint_address_;
   // Each is closed once its connections have ended, and then opened again when it can be.
   std::set<std::string> failed_devices_;
   Timer replacement_timer_;

@@ -10,17 +10,17 @@ int main(int argc, char** /*argv*/) {
   const bootstrap::Job& job = launcher->job();
   const auto rank = static_cast<int>(job.self.rank);
 
-  const std::string card = fmt::format("r{}", rank);
-  const std::string host_card = rank == job.local_ranks.front() ? "h" + card : "";
-  launcher->exchange(text_bytes(card), text_bytes(host_card));
-  std::string cards;
+  const std::string endpoint_address = fmt::format("r{}", rank);
+  const std::string host_inventory = rank == job.local_ranks.front() ? "h" + endpoint_address : "";
+  launcher->exchange(text_bytes(endpoint_address), text_bytes(host_inventory));
+  std::string addresses;
   for (int peer = 0; peer < job.size; ++peer) {
-    cards += fmt::format(" {}/{}", bytes_text(launcher->rank_card(peer)),
-                         bytes_text(launcher->host_card(launcher->host_of(peer))));
+    addresses += fmt::format(" {}/{}", bytes_text(launcher->rank_address(peer)),
+                             bytes_text(launcher->host_inventory(launcher->host_of(peer))));
   }
   fmt::print("rank={} size={} app={} universe={} host={} local={} cpus={} cards:{}\n", rank,
              job.size, job.app_number, job.universe_size, job.host_names[launcher->host_of(rank)],
-             job.local_ranks.size(), job.local_cpus, cards);
+             job.local_ranks.size(), job.local_cpus, addresses);
 
   if (argc > 1) {
     for (const char* code : {"first", "second", "first"}) {

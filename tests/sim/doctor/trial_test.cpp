@@ -18,13 +18,13 @@ class TrialTest : public testing::Test {
     settings.registration_cache = false;  // its monitor is a real thread
     Process& follower = world.spawn(1, [&](Process& self) {
       Trial trial(self, assignment(1), world.hosts[1].inventory, settings);
-      card_ = trial.card();
+      endpoint_address_ = trial.address();
       serve(self, trial);
     });
     world.spawn(0, [&](Process& self) {
       Trial trial(self, assignment(0), world.hosts[0].inventory, settings);
-      while (card_.empty()) self.sleep(1ms);
-      trial.lead(card_, [&](const Measurement& measured) { result_ = measured; });
+      while (endpoint_address_.empty()) self.sleep(1ms);
+      trial.lead(endpoint_address_, [&](const Measurement& measured) { result_ = measured; });
       serve(self, trial);
       follower.interrupt();
     });
@@ -50,7 +50,7 @@ class TrialTest : public testing::Test {
     }
   }
 
-  Bytes card_;
+  Bytes endpoint_address_;
   std::optional<Measurement> result_;
 };
 

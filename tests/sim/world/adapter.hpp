@@ -10,11 +10,11 @@ struct Device : ibv_device {
 };
 
 // Counts the objects that depend on one, which must be destroyed before it.
-struct Resource : Pinned {
+struct Resource : NonCopyable {
   int users = 0;
 };
 
-class Use : Pinned {
+class Use : NonCopyable {
  public:
   explicit Use(Resource& resource) : resource_(resource) { ++resource_.users; }
   ~Use() { --resource_.users; }
@@ -51,7 +51,7 @@ struct Adapter : ibv_context, Resource {
 inline Adapter& adapter_of(ibv_context* context) { return static_cast<Adapter&>(*context); }
 
 // Whole pages, charged to the process's memlock limit.
-class LockedMemory : Pinned {
+class LockedMemory : NonCopyable {
  public:
   static bool fits(const Adapter& adapter, std::size_t size);
   LockedMemory(Adapter& adapter, std::size_t size);

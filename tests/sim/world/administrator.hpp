@@ -11,7 +11,7 @@ namespace railmpi::sim {
 
 class World;
 
-class Administrator : Pinned {
+class Administrator : NonCopyable {
  public:
   // It takes so many at once after a rest.
   static constexpr int kBurst = 64;

@@ -11,7 +11,7 @@
 namespace railmpi::sim {
 
 // A function with a stack of its own, which runs only between resume() and its next suspend().
-class Fiber : Pinned {
+class Fiber : NonCopyable {
  public:
   // `body` must not throw, nor suspend within a catch block.
   explicit Fiber(std::function<void()> body);

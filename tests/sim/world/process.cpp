@@ -9,8 +9,8 @@ namespace {
 
 Process* running = nullptr;
 
-struct TimedErrand final : Errand {
-  TimedErrand(EventLoop& loop, std::function<void()> done) : timer(loop, std::move(done)) {}
+struct TimedCall final : BackgroundCall {
+  TimedCall(EventLoop& loop, std::function<void()> done) : timer(loop, std::move(done)) {}
 
   Timer timer;
 };
@@ -58,20 +58,21 @@ void Process::yield() {
   Random& random = scheduler_.random();
   sleep(random.below(500) == 0 ? random.between(10us, 300us)
                                : random.between(200ns, world_.longest_yield));
-  if (summon_ && has_work(Urgency::kControl)) summon_();
+  if (wake_ && has_work(Urgency::kControl)) wake_();
 }
 
-std::unique_ptr<Errand> Process::run_aside(std::function<void()> work, std::function<void()> done) {
-  errand_time_ = scheduler_.random().between(5us, 50us);
+std::unique_ptr<BackgroundCall> Process::run_aside(std::function<void()> work,
+                                                   std::function<void()> done) {
+  background_call_time_ = scheduler_.random().between(5us, 50us);
   work();
-  auto errand = std::make_unique<TimedErrand>(*this, std::move(done));
-  errand->timer.start(std::exchange(errand_time_, std::nullopt).value());
-  return errand;
+  auto background_call = std::make_unique<TimedCall>(*this, std::move(done));
+  background_call->timer.start(std::exchange(background_call_time_, std::nullopt).value());
+  return background_call;
 }
 
 void Process::block(Duration time) {
-  if (errand_time_) {
-    *errand_time_ += time;
+  if (background_call_time_) {
+    *background_call_time_ += time;
   } else {
     sleep(time);
   }

@@ -29,17 +29,17 @@ class Process final : public EventLoop {
   bool dispatch(Duration patience) override;
   bool dispatch_control() override { return run_ready(Urgency::kControl); }
   void yield() override;
-  std::unique_ptr<Errand> run_aside(std::function<void()> work,
-                                    std::function<void()> done) override;
+  std::unique_ptr<BackgroundCall> run_aside(std::function<void()> work,
+                                            std::function<void()> done) override;
 
   // Lets time pass, and handles nothing.
   void sleep(Duration time);
-  // A system call takes this long: the process sleeps, unless the call is in an errand.
+  // A system call takes this long: the process sleeps, unless the call is in an background call.
   void block(Duration time);
   // Stays outside the library for `time`, but calls `serve` whenever a service thread would wake.
   void compute(Duration time, const std::function<void()>& serve);
   // Stands for the service thread of a process that polls: called when control events are waiting.
-  void on_control_events(std::function<void()> summon) { summon_ = std::move(summon); }
+  void on_control_events(std::function<void()> wake) { wake_ = std::move(wake); }
 
   // Makes a waiting dispatch() return, as an event would.
   void interrupt();
@@ -71,16 +71,16 @@ class Process final : public EventLoop {
   std::uint64_t turn_ = 0;
   bool waiting_ = false;
   bool interrupted_ = false;
-  // While an errand's work runs, how long it has taken.
-  std::optional<Duration> errand_time_;
+  // While an background call's work runs, how long it has taken.
+  std::optional<Duration> background_call_time_;
   std::map<int, Urgency> watched_;
   std::set<int> ready_;
-  std::function<void()> summon_;
+  std::function<void()> wake_;
 };
 
 // A descriptor that is ready when the simulation says so. A real one lends it its number, so that
 // fcntl() works.
-class Descriptor : Pinned {
+class Descriptor : NonCopyable {
  public:
   explicit Descriptor(Process& owner);
   ~Descriptor() { set_ready(false); }

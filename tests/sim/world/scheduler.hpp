@@ -11,7 +11,7 @@ namespace railmpi::sim {
 
 using namespace std::chrono_literals;
 
-class Scheduler : Pinned {
+class Scheduler : NonCopyable {
  public:
   explicit Scheduler(std::uint64_t seed) : random_(seed) {}
 

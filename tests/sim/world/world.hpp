@@ -82,7 +82,7 @@ struct Statistics {
   std::set<std::uint32_t> flow_labels;
 };
 
-class World : Pinned {
+class World : NonCopyable {
  public:
   World(std::uint64_t seed, Technology technology, int host_count, int rails = 1);
 

@@ -22,7 +22,7 @@ Settings with(std::string_view name, std::string_view value) {
   return settings;
 }
 
-class Variable : Pinned {
+class Variable : NonCopyable {
  public:
   Variable(const char* name, const char* value) : name_(name) { setenv(name, value, 1); }
   ~Variable() { unsetenv(name_); }

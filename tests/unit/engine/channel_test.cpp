@@ -43,7 +43,7 @@ class Rank final : public ChannelEvents {
   void on_links_changed(Peer&) override {}
   void on_link_lost(Peer&, Link&, std::string_view) override {}
   void on_recovered(Peer&) override {}
-  void on_lanes_wanted(Peer&) override {}
+  void on_stripes_wanted(Peer&) override {}
   void on_stalled() override {}
 
   SystemLoop loop;
@@ -89,11 +89,11 @@ struct ChannelTest : testing::Test {
 };
 
 TEST_F(ChannelTest, StopsAtTheWindowUntilCreditsReturn) {
-  EXPECT_EQ(near.send_until_refused(16), transport::kWindow);
+  EXPECT_EQ(near.send_until_refused(16), transport::kMostUnacknowledged);
   near.deliver_to(far);
   EXPECT_FALSE(near.send(0));
   far.deliver_to(near);
-  EXPECT_EQ(near.send_until_refused(16), transport::kWindow);
+  EXPECT_EQ(near.send_until_refused(16), transport::kMostUnacknowledged);
 }
 
 TEST_F(ChannelTest, OnlyAFrameThatHasNotArrivedWaitsForALostLink) {
@@ -144,11 +144,11 @@ TEST_F(ChannelTest, DropsRepeatsInAnyOrder) {
 }
 
 TEST_F(ChannelTest, RefusesAFrameBeyondTheWindow) {
-  const std::array<std::uint32_t, 8> frame{transport::kWindow};
+  const std::array<std::uint32_t, 8> frame{transport::kMostUnacknowledged};
   EXPECT_THROW(far.link.on_frame(far.wire, bytes_of(frame)), Error);
 }
 
-TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewLeadIsEchoed) {
+TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewPrimaryIsEchoed) {
   near.send_until_refused(16);
   near.deliver_to(far);
   Wire second;
@@ -169,7 +169,7 @@ TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewLeadIsEchoed) {
   for (const Bytes& frame : second.frames) far_successor.on_frame(far_second, frame);
   answer(far_second);
   EXPECT_TRUE(near.send(0));
-  EXPECT_EQ(receiver.received.size(), transport::kWindow);
+  EXPECT_EQ(receiver.received.size(), transport::kMostUnacknowledged);
 }
 
 TEST_F(ChannelTest, RefusesAnAcknowledgementOfWhatItNeverSent) {

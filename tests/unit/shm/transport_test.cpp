@@ -31,7 +31,7 @@ class Host {
     for (std::size_t i = 1; i < size; ++i) members_[i].join(i, size, secret);
   }
 
-  Transport& operator[](std::size_t member) { return members_[member]; }
+  Segment& operator[](std::size_t member) { return members_[member]; }
   EventLoop& loop(std::size_t member) { return loops_[member]; }
 
   std::size_t discard_frames() {
@@ -42,7 +42,7 @@ class Host {
 
  private:
   std::deque<SystemLoop> loops_;
-  std::deque<Transport> members_;
+  std::deque<Segment> members_;
 };
 
 Bytes frame_number(std::size_t sender, std::uint32_t number) {
@@ -55,7 +55,7 @@ Bytes frame_number(std::size_t sender, std::uint32_t number) {
   return frame;
 }
 
-bool try_send(Link& link, ByteView frame) {
+bool try_send(Sender& link, ByteView frame) {
   std::byte* room = link.reserve(frame.size());
   if (room == nullptr) return false;
   std::memcpy(room, frame.data(), frame.size());
@@ -70,7 +70,7 @@ TEST(Shm, KeepsEachSendersOrderWhenMoreAreBusyThanThereAreRings) {
   std::vector<std::jthread> senders;
   for (std::size_t sender = 1; sender <= kSenders; ++sender) {
     senders.emplace_back([&host, sender] {
-      Link link = host[sender].link_to(0);
+      Sender link = host[sender].sender_to(0);
       for (std::uint32_t number = 0; number < kFrames; ++number) {
         const Bytes frame = frame_number(sender, number);
         while (!try_send(link, frame)) std::this_thread::yield();
@@ -93,7 +93,7 @@ TEST(Shm, KeepsEachSendersOrderWhenMoreAreBusyThanThereAreRings) {
 
 TEST(Shm, RefusesAFrameWhileTheInboxIsFull) {
   Host host(2);
-  Link link = host[1].link_to(0);
+  Sender link = host[1].sender_to(0);
   const Bytes frame(8);
   std::size_t accepted = 0;
   while (accepted < 10 * kCellsPerRing && try_send(link, frame)) ++accepted;
@@ -105,9 +105,9 @@ TEST(Shm, RefusesAFrameWhileTheInboxIsFull) {
   EXPECT_TRUE(link.has_private_ring());
 }
 
-TEST(Shm, AReplyTravelsOnTheTrayThatWasJustRead) {
+TEST(Shm, AReplyTravelsOnTheBounceBufferThatWasJustRead) {
   Host host(2);
-  std::array links{host[0].link_to(1), host[1].link_to(0)};
+  std::array links{host[0].sender_to(1), host[1].sender_to(0)};
   const Bytes frame(1000);
   const std::byte* last_read = nullptr;
   for (int turn = 0; turn < 100; ++turn) {
@@ -121,10 +121,10 @@ TEST(Shm, AReplyTravelsOnTheTrayThatWasJustRead) {
   }
 }
 
-TEST(Shm, ATrayIsNotWrittenWhileItIsRead) {
+TEST(Shm, ABounceBufferIsNotWrittenWhileItIsRead) {
   constexpr std::uint32_t kFrames = 3000;
   Host host(2);
-  std::array links{host[0].link_to(1), host[1].link_to(0)};
+  std::array links{host[0].sender_to(1), host[1].sender_to(0)};
   std::array<std::uint32_t, 2> sent{};
   std::array<std::uint32_t, 2> received{};
   const auto send = [&](std::size_t from) {
@@ -145,20 +145,20 @@ TEST(Shm, ATrayIsNotWrittenWhileItIsRead) {
 TEST(Shm, GivesNoRingForAWideAllToAll) {
   constexpr std::size_t kSenders = 40;
   Host host(kSenders + 1);
-  std::vector<Link> links;
+  std::vector<Sender> links;
   for (std::size_t sender = 1; sender <= kSenders; ++sender) {
-    links.push_back(host[sender].link_to(0));
+    links.push_back(host[sender].sender_to(0));
   }
   for (int round = 0; round < 100; ++round) {
-    for (Link& link : links) ASSERT_TRUE(try_send(link, Bytes(8)));
+    for (Sender& link : links) ASSERT_TRUE(try_send(link, Bytes(8)));
     host.discard_frames();
   }
-  for (const Link& link : links) EXPECT_FALSE(link.has_private_ring());
+  for (const Sender& link : links) EXPECT_FALSE(link.has_private_ring());
 }
 
 TEST(Shm, RingsTheDoorbellOnlyForASleeper) {
   Host host(2);
-  Link link = host[1].link_to(0);
+  Sender link = host[1].sender_to(0);
   ASSERT_TRUE(try_send(link, Bytes(8)));
   EXPECT_FALSE(host.loop(0).dispatch(0s));
 

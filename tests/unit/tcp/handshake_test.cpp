@@ -130,7 +130,7 @@ TEST_F(Handshake, TheOtherCallServesWhenThePrevailingOneFails) {
   Rank& a = add_rank({.answer = 5 * kBrief});
   Rank& b = add_rank();
   const Fd deaf = listening_socket(8);
-  a.call(b.name, card_of(deaf));
+  a.call(b.name, address_of(deaf));
   settle();
   b.call(a);
   expect_one_working_connection(a, b);
@@ -149,7 +149,7 @@ TEST_F(Handshake, WhoeverHasThePortLearnsNothingAndIsNotBelieved) {
   Rank& a = add_rank();
   const Fd listener = listening_socket(8);
   const auto expect_disbelief = [&](const std::function<Answer(const Hello&)>& forge) {
-    a.call(kNobody, card_of(listener));
+    a.call(kNobody, address_of(listener));
     const Fd called = take_call(listener);
     const auto hello = await<Hello>(called);
     EXPECT_TRUE(std::ranges::search(bytes_of(hello), bytes_of(secret_).first(8)).empty());
@@ -171,7 +171,7 @@ TEST_F(Handshake, WhoeverHasThePortLearnsNothingAndIsNotBelieved) {
 TEST_F(Handshake, AChallengeIsNoAcceptance) {
   Rank& a = add_rank();
   const Fd listener = listening_socket(8);
-  a.call(kNobody, card_of(listener));
+  a.call(kNobody, address_of(listener));
   const Fd called = take_call(listener);
   Answer answer = challenge(called, await<Hello>(called));
   await<Proof>(called);
@@ -203,7 +203,7 @@ TEST_F(Handshake, ACallCannotBePassedOn) {
   Rank& a = add_rank();
   Rank& b = add_rank();
   const Fd listener = listening_socket(8);
-  a.call(b.name, card_of(listener));
+  a.call(b.name, address_of(listener));
   const Fd called = take_call(listener);
   auto hello = await<Hello>(called);
   for (const Verdict verdict : {Verdict::kWrongAddress, Verdict::kWrongJob}) {
@@ -237,7 +237,7 @@ TEST_F(Handshake, OnlyACallThatNoHostTakesCanBeHurried) {
   // The kernel ignores a call to a listener whose queue is full.
   const Fd full = listening_socket(0);
   const Fd queued = connect_to(port_of(full));
-  a.call(kNobody, card_of(full));
+  a.call(kNobody, address_of(full));
   settle();
   EXPECT_EQ(a.network->reach_of(kNobody), Reach::kNothing);
   a.network->hurry(kNobody);
@@ -269,7 +269,7 @@ TEST_F(Handshake, ABrokenConnectionKnowsWhatItDelivered) {
 TEST_F(Handshake, AWrongRankFails) {
   Rank& a = add_rank();
   Rank& b = add_rank();
-  a.call(kNobody, b.network->card());
+  a.call(kNobody, b.network->address());
   EXPECT_THAT(failure_of(a), HasSubstr("another rank"));
   EXPECT_THAT(b.peers, IsEmpty());
 }
@@ -285,7 +285,7 @@ TEST_F(Handshake, AnotherVersionIsToldOursAndRefused) {
   EXPECT_EQ(answer.verdict, Verdict::kWrongVersion);
 
   const Fd listener = listening_socket(8);
-  a.call(kNobody, card_of(listener));
+  a.call(kNobody, address_of(listener));
   const Fd called = reply_once(listener, bytes_of(Preamble{kAnswerPreamble.magic, 999}));
   EXPECT_THAT(failure_of(a), HasSubstr("wire version 999"));
 }
@@ -293,7 +293,7 @@ TEST_F(Handshake, AnotherVersionIsToldOursAndRefused) {
 TEST_F(Handshake, AnotherServiceIsNotTakenForAPeer) {
   Rank& a = add_rank();
   const Fd listener = listening_socket(8);
-  a.call(kNobody, card_of(listener));
+  a.call(kNobody, address_of(listener));
   const Fd called = reply_once(listener, bytes_of(hello_to(a)));
   EXPECT_THAT(failure_of(a), HasSubstr("not RailMPI"));
 }
@@ -301,7 +301,7 @@ TEST_F(Handshake, AnotherServiceIsNotTakenForAPeer) {
 TEST_F(Handshake, ACallerThatIsDroppedCallsAgain) {
   Rank& a = add_rank();
   const Fd listener = listening_socket(8);
-  a.call(kNobody, card_of(listener));
+  a.call(kNobody, address_of(listener));
   reply_once(listener, {});
   const Fd called = take_call(listener);
   const auto hello = await<Hello>(called);
@@ -315,10 +315,10 @@ TEST_F(Handshake, ACallerThatIsDroppedCallsAgain) {
   EXPECT_THAT(a.failures, IsEmpty());
 }
 
-TEST_F(Handshake, AClosedPortAndABadCardFailWithTheirCauses) {
+TEST_F(Handshake, AClosedPortAndABadAddressFailWithTheirCauses) {
   Rank& a = add_rank();
   const Fd closed = bound_socket();
-  a.call(kNobody, card_of(closed));
+  a.call(kNobody, address_of(closed));
   EXPECT_THAT(failure_of(a), AllOf(HasSubstr("to 127.0.0.1 port"), HasSubstr("refused")));
   EXPECT_EQ(a.reach_at_failure, Reach::kHostRefuses);
   a.call(kNobody, text_bytes("?"));
@@ -328,10 +328,10 @@ TEST_F(Handshake, AClosedPortAndABadCardFailWithTheirCauses) {
 TEST_F(Handshake, EachStepHasATimeLimit) {
   Rank& a = add_rank({.connect = kBrief, .answer = kBrief});
   const Fd deaf = listening_socket(0);
-  a.call(kNobody, card_of(deaf));
+  a.call(kNobody, address_of(deaf));
   EXPECT_THAT(failure_of(a), HasSubstr("no answer"));
   // That call fills the listener's queue, so the kernel ignores the next.
-  a.call(kNobody, card_of(deaf));
+  a.call(kNobody, address_of(deaf));
   EXPECT_THAT(failure_of(a), HasSubstr("no reply"));
 }
 
@@ -397,7 +397,7 @@ TEST_F(Handshake, RunningOutOfDescriptorsIsExplainedAtEitherEnd) {
   Rank& b = add_rank();
   // UBSan needs descriptors the first time that it checks a type, so a call fails once beforehand.
   const fabric::TcpEnd end{fabric::Address::parse("fe80::1").value(), "not/a/name"};
-  a.network->connect(b.name, bytes_of(Card{.ipv6_port = 1}), fabric::TcpRail{{end, end}});
+  a.network->connect(b.name, bytes_of(ListenAddress{.ipv6_port = 1}), fabric::TcpRail{{end, end}});
   EXPECT_THAT(failure_of(a), HasSubstr("cannot find interface"));
 
   bool listener_spins = true;

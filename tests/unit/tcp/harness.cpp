@@ -28,16 +28,18 @@ Fd new_socket() { return Fd::checked(socket(AF_INET, SOCK_STREAM, 0), "make a so
 Rank::Rank(PeerName own_name, const Secret& secret, const Patience& patience, bool loopback_only)
     : name(own_name), network(open({loop, *this, name, secret, {}}, loopback_only, patience)) {}
 
-void Rank::call(PeerName peer, ByteView card, const char* address) const {
+void Rank::call(PeerName peer, ByteView endpoint_address, const char* address) const {
   const fabric::TcpEnd end{fabric::Address::parse(address).value(), "lo"};
-  network->connect(peer, card, fabric::TcpRail{{end, end}});
+  network->connect(peer, endpoint_address, fabric::TcpRail{{end, end}});
 }
 
 void Rank::call(const Rank& peer, const char* address) const {
-  call(peer.name, peer.network->card(), address);
+  call(peer.name, peer.network->address(), address);
 }
 
-std::uint16_t Rank::port() const { return ByteReader(network->card()).get<Card>().ipv4_port; }
+std::uint16_t Rank::port() const {
+  return ByteReader(network->address()).get<ListenAddress>().ipv4_port;
+}
 
 Receiver& Rank::on_connected(Network&, PeerName peer, Connection& connection) {
   peers.push_back(peer);
@@ -165,8 +167,8 @@ std::uint16_t port_of(const Fd& socket) {
   return ntohs(address.sin_port);
 }
 
-Bytes card_of(const Fd& socket) {
-  return ByteWriter().put(Card{.ipv4_port = port_of(socket)}).take();
+Bytes address_of(const Fd& socket) {
+  return ByteWriter().put(ListenAddress{.ipv4_port = port_of(socket)}).take();
 }
 
 void write_all(const Fd& socket, ByteView bytes) {

@@ -18,7 +18,7 @@ class Rank final : public Listener, public Receiver {
  public:
   Rank(PeerName own_name, const Secret& secret, const Patience& patience, bool loopback_only);
 
-  void call(PeerName peer, ByteView card, const char* address = "127.0.0.1") const;
+  void call(PeerName peer, ByteView endpoint_address, const char* address = "127.0.0.1") const;
   void call(const Rank& peer, const char* address = "127.0.0.1") const;
   std::uint16_t port() const;
   Connection& connection() const { return *connections.at(0); }
@@ -82,7 +82,7 @@ Bytes pattern(std::size_t size, unsigned seed);
 Fd bound_socket();
 Fd connect_to(std::uint16_t port);
 std::uint16_t port_of(const Fd& socket);
-Bytes card_of(const Fd& socket);
+Bytes address_of(const Fd& socket);
 void write_all(const Fd& socket, ByteView bytes);
 // Discards what there is to read.
 bool is_closed(const Fd& socket);

@@ -47,16 +47,17 @@ class UcxHandshake : public OnLoopback, Listener, Receiver {
   }
 
   static Greeting greeting_in(ByteView hello) {
-    return ByteReader(hello.subspan(sizeof(Head))).get<Greeting>();
+    return ByteReader(hello.subspan(sizeof(Header))).get<Greeting>();
   }
 
   void greet(const Greeting& greeting, const Secret& secret) {
-    const Head head{greeting.proof(secret, kPeer, kRank, address_), kPeer, 0, Head::Kind::kHello};
-    peer_.send(to_rank_, ByteWriter().put(head).put(greeting).view(), address_);
+    const Header header{greeting.proof(secret, kPeer, kRank, address_), kPeer, 0,
+                        Header::Kind::kHello};
+    peer_.send(to_rank_, ByteWriter().put(header).put(greeting).view(), address_);
   }
 
   void send_frame(const Proof& token, int value) {
-    peer_.send(to_rank_, ByteWriter().put(Head{token, kPeer}).put(value).view(), {});
+    peer_.send(to_rank_, ByteWriter().put(Header{token, kPeer}).put(value).view(), {});
   }
 
   Receiver& on_connected(Network&, PeerName, Connection&) override {
@@ -79,7 +80,7 @@ class UcxHandshake : public OnLoopback, Listener, Receiver {
   Worker peer_;
   const Bytes address_ = peer_.address();
   ucs_status_t fault_ = UCS_OK;
-  ucp_ep_h to_rank_ = peer_.connect(network_->card(), fault_);
+  ucp_ep_h to_rank_ = peer_.connect(network_->address(), fault_);
   bool is_connected_ = false;
   std::vector<int> frames_;
 };
@@ -90,9 +91,9 @@ TEST_F(UcxHandshake, WhoeverIsCalledLearnsNothingAndMustProveTheSecretOverTheNon
   EXPECT_TRUE(std::ranges::search(hello, bytes_of(secret_).first(8)).empty());
   const Nonce of_rank = greeting_in(hello).nonce;
 
-  Head reflected = ByteReader(hello).get<Head>();
+  Header reflected = ByteReader(hello).get<Header>();
   reflected.from = kPeer;
-  peer_.send(to_rank_, bytes_of(reflected), ByteView(hello).subspan(sizeof(Head)));
+  peer_.send(to_rank_, bytes_of(reflected), ByteView(hello).subspan(sizeof(Header)));
   greet({Nonce::fresh(), of_rank}, Secret::random());
   send_frame({}, 1);
   // A good answer to another call. The rank's reply shows that it has seen all of these.

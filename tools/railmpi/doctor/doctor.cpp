@@ -74,7 +74,7 @@ bool wants_colour() {
 }
 
 // One line of a terminal, rewritten in place and wiped at the end.
-class ProgressLine : Pinned {
+class ProgressLine : NonCopyable {
  public:
   ~ProgressLine() { show(""); }
 

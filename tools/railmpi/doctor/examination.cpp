@@ -22,7 +22,7 @@ Assignment followers_part(Assignment assignment) {
 }
 
 // A host goes on to its next trial as soon as a partner is free, so one that hangs delays nobody.
-class Examination : Pinned {
+class Examination : NonCopyable {
  public:
   explicit Examination(const Scope& scope) : scope_(scope), sites_(scope.hosts.size()) {
     for (const launcher::Host& host : scope.hosts) checkup_.hosts.push_back({host.name, {}, {}});
@@ -67,7 +67,7 @@ class Examination : Pinned {
     bool finishing = false;
     // One of the two was lost, so the outcome says nothing of the path.
     bool spoilt = false;
-    Bytes follower_card{};
+    Bytes follower_address{};
     Measurement measured{};
     std::array<Counters, 2> risen{};
   };
@@ -111,7 +111,7 @@ class Examination : Pinned {
   void take(int host, Step step, ByteView answer) {
     switch (step) {
       case Step::kSurvey: return take_facts(host, HostFacts::unpack(answer));
-      case Step::kPrepare: return take_card(host, ByteReader(answer));
+      case Step::kPrepare: return take_address(host, ByteReader(answer));
       case Step::kMeasure:
         return take_measurement(*sites_[host].meeting, Measurement::unpack(answer));
       case Step::kFinish: return take_counters(host, unpack_counters(answer));
@@ -183,16 +183,17 @@ class Examination : Pinned {
     }
   }
 
-  void take_card(int host, ByteReader answer) {
+  void take_address(int host, ByteReader answer) {
     Meeting& meeting = *sites_[host].meeting;
     const auto [leader, follower] = hosts_of(meeting);
-    const ByteView card = answer.get_sized();
-    if (host == follower) meeting.follower_card.assign(card.begin(), card.end());
+    const ByteView endpoint_address = answer.get_sized();
+    if (host == follower)
+      meeting.follower_address.assign(endpoint_address.begin(), endpoint_address.end());
     if (const std::string_view problem = answer.get_text(); !problem.empty()) {
       meeting.measured.failure = fmt::format("on {}: {}", checkup_.hosts[host].name, problem);
       finish(meeting);
     } else if (--meeting.awaited == 0) {
-      sites_[leader].link->order(Step::kMeasure, meeting.follower_card);
+      sites_[leader].link->order(Step::kMeasure, meeting.follower_address);
     }
   }
 

@@ -20,7 +20,7 @@ struct Launching {
   Duration path_timeout{};
 };
 
-class ProbeLink : Pinned {
+class ProbeLink : NonCopyable {
  public:
   struct Listener {
     // May throw, which loses the host.

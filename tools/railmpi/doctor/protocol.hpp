@@ -11,8 +11,8 @@ inline constexpr std::uint32_t kProbeVersion = 2;
 // Each comment gives the order's contents, then the answer's.
 enum class Step : std::uint8_t {
   kSurvey,   // kProbeVersion, host name -> HostFacts
-  kPrepare,  // Assignment -> card, and why there is none
-  kMeasure,  // for the leader: the follower's card -> Measurement
+  kPrepare,  // Assignment -> address, and why there is none
+  kMeasure,  // for the leader: the follower's address -> Measurement
   kFinish,   // -> how far the port's error counters rose
 };
 

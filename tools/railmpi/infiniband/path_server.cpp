@@ -33,7 +33,7 @@ std::size_t descriptors_for_clients() {
 
 }  // namespace
 
-class PathServer::Entrance : Pinned {
+class PathServer::Entrance : NonCopyable {
  public:
   Entrance(PathServer& server, const std::string& path) : path_(path), socket_(new_socket()) {
     sockaddr_un place{AF_UNIX, {}};
@@ -67,7 +67,7 @@ class PathServer::Entrance : Pinned {
 };
 
 // It is read from only while it has no request open, and may stay idle for ever.
-class PathServer::Client : public std::enable_shared_from_this<Client>, Pinned {
+class PathServer::Client : public std::enable_shared_from_this<Client>, NonCopyable {
  public:
   Client(PathServer& server, Fd socket, uid_t user)
       : server_(server),

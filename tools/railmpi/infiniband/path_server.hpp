@@ -10,7 +10,7 @@
 
 namespace railmpi::cli {
 
-class PathServer : Pinned {
+class PathServer : NonCopyable {
  public:
   static constexpr std::size_t kMostClientsOfAUser = 2048;
 

@@ -24,7 +24,7 @@ AcmStatus status_for(fabric::paths::Outcome outcome) {
 }  // namespace
 
 // Only an event tells of a subnet manager that has restarted with other routes and the same LIDs.
-class PathService::DeviceEvents : Pinned {
+class PathService::DeviceEvents : NonCopyable {
  public:
   DeviceEvents(PathService& service, const std::string& name) : service_(service), name_(name) {
     int count = 0;

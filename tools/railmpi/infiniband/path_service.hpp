@@ -15,7 +15,7 @@ std::uint16_t default_pkey(const fabric::LocalPort& port);
 std::shared_ptr<fabric::paths::Storage> open_storage_or_warn(const Settings& settings,
                                                              const fabric::LocalPort& port);
 
-class PathService : Pinned {
+class PathService : NonCopyable {
  public:
   using OnReply = std::function<void(const Bytes&)>;
 

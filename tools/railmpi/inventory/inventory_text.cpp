@@ -131,7 +131,7 @@ Rows interface_rows(const Inventory& host) {
 
 Rows route_rows(const Inventory& host) {
   Rows rows{{"to", "interface"}};
-  for (const fabric::Route& route : host.routes)
+  for (const fabric::IpRoute& route : host.routes)
     rows.push_back({route.to.to_string(), route.interface});
   return rows;
 }

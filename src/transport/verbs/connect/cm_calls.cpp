@@ -17,8 +17,8 @@ int in_milliseconds(Duration time) {
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(time).count());
 }
 
-std::uint16_t pkey_of(const Port& port, const Route& route) {
-  return port.description().pkeys.at(route.local.pkey_index);
+std::uint16_t pkey_of(const Port& port, const QpPath& qp_path) {
+  return port.description().pkeys.at(qp_path.local.pkey_index);
 }
 
 fabric::Address address_in(const ibv_gid& gid) {
@@ -47,36 +47,36 @@ std::uint16_t cm_listen(fabric::CmId& id, fabric::LinkLayer link) {
   return be16toh(rdma_get_src_port(id.get()));
 }
 
-void cm_resolve_address(fabric::CmId& id, const Port& port, const Route& route,
+void cm_resolve_address(fabric::CmId& id, const Port& port, const QpPath& qp_path,
                         std::uint16_t cm_port, Duration patience) {
-  const auto address_of_end = [&](const RouteEnd& end, std::uint16_t number) {
-    return route.gid_type == fabric::GidType::kIb
-               ? CmAddress::infiniband(end.gid, pkey_of(port, route), number)
-               : CmAddress::ip(end.gid, port.interface_index(route), number);
+  const auto address_of_end = [&](const QpPathEnd& end, std::uint16_t number) {
+    return qp_path.gid_type == fabric::GidType::kIb
+               ? CmAddress::infiniband(end.gid, pkey_of(port, qp_path), number)
+               : CmAddress::ip(end.gid, port.interface_index(qp_path), number);
   };
-  check(rdma_resolve_addr(id.get(), address_of_end(route.local, 0).get(),
-                          address_of_end(route.remote, cm_port).get(), in_milliseconds(patience)),
+  check(rdma_resolve_addr(id.get(), address_of_end(qp_path.local, 0).get(),
+                          address_of_end(qp_path.remote, cm_port).get(), in_milliseconds(patience)),
         "resolve the peer's address");
 }
 
-void cm_install_path(fabric::CmId& id, const Port& port, const Route& route) {
+void cm_install_path(fabric::CmId& id, const Port& port, const QpPath& qp_path) {
   constexpr std::uint8_t kExactly = 2 << 6;
   constexpr std::uint8_t kOneReversiblePath = 0x81;
   constexpr std::uint8_t kLifetime = 16;  // 4.096 us * 2^16
-  const ibv_ah_attr vector = route.address_vector(port.description().number);
+  const ibv_ah_attr vector = qp_path.address_vector(port.description().number);
   ibv_path_data record{};
   record.flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL;
   ibv_path_record& path = record.path;
-  path.sgid = std::bit_cast<ibv_gid>(route.local.gid.bytes);
-  path.dgid = std::bit_cast<ibv_gid>(route.remote.gid.bytes);
-  path.slid = htobe16(route.local.lid);
-  path.dlid = htobe16(route.remote.lid);
+  path.sgid = std::bit_cast<ibv_gid>(qp_path.local.gid.bytes);
+  path.dgid = std::bit_cast<ibv_gid>(qp_path.remote.gid.bytes);
+  path.slid = htobe16(qp_path.local.lid);
+  path.dlid = htobe16(qp_path.remote.lid);
   path.flowlabel_hoplimit = htobe32(vector.grh.flow_label << 8 | vector.grh.hop_limit);
-  path.tclass = route.traffic_class;
+  path.tclass = qp_path.traffic_class;
   path.reversible_numpath = kOneReversiblePath;
-  path.pkey = htobe16(pkey_of(port, route));
-  path.qosclass_sl = htobe16(route.sl);
-  path.mtu = kExactly | static_cast<std::uint8_t>(route.path_mtu());
+  path.pkey = htobe16(pkey_of(port, qp_path));
+  path.qosclass_sl = htobe16(qp_path.sl);
+  path.mtu = kExactly | static_cast<std::uint8_t>(qp_path.path_mtu());
   path.rate = kExactly | static_cast<std::uint8_t>(IBV_RATE_MAX);
   path.packetlifetime = kExactly | kLifetime;
   id.set_option(RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, record);
@@ -84,29 +84,29 @@ void cm_install_path(fabric::CmId& id, const Port& port, const Route& route) {
 
 CmCall cm_request(fabric::CmId& id, const Context& context, PeerName peer,
                   const RcConnection& connection) {
-  const Route& route = connection.route();
+  const QpPath& qp_path = connection.qp_path();
   const CmRequest request{
       .nonce = std::bit_cast<decltype(CmRequest::nonce)>(random_number()),
       .from = context.self,
       .sender = connection.local(),
-      .flow_label = route.flow_label,
-      .addressee_pkey_index = route.remote.pkey_index,
-      .addressee_gid_index = static_cast<std::uint8_t>(route.remote.planned_gid_index),
-      .sender_gid_index = static_cast<std::uint8_t>(route.local.planned_gid_index),
-      .sender_lid = route.local.lid,
-      .mtu = static_cast<std::uint16_t>(route.mtu),
-      .gid_type = route.gid_type,
-      .needs_grh = route.needs_grh,
-      .sl = route.sl,
-      .traffic_class = route.traffic_class};
-  CmCall call{request, peer, route.local.gid, route.remote.gid};
+      .flow_label = qp_path.flow_label,
+      .addressee_pkey_index = qp_path.remote.pkey_index,
+      .addressee_gid_index = static_cast<std::uint8_t>(qp_path.remote.planned_gid_index),
+      .sender_gid_index = static_cast<std::uint8_t>(qp_path.local.planned_gid_index),
+      .sender_lid = qp_path.local.lid,
+      .mtu = static_cast<std::uint16_t>(qp_path.mtu),
+      .gid_type = qp_path.gid_type,
+      .needs_grh = qp_path.needs_grh,
+      .sl = qp_path.sl,
+      .traffic_class = qp_path.traffic_class};
+  CmCall call{request, peer, qp_path.local.gid, qp_path.remote.gid};
   call.request.proof = proof_of(call, context.secret);
   rdma_conn_param parameters = parameters_for(call.request, connection);
   check(rdma_connect(id.get(), &parameters), "send a connection request");
   return call;
 }
 
-Route requested_route(const rdma_cm_id& id, const CmRequest& request) {
+QpPath requested_qp_path(const rdma_cm_id& id, const CmRequest& request) {
   const rdma_ib_addr& gids = id.route.addr.addr.ibaddr;
   return {.local = {address_in(gids.sgid), 0, request.addressee_pkey_index,
                     request.addressee_gid_index},

@@ -21,10 +21,10 @@ std::uint16_t CmConnector::listen(fabric::LinkLayer link) {
   return listener.number;
 }
 
-void CmConnector::connect(Port& port, PeerName peer, std::uint16_t cm_port, const Route& route,
+void CmConnector::connect(Port& port, PeerName peer, std::uint16_t cm_port, const QpPath& qp_path,
                           const fabric::RdmaRail& rail) {
-  route.verify();
-  find_or_begin(port, peer, route).want({rail, route, cm_port, outcomes_.patience_with(peer)});
+  qp_path.verify();
+  find_or_begin(port, peer, qp_path).want({rail, qp_path, cm_port, outcomes_.patience_with(peer)});
 }
 
 // A stranger's request is dropped, and so rejected, with no word of why.
@@ -32,14 +32,14 @@ void CmConnector::on_request(fabric::CmEvent& event) {
   const auto request = read_private_data<CmRequest>(event.private_data);
   if (!event.request || !request || request->version != kWireVersion) return;
   rdma_cm_id& id = *event.request;
-  const Route route = requested_route(id, *request);
-  const CmCall call{*request, context_.self, route.remote.gid, route.local.gid};
+  const QpPath qp_path = requested_qp_path(id, *request);
+  const CmCall call{*request, context_.self, qp_path.remote.gid, qp_path.local.gid};
   if (request->proof != proof_of(call, context_.secret)) return;
   Port* port = find_port_(ibv_get_device_name(id.verbs->device), id.port_num);
   if (port == nullptr)
     return cm_reject(id, CmRejection::Kind::kRefused,
                      "the request came in by a port that is not open");
-  find_or_begin(*port, request->from, route).answer(std::move(event.request), route, call);
+  find_or_begin(*port, request->from, qp_path).answer(std::move(event.request), qp_path, call);
 }
 
 void CmConnector::forget(const Port& port) {
@@ -77,14 +77,14 @@ void CmConnector::leave_line(CmHandshake& handshake) {
   if (was_admitted && line.size() >= kMostInFlight) line[kMostInFlight - 1]->admit();
 }
 
-CmHandshake& CmConnector::find_or_begin(Port& port, PeerName peer, const Route& route) {
+CmHandshake& CmConnector::find_or_begin(Port& port, PeerName peer, const QpPath& qp_path) {
   for (auto [entry, end] = handshakes_.equal_range(peer); entry != end; ++entry) {
     CmHandshake& handshake = entry->second;
-    if (&handshake.port() == &port && handshake.route().same_ends(route)) return handshake;
+    if (&handshake.port() == &port && handshake.qp_path().same_ends(qp_path)) return handshake;
   }
   return handshakes_
       .emplace(std::piecewise_construct, std::tuple(peer),
-               std::forward_as_tuple(*this, port, peer, route))
+               std::forward_as_tuple(*this, port, peer, qp_path))
       ->second;
 }
 

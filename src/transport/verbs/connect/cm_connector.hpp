@@ -6,7 +6,7 @@
 
 namespace railmpi::transport::verbs {
 
-class CmConnector : Pinned {
+class CmConnector : NonCopyable {
  public:
   // For each port. Every request of a host passes through one queue pair in the kernel.
   static constexpr std::size_t kMostInFlight = 16;
@@ -18,7 +18,7 @@ class CmConnector : Pinned {
 
   // The number at which requests for such ports are taken. Throws if they cannot be.
   std::uint16_t listen(fabric::LinkLayer link);
-  void connect(Port& port, PeerName peer, std::uint16_t cm_port, const Route& route,
+  void connect(Port& port, PeerName peer, std::uint16_t cm_port, const QpPath& qp_path,
                const fabric::RdmaRail& rail);
   // Before a port is closed.
   void forget(const Port& port);
@@ -38,7 +38,7 @@ class CmConnector : Pinned {
     std::uint16_t number = 0;
   };
 
-  CmHandshake& find_or_begin(Port& port, PeerName peer, const Route& route);
+  CmHandshake& find_or_begin(Port& port, PeerName peer, const QpPath& qp_path);
   void erase(const CmHandshake& handshake);
   void on_request(fabric::CmEvent& event);
 

@@ -32,11 +32,11 @@ std::string failure_in(const fabric::CmEvent& event) {
 
 }  // namespace
 
-CmHandshake::CmHandshake(CmConnector& connector, Port& port, PeerName peer, const Route& route)
+CmHandshake::CmHandshake(CmConnector& connector, Port& port, PeerName peer, const QpPath& qp_path)
     : connector_(connector),
       port_(port),
       peer_(peer),
-      route_(route),
+      qp_path_(qp_path),
       timer_(connector.context().loop, [this] { on_timer(); }),
       poll_timer_(connector.context().loop, [this] { poll(); }) {}
 
@@ -69,10 +69,10 @@ void CmHandshake::start_try() {
   step_ = Step::kAwaitAddress;
   timer_.start(jittered(time));
   try {
-    route_ = port_.locate(wish.route);
+    qp_path_ = port_.locate(wish.qp_path);
     id_.emplace(connector_.channel(), RDMA_PS_TCP,
                 [this](const fabric::CmEvent& event) { on_event(event); });
-    cm_resolve_address(*id_, port_, route_, wish.cm_port, time);
+    cm_resolve_address(*id_, port_, qp_path_, wish.cm_port, time);
   } catch (const Error& error) {
     give_up(error.what());
   }
@@ -96,18 +96,18 @@ void CmHandshake::on_event(const fabric::CmEvent& event) {
   if (step_ == Step::kAwaitConfirmation) return id_.reset();
   if (event.type == RDMA_CM_EVENT_REJECTED) return on_rejected(event);
   const bool echo_failed = step_ == Step::kAwaitEcho && event.type == RDMA_CM_EVENT_DISCONNECTED;
-  try_again(echo_failed ? lost_at_full_size(route_) : failure_in(event));
+  try_again(echo_failed ? lost_at_full_size(qp_path_) : failure_in(event));
 }
 
 void CmHandshake::advance(const fabric::CmEvent& event) {
   fabric::CmId& id = id_.value();
   if (event.type == RDMA_CM_EVENT_ADDR_RESOLVED) {
     step_ = Step::kAwaitPath;
-    return cm_install_path(id, port_, route_);
+    return cm_install_path(id, port_, qp_path_);
   }
   if (event.type == RDMA_CM_EVENT_CONNECT_RESPONSE) return on_accepted(event.private_data);
-  route_ = port_.locate(route_);
-  connection_ = &port_.open_data_path().add(route_, connector_.draw(), *this);
+  qp_path_ = port_.locate(qp_path_);
+  connection_ = &port_.open_data_path().add(qp_path_, connector_.draw(), *this);
   step_ = Step::kAwaitAnswer;
   call_ = cm_request(id, connector_.context(), peer_, *connection_);
 }
@@ -144,16 +144,17 @@ bool CmHandshake::outranks_request() const {
   return step_ == Step::kAwaitEcho || step_ == Step::kConfirm || step_ == Step::kAwaitConfirmation;
 }
 
-void CmHandshake::answer(fabric::OwnedCmId request, const Route& route, const CmCall& call) {
+void CmHandshake::answer(fabric::OwnedCmId request, const QpPath& qp_path, const CmCall& call) {
   if (outranks_request()) return cm_reject(*request, CmRejection::Kind::kCrossed);
   drop_try();
   fabric::CmId& id =
       id_.emplace(std::move(request), [this](const fabric::CmEvent& event) { on_event(event); });
   try {
-    route.verify();
-    if (route.local.pkey_index >= port_.description().pkeys.size()) fail("there is no such P_Key");
-    route_ = port_.locate(route);
-    connection_ = &port_.open_data_path().add(route_, connector_.draw(), *this);
+    qp_path.verify();
+    if (qp_path.local.pkey_index >= port_.description().pkeys.size())
+      fail("there is no such P_Key");
+    qp_path_ = port_.locate(qp_path);
+    connection_ = &port_.open_data_path().add(qp_path_, connector_.draw(), *this);
     connection_->join(call.request.sender);
     const Context& context = connector_.context();
     confirmation_ =
@@ -184,7 +185,7 @@ void CmHandshake::poll() {
 void CmHandshake::post_owed() {
   if (!owes_frame_) return;
   if (step_ != Step::kConfirm) {
-    owes_frame_ = !connection_->post_piece(port_.padding().piece(route_.mtu));
+    owes_frame_ = !connection_->post_piece(port_.padding().piece(qp_path_.mtu));
   } else if (connection_->post(bytes_of(confirmation_))) {
     succeed();
   }
@@ -203,7 +204,8 @@ void CmHandshake::on_frame(Connection& /*from*/, ByteView frame) {
 void CmHandshake::on_broken(Connection& /*connection*/, std::string_view reason) {
   connection_ = nullptr;
   const bool probed = step_ == Step::kAwaitEcho || step_ == Step::kAwaitConfirmation;
-  give_up(probed && !port_.problem_with(route_) ? lost_at_full_size(route_) : std::string(reason));
+  give_up(probed && !port_.problem_with(qp_path_) ? lost_at_full_size(qp_path_)
+                                                  : std::string(reason));
 }
 
 void CmHandshake::succeed() {

@@ -21,29 +21,29 @@ namespace railmpi::transport::verbs {
 class CmConnector;
 
 // Stands in for the engine as the connection's receiver. Whatever ends the handshake destroys it.
-class CmHandshake final : Receiver, Pinned {
+class CmHandshake final : Receiver, NonCopyable {
  public:
   // What the engine asked for.
   struct Wish {
     fabric::RdmaRail rail;
-    Route route;
+    QpPath qp_path;
     std::uint16_t cm_port = 0;
     Duration patience{};
   };
 
-  CmHandshake(CmConnector& connector, Port& port, PeerName peer, const Route& route);
+  CmHandshake(CmConnector& connector, Port& port, PeerName peer, const QpPath& qp_path);
   ~CmHandshake() = default;
 
   PeerName peer() const { return peer_; }
   const Port& port() const { return port_; }
-  const Route& route() const { return route_; }
+  const QpPath& qp_path() const { return qp_path_; }
   const std::optional<Wish>& wish() const { return wish_; }
 
   // Asks, unless it is answering already.
   void want(Wish wish);
   // The connector has room for it to try.
   void admit();
-  void answer(fabric::OwnedCmId request, const Route& route, const CmCall& call);
+  void answer(fabric::OwnedCmId request, const QpPath& qp_path, const CmCall& call);
   void give_up(std::string_view reason);
 
  private:
@@ -82,7 +82,7 @@ class CmHandshake final : Receiver, Pinned {
   CmConnector& connector_;
   Port& port_;
   PeerName peer_;
-  Route route_;
+  QpPath qp_path_;
   std::optional<Wish> wish_;
   int tries_ = 0;
   std::optional<Instant> deadline_;

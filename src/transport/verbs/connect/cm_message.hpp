@@ -6,7 +6,7 @@
 
 namespace railmpi::transport::verbs {
 
-// With the GIDs, which RDMA CM carries, it gives the addressee its route.
+// With the GIDs, which RDMA CM carries, it gives the addressee its path.
 struct CmRequest {
   // On AF_IB the kernel looks here for an IP header of its own.
   std::uint16_t zero = 0;

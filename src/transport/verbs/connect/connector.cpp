@@ -12,10 +12,10 @@ Connector::Connector(Network& network, const Context& context, OnUnreached on_un
                     (std::uint64_t{context.self.rank} << 32)),
       failure_timer_(context.loop, [this] { tell_failures(); }) {}
 
-void Connector::connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route,
-                        const fabric::RdmaRail& rail) {
-  if (Handshake* under_way = find_on_rail(port, peer, route)) return under_way->want(rail);
-  Handshake& handshake = begin(port, peer, peer_mailbox, route);
+void Connector::connect(Port& port, PeerName peer, std::uint32_t peer_mailbox,
+                        const QpPath& qp_path, const fabric::RdmaRail& rail) {
+  if (Handshake* under_way = find_on_rail(port, peer, qp_path)) return under_way->want(rail);
+  Handshake& handshake = begin(port, peer, peer_mailbox, qp_path);
   handshake.want(rail);
   handshake.ask(++last_epoch_, patience_with(peer));
 }
@@ -34,7 +34,7 @@ void Connector::forget(PeerName peer) {
 void Connector::on_message(Port& port, const Message& message) {
   const bool is_ours = message.magic == Message::kMagic && message.version == kWireVersion &&
                        message.to == context_.self && message.proof == proof_of(message, secret());
-  if (!is_ours || !port.mailbox().serves(message.route.remote.pkey_index)) return;
+  if (!is_ours || !port.mailbox().serves(message.qp_path.remote.pkey_index)) return;
   if (message.kind == MessageKind::kRequest) {
     on_request(port, message);
   } else if (message.kind == MessageKind::kPing) {
@@ -45,18 +45,18 @@ void Connector::on_message(Port& port, const Message& message) {
 }
 
 void Connector::on_request(Port& port, const Message& request) {
-  const Route route = request.route.reversed();
-  std::uint32_t& answered = answered_epochs_[{&port, request.from, route.identity()}];
+  const QpPath qp_path = request.qp_path.reversed();
+  std::uint32_t& answered = answered_epochs_[{&port, request.from, qp_path.identity()}];
   if (request.epoch <= answered) return;  // our answer is repeated on its own timer
 
-  Handshake* handshake = find_on_rail(port, request.from, route);
+  Handshake* handshake = find_on_rail(port, request.from, qp_path);
   // One that is answering has an older request, which the peer has given up.
   const bool is_outdated =
       handshake != nullptr &&
-      (handshake->answering() || !handshake->reaches(request.mailbox, route.remote));
+      (handshake->answering() || !handshake->reaches(request.mailbox, qp_path.remote));
   Handshake* outdated = is_outdated ? std::exchange(handshake, nullptr) : nullptr;
   try {
-    if (handshake == nullptr) handshake = &begin(port, request.from, request.mailbox, route);
+    if (handshake == nullptr) handshake = &begin(port, request.from, request.mailbox, qp_path);
   } catch (const Error& error) {
     return reply(port, request, MessageKind::kRefuse, error.what());
   }
@@ -81,7 +81,7 @@ void Connector::on_answer(Port& port, const Message& answer) {
   if (answer.kind == MessageKind::kAccept) {
     // If the peer asked too, this answer settles its request, which may still be on its way.
     std::uint32_t& answered =
-        answered_epochs_[{&port, answer.from, answer.route.reversed().identity()}];
+        answered_epochs_[{&port, answer.from, answer.qp_path.reversed().identity()}];
     answered = std::max(answered, answer.epoch);
     handshake->on_accept(answer.sender, answer.nonce);
   } else if (answer.kind == MessageKind::kConfirm) {
@@ -104,28 +104,28 @@ void Connector::confirm_again(Port& port, const Message& accept) {
 
 void Connector::reply(Port& port, const Message& to, MessageKind kind, std::string_view reason) {
   // A reply that cannot be sent is as good as lost: the peer will ask again.
-  if (port.problem_with(to.route.reversed())) return;
-  Message message = message_to(to.from, kind, port, port.locate(to.route.reversed()));
+  if (port.problem_with(to.qp_path.reversed())) return;
+  Message message = message_to(to.from, kind, port, port.locate(to.qp_path.reversed()));
   message.sender = to.addressee;
   message.addressee = to.sender;
   message.nonce = to.echo;
   message.echo = to.nonce;
   reason.copy(message.reason.data(), message.reason.size());
   message.proof = proof_of(message, secret());
-  port.resolver().resolve(message.route, [&port, message, mailbox = to.mailbox](
-                                             const SharedAh& destination, std::string_view) {
+  port.resolver().resolve(message.qp_path, [&port, message, mailbox = to.mailbox](
+                                               const SharedAh& destination, std::string_view) {
     if (destination) port.mailbox().send(message, destination, mailbox);
   });
 }
 
 Message Connector::message_to(PeerName peer, MessageKind kind, Port& port,
-                              const Route& route) const {
+                              const QpPath& qp_path) const {
   Message message;
   message.kind = kind;
   message.from = context_.self;
   message.to = peer;
-  message.mailbox = port.mailbox().number_on(route.local.pkey_index);
-  message.route = route;
+  message.mailbox = port.mailbox().number_on(qp_path.local.pkey_index);
+  message.qp_path = qp_path;
   return message;
 }
 
@@ -137,7 +137,7 @@ Receiver& Connector::succeed(Handshake& handshake) {
 }
 
 Receiver& Connector::hand_over(PeerName peer, RcConnection& connection) {
-  end_look_up(peer, connection.route());
+  end_look_up(peer, connection.qp_path());
   unreached_.erase(peer);
   connection.deliver_to(context_.listener.on_connected(network_, peer, connection));
   return connection.receiver();
@@ -148,9 +148,9 @@ void Connector::abandon(Handshake& handshake, std::string_view reason) {
   erase(handshake);
 }
 
-bool Connector::end_look_up(PeerName peer, const Route& route) {
+bool Connector::end_look_up(PeerName peer, const QpPath& qp_path) {
   for (auto [entry, end] = looking_up_.equal_range(peer); entry != end; ++entry) {
-    if (!entry->second.same_ends(route)) continue;
+    if (!entry->second.same_ends(qp_path)) continue;
     looking_up_.erase(entry);
     return true;
   }
@@ -182,11 +182,11 @@ std::uint32_t Connector::draw() {
 }
 
 Handshake& Connector::begin(Port& port, PeerName peer, std::uint32_t peer_mailbox,
-                            const Route& route) {
-  route.verify();
+                            const QpPath& qp_path) {
+  qp_path.verify();
   const auto entry = handshakes_.emplace(
       std::piecewise_construct, std::tuple(peer),
-      std::forward_as_tuple(*this, port, peer, peer_mailbox, port.locate(route)));
+      std::forward_as_tuple(*this, port, peer, peer_mailbox, port.locate(qp_path)));
   return entry->second;
 }
 
@@ -199,9 +199,10 @@ Handshake* Connector::find(const Port& port, PeerName peer, Predicate matches) {
   return nullptr;
 }
 
-Handshake* Connector::find_on_rail(const Port& port, PeerName peer, const Route& route) {
-  return find(port, peer,
-              [&](const RcConnection& connection) { return connection.route().same_ends(route); });
+Handshake* Connector::find_on_rail(const Port& port, PeerName peer, const QpPath& qp_path) {
+  return find(port, peer, [&](const RcConnection& connection) {
+    return connection.qp_path().same_ends(qp_path);
+  });
 }
 
 void Connector::erase(const Handshake& handshake) {

@@ -7,7 +7,7 @@
 
 namespace railmpi::transport::verbs {
 
-class Connector : Pinned {
+class Connector : NonCopyable {
  public:
   static constexpr std::chrono::seconds kAskingPatience{10};
   // For a peer that has had its time to wake up on another rail. There may be a dozen more to try.
@@ -19,13 +19,13 @@ class Connector : Pinned {
   Connector(Network& network, const Context& context, OnUnreached on_unreached);
 
   // Throws if the handshake cannot even start.
-  void connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route,
+  void connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const QpPath& qp_path,
                const fabric::RdmaRail& rail);
   // Tells the engine from the event loop.
   void report_failure(PeerName peer, const fabric::RdmaRail& rail, std::string reason);
   // Around the look-up of a path. The second says whether the peer has not connected meanwhile.
-  void begin_look_up(PeerName peer, const Route& route) { looking_up_.emplace(peer, route); }
-  bool end_look_up(PeerName peer, const Route& route);
+  void begin_look_up(PeerName peer, const QpPath& qp_path) { looking_up_.emplace(peer, qp_path); }
+  bool end_look_up(PeerName peer, const QpPath& qp_path);
   void on_message(Port& port, const Message& message);
   // Before a port is closed. It has no handshake left.
   void forget(const Port& port);
@@ -42,7 +42,7 @@ class Connector : Pinned {
   Receiver& succeed(Handshake& handshake);
   void abandon(Handshake& handshake, std::string_view reason);
   // It has yet to be given its proof.
-  Message message_to(PeerName peer, MessageKind kind, Port& port, const Route& route) const;
+  Message message_to(PeerName peer, MessageKind kind, Port& port, const QpPath& qp_path) const;
   const Secret& secret() const { return context_.secret; }
   EventLoop& loop() const { return context_.loop; }
   // Differs between ranks and between runs, but follows from the loop's clock, so that a simulated
@@ -55,12 +55,12 @@ class Connector : Pinned {
     fabric::RdmaRail rail;
     std::string reason;
   };
-  using RailOfPeer = std::tuple<const Port*, PeerName, decltype(Route().identity())>;
+  using RailOfPeer = std::tuple<const Port*, PeerName, decltype(QpPath().identity())>;
 
-  Handshake& begin(Port& port, PeerName peer, std::uint32_t peer_mailbox, const Route& route);
+  Handshake& begin(Port& port, PeerName peer, std::uint32_t peer_mailbox, const QpPath& qp_path);
   template <typename Predicate>
   Handshake* find(const Port& port, PeerName peer, Predicate matches);
-  Handshake* find_on_rail(const Port& port, PeerName peer, const Route& route);
+  Handshake* find_on_rail(const Port& port, PeerName peer, const QpPath& qp_path);
   void erase(const Handshake& handshake);
 
   void on_request(Port& port, const Message& request);
@@ -72,7 +72,7 @@ class Connector : Pinned {
   Network& network_;
   Context context_;
   OnUnreached on_unreached_;
-  std::multimap<PeerName, Route> looking_up_;
+  std::multimap<PeerName, QpPath> looking_up_;
   std::uint64_t random_state_;
   std::uint32_t last_epoch_ = 0;
   std::multimap<PeerName, Handshake> handshakes_;

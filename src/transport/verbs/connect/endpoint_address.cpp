@@ -5,7 +5,7 @@
 namespace railmpi::transport::verbs {
 namespace {
 
-// A job holds a card for every rank, so lengths take one byte.
+// A job holds an address for every rank, so lengths take one byte.
 void put_short_text(ByteWriter& writer, std::string_view text) {
   text = text.substr(0, UINT8_MAX);
   writer.put(static_cast<std::uint8_t>(text.size())).put_raw(text_bytes(text));
@@ -15,10 +15,10 @@ std::string get_short_text(ByteReader& reader) {
   return std::string(bytes_text(reader.get_raw(reader.get<std::uint8_t>())));
 }
 
-bool is_closed(const CardPort& port) { return port.partitions.empty() && port.cm_port == 0; }
+bool is_closed(const PortEntry& port) { return port.partitions.empty() && port.cm_port == 0; }
 
-CardPort get_port(ByteReader& reader) {
-  CardPort port;
+PortEntry get_port(ByteReader& reader) {
+  PortEntry port;
   port.device = get_short_text(reader);
   port.number = reader.get<std::uint8_t>();
   port.needs_grh = reader.get<std::uint8_t>() != 0;
@@ -35,10 +35,10 @@ CardPort get_port(ByteReader& reader) {
 
 }  // namespace
 
-Bytes write_card(const std::vector<CardPort>& ports) {
+Bytes write_endpoint_address(const std::vector<PortEntry>& ports) {
   ByteWriter writer;
   writer.put(kWireVersion);
-  for (const CardPort& port : ports) {
+  for (const PortEntry& port : ports) {
     put_short_text(writer, port.device);
     writer.put(static_cast<std::uint8_t>(port.number));
     writer.put(static_cast<std::uint8_t>(port.needs_grh)).put(port.lid).put(port.cm_port);
@@ -51,15 +51,15 @@ Bytes write_card(const std::vector<CardPort>& ports) {
   return writer.take();
 }
 
-Contact find_contact(ByteView card, const fabric::RdmaEnd& end) {
-  if (card.empty()) fail("the rank has no RDMA port open");
-  ByteReader reader(card);
+Contact find_contact(ByteView endpoint_address, const fabric::RdmaEnd& end) {
+  if (endpoint_address.empty()) fail("the rank has no RDMA port open");
+  ByteReader reader(endpoint_address);
   if (const auto version = reader.get<std::uint16_t>(); version != kWireVersion) {
     fail("the ranks run different versions of RailMPI (wire versions {} and {})", kWireVersion,
          version);
   }
   while (!reader.rest().empty()) {
-    const CardPort port = get_port(reader);
+    const PortEntry port = get_port(reader);
     if (port.device != end.device || port.number != end.port) continue;
     if (is_closed(port)) fail("{}:{}: {}", end.device, end.port, port.problem);
     for (const Partition& partition : port.partitions) {

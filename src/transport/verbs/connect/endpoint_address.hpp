@@ -15,7 +15,7 @@ struct Partition {
   std::uint32_t mailbox = 0;
 };
 
-struct CardPort {
+struct PortEntry {
   std::string device;
   int number = 0;
   bool needs_grh = false;
@@ -26,7 +26,7 @@ struct CardPort {
   std::string problem;
 };
 
-Bytes write_card(const std::vector<CardPort>& ports);
+Bytes write_endpoint_address(const std::vector<PortEntry>& ports);
 
 // `mailbox` and `cm_port` are zero where the rank cannot be reached that way.
 struct Contact {
@@ -36,7 +36,7 @@ struct Contact {
   std::uint16_t cm_port = 0;
 };
 
-// Throws, with the reason, if the card's rank cannot be reached at `end`.
-Contact find_contact(ByteView card, const fabric::RdmaEnd& end);
+// Throws, with the reason, if the address's rank cannot be reached at `end`.
+Contact find_contact(ByteView endpoint_address, const fabric::RdmaEnd& end);
 
 }  // namespace railmpi::transport::verbs

@@ -17,12 +17,12 @@ constexpr int kLeastTries = 8;
 }  // namespace
 
 Handshake::Handshake(Connector& connector, Port& port, PeerName peer, std::uint32_t peer_mailbox,
-                     const Route& route)
+                     const QpPath& qp_path)
     : connector_(connector),
       port_(port),
       peer_(peer),
       peer_mailbox_(peer_mailbox),
-      connection_(port.open_data_path().add(route, connector.draw(), *this)),
+      connection_(port.open_data_path().add(qp_path, connector.draw(), *this)),
       timer_(connector.loop(), [this] { on_silence(); }) {}
 
 void Handshake::ask(std::uint32_t epoch, std::chrono::seconds patience) {
@@ -63,7 +63,7 @@ void Handshake::on_frame(Connection& from, ByteView frame) {
   connector_.succeed(*this).on_frame(from, frame);
 }
 
-// The datagrams have tied each nonce to a name, a queue pair and a route.
+// The datagrams have tied each nonce to a name, a queue pair and a path.
 ProofNote Handshake::proof_note(const Nonce& of_sender, const Nonce& of_addressee) const {
   return ProofNote::of(connector_.secret(), "ud note", of_sender, of_addressee);
 }
@@ -100,7 +100,7 @@ void Handshake::on_silence() {
     // The peer may count itself connected, so any frames that have come must still be delivered.
     port_.data_path()->break_off(connection_, "the peer's request came, but no answer reached it");
   } else if (small_ones_pass_) {
-    give_up(lost_at_full_size(connection_.route()));
+    give_up(lost_at_full_size(connection_.qp_path()));
   } else {
     give_up(fmt::format("no answer to {} requests in {} s", tries_, patience_.count()));
   }
@@ -117,7 +117,7 @@ void Handshake::resolve() {
     if (destination) return self.speak();
     self.resolution_failure_ = failure;
   };
-  port_.resolver().resolve(connection_.route(), done);
+  port_.resolver().resolve(connection_.qp_path(), done);
 }
 
 // Joining needs the neighbour too, so it waits until now, when it will not block.
@@ -134,7 +134,7 @@ void Handshake::speak() {
 }
 
 void Handshake::send(MessageKind kind, std::string_view reason) {
-  Message message = connector_.message_to(peer_, kind, port_, connection_.route());
+  Message message = connector_.message_to(peer_, kind, port_, connection_.qp_path());
   message.nonce = nonce_;
   message.echo = peer_nonce_;
   message.epoch = epoch_;

@@ -19,10 +19,10 @@ namespace railmpi::transport::verbs {
 class Connector;
 
 // Stands in for the engine as the connection's receiver. Whatever ends the handshake destroys it.
-class Handshake final : Receiver, Pinned {
+class Handshake final : Receiver, NonCopyable {
  public:
   Handshake(Connector& connector, Port& port, PeerName peer, std::uint32_t peer_mailbox,
-            const Route& route);
+            const QpPath& qp_path);
   ~Handshake() = default;
 
   PeerName peer() const { return peer_; }
@@ -31,8 +31,8 @@ class Handshake final : Receiver, Pinned {
   RcConnection& connection() const { return connection_; }
   bool answering() const { return asker_.has_value(); }
   // False if the peer's port has been opened anew, or has another LID, since this began.
-  bool reaches(std::uint32_t mailbox, const RouteEnd& end) const {
-    return mailbox == peer_mailbox_ && end.lid == connection_.route().remote.lid;
+  bool reaches(std::uint32_t mailbox, const QpPathEnd& end) const {
+    return mailbox == peer_mailbox_ && end.lid == connection_.qp_path().remote.lid;
   }
 
   // The rail whose outcome the engine awaits, if it does.

@@ -15,7 +15,7 @@ enum class MessageKind : std::uint16_t {
   kPong,
 };
 
-// A request and an acceptance are padded to the route's MTU, so they probe it in both directions.
+// A request and an acceptance are padded to the path's MTU, so they probe it in both directions.
 struct Message {
   static constexpr std::uint32_t kMagic = 0x49504d52;  // "RMPI"
 
@@ -36,7 +36,7 @@ struct Message {
   // In an answer, the queue pair that it is about.
   QpAddress addressee;
   // As the sender sees it.
-  Route route;
+  QpPath qp_path;
   // Of a refusal, padded with zeros.
   std::array<char, 84> reason{};
 };

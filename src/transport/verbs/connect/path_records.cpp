@@ -34,32 +34,33 @@ PathRecords::PathRecords(const Context& context, const Settings& settings)
       cache_folder_(settings.path_cache) {}
 
 // Nothing that a host can see tells whether the routing or a QoS policy sets service levels.
-bool PathRecords::is_needed(const Route& route) const {
-  if (route.gid_type != fabric::GidType::kIb || policy_ == PathQuery::kNever) return false;
+bool PathRecords::is_needed(const QpPath& qp_path) const {
+  if (qp_path.gid_type != fabric::GidType::kIb || policy_ == PathQuery::kNever) return false;
   return policy_ == PathQuery::kAlways ||
-         (!has_its_sl(route) && route.local.gid != route.remote.gid);
+         (!has_its_sl(qp_path) && qp_path.local.gid != qp_path.remote.gid);
 }
 
-void PathRecords::complete(const Port& port, const Route& route, const fabric::RdmaRail& rail,
+void PathRecords::complete(const Port& port, const QpPath& qp_path, const fabric::RdmaRail& rail,
                            Done done) {
   // The handshake is quicker to say that our own port is down.
-  if (!is_needed(route) || port.problem_with(route)) return done(route, {});
-  fabric::paths::Finder& finder = finder_for(port, route.local.gid);
-  finder.find({.key = key_of(rail), .expected_lid = route.remote.lid},
-              [this, &finder, route, done = std::move(done)](const fabric::paths::Answer& answer) {
-                Route found = route;
-                const std::string failure = apply(finder, answer, found);
-                done(found, failure);
-              });
+  if (!is_needed(qp_path) || port.problem_with(qp_path)) return done(qp_path, {});
+  fabric::paths::Finder& finder = finder_for(port, qp_path.local.gid);
+  finder.find(
+      {.key = key_of(rail), .expected_lid = qp_path.remote.lid},
+      [this, &finder, qp_path, done = std::move(done)](const fabric::paths::Answer& answer) {
+        QpPath found = qp_path;
+        const std::string failure = apply(finder, answer, found);
+        done(found, failure);
+      });
 }
 
 std::string PathRecords::apply(const fabric::paths::Finder& finder,
-                               const fabric::paths::Answer& answer, Route& route) const {
+                               const fabric::paths::Answer& answer, QpPath& qp_path) const {
   using fabric::paths::Outcome;
   if (answer.outcome == Outcome::kFound) {
-    route.remote.lid = answer.record.dlid();
-    route.mtu = std::min<std::uint32_t>(route.mtu, answer.record.mtu());
-    if (!has_its_sl(route)) route.sl = answer.record.sl();
+    qp_path.remote.lid = answer.record.dlid();
+    qp_path.mtu = std::min<std::uint32_t>(qp_path.mtu, answer.record.mtu());
+    if (!has_its_sl(qp_path)) qp_path.sl = answer.record.sl();
     return {};
   }
   std::string reason = finder.explain(answer.outcome);
@@ -68,7 +69,7 @@ std::string PathRecords::apply(const fabric::paths::Finder& finder,
   context_.warn(fabric::to_finding(
       {cannot_ask ? fabric::Cause::kNoPathQuery : fabric::Cause::kAdministratorSilent, "",
        fmt::format("{} connects by exchanged LIDs on service level {}, since {}",
-                   finder.source().name(), route.sl, reason)},
+                   finder.source().name(), qp_path.sl, reason)},
       cannot_ask ? fabric::Severity::kNote : fabric::Severity::kWarning));
   return {};
 }

@@ -1,4 +1,4 @@
-// Gives an InfiniBand route the service level, MTU and LID of its path record.
+// Gives an InfiniBand path the service level, MTU and LID of its path record.
 #pragma once
 
 #include "config/settings.hpp"
@@ -7,25 +7,25 @@
 
 namespace railmpi::transport::verbs {
 
-class PathRecords : Pinned {
+class PathRecords : NonCopyable {
  public:
-  // The route is of no use unless `failure` is empty.
-  using Done = std::function<void(const Route& route, const std::string& failure)>;
+  // The path is of no use unless `failure` is empty.
+  using Done = std::function<void(const QpPath& qp_path, const std::string& failure)>;
 
   PathRecords(const Context& context, const Settings& settings);
 
   // Calls back at once if no record is needed, and otherwise from the event loop.
-  void complete(const Port& port, const Route& route, const fabric::RdmaRail& rail, Done done);
+  void complete(const Port& port, const QpPath& qp_path, const fabric::RdmaRail& rail, Done done);
   // A handshake failed, perhaps because its path has changed.
   void forget(const fabric::RdmaRail& rail);
   void on_port_event(const Port& port);
 
  private:
-  bool has_its_sl(const Route& route) const { return sl_is_chosen_ || route.sl != 0; }
-  bool is_needed(const Route& route) const;
+  bool has_its_sl(const QpPath& qp_path) const { return sl_is_chosen_ || qp_path.sl != 0; }
+  bool is_needed(const QpPath& qp_path) const;
   fabric::paths::Finder& finder_for(const Port& port, const Address& gid);
   std::string apply(const fabric::paths::Finder& finder, const fabric::paths::Answer& answer,
-                    Route& route) const;
+                    QpPath& qp_path) const;
 
   Context context_;
   PathQuery policy_;

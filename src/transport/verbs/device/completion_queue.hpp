@@ -10,7 +10,7 @@ namespace railmpi::transport::verbs {
 // A failed completion has no opcode, so this bit of its id tells receives from sends.
 inline constexpr std::uint64_t kReceiveBit = std::uint64_t{1} << 63;
 
-class CompletionQueue : Pinned {
+class CompletionQueue : NonCopyable {
  public:
   using Batch = std::array<ibv_wc, 16>;
 

@@ -15,7 +15,7 @@ struct Fault {
   std::string description;
 };
 
-class Device : Pinned {
+class Device : NonCopyable {
  public:
   class Owner {
    public:

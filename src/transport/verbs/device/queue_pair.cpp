@@ -79,11 +79,11 @@ OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_
   return qp;
 }
 
-void connect_qp(ibv_qp& qp, const QpHome& home, const Route& route, const QpAddress& local,
+void connect_qp(ibv_qp& qp, const QpHome& home, const QpPath& qp_path, const QpAddress& local,
                 const QpAddress& remote) {
   ibv_qp_attr receiving{};
-  receiving.ah_attr = route.address_vector(home.port);
-  receiving.path_mtu = route.path_mtu();
+  receiving.ah_attr = qp_path.address_vector(home.port);
+  receiving.path_mtu = qp_path.path_mtu();
   receiving.dest_qp_num = remote.number;
   receiving.rq_psn = remote.first_psn;
   receiving.max_dest_rd_atomic = local.read_depth;

@@ -1,7 +1,7 @@
 // Creates queue pairs and takes them through their states.
 #pragma once
 
-#include "transport/verbs/device/path.hpp"
+#include "transport/verbs/device/qp_path.hpp"
 #include "transport/verbs/device/receive_queue.hpp"
 
 namespace railmpi::transport::verbs {
@@ -36,7 +36,7 @@ void start_datagram_qp(ibv_qp& qp, int port, int pkey_index, std::uint32_t queue
 // Waits for connect_qp(). `inline_size` is the size to ask for, and becomes what was granted.
 OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
                          std::uint32_t& inline_size);
-void connect_qp(ibv_qp& qp, const QpHome& home, const Route& route, const QpAddress& local,
+void connect_qp(ibv_qp& qp, const QpHome& home, const QpPath& qp_path, const QpAddress& local,
                 const QpAddress& remote);
 // As the adapter has it, which need not be as it was asked. Nothing if it will not say.
 std::optional<fabric::ServiceClass> query_class(ibv_qp& qp);

@@ -5,7 +5,7 @@
 
 namespace railmpi::transport::verbs {
 
-class ReceiveQueue : Pinned {
+class ReceiveQueue : NonCopyable {
  public:
   static constexpr std::size_t kLeastDepth = 8;
 

@@ -35,7 +35,7 @@ class RegisteredRegion final : public Region, public ListNode<> {
   std::shared_ptr<ibv_mr> registration_;
 };
 
-class Registry : Pinned {
+class Registry : NonCopyable {
  public:
   static constexpr std::size_t kMostEntries = 4096;
 

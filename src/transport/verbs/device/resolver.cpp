@@ -9,22 +9,22 @@ constexpr std::size_t kMostLookups = 16;
 
 }  // namespace
 
-void Resolver::resolve(const Route& route, Done done) {
-  if (route.gid_type == fabric::GidType::kIb) {
-    Lookup lookup{route};
+void Resolver::resolve(const QpPath& qp_path, Done done) {
+  if (qp_path.gid_type == fabric::GidType::kIb) {
+    Lookup lookup{qp_path};
     look_up(lookup);
     return done(lookup.destination, lookup.failure);
   }
   for (Lookups* lookups : {&running_, &queued_}) {
-    const auto same = std::ranges::find(*lookups, route, &Lookup::route);
+    const auto same = std::ranges::find(*lookups, qp_path, &Lookup::qp_path);
     if (same != lookups->end()) return same->waiting.push_back(std::move(done));
   }
-  queued_.push_back({route, {std::move(done)}});
+  queued_.push_back({qp_path, {std::move(done)}});
   start_queued();
 }
 
 void Resolver::look_up(Lookup& lookup) const {
-  ibv_ah_attr vector = lookup.route.address_vector(port_);
+  ibv_ah_attr vector = lookup.qp_path.address_vector(port_);
   if (ibv_ah* handle = ibv_create_ah(&device_.domain(), &vector)) {
     lookup.destination = Owned<ibv_ah, ibv_destroy_ah>(handle);
   } else {
@@ -36,8 +36,8 @@ void Resolver::start_queued() {
   while (!queued_.empty() && running_.size() < kMostLookups) {
     const auto lookup = queued_.begin();
     running_.splice(running_.end(), queued_, lookup);
-    lookup->errand = device_.loop().run_aside([this, lookup] { look_up(*lookup); },
-                                              [this, lookup] { finish(lookup); });
+    lookup->background_call = device_.loop().run_aside([this, lookup] { look_up(*lookup); },
+                                                       [this, lookup] { finish(lookup); });
   }
 }
 

@@ -5,11 +5,11 @@
 #include <list>
 
 #include "transport/verbs/device/device.hpp"
-#include "transport/verbs/device/path.hpp"
+#include "transport/verbs/device/qp_path.hpp"
 
 namespace railmpi::transport::verbs {
 
-class Resolver : Pinned {
+class Resolver : NonCopyable {
  public:
   // Gets a handle, or null and the reason.
   using Done = std::function<void(const SharedAh& destination, std::string_view failure)>;
@@ -17,16 +17,16 @@ class Resolver : Pinned {
   Resolver(Device& device, int port) : device_(device), port_(port) {}
 
   // Calls `done` at once or from the event loop, unless this is destroyed first.
-  void resolve(const Route& route, Done done);
+  void resolve(const QpPath& qp_path, Done done);
 
  private:
   // The ranks of one host share it.
   struct Lookup {
-    Route route;
+    QpPath qp_path;
     std::vector<Done> waiting{};
     SharedAh destination{};
     std::string failure{};
-    std::unique_ptr<Errand> errand{};
+    std::unique_ptr<BackgroundCall> background_call{};
   };
   using Lookups = std::list<Lookup>;
 

@@ -9,7 +9,7 @@
 
 namespace railmpi::transport::verbs {
 
-class GroupQueue : Pinned {
+class GroupQueue : NonCopyable {
  public:
   // `group` is what the join gave.
   GroupQueue(Device& device, const fabric::RdmaRail& rail, rdma_ud_param group);

@@ -26,13 +26,13 @@ constexpr std::uint64_t kLastPieceBit = std::uint64_t{1} << 33;
 
 }  // namespace
 
-RcConnection::RcConnection(DataPath& path, const Route& route, std::uint32_t first_psn,
+RcConnection::RcConnection(DataPath& path, const QpPath& qp_path, std::uint32_t first_psn,
                            Receiver& receiver)
-    : path_(path), budget_(path.budget()), receiver_(&receiver), route_(route) {
+    : path_(path), budget_(path.budget()), receiver_(&receiver), qp_path_(qp_path) {
   Device& device = path.home().device;
   const std::uint32_t wanted_depth = device.registry().tight() ? kFrugalSendDepth : kSendDepth;
   depth_ = std::bit_floor(std::min<std::uint32_t>(wanted_depth, device.limits().max_qp_wr));
-  qp_ = make_reliable_qp(path.home(), route.local.pkey_index, depth_, path.inline_size());
+  qp_ = make_reliable_qp(path.home(), qp_path.local.pkey_index, depth_, path.inline_size());
   inline_size_ = path.inline_size();
   local_ = {qp_->qp_num, first_psn & kPsnMask,
             std::min<std::uint32_t>(kReadDepth, device.limits().max_qp_rd_atom)};
@@ -53,10 +53,10 @@ RcConnection::~RcConnection() {
 }
 
 PathLabel RcConnection::label() const {
-  PathLabel label{path_.name(), std::string(technology_of(route_.gid_type)), granted_class_};
+  PathLabel label{path_.name(), std::string(technology_of(qp_path_.gid_type)), granted_class_};
   if (granted_class_) {
-    label.flaw = fabric::class_ignored(label.device, route_.gid_type,
-                                       {route_.sl, route_.traffic_class}, *granted_class_);
+    label.flaw = fabric::class_ignored(label.device, qp_path_.gid_type,
+                                       {qp_path_.sl, qp_path_.traffic_class}, *granted_class_);
   }
   return label;
 }
@@ -72,7 +72,7 @@ std::uint64_t RcConnection::epoch() const {
 bool RcConnection::is_on(const Rail& rail) const {
   const auto* rdma = std::get_if<fabric::RdmaRail>(&rail);
   return rdma != nullptr && rdma->ends[0].device == path_.home().device.name() &&
-         rdma->ends[0].port == path_.home().port && route_.same_ends(Route::of(*rdma, false));
+         rdma->ends[0].port == path_.home().port && qp_path_.same_ends(QpPath::of(*rdma, false));
 }
 
 void RcConnection::close() { path_.break_off(*this, "it was closed"); }
@@ -83,7 +83,7 @@ bool RcConnection::has_delivered_all_but(const Tail& tail) const {
 }
 
 void RcConnection::join(const QpAddress& remote) {
-  connect_qp(*qp_, path_.home(), route_, local_, remote);
+  connect_qp(*qp_, path_.home(), qp_path_, local_, remote);
   remote_ = remote;
   granted_class_ = query_class(*qp_);
   places_in_order_ = ibv_query_qp_data_in_order(qp_.get(), IBV_WR_RDMA_WRITE, 0) == 1;

@@ -18,7 +18,7 @@ using ProofNote = ProofOfSize<12>;
 // It is in its path's list while reads or notes wait for room.
 class RcConnection final : public Connection, public ListNode<> {
  public:
-  RcConnection(DataPath& path, const Route& route, std::uint32_t first_psn, Receiver& receiver);
+  RcConnection(DataPath& path, const QpPath& qp_path, std::uint32_t first_psn, Receiver& receiver);
   ~RcConnection() override;
 
   std::size_t max_frame_size() const override { return kRdmaFrameSize; }
@@ -33,7 +33,7 @@ class RcConnection final : public Connection, public ListNode<> {
   bool has_delivered_all_but(const Tail& tail) const override;
 
   const ibv_qp* qp() const { return qp_.get(); }
-  const Route& route() const { return route_; }
+  const QpPath& qp_path() const { return qp_path_; }
   const QpAddress& local() const { return local_; }
   // Nothing until join().
   const std::optional<QpAddress>& remote() const { return remote_; }
@@ -49,8 +49,8 @@ class RcConnection final : public Connection, public ListNode<> {
 
   // A receive has completed. Whatever the peer wrote to its ring before comes first.
   [[gnu::always_inline]] void on_receive(ByteView frame) {
-    if (--frames_until_tending_ == 0) [[unlikely]] {
-      tend_reader();
+    if (--frames_until_review_ == 0) [[unlikely]] {
+      review_ring();
     }
     ++receives_;
     receiver_->on_frame(*this, frame);
@@ -95,7 +95,7 @@ class RcConnection final : public Connection, public ListNode<> {
 
   // connection_rings.cpp
   bool post_to_ring(ByteView frame);
-  void tend_reader();
+  void review_ring();
   void post_notes();
   bool post_note(const RingNote& note);
 
@@ -120,7 +120,7 @@ class RcConnection final : public Connection, public ListNode<> {
   std::uint32_t receives_ = 0;
   bool places_in_order_ = false;
   std::uint32_t frames_per_offer_ = 64;
-  std::uint32_t frames_until_tending_ = frames_per_offer_;
+  std::uint32_t frames_until_review_ = frames_per_offer_;
   std::unique_ptr<RingReader> reader_;
   std::unique_ptr<RingWriter> writer_;
   bool owes_closed_ = false;
@@ -131,7 +131,7 @@ class RcConnection final : public Connection, public ListNode<> {
   Mapping bare_copies_;
   OwnedMr bare_registration_;
 
-  Route route_;
+  QpPath qp_path_;
   QpAddress local_;
   std::optional<QpAddress> remote_;
   std::optional<fabric::ServiceClass> granted_class_;

@@ -23,7 +23,7 @@ bool RcConnection::post_to_ring(ByteView frame) {
 }
 
 // While there is a reader, or once enough frames have come to think of one.
-void RcConnection::tend_reader() {
+void RcConnection::review_ring() {
   if (reader_) {
     // Whatever was written before this send has been placed.
     read_ring();
@@ -35,7 +35,7 @@ void RcConnection::tend_reader() {
       frames_per_offer_ = kLongestWaitForRing;
     }
   }
-  frames_until_tending_ = reader_ ? 1 : frames_per_offer_;
+  frames_until_review_ = reader_ ? 1 : frames_per_offer_;
 }
 
 bool RcConnection::read_ring() {
@@ -76,7 +76,7 @@ void RcConnection::on_note(ByteView contents) {
       read_ring();
       reader_.reset();
       path_.stop_polling_ring_of(*this);
-      frames_until_tending_ = frames_per_offer_ =
+      frames_until_review_ = frames_per_offer_ =
           std::min(2 * frames_per_offer_, kLongestWaitForRing);
       break;
   }

@@ -153,8 +153,8 @@ void DataPath::resume_waiting() {
 
 std::string DataPath::name() const { return fmt::format("{}:{}", home_.device.name(), home_.port); }
 
-RcConnection& DataPath::add(const Route& route, std::uint32_t first_psn, Receiver& receiver) {
-  auto connection = std::make_unique<RcConnection>(*this, route, first_psn, receiver);
+RcConnection& DataPath::add(const QpPath& qp_path, std::uint32_t first_psn, Receiver& receiver) {
+  auto connection = std::make_unique<RcConnection>(*this, qp_path, first_psn, receiver);
   const std::uint32_t number = connection->local().number;
   return *(connections_[number] = std::move(connection));
 }

@@ -9,7 +9,7 @@
 
 namespace railmpi::transport::verbs {
 
-class DataPath : Pinned {
+class DataPath : NonCopyable {
  public:
   DataPath(Device& device, int port, std::uint32_t max_message_size, MutableBytes frame_arena);
 
@@ -19,7 +19,7 @@ class DataPath : Pinned {
   // Handles every completion that is there at the time of the call.
   void drain();
 
-  RcConnection& add(const Route& route, std::uint32_t first_psn, Receiver& receiver);
+  RcConnection& add(const QpPath& qp_path, std::uint32_t first_psn, Receiver& receiver);
   RcConnection* find(std::uint32_t qp_number);
   // Halts the connection now, and tells its receiver from the event loop once it is flushed.
   void break_off(RcConnection& connection, std::string reason);

@@ -38,7 +38,7 @@ struct RingNote {
   std::uint64_t address = 0;
 };
 
-class RingReader : Pinned {
+class RingReader : NonCopyable {
  public:
   // Throws if its memory cannot be registered.
   explicit RingReader(Device& device);

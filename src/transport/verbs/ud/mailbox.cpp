@@ -5,14 +5,14 @@
 namespace railmpi::transport::verbs {
 namespace {
 
-// Every datagram is received behind room for a global route header.
+// Every datagram is received behind room for a global path header.
 constexpr std::size_t kHeaderRoom = sizeof(ibv_grh);
 constexpr std::size_t kBufferSize = kHeaderRoom + sizeof(Message);
 constexpr std::size_t kMailboxDepth = 128;
 
 std::uint32_t size_on_the_wire(const Message& message) {
   const bool probes = message.kind == MessageKind::kRequest || message.kind == MessageKind::kAccept;
-  return probes ? message.route.mtu : sizeof message;
+  return probes ? message.qp_path.mtu : sizeof message;
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ void Mailbox::receive(const ibv_wc& completion) {
   if (message) on_message_(*message);
 }
 
-// SoftRoCE fails a send for which it has no route. That must not cut this rank off from all others.
+// SoftRoCE fails a send for which it has no path. That must not cut this rank off from all others.
 void Mailbox::restart_halted() {
   const auto in_use = [](const SharedAh& slot) { return slot != nullptr; };
   if (halted_.empty() || std::any_of(slots_.begin(), slots_.end(), in_use)) return;
@@ -104,7 +104,7 @@ void Mailbox::send_backlog() {
 }
 
 bool Mailbox::post(const Letter& letter, std::size_t slot) {
-  ibv_qp* qp = qps_.at(letter.message.route.local.pkey_index).get();
+  ibv_qp* qp = qps_.at(letter.message.qp_path.local.pkey_index).get();
   std::byte* buffer = outgoing_.data() + slot * sizeof(Message);
   std::memcpy(buffer, &letter.message, sizeof(Message));
 

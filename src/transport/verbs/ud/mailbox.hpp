@@ -10,7 +10,7 @@
 
 namespace railmpi::transport::verbs {
 
-class Mailbox : Pinned {
+class Mailbox : NonCopyable {
  public:
   // Of a port with more, the first in its table are served.
   static constexpr std::size_t kMostPartitions = 32;
@@ -24,7 +24,7 @@ class Mailbox : Pinned {
   bool serves(std::uint16_t pkey_index) const { return qps_.contains(pkey_index); }
   std::uint32_t number_on(std::uint16_t pkey_index) const { return qps_.at(pkey_index)->qp_num; }
 
-  // The message leaves on the partition of its route, which this must serve.
+  // The message leaves on the partition of its path, which this must serve.
   void send(const Message& message, SharedAh destination, std::uint32_t mailbox);
 
  private:

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "transport/verbs/device/device.hpp"
-#include "transport/verbs/device/path.hpp"
+#include "transport/verbs/device/qp_path.hpp"
 
 namespace railmpi::transport::verbs {
 
-class Padding : Pinned {
+class Padding : NonCopyable {
  public:
   explicit Padding(Device& device)
       : registration_(

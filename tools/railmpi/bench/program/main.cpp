@@ -13,7 +13,7 @@
 
 namespace {
 
-constexpr long kWindow = 64;
+constexpr long kMessagesInFlight = 64;
 // What a stream or an all-to-all may have under way.
 constexpr long kMostMemory = 64L << 20;
 constexpr double kBatchSeconds = 0.01;
@@ -59,10 +59,10 @@ class Trials {
   }
 
   long stream(int bytes) {
-    const long count = std::clamp(kMostMemory / 4 / bytes, 1L, kWindow);
+    const long count = std::clamp(kMostMemory / 4 / bytes, 1L, kMessagesInFlight);
     if (!is_paired()) return count;
     make_room(count * bytes);
-    std::array<MPI_Request, kWindow> requests;
+    std::array<MPI_Request, kMessagesInFlight> requests;
     for (long i = 0; i < count; ++i) {
       if (rank_ == 0) {
         MPI_Isend(&out_[i * bytes], bytes, MPI_BYTE, partner(), 0, MPI_COMM_WORLD, &requests[i]);

@@ -29,7 +29,7 @@ constexpr auto kLossCounters = std::to_array<std::string_view>(
 
 // As between two ranks: another descendant of the agent reads this process.
 bool may_copy_between_ranks() {
-  transport::shm::Transport::permit_single_copy();
+  transport::shm::Segment::permit_single_copy();
   const pid_t owner = getpid();
   const pid_t reader = fork();
   if (reader == 0) {

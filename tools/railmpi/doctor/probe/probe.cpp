@@ -23,7 +23,7 @@ bootstrap::Job lone_rank() {
   return job;
 }
 
-class Probe : Pinned {
+class Probe : NonCopyable {
  public:
   // Whatever a library prints must not get among the answers.
   Probe() { dup2(STDERR_FILENO, STDOUT_FILENO); }
@@ -87,7 +87,7 @@ class Probe : Pinned {
     if (port_) counters_ = read_error_counters(*port_);
     try {
       trial_.emplace(loop_, assignment, inventory_, settings_);
-      return ByteWriter().put_sized(trial_->card()).put_text("").take();
+      return ByteWriter().put_sized(trial_->address()).put_text("").take();
     } catch (const Error& error) {
       return ByteWriter().put_sized({}).put_text(error.what()).take();
     }

@@ -44,10 +44,10 @@ Trial::Trial(EventLoop& loop, Assignment assignment, fabric::Inventory inventory
   }
 }
 
-void Trial::lead(ByteView follower_card, OnResult on_result) {
+void Trial::lead(ByteView follower_address, OnResult on_result) {
   on_result_ = std::move(on_result);
   await("answer to a handshake", path_timeout_ + kSilence);
-  network_->connect(kFollower, follower_card, assignment_.rail);
+  network_->connect(kFollower, follower_address, assignment_.rail);
 }
 
 transport::Receiver& Trial::on_connected(transport::Network& /*network*/, PeerName /*peer*/,

@@ -15,7 +15,7 @@ namespace railmpi::cli::doctor {
 // The leader gives up after this long without a sign of progress.
 inline constexpr std::chrono::seconds kSilence{5};
 
-class Trial final : Pinned, transport::Listener, transport::Receiver {
+class Trial final : NonCopyable, transport::Listener, transport::Receiver {
  public:
   using OnResult = std::function<void(const Measurement&)>;
 
@@ -24,9 +24,9 @@ class Trial final : Pinned, transport::Listener, transport::Receiver {
         const Settings& settings);
   ~Trial() = default;
 
-  Bytes card() const { return network_->card(); }
+  Bytes address() const { return network_->address(); }
   // `on_result` is called once, and must not destroy this.
-  void lead(ByteView follower_card, OnResult on_result);
+  void lead(ByteView follower_address, OnResult on_result);
   // To be polled; null until there is a connection.
   transport::Network* active_network() { return connection_ != nullptr ? network_.get() : nullptr; }
 

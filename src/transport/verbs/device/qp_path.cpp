@@ -1,4 +1,4 @@
-#include "transport/verbs/device/path.hpp"
+#include "transport/verbs/device/qp_path.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -9,14 +9,14 @@ namespace {
 constexpr std::uint8_t kHopLimit = 64;
 constexpr std::uint8_t kHighestSl = 15;
 
-RouteEnd end_of(const fabric::RdmaEnd& end) {
+QpPathEnd end_of(const fabric::RdmaEnd& end) {
   const auto gid_index = static_cast<std::uint16_t>(end.gid_index);
   return {end.gid, end.lid, static_cast<std::uint16_t>(end.pkey_index), gid_index, gid_index};
 }
 
 }  // namespace
 
-Route Route::of(const fabric::RdmaRail& rail, bool needs_grh) {
+QpPath QpPath::of(const fabric::RdmaRail& rail, bool needs_grh) {
   return {.local = end_of(rail.ends[0]),
           .remote = end_of(rail.ends[1]),
           .gid_type = rail.ends[0].gid_type,
@@ -27,25 +27,25 @@ Route Route::of(const fabric::RdmaRail& rail, bool needs_grh) {
           .flow_label = rail.flow_label};
 }
 
-Route Route::reversed() const {
-  Route route = *this;
-  std::swap(route.local, route.remote);
-  return route;
+QpPath QpPath::reversed() const {
+  QpPath qp_path = *this;
+  std::swap(qp_path.local, qp_path.remote);
+  return qp_path;
 }
 
-void Route::verify() const {
+void QpPath::verify() const {
   if (!std::has_single_bit(mtu) || mtu < kSmallestMtu || mtu > kLargestMtu) {
     fail("{} is not an MTU", mtu);
   }
   if (sl > kHighestSl) fail("{} is not a service level", sl);
 }
 
-ibv_ah_attr Route::address_vector(int port) const {
+ibv_ah_attr QpPath::address_vector(int port) const {
   ibv_ah_attr vector{};
   vector.port_num = port;
   vector.sl = sl;
   if (gid_type == fabric::GidType::kIb) vector.dlid = remote.lid;
-  // Only a global route header has room for a traffic class.
+  // Only a global path header has room for a traffic class.
   if (gid_type != fabric::GidType::kIb || needs_grh != 0 || traffic_class != 0) {
     vector.is_global = 1;
     std::copy(remote.gid.bytes.begin(), remote.gid.bytes.end(), vector.grh.dgid.raw);
@@ -57,13 +57,13 @@ ibv_ah_attr Route::address_vector(int port) const {
   return vector;
 }
 
-ibv_mtu Route::path_mtu() const {
+ibv_mtu QpPath::path_mtu() const {
   return static_cast<ibv_mtu>(IBV_MTU_256 + std::countr_zero(mtu / kSmallestMtu));
 }
 
-std::string lost_at_full_size(const Route& route) {
+std::string lost_at_full_size(const QpPath& qp_path) {
   return fmt::format("small packets get through, but those of the full MTU, {} bytes, do not",
-                     route.mtu);
+                     qp_path.mtu);
 }
 
 }  // namespace railmpi::transport::verbs
