@@ -37,6 +37,14 @@ if(RAILMPI_SANITIZE_THREADS)
   add_link_options(-fsanitize=thread)
 endif()
 
+# The levels are those of src/base/assert.hpp.
+set(RAILMPI_ASSERTIONS "" CACHE STRING "0, 1 or 2; the default is 2 for Debug or sanitizers, else 0")
+if(NOT RAILMPI_ASSERTIONS STREQUAL "")
+  add_compile_definitions(RAILMPI_ASSERTIONS=${RAILMPI_ASSERTIONS})
+elseif(RAILMPI_SANITIZE OR RAILMPI_SANITIZE_THREADS OR CMAKE_BUILD_TYPE STREQUAL Debug)
+  add_compile_definitions(RAILMPI_ASSERTIONS=2)
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)

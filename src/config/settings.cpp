@@ -2,71 +2,20 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
 #include <initializer_list>
+#include <set>
 
 #include "base/text.hpp"
+#include "config/transport_names.hpp"
+#include "config/values.hpp"
 
 namespace railmpi {
 namespace {
 
-// The index of `value` among `choices`.
-std::size_t parse_choice(std::string_view value, std::initializer_list<std::string> choices) {
-  const auto* found = std::find(choices.begin(), choices.end(), to_lower(trim(value)));
-  if (found == choices.end()) {
-    fail("the choices are {}{}", join(choices, ", "), suggestion(trim(value), choices));
-  }
-  return static_cast<std::size_t>(found - choices.begin());
-}
-
-bool parse_switch(std::string_view value) {
-  const std::string word = to_lower(trim(value));
-  if (word == "1" || word == "yes" || word == "true") return true;
-  if (word == "0" || word == "no" || word == "false") return false;
-  return parse_choice(word, {"on", "off"}) == 0;
-}
-
-struct Unit {
-  std::string_view suffix;
-  double factor;
-};
-
-// A number and its unit, such as "1.5 m", unless it is negative or beyond `most`.
-std::optional<double> parse_quantity(std::string_view value, std::initializer_list<Unit> units,
-                                     double most) {
-  value = trim(value);
-  double number = 0;
-  const auto [stop, error] =
-      std::from_chars(value.data(), value.data() + value.size(), number, std::chars_format::fixed);
-  if (error != std::errc{}) return std::nullopt;
-  const std::string suffix = to_lower(trim(value.substr(stop - value.data())));
-  for (const Unit& unit : units) {
-    const double amount = number * unit.factor;
-    if (unit.suffix == suffix && amount >= 0 && amount <= most) return amount;
-  }
-  return std::nullopt;
-}
-
-std::optional<double> parse_bytes(std::string_view value) {
-  constexpr double kK = 1024;
-  constexpr double kM = kK * kK;
-  constexpr double kG = kM * kK;
-  // clang-format off
-  return parse_quantity(value, {{"", 1}, {"b", 1},
-                                {"k", kK}, {"kb", kK}, {"kib", kK},
-                                {"m", kM}, {"mb", kM}, {"mib", kM},
-                                {"g", kG}, {"gb", kG}, {"gib", kG}}, 1024 * kG);
-  // clang-format on
-}
-
 std::chrono::milliseconds parse_time(std::string_view value) {
-  constexpr double kHour = 3600e3;
-  const auto time = parse_quantity(
-      value, {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", kHour}},
-      10'000 * kHour);
+  const std::optional<std::chrono::nanoseconds> time = parse_duration(value);
   if (!time) fail("expected a time of at most 10000h, such as 90, 2.5s, 10m or 1h");
-  return std::chrono::milliseconds(std::llround(std::ceil(*time)));
+  return std::chrono::ceil<std::chrono::milliseconds>(*time);
 }
 
 template <std::optional<std::chrono::milliseconds> Settings::*Field>
@@ -82,14 +31,28 @@ void set_time(Settings& settings, std::string_view value) {
 }
 
 void parse_transports(Settings& settings, std::string_view value) {
-  std::array<bool, 4> allowed{};
+  const std::vector<std::string> known(transport_names().begin(), transport_names().end());
+  std::set<std::string> named;
+  for (const std::string_view name : split(value, ','))
+    named.insert(known[parse_choice(name, known)]);
+  settings.allow_shm = named.erase("shm") != 0;
+  settings.allow_rdma = named.erase("rdma") != 0;
+  settings.allow_tcp = named.erase("tcp") != 0;
+  if (named.size() > 1) fail("{} and {} exclude each other", *named.begin(), *named.rbegin());
+  settings.direct_transport = named.empty() ? "" : *named.begin();
+  if (!named.empty()) settings.allow_rdma = settings.allow_tcp = false;
+}
+
+void parse_tunables(Settings& settings, std::string_view value) { settings.tunables.apply(value); }
+
+void parse_subjects(Settings& settings, std::string_view value) {
+  std::vector<std::string> known(kSubjectNames.begin(), kSubjectNames.end());
+  known.insert(known.end(), {"all", "none"});
+  settings.log = 0;
   for (const std::string_view name : split(value, ',')) {
-    allowed.at(parse_choice(name, {"shm", "rdma", "tcp", "ucx"})) = true;
+    const std::size_t choice = parse_choice(name, known);
+    if (known[choice] != "none") settings.log |= known[choice] == "all" ? ~0U : 1U << choice;
   }
-  settings.allow_shm = allowed[0];
-  settings.use_ucx = allowed[3];
-  settings.allow_rdma = allowed[1] && !settings.use_ucx;
-  settings.allow_tcp = allowed[2] || settings.use_ucx;
 }
 
 void parse_requirement(Settings& settings, std::string_view value) {
@@ -213,6 +176,12 @@ constexpr std::array kSettings{
     Setting{"port-timeout", "TIME", "10m", kRanks,
             "How long MPI_Comm_connect waits to be accepted. 0 is no limit.",
             set_time_limit<&Settings::port_timeout>},
+    Setting{"tune", "NAME=VALUE,...", "", kRanks,
+            "Set expert values, which railmpi info --tunables lists. Its sources add up.",
+            parse_tunables, "", true},
+    Setting{"log", "SUBJECT,...", "none", kRanks,
+            "Log to standard error: peers, rails, protocol, memory, progress, collective or all.",
+            parse_subjects},
     Setting{"report", "", "off", kLauncher,
             "End the job with a table of what carried its traffic, on standard error.",
             set_switch<&Settings::report>},
@@ -241,9 +210,16 @@ constexpr std::array kSettings{
 
 }  // namespace
 
-std::optional<std::size_t> parse_size(std::string_view text) {
-  const std::optional<double> size = parse_bytes(text);
-  return size ? std::optional(static_cast<std::size_t>(*size)) : std::nullopt;
+std::size_t transport_number(std::string_view name) {
+  const auto found = std::ranges::find(transport_names(), name);
+  if (found == transport_names().end()) fail("there is no transport {}", in_quotes(name));
+  return static_cast<std::size_t>(found - transport_names().begin());
+}
+
+bool Settings::allows(std::string_view transport) const {
+  if (transport == "shm") return allow_shm;
+  if (transport == "rdma") return allow_rdma;
+  return transport == "tcp" ? allow_tcp && !require_rdma : transport == direct_transport;
 }
 
 std::span<const Setting> all_settings() { return kSettings; }

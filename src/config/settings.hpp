@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/debug_log.hpp"
 #include "config/path_choices.hpp"
+#include "config/tunables.hpp"
 
 namespace railmpi {
 
@@ -44,8 +46,8 @@ struct Settings {
   bool allow_shm = true;
   bool allow_rdma = true;
   bool allow_tcp = true;
-  // UCX then takes the place of TCP, and our own RDMA is not allowed.
-  bool use_ucx = false;
+  // Any other, such as "ucx". It finds its own paths, and takes the place of RDMA and TCP.
+  std::string direct_transport;
   bool require_rdma = false;
 
   PathChoices path;
@@ -70,6 +72,9 @@ struct Settings {
   std::size_t unexpected_limit = 32 * kMiB;
   std::optional<std::chrono::milliseconds> port_timeout = std::chrono::minutes(10);
 
+  Tunables tunables;
+  Subjects log = 0;
+
   Binding bind_to = Binding::kAuto;
   std::optional<int> cpus_per_rank;
   bool report_bindings = false;
@@ -82,6 +87,9 @@ struct Settings {
 
   // Those that are in force, at most one for each setting.
   std::vector<SettingChoice> choices;
+
+  // Whether the job may open this transport.
+  bool allows(std::string_view transport) const;
 
   // The defaults, overridden by the config files and then by RAILMPI_ variables. Throws on a bad
   // value.
@@ -107,15 +115,14 @@ struct Setting {
   void (*parse)(Settings&, std::string_view value);
   // The setting that gives the same thing in other units.
   std::string_view rival{};
+  // Its value is a list, to which each source adds.
+  bool accumulates = false;
 
   std::string flag() const;
   std::string variable() const;
   // `source` tells the user where a bad value came from: a flag, a variable, a file and line.
   void apply(Settings& settings, std::string_view value, std::string_view source) const;
 };
-
-// "65536", "512K", "1.5 GiB": up to 1024G.
-std::optional<std::size_t> parse_size(std::string_view text);
 
 std::span<const Setting> all_settings();
 const Setting* find_setting(std::string_view name);

@@ -31,7 +31,7 @@ Settings effect_of(const SettingChoice& choice) {
 
 // They fill in for our own variables. UCX reads its variables itself when it is the transport.
 void adopt_foreign_variables(Settings& settings) {
-  if (settings.use_ucx) return;
+  if (settings.direct_transport == "ucx") return;
   const auto look_up = [](const std::string& name) -> std::string_view {
     const char* value = std::getenv(name.c_str());
     return value == nullptr ? "" : value;
@@ -66,6 +66,11 @@ void Settings::choose(SettingChoice choice) {
     return earlier.setting == choice.setting || earlier.setting->name == choice.setting->rival;
   });
   if (replaced == choices.end()) return choices.push_back(std::move(choice));
+  if (choice.setting->accumulates) {
+    choice.value = fmt::format("{},{}", replaced->value, choice.value);
+    *replaced = std::move(choice);
+    return;
+  }
   // A flag may be repeated, as scripts do that add to a command line.
   if (replaced->layer == choice.layer && replaced->source != choice.source &&
       effect_of(*replaced) != effect_of(choice)) {

@@ -98,11 +98,14 @@ class CommandParser {
     if (!command_.takes_settings) return given;
     for (const std::string& warning : check_variable_names()) log_line(warning);
     for (const Setting& setting : all_settings()) {
-      const std::optional<std::string> value = given.value(setting.flag());
-      if (value && setting.reader == Setting::Reader::kRanks) {
-        given.settings.choose({&setting, *value, SettingChoice::Layer::kFlag, setting.flag()});
+      const auto values = given.values.find(setting.flag());
+      if (values == given.values.end() || setting.reader != Setting::Reader::kRanks) continue;
+      for (const std::string& value : values->second) {
+        given.settings.choose({&setting, value, SettingChoice::Layer::kFlag, setting.flag()});
       }
     }
+    // A direct transport finds its own paths. The tools look at TCP, which it needs at worst.
+    given.settings.allow_tcp |= !given.settings.direct_transport.empty();
     return given;
   }
 

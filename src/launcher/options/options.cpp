@@ -41,11 +41,24 @@ void set_action(CommandLine& line, const std::string& /*value*/) {
   line.action = Chosen;
 }
 
+// What the variable and earlier flags have given. Config files are left out, since each rank reads
+// those of its own host.
+std::string list_so_far(const CommandLine& line, const Setting& setting) {
+  const std::string prefix = setting.variable() + '=';
+  const char* inherited = std::getenv(setting.variable().c_str());
+  std::string list = inherited != nullptr ? inherited : "";
+  for (const std::string& assignment : line.rank_variables) {
+    if (assignment.starts_with(prefix)) list = assignment.substr(prefix.size());
+  }
+  return list.empty() ? list : list + ',';
+}
+
 Option option_for(const Setting& setting) {
   const auto apply = [&setting](CommandLine& line, const std::string& value) {
     line.settings.choose({&setting, value, SettingChoice::Layer::kFlag, setting.flag()});
     if (setting.reader != Setting::Reader::kRanks) return;
-    line.rank_variables.push_back(setting.variable() + '=' + value);
+    const std::string earlier = setting.accumulates ? list_so_far(line, setting) : "";
+    line.rank_variables.push_back(setting.variable() + '=' + earlier + value);
     // To the ranks this flag is one more variable, which its rival's would contradict.
     if (const Setting* rival = find_setting(setting.rival)) {
       line.rank_variables.push_back(rival->variable() + '=');

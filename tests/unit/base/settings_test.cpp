@@ -38,6 +38,19 @@ TEST(Settings, TransportsAreAListInAnyCase) {
   EXPECT_TRUE(settings.allow_tcp);
 }
 
+TEST(Settings, ADirectTransportTakesThePlaceOfRails) {
+  const Settings settings = with("transport", "shm,rdma,tcp,ucx");
+  EXPECT_TRUE(settings.allows("shm") && settings.allows("ucx"));
+  EXPECT_FALSE(settings.allows("rdma") || settings.allows("tcp"));
+  EXPECT_FALSE(Settings().allows("ucx"));
+}
+
+TEST(Settings, TheLogTakesAListOfSubjects) {
+  EXPECT_EQ(with("log", "memory,peers").log, 0b1001);
+  EXPECT_EQ(with("log", "all").log & 0b111111, 0b111111);
+  EXPECT_THAT([] { with("log", "rail"); }, ThrowsMessage<Error>(HasSubstr("did you mean rails?")));
+}
+
 TEST(Settings, SizesAndTimesTakeUnits) {
   EXPECT_EQ(with("unexpected-limit", "0").unexpected_limit, 0);
   EXPECT_EQ(with("unexpected-limit", "512k").unexpected_limit, 512 * kKiB);

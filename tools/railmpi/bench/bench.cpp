@@ -8,6 +8,7 @@
 
 #include "base/system/system_loop.hpp"
 #include "base/text.hpp"
+#include "config/values.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/hosts/job_plan.hpp"
 #include "launcher/process.hpp"

@@ -15,6 +15,9 @@ namespace {
 constexpr Option kSettingsOption{"--settings", "",
                                  "List each setting, its value and its source instead."};
 
+constexpr Option kTunablesOption{"--tunables", "",
+                                 "List each tunable, its value and its range instead."};
+
 // Its name, its value and where that came from.
 TableRow setting_row(const Setting& setting, const Settings& settings) {
   const std::string name(setting.name);
@@ -58,10 +61,45 @@ std::string settings_json(const Settings& settings) {
   return json_text(json) + '\n';
 }
 
+std::string tunables_text(const Tunables& tunables) {
+  std::vector<TableRow> rows{{"tunable", "value", "range", "meaning"}};
+  for (const Tunable& tunable : all_tunables()) {
+    const std::string value = tunable.value_in(tunables);
+    const std::string usual = tunable.value_in(kDefaultTunables);
+    rows.push_back(
+        {fmt::format("{}{}", tunable.name, tunable.scope == Tunable::Scope::kJob ? " *" : ""),
+         value == usual ? value : fmt::format("{} (default {})", value, usual),
+         std::string(tunable.range), std::string(tunable.help)});
+  }
+  return tabulate(rows) +
+         "\nSet one with --tune NAME=VALUE. Those with * must be the same at every rank.\n"
+         "Names and defaults may change between releases.\n";
+}
+
+std::string tunables_json(const Tunables& tunables) {
+  Json json;
+  json["format"] = 1;
+  for (const Tunable& tunable : all_tunables()) {
+    Json& entry = json["tunables"].emplace_back();
+    entry["name"] = tunable.name;
+    entry["value"] = tunable.value_in(tunables);
+    entry["default"] = tunable.value_in(kDefaultTunables);
+    entry["range"] = tunable.range;
+    entry["scope"] = tunable.scope == Tunable::Scope::kJob ? "job" : "rank";
+    entry["meaning"] = tunable.help;
+  }
+  return json_text(json) + '\n';
+}
+
 int run_info(const Invocation& given) {
   const bool json = given.has(kJsonOption.flag);
   if (given.has(kSettingsOption.flag)) {
     print(json ? settings_json(given.settings) : settings_text(given.settings));
+    return 0;
+  }
+  if (given.has(kTunablesOption.flag)) {
+    const Tunables& tunables = given.settings.tunables;
+    print(json ? tunables_json(tunables) : tunables_text(tunables));
     return 0;
   }
   fabric::Inventory host = fabric::take_inventory(bootstrap::this_host_name());
@@ -76,7 +114,7 @@ int run_info(const Invocation& given) {
 Command info_command() {
   return {.name = "info",
           .summary = "Show this host's RDMA ports, addresses and routes.",
-          .options = {kJsonOption, kSettingsOption},
+          .options = {kJsonOption, kSettingsOption, kTunablesOption},
           .takes_settings = true,
           .run = run_info};
 }

@@ -1,0 +1,212 @@
+#include "config/tunables.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "config/values.hpp"
+
+namespace railmpi {
+namespace {
+
+using T = Tunables;
+using enum Collective;
+using enum Tunable::Scope;
+
+template <auto Member>
+Tunable::Field at(Tunables& tunables) {
+  return &(tunables.*Member);
+}
+
+template <Collective kCollective, auto Member>
+Tunable::Field of(Tunables& tunables) {
+  return &(tunables.crossovers[static_cast<std::size_t>(kCollective)].*Member);
+}
+
+template <Collective kCollective>
+constexpr Tunable algorithm(std::string_view name, std::string_view choices) {
+  return {name, of<kCollective, &Crossover::forced>, choices,
+          "The first is for small messages, and the second for large.", kJob};
+}
+
+template <Collective kCollective>
+constexpr Tunable large_from(std::string_view name) {
+  return {name, of<kCollective, &Crossover::size>, "0..1024G",
+          "A message, or a rank's block, of this size is large.", kJob};
+}
+
+template <Collective kCollective>
+constexpr Tunable by_size_from(std::string_view name) {
+  return {name, of<kCollective, &Crossover::ranks>, "2..1000000",
+          "Fewer ranks use one algorithm for every size.", kJob};
+}
+
+// clang-format off
+constexpr auto kTunables = std::to_array<Tunable>({
+  {"shm-eager-limit", at<&T::shm_eager_limit>, "64..32K", "The largest message that is sent whole within a host."},
+  {"shm-fragment-size", at<&T::shm_fragment_size>, "16K..32K", "The largest fragment within a host."},
+  {"shm-copy", at<&T::shm_copy>, "auto|single|pipelined|past-cache", "How a large message crosses a host; auto times each way."},
+  {"shm-split-from", at<&T::shm_split_from>, "4K..1024G", "From this size the sender does half of a single copy."},
+
+  {"net-eager-limit", at<&T::net_eager_limit>, "64..64K", "The same between hosts. RDMA and UCX take at most 8K."},
+  {"zero-copy-from", at<&T::zero_copy_from>, "1..1024G", "From this size the receiver reads a message in place."},
+  {"stripe-from", at<&T::stripe_from>, "8K..1024G", "From this size a message is striped over the rails."},
+  {"bundle-size", at<&T::bundle_size>, "0..32K", "The most that a burst of small sends packs into one frame."},
+  {"bundle-hold", at<&T::bundle_hold>, "1us..1s", "The longest that such a frame is held back."},
+
+  {"replay-window", at<&T::replay_window>, "8..512", "Frames to one peer that may await an acknowledgement.", kJob},
+  {"replay-small-slots", at<&T::replay_small_slots>, "64..65536", "Slots of 256 B for those frames, for all peers."},
+  {"replay-medium-slots", at<&T::replay_medium_slots>, "64..16384", "The same, of 8K."},
+  {"replay-large-slots", at<&T::replay_large_slots>, "4..4096", "The same, of 64K, which only TCP uses."},
+
+  {"rdma-send-depth", at<&T::rdma_send_depth>, "16..16384", "Work requests in a send queue, rounded down to a power of 2."},
+  {"rdma-receive-depth", at<&T::rdma_receive_depth>, "16..16384", "Buffers in a port's shared receive queue."},
+  {"rdma-read-depth", at<&T::rdma_read_depth>, "1..128", "Reads in flight on a queue pair."},
+  {"rdma-completion-depth", at<&T::rdma_completion_depth>, "255..1048575", "Entries in a port's completion queue. Receives take at most half."},
+  {"rdma-inline-size", at<&T::rdma_inline_size>, "0..1K", "The largest frame that is sent inline."},
+  {"rdma-write-rings", at<&T::rdma_write_rings>, "0..256", "Busy peers of a port that may write small frames into a ring."},
+  {"rdma-ack-timeout", at<&T::rdma_ack_timeout>, "1..31", "A queue pair retries after 4.096 us times 2 to this power."},
+  {"rdma-retries", at<&T::rdma_retries>, "0..7", "How often it retries before it fails."},
+  {"rdma-rnr-timer", at<&T::rdma_rnr_timer>, "0..31", "The pause after 'receiver not ready', as min_rnr_timer codes it."},
+  {"rdma-handshake-timeout", at<&T::rdma_handshake_timeout>, "1s..1h", "How long a handshake is repeated on one rail."},
+  {"rdma-cached-registrations", at<&T::rdma_cached_registrations>, "1..1048576", "Buffers that stay registered."},
+
+  {"tcp-connect-timeout", at<&T::tcp_connect_timeout>, "100ms..1h", "How long the peer's kernel has to take a call."},
+  {"tcp-answer-timeout", at<&T::tcp_answer_timeout>, "1s..10h", "How long the peer itself then has to answer."},
+
+  {"rail-first-head-start", at<&T::rail_first_head_start>, "10ms..1h", "How long the best rail is tried alone at the first contact."},
+  {"rail-head-start", at<&T::rail_head_start>, "10ms..1h", "How long any other rail is tried before the next."},
+  {"tcp-after-first-contact", at<&T::tcp_after_first_contact>, "100ms..1h", "How long silent RDMA is tried alone, before TCP too."},
+  {"tcp-after-loss", at<&T::tcp_after_loss>, "100ms..1h", "The same after a pair has lost its last rail."},
+  {"rail-probation", at<&T::rail_probation>, "10ms..1m", "How long a rail that returns must hold before it is used."},
+  {"health-interval", at<&T::health_interval>, "10ms..1m", "The time between looks for faults that raise no event."},
+
+  {"spin-time", at<&T::spin_time>, "0..1h", "How long a waiting rank with a core of its own spins."},
+  {"yield-time", at<&T::yield_time>, "0..1h", "How long it then yields before it sleeps."},
+  {"crowded-yield-time", at<&T::crowded_yield_time>, "0..1h", "The same where ranks outnumber cores."},
+  {"async-interval", at<&T::async_interval>, "100us..1m", "How long the program may leave a transfer before the service thread goes on."},
+  {"async-target-interval", at<&T::async_target_interval>, "100us..1m", "The same while the rank has a window or keeps a file pointer."},
+
+  {"rma-in-flight", at<&T::rma_in_flight>, "1..65536", "One-sided commands under way to one target."},
+  {"rma-copy-limit", at<&T::rma_copy_limit>, "0..1024G", "The largest put that is copied into its command."},
+
+  algorithm<kBroadcast>("bcast-algorithm", "auto|binomial|scatter-allgather"),
+  large_from<kBroadcast>("bcast-large-from"),
+  by_size_from<kBroadcast>("bcast-ranks"),
+  algorithm<kGather>("gather-algorithm", "auto|binomial|linear"),
+  large_from<kGather>("gather-large-from"),
+  by_size_from<kGather>("gather-ranks"),
+  algorithm<kScatter>("scatter-algorithm", "auto|binomial|linear"),
+  large_from<kScatter>("scatter-large-from"),
+  by_size_from<kScatter>("scatter-ranks"),
+  algorithm<kAllgather>("allgather-algorithm", "auto|bruck|ring"),
+  large_from<kAllgather>("allgather-large-from"),
+  by_size_from<kAllgather>("allgather-ranks"),
+  algorithm<kAlltoall>("alltoall-algorithm", "auto|bruck|pairwise"),
+  large_from<kAlltoall>("alltoall-large-from"),
+  by_size_from<kAlltoall>("alltoall-ranks"),
+  algorithm<kReduce>("reduce-algorithm", "auto|binomial|rabenseifner"),
+  large_from<kReduce>("reduce-large-from"),
+  by_size_from<kReduce>("reduce-ranks"),
+  algorithm<kAllreduce>("allreduce-algorithm", "auto|recursive-doubling|rabenseifner"),
+  large_from<kAllreduce>("allreduce-large-from"),
+  by_size_from<kAllreduce>("allreduce-ranks"),
+  algorithm<kReduceScatter>("reduce-scatter-algorithm", "auto|allreduce|pairwise"),
+  large_from<kReduceScatter>("reduce-scatter-large-from"),
+  by_size_from<kReduceScatter>("reduce-scatter-ranks"),
+  {"collective-in-flight", at<&T::collective_in_flight>, "16..65536", "Messages that one collective has under way.", kJob},
+  {"reduce-by-hosts-below", at<&T::reduce_by_hosts_below>, "0..1024G", "A smaller reduction goes within hosts first.", kJob},
+  {"allreduce-few-hops-limit", at<&T::allreduce_few_hops_limit>, "0..1M", "Up to this size, a step within a host joins 8 ranks.", kJob},
+  {"flag-exchange-ranks", at<&T::flag_exchange_ranks>, "0..64", "The most ranks whose barrier and tiny allreduce use shared flags.", kJob},
+  {"multicast-hosts", at<&T::multicast_hosts>, "2..1000000", "From this many hosts, --multicast auto sends broadcasts.", kJob},
+  {"multicast-limit", at<&T::multicast_limit>, "0..1024G", "The largest such broadcast.", kJob},
+  {"multicast-release-hosts", at<&T::multicast_release_hosts>, "2..1000000", "From this many hosts it also ends barriers and small allreduces.", kJob},
+});
+// clang-format on
+
+std::vector<std::string> choices_in(std::string_view range) {
+  const std::vector<std::string_view> words = split(range, '|');
+  return {words.begin(), words.size() == 1 ? words.begin() : words.end()};
+}
+
+// These take the kind of value from the type of the field.
+
+std::optional<int> read_like(const int* /*field*/, std::string_view text) {
+  const auto number = parse_number(text, 0, std::numeric_limits<int>::max());
+  return number ? std::optional(static_cast<int>(*number)) : std::nullopt;
+}
+auto read_like(const std::size_t* /*field*/, std::string_view text) { return parse_size(text); }
+auto read_like(const T::Time* /*field*/, std::string_view text) { return parse_duration(text); }
+
+std::string written(int value) { return std::to_string(value); }
+std::string written(std::size_t value) { return exact_size_text(value); }
+std::string written(T::Time value) { return exact_duration_text(value); }
+
+const Tunable& tunable_called(std::string_view typed) {
+  std::string name = to_lower(typed);
+  std::ranges::replace(name, '_', '-');
+  const auto* found = std::ranges::find(kTunables, name, &Tunable::name);
+  if (found != kTunables.end()) return *found;
+  std::vector<std::string> names;
+  for (const Tunable& tunable : kTunables) names.emplace_back(tunable.name);
+  const std::string hint = suggestion(name, names);
+  fail("there is no tunable {}{}", in_quotes(typed),
+       hint.empty() ? "; `railmpi info --tunables` lists them" : hint);
+}
+
+}  // namespace
+
+std::span<const Tunable> all_tunables() { return kTunables; }
+
+std::string Tunable::value_in(const Tunables& tunables) const {
+  Tunables copy = tunables;
+  const std::vector<std::string> choices = choices_in(range);
+  if (!choices.empty()) return choices.at(*std::get<int*>(field(copy)));
+  return std::visit([](const auto* value) { return written(*value); }, field(copy));
+}
+
+void Tunable::set(Tunables& tunables, std::string_view value) const {
+  if (const std::vector<std::string> choices = choices_in(range); !choices.empty()) {
+    *std::get<int*>(field(tunables)) = static_cast<int>(parse_choice(value, choices));
+    return;
+  }
+  const std::string_view least = range.substr(0, range.find(".."));
+  const std::string_view most = range.substr(least.size() + 2);
+  const auto store = [&](auto* place) {
+    const auto given = read_like(place, value);
+    if (!given || given < read_like(place, least) || given > read_like(place, most)) {
+      fail("the range is {} to {}", least, most);
+    }
+    *place = *given;
+  };
+  std::visit(store, field(tunables));
+}
+
+void Tunables::apply(std::string_view assignments) {
+  for (const std::string_view assignment : split(assignments, ',')) {
+    if (trim(assignment).empty()) continue;
+    const std::size_t sign = assignment.find('=');
+    const Tunable& tunable = tunable_called(trim(assignment.substr(0, sign)));
+    if (sign == std::string_view::npos) fail("expected {}=VALUE", tunable.name);
+    try {
+      tunable.set(*this, assignment.substr(sign + 1));
+    } catch (const Error& error) {
+      fail("for {}, {}", tunable.name, error.what());
+    }
+  }
+}
+
+std::uint32_t Tunables::digest() const {
+  if (*this == kDefaultTunables) return 0;
+  std::string changed;
+  for (const Tunable& tunable : kTunables) {
+    const std::string value = tunable.value_in(*this);
+    if (tunable.scope == kRank || value == tunable.value_in(kDefaultTunables)) continue;
+    changed += fmt::format("{}={},", tunable.name, value);
+  }
+  return changed.empty() ? 0 : static_cast<std::uint32_t>(std::hash<std::string>()(changed)) | 1;
+}
+
+}  // namespace railmpi

@@ -1,0 +1,150 @@
+// The limits, depths, time-outs and choices of algorithm whose best values depend on the hardware.
+// The table in tunables.cpp gives each its name, its range and its meaning.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/bytes.hpp"
+
+namespace railmpi {
+
+// The collectives that have more than one algorithm.
+enum class Collective : std::uint8_t {
+  kBroadcast,
+  kGather,
+  kScatter,
+  kAllgather,
+  kAlltoall,
+  kReduce,
+  kAllreduce,
+  kReduceScatter,
+};
+
+// When a collective changes its algorithm. collective/select has the algorithms.
+struct Crossover {
+  enum Forced : std::uint8_t { kAuto, kSmall, kLarge };
+
+  int ranks = 0;
+  std::size_t size = 0;
+  int forced = kAuto;
+
+  bool operator==(const Crossover&) const = default;
+};
+
+struct Tunables {
+  using Time = std::chrono::nanoseconds;
+  using Us = std::chrono::microseconds;
+  using Ms = std::chrono::milliseconds;
+
+  std::size_t shm_eager_limit = 16 * kKiB;
+  std::size_t shm_fragment_size = 32 * kKiB;
+  // Zero, or one more than a wire::CopyWay.
+  int shm_copy = 0;
+  std::size_t shm_split_from = 32 * kKiB;
+
+  std::size_t net_eager_limit = 64 * kKiB;
+  std::size_t zero_copy_from = 16 * kKiB;
+  std::size_t stripe_from = 64 * kKiB;
+  std::size_t bundle_size = 32 * kKiB;
+  Time bundle_hold = Us(500);
+
+  int replay_window = 128;
+  int replay_small_slots = 2048;
+  int replay_medium_slots = 128;
+  int replay_large_slots = 64;
+
+  int rdma_send_depth = 128;
+  int rdma_receive_depth = 128;
+  // More would only make frames wait behind them in the send queue.
+  int rdma_read_depth = 16;
+  // Adapters add one entry and round up to a power of two.
+  int rdma_completion_depth = 4095;
+  // With its headers this fills a request of 256 bytes on mlx5.
+  std::size_t rdma_inline_size = 236;
+  // Each is one more cache line for a poll to look at.
+  int rdma_write_rings = 16;
+  // Seven tries call a path dead after 1.9 s. If it was only congested, that costs a new
+  // connection.
+  int rdma_ack_timeout = 16;
+  // SoftRoCE takes 7 to mean for ever, and would never notice a dead path.
+  int rdma_retries = 6;
+  // 0.64 ms
+  int rdma_rnr_timer = 12;
+  Time rdma_handshake_timeout = Ms(10'000);
+  int rdma_cached_registrations = 4096;
+
+  // Long enough to send a lost SYN three more times.
+  Time tcp_connect_timeout = Ms(8000);
+  // The peer may be swapped out, or one of many on its core.
+  Time tcp_answer_timeout = Ms(120'000);
+
+  // A first contact may meet a peer that is still starting, or has thousands of others to answer.
+  Time rail_first_head_start = Ms(2000);
+  Time rail_head_start = Ms(500);
+  Time tcp_after_first_contact = Ms(12'000);
+  Time tcp_after_loss = Ms(2000);
+  Time rail_probation = Ms(1000);
+  Time health_interval = Ms(500);
+
+  Time spin_time = Us(50);
+  Time yield_time = Ms(20);
+  Time crowded_yield_time = Ms(1);
+  // Each look wakes the service thread, which costs a busy rank time.
+  Time async_interval = Ms(100);
+  Time async_target_interval = Ms(10);
+
+  int rma_in_flight = 128;
+  std::size_t rma_copy_limit = 4 * kKiB;
+
+  // By Collective.
+  std::array<Crossover, 8> crossovers{{{7, 512 * kKiB},
+                                       {7, 1 * kKiB},
+                                       {7, 1 * kKiB},
+                                       {4, 4 * kKiB},
+                                       {7, 256},
+                                       {3, 64 * kKiB},
+                                       {2, 16 * kKiB},
+                                       {4, 512}}};
+  int collective_in_flight = 32;
+  std::size_t reduce_by_hosts_below = 64 * kKiB;
+  std::size_t allreduce_few_hops_limit = 256;
+  int flag_exchange_ranks = 8;
+  int multicast_hosts = 8;
+  std::size_t multicast_limit = 64 * kKiB;
+  int multicast_release_hosts = 32;
+
+  // "NAME=VALUE,NAME=VALUE". Throws an Error that gives the nearest name, or the range.
+  void apply(std::string_view assignments);
+  // Equal at two ranks if all those are that must be.
+  std::uint32_t digest() const;
+
+  bool operator==(const Tunables&) const = default;
+};
+
+inline constexpr Tunables kDefaultTunables;
+
+// A row of the table.
+struct Tunable {
+  using Field = std::variant<int*, std::size_t*, Tunables::Time*>;
+  // With kJob, ranks that differed would wait for each other for ever.
+  enum class Scope : std::uint8_t { kRank, kJob };
+
+  std::string_view name;
+  Field (*field)(Tunables&);
+  // "LEAST..MOST", or the choices with '|' between them.
+  std::string_view range;
+  std::string_view help;
+  Scope scope = Scope::kRank;
+
+  std::string value_in(const Tunables&) const;
+  void set(Tunables&, std::string_view value) const;
+};
+
+std::span<const Tunable> all_tunables();
+
+}  // namespace railmpi
