@@ -1,7 +1,7 @@
 # Only its headers: the library is loaded by a job that asks for it.
 pkg_check_modules(ucx QUIET ucx>=1.10)
 if(ucx_FOUND)
-  railmpi_layer(ucx railmpi_tcp)
+  railmpi_layer(ucx railmpi_transport)
   target_include_directories(railmpi_ucx SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
   target_compile_definitions(railmpi_ucx PRIVATE RAILMPI_UCX_FOLDER="${ucx_LIBDIR}")
 else()

@@ -1,156 +1,159 @@
 #include "transport/ucx/endpoint.hpp"
 
-#include <algorithm>
-#include <array>
+#include <utility>
+
+#include "base/assert.hpp"
+#include "base/debug_log.hpp"
 
 namespace railmpi::transport::ucx {
 namespace {
 
-struct ReadOrder {
-  std::uint64_t key;
-  std::uint64_t size;
-  std::uint64_t tag;
-};
-
-// A body up to this size travels with the header, and so is copied.
-constexpr std::size_t kLargestCopied = std::max(kBareFrameSize, sizeof(ReadOrder));
+// UCX would queue any number for a peer that does not read.
+constexpr std::size_t kMostQueuedSends = 128;
 
 }  // namespace
 
-Proof Greeting::proof(const Secret& secret, PeerName from, PeerName to, ByteView address) const {
-  Proof result;
-  keyed_hash(result.bytes, secret, "ucx hello",
-             {bytes_of(from), bytes_of(to), bytes_of(*this), address});
-  return result;
+Endpoint::~Endpoint() {
+  close();
+  if (linked()) unlink();
 }
 
-Endpoint::~Endpoint() { shut(); }
-
 void Endpoint::open(ByteView address) {
-  endpoint_ = station_.worker.connect(address, fault_);
-  label_ = station_.worker.describe(endpoint_);
+  RAILMPI_ASSERT(state_ == State::kIdle);
+  state_ = State::kGreeting;
+  endpoint_ = shared_.worker.connect(address, fault_);
+  if (endpoint_ != nullptr) label_ = shared_.worker.describe(endpoint_);
 }
 
 void Endpoint::greet() {
-  const Context& context = station_.context;
-  const Greeting greeting{nonce_, peer_nonce_.value_or(Nonce{})};
-  const Header header{greeting.proof(context.secret, context.self, peer_, station_.address),
-                      context.self, 0, Header::Kind::kHello};
-  note(station_.worker.send(endpoint_, ByteWriter().put(header).put(greeting).view(),
-                            station_.address));
+  const bootstrap::Job& job = shared_.setup.job;
+  Hello hello{job.self, nonce_, peer_nonce_.value_or(Nonce{})};
+  hello.proof = hello.proof_for(peer_, shared_.address, job.secret);
+  send_copy(kHelloTag, ByteWriter().put(hello).put_raw(shared_.address).view());
 }
 
-void Endpoint::on_greeting(const Greeting& greeting) {
-  const bool has_heard_us = greeting.echo == nonce_;
+void Endpoint::on_hello(const Hello& hello, ByteView address) {
+  if (state_ == State::kIdle) open(address);
+  if (state_ != State::kGreeting) return;
+  const bool has_heard_us = hello.echo == nonce_;
   if (!peer_nonce_) {
-    const Context& context = station_.context;
-    peer_nonce_ = greeting.nonce;
-    token_ = Proof::of(context.secret, "ucx token", context.self, peer_, nonce_, greeting.nonce);
-    peer_token_ =
-        Proof::of(context.secret, "ucx token", peer_, context.self, greeting.nonce, nonce_);
+    const bootstrap::Job& job = shared_.setup.job;
+    peer_nonce_ = hello.nonce;
+    token_ = token_of(job.secret, job.self, peer_, nonce_, hello.nonce);
+    peer_token_ = token_of(job.secret, peer_, job.self, hello.nonce, nonce_);
+    shared_.by_token[peer_token_] = this;
     if (!has_heard_us) greet();
   }
-  if (has_heard_us && !std::exchange(is_proved_, true)) send(Header::Kind::kConfirm, {});
+  if (!has_heard_us) return;
+  send_copy(token_ | kConfirm, {});
+  establish();
 }
 
-bool Endpoint::admits(const Header& header) {
-  if (!peer_nonce_ || header.proof != peer_token_) return false;
-  is_proved_ = true;
-  return true;
+void Endpoint::establish() {
+  RAILMPI_LOG(kPeers, "connected to rank {} by UCX's {} on {}", peer_.rank, label_.kind,
+              label_.device);
+  state_ = State::kConnected;
+  shared_.setup.on_contact(peer_);
 }
 
-void Endpoint::attach(Receiver& receiver) {
-  receiver_ = &receiver;
-  deliver_those_due();
+void Endpoint::on_message(Kind kind, ByteView message) {
+  if (state_ == State::kGreeting) establish();
+  if (state_ != State::kConnected) return;
+  if (kind == kFrame) shared_.setup.sink->on_frame(peer_, message);
+  if (kind == kReadRequest) serve(ByteReader(message).get<ReadRequest>());
 }
 
-void Endpoint::shut() {
-  std::erase(station_.readers, this);
-  if (is_open()) station_.worker.disconnect(std::exchange(endpoint_, nullptr));
-  for (const Read& read : std::exchange(reads_, {})) station_.worker.abandon(read.request);
+void Endpoint::on_lost_message(ucs_status_t status) {
+  note(status);
+  shared_.by_token.erase(peer_token_);
+}
+
+std::byte* Endpoint::reserve(std::size_t size) {
+  if (state_ == State::kIdle) {
+    open(address_);
+    greet();
+  }
+  if (state_ != State::kConnected || !works() || sends_.size() >= kMostQueuedSends) return nullptr;
+  return shared_.worker.add_to(sends_).make_room(size);
+}
+
+void Endpoint::commit(std::size_t size) {
+  RAILMPI_ASSERT(is_sending() && size <= sends_.back().size);
+  start_send(token_ | kFrame, sends_.back().contents().first(size));
+}
+
+void Endpoint::send_copy(Tag tag, ByteView message) {
+  if (!works()) return;
+  Transfer& transfer = shared_.worker.add_to(sends_);
+  copy_bytes(transfer.make_room(message.size()), message.data(), message.size());
+  start_send(tag, transfer.contents());
+}
+
+void Endpoint::start_send(Tag tag, ByteView message) {
+  shared_.worker.send(sends_.back(), endpoint_, tag, message);
+  if (shared_.worker.status_of(sends_.back()) == UCS_OK) {
+    shared_.worker.recycle(sends_, std::prev(sends_.end()));
+  } else if (!linked()) {
+    shared_.busy.push_back(*this);
+  }
+}
+
+std::unique_ptr<Region> Endpoint::expose(MutableBytes memory, Access access) {
+  return shared_.regions.expose(memory, access, peer_);
+}
+
+void Endpoint::read(RemoteKey source, MutableBytes into, Region& /*target*/, std::uint64_t token) {
+  if (!works()) return;
+  RAILMPI_ASSERT(state_ == State::kConnected);
+  Transfer& reply = shared_.worker.add_to(reads_);
+  reply.token = token;
+  shared_.worker.receive(reply, peer_token_ | kReadReply, into);
+  if (!linked()) shared_.busy.push_back(*this);
+  send_copy(token_ | kReadRequest, bytes_of(ReadRequest{source.key, into.size()}));
+}
+
+void Endpoint::serve(const ReadRequest& request) {
+  const auto memory = shared_.regions.find(request.key, Access::kSource, peer_);
+  if (!memory || request.size > memory->size()) note(UCS_ERR_INVALID_ADDR);
+  if (!memory || !works()) return;
+  shared_.worker.add_to(sends_);
+  start_send(token_ | kReadReply, memory->first(request.size));
+}
+
+bool Endpoint::finish_transfers() {
+  bool any_ended = false;
+  for (Transfers* list : {&sends_, &reads_}) {
+    while (!list->empty()) {
+      const ucs_status_t status = shared_.worker.status_of(list->front());
+      if (status == UCS_INPROGRESS) break;
+      const std::uint64_t token = list->front().token;
+      shared_.worker.recycle(*list, list->begin());
+      any_ended = true;
+      note(status);
+      if (list == &reads_ && status == UCS_OK) shared_.setup.sink->on_read_done(peer_, token);
+    }
+  }
+  if (sends_.empty() && reads_.empty()) unlink();
+  return any_ended;
 }
 
 void Endpoint::note(ucs_status_t status) {
   if (fault_ == UCS_OK) fault_ = status;
 }
 
-void Endpoint::send(Header::Kind kind, ByteView body) {
-  if (fault_ != UCS_OK) return;
-  const Header header{token_, station_.context.self, sent_++, kind};
-  const std::size_t copied = body.size() <= kLargestCopied ? body.size() : 0;
-  std::array<std::byte, sizeof header + kLargestCopied> front;
-  std::memcpy(front.data(), &header, sizeof header);
-  copy_bytes(front.data() + sizeof header, body.data(), copied);
-  note(station_.worker.send(endpoint_, ByteView(front).first(sizeof header + copied),
-                            body.subspan(copied)));
+void Endpoint::report_fault() {
+  if (state_ == State::kClosed || fault_ == UCS_OK) return;
+  const std::string reason = fmt::format("UCX reports: {}", shared_.worker.explain(fault_));
+  close();
+  shared_.setup.on_failed(peer_, reason);
 }
 
-bool Endpoint::post(ByteView frame) {
-  send(Header::Kind::kFrame, frame);
-  return true;
-}
-
-std::unique_ptr<Region> Endpoint::expose(MutableBytes memory, Access access) {
-  return station_.regions.expose(memory, access, peer_);
-}
-
-void Endpoint::read(RemoteKey source, MutableBytes into, Region& /*target*/, std::uint64_t token) {
-  const ReadOrder order{source.key, into.size(), ++station_.last_tag};
-  reads_.push_back({station_.worker.receive_tagged(into, order.tag), token});
-  enlist_as_reader();
-  send(Header::Kind::kRead, bytes_of(order));
-}
-
-void Endpoint::enlist_as_reader() {
-  if (std::ranges::count(station_.readers, this) == 0) station_.readers.push_back(this);
-}
-
-void Endpoint::serve_read(ByteView body) {
-  const auto order = ByteReader(body).get<ReadOrder>();
-  const auto memory = station_.regions.find(order.key, Access::kSource, peer_);
-  if (!memory || order.size > memory->size()) return note(UCS_ERR_INVALID_ADDR);
-  note(station_.worker.send_tagged(endpoint_, memory->first(order.size), order.tag));
-}
-
-void Endpoint::receive(const Header& header, ByteView body) {
-  if (receiver_ == nullptr || header.sequence != delivered_) {
-    early_[header.sequence] = {header.kind, Bytes(body.begin(), body.end())};
-    return;
-  }
-  deliver(header.kind, body);
-  deliver_those_due();
-}
-
-void Endpoint::deliver_those_due() {
-  while (const auto due = early_.extract(delivered_)) deliver(due.mapped().kind, due.mapped().body);
-}
-
-void Endpoint::deliver(Header::Kind kind, ByteView body) {
-  ++delivered_;
-  if (kind == Header::Kind::kFrame) receiver_->on_frame(*this, body);
-  if (kind == Header::Kind::kRead) serve_read(body);
-}
-
-bool Endpoint::finish_reads() {
-  bool any_done = false;
-  while (!reads_.empty()) {
-    const Read read = reads_.front();
-    const ucs_status_t status = station_.worker.outcome_of(read.request);
-    if (status == UCS_INPROGRESS) break;
-    reads_.pop_front();
-    any_done = true;
-    status == UCS_OK ? receiver_->on_read_done(read.token) : note(status);
-  }
-  if (!reads_.empty()) enlist_as_reader();
-  return any_done;
-}
-
-bool Endpoint::report_fault() {
-  if (fault_ == UCS_OK) return false;
-  const std::string_view reason = fault();
-  shut();
-  if (receiver_ != nullptr) receiver_->on_broken(*this, reason);
-  return true;
+void Endpoint::close() {
+  state_ = State::kClosed;
+  if (peer_nonce_) shared_.by_token.erase(peer_token_);
+  if (endpoint_ != nullptr) shared_.worker.disconnect(std::exchange(endpoint_, nullptr));
+  shared_.worker.abandon(sends_);
+  shared_.worker.abandon(reads_);
 }
 
 }  // namespace railmpi::transport::ucx

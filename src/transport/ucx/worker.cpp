@@ -1,5 +1,6 @@
 #include "transport/ucx/worker.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -10,13 +11,8 @@
 namespace railmpi::transport::ucx {
 namespace {
 
-constexpr unsigned kMessageId = 0;
-constexpr ucp_tag_t kWholeTag = ~ucp_tag_t{0};
-
-void append(Bytes& to, const void* data, std::size_t size) {
-  const auto* bytes = static_cast<const std::byte*>(data);
-  to.insert(to.end(), bytes, bytes + size);
-}
+constexpr Tag kWholeTag = ~Tag{0};
+constexpr ucp_request_param_t kNoOptions{};
 
 }  // namespace
 
@@ -26,11 +22,17 @@ SharedLibrary load_libucp() {
   return {"libucp.so.0", RAILMPI_UCX_FOLDER, "install UCX, or leave ucx out of --transport"};
 }
 
+std::byte* Transfer::make_room(std::size_t length) {
+  if (buffer.size() < length) buffer.resize(length);
+  size = length;
+  return buffer.data();
+}
+
 Worker::Worker() {
   const BlockedSignals for_its_thread;
   ucp_params_t wanted{};
   wanted.field_mask = UCP_PARAM_FIELD_FEATURES;
-  wanted.features = UCP_FEATURE_AM | UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
+  wanted.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
   check(ucp_.init(UCP_API_MAJOR, UCP_API_MINOR, &wanted, nullptr, &context), "start");
   context_.reset(context);
@@ -41,39 +43,22 @@ Worker::Worker() {
   ucp_worker_h worker = nullptr;
   check(ucp_.create_worker(context, &mode, &worker), "create a worker");
   worker_.reset(worker);
-  listen();
+}
+
+// UCX would print a warning for each message that was never received.
+Worker::~Worker() {
+  for (Transfers unread; receive_any(unread, 0);) abandon(unread);
 }
 
 void Worker::check(ucs_status_t status, std::string_view action) const {
   if (status != UCS_OK) fail("UCX cannot {}: {}", action, explain(status));
 }
 
-void Worker::listen() {
-  ucp_am_handler_param_t handler{};
-  handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
-                       UCP_AM_HANDLER_PARAM_FIELD_ARG;
-  handler.id = kMessageId;
-  handler.arg = &arrivals_;
-  handler.cb = [](void* arg, const void* header, std::size_t header_size, void* body,
-                  std::size_t body_size, const ucp_am_recv_param_t* details) noexcept {
-    const bool is_here = (details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0;
-    if (!is_here || body_size > kLargestFrameSize) return UCS_OK;
-    Bytes& arrivals = *static_cast<Bytes*>(arg);
-    const auto size = static_cast<std::uint32_t>(header_size + body_size);
-    append(arrivals, &size, sizeof size);
-    append(arrivals, header, header_size);
-    append(arrivals, body, body_size);
-    return UCS_OK;
-  };
-  check(ucp_.set_handler(worker_.get(), &handler), "receive messages");
-}
-
 Bytes Worker::address() const {
   ucp_address_t* own = nullptr;
   std::size_t size = 0;
   check(ucp_.get_address(worker_.get(), &own, &size), "give its address");
-  Bytes copy;
-  append(copy, own, size);
+  Bytes copy = bootstrap::copy_of({reinterpret_cast<const std::byte*>(own), size});
   ucp_.release_address(worker_.get(), own);
   return copy;
 }
@@ -94,19 +79,22 @@ ucp_ep_h Worker::connect(ByteView address, ucs_status_t& fault) const {
       [](void* arg, ucp_ep_h, ucs_status_t status) { *static_cast<ucs_status_t*>(arg) = status; },
       &fault};
   ucp_ep_h endpoint = nullptr;
-  check(ucp_.create_endpoint(worker_.get(), &peer, &endpoint), "connect");
-  return endpoint;
+  const ucs_status_t status = ucp_.create_endpoint(worker_.get(), &peer, &endpoint);
+  if (status == UCS_OK) return endpoint;
+  fault = status;
+  return nullptr;
 }
 
 void Worker::disconnect(ucp_ep_h endpoint) const {
   ucp_request_param_t how{};
   how.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
   how.flags = UCP_EP_CLOSE_FLAG_FORCE;
-  Request closing = ucp_.close_endpoint(endpoint, &how);
-  while (outcome_of(closing) == UCS_INPROGRESS) progress();
+  Transfer closing;
+  closing.request = ucp_.close_endpoint(endpoint, &how);
+  while (status_of(closing) == UCS_INPROGRESS) progress();
 }
 
-// Older releases tell only in prose: "# lane[0]: 2:rc_mlx5/mlx5_0:1.0 md[4] -> ...".
+// Older releases give this only as text: "# lane[0]: 2:rc_mlx5/mlx5_0:1.0 md[4] -> ...".
 PathLabel Worker::describe(ucp_ep_h endpoint) const {
   char* buffer = nullptr;
   std::size_t size = 0;
@@ -128,60 +116,49 @@ PathLabel Worker::describe(ucp_ep_h endpoint) const {
   return {"", "UCX"};
 }
 
-template <typename Start>
-ucs_status_t Worker::start_send(ByteView header, std::uint32_t flags, const Start& start) {
-  if (spare_.empty()) spare_.push_front({this, {}, {}});
-  sends_.splice(sends_.begin(), spare_, spare_.begin());
-  Send& send = sends_.front();
-  send.place = sends_.begin();
-  send.header.assign(header.begin(), header.end());
-
-  ucp_request_param_t how{};
-  how.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
-                     (flags != 0 ? UCP_OP_ATTR_FIELD_FLAGS : 0);
-  how.flags = flags;
-  how.user_data = &send;
-  // A failure reaches the endpoint's handler too.
-  how.cb.send = [](Request request, ucs_status_t, void* arg) {
-    Send& done = *static_cast<Send*>(arg);
-    done.worker->recycle(done);
-    done.worker->ucp_.free_request(request);
-  };
-  Request request = start(send.header, how);
-  if (UCS_PTR_IS_PTR(request)) return UCS_OK;
-  recycle(send);
-  return UCS_PTR_STATUS(request);
+Transfer& Worker::add_to(Transfers& list) {
+  if (idle_.empty()) idle_.emplace_back();
+  list.splice(list.end(), idle_, idle_.begin());
+  list.back().request = nullptr;
+  return list.back();
 }
 
-ucs_status_t Worker::send(ucp_ep_h to, ByteView header, ByteView body) {
-  return start_send(header, UCP_AM_SEND_FLAG_EAGER, [&](ByteView kept, const auto& how) {
-    return ucp_.send_message(to, kMessageId, kept.data(), kept.size(), body.data(), body.size(),
-                             &how);
-  });
+void Worker::abandon(Transfers& list) {
+  for (const Transfer& transfer : list) {
+    if (!UCS_PTR_IS_PTR(transfer.request)) continue;
+    ucp_.cancel_request(worker_.get(), transfer.request);
+    ucp_.free_request(transfer.request);
+  }
+  abandoned_.splice(abandoned_.end(), list);
 }
 
-ucs_status_t Worker::send_tagged(ucp_ep_h to, ByteView data, std::uint64_t tag) {
-  return start_send({}, 0, [&](ByteView, const auto& how) {
-    return ucp_.send_tagged(to, data.data(), data.size(), tag, &how);
-  });
+void Worker::send(Transfer& transfer, ucp_ep_h to, Tag tag, ByteView data) const {
+  transfer.request = ucp_.send(to, data.data(), data.size(), tag, &kNoOptions);
 }
 
-Worker::Request Worker::receive_tagged(MutableBytes into, std::uint64_t tag) const {
-  const ucp_request_param_t plainly{};
-  return ucp_.receive_tagged(worker_.get(), into.data(), into.size(), tag, kWholeTag, &plainly);
+void Worker::receive(Transfer& transfer, Tag tag, MutableBytes into) const {
+  transfer.request =
+      ucp_.receive(worker_.get(), into.data(), into.size(), tag, kWholeTag, &kNoOptions);
 }
 
-ucs_status_t Worker::outcome_of(Request request) const {
-  if (!UCS_PTR_IS_PTR(request)) return UCS_PTR_STATUS(request);
-  const ucs_status_t status = ucp_.check_request(request);
-  if (status != UCS_INPROGRESS) ucp_.free_request(request);
+bool Worker::receive_any(Transfers& list, std::size_t most) {
+  ucp_tag_recv_info_t found{};
+  ucp_tag_message_h message = ucp_.probe(worker_.get(), 0, /*tag_mask=*/0, /*remove=*/1, &found);
+  if (message == nullptr) return false;
+  Transfer& transfer = add_to(list);
+  transfer.tag = found.sender_tag;
+  std::byte* room = transfer.make_room(std::min(found.length, most));
+  transfer.request = ucp_.receive_probed(worker_.get(), room, transfer.size, message, &kNoOptions);
+  return true;
+}
+
+ucs_status_t Worker::status_of(Transfer& transfer) const {
+  if (!UCS_PTR_IS_PTR(transfer.request)) return UCS_PTR_STATUS(transfer.request);
+  const ucs_status_t status = ucp_.check_request(transfer.request);
+  if (status == UCS_INPROGRESS) return status;
+  ucp_.free_request(transfer.request);
+  transfer.request = UCS_STATUS_PTR(status);  // NOLINT(performance-no-int-to-ptr)
   return status;
-}
-
-void Worker::abandon(Request request) const {
-  if (!UCS_PTR_IS_PTR(request)) return;
-  ucp_.cancel_request(worker_.get(), request);
-  ucp_.free_request(request);
 }
 
 }  // namespace railmpi::transport::ucx

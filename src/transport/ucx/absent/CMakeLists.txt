@@ -1,2 +1,2 @@
-add_library(railmpi_ucx STATIC open.cpp)
-target_link_libraries(railmpi_ucx PUBLIC railmpi_fabric)
+add_library(railmpi_ucx STATIC provider.cpp)
+target_link_libraries(railmpi_ucx PUBLIC railmpi_transport)
