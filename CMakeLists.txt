@@ -8,6 +8,7 @@ option(RAILMPI_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Providers.cmake)
 
 foreach(layer IN ITEMS base config topology memory datatype fabric bootstrap transport engine
                        collective mpi abi launcher)

@@ -1,25 +1,15 @@
-// What the engine asks of a transport between hosts: connections that carry frames in order and
-// read remote memory. Sequence numbers, credits and the choice of path are the engine's.
+// What Capability::kRails promises: connections, each on a rail that the planner chose, which carry
+// frames in order until they break. The engine builds a peer's endpoint from them, and so sequence
+// numbers, replay, credits and the choice of rail are its business.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <variant>
 
-#include "base/bytes.hpp"
-#include "base/event_loop.hpp"
-#include "base/identity.hpp"
-#include "fabric/findings/catalogue.hpp"
 #include "fabric/rail.hpp"
+#include "transport/multicast.hpp"
+#include "transport/provider.hpp"
 
 namespace railmpi::transport {
-
-// Covers the handshakes and every frame's layout. Peers that differ refuse each other.
-inline constexpr std::uint16_t kWireVersion = 5;
 
 // The last frames that were posted on a connection.
 struct Tail {
@@ -29,44 +19,30 @@ struct Tail {
 
 // A frame of at most this size is copied by post(), and may lie anywhere.
 inline constexpr std::size_t kBareFrameSize = 16;
-// The largest frame of any RDMA connection. Such frames lie in Context::frame_arena.
-inline constexpr std::size_t kRdmaFrameSize = 8 * kKiB + 64;
+// The largest frame of any RDMA connection. Such frames lie in RailContext::frame_arena.
+inline constexpr std::size_t kRdmaFrameSize = 8 * kKiB + kHeaderRoom;
 // The largest frame of any connection.
-inline constexpr std::size_t kLargestFrameSize = 64 * kKiB + 64;
-// The most frames, bare ones aside, that the engine sends to a peer ahead of its acknowledgement.
-inline constexpr std::size_t kMostUnacknowledged = 128;
+inline constexpr std::size_t kLargestFrameSize = 64 * kKiB + kHeaderRoom;
+// No window of unacknowledged frames is larger, bare ones aside.
+inline constexpr std::size_t kLargestWindow = 512;
 
 using Rail = std::variant<fabric::RdmaRail, fabric::TcpRail>;
 
-// Tells the peer how to read a Region. Only the transport knows what the numbers mean.
-struct RemoteKey {
-  std::uint64_t address = 0;
-  std::uint64_t key = 0;
-};
-
-// Memory that a connection may use directly for as long as this lives. It may outlive the
-// connection, but not the network.
-class Region : NonCopyable {
- public:
-  virtual ~Region() = default;
-  virtual RemoteKey key() const = 0;
-};
-
-enum class Access {
-  kSource,  // the peer reads it; it may be read-only memory
-  kTarget,  // our reads land in it
-};
+// The transport whose provider serves it.
+inline std::string_view transport_of(const Rail& rail) {
+  return std::holds_alternative<fabric::RdmaRail>(rail) ? "rdma" : "tcp";
+}
 
 class Connection;
 
-// The engine's end of a connection. These calls come only from Network::poll() or an event loop
-// callback, never from within a call on a Connection, and may call any Connection.
+// The engine's end of a connection. These calls come only from RailProvider::poll() or an event
+// loop callback, never from within a call on a Connection, and may call any Connection.
 class Receiver {
  public:
   // `frame` is valid during the call, at any alignment.
   virtual void on_frame(Connection& from, ByteView frame) = 0;
   virtual void on_read_done(std::uint64_t token) = 0;
-  // The last call for this connection, which the network destroys afterwards. Its reads never
+  // The last call for this connection, which the provider destroys afterwards. Its reads never
   // finish and write no more memory, and its frames are no longer looked at.
   virtual void on_broken(Connection& connection, std::string_view reason) = 0;
 
@@ -74,19 +50,9 @@ class Receiver {
   ~Receiver() = default;
 };
 
-struct PathLabel {
-  std::string device;  // "mlx5_0:1", "eth0"
-  std::string kind;    // "RoCE v2", "InfiniBand", "IPv6"
-  // On RDMA, as the queue pair has it; and how that falls short of the rail's, if it does.
-  std::optional<fabric::ServiceClass> service{};
-  std::optional<fabric::Problem> flaw{};
-};
-
-// Owned by its network. A failure is never thrown: it arrives later as Receiver::on_broken().
-class Connection : NonCopyable {
+// Owned by its provider. A failure is never thrown: it arrives later as Receiver::on_broken().
+class Connection : public RemoteAccess {
  public:
-  virtual ~Connection() = default;
-
   virtual std::size_t max_frame_size() const = 0;
   virtual PathLabel label() const = 0;
   // Equal at both ends and never zero. No other connection between the two ranks has it.
@@ -97,14 +63,6 @@ class Connection : NonCopyable {
   // the peer has seen it. False when there is no room until after another poll().
   virtual bool post(ByteView frame) = 0;
 
-  // Null when the memory cannot be used directly: the engine then copies it through frames.
-  virtual std::unique_ptr<Region> expose(MutableBytes memory, Access access) = 0;
-  // Fills `into`, which is not empty and lies in `target`, from the start of the peer's region.
-  // Takes any size and any number of reads; each ends with Receiver::on_read_done(token).
-  virtual void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) = 0;
-  // Whether a read may start within a region, by adding to RemoteKey::address.
-  virtual bool splits_reads() const { return false; }
-
   // Breaks it, as a fault would.
   virtual void close() = 0;
   // During Receiver::on_broken(): whether the peer's host is known to have every frame that was
@@ -112,35 +70,7 @@ class Connection : NonCopyable {
   virtual bool has_delivered_all_but(const Tail& /*tail*/) const { return false; }
 };
 
-// This rank's place in a multicast group, which it leaves when this is destroyed. Datagrams may be
-// lost, repeated or late, and may come from anyone. It may outlive its network, and is then out.
-class Group : NonCopyable {
- public:
-  enum class State : std::uint8_t { kJoining, kJoined, kOut };
-
-  virtual ~Group() = default;
-
-  // Joining ends in bounded time, from the event loop.
-  virtual State state() const = 0;
-  // Why it is out. The calls below then do nothing.
-  virtual std::string failure() const = 0;
-  virtual PathLabel label() const = 0;
-  virtual std::size_t datagram_size() const = 0;
-  // How many datagrams may be sent at once. It can hold twice as many that have arrived.
-  virtual std::size_t burst() const = 0;
-
-  // Only while it is not sending.
-  virtual void stage(ByteView header, ByteView payload) = 0;
-  virtual void send_staged() = 0;
-  virtual bool is_sending() const = 0;
-
-  // Says whether anything happened. Network::arm() covers it, but Network::poll() does not.
-  virtual bool poll() = 0;
-  virtual std::optional<ByteView> oldest() const = 0;
-  virtual void drop_oldest() = 0;
-};
-
-class Network;
+class RailProvider;
 
 // What an attempt to connect has heard from the peer's host.
 enum class Reach : std::uint8_t {
@@ -150,39 +80,41 @@ enum class Reach : std::uint8_t {
 };
 
 // Told how connections come about. The same rules hold as for a Receiver.
-class Listener {
+class RailListener {
  public:
   // A connection is ready, whichever end asked for it; this precedes its first frame. When both
   // ends ask at once there may be one connection or two.
-  virtual Receiver& on_connected(Network& network, PeerName peer, Connection& connection) = 0;
-  virtual void on_connect_failed(Network& network, PeerName peer, const Rail& rail,
+  virtual Receiver& on_connected(RailProvider& network, PeerName peer, Connection& connection) = 0;
+  virtual void on_connect_failed(RailProvider& network, PeerName peer, const Rail& rail,
                                  std::string_view reason) = 0;
 
  protected:
-  ~Listener() = default;
+  ~RailListener() = default;
 };
 
-struct Context {
+struct RailContext {
   EventLoop& loop;
-  Listener& listener;
+  RailListener& listener;
   PeerName self;
   // Handshakes prove it, and never send it.
   Secret secret;
-  // Page-aligned and untouched until used. It outlives the network.
+  // Page-aligned and untouched until used. It outlives the provider.
   MutableBytes frame_arena;
   // How many hosts may be connecting at the same time.
   int hosts = 1;
+  const Tunables* tunables = &kDefaultTunables;
   // For what the user should know though no connection fails.
   std::function<void(const fabric::Finding&)> warn = [](const fabric::Finding&) {};
 };
 
 // Handshakes run on kControl watches and timers, so a rank that computes still answers them.
-class Network : NonCopyable {
+class RailProvider : public Provider {
  public:
-  virtual ~Network() = default;
-
-  // What a peer needs in order to connect to this rank. A few bytes, which a fault may change.
-  virtual Bytes address() const = 0;
+  // It is polled from its first connection on. A fault may change its address().
+  bool start(const AddressOf& /*address_of*/) final { return false; }
+  Endpoint& endpoint_to(PeerName /*peer*/, ByteView /*peer_address*/) final {
+    fail(ErrorClass::kIntern, "a provider of rails was asked for an endpoint");
+  }
 
   // Ends, later and in bounded time, with on_connected() or on_connect_failed() for this peer. The
   // engine has one attempt per peer under way, or on RDMA one per rail, and never repeats a rail
@@ -193,28 +125,10 @@ class Network : NonCopyable {
   virtual Reach reach_of(PeerName /*peer*/) const { return Reach::kNothing; }
   // Has that attempt fail now, unless the peer's host has taken the call.
   virtual void hurry(PeerName /*peer*/) {}
-  // It has left for good, and has no connection.
-  virtual void forget(PeerName /*peer*/) {}
+  // With kMulticast. Starts to join a group at this end of the rail. Throws, naming the cause, if
+  // it cannot. Groups with different numbers may share an address.
+  virtual std::unique_ptr<Group> join(const Rail& /*rail*/, std::uint32_t /*number*/) { return {}; }
 
-  // Starts to join a group at this end of the rail. Throws, naming the cause, if it cannot. Groups
-  // with different numbers may share an address.
-  virtual std::unique_ptr<Group> join(const Rail& /*rail*/, std::uint32_t /*number*/) {
-    fail("its transport has no multicast");
-  }
-
-  // The library's own mappings keep their pages until it says otherwise, so their registrations
-  // can be kept with no watch on the address space.
-  virtual void set_stable(ByteView /*memory*/, bool /*stable*/) {}
-
-  // Delivers what has arrived, and says whether anything happened. The engine polls a network
-  // only once it has a connection.
-  virtual bool poll() = 0;
-  // Makes the next arrival, or room to post, wake EventLoop::dispatch(). The engine polls once more
-  // before it sleeps.
-  virtual void arm() = 0;
-
-  // Looks for faults that raise no event. Called about twice a second, before a poll.
-  virtual void check_health() {}
   // What is wrong now with this host's end of the rail, as far as the host can tell.
   virtual std::optional<fabric::Problem> diagnose(const Rail& /*rail*/) const { return {}; }
 };

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,6 +66,15 @@ bool has_variable(pid_t process, std::initializer_list<std::string_view> names) 
     if (std::ranges::count(names, entry.substr(0, entry.find('='))) != 0) return true;
   }
   return false;
+}
+
+// The ranks of a host descend from one launcher, and naming it opens us to no other process. What
+// lies between is a wrapper, which was started as this rank. Without Yama the first call fails.
+void let_sibling_ranks_copy() {
+  for (pid_t ancestor = getppid(); ancestor > 0; ancestor = parent_process_of(ancestor)) {
+    if (prctl(PR_SET_PTRACER, ancestor, 0, 0, 0) != 0) return;
+    if (!has_variable(ancestor, {"RAILMPI_AGENT", "PMIX_RANK", "PMI_RANK"})) return;
+  }
 }
 
 }  // namespace railmpi

@@ -31,4 +31,7 @@ pid_t parent_process_of(pid_t process);
 // Whether it was started with any of these. Another user's process shows none.
 bool has_variable(pid_t process, std::initializer_list<std::string_view> names);
 
+// Lets the other ranks of the host copy from and to this process where Yama restricts that.
+void let_sibling_ranks_copy();
+
 }  // namespace railmpi

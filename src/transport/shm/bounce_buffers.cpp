@@ -1,5 +1,9 @@
 #include "transport/shm/bounce_buffers.hpp"
 
+#include <algorithm>
+
+#include "base/assert.hpp"
+
 namespace railmpi::transport::shm {
 
 ByteView BounceBuffers::open(const Cell& cell) const {
@@ -14,8 +18,9 @@ ByteView BounceBuffers::open(const Cell& cell) const {
 }
 
 void BounceBuffers::keep(std::size_t sender, ByteView frame) {
-  stack_for(sender).push_back(
-      reinterpret_cast<BounceBuffer*>(const_cast<std::byte*>(frame.data())));
+  auto* buffer = reinterpret_cast<BounceBuffer*>(const_cast<std::byte*>(frame.data()));
+  RAILMPI_AUDIT(std::ranges::count(stack_for(sender), buffer) == 0);
+  stack_for(sender).push_back(buffer);
 }
 
 }  // namespace railmpi::transport::shm

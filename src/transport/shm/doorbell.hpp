@@ -1,46 +1,30 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
-
-#include "base/handles.hpp"
-#include "base/identity.hpp"
+#include "base/system/file_passing.hpp"
 
 namespace railmpi::transport::shm {
 
-// A datagram socket with no file. Unlike a futex it can be awaited together with the network.
-// Beside it is a door, through which the descriptor of the host's shared memory comes once.
+// Wakes a rank that sleeps. It is a datagram socket with no file, because unlike a futex that can
+// be awaited together with the network.
 class Doorbell {
  public:
-  // The kernel names a socket in the abstract namespace with a zero and five hexadecimal digits.
-  using Name = std::array<char, 6>;
-
   struct Address {
-    Name bell;
-    Name door;
-    // Any user can find the names. The kernel drops a datagram that is not this number.
-    std::uint32_t chime;
+    SocketName name;
+    // Any user can find the name. The kernel drops a datagram that is not this number.
+    std::uint32_t token;
   };
 
-  enum class Door : std::uint8_t { kOpen, kNone };
+  Doorbell();
 
-  explicit Doorbell(Door door = Door::kOpen);
-
-  int fd() const { return socket_.get(); }
-  const Address& address() const { return address_; }
+  int fd() const { return socket_.fd.get(); }
+  Address address() const { return {socket_.name, token_}; }
 
   void ring(const Address& other) const;
   void silence() const;
 
-  // Each of these two closes the door, and deals only with a process of this user.
-  void send_file(const Address& other, const Fd& file, const Secret& secret);
-  // Waits for a descriptor that comes with the secret, and drops whatever else arrives.
-  Fd receive_file(const Secret& secret);
-
  private:
-  Fd socket_;
-  Fd door_;
-  Address address_;
+  NamedSocket socket_;
+  std::uint32_t token_;
 };
 
 }  // namespace railmpi::transport::shm

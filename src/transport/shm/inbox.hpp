@@ -7,9 +7,9 @@
 #include <atomic>
 #include <cstdint>
 
+#include "transport/local.hpp"
 #include "transport/shm/bounce_buffers.hpp"
 #include "transport/shm/doorbell.hpp"
-#include "transport/shm/flags.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace railmpi::transport::shm {
@@ -34,13 +34,13 @@ struct Inbox {
   // The ticket for part of a large copy that the owner offers to the sender, or zero.
   alignas(kApart) std::atomic<std::uint32_t> offer;
   alignas(kApart) std::atomic<bool> waiting;
-  std::array<FlagPair, kFlagPairsPerRank> flag_pairs;
   RingMemory<128 * kKiB> queue;
   std::array<RingMemory<128 * kKiB>, kPrivateRings> rings;
   std::array<BounceSet, kPrivateRings> bounce_buffers;
   // Larger than a core's own cache, so that a writer does not have to take lines back from the
   // reader's. That makes a long copy a fifth faster than a quarter of the size does.
   RingMemory<kMiB> bulk;
+  SharedArea area;
 };
 
 }  // namespace railmpi::transport::shm

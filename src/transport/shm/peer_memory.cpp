@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "base/debug_log.hpp"
+
 namespace railmpi::transport::shm {
 
 template <typename Call>
@@ -31,6 +33,8 @@ bool PeerMemory::usable() {
                              inbox_->owner.proof_address) &&
                         found == inbox_->owner.proof;
     state_ = proven ? State::kWorking : State::kRefused;
+    RAILMPI_LOG(kMemory, "single copy from process {} {}", inbox_->owner.process,
+                proven ? "works" : "is refused");
   }
   return state_ == State::kWorking;
 }

@@ -1,47 +1,47 @@
 #include "transport/shm/segment.hpp"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <limits>
 
-#include "base/system/process_table.hpp"
 #include "base/system/shared_memory.hpp"
 
 namespace railmpi::transport::shm {
 
 using namespace std::chrono_literals;
 
-Doorbell::Address Segment::open_doorbell(std::function<void()> on_wake) {
+SocketName Segment::open_doorbell(std::function<void()> on_wake) {
   doorbell_.emplace();
-  service_bell_.emplace(Doorbell::Door::kNone);
+  service_bell_.emplace();
   service_bell_watch_.emplace(loop_, service_bell_->fd(), Readiness::kReadable, Urgency::kControl,
                               [this, on_wake = std::move(on_wake)] {
                                 service_bell_->silence();
                                 if (own_ != nullptr) on_wake();
                               });
-  return doorbell_->address();
+  return receiver_.emplace().name();
 }
 
 void Segment::stand_alone() { move_in(Mapping::anonymous(sizeof(Inbox)), 0); }
 
-void Segment::create(std::span<const Doorbell::Address> other_members, const Secret& secret) {
+void Segment::create(std::span<const SocketName> other_members, const Secret& secret) {
   const std::size_t members = other_members.size() + 1;
   constexpr std::size_t kMostMembers = std::numeric_limits<decltype(Cell::sender)>::max();
   if (members > kMostMembers) fail("{} ranks on one host exceed {}", members, kMostMembers);
 
   auto [file, memory] = SharedMemory::create("railmpi", members * sizeof(Inbox));
-  for (const Doorbell::Address& member : other_members) doorbell_->send_file(member, file, secret);
+  receiver_.reset();
+  for (const SocketName& member : other_members) send_file(member, file, secret);
   move_in(std::move(memory), 0);
 }
 
 void Segment::join(std::size_t member, std::size_t members, const Secret& secret) {
-  move_in(SharedMemory::map(doorbell_->receive_file(secret), members * sizeof(Inbox)), member);
+  move_in(SharedMemory::map(std::move(receiver_.value()).receive(secret), members * sizeof(Inbox)),
+          member);
 }
 
 void Segment::move_in(Mapping memory, std::size_t member) {
-  memory_ = std::move(memory);
-  bounce_buffers_ = BounceBuffers(memory_.bytes(), memory_.bytes().size() / sizeof(Inbox));
+  memory_ = std::make_shared<Mapping>(std::move(memory));
+  bounce_buffers_ = BounceBuffers(memory_->bytes(), memory_->bytes().size() / sizeof(Inbox));
   self_ = member;
   proof_ = random_number();
 
@@ -57,15 +57,6 @@ void Segment::move_in(Mapping memory, std::size_t member) {
   if (doorbell_) {
     doorbell_watch_.emplace(loop_, doorbell_->fd(), Readiness::kReadable, Urgency::kData,
                             [this] { doorbell_->silence(); });
-  }
-}
-
-// The ranks of a host descend from one launcher, and naming it opens us to no other process. What
-// lies between is a wrapper, which was started as this rank. Without Yama the first call fails.
-void Segment::permit_single_copy() {
-  for (pid_t ancestor = getppid(); ancestor > 0; ancestor = parent_process_of(ancestor)) {
-    if (prctl(PR_SET_PTRACER, ancestor, 0, 0, 0) != 0) return;
-    if (!has_variable(ancestor, {"RAILMPI_AGENT", "PMIX_RANK", "PMI_RANK"})) return;
   }
 }
 

@@ -21,15 +21,12 @@ class Segment : NonCopyable {
 
   // Returns what member 0 needs to know of this one. `on_wake` is for
   // Sender::wake_service_thread().
-  Doorbell::Address open_doorbell(std::function<void()> on_wake = [] {});
+  SocketName open_doorbell(std::function<void()> on_wake = [] {});
 
   // One of these three comes before anything below.
   void stand_alone();
-  void create(std::span<const Doorbell::Address> other_members, const Secret& secret);
+  void create(std::span<const SocketName> other_members, const Secret& secret);
   void join(std::size_t member, std::size_t members, const Secret& secret);
-
-  // Lets the other members copy from and to this process where Yama restricts that.
-  static void permit_single_copy();
 
   Sender sender_to(std::size_t member);
   PeerMemory memory_of(std::size_t member) { return PeerMemory(inbox(member)); }
@@ -51,33 +48,30 @@ class Segment : NonCopyable {
     }
   }
 
-  // Expires when the links' memory is unmapped.
-  std::weak_ptr<const void> lifetime() const { return lifetime_; }
-
+  std::shared_ptr<SharedArea> area_of(std::size_t member) { return {memory_, &inbox(member).area}; }
   // For Sender::reader_is_waiting().
-  void set_waiting(bool waiting) { own_->waiting.store(waiting, std::memory_order_relaxed); }
+  std::atomic<bool>& waiting_flag() { return own_->waiting; }
 
   // Asks senders to ring the doorbell, and says how long it is safe to sleep.
   Duration arm();
 
-  // A large copy goes faster with both ends at work. The receiver offers a part, and takes it back
-  // if the sender has not accepted by the time that the rest is done.
+  // See LocalEndpoint::make_offer().
   std::uint32_t make_offer();
   bool withdraw_offer(std::uint32_t ticket) { return memory_of(self_).accept_offer(ticket); }
 
  private:
-  Inbox& inbox(std::size_t member) { return reinterpret_cast<Inbox*>(memory_.data())[member]; }
+  Inbox& inbox(std::size_t member) { return reinterpret_cast<Inbox*>(memory_->data())[member]; }
   void move_in(Mapping memory, std::size_t member);
 
   std::array<Reader, kPrivateRings + 2> readers_;
   Inbox* own_ = nullptr;
   EventLoop& loop_;
-  Mapping memory_;
+  std::shared_ptr<Mapping> memory_;
   BounceBuffers bounce_buffers_;
   std::size_t self_ = 0;
   std::uint64_t proof_ = 0;
   std::uint32_t last_ticket_ = 0;
-  std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
+  std::optional<FileReceiver> receiver_;
   std::optional<Doorbell> doorbell_;
   std::optional<Watch> doorbell_watch_;
   // Apart from the doorbell, so that the waking of a sleeper wakes no second thread.

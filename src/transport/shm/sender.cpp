@@ -28,6 +28,7 @@ std::byte* Sender::reserve_bounce_buffer() {
 
 // The cell is written all at once, since the reader keeps taking its line.
 void Sender::commit_bounce_buffer(std::size_t size) {
+  RAILMPI_ASSERT(!bounce_buffers_->empty() && size <= BounceBuffer::kCapacity);
   const BounceReference reference{bounce_buffers_->back()->frame.data() - reference_, size};
   bounce_buffers_->pop_back();
   std::memcpy(std::exchange(reference_, nullptr), &reference, sizeof reference);

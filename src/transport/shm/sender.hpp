@@ -23,6 +23,7 @@ class Sender {
   // These frames keep their order. They take the shared queue at first, and a private ring once
   // this sender proves busy and one is free.
   [[gnu::always_inline]] std::byte* reserve(std::size_t size) {
+    RAILMPI_ASSERT(size <= kMaxFrameSize && reference_ == nullptr);
     if (!has_private_ring_) [[unlikely]] {
       return reserve_in_queue(size);
     }
@@ -38,6 +39,7 @@ class Sender {
   // Both at once, for a frame that fits a cell. It may decline though reserve() would not.
   template <typename Build>
   [[gnu::always_inline]] bool try_send_small(std::size_t size, Build&& build) {
+    RAILMPI_ASSERT(Cell::holds(size));
     Cell* cell = has_private_ring_ ? ordered_.reserve_cell_alone() : nullptr;
     if (cell == nullptr) [[unlikely]] {
       return false;
@@ -70,8 +72,6 @@ class Sender {
     return inbox_->waiting.load(std::memory_order_relaxed) &&
            !inbox_->asleep.load(std::memory_order_relaxed);
   }
-
-  FlagPair& pair(std::size_t number) const { return inbox_->flag_pairs.at(number); }
 
   // No fence, so this may miss a reader that is just falling asleep: see Segment::arm().
   [[gnu::always_inline]] void wake_reader_if_asleep() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/assert.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace railmpi::transport::shm {
@@ -42,6 +43,7 @@ class Writer {
   }
 
   [[gnu::always_inline]] void commit(std::uint16_t sender, std::size_t size) {
+    RAILMPI_ASSERT(ring_.within_a_lap(released_, end_));
     ring_.cell_before(end_).publish(sender, size, end_.cells);
   }
 

@@ -31,7 +31,7 @@ bool receive_more(const Fd& socket, MutableBytes whole, std::size_t& received) {
 
 }  // namespace
 
-Acceptor::Acceptor(const Context& context, bool loopback_only, const Patience& patience,
+Acceptor::Acceptor(const RailContext& context, bool loopback_only, const Patience& patience,
                    std::function<void(Caller)> on_caller)
     : loop_(context.loop),
       self_(context.self),

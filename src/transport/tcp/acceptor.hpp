@@ -22,7 +22,7 @@ class Acceptor : NonCopyable {
   // Past this many callers that have not finished their Hello, the oldest is dropped.
   static constexpr std::size_t kMaxStrangers = 64;
 
-  Acceptor(const Context& context, bool loopback_only, const Patience& patience,
+  Acceptor(const RailContext& context, bool loopback_only, const Patience& patience,
            std::function<void(Caller)> on_caller);
 
   ListenAddress address() const { return listening_.endpoint_address; }

@@ -34,8 +34,8 @@ double in_seconds(Duration duration) { return std::chrono::duration<double>(dura
 
 }  // namespace
 
-Attempt::Attempt(const Context& context, Owner& owner, const Patience& patience, const Hello& hello,
-                 fabric::TcpRail rail, ByteView peer_address)
+Attempt::Attempt(const RailContext& context, Owner& owner, const Patience& patience,
+                 const Hello& hello, fabric::TcpRail rail, ByteView peer_address)
     : loop_(context.loop),
       secret_(context.secret),
       owner_(owner),

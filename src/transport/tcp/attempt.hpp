@@ -23,7 +23,7 @@ class Attempt : NonCopyable {
     ~Owner() = default;
   };
 
-  Attempt(const Context& context, Owner& owner, const Patience& patience, const Hello& hello,
+  Attempt(const RailContext& context, Owner& owner, const Patience& patience, const Hello& hello,
           fabric::TcpRail rail, ByteView peer_address);
 
   std::uint64_t number() const { return hello_.attempt; }

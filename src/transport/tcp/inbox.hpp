@@ -6,7 +6,7 @@
 #include <list>
 #include <string>
 
-#include "transport/tcp/regions.hpp"
+#include "transport/regions.hpp"
 #include "transport/tcp/wire.hpp"
 
 namespace railmpi::transport::tcp {

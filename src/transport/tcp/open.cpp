@@ -8,6 +8,8 @@
 #include <cstring>
 #include <map>
 
+#include "base/assert.hpp"
+#include "base/debug_log.hpp"
 #include "base/text.hpp"
 #include "transport/tcp/acceptor.hpp"
 #include "transport/tcp/attempt.hpp"
@@ -22,9 +24,9 @@ std::uint64_t epoch_of(PeerName caller, PeerName called, std::uint64_t attempt) 
   return 2 * attempt + (caller < called ? 1 : 0);
 }
 
-class TcpNetwork final : public Network, Attempt::Owner {
+class TcpProvider final : public RailProvider, Attempt::Owner {
  public:
-  TcpNetwork(const Context& context, bool loopback_only, const Patience& patience)
+  TcpProvider(const RailContext& context, bool loopback_only, const Patience& patience)
       : context_(context),
         patience_(patience),
         poller_(context.loop),
@@ -36,7 +38,10 @@ class TcpNetwork final : public Network, Attempt::Owner {
   Reach reach_of(PeerName peer) const override;
   void hurry(PeerName peer) override;
   bool poll() override { return poller_.poll(); }
-  void arm() override { poller_.arm(); }
+  Duration arm() override {
+    poller_.arm();
+    return kForever;
+  }
   void check_health() override { poller_.check_health(); }
 
  private:
@@ -47,7 +52,7 @@ class TcpNetwork final : public Network, Attempt::Owner {
   bool answer(Caller caller, std::uint64_t withdrawn);
   void establish(PeerName peer, Fd socket, std::string interface, std::uint64_t epoch);
 
-  Context context_;
+  RailContext context_;
   Patience patience_;
   Poller poller_;
   Acceptor acceptor_;
@@ -60,25 +65,26 @@ class TcpNetwork final : public Network, Attempt::Owner {
   std::map<PeerName, std::uint64_t> withdrawn_;
 };
 
-void TcpNetwork::connect(PeerName peer, ByteView peer_address, const Rail& rail) {
+void TcpProvider::connect(PeerName peer, ByteView peer_address, const Rail& rail) {
+  RAILMPI_ASSERT(!attempts_.contains(peer));
   const Hello hello{.from = context_.self, .to = peer, .attempt = ++last_attempt_};
   Attempt::Owner& owner = *this;
   attempts_.try_emplace(peer, context_, owner, patience_, hello, std::get<fabric::TcpRail>(rail),
                         peer_address);
 }
 
-Reach TcpNetwork::reach_of(PeerName peer) const {
+Reach TcpProvider::reach_of(PeerName peer) const {
   const auto attempt = attempts_.find(peer);
   return attempt == attempts_.end() ? reach_of_last_failure_ : attempt->second.reach();
 }
 
-void TcpNetwork::hurry(PeerName peer) {
+void TcpProvider::hurry(PeerName peer) {
   const auto attempt = attempts_.find(peer);
   if (attempt != attempts_.end()) attempt->second.hurry();
 }
 
-void TcpNetwork::on_answered(PeerName peer, Fd socket, std::string interface,
-                             std::uint64_t withdrawn) {
+void TcpProvider::on_answered(PeerName peer, Fd socket, std::string interface,
+                              std::uint64_t withdrawn) {
   const std::uint64_t epoch = epoch_of(context_.self, peer, attempts_.at(peer).number());
   attempts_.erase(peer);
   if (withdrawn != 0) withdrawn_[peer] = withdrawn;
@@ -87,7 +93,8 @@ void TcpNetwork::on_answered(PeerName peer, Fd socket, std::string interface,
   if (held) on_caller(std::move(held.mapped()));
 }
 
-void TcpNetwork::on_failed(PeerName peer, std::string reason) {
+void TcpProvider::on_failed(PeerName peer, std::string reason) {
+  RAILMPI_LOG(kRails, "the TCP handshake with rank {} failed: {}", peer.rank, reason);
   const Rail rail = attempts_.at(peer).rail();
   reach_of_last_failure_ = attempts_.at(peer).reach();
   attempts_.erase(peer);
@@ -96,7 +103,7 @@ void TcpNetwork::on_failed(PeerName peer, std::string reason) {
   context_.listener.on_connect_failed(*this, peer, rail, reason);
 }
 
-void TcpNetwork::on_caller(Caller caller) {
+void TcpProvider::on_caller(Caller caller) {
   const PeerName peer = caller.hello.from;
   if (const auto found = withdrawn_.find(peer); found != withdrawn_.end()) {
     if (found->second == caller.hello.attempt) return;
@@ -112,7 +119,7 @@ void TcpNetwork::on_caller(Caller caller) {
 }
 
 // False if the caller has hung up.
-bool TcpNetwork::answer(Caller caller, std::uint64_t withdrawn) {
+bool TcpProvider::answer(Caller caller, std::uint64_t withdrawn) {
   const Hello& hello = caller.hello;
   // A caller sends nothing more until it is answered.
   if (!is_quiet(caller.socket)) return false;
@@ -127,7 +134,9 @@ bool TcpNetwork::answer(Caller caller, std::uint64_t withdrawn) {
   return true;
 }
 
-void TcpNetwork::establish(PeerName peer, Fd socket, std::string interface, std::uint64_t epoch) {
+void TcpProvider::establish(PeerName peer, Fd socket, std::string interface, std::uint64_t epoch) {
+  RAILMPI_ASSERT(epoch != 0 && !attempts_.contains(peer));
+  RAILMPI_LOG(kRails, "connected to rank {} by TCP on {}", peer.rank, interface);
   tune(socket);
   Stream& stream = poller_.add(std::move(socket), peer, std::move(interface), epoch);
   stream.deliver_to(context_.listener.on_connected(*this, peer, stream));
@@ -135,9 +144,18 @@ void TcpNetwork::establish(PeerName peer, Fd socket, std::string interface, std:
 
 }  // namespace
 
-std::unique_ptr<Network> open(const Context& context, bool loopback_only,
-                              const Patience& patience) {
-  return std::make_unique<TcpNetwork>(context, loopback_only, patience);
+std::unique_ptr<RailProvider> open(const RailContext& context, bool loopback_only,
+                                   const Patience& patience) {
+  return std::make_unique<TcpProvider>(context, loopback_only, patience);
 }
+
+extern const ProviderType kProviderType{
+    .capabilities = {Capability::kRails, Capability::kRead},
+    .open = [](const Setup& setup) -> std::unique_ptr<Provider> {
+      const Tunables& tunables = setup.settings.tunables;
+      const bool is_alone = setup.job.host_names.size() == 1 && !setup.job.may_meet_other_hosts;
+      return open(*setup.rails, is_alone,
+                  {.connect = tunables.tcp_connect_timeout, .answer = tunables.tcp_answer_timeout});
+    }};
 
 }  // namespace railmpi::transport::tcp

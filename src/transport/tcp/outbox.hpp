@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "transport/tcp/regions.hpp"
+#include "transport/regions.hpp"
 #include "transport/tcp/wire.hpp"
 
 namespace railmpi::transport::tcp {

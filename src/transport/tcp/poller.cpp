@@ -15,7 +15,7 @@ constexpr unsigned kBusyStreak = 4;
 constexpr unsigned kTurns = 4;
 
 constexpr Duration kAbsence = std::chrono::milliseconds(5);
-// Fewer than this may be the service thread's own.
+// The program counts as present from this many polls on, since the service thread makes a few too.
 constexpr std::size_t kPollsOfPresence = 8;
 
 int control(const Fd& epoll, int operation, Stream& stream) {

@@ -10,7 +10,7 @@
 
 #include "base/event_loop.hpp"
 #include "base/handles.hpp"
-#include "transport/tcp/regions.hpp"
+#include "transport/regions.hpp"
 #include "transport/tcp/stream.hpp"
 
 namespace railmpi::transport::tcp {

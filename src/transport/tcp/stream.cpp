@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/assert.hpp"
 #include "transport/tcp/poller.hpp"
 #include "transport/tcp/socket.hpp"
 
@@ -9,7 +10,7 @@ namespace railmpi::transport::tcp {
 namespace {
 
 // The engine's window bounds its frames, but not the bare ones.
-constexpr std::size_t kMaxWaitingRecords = 8 * kMostUnacknowledged;
+constexpr std::size_t kMaxWaitingRecords = 2 * kLargestWindow;
 
 bool lies_within(ByteView part, ByteView whole) {
   return std::less_equal()(whole.data(), part.data()) &&
@@ -66,6 +67,7 @@ bool Stream::has_delivered_all_but(const Tail& tail) const {
 }
 
 bool Stream::serve(bool readable, bool writable, MutableBytes shared_buffer) {
+  RAILMPI_ASSERT(receiver_ != nullptr && !ended());
   const bool was_blocked = has_backlog_;
   bool happened = readable && inbox_.receive(shared_buffer);
   if (ended()) [[unlikely]] {

@@ -1,1 +1,1 @@
-railmpi_layer(verbs railmpi_memory railmpi_paths)
+railmpi_layer(verbs railmpi_transport railmpi_memory railmpi_paths)

@@ -1,5 +1,6 @@
-// What the network does when a port changes, and when a device fails, vanishes or returns.
-#include "transport/verbs/verbs_network.hpp"
+// What the provider does when a port changes, and when a device fails, vanishes or returns.
+#include "base/debug_log.hpp"
+#include "transport/verbs/provider.hpp"
 
 namespace railmpi::transport::verbs {
 namespace {
@@ -9,15 +10,16 @@ constexpr Duration kReopeningPoll = std::chrono::seconds(1);
 
 }  // namespace
 
-void VerbsNetwork::on_port_event(const Device& device, int number) {
+void VerbsProvider::on_port_event(const Device& device, int number) {
   Port* port = find_port(device.name(), number);
   if (port == nullptr) return;
+  RAILMPI_LOG(kRails, "the state or an address of {}:{} has changed", device.name(), number);
   port->refresh();
   path_records_.on_port_event(*port);
   update_address();
 }
 
-void VerbsNetwork::on_fault(const Device& device, const Fault& fault) {
+void VerbsProvider::on_fault(const Device& device, const Fault& fault) {
   for (const std::unique_ptr<Port>& port : ports_) {
     if (&port->device() != &device) continue;
     port->on_fault(fault);
@@ -26,6 +28,7 @@ void VerbsNetwork::on_fault(const Device& device, const Fault& fault) {
     }
   }
   if (fault.qp != nullptr) return;
+  RAILMPI_LOG(kRails, "{} has failed: {}", device.name(), fault.description);
   groups_.sweep([&](MulticastGroup& group) {
     if (&group.port().device() == &device) group.leave(fault.description);
   });
@@ -33,7 +36,7 @@ void VerbsNetwork::on_fault(const Device& device, const Fault& fault) {
   replacement_timer_.start(kClosingPoll);
 }
 
-void VerbsNetwork::replace_failed_devices() {
+void VerbsProvider::replace_failed_devices() {
   Duration next = kReopeningPoll;
   std::erase_if(failed_devices_, [&](const std::string& name) {
     const auto open = devices_.find(name);
@@ -45,7 +48,7 @@ void VerbsNetwork::replace_failed_devices() {
   if (!failed_devices_.empty()) replacement_timer_.start(next);
 }
 
-bool VerbsNetwork::try_close(const Device& device) {
+bool VerbsProvider::try_close(const Device& device) {
   const auto is_its = [&](const std::unique_ptr<Port>& port) { return &port->device() == &device; };
   for (const std::unique_ptr<Port>& port : ports_) {
     if (!is_its(port)) continue;
@@ -58,7 +61,7 @@ bool VerbsNetwork::try_close(const Device& device) {
   return true;
 }
 
-bool VerbsNetwork::try_reopen(const std::string& device) {
+bool VerbsProvider::try_reopen(const std::string& device) {
   const std::size_t before = ports_.size();
   for (const fabric::Port& description : descriptions_) {
     if (description.device == device) open_port(description);

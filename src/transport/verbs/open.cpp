@@ -5,7 +5,7 @@
 #include <set>
 
 #include "fabric/plan/offer.hpp"
-#include "transport/verbs/verbs_network.hpp"
+#include "transport/verbs/provider.hpp"
 
 namespace railmpi::transport::verbs {
 namespace {
@@ -26,15 +26,7 @@ bool prepare_for_fork() {
   return false;
 }
 
-}  // namespace
-
-std::unique_ptr<Network> open(const Context& context, const fabric::Inventory& inventory,
-                              const Settings& settings) {
-  raise_memlock_limit();
-  const bool may_cache = prepare_for_fork() && settings.registration_cache;
-  return std::make_unique<VerbsNetwork>(context, inventory, settings, may_cache);
-}
-
+// It must leave room under the memlock limit.
 std::size_t arena_allowance(const fabric::Inventory& inventory, const Settings& settings) {
   constexpr std::size_t kOtherBuffers = 256 * kKiB;
   if (!inventory.memlock_hard || *inventory.memlock_hard < fabric::kLeastMemlock) return SIZE_MAX;
@@ -46,13 +38,23 @@ std::size_t arena_allowance(const fabric::Inventory& inventory, const Settings& 
   return (*inventory.memlock_hard - kOtherBuffers) / 2 / devices.size();
 }
 
-std::optional<std::string> port_problem(ByteView endpoint_address, const fabric::RdmaEnd& end) {
-  try {
-    find_contact(endpoint_address, end);
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error.what();
-  }
+}  // namespace
+
+std::unique_ptr<RailProvider> open(const RailContext& context, const fabric::Inventory& inventory,
+                                   const Settings& settings) {
+  raise_memlock_limit();
+  const bool may_cache = prepare_for_fork() && settings.registration_cache;
+  return std::make_unique<VerbsProvider>(context, inventory, settings, may_cache);
 }
+
+extern const ProviderType kProviderType{
+    .capabilities = {Capability::kRails, Capability::kRead, Capability::kPartialRead,
+                     Capability::kMulticast},
+    .open = [](const Setup& setup) -> std::unique_ptr<Provider> {
+      if (setup.inventory->ports.empty()) return nullptr;
+      return open(*setup.rails, *setup.inventory, setup.settings);
+    },
+    .is_dispensable = true,
+    .arena_allowance = arena_allowance};
 
 }  // namespace railmpi::transport::verbs

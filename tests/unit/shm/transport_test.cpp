@@ -2,9 +2,6 @@
 
 #include <gtest/gtest.h>
 #include <poll.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <deque>
@@ -22,7 +19,7 @@ using namespace std::chrono_literals;
 class Host {
  public:
   explicit Host(std::size_t size) {
-    std::vector<Doorbell::Address> doorbells;
+    std::vector<SocketName> doorbells;
     for (std::size_t i = 0; i < size; ++i) {
       doorbells.push_back(members_.emplace_back(loops_.emplace_back()).open_doorbell());
     }
@@ -191,55 +188,16 @@ TEST(Shm, DoesNotCopyFromAProcessThatFailsTheProof) {
   EXPECT_FALSE(PeerMemory(inbox).usable());
 }
 
-TEST(Shm, TakesMemoryOnlyFromOneWhoKnowsTheSecret) {
-  Doorbell sender;
-  Doorbell receiver;
-  const Secret secret = Secret::random();
-  const auto file_of_size = [](off_t size) {
-    Fd file = Fd::checked(memfd_create("test", 0), "create a file");
-    EXPECT_EQ(ftruncate(file.get(), size), 0);
-    return file;
-  };
-  sender.ring(receiver.address());
-  sender.send_file(receiver.address(), file_of_size(1), Secret::random());
-  sender.send_file(receiver.address(), file_of_size(2), secret);
-  EXPECT_EQ(lseek(receiver.receive_file(secret).get(), 0, SEEK_END), 2);
-}
-
-TEST(Shm, HearsOnlyTheRightChime) {
+TEST(Shm, ADoorbellHearsOnlyItsToken) {
   const Doorbell sender;
   const Doorbell receiver;
   pollfd rung{receiver.fd(), POLLIN, 0};
   Doorbell::Address guessed = receiver.address();
-  ++guessed.chime;
+  ++guessed.token;
   sender.ring(guessed);
   EXPECT_EQ(poll(&rung, 1, 0), 0);
   sender.ring(receiver.address());
   EXPECT_EQ(poll(&rung, 1, 0), 1);
-}
-
-TEST(Shm, PassesMemoryNeitherToNorFromAnotherUser) {
-  constexpr uid_t kNobody = 65534;
-  Doorbell ours;
-  Doorbell sibling;
-  if (geteuid() != 0 || seteuid(kNobody) != 0) GTEST_SKIP() << "a second user needs root";
-  Doorbell theirs;
-  ASSERT_EQ(seteuid(0), 0);
-  const Secret secret = Secret::random();
-  const Fd file = Fd::checked(memfd_create("test", 0), "create a file");
-  EXPECT_THROW(sibling.send_file(theirs.address(), file, secret), Error);
-
-  // This caller says nothing, so a rank that listened to it would wait for ever.
-  const Fd caller(socket(AF_UNIX, SOCK_SEQPACKET, 0));
-  sockaddr_un door{.sun_family = AF_UNIX, .sun_path = {}};
-  std::ranges::copy(ours.address().door, door.sun_path);
-  ASSERT_EQ(seteuid(kNobody), 0);
-  EXPECT_EQ(connect(caller.get(), reinterpret_cast<const sockaddr*>(&door),
-                    offsetof(sockaddr_un, sun_path) + sizeof(Doorbell::Name)),
-            0);
-  ASSERT_EQ(seteuid(0), 0);
-  sibling.send_file(ours.address(), file, secret);
-  EXPECT_TRUE(ours.receive_file(secret));
 }
 
 TEST(Shm, PlacesFramesWhollyInsideTheRingAsCountsWrap) {

@@ -41,13 +41,13 @@ std::uint16_t Rank::port() const {
   return ByteReader(network->address()).get<ListenAddress>().ipv4_port;
 }
 
-Receiver& Rank::on_connected(Network&, PeerName peer, Connection& connection) {
+Receiver& Rank::on_connected(RailProvider&, PeerName peer, Connection& connection) {
   peers.push_back(peer);
   connections.push_back(&connection);
   return *this;
 }
 
-void Rank::on_connect_failed(Network&, PeerName peer, const Rail&, std::string_view reason) {
+void Rank::on_connect_failed(RailProvider&, PeerName peer, const Rail&, std::string_view reason) {
   reach_at_failure = network->reach_of(peer);
   failures.emplace_back(reason);
 }

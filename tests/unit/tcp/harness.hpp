@@ -14,7 +14,7 @@
 
 namespace railmpi::transport::tcp {
 
-class Rank final : public Listener, public Receiver {
+class Rank final : public RailListener, public Receiver {
  public:
   Rank(PeerName own_name, const Secret& secret, const Patience& patience, bool loopback_only);
 
@@ -23,15 +23,15 @@ class Rank final : public Listener, public Receiver {
   std::uint16_t port() const;
   Connection& connection() const { return *connections.at(0); }
 
-  Receiver& on_connected(Network&, PeerName peer, Connection& connection) override;
-  void on_connect_failed(Network&, PeerName, const Rail&, std::string_view reason) override;
+  Receiver& on_connected(RailProvider&, PeerName peer, Connection& connection) override;
+  void on_connect_failed(RailProvider&, PeerName, const Rail&, std::string_view reason) override;
   void on_frame(Connection& from, ByteView frame) override;
   void on_read_done(std::uint64_t token) override { reads.push_back(token); }
   void on_broken(Connection& connection, std::string_view reason) override;
 
   PeerName name;
   SystemLoop loop;
-  std::unique_ptr<Network> network;
+  std::unique_ptr<RailProvider> network;
   // A rank that computes has only its service thread, which runs control callbacks.
   bool computes = false;
   bool stopped = false;

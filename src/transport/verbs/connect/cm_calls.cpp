@@ -82,7 +82,7 @@ void cm_install_path(fabric::CmId& id, const Port& port, const QpPath& qp_path) 
   id.set_option(RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, record);
 }
 
-CmCall cm_request(fabric::CmId& id, const Context& context, PeerName peer,
+CmCall cm_request(fabric::CmId& id, const RailContext& context, PeerName peer,
                   const RcConnection& connection) {
   const QpPath& qp_path = connection.qp_path();
   const CmRequest request{
@@ -119,7 +119,7 @@ QpPath requested_qp_path(const rdma_cm_id& id, const CmRequest& request) {
           .flow_label = request.flow_label};
 }
 
-CmAcceptance cm_accept(fabric::CmId& id, const Context& context, const CmCall& call,
+CmAcceptance cm_accept(fabric::CmId& id, const RailContext& context, const CmCall& call,
                        const RcConnection& connection) {
   CmAcceptance acceptance{connection.local(), Nonce::fresh()};
   acceptance.proof = proof_of(acceptance, call, context.secret);

@@ -17,9 +17,9 @@ void cm_resolve_address(fabric::CmId& id, const Port& port, const QpPath& qp_pat
 void cm_install_path(fabric::CmId& id, const Port& port, const QpPath& qp_path);
 
 // These two return what they have sent.
-CmCall cm_request(fabric::CmId& id, const Context& context, PeerName peer,
+CmCall cm_request(fabric::CmId& id, const RailContext& context, PeerName peer,
                   const RcConnection& connection);
-CmAcceptance cm_accept(fabric::CmId& id, const Context& context, const CmCall& call,
+CmAcceptance cm_accept(fabric::CmId& id, const RailContext& context, const CmCall& call,
                        const RcConnection& connection);
 void cm_establish(fabric::CmId& id);
 // This one never throws: a rejection that is lost costs the peer only time.

@@ -4,14 +4,14 @@
 
 namespace railmpi::transport::verbs {
 
-CmConnector::CmConnector(Connector& outcomes, const Context& context, FindPort find_port)
+CmConnector::CmConnector(Connector& outcomes, const RailContext& context, FindPort find_port)
     : outcomes_(outcomes),
       context_(context),
       find_port_(std::move(find_port)),
       channel_(context.loop) {}
 
 std::uint16_t CmConnector::listen(fabric::LinkLayer link) {
-  Listener& listener = listeners_[link];
+  RailListener& listener = listeners_[link];
   if (!listener.id) {
     auto id = std::make_unique<fabric::CmId>(channel_, RDMA_PS_TCP,
                                              [this](fabric::CmEvent& event) { on_request(event); });

@@ -14,7 +14,7 @@ class CmConnector : NonCopyable {
   using FindPort = std::function<Port*(std::string_view device, int number)>;
 
   // `outcomes` tells the engine. Throws if this host has no RDMA CM.
-  CmConnector(Connector& outcomes, const Context& context, FindPort find_port);
+  CmConnector(Connector& outcomes, const RailContext& context, FindPort find_port);
 
   // The number at which requests for such ports are taken. Throws if they cannot be.
   std::uint16_t listen(fabric::LinkLayer link);
@@ -28,12 +28,12 @@ class CmConnector : NonCopyable {
   void abandon(CmHandshake& handshake, std::string_view reason);
   void join_line(CmHandshake& handshake);
   void leave_line(CmHandshake& handshake);
-  const Context& context() const { return context_; }
+  const RailContext& context() const { return context_; }
   fabric::CmChannel& channel() { return channel_; }
   std::uint32_t draw() { return outcomes_.draw(); }
 
  private:
-  struct Listener {
+  struct RailListener {
     std::unique_ptr<fabric::CmId> id;
     std::uint16_t number = 0;
   };
@@ -43,10 +43,10 @@ class CmConnector : NonCopyable {
   void on_request(fabric::CmEvent& event);
 
   Connector& outcomes_;
-  Context context_;
+  RailContext context_;
   FindPort find_port_;
   fabric::CmChannel channel_;
-  std::map<fabric::LinkLayer, Listener> listeners_;
+  std::map<fabric::LinkLayer, RailListener> listeners_;
   std::multimap<PeerName, CmHandshake> handshakes_;
   // Those that ask, in their order. The first kMostInFlight have been admitted.
   std::map<const Port*, std::deque<CmHandshake*>> lines_;

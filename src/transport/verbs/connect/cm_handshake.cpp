@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
 #include "transport/verbs/connect/cm_connector.hpp"
 
 namespace railmpi::transport::verbs {
@@ -11,9 +12,10 @@ namespace {
 constexpr Duration kFirstTryTime = std::chrono::milliseconds(500);
 constexpr Duration kFirstBackOff = std::chrono::milliseconds(20);
 constexpr int kMostTryDoublings = 3;
-// However late it is: time for which this process was stopped says nothing of the peer.
+// A handshake is tried this often even past its deadline, since this process may have been stopped.
 constexpr int kLeastCmTries = 3;
-// For the peer's process. A path that drops the probe breaks the connection sooner.
+// How long the peer's process has to echo. A path that drops the probe breaks the connection
+// sooner.
 constexpr Duration kProbeTime = std::chrono::seconds(20);
 // The engine polls a network only once it has a connection, and not while the program computes.
 constexpr Duration kFirstPoll = std::chrono::microseconds(20);
@@ -63,6 +65,7 @@ void CmHandshake::on_timer() {
 }
 
 void CmHandshake::start_try() {
+  RAILMPI_ASSERT(step_ == Step::kAdmitted && connection_ == nullptr);
   const Wish& wish = wish_.value();
   if (!deadline_) deadline_ = connector_.context().loop.now() + wish.patience;
   const Duration time = kFirstTryTime * (1 << std::min(tries_++, kMostTryDoublings));
@@ -156,7 +159,7 @@ void CmHandshake::answer(fabric::OwnedCmId request, const QpPath& qp_path, const
     qp_path_ = port_.locate(qp_path);
     connection_ = &port_.open_data_path().add(qp_path_, connector_.draw(), *this);
     connection_->join(call.request.sender);
-    const Context& context = connector_.context();
+    const RailContext& context = connector_.context();
     confirmation_ =
         confirmation_of(cm_accept(id, context, call, *connection_), call, context.secret);
   } catch (const Error& error) {
@@ -209,6 +212,7 @@ void CmHandshake::on_broken(Connection& /*connection*/, std::string_view reason)
 }
 
 void CmHandshake::succeed() {
+  RAILMPI_ASSERT(step_ == Step::kConfirm || step_ == Step::kAwaitConfirmation);
   RcConnection& connection = *std::exchange(connection_, nullptr);
   drop_try();
   connector_.succeed(*this, connection);

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
+#include "base/debug_log.hpp"
+
 namespace railmpi::transport::verbs {
 
-Connector::Connector(Network& network, const Context& context, OnUnreached on_unreached)
+Connector::Connector(RailProvider& network, const RailContext& context, OnUnreached on_unreached)
     : network_(network),
       context_(context),
       on_unreached_(std::move(on_unreached)),
@@ -137,6 +140,10 @@ Receiver& Connector::succeed(Handshake& handshake) {
 }
 
 Receiver& Connector::hand_over(PeerName peer, RcConnection& connection) {
+  RAILMPI_ASSERT(connection.remote().has_value());
+  RAILMPI_LOG(kRails, "queue pair {:#x} on {} is connected to {:#x} of rank {}",
+              connection.local().number, connection.label().device, connection.remote()->number,
+              peer.rank);
   end_look_up(peer, connection.qp_path());
   unreached_.erase(peer);
   connection.deliver_to(context_.listener.on_connected(network_, peer, connection));
@@ -165,6 +172,8 @@ void Connector::report_unreached(PeerName peer, const fabric::RdmaRail& rail,
 }
 
 void Connector::report_failure(PeerName peer, const fabric::RdmaRail& rail, std::string reason) {
+  RAILMPI_LOG(kRails, "the handshake with rank {} on {}:{} failed: {}", peer.rank,
+              rail.ends[0].device, rail.ends[0].port, reason);
   failures_.push_back({peer, rail, std::move(reason)});
   failure_timer_.start({});
 }

@@ -1,4 +1,4 @@
-// A rank's handshakes: starts them, hands each datagram to its own, and tells the engine the end.
+// Starts a rank's handshakes, passes each datagram to the right one, and reports their outcomes.
 #pragma once
 
 #include <set>
@@ -9,14 +9,10 @@ namespace railmpi::transport::verbs {
 
 class Connector : NonCopyable {
  public:
-  static constexpr std::chrono::seconds kAskingPatience{10};
-  // For a peer that has had its time to wake up on another rail. There may be a dozen more to try.
-  static constexpr std::chrono::seconds kFallbackPatience{2};
-
   // Told of each handshake that fails, before the engine is.
   using OnUnreached = std::function<void(const fabric::RdmaRail&)>;
 
-  Connector(Network& network, const Context& context, OnUnreached on_unreached);
+  Connector(RailProvider& network, const RailContext& context, OnUnreached on_unreached);
 
   // Throws if the handshake cannot even start.
   void connect(Port& port, PeerName peer, std::uint32_t peer_mailbox, const QpPath& qp_path,
@@ -32,8 +28,10 @@ class Connector : NonCopyable {
   void forget(PeerName peer);
 
   // For handshakes of either kind.
-  std::chrono::seconds patience_with(PeerName peer) const {
-    return unreached_.contains(peer) ? kFallbackPatience : kAskingPatience;
+  Duration timeout() const { return context_.tunables->rdma_handshake_timeout; }
+  // A peer that has already failed on one rail gets less time, as there may be a dozen more to try.
+  Duration patience_with(PeerName peer) const {
+    return unreached_.contains(peer) ? timeout() / 5 : timeout();
   }
   Receiver& hand_over(PeerName peer, RcConnection& connection);
   void report_unreached(PeerName peer, const fabric::RdmaRail& rail, std::string_view reason);
@@ -41,7 +39,7 @@ class Connector : NonCopyable {
   // For the handshakes. The first two destroy theirs.
   Receiver& succeed(Handshake& handshake);
   void abandon(Handshake& handshake, std::string_view reason);
-  // It has yet to be given its proof.
+  // The caller adds the proof.
   Message message_to(PeerName peer, MessageKind kind, Port& port, const QpPath& qp_path) const;
   const Secret& secret() const { return context_.secret; }
   EventLoop& loop() const { return context_.loop; }
@@ -69,8 +67,8 @@ class Connector : NonCopyable {
   void reply(Port& port, const Message& to, MessageKind kind, std::string_view reason);
   void tell_failures();
 
-  Network& network_;
-  Context context_;
+  RailProvider& network_;
+  RailContext context_;
   OnUnreached on_unreached_;
   std::multimap<PeerName, QpPath> looking_up_;
   std::uint64_t random_state_;

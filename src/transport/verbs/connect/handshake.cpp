@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
 #include "transport/verbs/connect/connector.hpp"
 
 namespace railmpi::transport::verbs {
@@ -9,9 +10,7 @@ namespace {
 
 constexpr Duration kFirstDelay = std::chrono::milliseconds(10);
 constexpr int kMostDoublings = 6;
-// The answering end waits longer, so that the other never completes what this one has given up.
-constexpr std::chrono::seconds kAnsweringPatience = 2 * Connector::kAskingPatience;
-// However late it is: time for which this process was stopped says nothing of the peer.
+// A handshake is tried this often even past its deadline, since this process may have been stopped.
 constexpr int kLeastTries = 8;
 
 }  // namespace
@@ -25,15 +24,18 @@ Handshake::Handshake(Connector& connector, Port& port, PeerName peer, std::uint3
       connection_(port.open_data_path().add(qp_path, connector.draw(), *this)),
       timer_(connector.loop(), [this] { on_silence(); }) {}
 
-void Handshake::ask(std::uint32_t epoch, std::chrono::seconds patience) {
+void Handshake::ask(std::uint32_t epoch, Duration patience) {
+  RAILMPI_ASSERT(!answering() && !connection_.remote());
   epoch_ = epoch;
   start_repeating(patience);
 }
 
 void Handshake::answer(const QpAddress& remote, const Nonce& nonce) {
+  RAILMPI_ASSERT(!answering());
   peer_nonce_ = nonce;
   asker_ = remote;
-  start_repeating(kAnsweringPatience);
+  // The answering end waits longer, so that the other never completes what this one has given up.
+  start_repeating(2 * connector_.timeout());
 }
 
 void Handshake::on_accept(const QpAddress& remote, const Nonce& nonce) {
@@ -73,7 +75,7 @@ void Handshake::give_up(std::string_view reason) {
   connector_.abandon(*this, reason);
 }
 
-void Handshake::start_repeating(std::chrono::seconds patience) {
+void Handshake::start_repeating(Duration patience) {
   tries_ = 0;
   patience_ = patience;
   deadline_ = connector_.loop().now() + patience;
@@ -102,7 +104,8 @@ void Handshake::on_silence() {
   } else if (small_ones_pass_) {
     give_up(lost_at_full_size(connection_.qp_path()));
   } else {
-    give_up(fmt::format("no answer to {} requests in {} s", tries_, patience_.count()));
+    give_up(fmt::format("no answer to {} requests in {:g} s", tries_,
+                        std::chrono::duration<double>(patience_).count()));
   }
 }
 
@@ -120,7 +123,7 @@ void Handshake::resolve() {
   port_.resolver().resolve(connection_.qp_path(), done);
 }
 
-// Joining needs the neighbour too, so it waits until now, when it will not block.
+// Connecting the queue pair would block on an unresolved address, so it is left until now.
 void Handshake::speak() {
   if (connection_.halted()) return;
   try {

@@ -39,7 +39,7 @@ class Handshake final : Receiver, NonCopyable {
   const std::optional<fabric::RdmaRail>& wanted() const { return wanted_; }
   void want(const fabric::RdmaRail& rail) { wanted_ = rail; }
 
-  void ask(std::uint32_t epoch, std::chrono::seconds patience);
+  void ask(std::uint32_t epoch, Duration patience);
   void answer(const QpAddress& remote, const Nonce& nonce);
   void on_accept(const QpAddress& remote, const Nonce& nonce);
   void on_confirm(const QpAddress& remote);
@@ -52,7 +52,7 @@ class Handshake final : Receiver, NonCopyable {
   void on_broken(Connection& /*connection*/, std::string_view reason) override { give_up(reason); }
 
   ProofNote proof_note(const Nonce& of_sender, const Nonce& of_addressee) const;
-  void start_repeating(std::chrono::seconds patience);
+  void start_repeating(Duration patience);
   void repeat();
   void on_silence();
   void resolve();
@@ -77,7 +77,7 @@ class Handshake final : Receiver, NonCopyable {
 
   int tries_ = 0;
   bool small_ones_pass_ = false;
-  std::chrono::seconds patience_{};
+  Duration patience_{};
   Instant deadline_;
   Timer timer_;
 };

@@ -26,7 +26,7 @@ fabric::paths::Key key_of(const fabric::RdmaRail& rail) {
 
 }  // namespace
 
-PathRecords::PathRecords(const Context& context, const Settings& settings)
+PathRecords::PathRecords(const RailContext& context, const Settings& settings)
     : context_(context),
       policy_(settings.path_query),
       sl_is_chosen_(settings.path.sl.has_value()),

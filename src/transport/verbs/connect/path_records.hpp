@@ -12,7 +12,7 @@ class PathRecords : NonCopyable {
   // The path is of no use unless `failure` is empty.
   using Done = std::function<void(const QpPath& qp_path, const std::string& failure)>;
 
-  PathRecords(const Context& context, const Settings& settings);
+  PathRecords(const RailContext& context, const Settings& settings);
 
   // Calls back at once if no record is needed, and otherwise from the event loop.
   void complete(const Port& port, const QpPath& qp_path, const fabric::RdmaRail& rail, Done done);
@@ -27,7 +27,7 @@ class PathRecords : NonCopyable {
   std::string apply(const fabric::paths::Finder& finder, const fabric::paths::Answer& answer,
                     QpPath& qp_path) const;
 
-  Context context_;
+  RailContext context_;
   PathQuery policy_;
   bool sl_is_chosen_;
   Duration timeout_;

@@ -36,9 +36,11 @@ std::optional<Fault> fault_in(const ibv_async_event& event) {
 
 }  // namespace
 
-Device::Device(const std::string& name, EventLoop& loop, Registry& registry, Owner& owner)
+Device::Device(const std::string& name, EventLoop& loop, const Tunables& tunables,
+               Registry& registry, Owner& owner)
     : name_(name),
       loop_(loop),
+      tunables_(tunables),
       registry_(registry),
       owner_(owner),
       context_(open_by_name(name)),

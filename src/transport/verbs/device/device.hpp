@@ -27,7 +27,8 @@ class Device : NonCopyable {
     ~Owner() = default;
   };
 
-  Device(const std::string& name, EventLoop& loop, Registry& registry, Owner& owner);
+  Device(const std::string& name, EventLoop& loop, const Tunables& tunables, Registry& registry,
+         Owner& owner);
   ~Device();
 
   const std::string& name() const { return name_; }
@@ -35,6 +36,7 @@ class Device : NonCopyable {
   ibv_pd& domain() const { return *domain_; }
   const ibv_device_attr& limits() const { return limits_; }
   EventLoop& loop() const { return loop_; }
+  const Tunables& tunables() const { return tunables_; }
   Registry& registry() const { return registry_; }
 
   // Registers the engine's frames at the first call, and returns their key.
@@ -48,6 +50,7 @@ class Device : NonCopyable {
 
   std::string name_;
   EventLoop& loop_;
+  const Tunables& tunables_;
   Registry& registry_;
   Owner& owner_;
   OwnedContext context_;

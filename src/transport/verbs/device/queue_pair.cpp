@@ -5,13 +5,7 @@
 namespace railmpi::transport::verbs {
 namespace {
 
-// Seven tries of 4.096 us * 2^16 call a path dead after 1.9 s. If it was only congested, that costs
-// a new connection.
-constexpr std::uint8_t kAckTimeout = 16;
-// SoftRoCE takes 7 to mean for ever, and would never notice a dead path.
-constexpr std::uint8_t kRetries = 6;
-// A receiver without a free buffer is slow, not dead: ask again every 0.64 ms, for ever.
-constexpr std::uint8_t kNotReadyDelay = 12;
+// A receiver without a free buffer is slow, not dead, so it is asked again for ever.
 constexpr std::uint8_t kNotReadyRetries = 7;
 
 constexpr std::size_t kTypicalRequestSize = 256;
@@ -87,7 +81,7 @@ void connect_qp(ibv_qp& qp, const QpHome& home, const QpPath& qp_path, const QpA
   receiving.dest_qp_num = remote.number;
   receiving.rq_psn = remote.first_psn;
   receiving.max_dest_rd_atomic = local.read_depth;
-  receiving.min_rnr_timer = kNotReadyDelay;
+  receiving.min_rnr_timer = home.device.tunables().rdma_rnr_timer;
   move_to(qp, IBV_QPS_RTR, receiving,
           IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
               IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
@@ -95,8 +89,8 @@ void connect_qp(ibv_qp& qp, const QpHome& home, const QpPath& qp_path, const QpA
 
   ibv_qp_attr sending{};
   sending.sq_psn = local.first_psn;
-  sending.timeout = kAckTimeout;
-  sending.retry_cnt = kRetries;
+  sending.timeout = home.device.tunables().rdma_ack_timeout;
+  sending.retry_cnt = home.device.tunables().rdma_retries;
   sending.rnr_retry = kNotReadyRetries;
   sending.max_rd_atomic =
       std::min<std::uint32_t>(remote.read_depth, home.device.limits().max_qp_init_rd_atom);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
+#include "base/debug_log.hpp"
+
 namespace railmpi::transport::verbs {
 namespace {
 
@@ -19,9 +22,11 @@ unsigned least_flags(Access access) {
 
 }  // namespace
 
-Registry::Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache)
+Registry::Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache,
+                   const Tunables& tunables)
     : loop_(loop),
       memlock_limit_(memlock_limit),
+      most_entries_(tunables.rdma_cached_registrations),
       may_cache_(may_cache),
       monitor_wanted_(may_cache),
       sweep_(loop, [this] { drop_changed(); }) {}
@@ -53,7 +58,7 @@ OwnedMr Registry::pin(ibv_pd& domain, MutableBytes memory, unsigned flags) {
 void Registry::set_stable(ByteView memory, bool stable) {
   if (!may_cache_ || memory.empty()) return;
   const AddressRange range = AddressRange::of(memory);
-  // Also when it is new: the monitor may have yet to report the end of what was there before.
+  // Even new memory may have entries, if the monitor has not yet reported the previous unmapping.
   oldest_first_.sweep([&](Entry& entry) {
     if (entry.range.overlaps(range)) drop(entry);
   });
@@ -78,10 +83,13 @@ void Registry::forget(const ibv_pd& domain) {
     region.unlink();
     region.registration_.reset();
   });
+  // Every registration of the program's memory is held by an entry or a region.
+  RAILMPI_ASSERT(program_bytes_ == 0 || !entries_.empty() || !regions_.empty());
 }
 
 void Registry::start_monitor() {
   monitor_ = UnmapMonitor::start();
+  RAILMPI_LOG(kMemory, "the registration cache is {}", monitor_ ? "on" : "off: no userfaultfd");
   if (!monitor_) return;
   alert_.emplace(loop_, monitor_->alert_fd(), Readiness::kReadable, Urgency::kControl, [this] {
     monitor_->quieten();
@@ -128,8 +136,9 @@ std::shared_ptr<ibv_mr> Registry::find_or_register(ibv_pd& domain, MutableBytes 
   auto registration = register_memory(domain, memory, least_flags(access) | IBV_ACCESS_LOCAL_WRITE);
   if (!registration) return nullptr;
 
-  if (entries_.size() == kMostEntries) drop(oldest_first_.front());
+  if (entries_.size() == most_entries_) drop(oldest_first_.front());
   const Key key{&domain, access, range.begin};
+  RAILMPI_ASSERT(entries_.size() < most_entries_ && !entries_.contains(key));
   entry = &entries_[key];
   entry->key = key;
   entry->range = range;
@@ -142,12 +151,18 @@ std::shared_ptr<ibv_mr> Registry::register_memory(ibv_pd& domain, MutableBytes m
                                                   unsigned flags) {
   const std::size_t size = memory.size();
   const std::size_t allowance = memlock_limit_ - std::min(memlock_limit_, own_bytes_ + kReserve);
-  if (size > allowance) return nullptr;
+  if (size > allowance) {
+    RAILMPI_LOG(kMemory, "{} bytes are past the memlock limit, and are copied", size);
+    return nullptr;
+  }
   while (program_bytes_ > allowance - size) {
     if (!evict(program_bytes_ - (allowance - size))) return nullptr;
   }
   ibv_mr* registration =
       evicting_for(size, [&] { return ibv_reg_mr(&domain, memory.data(), size, flags); });
+  RAILMPI_LOG(kMemory, "{} {} bytes at {}",
+              registration != nullptr ? "registered" : "cannot register", size,
+              static_cast<void*>(memory.data()));
   if (registration == nullptr) return nullptr;
   program_bytes_ += size;
   return OwnedMr(registration, {&program_bytes_, size});
@@ -175,6 +190,8 @@ bool Registry::evict(std::size_t size) {
 }
 
 void Registry::drop(Entry& entry) {
+  RAILMPI_LOG(kMemory, "dropped the registration at {:#x}", entry.range.begin);
+  RAILMPI_ASSERT(entry.linked() && program_bytes_ >= entry.range.size());
   entry.unlink();
   entries_.erase(entries_.find(entry.key));
 }

@@ -37,10 +37,9 @@ class RegisteredRegion final : public Region, public ListNode<> {
 
 class Registry : NonCopyable {
  public:
-  static constexpr std::size_t kMostEntries = 4096;
-
   // `memlock_limit` is in bytes.
-  Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache);
+  Registry(EventLoop& loop, std::size_t memlock_limit, bool may_cache,
+           const Tunables& tunables = kDefaultTunables);
 
   // SIZE_MAX if there is none.
   std::size_t memlock_limit() const { return memlock_limit_; }
@@ -61,7 +60,7 @@ class Registry : NonCopyable {
     return object;
   }
 
-  // See Network::set_stable().
+  // See Provider::set_stable().
   void set_stable(ByteView memory, bool stable);
 
   // Before the domain is deallocated. Its regions stay, but their keys open nothing.
@@ -97,6 +96,7 @@ class Registry : NonCopyable {
 
   EventLoop& loop_;
   std::size_t memlock_limit_;
+  std::size_t most_entries_;
   std::size_t own_bytes_ = 0;
   std::size_t program_bytes_ = 0;
   bool may_cache_;

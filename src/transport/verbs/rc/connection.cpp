@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/assert.hpp"
 #include "fabric/plan/service_class.hpp"
 #include "transport/verbs/rc/data_path.hpp"
 
 namespace railmpi::transport::verbs {
 namespace {
 
-constexpr std::uint32_t kSendDepth = 128;
 // Adapters lock their send queues. With these, hundreds of peers fit the usual limit of 8 MiB.
 constexpr std::uint32_t kFrugalSendDepth = 16;
 constexpr std::uint32_t kSignalsPerQueue = 4;
-// More would only make frames wait behind them in the send queue.
-constexpr std::uint32_t kReadDepth = 16;
 constexpr std::uint32_t kPsnMask = 0xffffff;
 constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 // Other networks count their epochs from one.
@@ -30,12 +28,14 @@ RcConnection::RcConnection(DataPath& path, const QpPath& qp_path, std::uint32_t 
                            Receiver& receiver)
     : path_(path), budget_(path.budget()), receiver_(&receiver), qp_path_(qp_path) {
   Device& device = path.home().device;
-  const std::uint32_t wanted_depth = device.registry().tight() ? kFrugalSendDepth : kSendDepth;
+  const std::uint32_t wanted_depth =
+      device.registry().tight() ? kFrugalSendDepth : device.tunables().rdma_send_depth;
   depth_ = std::bit_floor(std::min<std::uint32_t>(wanted_depth, device.limits().max_qp_wr));
   qp_ = make_reliable_qp(path.home(), qp_path.local.pkey_index, depth_, path.inline_size());
   inline_size_ = path.inline_size();
-  local_ = {qp_->qp_num, first_psn & kPsnMask,
-            std::min<std::uint32_t>(kReadDepth, device.limits().max_qp_rd_atom)};
+  local_ = {
+      qp_->qp_num, first_psn & kPsnMask,
+      std::min<std::uint32_t>(device.tunables().rdma_read_depth, device.limits().max_qp_rd_atom)};
   if (inline_size_ < kBareFrameSize) {
     bare_copies_ = Mapping::anonymous(depth_ * kBareFrameSize);
     bare_registration_ =
@@ -83,6 +83,7 @@ bool RcConnection::has_delivered_all_but(const Tail& tail) const {
 }
 
 void RcConnection::join(const QpAddress& remote) {
+  RAILMPI_ASSERT(!remote_);
   connect_qp(*qp_, path_.home(), qp_path_, local_, remote);
   remote_ = remote;
   granted_class_ = query_class(*qp_);
@@ -99,8 +100,9 @@ void RcConnection::prepare_quick_request() {
   quick_request_.send_flags = IBV_SEND_INLINE | (next_is_signalled() ? IBV_SEND_SIGNALED : 0);
 }
 
-// The books are kept after the adapter has the request, so the peer does not wait for them.
+// The counters are updated after the post, so that they add nothing to the latency.
 [[gnu::always_inline]] inline void RcConnection::post_and_count(ibv_send_wr& request) {
+  RAILMPI_ASSERT(halted() || in_flight() < depth_);
   ibv_send_wr* refused;
   const int error = ibv_post_send(qp_.get(), &request, &refused);
   ++posted_;
@@ -182,7 +184,9 @@ void RcConnection::read(RemoteKey source, MutableBytes into, Region& target, std
 
 void RcConnection::post_waiting() {
   post_notes();
-  while (!waiting_reads_.empty() && read_pieces_in_flight_ < kReadDepth && in_flight() < depth_) {
+  const int read_depth = path_.home().device.tunables().rdma_read_depth;
+  while (!waiting_reads_.empty() && std::cmp_less(read_pieces_in_flight_, read_depth) &&
+         in_flight() < depth_) {
     if (budget_.exhausted()) {
       path_.resume_later(*this);
       return;
@@ -216,9 +220,11 @@ void RcConnection::post_read_piece() {
 
 void RcConnection::retire_until(std::uint64_t id) {
   const auto serial = static_cast<std::uint32_t>(id);
+  RAILMPI_ASSERT(serial - retired_ <= in_flight());
   budget_.give_back(serial - retired_);
   retired_ = serial;
   prepare_quick_request();
+  RAILMPI_ASSERT((id & kReadPieceBit) == 0 || is_reading());
   if ((id & kReadPieceBit) != 0) --read_pieces_in_flight_;
 }
 
@@ -226,6 +232,7 @@ void RcConnection::on_send_done(std::uint64_t id) {
   retire_until(id);
   post_waiting();
   if ((id & kLastPieceBit) != 0) {
+    RAILMPI_ASSERT(!posted_reads_.empty());
     const std::uint64_t token = posted_reads_.front().token;
     posted_reads_.pop_front();
     receiver_->on_read_done(token);

@@ -12,7 +12,7 @@ namespace railmpi::transport::verbs {
 
 class DataPath;
 
-// The last word of a handshake. It travels as a RingNote does, and is told from one by its size.
+// The last message of a handshake. It travels as a RingNote does, and is told from one by its size.
 using ProofNote = ProofOfSize<12>;
 
 // It is in its path's list while reads or notes wait for room.
@@ -28,7 +28,6 @@ class RcConnection final : public Connection, public ListNode<> {
   bool post(ByteView frame) override;
   std::unique_ptr<Region> expose(MutableBytes memory, Access access) override;
   void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
-  bool splits_reads() const override { return true; }
   void close() override;
   bool has_delivered_all_but(const Tail& tail) const override;
 

@@ -22,7 +22,7 @@ bool RcConnection::post_to_ring(ByteView frame) {
   return true;
 }
 
-// While there is a reader, or once enough frames have come to think of one.
+// Called for each receive while there is a ring, and otherwise when it is time to offer one.
 void RcConnection::review_ring() {
   if (reader_) {
     // Whatever was written before this send has been placed.

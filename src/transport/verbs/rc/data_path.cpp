@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
+#include "base/debug_log.hpp"
+
 namespace railmpi::transport::verbs {
 namespace {
 
-constexpr std::size_t kReceiveDepth = 128;
-// Adapters add one entry and round up to a power of two.
-constexpr int kCompletionCapacity = 4095;
-// With its headers this fills a request of 256 bytes on mlx5.
-constexpr std::uint32_t kWantedInlineSize = 236;
 // Destroying a queue pair discards its completions, and with them the shared buffers that they
 // name. Not every device says when the last has come, so a halted one is kept this long.
 constexpr Duration kRetirement = std::chrono::seconds(1);
@@ -18,15 +15,14 @@ constexpr Duration kLongestFlush = std::chrono::seconds(1);
 // Where no read could land, failover does not wait as long merely to learn what has arrived.
 constexpr Duration kBriefFlush = std::chrono::milliseconds(50);
 constexpr Duration kFlushPoll = std::chrono::milliseconds(1);
-// Each is one more cache line for a poll to look at.
-constexpr std::size_t kMostRings = 16;
 constexpr Duration kRingPoll = std::chrono::milliseconds(1);
 
 int completion_capacity(const Device& device) {
   const std::size_t affordable =
       std::bit_floor(device.registry().memlock_limit() / 16 / kCacheLine) - 1;
-  return std::min(static_cast<int>(std::min<std::size_t>(kCompletionCapacity, affordable)),
-                  device.limits().max_cqe);
+  return std::min(
+      static_cast<int>(std::min<std::size_t>(device.tunables().rdma_completion_depth, affordable)),
+      device.limits().max_cqe);
 }
 
 std::string explain(ibv_wc_status status) {
@@ -42,13 +38,15 @@ std::string explain(ibv_wc_status status) {
 DataPath::DataPath(Device& device, int port, std::uint32_t max_message_size,
                    MutableBytes frame_arena)
     : arena_key_(device.register_arena(frame_arena)),
-      receives_(device, kRdmaFrameSize, kReceiveDepth),
+      receives_(
+          device, kRdmaFrameSize,
+          std::min(device.tunables().rdma_receive_depth, (completion_capacity(device) + 1) / 2)),
       capacity_(completion_capacity(device)),
       completions_(device, capacity_, Urgency::kData, nullptr),
       budget_(capacity_ - receives_.depth()),
       home_{device, port, completions_, receives_},
       largest_read_(max_message_size),
-      inline_size_(kWantedInlineSize),
+      inline_size_(static_cast<std::uint32_t>(device.tunables().rdma_inline_size)),
       ring_timer_(device.loop(), [] {}),
       break_timer_(device.loop(), [this] { report_breaks(); }),
       retirement_timer_(device.loop(), [this] { destroy_retired(); }) {}
@@ -92,7 +90,7 @@ void DataPath::complete(const ibv_wc& completion) {
 }
 
 bool DataPath::poll() {
-  // The buffer of a lone frame goes back only now, when the program has had its message.
+  // Reposting the buffer of a lone frame waits until now, so that it does not delay the message.
   if (spent_buffer_ != 0) receives_.release(std::exchange(spent_buffer_, 0));
   if (!ring_readers_.empty()) return poll_with_rings();
   return poll_completions();
@@ -114,7 +112,8 @@ bool DataPath::read_rings() {
 }
 
 bool DataPath::admits_ring() const {
-  return ring_readers_.size() < kMostRings && !home_.device.registry().tight();
+  return std::ssize(ring_readers_) < home_.device.tunables().rdma_write_rings &&
+         !home_.device.registry().tight();
 }
 
 void DataPath::arm() {
@@ -161,6 +160,8 @@ RcConnection& DataPath::add(const QpPath& qp_path, std::uint32_t first_psn, Rece
 
 void DataPath::break_off(RcConnection& connection, std::string reason) {
   if (connection.halted()) return;
+  RAILMPI_LOG(kRails, "queue pair {:#x} on {} broke: {}", connection.local().number, name(),
+              reason);
   connection.halt_and_flush();
   const Duration patience = connection.is_reading() ? kLongestFlush : kBriefFlush;
   breaks_.push_back(

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "base/assert.hpp"
+
 namespace railmpi::transport::verbs {
 
 // Keeps a completion queue of fixed size from overrunning, however many connections share it. Every
@@ -15,8 +17,14 @@ class SendBudget {
   // requests took, so those are confined to one half, and the other always comes back.
   bool scarce() const { return left_ <= half_; }
 
-  void take() { --left_; }
-  void give_back(std::uint32_t count) { left_ += count; }
+  void take() {
+    RAILMPI_ASSERT(!exhausted());
+    --left_;
+  }
+  void give_back(std::uint32_t count) {
+    left_ += count;
+    RAILMPI_ASSERT(left_ / 2 <= half_);
+  }
 
  private:
   std::uint32_t left_;

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "base/assert.hpp"
+
 namespace railmpi::transport::verbs {
 namespace {
 
@@ -43,6 +45,7 @@ void RingReader::on_note_sent(const RingNote& note) {
 }
 
 void RingWriter::prepare(ByteView frame, std::uint32_t sends, ibv_send_wr& request) {
+  RAILMPI_ASSERT(has_room() && frame.size() + sizeof(RingFooter) <= kRingSlotSize);
   const RingFooter footer{sends, static_cast<std::uint16_t>(frame.size()), 0,
                           RingFooter::stamp_of(written_)};
   copy_bytes(entry_.data(), frame.data(), frame.size());

@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
+#include "base/system/process_table.hpp"
 #include "base/text.hpp"
 #include "bootstrap/question.hpp"
 #include "fabric/inventory/system_files.hpp"
-#include "transport/shm/segment.hpp"
 
 namespace railmpi::cli::doctor {
 namespace {
@@ -29,7 +29,7 @@ constexpr auto kLossCounters = std::to_array<std::string_view>(
 
 // As between two ranks: another descendant of the agent reads this process.
 bool may_copy_between_ranks() {
-  transport::shm::Segment::permit_single_copy();
+  let_sibling_ranks_copy();
   const pid_t owner = getpid();
   const pid_t reader = fork();
   if (reader == 0) {

@@ -32,7 +32,7 @@ class Probe : NonCopyable {
     engine::Idler idler(loop_, lone_rank());
     engine::Idler::Spell spell;
     while (orders_.is_open()) {
-      transport::Network* network = trial_ ? trial_->active_network() : nullptr;
+      transport::RailProvider* network = trial_ ? trial_->active_network() : nullptr;
       if (network != nullptr && network->poll()) {
         spell = {};
       } else if (network == nullptr || idler.should_sleep(spell)) {

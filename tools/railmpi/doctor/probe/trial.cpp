@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "transport/tcp/open.hpp"
-#include "transport/verbs/open.hpp"
+#include "config/transport_names.hpp"
 
 namespace railmpi::cli::doctor {
 namespace {
@@ -21,27 +20,32 @@ constexpr std::chrono::milliseconds kTimeForRoundTrips{50};
 Trial::Trial(EventLoop& loop, Assignment assignment, fabric::Inventory inventory,
              const Settings& settings)
     : loop_(loop),
+      settings_(settings),
       assignment_(std::move(assignment)),
       arena_(Mapping::anonymous(kArenaSize)),
       memory_(Mapping::anonymous(2 * ReadMeter::kSize)),
       silence_(loop, [this] { conclude(overdue_); }) {
-  transport::Context context{loop, *this, assignment_.leads ? kLeader : kFollower,
-                             assignment_.secret, arena_.bytes()};
+  // The doctor leaves nothing on a host, and a cached path could hide a fault.
+  settings_.path_cache.clear();
+  job_.self = assignment_.leads ? kLeader : kFollower;
+  job_.may_meet_other_hosts = true;
+  transport::RailContext context{loop, *this, job_.self, assignment_.secret, arena_.bytes()};
+  context.tunables = &settings_.tunables;
   context.warn = [this](const fabric::Finding& finding) { result_.findings.push_back(finding); };
+  full_size_ = kArenaSize;
   if (const auto* rail = std::get_if<fabric::RdmaRail>(&assignment_.rail)) {
     std::erase_if(inventory.ports, [&own = rail->ends[0]](const fabric::Port& port) {
       return port.device != own.device || port.number != own.port;
     });
-    // The doctor leaves nothing on a host, and a cached path could hide a fault.
-    Settings uncached = settings;
-    uncached.path_cache.clear();
-    network_ = transport::verbs::open(context, inventory, uncached);
     full_size_ = std::min<std::size_t>(rail->mtu, kArenaSize);
     if (rail->ends[0].gid_type == fabric::GidType::kIb) path_timeout_ = settings.path_timeout;
-  } else {
-    network_ = transport::tcp::open(context, /*loopback_only=*/false);
-    full_size_ = kArenaSize;
   }
+  const transport::ProviderType& type =
+      *transport::provider_types()[transport_number(transport::transport_of(assignment_.rail))];
+  const transport::Setup setup{
+      .loop = loop, .settings = settings_, .job = job_, .inventory = &inventory, .rails = &context};
+  network_.reset(static_cast<transport::RailProvider*>(type.open(setup).release()));
+  if (!network_) fail("no RDMA port is both active and accessible");
 }
 
 void Trial::lead(ByteView follower_address, OnResult on_result) {
@@ -50,7 +54,7 @@ void Trial::lead(ByteView follower_address, OnResult on_result) {
   network_->connect(kFollower, follower_address, assignment_.rail);
 }
 
-transport::Receiver& Trial::on_connected(transport::Network& /*network*/, PeerName /*peer*/,
+transport::Receiver& Trial::on_connected(transport::RailProvider& /*network*/, PeerName /*peer*/,
                                          transport::Connection& connection) {
   connection_ = &connection;
   if (on_result_) {
@@ -61,7 +65,7 @@ transport::Receiver& Trial::on_connected(transport::Network& /*network*/, PeerNa
   return *this;
 }
 
-void Trial::on_connect_failed(transport::Network& /*network*/, PeerName /*peer*/,
+void Trial::on_connect_failed(transport::RailProvider& /*network*/, PeerName /*peer*/,
                               const transport::Rail& /*rail*/, std::string_view reason) {
   conclude(std::string(reason));
 }

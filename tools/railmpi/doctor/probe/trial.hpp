@@ -15,7 +15,7 @@ namespace railmpi::cli::doctor {
 // The leader gives up after this long without a sign of progress.
 inline constexpr std::chrono::seconds kSilence{5};
 
-class Trial final : NonCopyable, transport::Listener, transport::Receiver {
+class Trial final : NonCopyable, transport::RailListener, transport::Receiver {
  public:
   using OnResult = std::function<void(const Measurement&)>;
 
@@ -28,7 +28,9 @@ class Trial final : NonCopyable, transport::Listener, transport::Receiver {
   // `on_result` is called once, and must not destroy this.
   void lead(ByteView follower_address, OnResult on_result);
   // To be polled; null until there is a connection.
-  transport::Network* active_network() { return connection_ != nullptr ? network_.get() : nullptr; }
+  transport::RailProvider* active_network() {
+    return connection_ != nullptr ? network_.get() : nullptr;
+  }
 
  private:
   enum class Kind : std::uint64_t { kSmall, kFull, kOffer };
@@ -41,8 +43,9 @@ class Trial final : NonCopyable, transport::Listener, transport::Receiver {
     double gbps = 0;
   };
 
-  Receiver& on_connected(transport::Network&, PeerName, transport::Connection& connection) override;
-  void on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
+  Receiver& on_connected(transport::RailProvider&, PeerName,
+                         transport::Connection& connection) override;
+  void on_connect_failed(transport::RailProvider&, PeerName, const transport::Rail&,
                          std::string_view reason) override;
   void on_frame(transport::Connection&, ByteView frame) override;
   void on_read_done(std::uint64_t token) override;
@@ -58,13 +61,15 @@ class Trial final : NonCopyable, transport::Listener, transport::Receiver {
   void conclude(std::string failure);
 
   EventLoop& loop_;
+  Settings settings_;
+  bootstrap::Job job_;
   Assignment assignment_;
   std::size_t full_size_ = 0;
   // How long the transport may wait for a path record before it begins the handshake.
   Duration path_timeout_{};
   Mapping arena_;
   Mapping memory_;
-  std::unique_ptr<transport::Network> network_;
+  std::unique_ptr<transport::RailProvider> network_;
   transport::Connection* connection_ = nullptr;
   std::unique_ptr<transport::Region> source_;
   std::unique_ptr<transport::Region> target_;

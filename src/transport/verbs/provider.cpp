@@ -1,4 +1,4 @@
-#include "transport/verbs/verbs_network.hpp"
+#include "transport/verbs/provider.hpp"
 
 #include <algorithm>
 
@@ -23,11 +23,12 @@ void require_room_for_buffers(const Registry& registry, std::size_t arena_size) 
 
 }  // namespace
 
-VerbsNetwork::VerbsNetwork(const Context& context, const fabric::Inventory& inventory,
-                           const Settings& settings, bool may_cache)
+VerbsProvider::VerbsProvider(const RailContext& context, const fabric::Inventory& inventory,
+                             const Settings& settings, bool may_cache)
     : context_(context),
       method_(settings.connect),
-      registry_(context.loop, inventory.memlock_hard.value_or(SIZE_MAX), may_cache),
+      registry_(context.loop, inventory.memlock_hard.value_or(SIZE_MAX), may_cache,
+                *context.tunables),
       path_records_(context, settings),
       connector_(*this, context,
                  [this](const fabric::RdmaRail& rail) { path_records_.forget(rail); }),
@@ -50,16 +51,17 @@ VerbsNetwork::VerbsNetwork(const Context& context, const fabric::Inventory& inve
   update_address();
 }
 
-VerbsNetwork::~VerbsNetwork() {
+VerbsProvider::~VerbsProvider() {
   groups_.sweep([](MulticastGroup& group) { group.leave("the job has ended"); });
 }
 
-void VerbsNetwork::open_port(const fabric::Port& description) {
+void VerbsProvider::open_port(const fabric::Port& description) {
   const std::string& name = description.device;
   try {
     Device::Owner& owner = *this;
     Device& device =
-        devices_.try_emplace(name, name, context_.loop, registry_, owner).first->second;
+        devices_.try_emplace(name, name, context_.loop, *context_.tunables, registry_, owner)
+            .first->second;
     require_room_for_buffers(registry_, context_.frame_arena.size());
     auto port = std::make_unique<Port>(device, description, context_.frame_arena);
     make_reachable(*port);
@@ -70,7 +72,7 @@ void VerbsNetwork::open_port(const fabric::Port& description) {
 }
 
 // Under `auto` a rank listens both ways, since a peer's device may have no datagrams.
-void VerbsNetwork::make_reachable(Port& port) {
+void VerbsProvider::make_reachable(Port& port) {
   std::vector<std::string> failures;
   try {
     if (method_ != ConnectMethod::kCm) {
@@ -94,14 +96,14 @@ void VerbsNetwork::make_reachable(Port& port) {
   if (!port.has_mailbox() && port.cm_port() == 0) fail("{}", railmpi::join(failures, ", and "));
 }
 
-Port* VerbsNetwork::find_port(std::string_view device, int number) const {
+Port* VerbsProvider::find_port(std::string_view device, int number) const {
   const auto found = std::ranges::find_if(ports_, [&](const std::unique_ptr<Port>& port) {
     return port->description().device == device && port->description().number == number;
   });
   return found == ports_.end() ? nullptr : found->get();
 }
 
-void VerbsNetwork::update_address() {
+void VerbsProvider::update_address() {
   std::vector<PortEntry> entries;
   for (const fabric::Port& description : descriptions_) {
     PortEntry& entry = entries.emplace_back();
@@ -119,7 +121,7 @@ void VerbsNetwork::update_address() {
   endpoint_address_ = write_endpoint_address(entries);
 }
 
-void VerbsNetwork::connect(PeerName peer, ByteView peer_address, const Rail& rail) {
+void VerbsProvider::connect(PeerName peer, ByteView peer_address, const Rail& rail) {
   const auto& planned = std::get<fabric::RdmaRail>(rail);
   try {
     const Contact own = find_contact(endpoint_address_, planned.ends[0]);
@@ -138,8 +140,8 @@ void VerbsNetwork::connect(PeerName peer, ByteView peer_address, const Rail& rai
   }
 }
 
-void VerbsNetwork::shake_hands(PeerName peer, const Contact& other, const QpPath& qp_path,
-                               const fabric::RdmaRail& planned) {
+void VerbsProvider::shake_hands(PeerName peer, const Contact& other, const QpPath& qp_path,
+                                const fabric::RdmaRail& planned) {
   try {
     // Again, since the port may have been closed during the look-up.
     const Contact own = find_contact(endpoint_address_, planned.ends[0]);
@@ -156,7 +158,7 @@ void VerbsNetwork::shake_hands(PeerName peer, const Contact& other, const QpPath
   }
 }
 
-std::unique_ptr<Group> VerbsNetwork::join(const Rail& rail, std::uint32_t number) {
+std::unique_ptr<Group> VerbsProvider::join(const Rail& rail, std::uint32_t number) {
   int joined = 0;
   groups_.sweep([&](const MulticastGroup&) { ++joined; });
   if (joined == kMostGroups) fail("a rank joins at most {} groups", kMostGroups);
@@ -171,7 +173,7 @@ std::unique_ptr<Group> VerbsNetwork::join(const Rail& rail, std::uint32_t number
   return group;
 }
 
-std::optional<fabric::Problem> VerbsNetwork::diagnose(const Rail& rail) const {
+std::optional<fabric::Problem> VerbsProvider::diagnose(const Rail& rail) const {
   const auto& planned = std::get<fabric::RdmaRail>(rail);
   const fabric::RdmaEnd& own = planned.ends[0];
   if (const Port* port = find_port(own.device, own.port)) {
@@ -185,7 +187,7 @@ std::optional<fabric::Problem> VerbsNetwork::diagnose(const Rail& rail) const {
 }
 
 // It returns as soon as a port has had something, and begins after that one the next time.
-bool VerbsNetwork::poll() {
+bool VerbsProvider::poll() {
   for (std::size_t left = ports_.size(); left != 0; --left) {
     if (++last_polled_ >= ports_.size()) last_polled_ = 0;
     DataPath* path = ports_[last_polled_]->data_path();
@@ -194,14 +196,15 @@ bool VerbsNetwork::poll() {
   return false;
 }
 
-void VerbsNetwork::arm() {
+Duration VerbsProvider::arm() {
   for (const std::unique_ptr<Port>& port : ports_) {
     if (DataPath* path = port->data_path()) path->arm();
   }
   for (MulticastGroup& group : groups_) group.arm();
+  return kForever;
 }
 
-void VerbsNetwork::check_health() {
+void VerbsProvider::check_health() {
   for (auto& [name, device] : devices_) device.check_presence();
 }
 

@@ -1,4 +1,4 @@
-// A rank's devices and ports, as the one network that the engine sees.
+// A rank's devices and ports, as the one provider that the engine sees.
 #pragma once
 
 #include "config/settings.hpp"
@@ -8,12 +8,12 @@
 
 namespace railmpi::transport::verbs {
 
-class VerbsNetwork final : public Network, Device::Owner {
+class VerbsProvider final : public RailProvider, Device::Owner {
  public:
   // Throws unless at least one of the ports opens.
-  VerbsNetwork(const Context& context, const fabric::Inventory& inventory, const Settings& settings,
-               bool may_cache);
-  ~VerbsNetwork() override;
+  VerbsProvider(const RailContext& context, const fabric::Inventory& inventory,
+                const Settings& settings, bool may_cache);
+  ~VerbsProvider() override;
 
   Bytes address() const override { return endpoint_address_; }
   void connect(PeerName peer, ByteView peer_address, const Rail& rail) override;
@@ -21,7 +21,7 @@ class VerbsNetwork final : public Network, Device::Owner {
   void forget(PeerName peer) override { connector_.forget(peer); }
   void set_stable(ByteView memory, bool stable) override { registry_.set_stable(memory, stable); }
   bool poll() override;
-  void arm() override;
+  Duration arm() override;
   void check_health() override;
   std::optional<fabric::Problem> diagnose(const Rail& rail) const override;
 
@@ -40,7 +40,7 @@ class VerbsNetwork final : public Network, Device::Owner {
   bool try_close(const Device& device);
   bool try_reopen(const std::string& device);
 
-  Context context_;
+  RailContext context_;
   ConnectMethod method_;
   // Those that could be used when the job began.
   std::vector<fabric::Port> descriptions_;

@@ -1,6 +1,6 @@
-#include "transport/tcp/regions.hpp"
+#include "transport/regions.hpp"
 
-namespace railmpi::transport::tcp {
+namespace railmpi::transport {
 
 class Regions::Handle final : public Region {
  public:
@@ -28,4 +28,4 @@ std::optional<MutableBytes> Regions::find(std::uint64_t key, Access access, Peer
   return entry.memory;
 }
 
-}  // namespace railmpi::transport::tcp
+}  // namespace railmpi::transport

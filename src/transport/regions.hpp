@@ -1,14 +1,14 @@
-// The memory that reads may use. A read holds a key and looks it up at each step, so that memory
-// whose Region is gone is never touched.
+// Exposed memory, for a provider that serves reads in software. A read holds a key and looks it up
+// at each step, so that memory whose Region is gone is never touched.
 #pragma once
 
 #include <memory>
 #include <optional>
 #include <unordered_map>
 
-#include "transport/rails.hpp"
+#include "transport/provider.hpp"
 
-namespace railmpi::transport::tcp {
+namespace railmpi::transport {
 
 class Regions : NonCopyable {
  public:
@@ -33,4 +33,4 @@ class Regions : NonCopyable {
   std::uint64_t last_key_ = 0;
 };
 
-}  // namespace railmpi::transport::tcp
+}  // namespace railmpi::transport

@@ -1,1 +1,0 @@
-railmpi_layer(shm railmpi_base)

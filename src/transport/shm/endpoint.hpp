@@ -1,0 +1,63 @@
+// The one header of a provider that the engine includes, so that a short send makes no call.
+#pragma once
+
+#include "transport/local.hpp"
+#include "transport/shm/peer_memory.hpp"
+#include "transport/shm/sender.hpp"
+
+namespace railmpi::transport::shm {
+
+class Segment;
+
+class Endpoint final : public LocalEndpoint {
+ public:
+  static constexpr std::size_t kLargestShortFrame = sizeof Cell::frame;
+
+  Endpoint(Segment& segment, std::size_t member, const Settings& settings);
+
+  // It may decline though reserve() would not.
+  template <typename Build>
+  [[gnu::always_inline]] bool try_send_short(std::size_t size, Build&& build) {
+    return sender_.try_send_small(size, build);
+  }
+
+ private:
+  std::byte* reserve(std::size_t size) override { return sender_.reserve(size); }
+  void commit(std::size_t size) override { sender_.commit(size); }
+  std::size_t send_fragment(const Fragment& fragment) override;
+
+  bool can_copy() override { return memory_.usable(); }
+  bool copy_from(std::uint64_t address, MutableBytes into) override {
+    return memory_.read(address, into);
+  }
+  bool copy_to(std::uint64_t address, ByteView from) override {
+    return memory_.write(from, address);
+  }
+
+  std::uint32_t make_offer() override;
+  bool withdraw_offer(std::uint32_t ticket) override;
+  bool accept_offer(std::uint32_t ticket) override { return memory_.accept_offer(ticket); }
+
+  std::size_t room_for_prefix(std::size_t size, bool or_none) override;
+  void keep_room_for_prefix(bool keep) override { keeps_prefix_room_ = keep; }
+  void expect_fragments(std::size_t size) override { expected_ += size; }
+  void note_fragment(std::size_t size) override { expected_ -= std::min(expected_, size); }
+
+  bool peer_is_polling() const override { return sender_.reader_is_waiting(); }
+  void wake_if_asleep() override { sender_.wake_reader_if_asleep(); }
+  void wake_service_thread() override { sender_.wake_service_thread(); }
+  std::shared_ptr<SharedArea> shared_area() override;
+
+  bool has_bounce_buffer_for(Fragment::Copy copy) const;
+  std::size_t size_in_ring(const Fragment& fragment) const;
+
+  Sender sender_;
+  PeerMemory memory_;
+  Segment& segment_;
+  std::size_t member_;
+  // Bytes that the peer is yet to send through the cache, which bring bounce buffers with them.
+  std::size_t expected_ = 0;
+  bool keeps_prefix_room_ = false;
+};
+
+}  // namespace railmpi::transport::shm

@@ -1,0 +1,90 @@
+// The provider within a host, on shared memory.
+
+#include <algorithm>
+#include <forward_list>
+
+#include "base/system/process_table.hpp"
+#include "transport/shm/endpoint.hpp"
+#include "transport/shm/segment.hpp"
+
+namespace railmpi::transport::shm {
+namespace {
+
+class ShmProvider final : public LocalProvider {
+ public:
+  explicit ShmProvider(const Setup& setup)
+      : segment_(setup.loop),
+        sink_(*setup.sink),
+        settings_(setup.settings),
+        job_(setup.job),
+        members_(settings_.allow_shm ? job_.local_ranks
+                                     : std::vector{static_cast<int>(job_.self.rank)}) {
+    for (const int rank : members_)
+      names_.push_back({job_.self.job, static_cast<std::uint32_t>(rank)});
+    if (members_.size() == 1) return;
+    address_ = segment_.open_doorbell(setup.on_wake);
+    if (settings_.single_copy) let_sibling_ranks_copy();
+  }
+
+  Bytes address() const override { return ByteWriter().put(address_).take(); }
+  const std::vector<int>& members() const override { return members_; }
+  std::atomic<bool>& polling_flag() override { return segment_.waiting_flag(); }
+
+  bool start(const AddressOf& address_of) override {
+    if (members_.size() == 1) {
+      segment_.stand_alone();
+    } else if (const std::size_t own = member_of(job_.self); own != 0) {
+      segment_.join(own, members_.size(), job_.secret);
+    } else {
+      std::vector<SocketName> others;
+      for (const int rank : std::span(members_).subspan(1)) {
+        others.push_back(ByteReader(address_of(rank)).get<SocketName>());
+      }
+      segment_.create(others, job_.secret);
+    }
+    return members_.size() > 1;
+  }
+
+  transport::Endpoint& endpoint_to(PeerName peer, ByteView /*peer_address*/) override {
+    RAILMPI_ASSERT(std::ranges::binary_search(names_, peer));
+    return endpoints_.emplace_front(segment_, member_of(peer), settings_);
+  }
+
+  bool poll() override { return segment_.has_frames() && deliver(); }
+  bool has_frames() override { return segment_.has_frames(); }
+  Duration arm() override { return segment_.arm(); }
+
+ private:
+  std::size_t member_of(PeerName peer) const {
+    return static_cast<std::size_t>(std::ranges::lower_bound(names_, peer) - names_.begin());
+  }
+
+  [[gnu::noinline]] bool deliver() {
+    segment_.drain([this](std::size_t member, ByteView frame) __attribute__((always_inline)) {
+      if (member >= names_.size()) [[unlikely]] {
+        fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims sender {}", member);
+      }
+      return sink_.on_frame(names_[member], frame);
+    });
+    return true;
+  }
+
+  Segment segment_;
+  Sink& sink_;
+  const Settings& settings_;
+  const bootstrap::Job& job_;
+  std::vector<int> members_;
+  std::vector<PeerName> names_;
+  SocketName address_{};
+  std::forward_list<Endpoint> endpoints_;
+};
+
+}  // namespace
+
+extern const ProviderType kProviderType{
+    .capabilities = {Capability::kSameHost},
+    .open = [](const Setup& setup) -> std::unique_ptr<Provider> {
+      return std::make_unique<ShmProvider>(setup);
+    }};
+
+}  // namespace railmpi::transport::shm

@@ -1,1 +1,0 @@
-railmpi_layer(tcp railmpi_fabric)
