@@ -1,6 +1,7 @@
 // An intrusive, circular, doubly linked list: no allocation, and removal without the list.
 #pragma once
 
+#include "base/assert.hpp"
 #include "base/non_copyable.hpp"
 
 namespace railmpi {
@@ -11,6 +12,7 @@ class ListNode : NonCopyable {
  public:
   bool linked() const { return next_ != nullptr; }
   void unlink() {
+    RAILMPI_ASSERT(linked());
     previous_->next_ = next_;
     next_->previous_ = previous_;
     next_ = nullptr;
@@ -51,13 +53,8 @@ class List {
   Iterator begin() { return Iterator(ends_.next_); }
   Iterator end() { return Iterator(&ends_); }
 
-  void push_back(T& element) {
-    Node& node = element;
-    node.next_ = &ends_;
-    node.previous_ = ends_.previous_;
-    ends_.previous_->next_ = &node;
-    ends_.previous_ = &node;
-  }
+  void push_back(T& element) { link(element, *ends_.previous_, ends_); }
+  void push_front(T& element) { link(element, ends_, *ends_.next_); }
   T& pop_front() {
     T& element = front();
     ends_.next_->unlink();
@@ -75,6 +72,13 @@ class List {
   }
 
  private:
+  static void link(Node& node, Node& previous, Node& next) {
+    RAILMPI_ASSERT(!node.linked());
+    node.next_ = &next;
+    node.previous_ = &previous;
+    previous.next_ = next.previous_ = &node;
+  }
+
   Node ends_;
 };
 

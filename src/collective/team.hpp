@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "config/tunables.hpp"
 #include "engine/peers/peer_list.hpp"
 
 namespace railmpi::engine {
@@ -36,6 +37,7 @@ struct Team {
   Multicast* multicast = nullptr;
   // All of the local group is, where another message costs little and another hop much.
   bool in_shared_memory = false;
+  const Tunables* tunables = &kDefaultTunables;
 
   bool inter() const { return remote != nullptr; }
   int size() const { return local->size(); }

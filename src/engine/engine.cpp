@@ -1,9 +1,6 @@
-// The engine's start and end, and the start of a send.
 #include "engine/engine.hpp"
 
-#include <cerrno>
-
-#include "base/system/limits.hpp"
+#include <algorithm>
 
 namespace railmpi::engine {
 namespace {
@@ -17,66 +14,86 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
                const TakeInventory& take_inventory)
     : loop_(loop),
       bootstrap_(bootstrap),
-      unexpected_limit_(settings.unexpected_limit),
-      idler_(loop, bootstrap.job()),
-      shm_(loop),
-      channels_(loop, *this),
-      peers_(bootstrap, settings, shm_, channels_),
-      connector_(loop, bootstrap, settings, peers_),
-      incoming_(loop, shm_, !idler_.crowded()),
-      outbox_(outgoing_),
-      bundler_(loop, [this](Peer& peer) { flush(peer); }),
-      tend_timer_(loop, [this] { tend(); }),
-      health_timer_(loop, [this] { check_health(); }) {
-  RankAddress address;
-  if (peers_.shm_members().size() > 1) {
-    address.doorbell = shm_.open_doorbell([this] { on_wake(); });
-    if (settings.single_copy) transport::shm::Segment::permit_single_copy();
-  }
-  const Bytes host_inventory = connector_.open(take_inventory, channels_.slots(), address);
-  bootstrap_.exchange(address.encode(), host_inventory);
-  share_memory();
-
+      settings_(settings),
+      inbound_(
+          {matcher_, peers_, connector_, protocols_, outbox_, unexpected_, failures_, partings_},
+          [this] { progress_.schedule_async(); }),
+      channels_(loop, inbound_, settings.tunables),
+      peers_(bootstrap),
+      connector_(loop, bootstrap, settings, peers_, channels_, connector_events()),
+      progress_(loop, bootstrap, settings.tunables,
+                {connector_.providers(), channels_, protocols_, outbox_},
+                [this] {
+                  connector_.check_health();
+                  teardown_.forget_past_external_peers();
+                }),
+      protocols_(loop, settings.tunables, !progress_.crowded()),
+      outbox_(protocols_, [this] { progress_.schedule_async(); }),
+      unexpected_(matcher_, outbox_, settings.unexpected_limit),
+      failures_(peers_, connector_, matcher_, protocols_, outbox_, unexpected_),
+      partings_(connector_, outbox_),
+      teardown_(loop, peers_, connector_, protocols_, outbox_, partings_, progress_) {
+  failures_.policy.on_peer_failed = [&bootstrap](const std::string& reason) {
+    bootstrap.abort(1, reason);
+  };
+  connector_.start(inbound_, take_inventory);
+  progress_.start();
   if (const std::optional<PeerId> neighbour = connector_.check_plans()) {
-    const Peer& peer = reach(*neighbour);
-    wait_until([&] { return peer.channel->primary() != nullptr; });
+    const Channel& channel = *reach(*neighbour).channel();
+    wait_until([&] { return channel.primary() != nullptr; });
   }
   connector_.end_start_up();
 }
 
-Engine::~Engine() {
-  matcher_.for_each_message([&](Message& message) {
-    matcher_.remove(message);
-    messages_.free(message);
-  });
+Connector::Events Engine::connector_events() {
+  return {.on_network_in_use = [this] { progress_.schedule_health_poll(); },
+          .on_unreachable = [this](Peer& peer,
+                                   const std::string& reason) { fail_peer(peer.id, reason); },
+          .on_wake = [this] { progress_.on_wake(); }};
 }
 
-void Engine::share_memory() {
-  const std::vector<int>& members = peers_.shm_members();
-  const std::size_t own = peers_.member_index(static_cast<int>(self()));
-  const Secret& secret = bootstrap_.job().secret;
-  if (members.size() == 1) return shm_.stand_alone();
-  if (own != 0) return shm_.join(own, members.size(), secret);
-
-  std::vector<transport::shm::Doorbell::Address> others;
-  for (std::size_t member = 1; member < members.size(); ++member) {
-    others.push_back(RankAddress::decode(bootstrap_.rank_address(members[member])).doorbell);
-  }
-  shm_.create(others, secret);
+// When every rank is here, every receive has completed, so nothing that is left in flight matters.
+void Engine::finish() {
+  // Other jobs do not join the barrier, so each must say that it has all that was sent to it.
+  std::vector<PeerId> external_peers = peers_.all_met();
+  std::erase_if(external_peers, [this](PeerId id) { return !peers_.is_external_peer(id); });
+  teardown_.settle_with(std::move(external_peers));
+  bootstrap_.enter_barrier();
+  wait_until([&] { return !bootstrap_.in_barrier(); }, WantsOnly<Want::Kind::kTheEnd>());
+  stop();
 }
+
+void Engine::settle() { teardown_.settle_with(peers_.all_met()); }
 
 void Engine::stop() {
-  finished_ = true;
-  tend_timer_.stop();
-  health_timer_.stop();
+  inbound_.stop();
+  progress_.stop();
   connector_.stop();
   bootstrap_.finalize(traffic());
 }
 
-std::vector<bootstrap::Traffic> Engine::traffic() {
-  std::vector<bootstrap::Traffic> rows = peers_.traffic();
-  std::ranges::copy(groups().traffic(), std::back_inserter(rows));
-  return rows;
+void Engine::take_leave(std::function<void()> if_expected) {
+  or_end_job(*this, [&] { partings_.take_leave(std::move(if_expected)); });
+}
+
+void Engine::expect_neighbour() {
+  or_end_job(*this, [this] { partings_.expect((self() + 1) % job_peers().size()); });
+}
+
+PeerId Engine::known_as(const Identity& identity) {
+  const PeerId id = peers_.known_as(identity);
+  if (peers_.is_external_peer(id)) or_end_job(*this, [this] { connector_.admit_external_peers(); });
+  return id;
+}
+
+JobHolds Engine::hold_jobs_of(const PeerList& peers) {
+  JobHolds holds = peers_.hold_jobs_of(peers);
+  or_end_job(*this, [this] { teardown_.forget_past_external_peers(); });
+  return holds;
+}
+
+Peer& Engine::reach(PeerId id) {
+  return or_end_job(*this, [&]() -> Peer& { return connector_.reach(id); });
 }
 
 void Engine::send(Request& request, PeerId to, const Envelope& envelope,
@@ -84,47 +101,139 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   Peer& peer = reach(to);
   // Within a host, a large message has nothing to learn from a poll. In an exchange the poll would
   // find the peer's prefix before its receive is posted.
-  const bool takes_allowance = peer.channel || data.size <= peer.eager_limit;
-  if (takes_allowance && peer.allowance == 0) step();
+  const bool takes_allowance = peer.local() == nullptr || data.size <= peer.eager_limit();
+  if (takes_allowance && peer.allowance == 0) progress_.step();
 
-  request.stage_ = Request::Stage::kQueued;
-  request.mode_ = mode;
-  request.hints_ = hints;
-  request.cancelled_ = false;
-  request.peer_ = to;
-  request.envelope_ = envelope;
-  request.buffer_ = data;
-  request.sent_size_ = 0;
+  RequestState& send = request;
+  RAILMPI_ASSERT(send.stage == RequestState::Stage::kDone);
+  send.stage = RequestState::Stage::kQueued;
+  send.outcome = Outcome::kComplete;
+  send.mode = mode;
+  send.hints = hints;
+  send.peer = to;
+  send.envelope = envelope;
+  send.buffer = data;
+  send.sent_size = 0;
+  if (failures_.any() && failures_.refuse_send(send)) return;
   const bool was_clear = !peer.has_queued_frames();
-  peer.sends.push_back(request);
-  if (was_clear) flush(peer);
+  peer.sends.push_back(send);
+  if (was_clear) or_end_job(*this, [&] { outbox_.flush(peer); });
 
   if (!takes_allowance || peer.has_queued_frames() || peer.throttles_us) return;
   peer.allowance = peer.allowance == 0 ? kSendsBetweenPolls : peer.allowance - 1;
 }
 
-PeerId Engine::known_as(const Identity& identity) {
-  const PeerId id = peers_.known_as(identity);
-  if (peers_.is_external_peer(id)) or_end_job([this] { connector_.admit_external_peers(); });
-  return id;
+std::optional<Arrival> Engine::probe(const Envelope& pattern) {
+  const Message* message = matcher_.has_messages() ? matcher_.find_message(pattern) : nullptr;
+  if (message == nullptr) return std::nullopt;
+  return message->arrival;
 }
 
-void Engine::end_job(const std::exception& error) {
-  const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-  bootstrap_.abort(1, lacks_memory ? explain_errno(ENOMEM) : error.what());
-  __builtin_unreachable();
+Message* Engine::claim(const Envelope& pattern) {
+  Message* message = matcher_.find_message(pattern);
+  if (message != nullptr) matcher_.remove(*message);
+  return message;
 }
 
-Peer& Engine::reach(PeerId id) {
-  if (peers_.has_met(id)) return peers_[id];
-  return or_end_job([&]() -> Peer& {
-    Peer& peer = peers_.meet(id);
-    if (peer.channel) {
-      connector_.rails_to(peer).review();
-      schedule_health_check();
+bool Engine::try_end_at_once(RequestState& receive, Envelope pattern) {
+  if (Message* message = claim(pattern)) {
+    deliver(receive, *message);
+    return true;
+  }
+  receive.envelope = pattern;
+  return failures_.any() && failures_.refuse_receive(receive);
+}
+
+void Engine::deliver(RequestState& receive, Message& message) {
+  or_end_job(*this, [&] {
+    Peer& peer = *message.peer;
+    if (!message.is_rts()) {
+      receive.complete_with(message.arrival.envelope, message.frame().subspan(sizeof(wire::Eager)));
+    } else if (peer.failed()) {
+      receive.peer = peer.id;
+      receive.abandon(Outcome::kPeerFailed);
+    } else {
+      protocols_.start_receive(receive, peer, message.frame(), false);
+      outbox_.flush(peer);
     }
-    return peer;
+    unexpected_.discard(message);
   });
+}
+
+void Engine::cancel(Request& request) {
+  RequestState& state = request;
+  switch (state.stage) {
+    case RequestState::Stage::kPosted: matcher_.withdraw(state); break;
+    case RequestState::Stage::kQueued: state.unlink(); break;
+    case RequestState::Stage::kRtsSent:
+      return or_end_job(*this, [&] {
+        protocols_.outgoing.cancel(state, Outcome::kCancelled);
+        outbox_.flush(peers_[state.peer]);
+      });
+    case RequestState::Stage::kMoving:
+    case RequestState::Stage::kDone: return;
+  }
+  state.abandon(Outcome::kCancelled);
+}
+
+void Engine::swap_buffer(Request& request, const datatype::Buffer& copy) {
+  RequestState& send = request;
+  send.buffer = copy;
+  send.recalling = send.stage != RequestState::Stage::kQueued;
+  if (send.stage != RequestState::Stage::kRtsSent) return;
+  or_end_job(*this, [&] {
+    protocols_.outgoing.recall(send);
+    outbox_.flush(peers_[send.peer]);
+  });
+}
+
+void Engine::wait_for(const Request& request, PeerId partner) {
+  or_end_job(*this, [&] { teardown_.wait_for(request, partner); });
+}
+
+void Engine::fail_peer(PeerId peer, const std::string& reason) {
+  or_end_job(*this, [&] { failures_.fail_peer(connector_.reach(peer), reason); });
+  progress_.wake_sleepers();
+}
+
+void Engine::revoke(ContextId context, const std::string& reason) {
+  or_end_job(*this, [&] { failures_.revoke(context, reason); });
+  progress_.wake_sleepers();
+}
+
+void Engine::fail_for(const std::string& reason) { fail(ErrorClass::kProcAborted, "{}", reason); }
+
+std::vector<bootstrap::Traffic> Engine::traffic() {
+  std::vector<bootstrap::Traffic> rows = peers_.traffic();
+  std::ranges::copy(groups().traffic(), std::back_inserter(rows));
+  return rows;
+}
+
+Inspection Engine::inspect() {
+  Inspection seen;
+  seen.program_is_away = progress_.is_on_service_thread();
+  seen.at_rest = !waits().open().empty() && protocols_.incoming.idle() &&
+                 !connector_.providers().local_provider().has_frames();
+  // A later look may find the receipts that this asks for.
+  for (const PeerId id : seen.at_rest ? peers_.all_met() : std::vector<PeerId>()) {
+    if (!outbox_.is_delivered(peers_[id])) seen.undelivered.push_back(id);
+  }
+  const auto note = [&seen](Wants& shown, const Want& want) {
+    ++seen.unmatched_count;
+    if (shown.size() < Inspection::kShown) shown.push_back(want);
+  };
+  matcher_.for_each_receive(
+      [&](const RequestState& posted) { note(seen.receives, Want::of_state(posted)); });
+  matcher_.for_each_message([&](const Message& message) {
+    const auto& [envelope, size] = message.arrival;
+    note(seen.messages, {Want::Kind::kSend, envelope, message.peer->id, size});
+  });
+  return seen;
+}
+
+void Engine::set_stable(ByteView memory, bool stable) {
+  for (const transport::OpenProvider& each : connector_.providers().all())
+    each.provider->set_stable(memory, stable);
 }
 
 }  // namespace railmpi::engine

@@ -1,34 +1,21 @@
-// Point-to-point messages for one rank: matching, protocols and progress over any transport.
-//
-// The engine has no globals and one owner at a time. A fault that it cannot mend, such as a peer
-// that no path reaches, ends the job through the bootstrap.
+// Point-to-point messages for one rank, over any transport. The engine joins its parts together and
+// is the one door to them; docs/architecture.md has a map. It has no globals, and one caller at a
+// time.
 #pragma once
 
 #include <optional>
-#include <set>
 
-#include "engine/match/matcher.hpp"
-#include "engine/peers/connector.hpp"
 #include "engine/peers/peer_list.hpp"
-#include "engine/peers/peer_table.hpp"
-#include "engine/progress/idler.hpp"
-#include "engine/progress/task.hpp"
-#include "engine/progress/turns.hpp"
-#include "engine/progress/waits.hpp"
-#include "engine/progress/wake_request.hpp"
-#include "engine/protocol/bundler.hpp"
-#include "engine/protocol/outbox.hpp"
-#include "engine/protocol/rendezvous_receiver.hpp"
-#include "engine/protocol/rts_index.hpp"
+#include "engine/progress/teardown.hpp"
+#include "engine/protocol/inbound.hpp"
 
 namespace railmpi::engine {
 
-class Engine final : NonCopyable, private ChannelEvents {
+class Engine final : NonCopyable {
  public:
   // Collective over the job. `take_inventory` is called only if the job needs a network.
   Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
          const TakeInventory& take_inventory);
-  ~Engine();
 
   // Collective: returns when every rank has called it, serving peers until then, and hands the
   // bootstrap the traffic. Requests that are not done must outlive this call.
@@ -43,26 +30,18 @@ class Engine final : NonCopyable, private ChannelEvents {
   void take_leave(std::function<void()> if_expected);
   void expect_neighbour();
 
-  // What this rank has sent so far.
-  std::vector<bootstrap::Traffic> traffic();
-
   // The ranks of this job, and this one among them.
   PeerList job_peers() const { return {0, bootstrap_.job().size}; }
   PeerId self() const { return bootstrap_.job().self.rank; }
   // Every process splits peers alike, though by other numbers. Another job is another host.
   int host_of(PeerId peer) const { return peers_.host_of(peer); }
-  bool shares_memory_with(PeerId peer) const { return peers_.shares_memory_with(peer); }
+  bool shares_memory_with(PeerId peer) const { return connector_.shares_memory_with(peer); }
   // For such a peer.
-  transport::shm::Sender& link_to(PeerId peer) { return reach(peer).link; }
-  std::weak_ptr<const void> shared_memory_lifetime() const { return shm_.lifetime(); }
+  transport::LocalEndpoint& local_endpoint(PeerId peer) { return *reach(peer).local(); }
   Identity identity_of(PeerId peer) const { return peers_.identity_of(peer); }
   PeerId known_as(const Identity& identity);
   // For a new group. The external peers that are in none are forgotten once they have left.
   JobHolds hold_jobs_of(const PeerList& peers);
-  Groups& groups() { return connector_.groups(); }
-  EventLoop& loop() { return loop_; }
-  // See transport::Network::set_stable().
-  void set_stable(ByteView memory, bool stable) { connector_.set_stable(memory, stable); }
 
   // The short path: completes a standard send at once, or does nothing and leaves it to send().
   [[gnu::always_inline]] bool try_send(PeerId to, const Envelope& envelope,
@@ -72,16 +51,9 @@ class Engine final : NonCopyable, private ChannelEvents {
   // The same for a program that will wait for it, so that it may leave with others: see Bundler.
   [[gnu::always_inline]] bool try_send_soon(PeerId to, const Envelope& envelope,
                                             const datatype::Buffer& data) {
-    Peer& peer = peers_[to];
-    if (peer.channel) return bundler_.try_send(peer, envelope, data, polls_);
-    return peer.try_send_short(envelope, data);
+    return progress_.try_send_soon(peers_[to], envelope, data);
   }
-  [[gnu::always_inline]] void release_bundles() {
-    if (bundler_.is_holding()) [[unlikely]] {
-      release_held_bundles();
-    }
-  }
-
+  [[gnu::always_inline]] void release_bundles() { progress_.release_bundles(); }
   // Starts a send, which may be done on return. It may make progress on other requests.
   void send(Request& request, PeerId to, const Envelope& envelope, const datatype::Buffer& data,
             SendMode mode = SendMode::kStandard, SendHints hints = {});
@@ -89,56 +61,34 @@ class Engine final : NonCopyable, private ChannelEvents {
   // Starts a receive, which may be done on return. `pattern` may hold kAnySource and kAnyTag.
   [[gnu::always_inline]] void receive(Request& request, const Envelope& pattern,
                                       const datatype::Buffer& into) {
-    if (Message* message = matcher_.has_messages() ? claim(pattern) : nullptr) {
-      return receive(request, *message, into);
-    }
-    request.cancelled_ = false;
-    request.buffer_ = into;
-    request.stage_ = Request::Stage::kPosted;
-    matcher_.post(request, pattern);
+    RequestState& state = begin_receive(request, into);
+    if (matcher_.may_post_at_once() || !try_end_at_once(state, pattern))
+      matcher_.post(state, pattern);
   }
-
   // These two look only at what has arrived: they make no progress.
   std::optional<Arrival> probe(const Envelope& pattern);
   // Sets a message aside, with its Arrival in Message::arrival, for the receive() below.
   Message* claim(const Envelope& pattern);
-  void receive(Request& request, Message& claimed, const datatype::Buffer& into);
+  void receive(Request& request, Message& claimed, const datatype::Buffer& into) {
+    deliver(begin_receive(request, into), claimed);
+  }
 
   // The request becomes done, now or later, and cancelled() says whether it came in time.
   void cancel(Request& request);
   // Makes a send that is not done go on from a copy of its data. Whatever its receiver does,
   // Request::needs_former_buffer() becomes false, now or later.
-  void swap_buffer(Request& send, const datatype::Buffer& copy);
+  void swap_buffer(Request& request, const datatype::Buffer& copy);
 
   // One step of all that is under way. Says whether anything happened.
-  bool progress();
-  // The same for calls that must not wait, such as MPI_Test. A program may loop on them, so an idle
-  // step gives way on a crowded host.
+  bool progress() { return progress_.poll(); }
+  // The same for calls that must not wait, such as MPI_Test.
   void poll() {
-    if (!progress()) idler_.give_way();
+    if (!progress()) progress_.give_way();
   }
-
-  // `describe` adds what would end the wait to a list of Wants, if anyone asks.
+  // See Progress::wait_until().
   template <typename Condition, typename Describe = WantsOnly<Want::Kind::kUnknown>>
   [[gnu::always_inline]] void wait_until(Condition&& condition, Describe describe = {}) {
-    release_bundles();
-    if (condition()) return;
-    shm_.set_waiting(true);
-    Idler::Spell spell;
-    std::unique_ptr<Wait> long_wait;
-    do {
-      if (progress()) {
-        if (condition()) break;
-        spell = {};
-      } else if (idler_.should_sleep(spell)) [[unlikely]] {
-        if (!long_wait) long_wait = enter_wait(spell.start.value_or(Instant()), describe);
-        sleep();
-      }
-      if (turns_ != nullptr) [[unlikely]] {
-        turns_->let_others_in();
-      }
-    } while (!condition());
-    shm_.set_waiting(false);
+    progress_.wait_until(condition, describe);
   }
   [[gnu::always_inline]] void wait(const Request& request) {
     wait_until([&] { return request.done(); },
@@ -147,13 +97,41 @@ class Engine final : NonCopyable, private ChannelEvents {
   // Ends the job if `partner` is done with MPI, and so the request never will be.
   void wait_for(const Request& request, PeerId partner);
 
-  // For a callback of the event loop.
-  Waits& waits() { return waits_; }
-  Inspection inspect();
+  // Until this is called, a peer's failure ends the job.
+  void on_failures(FailurePolicy policy) { failures_.policy = std::move(policy); }
+  // See Failures. A short send may still succeed after revoke(), as it might have just before.
+  void fail_peer(PeerId peer, const std::string& reason);
+  void revoke(ContextId context, const std::string& reason);
+  // Why a request has failed.
+  const std::string& failure_of(const Request& request) const {
+    return failures_.reason_for(request);
+  }
+  // Why no further message can come that matches the pattern, or null if one can.
+  const std::string* obstacle_to(const Envelope& pattern) const {
+    return failures_.any() ? failures_.obstacle_to(pattern) : nullptr;
+  }
+  // Throws if the request has failed.
+  void check(const Request& request) const {
+    if (request.failed()) [[unlikely]] {
+      fail_for(failure_of(request));
+    }
+  }
+  [[noreturn, gnu::cold]] static void fail_for(const std::string& reason);
+  // For a wait that is no request's. It throws once a receive of `pattern` would fail.
+  template <typename Condition, typename Describe = WantsOnly<Want::Kind::kUnknown>>
+  [[gnu::always_inline]] void wait_for_source(const Envelope& pattern, Condition&& condition,
+                                              Describe describe = {}) {
+    const std::string* obstacle = nullptr;
+    wait_until([&] { return condition() || (obstacle = obstacle_to(pattern)) != nullptr; },
+               describe);
+    if (obstacle != nullptr) [[unlikely]] {
+      fail_for(*obstacle);
+    }
+  }
 
   // A task is detached before it is destroyed.
-  void attach(Task& task);
-  void detach(Task& task) { tasks_.detach(task); }
+  void attach(Task& task) { progress_.attach(task); }
+  void detach(Task& task) { progress_.detach(task); }
   class Attachment : NonCopyable {
    public:
     Attachment(Engine& engine, Task& task) : engine_(engine), task_(task) { engine.attach(task); }
@@ -164,131 +142,58 @@ class Engine final : NonCopyable, private ChannelEvents {
     Task& task_;
   };
 
-  // Makes waits give up the caller's turn. `sleep` waits for the loop's events without one.
-  void share_among_threads(Turns& turns, std::function<bool(Duration)> sleep) {
-    turns_ = &turns;
-    sleep_without_turn_ = std::move(sleep);
+  // For the threads: see Progress.
+  void share_among_threads(ProgressLock& lock, std::function<bool(Duration)> sleep) {
+    progress_.share_among_threads(lock, std::move(sleep));
   }
+  Urgency serve() { return progress_.serve(); }
+  WakeRequest& wake_request() { return progress_.wake_request(); }
 
-  // The service thread's step, while the program is outside the library. Returns what it should
-  // wake for next.
-  Urgency serve();
-  WakeRequest& wake_request() { return wake_request_; }
+  // What this rank has sent so far.
+  std::vector<bootstrap::Traffic> traffic();
+  // These two are for a callback of the event loop.
+  Waits& waits() { return progress_.waits(); }
+  Inspection inspect();
+
+  Groups& groups() { return connector_.groups(); }
+  EventLoop& loop() { return loop_; }
+  bootstrap::Bootstrap& bootstrap() { return bootstrap_; }
+  const Settings& settings() const { return settings_; }
+  // See transport::Provider::set_stable().
+  void set_stable(ByteView memory, bool stable);
 
  private:
-  // engine.cpp
-  void share_memory();
+  [[gnu::always_inline]] static RequestState& begin_receive(RequestState& receive,
+                                                            const datatype::Buffer& into) {
+    RAILMPI_ASSERT(receive.stage == RequestState::Stage::kDone);
+    receive.stage = RequestState::Stage::kPosted;
+    receive.outcome = Outcome::kComplete;
+    receive.buffer = into;
+    return receive;
+  }
+  // By a message that has arrived, or by a failure.
+  bool try_end_at_once(RequestState& receive, Envelope pattern);
+  void deliver(RequestState& receive, Message& message);
   Peer& reach(PeerId id);
-  [[noreturn, gnu::cold]] void end_job(const std::exception& error);
-
-  // arrivals.cpp
-  void drain_shared_memory();
-  bool try_match_eager(ByteView frame);
-  void on_frame(Peer& peer, ByteView frame) override;
-  [[gnu::noinline]] void on_any_frame(Peer& peer, ByteView frame);
-  void on_read_done(Peer& peer, std::uint64_t token) override;
-  void handle(Peer& peer, ByteView frame);
-  void on_bundle(Peer& peer, ByteReader reader);
-  void on_rts(Peer& peer, ByteView frame);
-
-  // cancel.cpp
-  void on_cancel(Peer& peer, const wire::Cancel& cancel);
-  void on_recall(Peer& peer, const wire::Recall& recall);
-
-  // parting.cpp
-  bool has_left(PeerId id) const;
-  void watch_for_leave(PeerId id);
-  void tell(PeerId id, wire::Parting::News news);
-  void on_parting(Peer& peer, wire::Parting::News news);
-  void answer_as_leaver();
-  bool has_transfers_with(const Peer& peer) const;
-  void settle_with(std::vector<PeerId> ids);
-  bool let_go_of(PeerId external_peer);
-  void forget_past_external_peers();
-
-  // link_events.cpp
-  void on_links_changed(Peer& peer) override;
-  void on_link_lost(Peer& peer, Link& link, std::string_view reason) override;
-  void on_recovered(Peer& peer) override;
-  void on_stripes_wanted(Peer& peer) override;
-  void schedule_health_check();
-  void check_health();
-
-  // unexpected.cpp
-  Message& keep(Peer& peer, const Arrival& arrival, ByteView frame);
-  void discard(Message& message);
-  void throttle(Peer& peer, bool on);
-
-  // waits.cpp
-  std::vector<PeerId> ask_for_receipts();
-
-  // progress.cpp
-  bool move_data();
-  bool step();
-  Duration arm();
-  void sleep();
-  void flush(Peer& peer);
-  void release_held_bundles();
-  bool has_work_under_way() const;
-  void keep_tending();
-  void tend();
-  void on_wake();
-  void take_steps();
-  void stand_in();
-  void on_stalled() override { keep_tending(); }
-
-  // An exception must not reach the program while its requests are in the engine's lists.
-  template <typename Step>
-  [[gnu::always_inline]] std::invoke_result_t<Step> or_end_job(Step&& step) {
-    try {
-      return step();
-    } catch (const std::exception& error) {
-      end_job(error);
-    }
-  }
-
-  template <typename Describe>
-  [[gnu::noinline]] std::unique_ptr<Wait> enter_wait(Instant since, Describe describe) {
-    return or_end_job([&] { return waits_.enter(since, describe); });
-  }
+  Connector::Events connector_events();
 
   EventLoop& loop_;
   bootstrap::Bootstrap& bootstrap_;
-  std::size_t unexpected_limit_;
-  Idler idler_;
-  WakeRequest wake_request_;
-  transport::shm::Segment shm_;
+  const Settings& settings_;
+  // They refer to one another, but use none before all are made. The order is for their end: a
+  // transfer may hold a provider's region, and a provider the channels' slots.
+  Matcher matcher_;
+  Inbound inbound_;
   Channels channels_;
   PeerTable peers_;
   Connector connector_;
-  Matcher matcher_;
-  MessageStore messages_;
-  // After the connector, since a transfer may hold a region of its networks.
-  RendezvousSender outgoing_;
-  RendezvousReceiver incoming_;
+  Progress progress_;
+  Protocols protocols_;
   Outbox outbox_;
-  Bundler bundler_;
-  Timer tend_timer_;
-  Timer health_timer_;
-  Tasks tasks_;
-  Waits waits_;
-  RtsIndex rts_index_;
-  Turns* turns_ = nullptr;
-  std::function<bool(Duration)> sleep_without_turn_;
-  std::uint32_t polls_ = 0;
-  bool on_service_thread_ = false;
-  // Since the last tending.
-  bool program_has_polled_ = false;
-  // The program has long been away from unfinished work, so the service thread does the polling.
-  bool standing_in_ = false;
-  // The program's requests and buffers may be gone.
-  bool finished_ = false;
-
-  // See wire::Parting. Those who have said that they are done, and who have asked if this rank is.
-  std::set<PeerId> leavers_;
-  std::set<PeerId> enquirers_;
-  bool is_expected_ = false;
-  std::function<void()> if_expected_;
+  UnexpectedQueue unexpected_;
+  Failures failures_;
+  Partings partings_;
+  Teardown teardown_;
 };
 
 }  // namespace railmpi::engine

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/assert.hpp"
 #include "base/list.hpp"
 #include "datatype/pack/buffer.hpp"
-#include "engine/fusion.hpp"
 
 namespace railmpi::engine {
 
@@ -45,6 +45,9 @@ struct Arrival {
   std::size_t size = 0;
 };
 
+// How a request has ended. The last two are failures.
+enum class Outcome : std::uint8_t { kComplete, kCancelled, kPeerFailed, kRevoked };
+
 // Spares work that waits for a request from polling it.
 class Watcher {
  public:
@@ -55,37 +58,21 @@ class Watcher {
   ~Watcher() = default;
 };
 
-// Its owner keeps it, and its buffer, in place from the start of an operation until done(). It may
-// then be started again.
-class Request : public ListNode<> {
+// Consumes a large message straight from its frames, in place of the receive's buffer. It is called
+// from deep in the engine, perhaps on the service thread.
+class FragmentSink {
  public:
-  bool done() const { return stage_ == Stage::kDone; }
-  bool cancelled() const { return cancelled_; }
-  // After Engine::swap_buffer().
-  bool needs_former_buffer() const { return recalling_ && !done(); }
+  // A fragment that it declines is put in the buffer.
+  virtual bool take(std::size_t offset, ByteView fragment) = 0;
+  // All has come, to it or to the buffer.
+  virtual void finish() = 0;
 
-  // For a request that is not done. The watcher is told once.
-  void watch(Watcher& watcher) { watcher_ = &watcher; }
+ protected:
+  ~FragmentSink() = default;
+};
 
-  // For the receives that follow, whose buffer is one of its operands. Their owner must still call
-  // Fusion::finish(), since only a long message is fused.
-  void fuse_with(Fusion* fusion) { fusion_ = fusion; }
-
-  // These describe a receive that is done and was not cancelled.
-  int source() const { return envelope_.source; }
-  int tag() const { return envelope_.tag; }
-  std::size_t sent_size() const { return sent_size_; }
-  std::size_t received_size() const { return truncated() ? buffer_.size : sent_size_; }
-  bool truncated() const { return sent_size_ > buffer_.size; }
-
- private:
-  friend class Engine;
-  friend class Matcher;
-  friend class Outbox;
-  friend class RendezvousReceiver;
-  friend class RendezvousSender;
-  friend struct Want;
-
+// A request as the engine's parts see it.
+struct RequestState : ListNode<> {
   enum class Stage : std::uint8_t {
     kDone,
     kQueued,   // a send behind others, or waiting for room
@@ -94,41 +81,82 @@ class Request : public ListNode<> {
     kMoving,   // past cancelling, and waiting for the peer
   };
 
-  [[gnu::always_inline]] void complete_with(const Envelope& envelope, ByteView payload) {
-    envelope_ = envelope;
-    sent_size_ = payload.size();
-    buffer_.unpack(0, payload.first(received_size()));
+  std::size_t received_size() const { return sent_size > buffer.size ? buffer.size : sent_size; }
+
+  [[gnu::always_inline]] void complete_with(const Envelope& from, ByteView payload) {
+    envelope = from;
+    sent_size = payload.size();
+    buffer.unpack(0, payload.first(received_size()));
     finish();
   }
   // The same for a short payload, unless that would take a call.
-  [[gnu::always_inline]] bool try_complete_plainly(const Envelope& envelope, ByteView payload) {
-    if (!buffer_.contiguous() || payload.size() > buffer_.size || watcher_ != nullptr) return false;
-    envelope_ = envelope;
-    sent_size_ = payload.size();
-    stage_ = Stage::kDone;
-    return copy_short(buffer_.base, payload.data(), payload.size());
+  [[gnu::always_inline]] bool try_complete_plainly(const Envelope& from, ByteView payload) {
+    if (!buffer.contiguous() || payload.size() > buffer.size || watcher != nullptr) return false;
+    envelope = from;
+    sent_size = payload.size();
+    stage = Stage::kDone;
+    return copy_short(buffer.base, payload.data(), payload.size());
   }
   [[gnu::always_inline]] void finish() {
-    stage_ = Stage::kDone;
-    if (watcher_ != nullptr) [[unlikely]] {
-      std::exchange(watcher_, nullptr)->on_done();
+    RAILMPI_ASSERT(stage != Stage::kDone && !linked());
+    stage = Stage::kDone;
+    if (watcher != nullptr) [[unlikely]] {
+      std::exchange(watcher, nullptr)->on_done();
     }
   }
+  // Ends it with its message unmoved. A failure is given a size that fits no buffer, so that one
+  // comparison finds both it and a truncation.
+  void abandon(Outcome why) {
+    outcome = why;
+    sent_size = why == Outcome::kCancelled ? 0 : SIZE_MAX;
+    finish();
+  }
 
-  Stage stage_ = Stage::kDone;
-  SendMode mode_ = SendMode::kStandard;
-  bool cancelled_ = false;
-  bool recalling_ = false;
-  SendHints hints_;
-  Envelope envelope_;
-  datatype::Buffer buffer_;
-  Watcher* watcher_ = nullptr;
-  Fusion* fusion_ = nullptr;
-  std::size_t sent_size_ = 0;
+  Stage stage = Stage::kDone;
+  Outcome outcome = Outcome::kComplete;
+  SendMode mode = SendMode::kStandard;
+  bool recalling = false;
+  SendHints hints;
+  Envelope envelope;
+  datatype::Buffer buffer;
+  Watcher* watcher = nullptr;
+  FragmentSink* sink = nullptr;
+  // Zero for a send.
+  std::size_t sent_size = 0;
   // A receive's place in the order of posting.
-  std::uint64_t order_ = 0;
-  PeerId peer_ = 0;
-  std::uint32_t transfer_ = 0;
+  std::uint64_t order = 0;
+  // Where a send goes, or whose failure has ended a receive.
+  PeerId peer = 0;
+  std::uint32_t transfer = 0;
+};
+
+// Its owner keeps it, and its buffer, in place from the start of an operation until done(). It may
+// then be started again.
+class Request : private RequestState {
+ public:
+  bool done() const { return stage == Stage::kDone; }
+  // These two are for one that is done. Engine::failure_of() explains a failure.
+  bool cancelled() const { return outcome == Outcome::kCancelled; }
+  bool failed() const { return outcome > Outcome::kCancelled; }
+  // After Engine::swap_buffer().
+  bool needs_former_buffer() const { return recalling && !done(); }
+
+  // For a request that is not done. The watcher is told once.
+  void watch(Watcher& by) { watcher = &by; }
+  // For the receives that follow. Only a large message goes there, so their owner must still call
+  // FragmentSink::finish().
+  void divert_to(FragmentSink* consumer) { sink = consumer; }
+
+  // These describe a receive that is done and was not cancelled. One that failed seems truncated.
+  int source() const { return envelope.source; }
+  int tag() const { return envelope.tag; }
+  std::size_t sent_size() const { return RequestState::sent_size; }
+  using RequestState::received_size;
+  bool truncated() const { return sent_size() > buffer.size; }
+
+ private:
+  friend class Engine;
+  friend struct Want;
 };
 
 }  // namespace railmpi::engine

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "engine/request.hpp"
-#include "transport/rails.hpp"
+#include "transport/provider.hpp"
 
 namespace railmpi::engine::wire {
 
@@ -31,6 +31,9 @@ enum class Kind : std::uint32_t {
   kRecall,
   kRecalled,
   kParting,
+  // These two need no receipt themselves.
+  kReceiptRequest,
+  kReceipt,
 };
 
 // It is in the first byte.
@@ -75,31 +78,38 @@ struct Bundle {
   Kind kind = Kind::kBundle;
 };
 
-// Where the receiver of an announced message finds its data.
-enum class Source : std::uint8_t {
-  kAttached,  // after the header
-  kExposed,   // in the sender's memory: at `address`, or as the Rkeys after the header say
-  kOnRequest  // only by a Cts
+// protocol/protocols.cpp has the table that chooses among them.
+enum class ProtocolId : std::uint8_t {
+  kEager,
+  kSynchronousEager,
+  kHostCopy,
+  kStripedRead,
+  kRead,
+  kPipeline
 };
 
-// A message whose sender waits for the match: it is large or synchronous, or the receiver is full.
+// Request to send: the sender waits for the match, because the message is large or synchronous, or
+// because the receiver is full. The protocol says what follows the header.
 struct Rts : Addressed<Kind::kRts> {
   using Addressed::Addressed;
 
   std::uint64_t size = 0;
+  // In the sender's memory, within a host.
   std::uint64_t address = 0;
   TransferId sender = 0;
-  Source source = Source::kOnRequest;
-  // Within a host its prefix may follow unasked, as this many Fragments on full bounce buffers.
-  // They cover the wait for the answer, and are dropped if the receive is not posted yet.
-  std::uint8_t prefix_bounce_buffers = 0;
-  // The SendHints, as 0 or 1.
+  // Within a host, this many bytes of the message may follow unasked, as Fragments. This eager
+  // prefix covers the wait for the answer, and is dropped if the receive is not posted yet.
+  std::uint32_t prefix = 0;
+  ProtocolId protocol = ProtocolId::kPipeline;
+  // Each is 0 or 1. The receiver may read the sender's memory; and the SendHints.
+  std::uint8_t exposed = 0;
   std::uint8_t awaited = 0;
   std::uint8_t fresh = 0;
+  std::uint32_t unused = 0;
 };
 
-// Lets the receiver read an announced message by one link. A key is good for that link alone, so
-// none is ever used with a device other than the one that gave it.
+// Lets the receiver read a message. On rails it is good for one link alone, so that no key is ever
+// used with a device other than the one that gave it.
 struct Rkey {
   std::uint64_t epoch = 0;
   transport::RemoteKey key;
@@ -121,7 +131,7 @@ struct RkeyReply {
 // How a large message crosses a host: by the kernel, or in fragments through the caches or memory.
 enum class CopyWay : std::uint16_t { kSingle, kPipelined, kPastCache };
 
-// Asks the sender for a range of an announced message. With a ticket it is an offer: the sender
+// Clear to send: asks the sender for a range of a message. With a ticket it is an offer: the sender
 // may write the range to `address` itself, provided that it wins the ticket.
 struct Cts {
   Kind kind = Kind::kCts;
@@ -137,8 +147,8 @@ struct Cts {
 
 inline constexpr TransferId kPrefix = UINT32_MAX;
 
-// Part of what was pulled, or of the last Rts's prefix if `receiver` is kPrefix. The data follow:
-// in shared memory, from the next cache line.
+// Part of what a Cts asked for, or of the last Rts's prefix if `receiver` is kPrefix. The data
+// follow at Endpoint::fragment_start.
 struct Fragment {
   Kind kind = Kind::kFragment;
   TransferId receiver = 0;
@@ -172,7 +182,7 @@ struct AboutRts {
 using Cancel = AboutRts<Kind::kCancel>;
 using Cancelled = AboutRts<Kind::kCancelled>;
 
-// The same for the memory that it exposed. The message keeps its place, and must be pulled.
+// The same for the memory that it exposed. The message keeps its place, and needs a Cts.
 using Recall = AboutRts<Kind::kRecall>;
 using Recalled = AboutRts<Kind::kRecalled>;
 
@@ -189,7 +199,18 @@ struct Parting {
   std::uint64_t unused = 0;  // keeps the frame larger than a bare one
 };
 
-// Tells a sender to announce every message, or lets it be eager again.
+// Without rails, nothing else tells a rank that its frames have arrived.
+template <Kind kKind>
+struct AboutFrames {
+  Kind kind = kKind;
+  std::uint32_t unused = 0;
+  // How many the asker had sent.
+  std::uint64_t count = 0;
+};
+using ReceiptRequest = AboutFrames<Kind::kReceiptRequest>;
+using Receipt = AboutFrames<Kind::kReceipt>;
+
+// Tells a sender to start every message with an Rts, or lets it be eager again.
 struct Throttle {
   Kind kind = Kind::kThrottle;
   std::uint32_t on = 0;
@@ -213,7 +234,7 @@ struct WantPrefix {
   std::uint64_t classes = 0;
 };
 
-// The sender's RDMA address follows, which has changed since the job began.
+// The sender's transport::RankAddress follows, which has changed since the job began.
 struct NewAddress {
   Kind kind = Kind::kNewAddress;
   std::array<std::uint32_t, 3> unused{};
@@ -227,8 +248,5 @@ template <Plain Header>
   data.pack(offset, {frame + sizeof header, size});
   std::memcpy(frame, &header, sizeof header);
 }
-
-// What a frame has for headers beyond its largest payload.
-inline constexpr std::size_t kHeaderRoom = 64;
 
 }  // namespace railmpi::engine::wire

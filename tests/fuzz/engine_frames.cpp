@@ -52,9 +52,9 @@ struct AnyRegion final : transport::Region {
 ByteView script;
 
 // A network with one connection. It reads all that is posted, and writes all that is read.
-class ScriptedNetwork final : public transport::Network, transport::Connection {
+class ScriptedNetwork final : public transport::RailProvider, transport::Connection {
  public:
-  explicit ScriptedNetwork(transport::Listener& listener) : listener_(listener) {}
+  explicit ScriptedNetwork(transport::RailListener& listener) : listener_(listener) {}
 
   void open_connection() { receiver_ = &listener_.on_connected(*this, {0, 1}, *this); }
 
@@ -91,7 +91,7 @@ class ScriptedNetwork final : public transport::Network, transport::Connection {
     reads_.push_back(token);
   }
 
-  transport::Listener& listener_;
+  transport::RailListener& listener_;
   transport::Receiver* receiver_ = nullptr;
   std::vector<std::uint64_t> reads_;
   Bytes last_posted_;
@@ -193,8 +193,8 @@ const Target kEngineFrames{"engine-frames", take_frames, sound_frames};
 
 }  // namespace railmpi::fuzz
 
-std::unique_ptr<railmpi::transport::Network> railmpi::transport::ucx::open(
-    const Context& context, const Settings& /*settings*/) {
+std::unique_ptr<railmpi::transport::RailProvider> railmpi::transport::ucx::open(
+    const RailContext& context, const Settings& /*settings*/) {
   auto network = std::make_unique<fuzz::ScriptedNetwork>(context.listener);
   fuzz::scripted = network.get();
   return network;

@@ -40,7 +40,7 @@ Endpoint::Endpoint(Endpoints& all, Process& own, int own_rank)
     : process(own), rank(own_rank), all_(all) {
   Settings settings = all.settings;
   settings.registration_cache = false;  // its monitor is a real thread
-  const transport::Context context{process, *this, PeerName{0, static_cast<std::uint32_t>(rank)},
+  const transport::RailContext context{process, *this, PeerName{0, static_cast<std::uint32_t>(rank)},
                                    all.secrets[rank], arena_.bytes()};
   network_ = transport::verbs::open(context, all.world.hosts[process.host()].inventory, settings);
 }
@@ -89,13 +89,13 @@ void Endpoint::wait_until(const std::function<bool()>& condition) {
   }
 }
 
-transport::Receiver& Endpoint::on_connected(transport::Network&, PeerName peer,
+transport::Receiver& Endpoint::on_connected(transport::RailProvider&, PeerName peer,
                                             transport::Connection& connection) {
   connections.emplace(peer.rank, &connection);
   return *this;
 }
 
-void Endpoint::on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
+void Endpoint::on_connect_failed(transport::RailProvider&, PeerName, const transport::Rail&,
                                  std::string_view reason) {
   failures.emplace_back(reason);
 }

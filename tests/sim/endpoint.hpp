@@ -32,7 +32,7 @@ class Endpoints : NonCopyable {
   std::size_t finished_ = 0;
 };
 
-class Endpoint final : transport::Listener, transport::Receiver, NonCopyable {
+class Endpoint final : transport::RailListener, transport::Receiver, NonCopyable {
  public:
   static constexpr std::size_t kArenaSize = 1536 * kKiB;
 
@@ -48,7 +48,7 @@ class Endpoint final : transport::Listener, transport::Receiver, NonCopyable {
   // Sleeps whenever a poll finds nothing, so a lost wake-up is a deadlock.
   void wait_until(const std::function<bool()>& condition);
 
-  transport::Network& network() { return *network_; }
+  transport::RailProvider& network() { return *network_; }
 
   Process& process;
   const int rank;
@@ -59,8 +59,8 @@ class Endpoint final : transport::Listener, transport::Receiver, NonCopyable {
   std::vector<std::string> breaks;
 
  private:
-  Receiver& on_connected(transport::Network&, PeerName peer, transport::Connection&) override;
-  void on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
+  Receiver& on_connected(transport::RailProvider&, PeerName peer, transport::Connection&) override;
+  void on_connect_failed(transport::RailProvider&, PeerName, const transport::Rail&,
                          std::string_view reason) override;
   void on_frame(transport::Connection&, ByteView frame) override;
   void on_read_done(std::uint64_t token) override { finished_reads.push_back(token); }
@@ -69,7 +69,7 @@ class Endpoint final : transport::Listener, transport::Receiver, NonCopyable {
   Endpoints& all_;
   Mapping arena_ = Mapping::anonymous(kArenaSize);
   std::size_t arena_used_ = 0;
-  std::unique_ptr<transport::Network> network_;
+  std::unique_ptr<transport::RailProvider> network_;
 };
 
 }  // namespace railmpi::sim

@@ -107,7 +107,7 @@ int cvar_get_index(Text name) { return index_named(catalogue().controls, name); 
 std::tuple<Text, int, MPI_Datatype, MPI_T_enum, Text, int, int> cvar_get_info(int index) {
   const Control& control = entry_at(catalogue().controls, index);
   return {control.name,
-          MPI_T_VERBOSITY_USER_BASIC,
+          control.tunable != nullptr ? MPI_T_VERBOSITY_TUNER_DETAIL : MPI_T_VERBOSITY_USER_BASIC,
           control.enumerated() ? MPI_INT : MPI_CHAR,
           enumeration_of(control),
           control.description,

@@ -132,7 +132,7 @@ void allgather(Schedule& schedule, const std::optional<Buffer>& send, const Bloc
   const int size = schedule.size();
   const Buffer own = send ? *send : receive[schedule.rank()];
   const std::size_t mean_block = receive.packed_size(0, size) / size;
-  if (choose(Collective::kAllgather, mean_block, size) == Algorithm::kBruck) {
+  if (choose(schedule.tunables(), Collective::kAllgather, mean_block, size) == Algorithm::kBruck) {
     allgather_bruck(schedule, own, receive);
   } else {
     allgather_ring(schedule, own, receive);
@@ -144,8 +144,8 @@ void alltoall(Schedule& schedule, const std::optional<Blocks>& send, const Block
   if (schedule.team().inter()) {
     not_in_place(send, kBetweenGroups);
     exchange_pairwise(schedule, block_for, receive);
-  } else if (receive.equal() &&
-             choose(Collective::kAlltoall, receive[0].size, schedule.size()) == Algorithm::kBruck) {
+  } else if (receive.equal() && choose(schedule.tunables(), Collective::kAlltoall, receive[0].size,
+                                       schedule.size()) == Algorithm::kBruck) {
     alltoall_bruck(schedule, send ? *send : receive, receive);
   } else if (send) {
     exchange_pairwise(schedule, block_for, receive);

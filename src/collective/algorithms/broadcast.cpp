@@ -51,7 +51,8 @@ void broadcast_scatter_allgather(Schedule& schedule, const Buffer& data, int roo
 }
 
 void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
-  if (choose(Collective::kBroadcast, data.size, schedule.size()) == Algorithm::kBinomial) {
+  if (choose(schedule.tunables(), Collective::kBroadcast, data.size, schedule.size()) ==
+      Algorithm::kBinomial) {
     broadcast_binomial(schedule, data, root);
   } else {
     broadcast_scatter_allgather(schedule, data, root);

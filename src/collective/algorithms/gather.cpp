@@ -78,7 +78,8 @@ void gather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks&
             int root) {
   if (!schedule.team().inter()) {
     const std::size_t block = block_size(role_in(schedule.team(), root), receive, send);
-    if (choose(Collective::kGather, block, schedule.size()) == Algorithm::kBinomial) {
+    if (choose(schedule.tunables(), Collective::kGather, block, schedule.size()) ==
+        Algorithm::kBinomial) {
       return gather_binomial(schedule, send, receive, root, block);
     }
   }
@@ -89,7 +90,8 @@ void scatter(Schedule& schedule, const Blocks& send, const std::optional<Buffer>
              int root) {
   if (!schedule.team().inter()) {
     const std::size_t block = block_size(role_in(schedule.team(), root), send, receive);
-    if (choose(Collective::kScatter, block, schedule.size()) == Algorithm::kBinomial) {
+    if (choose(schedule.tunables(), Collective::kScatter, block, schedule.size()) ==
+        Algorithm::kBinomial) {
       return scatter_binomial(schedule, send, receive, root, block);
     }
   }

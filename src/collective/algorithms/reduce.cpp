@@ -159,7 +159,8 @@ Buffer reduce_binomial(Schedule& schedule, const Buffer& in, const Buffer& out, 
 
 Buffer reduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
                    int root) {
-  if (choose(Collective::kReduce, in.size, schedule.size()) == Algorithm::kBinomial) {
+  if (choose(schedule.tunables(), Collective::kReduce, in.size, schedule.size()) ==
+      Algorithm::kBinomial) {
     return reduce_binomial(schedule, in, out, root);
   }
   return reduce_rabenseifner(schedule, in, out, unit, root);
@@ -223,7 +224,8 @@ Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, s
   }
   Partial partial(schedule, in, out);
   if (cube.paired()) partial.absorb(cube.twin());
-  if (choose(Collective::kAllreduce, in.size, schedule.size()) == Algorithm::kRabenseifner) {
+  if (choose(schedule.tunables(), Collective::kAllreduce, in.size, schedule.size()) ==
+      Algorithm::kRabenseifner) {
     halve(schedule, cube, partial, out, unit, [&](int bit, const Halving& round) {
       schedule.exchange(cube.neighbour(bit), round.kept, cube.neighbour(bit), round.given);
     });
@@ -251,7 +253,7 @@ Buffer allreduce_between_hosts(Schedule& schedule, const Buffer& in, const Buffe
 const Hierarchy* hierarchy_for(const Schedule& schedule, const Buffer& in) {
   const Hierarchy* hierarchy = schedule.team().hierarchy;
   if (hierarchy == nullptr) return nullptr;
-  return reduces_by_hosts(*hierarchy, in.size, schedule.commutative()) ? hierarchy : nullptr;
+  return reduces_by_hosts(schedule.team(), in.size, schedule.commutative()) ? hierarchy : nullptr;
 }
 
 // To the subgroup's root. Afterwards `in` is free again.

@@ -82,8 +82,8 @@ void reduce_shares(Schedule& schedule, const Operands& operands, const Shares& s
 
   if (schedule.team().inter()) {
     scatter_from_first(schedule, swap_reductions(schedule, in, unit), shares, type, receive);
-  } else if (choose(Collective::kReduceScatter, in.size / schedule.size(), schedule.size()) ==
-             Algorithm::kSliceOfAllreduce) {
+  } else if (choose(schedule.tunables(), Collective::kReduceScatter, in.size / schedule.size(),
+                    schedule.size()) == Algorithm::kSliceOfAllreduce) {
     const Buffer whole = allreduce_locally(schedule, in, schedule.scratch(in.size), unit);
     const std::size_t offset = type.packed_size(shares.before(schedule.rank()));
     schedule.copy(slice(whole, offset, receive.size), receive);

@@ -69,7 +69,7 @@ void Multicast::receive_burst(const RepairTree& tree, Message& message) {
         return burst.missing() == 0 || notice.done();
       },
       [&notice](engine::Wants& wants) { wants.push_back(engine::Want::of(notice)); });
-  if (notice.done() && size != message.data.size()) {
+  if (notice.done() && !notice.failed() && size != message.data.size()) {
     message.spare.resize(size);
     message.data = message.spare;
     burst = burst_of(message);
@@ -83,7 +83,7 @@ void Multicast::receive_burst(const RepairTree& tree, Message& message) {
   if (is_last) report_done(tree);
   serve_children(tree, burst, message.data.size());
   if (!is_last) report_done(tree);
-  team_.engine->wait(notice);
+  tree.wait(notice);
 }
 
 void Multicast::collect(Burst& burst) {

@@ -37,7 +37,7 @@ std::unique_ptr<Multicast> Multicast::of(const Team& team) {
 }
 
 bool Multicast::suits(MulticastUse use, std::size_t size) const {
-  return multicasts(team_.engine->groups().mode(), use, size, hosts_);
+  return multicasts(*team_.tunables, team_.engine->groups().mode(), use, size, hosts_);
 }
 
 bool Multicast::take_turn() {

@@ -28,13 +28,19 @@ RepairTree::RepairTree(const Team& team, int root) : team_(team) {
   }
 }
 
+// After a failure every transfer of the broadcast ends at once, and the schedule finds out why.
+void RepairTree::wait(const engine::Request& request) const {
+  team_.engine->wait(request);
+  if (request.failed()) team_.engine->revoke(team_.context, team_.engine->failure_of(request));
+}
+
 void RepairTree::send(int rank, ByteView data) const {
   const engine::PeerId peer = (*team_.local)[rank];
   const engine::Envelope envelope{team_.context, team_.rank, kRepairTag};
   if (team_.engine->try_send(peer, envelope, Buffer::of(data))) return;
   engine::Request request;
   team_.engine->send(request, peer, envelope, Buffer::of(data));
-  team_.engine->wait(request);
+  wait(request);
 }
 
 void RepairTree::start_receive(engine::Request& request, int rank, MutableBytes room) const {
@@ -44,7 +50,7 @@ void RepairTree::start_receive(engine::Request& request, int rank, MutableBytes 
 void RepairTree::receive(int rank, MutableBytes room) const {
   engine::Request request;
   start_receive(request, rank, room);
-  team_.engine->wait(request);
+  wait(request);
 }
 
 }  // namespace railmpi::collective

@@ -21,6 +21,7 @@ class RepairTree {
   std::span<const int> children() const { return {children_.data(), child_count_}; }
 
   void send(int rank, ByteView data) const;
+  void wait(const engine::Request& request) const;
   void start_receive(engine::Request& request, int rank, MutableBytes room) const;
   void receive(int rank, MutableBytes room) const;
 

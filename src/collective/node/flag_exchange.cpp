@@ -5,16 +5,13 @@
 #include "engine/engine.hpp"
 
 namespace railmpi::collective {
-
-using transport::shm::Flag;
-
 namespace {
 
 constexpr std::uint64_t kNoPair = UINT64_MAX;
 
-std::uint64_t take_pair(const transport::shm::Sender& own, int readers) {
-  for (std::size_t number = 0; number < transport::shm::kFlagPairsPerRank; ++number) {
-    transport::shm::FlagPair& pair = own.pair(number);
+std::uint64_t take_pair(std::span<FlagPair> own, int readers) {
+  for (std::size_t number = 0; number < own.size(); ++number) {
+    FlagPair& pair = own[number];
     if (pair.readers.load(std::memory_order_acquire) != 0) continue;
     pair.readers.store(readers, std::memory_order_relaxed);
     for (Flag& flag : pair.flags) flag.serial.store(0, std::memory_order_relaxed);
@@ -27,17 +24,21 @@ std::uint64_t take_pair(const transport::shm::Sender& own, int readers) {
 
 // Each rank leaves for itself, since a slow one may have yet to read the last flags.
 FlagExchange::~FlagExchange() {
-  if (memory_.expired()) return;
   for (const Member& member : members_)
     member.pair->readers.fetch_sub(1, std::memory_order_release);
 }
 
-bool FlagExchange::try_member(Team& team, SchedulePool& pool) {
+bool FlagExchange::try_set_up(Team& team, SchedulePool& pool) {
   if (++calls_ <= kCallsBeforeSetup) return false;
-  if (team.inter() || !team.in_shared_memory || team.size() < 2 || team.size() > kMostMembers)
+  if (team.inter() || !team.in_shared_memory || team.size() < 2 ||
+      team.size() > team.tunables->flag_exchange_ranks)
     return false;
 
-  const transport::shm::Sender& self = team.engine->link_to((*team.local)[team.rank]);
+  RAILMPI_ASSERT(team.size() <= kMostMembers);
+  const auto endpoint_to = [&](int rank) {
+    return &team.engine->local_endpoint((*team.local)[rank]);
+  };
+  const std::span<FlagPair> self = flag_pairs_in(*endpoint_to(team.rank)->shared_area());
   const std::uint64_t own = take_pair(self, team.size());
   std::vector<std::uint64_t> pairs(team.size());
   const datatype::TypePtr type = datatype::make_predefined(datatype::Predefined::kUint64T);
@@ -45,13 +46,12 @@ bool FlagExchange::try_member(Team& team, SchedulePool& pool) {
     allgather(schedule, Buffer::of(bytes_of(own)), {pairs.data(), 1, *type});
   });
   if (std::ranges::max(pairs) == kNoPair) {
-    if (own != kNoPair) self.pair(own).readers.store(0, std::memory_order_relaxed);
+    if (own != kNoPair) self[own].readers.store(0, std::memory_order_relaxed);
     return false;
   }
-  memory_ = team.engine->shared_memory_lifetime();
   for (int rank = 0; rank < team.size(); ++rank) {
-    transport::shm::Sender& link = team.engine->link_to((*team.local)[rank]);
-    members_.push_back({&link.pair(pairs[rank]), &link});
+    const std::shared_ptr<transport::SharedArea> area = endpoint_to(rank)->shared_area();
+    members_.push_back({{area, &flag_pairs_in(*area)[pairs[rank]]}, endpoint_to(rank)});
   }
   return true;
 }
@@ -64,13 +64,14 @@ void FlagExchange::meet(const Team& team, ByteView value) {
   own.serial.store(serial_, std::memory_order_release);
   const int size = static_cast<int>(members_.size());
   for (int rank = 0; rank < size; ++rank) {
-    if (rank != team.rank) members_[rank].link->wake_reader_if_asleep();
+    if (rank != team.rank) members_[rank].endpoint->wake_if_asleep();
   }
 
   // The last to come would otherwise never poll.
   team.engine->progress();
   int awaited = 0;
-  team.engine->wait_until(
+  team.engine->wait_for_source(
+      {team.context, engine::kAnySource, 0},
       [&] {
         while (awaited < size &&
                flag_of(awaited).serial.load(std::memory_order_acquire) == serial_) {

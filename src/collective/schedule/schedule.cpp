@@ -17,10 +17,9 @@ void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected) {
 void Schedule::clear() {
   steps_.clear();
   scratch_.recycle();
-  most_in_flight_ = kMostInFlight;
 }
 
-// Its step waits, and its bursts are numbered in one order.
+// Only a blocking collective can use it: the step waits, and all ranks must number bursts alike.
 Multicast* Schedule::suitable_multicast(MulticastUse use, std::size_t size) const {
   const bool suits = manner_ == Manner::kBlocking && team_->multicast->suits(use, size);
   return suits ? team_->multicast : nullptr;
@@ -35,16 +34,20 @@ void Schedule::start() {
   has_combined_ = false;
   fusion_.reset();
   mismatch_.reset();
+  failure_ = nullptr;
 }
 
 bool Schedule::advance() {
-  for (; next_step_ < steps_.size(); ++next_step_) {
+  for (; next_step_ < steps_.size() && failure_ == nullptr; ++next_step_) {
     if (!perform(steps_[next_step_])) return false;
   }
   return drain_to(0);
 }
 
 void Schedule::check() const {
+  if (failure_ != nullptr) [[unlikely]] {
+    engine::Engine::fail_for(*failure_);
+  }
   if (!mismatch_) [[likely]] {
     return;
   }
@@ -87,6 +90,7 @@ bool Schedule::perform(const Step& step) {
       break;
     case Action::kMulticast:
       check_size(step, team_->multicast->broadcast({step.to.base, step.to.size}, step.rank));
+      failure_ = team_->engine->obstacle_to({team_->context, team_->rank, 0});
       break;
   }
   return true;
@@ -105,14 +109,12 @@ void Schedule::start_send(const Step& step) {
 void Schedule::start_receive(const Step& step) {
   if (step.action == Action::kReceiveOperand) {
     const Step& combine = steps_[next_step_ + 2];
-    fusion_ = {.reduction = &reduction_,
-               .left = combine.from.base,
-               .right = combine.right,
-               .out = {combine.to.base, combine.to.size},
-               .receives_left = combine.from.base == step.to.base};
+    fusion_.emplace(reduction_, combine.from.base, combine.right,
+                    MutableBytes(combine.to.base, combine.to.size),
+                    combine.from.base == step.to.base);
   }
   engine::Request& request = track(step);
-  request.fuse_with(fusion_ ? &*fusion_ : nullptr);
+  request.divert_to(fusion_ ? &*fusion_ : nullptr);
   team_->engine->receive(request, {team_->context, step.rank, tag(step.side)}, step.to);
 }
 
@@ -127,9 +129,20 @@ bool Schedule::drain_to(std::size_t in_flight) {
   for (; started_ - finished_ > in_flight; ++finished_) {
     const auto& [request, step] = transfer(finished_);
     if (!request.done()) return false;
-    if (step->action != Action::kSend) check_size(*step, request.sent_size());
+    if (request.failed()) [[unlikely]] {
+      give_up(team_->engine->failure_of(request));
+    } else if (step->action != Action::kSend) {
+      check_size(*step, request.sent_size());
+    }
   }
   return true;
+}
+
+// The other transfers may wait for ranks that wait for the failed one. Revoking the context ends
+// them, and the team's later collectives too.
+void Schedule::give_up(const std::string& reason) {
+  failure_ = &reason;
+  team_->engine->revoke(team_->context, reason);
 }
 
 void Schedule::check_size(const Step& step, std::size_t sent) {

@@ -9,6 +9,7 @@
 
 #include "base/non_copyable.hpp"
 #include "collective/hierarchy.hpp"
+#include "collective/schedule/fusion.hpp"
 #include "collective/schedule/scratch.hpp"
 #include "collective/select/selection.hpp"
 #include "collective/team.hpp"
@@ -51,16 +52,13 @@ class Schedule : NonCopyable {
  public:
   using Buffer = datatype::Buffer;
 
-  // The most transfers in flight, unless allow_in_flight() is called. One more waits for the
-  // oldest.
-  static constexpr std::size_t kMostInFlight = 32;
-
   // Makes a schedule that is new, or was cleared, the team's next collective. If `add_steps`
   // throws, the team is left as it was.
   template <typename Plan>
   void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking) {
     team_ = &team;
     manner_ = manner;
+    most_in_flight_ = team.tunables->collective_in_flight;
     add_steps(*this);
     if (transfers_.size() < std::min(most_in_flight_, steps_.size())) [[unlikely]] {
       make_room_for_transfers();
@@ -78,6 +76,7 @@ class Schedule : NonCopyable {
   void clear();
 
   const Team& team() const { return *team_; }
+  const Tunables& tunables() const { return *team_->tunables; }
   int rank() const { return subgroup_ == nullptr ? team_->rank : subgroup_->own; }
   int size() const { return subgroup_ == nullptr ? team_->size() : subgroup_->size(); }
   const std::vector<Step>& steps() const { return steps_; }
@@ -93,6 +92,7 @@ class Schedule : NonCopyable {
   void receive_at_most(int rank, const Buffer& room, Side side = Side::kLocal) {
     steps_.push_back({Action::kReceiveAtMost, side, in_team(rank), {}, room});
   }
+  // A transfer beyond the limit waits for the oldest. This raises the limit.
   void allow_in_flight(std::size_t transfers) {
     most_in_flight_ = std::max(most_in_flight_, transfers);
   }
@@ -146,8 +146,8 @@ class Schedule : NonCopyable {
   bool advance();
   // The transfer that a run is waiting for, when advance() has said that it is not over.
   engine::Request& awaited() { return transfer(finished_).request; }
-  // After a run: throws if a message was of the wrong size. The run went on regardless, so that no
-  // other rank is left waiting.
+  // After a run: throws if a transfer failed, which ends a run early. It also throws if a message
+  // was of the wrong size, though the run went on, so that no other rank is left waiting.
   void check() const;
   // Starts, waits for the end and checks.
   void run();
@@ -173,6 +173,7 @@ class Schedule : NonCopyable {
   engine::Request& track(const Step&);
   bool drain_to(std::size_t in_flight);
   void check_size(const Step&, std::size_t sent);
+  [[gnu::cold]] void give_up(const std::string& reason);
   int tag(Side) const;
 
   const Team* team_ = nullptr;
@@ -180,7 +181,7 @@ class Schedule : NonCopyable {
   Manner manner_ = Manner::kBlocking;
   // Tells it from the team's other collectives.
   std::uint32_t serial_ = 0;
-  std::size_t most_in_flight_ = kMostInFlight;
+  std::size_t most_in_flight_ = 0;
   std::vector<Step> steps_;
   datatype::Reduction reduction_;
   Scratch scratch_;
@@ -190,8 +191,10 @@ class Schedule : NonCopyable {
   std::size_t finished_ = 0;
   bool has_combined_ = false;
   // From a kReceiveOperand to its kCombine.
-  std::optional<engine::Fusion> fusion_;
+  std::optional<Fusion> fusion_;
   std::optional<Mismatch> mismatch_;
+  // The engine's reason.
+  const std::string* failure_ = nullptr;
   // A ring, whose size is a power of two.
   std::vector<InFlight> transfers_;
 };

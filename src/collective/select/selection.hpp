@@ -7,20 +7,7 @@
 
 namespace railmpi::collective {
 
-class Hierarchy;
 struct Team;
-
-// The collectives that have more than one algorithm.
-enum class Collective : std::uint8_t {
-  kBroadcast,
-  kGather,
-  kScatter,
-  kAllgather,
-  kAlltoall,
-  kReduce,
-  kAllreduce,
-  kReduceScatter,
-};
 
 enum class Algorithm : std::uint8_t {
   kLinear,
@@ -36,10 +23,10 @@ enum class Algorithm : std::uint8_t {
 
 // `size` is the message in bytes, or the mean block where each rank has one. It is the same at
 // every rank of a correct program, and so is the choice.
-Algorithm choose(Collective, std::size_t size, int ranks);
+Algorithm choose(const Tunables&, Collective, std::size_t size, int ranks);
 
 // Whether a reduction of `size` bytes should go within hosts first, and then among their leaders.
-bool reduces_by_hosts(const Hierarchy&, std::size_t size, bool commutative);
+bool reduces_by_hosts(const Team&, std::size_t size, bool commutative);
 
 // Whether a short allreduce talks to several ranks in each step, rather than to one.
 bool exchanges_with_many(const Team&, std::size_t size);
@@ -47,6 +34,6 @@ bool exchanges_with_many(const Team&, std::size_t size);
 // A release is the end of a barrier or an allreduce.
 enum class MulticastUse : std::uint8_t { kBroadcast, kRelease };
 
-bool multicasts(MulticastMode, MulticastUse, std::size_t size, int hosts);
+bool multicasts(const Tunables&, MulticastMode, MulticastUse, std::size_t size, int hosts);
 
 }  // namespace railmpi::collective

@@ -2,12 +2,12 @@
 
 namespace railmpi::engine {
 
-Request* Matcher::take_oldest_of_four(const Envelope& envelope) {
-  Request* oldest = nullptr;
+RequestState* Matcher::take_oldest_of_four(const Envelope& envelope) {
+  RequestState* oldest = nullptr;
   for (const int source : {envelope.source, kAnySource}) {
     for (const int tag : {envelope.tag, kAnyTag}) {
-      Request* receive = receives_.find({envelope.context, source, tag});
-      if (receive != nullptr && (oldest == nullptr || receive->order_ < oldest->order_)) {
+      RequestState* receive = receives_.find({envelope.context, source, tag});
+      if (receive != nullptr && (oldest == nullptr || receive->order < oldest->order)) {
         oldest = receive;
       }
     }
@@ -17,6 +17,10 @@ Request* Matcher::take_oldest_of_four(const Envelope& envelope) {
 }
 
 void Matcher::add(Message& message) {
+  RAILMPI_ASSERT(!message.unmatched());
+  RAILMPI_AUDIT(first_if_it_matches(message.arrival.envelope) == nullptr &&
+                receives_.find(message.arrival.envelope) == nullptr);
+  ++reasons_to_look_;
   exact_.push(message);
   any_source_and_tag_.push(message);
   if (any_source_.kept) any_source_.messages.push(message);
@@ -24,6 +28,8 @@ void Matcher::add(Message& message) {
 }
 
 void Matcher::remove(Message& message) {
+  RAILMPI_ASSERT(message.unmatched());
+  --reasons_to_look_;
   exact_.remove(message);
   any_source_and_tag_.remove(message);
   if (any_source_.kept) any_source_.messages.remove(message);

@@ -11,27 +11,31 @@ namespace railmpi::engine {
 // it and takes the oldest. A message is filed under those four, so a receive looks under one.
 class Matcher {
  public:
-  [[gnu::always_inline]] void post(Request& receive, const Envelope& pattern) {
-    receive.envelope_ = pattern;
+  [[gnu::always_inline]] void post(RequestState& receive, const Envelope& pattern) {
+    RAILMPI_ASSERT(receive.stage == RequestState::Stage::kPosted && !receive.linked());
+    RAILMPI_AUDIT(has_wildcard(pattern) || exact_.find(pattern) == nullptr);
+    receive.envelope = pattern;
     if (!has_receives()) {
       first_ = &receive;
       return;
     }
-    receive.order_ = next_order_++;
+    receive.order = next_order_++;
     wildcard_receives_ += has_wildcard(pattern) ? 1 : 0;
     receives_.push(receive);
   }
 
-  void withdraw(Request& receive) {
+  void withdraw(RequestState& receive) {
     if (&receive == first_) return withdraw_first();
-    wildcard_receives_ -= has_wildcard(receive.envelope_) ? 1 : 0;
+    RAILMPI_ASSERT(receive.linked() &&
+                   (wildcard_receives_ != 0 || !has_wildcard(receive.envelope)));
+    wildcard_receives_ -= has_wildcard(receive.envelope) ? 1 : 0;
     receives_.remove(receive);
   }
 
   // The receive that was posted when there was no other, if it is still there and matches.
-  [[gnu::always_inline]] Request* first_if_it_matches(const Envelope& envelope) const {
+  [[gnu::always_inline]] RequestState* first_if_it_matches(const Envelope& envelope) const {
     if (first_ == nullptr) return nullptr;
-    const Envelope& pattern = first_->envelope_;
+    const Envelope& pattern = first_->envelope;
     const bool matches = pattern.context == envelope.context &&
                          (pattern.source == envelope.source || pattern.source == kAnySource) &&
                          (pattern.tag == envelope.tag || pattern.tag == kAnyTag);
@@ -40,22 +44,27 @@ class Matcher {
   void withdraw_first() { first_ = nullptr; }
 
   // Removes and returns the oldest receive that matches.
-  [[gnu::always_inline]] Request* take_receive(const Envelope& envelope) {
+  [[gnu::always_inline]] RequestState* take_receive(const Envelope& envelope) {
     if (first_if_it_matches(envelope) != nullptr) return std::exchange(first_, nullptr);
     if (wildcard_receives_ != 0) return take_oldest_of_four(envelope);
-    Request* receive = receives_.find(envelope);
+    RequestState* receive = receives_.find(envelope);
     if (receive != nullptr) receives_.remove(*receive);
     return receive;
   }
 
   bool has_receives() const { return first_ != nullptr || !receives_.empty(); }
   bool has_messages() const { return !exact_.empty(); }
+  // Whether a receive may be posted with no look at anything else. That ends for good with the
+  // first failure, which thus costs the short path no test of its own.
+  bool may_post_at_once() const { return reasons_to_look_ == 0; }
+  void note_failure() { ++reasons_to_look_; }
 
   void add(Message& message);
   void remove(Message& message);
   // The oldest message that matches.
   Message* find_message(const Envelope& pattern);
 
+  // `visit` may remove or withdraw what it is given.
   template <typename Visit>
   void for_each_message(Visit&& visit) {
     any_source_and_tag_.for_each(visit);
@@ -68,7 +77,7 @@ class Matcher {
 
  private:
   struct PatternOf {
-    const Envelope& operator()(const Request& receive) const { return receive.envelope_; }
+    const Envelope& operator()(const RequestState& receive) const { return receive.envelope; }
   };
 
   // An index that is kept only from the first time that a receive needs it.
@@ -80,16 +89,17 @@ class Matcher {
 
   static bool has_wildcard(const Envelope& pattern) { return (pattern.source | pattern.tag) < 0; }
 
-  Request* take_oldest_of_four(const Envelope& envelope);
+  RequestState* take_oldest_of_four(const Envelope& envelope);
   template <typename Key>
   Message* find_in(LazyIndex<Key>& index, const Envelope& pattern);
 
   // Older than all in the table, so a blocking receive needs no hashing.
-  Request* first_ = nullptr;
-  HashedQueue<Request, PatternOf, void> receives_;
+  RequestState* first_ = nullptr;
+  HashedQueue<RequestState, PatternOf, void> receives_;
   std::size_t wildcard_receives_ = 0;
   std::uint64_t next_order_ = 0;
 
+  std::size_t reasons_to_look_ = 0;
   HashedQueue<Message, Exact> exact_;
   HashedQueue<Message, AnySourceAndTag> any_source_and_tag_;
   LazyIndex<AnySource> any_source_;

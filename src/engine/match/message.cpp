@@ -7,7 +7,7 @@ namespace railmpi::engine {
 
 void Message::forget_exposed_memory() {
   wire::Rts rts = this->rts();
-  if (rts.source == wire::Source::kExposed) rts.source = wire::Source::kOnRequest;
+  rts.exposed = 0;
   std::memcpy(const_cast<std::byte*>(frame().data()), &rts, sizeof rts);
 }
 
@@ -31,6 +31,7 @@ Message& MessageStore::make(const Arrival& arrival, Peer* peer, ByteView frame) 
 
 void MessageStore::free(Message& message) {
   static_assert(std::is_trivially_destructible_v<Message>);
+  RAILMPI_ASSERT(!message.unmatched() && footprint_ >= message.footprint());
   footprint_ -= message.footprint();
   if (message.footprint() <= kSmallBlock && spare_.size() < kMostSpares) {
     spare_.push_back(&message);

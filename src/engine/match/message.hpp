@@ -35,7 +35,7 @@ class Message : public ListNode<Exact>,
   // Whether it waits in the matcher still.
   bool unmatched() const { return ListNode<Exact>::linked(); }
   bool is_rts() const { return wire::kind_of(frame()) == wire::Kind::kRts; }
-  // These two are for one that is announced. The second makes its receiver ask for the data.
+  // These two are for an Rts. The second makes its receiver ask for the data.
   wire::Rts rts() const { return ByteReader(frame()).get<wire::Rts>(); }
   void forget_exposed_memory();
   std::size_t footprint() const { return sizeof(Message) + frame_size_; }

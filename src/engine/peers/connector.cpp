@@ -1,129 +1,80 @@
 #include "engine/peers/connector.hpp"
 
+#include <algorithm>
+
+#include "base/debug_log.hpp"
+#include "base/text.hpp"
 #include "fabric/plan/planner.hpp"
-#include "transport/verbs/open.hpp"
 
 namespace railmpi::engine {
 namespace {
 
-// Longer than ranks take to hear that the last barrier is over, when all links break.
-constexpr Duration kBeforeAskingAfterRank = std::chrono::milliseconds(200);
+// A loss is timed in steps, so that time for which this process was stopped does not count.
+constexpr Duration kLossPulse = std::chrono::milliseconds(500);
 
 }  // namespace
 
 Connector::Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
-                     PeerTable& peers)
-    : loop_(loop),
-      bootstrap_(bootstrap),
+                     PeerTable& peers, Channels& channels, Events events)
+    : bootstrap_(bootstrap),
       settings_(settings),
       peers_(peers),
+      channels_(channels),
+      events_(std::move(events)),
       routes_(bootstrap, settings),
-      shared_{loop, bootstrap, settings, networks_,
-              bootstrap.job().host_names[routes_.own_host()]} {}
+      departures_(loop, bootstrap, peers, [this](PeerId id) { stop_rails(peers_[id]); }),
+      loss_timer_(loop, [this] { review_losses(); }),
+      setup_{.loop = loop,
+             .settings = settings,
+             .job = bootstrap.job(),
+             .on_contact =
+                 [this](PeerName /*peer*/) {
+                   providers_.activate(*providers_.direct()->provider);
+                   events_.on_network_in_use();
+                 },
+             .on_failed = std::bind_front(&Connector::on_endpoint_failed, this),
+             .on_wake = events_.on_wake},
+      commons_{loop, bootstrap, settings, providers_,
+               bootstrap.job().host_names[routes_.own_host()]} {}
 
-Connector::~Connector() = default;
-
-Bytes Connector::open(const TakeInventory& take_inventory, SlotPool& slots, RankAddress& address) {
+void Connector::start(transport::Sink& sink, const TakeInventory& take_inventory) {
   const bootstrap::Job& job = bootstrap_.job();
+  setup_.sink = &sink;
   take_inventory_ = take_inventory;
-  slots_ = &slots;
-  networks_.address = address;
-  if (job.host_names.size() == 1 && (settings_.allow_shm || job.size == 1)) return {};
-
-  const fabric::Inventory inventory = take_inventory(job.host_names[routes_.own_host()]);
-  open_networks(inventory);
-  address = networks_.address;
-  const bool leads = job.local_ranks.front() == static_cast<int>(job.self.rank);
-  return leads ? fabric::host_inventory(inventory, settings_) : Bytes();
+  providers_.open_local(setup_);
+  Bytes host_inventory;
+  if (std::ssize(providers_.local_provider().members()) < job.size) {
+    const fabric::Inventory inventory = take_inventory(commons_.host_name);
+    open_networks(inventory);
+    const bool leads = job.local_ranks.front() == static_cast<int>(job.self.rank);
+    if (leads) host_inventory = fabric::host_inventory(inventory, settings_);
+  }
+  bootstrap_.exchange(providers_.address.encode(), host_inventory);
+  providers_.start(bootstrap_);
 }
 
 void Connector::open_networks(const fabric::Inventory& inventory) {
-  opened_ = true;
   const bootstrap::Job& job = bootstrap_.job();
-  const MutableBytes arena =
-      slots_->arena_within(transport::verbs::arena_allowance(inventory, settings_));
-  transport::Context context{loop_, *this, job.self, job.secret, arena};
-  context.hosts = static_cast<int>(job.host_names.size());
-  context.warn = [this](const fabric::Finding& finding) { bootstrap_.warn(finding); };
-  networks_.open(context, inventory, job, settings_);
-}
-
-void Connector::admit_external_peers() {
-  if (posted_inventory_) return;
-  const std::string& host_name = bootstrap_.job().host_names[routes_.own_host()];
-  const fabric::Inventory inventory = take_inventory_(host_name);
-  if (!opened_) open_networks(inventory);
-  const Bytes host_inventory = fabric::host_inventory(inventory, settings_);
-  posted_inventory_ = fabric::decode_inventory(host_inventory);
-  bootstrap_.ask({.topic = bootstrap::Topic::kPublishAddress,
-                  .body = ByteWriter()
-                              .put_text(host_name)
-                              .put_sized(networks_.address.encode())
-                              .put_raw(host_inventory)
-                              .take()},
-                 [](const bootstrap::Reply& reply) { reply.value(); });
-}
-
-void Connector::watch_for_leave(PeerId peer) {
-  if (!watched_.insert(peer).second) return;
-  const PeerName name = peers_.name_of(peer);
-  if (!peers_.is_external_peer(peer) && !bootstrap_.has_joined(static_cast<int>(peer)))
-    return on_left(name);
-  bootstrap_.ask({.topic = bootstrap::Topic::kSeeOff, .body = ByteWriter().put(name).take()},
-                 [this, name](const bootstrap::Reply&) { on_left(name); });
-}
-
-// It does not answer, perhaps because it has left.
-void Connector::doubt(PeerId peer) {
-  if (stopped_) return;
-  if (peers_.is_external_peer(peer)) return watch_for_leave(peer);
-  if (!bootstrap_.sees_ranks_off()) return;
-  doubted_.insert(peer);
-  if (!doubt_timer_.running()) doubt_timer_.start(kBeforeAskingAfterRank);
-}
-
-void Connector::forget(PeerId external_peer) {
-  for (transport::Network* network : active()) network->forget(peers_.name_of(external_peer));
-  rail_sets_.erase(external_peer);
-  watched_.erase(external_peer);
-  departed_.erase(external_peer);
-}
-
-void Connector::fetch_route(Peer& external_peer) {
-  const auto on_reply = [this,
-                         name = peers_.name_of(external_peer.id)](const bootstrap::Reply& reply) {
-    if (reply.failed()) return on_left(name);
-    const std::optional<PeerId> id = peers_.find(name);
-    if (!id || !rail_sets_.contains(*id)) return;
-    ByteReader reader(reply.body);
-    const std::string host_name(reader.get_text());
-    RankAddress address = RankAddress::decode(reader.get_sized());
-    auto route = std::make_shared<Route>(
-        routes_.plan(posted_inventory_.value(), fabric::decode_inventory(reader.rest())));
-    route->host_name = host_name;
-    peers_.name_host_of(*id, host_name);
-    rail_sets_.at(*id).begin(std::move(route), std::move(address));
-    rail_sets_.at(*id).review_soon();
-  };
-  bootstrap_.ask({.topic = bootstrap::Topic::kFetchAddress,
-                  .body = ByteWriter().put(peers_.name_of(external_peer.id)).take()},
-                 on_reply);
-}
-
-// What it sent may still be on its way, so its links stay until they break.
-void Connector::on_left(PeerName name) {
-  const std::optional<PeerId> id = peers_.find(name);
-  if (!id) return;
-  departed_.insert(*id);
-  Peer& peer = peers_[*id];
-  if (!peer.channel) return;
-  rails_to(peer).stop();
-  if (peer.channel->links().empty()) peer.channel->discard();
+  const std::size_t allowance = transport::OpenProviders::arena_allowance(inventory, settings_);
+  setup_.rails = &rail_context_.emplace(transport::RailContext{
+      .loop = setup_.loop,
+      .listener = *this,
+      .self = job.self,
+      .secret = job.secret,
+      .frame_arena = channels_.slots().arena_within(allowance),
+      .hosts = static_cast<int>(job.host_names.size()),
+      .tunables = &settings_.tunables,
+      .warn = [this](const fabric::Finding& finding) { bootstrap_.warn(finding); }});
+  providers_.address.near_ports = port_bits(inventory, &fabric::Port::near);
+  setup_.inventory = &inventory;
+  providers_.open_networks(setup_);
+  setup_.inventory = nullptr;
 }
 
 std::optional<PeerId> Connector::check_plans() {
   const bootstrap::Job& job = bootstrap_.job();
-  if (job.local_ranks.front() != static_cast<int>(job.self.rank)) return std::nullopt;
+  const bool leads = job.local_ranks.front() == static_cast<int>(job.self.rank);
+  if (!leads || providers_.direct() != nullptr) return std::nullopt;
   const int own = routes_.own_host();
   const int hosts = static_cast<int>(job.host_names.size());
   if (!settings_.allow_shm && job.local_ranks.size() > 1) routes_.check(own);
@@ -141,61 +92,187 @@ std::optional<PeerId> Connector::check_plans() {
   return static_cast<PeerId>(bootstrap_.leader_of((own + 1) % hosts));
 }
 
-RailSet& Connector::rails_to(Peer& peer) {
-  const auto [entry, is_new] =
-      rail_sets_.try_emplace(peer.id, shared_, peer, peers_.name_of(peer.id));
-  RailSet& rails = entry->second;
-  if (!is_new) return rails;
-  if (stopped_ || has_left(peer.id)) {
-    rails.stop();
-  } else if (peers_.is_external_peer(peer.id)) {
-    fetch_route(peer);
-  } else if (!bootstrap_.has_joined(static_cast<int>(peer.id))) {
-    fail("it needs rank {}, which has exited without opening a session", peer.id);
-  } else {
-    rails.begin(routes_.to(peers_.host_of(peer.id)),
-                RankAddress::decode(bootstrap_.rank_address(static_cast<int>(peer.id))));
-  }
-  return rails;
-}
-
-transport::Receiver& Connector::on_connected(transport::Network& network, PeerName name,
-                                             transport::Connection& connection) {
-  Peer& peer = peers_.meet(peers_.id_of(name));
-  if (!peer.channel) fail("rank {} connected by network, but shares our memory", name.rank);
-  networks_.activate(network);
-  RailSet& rails = rails_to(peer);
-  Link& link = peer.channel->add(connection, networks_.carrier_of(network));
-  if (const auto flaw = connection.label().flaw) {
-    bootstrap_.warn(to_finding(*flaw, fabric::Severity::kWarning));
-  }
-  rails.on_connected(network, link);
-  return link;
-}
-
-void Connector::on_connect_failed(transport::Network& /*network*/, PeerName name,
-                                  const transport::Rail& rail, std::string_view reason) {
-  const std::optional<PeerId> id = peers_.find(name);
-  if (!id || !peers_.has_met(*id)) return;  // it has been forgotten meanwhile
-  doubt(*id);
-  rails_to(peers_[*id]).on_connect_failed(rail, reason);
-}
-
-void Connector::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
-  if (has_left(peer.id)) return on_left(peers_.name_of(peer.id));
-  doubt(peer.id);
-  rails_to(peer).on_lost(link, reason);
-}
-
-void Connector::check_health() {
-  if (!networks_.check_health()) return;
-  for (auto& [id, rails] : rail_sets_) rails.review();
+void Connector::admit_external_peers() {
+  if (posted_inventory_) return;
+  const fabric::Inventory inventory = take_inventory_(commons_.host_name);
+  if (!rail_context_) open_networks(inventory);
+  const Bytes host_inventory = fabric::host_inventory(inventory, settings_);
+  posted_inventory_ = fabric::decode_inventory(host_inventory);
+  bootstrap_.ask({.topic = bootstrap::Topic::kPublishAddress,
+                  .body = ByteWriter()
+                              .put_text(commons_.host_name)
+                              .put_sized(providers_.address.encode())
+                              .put_raw(host_inventory)
+                              .take()},
+                 [](const bootstrap::Reply& reply) { reply.value(); });
 }
 
 void Connector::stop() {
   stopped_ = true;
-  doubt_timer_.stop();
+  departures_.stop();
+  loss_timer_.stop();
   for (auto& [id, rails] : rail_sets_) rails.stop();
+}
+
+bool Connector::shares_memory_with(PeerId id) const {
+  return std::ranges::binary_search(providers_.local_provider().members(), static_cast<int>(id));
+}
+
+Peer& Connector::call(PeerId id) {
+  Peer& peer = meet(id);
+  if (peer.channel() != nullptr) rails_to(peer).review();
+  return peer;
+}
+
+Peer& Connector::meet(PeerId id) {
+  if (peers_.has_met(id)) return peers_[id];
+  Peer& peer = peers_.enter(id);
+  const PeerName name = peers_.name_of(id);
+  RAILMPI_LOG(kPeers, "first contact with rank {} of job {}", name.rank, name.job);
+  if (shares_memory_with(id)) {
+    const transport::OpenProvider& local = providers_.local();
+    peer.attach(local.provider->endpoint_to(name, {}), local.name, local.capabilities);
+    providers_.activate(*local.provider);
+    return peer;
+  }
+  events_.on_network_in_use();
+  if (providers_.direct() == nullptr) {
+    peer.attach(std::make_unique<Channel>(channels_, peer, peer.sent));
+    rail_sets_.try_emplace(id, commons_, *peer.channel(), name,
+                           std::bind_front(events_.on_unreachable, std::ref(peer)));
+  }
+  stopped_ || departures_.has_left(id) ? stop_rails(peer) : look_up(peer);
+  return peer;
+}
+
+// Finds the address of a peer across a network.
+void Connector::look_up(Peer& peer) {
+  if (peers_.is_external_peer(peer.id)) return fetch_address(peers_.name_of(peer.id));
+  const int rank = static_cast<int>(peer.id);
+  if (!bootstrap_.has_joined(rank)) {
+    fail("it needs rank {}, which has exited without opening a session", rank);
+  }
+  transport::RankAddress address = providers_.decode(bootstrap_.rank_address(rank));
+  if (peer.channel() == nullptr) return attach_directly(peer, address);
+  rails_to(peer).begin(routes_.to(peers_.host_of(peer.id)), std::move(address));
+}
+
+void Connector::fetch_address(PeerName external_peer) {
+  const auto on_reply = [this, external_peer](const bootstrap::Reply& reply) {
+    if (reply.failed()) return departures_.note_left(external_peer);
+    const std::optional<PeerId> id = peers_.find(external_peer);
+    if (!id || !peers_.has_met(*id)) return;
+    Peer& peer = peers_[*id];
+    ByteReader reader(reply.body);
+    const std::string host_name(reader.get_text());
+    transport::RankAddress address = providers_.decode(reader.get_sized());
+    peers_.name_host_of(*id, host_name);
+    if (peer.channel() == nullptr) return attach_directly(peer, address);
+    auto route = std::make_shared<Route>(
+        routes_.plan(posted_inventory_.value(), fabric::decode_inventory(reader.rest())));
+    route->host_name = host_name;
+    rails_to(peer).begin(std::move(route), std::move(address));
+    rails_to(peer).review_soon();
+  };
+  bootstrap_.ask(
+      {.topic = bootstrap::Topic::kFetchAddress, .body = ByteWriter().put(external_peer).take()},
+      on_reply);
+}
+
+void Connector::attach_directly(Peer& peer, const transport::RankAddress& address) {
+  const transport::OpenProvider& direct = *providers_.direct();
+  const PeerName name = peers_.name_of(peer.id);
+  const Bytes& there = address.of(direct.name).address;
+  if (there.empty()) return on_endpoint_failed(name, "the two ranks allow no transport in common");
+  transport::Endpoint& endpoint = direct.provider->endpoint_to(name, there);
+  endpoint.eager_limit = std::min(endpoint.eager_limit, settings_.tunables.net_eager_limit);
+  peer.attach(endpoint, direct.name, direct.capabilities);
+  providers_.activate(*direct.provider);
+}
+
+RailSet& Connector::rails_to(Peer& peer) { return rail_sets_.at(peer.id); }
+
+// What a peer sent before it left may still be on its way, so its links stay until they break.
+void Connector::stop_rails(Peer& peer) {
+  if (peer.channel() == nullptr) return;
+  rails_to(peer).stop();
+  if (!peer.is_closing()) peer.channel()->discard();
+}
+
+void Connector::close(Peer& peer) {
+  peer.endpoint().close();
+  stop_rails(peer);
+}
+
+void Connector::forget(PeerId external_peer) {
+  const PeerName name = peers_.name_of(external_peer);
+  if (Channel* channel = peers_[external_peer].channel()) channel->retire();
+  rail_sets_.erase(external_peer);
+  losses_.erase(external_peer);
+  departures_.forget(external_peer);
+  peers_.forget(external_peer);
+  for (const transport::OpenProvider& each : providers_.all()) each.provider->forget(name);
+}
+
+transport::Receiver& Connector::on_connected(transport::RailProvider& provider, PeerName name,
+                                             transport::Connection& connection) {
+  Peer& peer = meet(peers_.id_of(name));
+  if (peer.channel() == nullptr)
+    fail("rank {} connected by network, but shares our memory", name.rank);
+  providers_.activate(provider);
+  const transport::OpenProvider& entry = providers_.entry_of(provider);
+  Link& link = peer.channel()->add(connection, entry.name, entry.capabilities);
+  if (const auto flaw = connection.label().flaw) {
+    bootstrap_.warn(to_finding(*flaw, fabric::Severity::kWarning));
+  }
+  peer.failed() ? close(peer) : rails_to(peer).on_connected(provider, link);
+  return link;
+}
+
+void Connector::on_connect_failed(transport::RailProvider& /*provider*/, PeerName name,
+                                  const transport::Rail& rail, std::string_view reason) {
+  const std::optional<PeerId> id = peers_.find(name);
+  if (!id || !peers_.has_met(*id)) return;  // it has been forgotten meanwhile
+  departures_.doubt(*id);
+  rails_to(peers_[*id]).on_connect_failed(rail, reason);
+}
+
+void Connector::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
+  if (peer.failed() || departures_.has_left(peer.id)) return stop_rails(peer);
+  departures_.doubt(peer.id);
+  rails_to(peer).on_lost(link, reason);
+}
+
+// An endpoint also fails when its peer has finished and exited, so the launcher is heard first.
+void Connector::on_endpoint_failed(PeerName name, std::string_view reason) {
+  const std::optional<PeerId> id = peers_.find(name);
+  if (!id || stopped_) return;
+  RAILMPI_LOG(kPeers, "lost the endpoint to rank {}: {}", name.rank, reason);
+  departures_.doubt(*id);
+  losses_.try_emplace(*id, Loss{std::string(reason)});
+  if (!loss_timer_.running()) loss_timer_.start(kLossPulse);
+}
+
+void Connector::review_losses() {
+  for (auto& [id, loss] : std::exchange(losses_, {})) {
+    if (departures_.has_left(id)) continue;
+    if ((loss.waited += kLossPulse) <= kLauncherGrace) {
+      losses_.emplace(id, std::move(loss));
+      continue;
+    }
+    events_.on_unreachable(
+        meet(id),
+        printable(fmt::format(
+            "cannot reach rank {}{} from rank {} on {} by {}: {}", peers_.name_of(id).rank,
+            peers_.is_external_peer(id) ? " of another job" : "", bootstrap_.job().self.rank,
+            commons_.host_name, providers_.direct()->name, loss.reason)));
+  }
+  if (!losses_.empty()) loss_timer_.start(kLossPulse);
+}
+
+void Connector::check_health() {
+  if (!providers_.check_health()) return;
+  for (auto& [id, rails] : rail_sets_) rails.review();
 }
 
 }  // namespace railmpi::engine

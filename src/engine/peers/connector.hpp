@@ -3,9 +3,8 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 
-#include "engine/peers/peer_table.hpp"
+#include "engine/peers/departures.hpp"
 #include "engine/rails/groups.hpp"
 #include "engine/rails/rail_set.hpp"
 
@@ -13,73 +12,90 @@ namespace railmpi::engine {
 
 using TakeInventory = std::function<fabric::Inventory(std::string host_name)>;
 
-// Opens the networks, and gives each peer across them a rail set once it is first needed.
-class Connector final : NonCopyable, private transport::Listener {
+// Opens the providers, and gives each peer its endpoint once it is first needed: the local
+// provider's, a direct provider's, or else a Channel with a RailSet.
+class Connector final : NonCopyable, private transport::RailListener {
  public:
+  struct Events {
+    // There is a peer across a network.
+    std::function<void()> on_network_in_use;
+    std::function<void(Peer&, const std::string& reason)> on_unreachable;
+    // See LocalEndpoint::wake_service_thread().
+    std::function<void()> on_wake;
+  };
+
   Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings,
-            PeerTable& peers);
-  ~Connector();
+            PeerTable& peers, Channels& channels, Events events);
 
-  // Opens what the job needs, and no more. Enters it on `address`, and returns the host's
-  // inventory.
-  Bytes open(const TakeInventory& take_inventory, SlotPool& slots, RankAddress& address);
-  // After the exchange of addresses: fails or warns about what the plans already show. Returns the
-  // peer that must answer before the job starts, if there is one.
+  // Collective: opens what the job needs, and no more, and exchanges addresses.
+  void start(transport::Sink& sink, const TakeInventory& take_inventory);
+  // Fails or warns about what the plans already show. Returns the peer that must answer before the
+  // job starts, if there is one.
   std::optional<PeerId> check_plans();
-  void end_start_up() { shared_.starting = false; }
-
+  void end_start_up() { commons_.starting = false; }
   // Opens the networks if the job has needed none, and lets other jobs fetch this rank's address.
   void admit_external_peers();
-  // An external peer may finalize and exit while this job goes on, and so may a rank that has
-  // closed its sessions. Over RDMA no connection breaks at that, so whoever waits for it must
-  // watch.
-  void watch_for_leave(PeerId peer);
-  bool has_left(PeerId peer) const { return departed_.contains(peer); }
-  // It has left, and has no link.
+  // Every rank has finished, so no path matters any more.
+  void stop();
+
+  Peer& reach(PeerId id) { return peers_.has_met(id) ? peers_[id] : call(id); }
+  bool shares_memory_with(PeerId id) const;
+  // It has failed or left. What it holds is given back once Peer::is_closing() is false.
+  void close(Peer& peer);
+  // That is over.
   void forget(PeerId external_peer);
 
   RailSet& rails_to(Peer& peer);
   void on_link_lost(Peer& peer, Link& link, std::string_view reason);
   // Looks for faults that raise no event.
   void check_health();
-  // Every rank has finished, so no path matters any more.
-  void stop();
 
-  // The networks that have had a connection.
-  const std::vector<transport::Network*>& active() const { return networks_.active(); }
+  transport::OpenProviders& providers() { return providers_; }
+  Departures& departures() { return departures_; }
   Groups& groups() { return groups_; }
-  void set_stable(ByteView memory, bool stable) { networks_.set_stable(memory, stable); }
 
  private:
-  void open_networks(const fabric::Inventory& inventory);
-  void fetch_route(Peer& external_peer);
-  void doubt(PeerId peer);
-  void on_left(PeerName name);
+  // A peer that its direct provider has lost.
+  struct Loss {
+    std::string reason;
+    Duration waited{};
+  };
 
-  transport::Receiver& on_connected(transport::Network&, PeerName, transport::Connection&) override;
-  void on_connect_failed(transport::Network&, PeerName, const transport::Rail&,
+  void open_networks(const fabric::Inventory& inventory);
+  Peer& call(PeerId id);
+  Peer& meet(PeerId id);
+  void look_up(Peer& peer);
+  void fetch_address(PeerName external_peer);
+  void attach_directly(Peer& peer, const transport::RankAddress& address);
+  void stop_rails(Peer& peer);
+  void on_endpoint_failed(PeerName name, std::string_view reason);
+  void review_losses();
+
+  transport::Receiver& on_connected(transport::RailProvider&, PeerName,
+                                    transport::Connection&) override;
+  void on_connect_failed(transport::RailProvider&, PeerName, const transport::Rail&,
                          std::string_view reason) override;
 
-  EventLoop& loop_;
   bootstrap::Bootstrap& bootstrap_;
   const Settings& settings_;
   PeerTable& peers_;
+  Channels& channels_;
+  Events events_;
   Routes routes_;
   TakeInventory take_inventory_;
-  SlotPool* slots_ = nullptr;
-  bool opened_ = false;
   bool stopped_ = false;
   // As other jobs know it.
   std::optional<fabric::Inventory> posted_inventory_;
-  std::set<PeerId> watched_;
-  std::set<PeerId> departed_;
-  std::set<PeerId> doubted_;
-  Timer doubt_timer_{loop_, [this] {
-                       for (const PeerId peer : std::exchange(doubted_, {})) watch_for_leave(peer);
-                     }};
-  Networks networks_;
-  Groups groups_{bootstrap_, settings_, routes_, networks_};
-  RailSet::Shared shared_;
+  Departures departures_;
+  std::map<PeerId, Loss> losses_;
+  Timer loss_timer_;
+
+  transport::Setup setup_;
+  // From when the networks are opened.
+  std::optional<transport::RailContext> rail_context_;
+  transport::OpenProviders providers_;
+  Groups groups_{bootstrap_, settings_, routes_, providers_};
+  RailCommons commons_;
   std::map<PeerId, RailSet> rail_sets_;
 };
 

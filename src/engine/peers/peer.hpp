@@ -1,40 +1,37 @@
 #pragma once
 
-#include <bitset>
 #include <cstdint>
 #include <list>
 #include <memory>
 #include <new>
 
-#include "bootstrap/bootstrap.hpp"
-#include "engine/protocol/copy_chooser.hpp"
 #include "engine/rails/channel.hpp"
 #include "engine/wire.hpp"
-#include "transport/shm/peer_memory.hpp"
-#include "transport/shm/sender.hpp"
+#include "transport/shm/endpoint.hpp"
 
 namespace railmpi::engine {
-
-static_assert(sizeof(wire::Eager) + kLongestShortCopy <= sizeof transport::shm::Cell::frame);
 
 // A process that this one has talked to. Others cost one pointer.
 class Peer : public ListNode<> {
  public:
-  // Room for a frame, or null for now. commit() must follow at once.
-  [[gnu::always_inline]] std::byte* reserve(std::size_t size) {
-    return channel ? channel->reserve(size) : link.reserve(size);
-  }
-  [[gnu::always_inline]] void commit(std::size_t size) {
-    if (channel) {
-      channel->commit();
-    } else {
-      link.commit(size);
-    }
-  }
+  enum class State : std::uint8_t { kLive, kFailed };
 
-  bool try_send_eager(Envelope envelope, const datatype::Buffer& data);
+  Peer(PeerId peer_id, transport::Endpoint& placeholder) : id(peer_id), endpoint_(&placeholder) {}
 
-  // The same, if nothing must go first. The smallest messages make no call before they have left.
+  // Until one of these two, its frames wait.
+  void attach(std::unique_ptr<Channel> channel);
+  void attach(transport::Endpoint& endpoint, std::string_view transport, transport::Capabilities);
+
+  transport::Endpoint& endpoint() const { return *endpoint_; }
+  transport::Capabilities capabilities() const { return capabilities_; }
+  // Null without Capability::kRails, and without Capability::kSameHost.
+  Channel* channel() const { return channel_.get(); }
+  transport::LocalEndpoint* local() const { return local_; }
+  std::size_t eager_limit() const { return endpoint_->eager_limit; }
+  bool failed() const { return state == State::kFailed; }
+
+  // The short send: sends a whole message if nothing must go first. The smallest are built in
+  // place, with no call within a host and one across rails.
   [[gnu::always_inline]] bool try_send_short(const Envelope& envelope,
                                              const datatype::Buffer& data) {
     if (allowance == 0) [[unlikely]] {
@@ -47,31 +44,31 @@ class Peer : public ListNode<> {
         copy_short(frame + sizeof(wire::Eager), data.base, data.size);
       };
       const std::size_t size = sizeof(wire::Eager) + data.size;
-      if (channel ? channel->try_send_small(size, build) : link.try_send_small(size, build))
-          [[likely]] {
+      if (channel_ ? channel_->try_send_short(size, build)
+                   : shm_ != nullptr && shm_->try_send_short(size, build)) [[likely]] {
         --allowance;
         count_message(data.size);
         return true;
       }
     }
-    if (data.size > eager_limit) return false;
+    if (data.size > eager_limit()) return false;
     --allowance;
     return try_send_eager(envelope, datatype::Buffer(data));
   }
 
-  // For the next fragment within a host.
-  static constexpr std::size_t kLargestOnBounceBuffer =
-      transport::shm::BounceBuffer::kCapacity - kCacheLine;
-  // Enough to keep the sender busy until the receiver's answer is there.
-  static constexpr std::size_t kMostPrefixBounceBuffers = 4;
-  // Some are kept for the next prefix: in an exchange, a rank that ran out would stay so.
-  bool uses_bounce_buffer(CopyWay way) const {
-    return way != CopyWay::kPastCache &&
-           link.bounce_buffers() > (wants_prefixes.any() ? kMostPrefixBounceBuffers : 0);
+  // These are false, or zero, if the endpoint has no room.
+  bool try_send_eager(Envelope envelope, const datatype::Buffer& data);
+  template <typename Build>
+  bool try_send(std::size_t size, Build&& build) {
+    std::byte* frame = endpoint_->reserve(size);
+    if (frame == nullptr) return false;
+    build(frame);
+    endpoint_->commit(size);
+    ++frames_sent_;
+    return true;
   }
-
-  bool try_send_fragment(const wire::Fragment& header, const datatype::Buffer& data,
-                         std::size_t size, CopyWay way);
+  std::size_t try_send_fragment(const wire::Fragment& header, const datatype::Buffer& message,
+                                std::size_t size, transport::Fragment::Copy copy);
   bool try_send_control(ByteView frame);
 
   // Sends a protocol frame, or keeps it for the Outbox, which must then be told.
@@ -80,54 +77,40 @@ class Peer : public ListNode<> {
   void send_control(const Frame& frame) {
     send_or_queue(bytes_of(frame));
   }
-
   bool has_queued_frames() const {
     return !controls.empty() || !sends.empty() || !cts_queue.empty();
   }
 
-  void fit_to_frames_of(std::size_t frame_size) {
-    eager_limit = fragment_size = static_cast<std::uint32_t>(frame_size - wire::kHeaderRoom);
-  }
+  // Says whether it has every frame that has left, and asks it to say so if not. That may queue
+  // one.
+  bool has_confirmed_all();
+  void on_receipt(const wire::Receipt& receipt) { frames_confirmed_ = receipt.count; }
+  // After Endpoint::close(): whether the network may still touch the memory of its transfers.
+  bool is_closing() const { return channel_ && !channel_->links().empty(); }
 
   void count_message(std::size_t size) {
-    bytes_sent += size;
-    ++messages_sent;
+    sent.bytes += size;
+    ++sent.messages;
   }
+  std::vector<Tally> tallies() const;
 
   // How many more messages may take the short path. It is zero while anything must go first.
   std::uint32_t allowance = 0;
-  std::uint32_t eager_limit = 0;
-  // Less what a channel has entered in its links' tallies itself.
-  std::uint64_t bytes_sent = 0;
-  std::uint64_t messages_sent = 0;
+  const PeerId id;
+  Counts sent;
 
-  // A peer has a channel, or else the next seven.
-  std::unique_ptr<Channel> channel;
-  transport::shm::Sender link;
-  transport::shm::PeerMemory memory;
-  CopyChooser copies;
-  // Bytes that it has been asked to pipeline, which bring bounce buffers with them.
-  std::size_t awaited_on_bounce_buffers = 0;
-  // The last wire::WantPrefix, from it and to it.
-  std::bitset<wire::kLoadClasses> wants_prefixes;
-  std::bitset<wire::kLoadClasses> brings_prefixes;
-  // The transfer that its next prefix is for, unless that is to be dropped.
-  std::optional<wire::TransferId> prefix_for;
-
-  PeerId id = 0;
-  std::uint32_t fragment_size = 0;
-
-  // It asked us to announce every message; we asked it to.
+  State state = State::kLive;
+  // It has asked us to start every message with an RTS; and we have asked that of it.
   bool throttles_us = false;
   bool throttled = false;
   std::size_t unexpected_bytes = 0;
 
   // What waits for room, most urgent first.
   std::list<Bytes> controls;
-  List<Request> sends;
+  List<RequestState> sends;
   std::list<wire::Cts> cts_queue;
 
-  // The Bundler's.
+  // The small sends that have just gone to it, as the Bundler sees them.
   struct Burst {
     std::uint32_t polls = 0;
     std::uint8_t length = 0;
@@ -135,6 +118,29 @@ class Peer : public ListNode<> {
     // Another send by then belongs to it.
     Instant until;
   } burst;
+
+ private:
+  static_assert(sizeof(wire::Eager) + kLongestShortCopy <=
+                transport::shm::Endpoint::kLargestShortFrame);
+  // LocalEndpoint::room_for_prefix() counts on it.
+  static_assert(sizeof(wire::Rts) <= transport::shm::Endpoint::kLargestShortFrame);
+
+  static transport::shm::Endpoint* inlined(transport::Endpoint& endpoint) {
+    return dynamic_cast<transport::shm::Endpoint*>(&endpoint);
+  }
+
+  // One endpoint, and the same again as whichever of these it is.
+  transport::Endpoint* endpoint_;
+  std::unique_ptr<Channel> channel_;
+  transport::shm::Endpoint* shm_ = nullptr;
+  transport::LocalEndpoint* local_ = nullptr;
+  transport::Capabilities capabilities_;
+  std::string_view transport_;
+
+  // For receipts, where the endpoint is neither of rails nor of this host.
+  std::uint64_t frames_sent_ = 0;
+  std::uint64_t frames_asked_after_ = 0;
+  std::uint64_t frames_confirmed_ = 0;
 };
 
 }  // namespace railmpi::engine

@@ -4,52 +4,15 @@
 #include <set>
 
 namespace railmpi::engine {
-namespace {
 
-constexpr std::uint32_t kShmEagerLimit = 16 * kKiB;
-constexpr std::uint32_t kShmFragmentSize = 32 * kKiB;
-static_assert(kShmFragmentSize + wire::kHeaderRoom <= transport::shm::kMaxFrameSize);
-
-}  // namespace
-
-PeerTable::PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings,
-                     transport::shm::Segment& shm, Channels& channels)
+PeerTable::PeerTable(bootstrap::Bootstrap& bootstrap)
     : bootstrap_(bootstrap),
       job_(bootstrap.job()),
-      shm_(shm),
-      channels_(channels),
-      single_copy_(settings.single_copy),
-      shm_members_(settings.allow_shm ? job_.local_ranks
-                                      : std::vector{static_cast<int>(job_.self.rank)}),
       index_(static_cast<std::size_t>(job_.size), &unmet_) {}
 
-Peer& PeerTable::meet(PeerId id) {
-  if (has_met(id)) return *index_[id];
-  Peer& peer = *met_.emplace_back(std::make_unique<Peer>());
-  peer.id = id;
-  if (const std::size_t member = member_index(static_cast<int>(id)); member < shm_members_.size()) {
-    link_by_shared_memory(peer, member);
-  } else {
-    peer.channel = std::make_unique<Channel>(channels_, peer);
-    // Only what fits any connection, until the route shows that there can be no RDMA.
-    peer.fit_to_frames_of(transport::kRdmaFrameSize);
-  }
-  index_[id] = &peer;
-  return peer;
-}
-
-Peer& PeerTable::meet_member(std::size_t shm_member) {
-  if (shm_member >= shm_members_.size()) {
-    fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims sender {}", shm_member);
-  }
-  return meet(static_cast<PeerId>(shm_members_[shm_member]));
-}
-
-void PeerTable::link_by_shared_memory(Peer& peer, std::size_t member) {
-  peer.link = shm_.sender_to(member);
-  if (single_copy_) peer.memory = shm_.memory_of(member);
-  peer.eager_limit = kShmEagerLimit;
-  peer.fragment_size = kShmFragmentSize;
+Peer& PeerTable::enter(PeerId id) {
+  RAILMPI_ASSERT(!has_met(id));
+  return *(index_[id] = met_.emplace_back(std::make_unique<Peer>(id, no_endpoint_)).get());
 }
 
 PeerId PeerTable::id_of(PeerName name) {
@@ -118,6 +81,8 @@ std::vector<std::vector<PeerId>> PeerTable::released_jobs() const {
 
 void PeerTable::forget(PeerId external_peer) {
   if (has_met(external_peer)) {
+    RAILMPI_ASSERT(!index_[external_peer]->linked() &&
+                   index_[external_peer]->unexpected_bytes == 0);
     add_traffic(traffic_to_forgotten_, *index_[external_peer]);
     const Peer* peer = std::exchange(index_[external_peer], &unmet_);
     std::erase_if(met_, [peer](const auto& met) { return met.get() == peer; });
@@ -142,24 +107,10 @@ int PeerTable::host_of(PeerId id) const {
                               : bootstrap_.host_of(static_cast<int>(id));
 }
 
-std::vector<Peer*> PeerTable::external_peers_met() const {
-  std::vector<Peer*> external_peers;
-  for (const auto& peer : met_) {
-    if (is_external_peer(peer->id)) external_peers.push_back(peer.get());
-  }
-  return external_peers;
-}
-
 std::vector<PeerId> PeerTable::all_met() const {
   std::vector<PeerId> ids;
   for (const auto& peer : met_) ids.push_back(peer->id);
   return ids;
-}
-
-std::size_t PeerTable::member_index(int rank) const {
-  const auto found = std::lower_bound(shm_members_.begin(), shm_members_.end(), rank);
-  if (found == shm_members_.end() || *found != rank) return shm_members_.size();
-  return static_cast<std::size_t>(found - shm_members_.begin());
 }
 
 void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
@@ -168,12 +119,11 @@ void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
   const int host = !is_external_peer(peer.id) ? host_of(peer.id)
                    : name.empty()             ? bootstrap::kManyHosts
                                               : 0;
-  const Tally local{bootstrap::Carrier::kShm, {}, peer.bytes_sent, peer.messages_sent};
-  for (const Tally& tally : peer.channel ? peer.channel->tallies() : std::vector{local}) {
+  for (const Tally& tally : peer.tallies()) {
     if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;
     bootstrap::Traffic& row =
         rows[{name, host, tally.path.device, tally.path.kind, tally.path.service}];
-    row.carrier = tally.carrier;
+    row.transport = tally.transport;
     row.device = tally.path.device;
     row.path = tally.path.kind;
     row.service = tally.path.service;

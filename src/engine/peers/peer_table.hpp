@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "bootstrap/bootstrap.hpp"
-#include "config/settings.hpp"
 #include "engine/peers/identity.hpp"
 #include "engine/peers/job_holds.hpp"
 #include "engine/peers/peer.hpp"
 #include "engine/peers/peer_list.hpp"
-#include "transport/shm/segment.hpp"
 
 namespace railmpi::engine {
 
@@ -21,15 +19,13 @@ namespace railmpi::engine {
 // later one.
 class PeerTable : NonCopyable {
  public:
-  PeerTable(bootstrap::Bootstrap& bootstrap, const Settings& settings, transport::shm::Segment& shm,
-            Channels& channels);
+  explicit PeerTable(bootstrap::Bootstrap& bootstrap);
 
   // A peer that has not been met has no allowance, so the short path needs no other test.
   Peer& operator[](PeerId id) { return *index_[id]; }
   bool has_met(PeerId id) const { return index_[id] != &unmet_; }
-  // Sets up the peer if it is new. One across a network then has a channel but no connection.
-  Peer& meet(PeerId id);
-  Peer& meet_member(std::size_t shm_member);
+  // For one that has not been met. It has no endpoint yet.
+  Peer& enter(PeerId id);
 
   bool is_external_peer(PeerId id) const { return id >= static_cast<PeerId>(job_.size); }
   // These two enter an external peer that is new.
@@ -41,7 +37,6 @@ class PeerTable : NonCopyable {
   // Equal for the peers of one job on one host.
   int host_of(PeerId id) const;
 
-  std::vector<Peer*> external_peers_met() const;
   std::vector<PeerId> all_met() const;
   // For the report.
   void name_host_of(PeerId external_peer, std::string name) {
@@ -54,16 +49,16 @@ class PeerTable : NonCopyable {
   // Nothing may point to it any more. Its traffic is kept.
   void forget(PeerId external_peer);
 
-  // The ranks that share memory with this one, itself included.
-  const std::vector<int>& shm_members() const { return shm_members_; }
-  std::size_t member_index(int rank) const;
-  bool shares_memory_with(PeerId id) const {
-    return member_index(static_cast<int>(id)) < shm_members_.size();
-  }
-
   std::vector<bootstrap::Traffic> traffic() const;
 
  private:
+  // It never has room.
+  class NoEndpoint final : public transport::Endpoint {
+    std::byte* reserve(std::size_t /*size*/) override { return nullptr; }
+    void commit(std::size_t /*size*/) override {}
+    bool prepare_for(std::size_t /*size*/) override { return false; }
+  };
+
   struct ExternalPeer {
     Identity identity;
     int host_number = 0;
@@ -83,17 +78,13 @@ class PeerTable : NonCopyable {
       bootstrap::Traffic>;
 
   const ExternalPeer& external_peer(PeerId id) const { return external_peers_[id - job_.size]; }
-  void link_by_shared_memory(Peer& peer, std::size_t member);
   void add_traffic(Rows& rows, const Peer& peer) const;
 
   bootstrap::Bootstrap& bootstrap_;
   const bootstrap::Job& job_;
-  transport::shm::Segment& shm_;
-  Channels& channels_;
-  bool single_copy_;
-  std::vector<int> shm_members_;
 
-  Peer unmet_;
+  NoEndpoint no_endpoint_;
+  Peer unmet_{0, no_endpoint_};
   std::vector<Peer*> index_;
   std::vector<std::unique_ptr<Peer>> met_;
   std::vector<ExternalPeer> external_peers_;

@@ -10,7 +10,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint32_t kPollsPerLook = 32;
-constexpr Duration kSpinningTime = 50us;
 // A longer gap between two looks at the clock means that something else ran on this processor.
 constexpr Duration kLongestGap = 200us;
 // One gap is noise. Two this close show a rival, which is then assumed to stay for a while.
@@ -19,13 +18,14 @@ constexpr Duration kRivalsStay = 1s;
 
 }  // namespace
 
-Idler::Idler(EventLoop& loop, const bootstrap::Job& job) : loop_(loop) {
+Idler::Idler(EventLoop& loop, const bootstrap::Job& job, const Tunables& tunables)
+    : loop_(loop), spinning_time_(tunables.spin_time) {
   const auto ranks = static_cast<double>(job.local_ranks.size());
   const bool over_quota = ranks > cpu_quota().value_or(ranks);
   crowded_ = over_quota || ranks > job.local_cpus;
   polls_per_look_ = crowded_ ? 1 : kPollsPerLook;
   // A yield that finds nothing else to run still spends the quota.
-  waking_time_ = over_quota ? 20us : crowded_ ? 1ms : 20ms;
+  waking_time_ = over_quota ? 20us : crowded_ ? tunables.crowded_yield_time : tunables.yield_time;
 }
 
 bool Idler::stay_awake(Spell& spell) {
@@ -36,7 +36,7 @@ bool Idler::stay_awake(Spell& spell) {
   if (now - std::exchange(spell.last_look, now) > kLongestGap && !crowded_) note_gap(now);
 
   const Duration waited = now - *spell.start;
-  const bool spins = !crowded_ && waited < kSpinningTime;
+  const bool spins = !crowded_ && waited < spinning_time_;
   spell.blind_polls = spins ? 0 : polls_per_look_ - 1;
   if (spins) return true;
   // The rival may be the very thing that we wait for: a software RDMA device, the kernel's TCP, or

@@ -20,7 +20,7 @@ class Idler {
     Instant last_look;
   };
 
-  Idler(EventLoop& loop, const bootstrap::Job& job);
+  Idler(EventLoop& loop, const bootstrap::Job& job, const Tunables& tunables = kDefaultTunables);
 
   // The host's ranks outnumber the processors that they may use.
   bool crowded() const { return crowded_; }
@@ -40,6 +40,7 @@ class Idler {
   EventLoop& loop_;
   bool crowded_;
   std::uint32_t polls_per_look_;
+  Duration spinning_time_;
   Duration waking_time_;
   Instant last_gap_;
   Instant rival_until_;

@@ -1,153 +1,168 @@
-// Polling, sleeping, and carrying on while the program computes.
+#include "engine/progress/progress.hpp"
+
 #include <algorithm>
 
-#include "engine/engine.hpp"
+#include "base/debug_log.hpp"
 
 namespace railmpi::engine {
 namespace {
 
-using namespace std::chrono_literals;
-
-// Each look at unfinished work wakes the service thread, which costs a busy rank time. So it looks
-// seldom, unless peers may be waiting for a window of this rank's.
-constexpr Duration kTendSeldom = 100ms;
-constexpr Duration kTendOften = 10ms;
-constexpr Duration kWaitForRoom = 1ms;
-// A program that comes back waits for the service thread's turn to end.
-constexpr int kStepsPerTurn = 32;
+constexpr Duration kWaitForRoom = std::chrono::milliseconds(1);
+// A program that comes back must wait until the service thread has taken these.
+constexpr int kMostAsyncSteps = 32;
+// Enough to empty the ports' receive queues, and reach a failure behind them.
+constexpr int kPollsPerHealthPoll = 64;
 
 }  // namespace
 
-[[gnu::always_inline]] inline bool Engine::move_data() {
+Progress::Progress(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Tunables& tunables,
+                   Parts parts, std::function<void()> on_health_poll)
+    : loop_(loop),
+      bootstrap_(bootstrap),
+      tunables_(tunables),
+      parts_(parts),
+      on_health_poll_(std::move(on_health_poll)),
+      idler_(loop, bootstrap.job(), tunables),
+      bundler_(loop, parts.outbox, tunables),
+      async_timer_(loop, [this] { on_async_timer(); }),
+      health_timer_(loop, [this] { poll_health(); }) {}
+
+void Progress::stop() {
+  stopped_ = true;
+  async_timer_.stop();
+  health_timer_.stop();
+}
+
+[[gnu::always_inline]] inline bool Progress::move_data() {
   ++polls_;
   release_bundles();
-  bool active = shm_.has_frames();
-  if (active) drain_shared_memory();
-  if (!connector_.active().empty()) {
-    channels_.catch_up();
-    // By index, since a poll may connect another network.
-    for (std::size_t i = connector_.active().size(); i-- != 0;)
-      active |= connector_.active()[i]->poll();
-    if (channels_.stalled()) [[unlikely]] {
-      active |= channels_.retry();
-    }
+  parts_.channels.catch_up();
+  bool active = parts_.providers.poll();
+  if (parts_.channels.stalled()) [[unlikely]] {
+    active |= parts_.channels.retry();
   }
-  if (!outbox_.empty()) [[unlikely]] {
-    active |= outbox_.flush_all();
+  if (!parts_.outbox.empty()) [[unlikely]] {
+    active |= parts_.outbox.flush_all();
   }
   return active;
 }
 
-bool Engine::progress() {
-  return or_end_job([this]() __attribute__((always_inline)) {
-    program_has_polled_ = true;
-    bool active = move_data();
-    if (!tasks_.empty()) [[unlikely]] {
-      active |= tasks_.advance(Tasks::Occasion::kPoll);
-    }
-    if (wake_request_.raised()) [[unlikely]] {
-      active |= loop_.dispatch_control();
-      wake_request_.answer();
-    }
-    if (turns_ != nullptr && active) [[unlikely]] {
-      turns_->rouse_sleepers();
-    }
-    return active;
-  });
+bool Progress::poll() {
+  return or_end_job(
+      *this, [this]() __attribute__((always_inline)) {
+        program_has_polled_ = true;
+        bool active = move_data();
+        if (!tasks_.empty()) [[unlikely]] {
+          active |= tasks_.advance(Tasks::Occasion::kPoll);
+        }
+        if (wake_request_.raised()) [[unlikely]] {
+          active |= loop_.dispatch_control();
+          wake_request_.answer();
+        }
+        if (sleepers_ != 0 && active) [[unlikely]] {
+          lock_->wake_sleepers();
+        }
+        return active;
+      });
 }
 
-bool Engine::step() {
-  const bool active = or_end_job([this] {
+bool Progress::step() {
+  const bool active = or_end_job(*this, [this] {
     using enum Tasks::Occasion;
     const bool moved = move_data();
     if (tasks_.empty()) return moved;
     return tasks_.advance(on_service_thread_ ? kProgramIsAway : kSend) || moved;
   });
-  if (turns_ != nullptr && active) turns_->rouse_sleepers();
+  if (active) wake_sleepers();
   return active;
 }
 
 // Returns how long it is safe to sleep, after one more step.
-Duration Engine::arm() {
-  for (transport::Network* network : connector_.active()) network->arm();
-  const Duration patience = shm_.arm();
-  return outbox_.waits_for_shared_memory() ? std::min(patience, kWaitForRoom) : patience;
+Duration Progress::arm() {
+  const Duration patience = parts_.providers.arm();
+  return parts_.outbox.waits_within_host() ? std::min(patience, kWaitForRoom) : patience;
 }
 
-void Engine::sleep() {
-  or_end_job([&] {
+void Progress::sleep() {
+  or_end_job(*this, [&] {
     const Duration patience = arm();
-    if (progress()) return;
-    if (turns_ == nullptr) {
+    if (poll()) return;
+    if (lock_ == nullptr) {
       loop_.dispatch(patience);
-    } else if (sleep_without_turn_(patience)) {
-      loop_.dispatch({});
+      return;
     }
+    ++sleepers_;
+    const bool has_events = sleep_unlocked_(patience);
+    --sleepers_;
+    if (has_events) loop_.dispatch({});
   });
 }
 
-Urgency Engine::serve() {
+void Progress::release_held_bundles() {
+  or_end_job(*this, [this] { bundler_.release(); });
+}
+
+void Progress::attach(Task& task) {
+  tasks_.attach(task);
+  schedule_async();
+}
+
+Urgency Progress::serve() {
   on_service_thread_ = true;
-  or_end_job([this] {
-    if (standing_in_) {
-      loop_.dispatch({});
-    } else {
-      loop_.dispatch_control();
-    }
-    if (program_has_polled_ || finished_ || !has_work_under_way()) standing_in_ = false;
-    if (standing_in_) stand_in();
+  or_end_job(*this, [this] {
+    is_async_ ? loop_.dispatch({}) : loop_.dispatch_control();
+    if (program_has_polled_ || stopped_ || !has_work_under_way()) is_async_ = false;
+    if (!is_async_) return;
+    take_steps();
+    const Duration patience = std::min<Duration>(arm(), tunables_.async_target_interval);
+    async_timer_.start(step() ? Duration() : patience);
   });
   on_service_thread_ = false;
-  return standing_in_ ? Urgency::kData : Urgency::kControl;
+  return is_async_ ? Urgency::kData : Urgency::kControl;
 }
 
-void Engine::take_steps() {
+void Progress::take_steps() {
   int steps = 0;
-  while (steps < kStepsPerTurn && step()) ++steps;
+  while (steps < kMostAsyncSteps && step()) ++steps;
 }
 
-void Engine::stand_in() {
-  take_steps();
-  const Duration patience = std::min(arm(), kTendOften);
-  tend_timer_.start(step() ? Duration() : patience);
-}
-
-void Engine::attach(Task& task) {
-  tasks_.attach(task);
-  keep_tending();
-}
-
-void Engine::flush(Peer& peer) {
-  or_end_job([&] {
-    outbox_.flush(peer);
-    keep_tending();
-  });
-}
-
-void Engine::release_held_bundles() {
-  or_end_job([this] { bundler_.release(); });
-}
-
-bool Engine::has_work_under_way() const {
-  return !outbox_.empty() || channels_.stalled() || !outgoing_.idle() || !incoming_.idle() ||
+bool Progress::has_work_under_way() const {
+  return !parts_.outbox.empty() || parts_.channels.stalled() || !parts_.protocols.idle() ||
          tasks_.any_always_present();
 }
 
 // MPI promises that a matched send and receive complete even if one side makes no further call.
-void Engine::keep_tending() {
-  if (tend_timer_.running() || finished_ || !has_work_under_way()) return;
-  tend_timer_.start(tasks_.any_always_present() ? kTendOften : kTendSeldom);
+void Progress::schedule_async() {
+  if (async_timer_.running() || stopped_ || !has_work_under_way()) return;
+  async_timer_.start(tasks_.any_always_present() ? tunables_.async_target_interval
+                                                 : tunables_.async_interval);
 }
 
-void Engine::tend() {
-  if (!std::exchange(program_has_polled_, false) && on_service_thread_) standing_in_ = true;
-  outgoing_.wake_receivers();
-  keep_tending();
+void Progress::on_async_timer() {
+  if (!std::exchange(program_has_polled_, false) && on_service_thread_ && !is_async_) {
+    RAILMPI_LOG(kProgress, "the program is away, so the service thread polls");
+    is_async_ = true;
+  }
+  parts_.protocols.outgoing.wake_receivers();
+  schedule_async();
 }
 
 // A program that is inside the library polls for itself.
-void Engine::on_wake() {
-  if (on_service_thread_ && !finished_) take_steps();
+void Progress::on_wake() {
+  if (on_service_thread_ && !stopped_) take_steps();
+}
+
+// A send that is done for the program may yet fail, and only a poll shows that. Watching for it
+// would cost the short path a system call, so the networks are polled this often regardless.
+void Progress::schedule_health_poll() {
+  if (!health_timer_.running() && !stopped_) health_timer_.start(tunables_.health_interval);
+}
+
+void Progress::poll_health() {
+  on_health_poll_();
+  if (parts_.providers.drain_networks(kPollsPerHealthPoll)) wake_sleepers();
+  parts_.channels.catch_up();
+  schedule_health_poll();
 }
 
 }  // namespace railmpi::engine

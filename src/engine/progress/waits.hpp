@@ -24,7 +24,8 @@ struct Want {
     kUnknown,
   };
 
-  static Want of(const Request& request);
+  static Want of(const Request& request) { return of_state(request); }
+  static Want of_state(const RequestState& request);
 
   Kind kind = Kind::kUnknown;
   Envelope envelope{};

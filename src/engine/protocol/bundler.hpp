@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/peers/peer.hpp"
+#include "engine/protocol/outbox.hpp"
 
 namespace railmpi::engine {
 
@@ -12,11 +12,10 @@ namespace railmpi::engine {
 // wait or poll, and a timer does if the program makes no call.
 class Bundler : NonCopyable {
  public:
-  // `on_release` is told of each peer that has had a control frame added.
-  Bundler(EventLoop& loop, std::function<void(Peer&)> on_release);
+  Bundler(EventLoop& loop, Outbox& outbox, const Tunables& tunables);
 
   bool is_holding() const { return open_ != 0; }
-  // As Engine::try_send(), to a peer that has a channel. `polls` counts the engine's.
+  // As Engine::try_send(), to a peer across a network. `polls` counts the engine's polls.
   bool try_send(Peer& peer, const Envelope& envelope, const datatype::Buffer& data,
                 std::uint32_t polls);
   void release();
@@ -31,10 +30,14 @@ class Bundler : NonCopyable {
   };
 
   void open(Peer& peer);
-  static bool try_append(Bundle& bundle, const Envelope& envelope, const datatype::Buffer& data);
+  std::size_t capacity_for(const Peer& peer) const {
+    return std::min(peer.eager_limit(), tunables_.bundle_size);
+  }
+  bool try_append(Bundle& bundle, const Envelope& envelope, const datatype::Buffer& data) const;
 
   EventLoop& loop_;
-  std::function<void(Peer&)> on_release_;
+  Outbox& outbox_;
+  const Tunables& tunables_;
   std::array<Bundle, 16> bundles_;
   std::size_t open_ = 0;
   Timer timer_;

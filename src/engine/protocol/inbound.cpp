@@ -1,96 +1,105 @@
-// What the engine does with each frame that arrives.
-#include "engine/engine.hpp"
+#include "engine/protocol/inbound.hpp"
 
 namespace railmpi::engine {
 
-[[gnu::always_inline]] inline bool Engine::try_match_eager(ByteView frame) {
+void Inbound::stop() {
+  stopped_ = true;
+  // So that try_deliver_short() needs no test of its own.
+  parts_.matcher.withdraw_first();
+}
+
+// The short receive: a small message for a lone receive is delivered with no call.
+[[gnu::always_inline]] inline bool Inbound::try_deliver_short(ByteView frame) {
+  const std::size_t size = frame.size() - sizeof(wire::Eager);
+  if (size > kLongestShortCopy) return false;
+  wire::Eager header;
+  std::memcpy(&header, frame.data(), sizeof header);
+  Matcher& matcher = parts_.matcher;
+  RequestState* receive = matcher.first_if_it_matches(header.envelope());
+  if (receive == nullptr ||
+      !receive->try_complete_plainly(header.envelope(), {frame.data() + sizeof header, size})) {
+    return false;
+  }
+  matcher.withdraw_first();
+  return true;
+}
+
+[[gnu::always_inline]] inline bool Inbound::try_match_eager(ByteView frame) {
   ByteReader reader(frame);
   const auto header = reader.get<wire::Eager>();
   if (!header.is_of_its_kind()) return false;
-  Request* receive = matcher_.take_receive(header.envelope());
+  RequestState* receive = parts_.matcher.take_receive(header.envelope());
   if (receive == nullptr) return false;
   receive->complete_with(header.envelope(), reader.rest());
   return true;
 }
 
-void Engine::drain_shared_memory() {
-  shm_.drain([this](std::size_t member, ByteView frame) __attribute__((always_inline)) {
-    // What follows the last awaited message is better left until its receive is posted.
-    if (try_match_eager(frame)) [[likely]] {
-      return matcher_.has_receives();
-    }
-    const auto idle = [this] { return incoming_.idle() && outgoing_.idle(); };
-    const bool was_idle = idle();
-    Peer& peer = peers_.meet_member(member);
-    handle(peer, frame);
-    // A bounce buffer is best refilled at once, while it is in the nearest cache.
-    if (!peer.cts_queue.empty()) return false;
-    return was_idle || !idle() || matcher_.has_receives();
-  });
+// What follows the last awaited message is better left until its receive is posted.
+bool Inbound::on_frame(PeerName from, ByteView frame) {
+  return try_deliver_short(frame) ? parts_.matcher.has_receives() : on_any_frame(from, frame);
 }
 
-// A short message for a lone receive is delivered with no call.
-void Engine::on_frame(Peer& peer, ByteView frame) {
-  const std::size_t size = frame.size() - sizeof(wire::Eager);
-  if (size > kLongestShortCopy || finished_) return on_any_frame(peer, frame);
-  wire::Eager header;
-  std::memcpy(&header, frame.data(), sizeof header);
-  Request* receive = matcher_.first_if_it_matches(header.envelope());
-  if (receive == nullptr ||
-      !receive->try_complete_plainly(header.envelope(), {frame.data() + sizeof header, size})) {
-    return on_any_frame(peer, frame);
-  }
-  matcher_.withdraw_first();
+bool Inbound::on_any_frame(PeerName from, ByteView frame) {
+  if (!stopped_ && try_match_eager(frame)) return parts_.matcher.has_receives();
+  if (stopped_ && wire::kind_of(frame) != wire::Kind::kReceiptRequest) return true;
+  const bool was_idle = parts_.protocols.idle();
+  Peer& peer = parts_.connector.reach(parts_.peers.id_of(from));
+  handle(peer, frame);
+  // A bounce buffer is best refilled at once, while it is in the nearest cache.
+  if (!peer.cts_queue.empty()) return false;
+  return was_idle || !parts_.protocols.idle() || parts_.matcher.has_receives();
 }
 
-void Engine::on_any_frame(Peer& peer, ByteView frame) {
-  if (!finished_ && !try_match_eager(frame)) handle(peer, frame);
+void Inbound::on_frame(Peer& peer, ByteView frame) {
+  if (!try_deliver_short(frame)) on_any_frame(peer, frame);
 }
 
-void Engine::on_read_done(Peer& peer, std::uint64_t token) {
-  if (finished_) return;
-  incoming_.on_read_done(peer, token);
-  flush(peer);
+void Inbound::on_any_frame(Peer& peer, ByteView frame) {
+  if (!stopped_ && !try_match_eager(frame)) handle(peer, frame);
 }
 
 // Any frame but an eager message that a receive awaits.
-void Engine::handle(Peer& peer, ByteView frame) {
+void Inbound::handle(Peer& peer, ByteView frame) {
+  using enum wire::Kind;
+  if (peer.failed()) return;
+  Protocols& protocols = parts_.protocols;
   ByteReader reader(frame);
   switch (const auto kind = wire::kind_of(frame)) {
-    case wire::Kind::kEager: {
+    case kEager: {
       const Envelope envelope = reader.get<wire::Eager>().envelope();
-      keep(peer, {envelope, reader.rest().size()}, frame);
-      return;
+      return on_unexpected(peer, {envelope, reader.rest().size()}, frame);
     }
-    case wire::Kind::kFragment: {
-      const auto fragment = reader.get<wire::Fragment>();
-      if (!peer.channel) reader.get_raw(kCacheLine - sizeof fragment);
-      return incoming_.on_fragment(peer, fragment, reader.rest());
-    }
-    case wire::Kind::kBundle: return on_bundle(peer, reader);
-    case wire::Kind::kRts: on_rts(peer, frame); break;
-    case wire::Kind::kCts: outgoing_.on_cts(peer, reader.get<wire::Cts>()); break;
-    case wire::Kind::kWritten: incoming_.on_written(peer, reader.get<wire::Written>()); break;
-    case wire::Kind::kFin: outgoing_.on_fin(peer, reader.get<wire::Fin>()); break;
-    case wire::Kind::kCancel: on_cancel(peer, reader.get<wire::Cancel>()); break;
-    case wire::Kind::kCancelled: outgoing_.on_cancelled(peer, reader.get<wire::Cancelled>()); break;
-    case wire::Kind::kRecall: on_recall(peer, reader.get<wire::Recall>()); break;
-    case wire::Kind::kRecalled: outgoing_.on_recalled(peer, reader.get<wire::Recalled>()); break;
-    case wire::Kind::kRkeyRequest:
-      outgoing_.on_rkey_request(peer, reader.get<wire::RkeyRequest>());
+    case kFragment: return on_fragment(peer, frame);
+    case kBundle: return on_bundle(peer, reader);
+    case kRts: on_rts(peer, frame); break;
+    case kCts: on_cts(peer, reader.get<wire::Cts>()); break;
+    case kFin: protocols.outgoing.on_fin(peer, reader.get<wire::Fin>()); break;
+    case kWritten: protocols.host_copy.on_written(peer, reader.get<wire::Written>()); break;
+    case kWantPrefix:
+      protocols.host_copy.on_want_prefix(peer, reader.get<wire::WantPrefix>());
       break;
-    case wire::Kind::kRkeyReply:
-      incoming_.on_rkey_reply(peer, reader.get<wire::RkeyReply>());
+    case kRkeyRequest:
+      protocols.striped_read.on_rkey_request(peer, reader.get<wire::RkeyRequest>());
       break;
-    case wire::Kind::kNewAddress:
+    case kRkeyReply:
+      protocols.striped_read.on_rkey_reply(peer, reader.get<wire::RkeyReply>());
+      break;
+    case kCancel: parts_.unexpected.on_cancel(peer, reader.get<wire::Cancel>()); break;
+    case kCancelled: protocols.outgoing.on_cancelled(peer, reader.get<wire::Cancelled>()); break;
+    case kRecall: parts_.unexpected.on_recall(peer, reader.get<wire::Recall>()); break;
+    case kRecalled: protocols.outgoing.on_recalled(peer, reader.get<wire::Recalled>()); break;
+    case kParting: parts_.partings.on_parting(peer, reader.get<wire::Parting>().news); break;
+    case kReceiptRequest:
+      peer.send_control(wire::Receipt{.count = reader.get<wire::ReceiptRequest>().count});
+      break;
+    case kReceipt: peer.on_receipt(reader.get<wire::Receipt>()); break;
+    case kNewAddress:
       reader.get<wire::NewAddress>();
-      if (peer.channel) connector_.rails_to(peer).on_address(reader.rest());
+      if (peer.channel() == nullptr) break;
+      parts_.connector.rails_to(peer).on_address(
+          parts_.connector.providers().decode(reader.rest()));
       break;
-    case wire::Kind::kParting: on_parting(peer, reader.get<wire::Parting>().news); break;
-    case wire::Kind::kWantPrefix:
-      peer.wants_prefixes = reader.get<wire::WantPrefix>().classes;
-      break;
-    case wire::Kind::kThrottle:
+    case kThrottle:
       peer.throttles_us = reader.get<wire::Throttle>().on != 0;
       peer.allowance = 0;
       break;
@@ -98,10 +107,16 @@ void Engine::handle(Peer& peer, ByteView frame) {
       fail(ErrorClass::kIntern, "rank {} sent a frame of unknown kind {}", peer.id,
            static_cast<std::uint32_t>(kind));
   }
-  flush(peer);
+  parts_.outbox.flush(peer);
 }
 
-void Engine::on_bundle(Peer& peer, ByteReader reader) {
+void Inbound::on_unexpected(Peer& peer, const Arrival& arrival, ByteView frame) {
+  if (parts_.failures.is_revoked(arrival.envelope.context))
+    return UnexpectedQueue::decline(peer, frame);
+  parts_.unexpected.keep(peer, arrival, frame);
+}
+
+void Inbound::on_bundle(Peer& peer, ByteReader reader) {
   reader.get<wire::Bundle>();
   while (!reader.rest().empty()) {
     const ByteView frame = reader.get_sized();
@@ -112,14 +127,65 @@ void Engine::on_bundle(Peer& peer, ByteReader reader) {
   }
 }
 
-void Engine::on_rts(Peer& peer, ByteView frame) {
+void Inbound::on_rts(Peer& peer, ByteView frame) {
   const auto rts = ByteReader(frame).get<wire::Rts>();
-  peer.prefix_for.reset();
-  if (Request* receive = matcher_.take_receive(rts.envelope())) {
-    incoming_.start(*receive, peer, frame, rts.prefix_bounce_buffers);
+  if (rts.prefix != 0) parts_.protocols.host_copy.prefix_from(peer).reset();
+  if (RequestState* receive = parts_.matcher.take_receive(rts.envelope())) {
+    parts_.protocols.start_receive(*receive, peer, frame, true);
   } else {
-    rts_index_.add(keep(peer, {rts.envelope(), rts.size}, frame));
+    on_unexpected(peer, {rts.envelope(), rts.size}, frame);
   }
+}
+
+void Inbound::on_cts(Peer& peer, const wire::Cts& cts) {
+  const RequestState& send = parts_.protocols.pipeline.send_named_by(peer, cts);
+  if (cts.ticket != 0 && parts_.protocols.host_copy.on_offer(peer, send, cts)) return;
+  if (cts.size != 0) peer.cts_queue.push_back(cts);
+}
+
+void Inbound::on_fragment(Peer& peer, ByteView frame) {
+  const auto header = ByteReader(frame).get<wire::Fragment>();
+  ByteReader reader(frame);
+  reader.get_raw(peer.endpoint().fragment_start);
+  const std::optional<wire::TransferId> id = header.receiver == wire::kPrefix
+                                                 ? parts_.protocols.host_copy.prefix_from(peer)
+                                                 : header.receiver;
+  if (!id) return;
+  if (peer.local() != nullptr) peer.local()->note_fragment(reader.rest().size());
+  parts_.protocols.pipeline.on_fragment(peer, *id, header.offset, reader.rest());
+}
+
+void Inbound::on_read_done(PeerName from, std::uint64_t token) {
+  if (stopped_) return;
+  parts_.protocols.read.on_read_done(token);
+  parts_.outbox.flush(parts_.peers[parts_.peers.id_of(from)]);
+}
+
+void Inbound::on_read_done(Peer& peer, std::uint64_t token) {
+  if (stopped_) return;
+  parts_.protocols.striped_read.on_read_done(peer, token);
+  parts_.outbox.flush(peer);
+}
+
+void Inbound::on_links_changed(Peer& peer) {
+  if (stopped_) return;
+  parts_.protocols.striped_read.read_on(peer);
+  parts_.outbox.flush(peer);
+}
+
+void Inbound::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
+  if (stopped_) return;
+  // First, so that no read names the link when the stripes change.
+  parts_.protocols.striped_read.on_link_lost(peer, link);
+  parts_.connector.on_link_lost(peer, link, reason);
+  if (peer.failed()) parts_.failures.fail_transfers_if_closed(peer);
+  parts_.outbox.flush(peer);
+}
+
+void Inbound::on_recovered(Peer& peer) { parts_.connector.rails_to(peer).review(); }
+
+void Inbound::on_stripes_wanted(Peer& peer) {
+  if (peer.channel()->may_stripe) parts_.connector.rails_to(peer).review_soon();
 }
 
 }  // namespace railmpi::engine

@@ -8,14 +8,14 @@ constexpr int kFragmentsPerFlush = 16;
 
 }  // namespace
 
-bool Outbox::waits_for_shared_memory() {
+bool Outbox::waits_within_host() {
   for (const Peer& peer : waiting_) {
-    if (!peer.channel) return true;
+    if (peer.local() != nullptr) return true;
   }
   return false;
 }
 
-bool Outbox::flush(Peer& peer) {
+bool Outbox::send_queued(Peer& peer) {
   bool sent_any = false;
   while (!peer.controls.empty() && send_next_control(peer)) sent_any = true;
   // A Cancel must not be overtaken by an RTS that reuses its transfer's number.
@@ -38,8 +38,15 @@ bool Outbox::flush(Peer& peer) {
 
 bool Outbox::flush_all() {
   bool sent_any = false;
-  waiting_.sweep([&](Peer& peer) { sent_any |= flush(peer); });
+  waiting_.sweep([&](Peer& peer) { sent_any |= send_queued(peer); });
   return sent_any;
+}
+
+bool Outbox::is_delivered(Peer& peer) {
+  if (peer.has_queued_frames()) return false;
+  if (peer.has_confirmed_all()) return true;
+  if (peer.has_queued_frames()) flush(peer);
+  return false;
 }
 
 bool Outbox::send_next_control(Peer& peer) {
@@ -49,22 +56,16 @@ bool Outbox::send_next_control(Peer& peer) {
 }
 
 bool Outbox::send_next_message(Peer& peer) {
-  Request& send = peer.sends.front();
-  const bool eager = send.mode_ == SendMode::kStandard && send.buffer_.size <= peer.eager_limit &&
-                     !peer.throttles_us;
-  if (eager) {
-    if (!peer.try_send_eager(send.envelope_, send.buffer_)) return false;
-    send.finish();
-  } else if (!rendezvous_.try_send_rts(peer, send)) {
-    return false;
-  }
-  send.unlink();
-  return true;
+  // It leaves the queue first, since its owner may reuse it as soon as it is done.
+  RequestState& send = peer.sends.pop_front();
+  if (protocols_.try_start_send(peer, send)) return true;
+  peer.sends.push_front(send);
+  return false;
 }
 
 bool Outbox::send_next_fragment(Peer& peer) {
   wire::Cts& cts = peer.cts_queue.front();
-  if (!rendezvous_.try_send_fragment(peer, cts)) return false;
+  if (!protocols_.pipeline.try_send_fragment(peer, cts)) return false;
   if (cts.size == 0) peer.cts_queue.pop_front();
   return true;
 }

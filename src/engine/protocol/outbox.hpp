@@ -1,29 +1,39 @@
 #pragma once
 
-#include "engine/peers/peer.hpp"
-#include "engine/protocol/rendezvous_sender.hpp"
+#include <functional>
+
+#include "engine/protocol/protocols.hpp"
 
 namespace railmpi::engine {
 
 // Sends, in order, what had to wait for room at a peer.
-class Outbox {
+class Outbox : NonCopyable {
  public:
-  explicit Outbox(RendezvousSender& rendezvous) : rendezvous_(rendezvous) {}
+  // `on_flush` is called after each flush of one peer, since there may now be work under way.
+  Outbox(Protocols& protocols, std::function<void()> on_flush)
+      : protocols_(protocols), on_flush_(std::move(on_flush)) {}
 
   bool empty() const { return waiting_.empty(); }
   // Nothing wakes a sleeper when a ring in shared memory gets room.
-  bool waits_for_shared_memory();
+  bool waits_within_host();
 
-  // Each says whether anything left.
-  bool flush(Peer& peer);
+  void flush(Peer& peer) {
+    send_queued(peer);
+    on_flush_();
+  }
+  // Says whether anything left.
   bool flush_all();
+  // Says whether the peer has all that was sent to it, and asks it to say so if not.
+  bool is_delivered(Peer& peer);
 
  private:
+  bool send_queued(Peer& peer);
   static bool send_next_control(Peer& peer);
   bool send_next_message(Peer& peer);
   bool send_next_fragment(Peer& peer);
 
-  RendezvousSender& rendezvous_;
+  Protocols& protocols_;
+  std::function<void()> on_flush_;
   List<Peer> waiting_;
 };
 

@@ -8,7 +8,7 @@
 
 namespace railmpi::engine {
 
-// Finds an announced message that has no receive yet by its sender's number for it. Few programs
+// Finds an RTS that has no receive yet by its sender's number for it. Few programs
 // ever take a send back, so the index is kept only from the first look-up.
 class RtsIndex {
  public:

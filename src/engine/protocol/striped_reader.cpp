@@ -14,6 +14,10 @@ constexpr double kSecondsAhead = 0.1;
 constexpr double kLeastAhead = 2 * kMiB;
 constexpr double kMostAhead = 256 * kMiB;
 
+bool splits_reads(const Link& link) {
+  return link.capabilities.has(transport::Capability::kPartialRead);
+}
+
 }  // namespace
 
 bool StripedReader::start(Fetch fetch, ByteReader rkeys) {
@@ -25,8 +29,7 @@ bool StripedReader::start(Fetch fetch, ByteReader rkeys) {
     auto target = link->connection.expose(fetch.into, transport::Access::kTarget);
     if (!target) return false;
     fetch.sources.push_back({rkey, std::move(target)});
-    fetch.striped = channel_.may_stripe && link->connection.splits_reads() &&
-                    fetch.into.size() >= kSmallestStriped;
+    fetch.striped = channel_.may_stripe && splits_reads(*link) && fetch.into.size() >= stripe_from_;
   }
   if (fetch.sources.empty()) return false;
   fetch.unread.push_back({0, fetch.into.size()});
@@ -47,6 +50,7 @@ void StripedReader::on_rkey_reply(const wire::RkeyReply& reply) {
 
 void StripedReader::on_read_done(std::uint64_t token) {
   const auto piece = std::ranges::find(pieces_, token, &Piece::token);
+  RAILMPI_ASSERT(piece != pieces_.end());
   const Fetches::iterator fetch = piece->fetch;
   if (fetch->striped) piece->link->reading.on_done(piece->range.size, loop_.now());
   source_on(*fetch, piece->link->epoch)->bytes_read += piece->range.size;
@@ -81,7 +85,7 @@ std::optional<wire::RkeyRequest> StripedReader::next_rkey_request() {
   Fetch& fetch = waiting_.front();
   if (!fetch.striped || unread_bytes(fetch) < kSmallestWorthAnRkey) return std::nullopt;
   for (const Link* stripe : channel_.stripes()) {
-    if (!stripe->connection.splits_reads() || source_on(fetch, stripe->epoch) != nullptr) continue;
+    if (!splits_reads(*stripe) || source_on(fetch, stripe->epoch) != nullptr) continue;
     fetch.sources.push_back({{stripe->epoch, {}}});
     return wire::RkeyRequest{.sender = fetch.remote, .epoch = stripe->epoch};
   }

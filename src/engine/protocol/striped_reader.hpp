@@ -7,11 +7,8 @@
 
 namespace railmpi::engine {
 
-// Smaller messages are not worth a second registration and a second read.
-inline constexpr std::size_t kSmallestStriped = 64 * kKiB;
-
-// Reads one peer's messages, each in pieces over the links that it was lent on. A piece whose link
-// is lost is read again by another.
+// Reads one peer's messages, each in pieces over the links that it has rkeys for. A piece whose
+// link is lost is read again by another.
 class StripedReader {
  public:
   struct Range {
@@ -37,7 +34,8 @@ class StripedReader {
     bool is_handed_out = false;
   };
 
-  StripedReader(EventLoop& loop, Channel& channel) : loop_(loop), channel_(channel) {}
+  StripedReader(EventLoop& loop, Channel& channel, std::size_t stripe_from)
+      : loop_(loop), channel_(channel), stripe_from_(stripe_from) {}
 
   // advance() follows each of these. The first is false if the message must be copied instead.
   bool start(Fetch fetch, ByteReader rkeys);
@@ -66,6 +64,7 @@ class StripedReader {
 
   EventLoop& loop_;
   Channel& channel_;
+  std::size_t stripe_from_;
   Fetches waiting_;
   Fetches handed_out_;
   Fetches ended_;

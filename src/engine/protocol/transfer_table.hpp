@@ -1,18 +1,15 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 #include <vector>
 
-#include "engine/protocol/copy_chooser.hpp"
-#include "engine/wire.hpp"
+#include "engine/peers/peer.hpp"
 
 namespace railmpi::engine {
 
-class Peer;
-struct Tally;
+class Protocol;
 
-// The sender's side of a wire::Rkey.
+// Memory that the network may use for a transfer. On rails it is exposed on one link.
 struct Exposure {
   std::uint64_t epoch = 0;
   Tally* tally = nullptr;
@@ -21,18 +18,20 @@ struct Exposure {
 
 // A message that takes more than one frame, as one of its ends sees it.
 struct Transfer {
-  Request* request = nullptr;
+  RequestState* request = nullptr;
   Peer* peer = nullptr;
   // Each byte is accounted for once, by whichever end moves it.
   std::size_t remaining = 0;
   wire::TransferId remote = 0;
   std::vector<Exposure> exposures{};
-  // The bytes that are in the tally of some link.
-  std::size_t tallied = 0;
-  // Set where the way was a choice, whose outcome is to be recorded.
-  std::optional<CopyWay> chosen{};
+  // Of a send: the bytes that are counted for the report already.
+  std::size_t counted = 0;
+  // Of a receive: the protocol that is told of its end, and the way that it chose, if any.
+  Protocol* observer = nullptr;
+  wire::CopyWay way{};
   // Its sender awaits the answer to a Cancel or a Recall.
   bool is_asked_back = false;
+  Outcome if_cancelled = Outcome::kCancelled;
 };
 
 // Gives transfers numbers that can go on the wire, and checks the ones that come back.
@@ -56,11 +55,23 @@ class TransferTable {
   }
 
   void remove(wire::TransferId id) {
+    RAILMPI_ASSERT(transfers_[id].request != nullptr);
     transfers_[id] = {};
     vacant_.push_back(id);
   }
 
-  Transfer& operator[](wire::TransferId id) { return transfers_[id]; }
+  Transfer& operator[](wire::TransferId id) {
+    RAILMPI_ASSERT(id < transfers_.size() && transfers_[id].request != nullptr);
+    return transfers_[id];
+  }
+
+  // `visit` may remove the one whose number it is given.
+  template <typename Visit>
+  void for_each(Visit&& visit) {
+    for (wire::TransferId id = 0; id < transfers_.size(); ++id) {
+      if (transfers_[id].request != nullptr) visit(id);
+    }
+  }
 
   // The transfer that `peer` means, of which it may claim `size` more bytes.
   Transfer& named_by(const Peer& peer, wire::TransferId id, std::size_t size) {

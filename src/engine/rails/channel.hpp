@@ -1,12 +1,11 @@
-// The stream of frames to and from one peer across a network, whichever links carry it.
+// The endpoint of a peer across rails: one stream of frames each way, whichever links carry it.
 //
 // Every frame has a sequence number and stays in its slot until the peer acknowledges it. An
 // acknowledgement is also the credit for another frame, and rides on a reply when there is one.
 //
-// Frames go by one link, the primary link, which keeps their order. Only fragments, which need
-// none, are spread over several, the stripes. A new primary starts again from the oldest
-// unacknowledged frame, and the receiver drops what it has had. docs/reliability.md has the whole
-// protocol.
+// Frames go by one link, the primary, which keeps their order. Only fragments, which need none, are
+// striped over several. A new primary starts again from the oldest unacknowledged frame, and the
+// receiver drops what it has had. docs/reliability.md has the whole protocol.
 #pragma once
 
 #include <bitset>
@@ -14,12 +13,14 @@
 #include <list>
 #include <string_view>
 
+#include "base/assert.hpp"
 #include "base/list.hpp"
 #include "engine/rails/link.hpp"
 #include "engine/rails/slot_pool.hpp"
 
 namespace railmpi::engine {
 
+// A channel only hands its peer back, with each event.
 class Peer;
 
 class ChannelEvents {
@@ -36,6 +37,8 @@ class ChannelEvents {
   virtual void on_stripes_wanted(Peer& peer) = 0;
   // A connection would not take a frame, so Channels::retry() must be called until it has.
   virtual void on_stalled() = 0;
+  // Whether frames wait above the channel.
+  virtual bool has_queued_frames(const Peer& peer) const = 0;
 
  protected:
   ~ChannelEvents() = default;
@@ -47,7 +50,8 @@ struct Unasked;
 // What the channels of a rank share.
 class Channels : NonCopyable {
  public:
-  Channels(EventLoop& loop, ChannelEvents& events) : loop_(loop), events_(events) {}
+  Channels(EventLoop& loop, ChannelEvents& events, const Tunables& tunables)
+      : loop_(loop), events_(events), tunables_(tunables), slots_(tunables) {}
 
   SlotPool& slots() { return slots_; }
   bool stalled() const { return !stalled_.empty(); }
@@ -63,6 +67,7 @@ class Channels : NonCopyable {
 
   EventLoop& loop_;
   ChannelEvents& events_;
+  const Tunables& tunables_;
   SlotPool slots_;
   Channel* lagging_ = nullptr;
   List<Channel, Stalled> stalled_;
@@ -70,16 +75,18 @@ class Channels : NonCopyable {
   List<Channel, Unasked> unasked_;
 };
 
-class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
+class Channel final : public transport::Endpoint,
+                      public ListNode<Stalled>,
+                      public ListNode<Unasked> {
  public:
-  Channel(Channels& shared, Peer& peer) : shared_(shared), peer_(peer) {}
+  Channel(Channels& shared, Peer& peer, const Counts& sent);
 
   // channel_send.cpp
 
-  // Room for a frame, or null until the peer acknowledges others. A commit must follow at once.
   // Frames wait in their slots until there is a primary link.
-  [[gnu::always_inline]] std::byte* reserve(std::size_t size) {
-    if (built_ - released_ == transport::kMostUnacknowledged) [[unlikely]] {
+  [[gnu::always_inline]] std::byte* reserve(std::size_t size) override {
+    RAILMPI_ASSERT(distance(window_end_, built_) >= 0);
+    if (built_ == window_end_) [[unlikely]] {
       return nullptr;
     }
     Slot* slot = shared_.slots_.take(sizeof(Header) + size, holdings_);
@@ -91,15 +98,15 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
     newest_ = slot;
     return slot->frame() + sizeof(Header);
   }
-  void commit();
+  void commit(std::size_t size) override;
   // Both at once, for a frame that fits the smallest slot. It may decline though reserve() would
   // not. The frame leaves before the books are kept.
   template <typename Build>
-  [[gnu::always_inline]] bool try_send_small(std::size_t size, Build&& build) {
+  [[gnu::always_inline]] bool try_send_short(std::size_t size, Build&& build) {
     Slot* slot = shared_.slots_.next_small(holdings_);
     transport::Connection* const connection = connection_;
-    if (slot == nullptr || built_ - released_ == transport::kMostUnacknowledged ||
-        first_unposted_ != nullptr || connection == nullptr) [[unlikely]] {
+    if (slot == nullptr || built_ == window_end_ || first_unposted_ != nullptr ||
+        connection == nullptr) [[unlikely]] {
       return false;
     }
     const Header header{built_, received_};
@@ -111,22 +118,25 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
     enter_small(size);
     return true;
   }
-  // Its data are entered in the tally of the link that takes it.
-  void commit_fragment();
+  std::size_t send_fragment(const transport::Fragment& fragment) override;
+  // How a large message travels depends on the links that it gets.
+  bool prepare_for(std::size_t size) override;
   // Says whether the peer has acknowledged every frame, and asks it to if not.
   bool settle();
 
   // channel_links.cpp
 
   // Frames may arrive by it from now on.
-  Link& add(transport::Connection& connection, bootstrap::Carrier carrier);
+  Link& add(transport::Connection& connection, std::string_view transport,
+            transport::Capabilities capabilities);
   // The first becomes the primary link.
   void use(std::vector<Link*> stripes);
   // Has the peer echo a mark, which proves that the link works both ways.
   void probe(Link& link);
   // The link is lost once its connection touches no more memory.
-  void close(Link& link, Link::State how = Link::State::kClosedHere);
-  void want_stripes();
+  void close_link(Link& link, Link::State how = Link::State::kClosedHere);
+  void close() override;
+  void fit_to_frames_of(std::size_t frame_size);
   // Gives back the slots of frames for a peer that has gone. It has no link left.
   void discard();
   // The same, so that it can be destroyed while the other channels go on.
@@ -145,7 +155,10 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   bool has_undelivered_frames() const { return built_ != acknowledged_ && built_ != delivered_; }
   // Likewise: whether frames for other peers wait for the slots that this holds.
   bool starves_others() const { return shared_.slots_.is_starved_by(holdings_); }
-  std::vector<Tally> tallies() const;
+  bool holds_up_traffic() const {
+    return has_undelivered_frames() || shared_.events_.has_queued_frames(peer_) || starves_others();
+  }
+  std::vector<Tally> tallies() const { return tallies_.all(); }
 
   // Whether the route has more than one rail to use at once.
   bool may_stripe = false;
@@ -168,13 +181,15 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   };
 
   // A receiver with nothing to say acknowledges after this much.
-  static bool earns_acknowledgement(std::uint32_t frames, std::size_t bytes) {
-    return frames >= transport::kMostUnacknowledged / 4 || bytes >= 128 * kKiB;
+  bool earns_acknowledgement(std::uint32_t frames, std::size_t bytes) const {
+    return frames >= frames_per_acknowledgement_ || bytes >= 128 * kKiB;
   }
   // Positive when `a` comes after `b`, though the numbers wrap.
   static std::int32_t distance(std::uint32_t a, std::uint32_t b) {
     return static_cast<std::int32_t>(a - b);
   }
+  // Behind acknowledged_ only while slots are held, or until Channels::catch_up().
+  std::uint32_t released() const { return window_end_ - window_; }
 
   // channel_send.cpp
   Slot& seal();
@@ -197,9 +212,6 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   void release_unless_holding();
   void release_slots();
 
-  // channel_links.cpp
-  void book_messages(Tally& tally);
-
   // channel_recovery.cpp
   void on_broken(Link& link, std::string_view reason);
   bool has_delivered_all(const Link& lost_primary) const;
@@ -211,8 +223,10 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
 
   Channels& shared_;
   Peer& peer_;
-  // The primary's.
+  // That of the primary link.
   transport::Connection* connection_ = nullptr;
+  const std::uint32_t window_;
+  const std::uint32_t frames_per_acknowledgement_ = window_ / 4;
 
   // The frames that are held, linked from oldest to newest.
   Slot* oldest_ = nullptr;
@@ -222,8 +236,8 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   std::size_t held_bytes_ = 0;
   std::uint32_t built_ = 0;
   std::uint32_t acknowledged_ = 0;
-  // Behind acknowledged_ only while holding_, or lagging.
-  std::uint32_t released_ = 0;
+  // A window past the oldest frame that still has its slot.
+  std::uint32_t window_end_ = window_;
 
   std::uint32_t received_ = 0;
   std::uint32_t reported_ = 0;
@@ -236,7 +250,7 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   bool holding_ = false;
   bool wants_stripes_ = false;
   // Bit N is for frame received_ + N.
-  std::bitset<transport::kMostUnacknowledged> early_frames_;
+  std::bitset<transport::kLargestWindow> early_frames_;
 
   std::list<Link> links_;
   Link* primary_ = nullptr;
@@ -247,12 +261,7 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   // What built_ was when a primary link was last lost with every frame delivered.
   std::uint32_t delivered_ = 0;
 
-  std::list<Tally> tallies_;
-  // Of the latest primary, even if that is lost.
-  Tally* primary_tally_ = nullptr;
-  // How much of the peer's counts is in the tallies.
-  std::uint64_t booked_bytes_ = 0;
-  std::uint64_t booked_messages_ = 0;
+  Tallies tallies_;
 };
 
 inline void Channels::catch_up() {

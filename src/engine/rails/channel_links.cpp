@@ -1,19 +1,26 @@
-// Links are added, put to use and closed, and what they carry is counted.
+// Links are added, put to use and closed.
 #include <algorithm>
 
-#include "engine/peers/peer.hpp"
 #include "engine/rails/channel.hpp"
 
 namespace railmpi::engine {
 
-Link& Channel::add(transport::Connection& connection, bootstrap::Carrier carrier) {
-  const transport::PathLabel path = connection.label();
-  auto tally = std::ranges::find_if(tallies_, [&](const Tally& known) {
-    return known.path.device == path.device && known.path.kind == path.kind &&
-           known.path.service == path.service;
-  });
-  if (tally == tallies_.end()) tally = tallies_.insert(tally, {carrier, path});
-  return links_.emplace_back(*this, connection, *tally);
+Channel::Channel(Channels& shared, Peer& peer, const Counts& sent)
+    : shared_(shared), peer_(peer), window_(shared.tunables_.replay_window), tallies_(sent) {
+  // Only what fits any connection, until the route shows that there can be no RDMA.
+  fit_to_frames_of(transport::kRdmaFrameSize);
+}
+
+void Channel::fit_to_frames_of(std::size_t frame_size) {
+  fragment_size = frame_size - transport::kHeaderRoom;
+  eager_limit = std::min(fragment_size, shared_.tunables_.net_eager_limit);
+}
+
+Link& Channel::add(transport::Connection& connection, std::string_view transport,
+                   transport::Capabilities capabilities) {
+  RAILMPI_AUDIT(std::ranges::count(links_, connection.epoch(), &Link::epoch) == 0);
+  return links_.emplace_back(*this, connection, capabilities,
+                             tallies_.of(transport, connection.label()));
 }
 
 void Channel::use(std::vector<Link*> stripes) {
@@ -28,17 +35,18 @@ void Channel::probe(Link& link) {
   flush();
 }
 
-void Channel::close(Link& link, Link::State how) {
+void Channel::close_link(Link& link, Link::State how) {
   if (!link.open()) return;
   link.state = how;
   link.connection.close();
 }
 
-void Channel::want_stripes() {
-  if (!std::exchange(wants_stripes_, true)) shared_.events_.on_stripes_wanted(peer_);
+void Channel::close() {
+  for (Link& link : links_) close_link(link);
 }
 
 void Channel::discard() {
+  RAILMPI_ASSERT(links_.empty());
   for (Slot* slot = oldest_; slot != nullptr; slot = slot->next) slot->is_new_fragment = false;
   first_unposted_ = nullptr;
   acknowledged_ = built_;
@@ -55,24 +63,6 @@ void Channel::retire() {
 Link* Channel::find(std::uint64_t epoch) {
   const auto link = std::ranges::find(links_, epoch, &Link::epoch);
   return link != links_.end() && link->open() ? &*link : nullptr;
-}
-
-// The short path counts for the peer alone, so its messages are booked when the primary link
-// changes.
-void Channel::book_messages(Tally& tally) {
-  tally.bytes += peer_.bytes_sent - std::exchange(booked_bytes_, peer_.bytes_sent);
-  tally.messages += peer_.messages_sent - std::exchange(booked_messages_, peer_.messages_sent);
-}
-
-std::vector<Tally> Channel::tallies() const {
-  std::vector<Tally> tallies;
-  for (const Tally& tally : tallies_) {
-    tallies.push_back(tally);
-    if (&tally != primary_tally_) continue;
-    tallies.back().bytes += peer_.bytes_sent - booked_bytes_;
-    tallies.back().messages += peer_.messages_sent - booked_messages_;
-  }
-  return tallies;
 }
 
 }  // namespace railmpi::engine

@@ -60,7 +60,7 @@ void Link::on_read_done(std::uint64_t token) {
 // because each primary link is given all the unacknowledged frames, in order.
 bool Channel::admit_out_of_turn(std::uint32_t sequence) {
   const std::int32_t ahead = distance(sequence, received_);
-  if (std::cmp_greater_equal(ahead, transport::kMostUnacknowledged)) {
+  if (std::cmp_greater_equal(ahead, window_)) {
     fail(ErrorClass::kIntern, "frame {} came before frame {}", sequence, received_);
   }
   if (ahead < 0 || early_frames_[ahead]) return false;
@@ -81,7 +81,7 @@ void Channel::on_signal(Link& link, Signal signal, ByteReader argument) {
     case Signal::kEcho: on_echo(link, argument.get<Mark>()); break;
     case Signal::kDropped:
       if (Link* dropped = find(argument.get<std::uint64_t>())) {
-        close(*dropped, Link::State::kClosedByPeer);
+        close_link(*dropped, Link::State::kClosedByPeer);
       }
       return;
     default: fail(ErrorClass::kIntern, "a peer sent signal {}", static_cast<std::uint32_t>(signal));
@@ -100,14 +100,15 @@ void Channel::on_echo(Link& link, Mark mark) {
 }
 
 void Channel::release_slots() {
-  for (; released_ != acknowledged_; ++released_) {
+  for (; released() != acknowledged_; ++window_end_) {
     if (oldest_ == nullptr || oldest_ == first_unposted_) [[unlikely]] {
-      fail(ErrorClass::kIntern, "frame {} was acknowledged but never sent", released_);
+      fail(ErrorClass::kIntern, "frame {} was acknowledged but never sent", released());
     }
     Slot& slot = *std::exchange(oldest_, oldest_->next);
     held_bytes_ -= slot.frame_size;
     shared_.slots_.give_back(slot, holdings_);
   }
+  RAILMPI_ASSERT(oldest_ != nullptr || (held_bytes_ == 0 && released() == built_));
 }
 
 }  // namespace railmpi::engine

@@ -20,7 +20,7 @@ void Channel::on_broken(Link& link, std::string_view reason) {
   if (&link == primary_) {
     if (has_delivered_all(link)) delivered_ = built_;
     shared_.slots_.forget_misses();
-    book_messages(link.tally);
+    tallies_.book_to_primary();
     primary_ = nullptr;
     connection_ = nullptr;
     stripes_.clear();
@@ -39,14 +39,15 @@ bool Channel::has_delivered_all(const Link& lost_primary) const {
 }
 
 void Channel::change_primary(Link& primary) {
+  RAILMPI_ASSERT(primary.open());
   if (primary_ != nullptr) {
-    book_messages(primary_->tally);
+    tallies_.book_to_primary();
     hold_slots_for(*primary_);
     replay(nullptr);
   }
   primary_ = &primary;
   connection_ = &primary.connection;
-  primary_tally_ = &primary.tally;
+  tallies_.set_primary(primary.tally);
   // The first primary has nothing to recover from, and so sends nothing extra.
   if (holding_) return resume();
   flush();
@@ -54,10 +55,9 @@ void Channel::change_primary(Link& primary) {
 
 // `cause` is the tally of the lost link, if there is one.
 void Channel::replay(Tally* cause) {
-  // What is acknowledged is held but not sent again, so that short-lived links still get through
-  // it.
+  // What is acknowledged is not sent again, so that even short-lived links make headway.
   Slot* first = oldest_;
-  for (std::uint32_t i = released_; i != acknowledged_ && first != first_unposted_; ++i)
+  for (std::uint32_t i = released(); i != acknowledged_ && first != first_unposted_; ++i)
     first = first->next;
   for (Slot* slot = first; cause != nullptr && slot != first_unposted_; slot = slot->next) {
     ++cause->replays;

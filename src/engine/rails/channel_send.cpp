@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "engine/rails/channel.hpp"
-#include "engine/wire.hpp"
 
 namespace railmpi::engine {
 namespace {
@@ -26,7 +25,7 @@ bool Channels::retry() {
 void Channels::recall_slots() {
   unasked_.sweep([](Channel& channel) {
     const std::uint32_t held = channel.built_ - channel.acknowledged_;
-    if (Channel::earns_acknowledgement(held, channel.held_bytes_)) return;
+    if (channel.earns_acknowledgement(held, channel.held_bytes_)) return;
     channel.ListNode<Unasked>::unlink();
     if (held == 0) return;
     channel.wants_answer_ = true;
@@ -53,7 +52,8 @@ void Channel::enter_small(std::size_t size) {
   count_newest();
 }
 
-void Channel::commit() {
+void Channel::commit(std::size_t size) {
+  RAILMPI_ASSERT(newest_->frame_size == sizeof(Header) + size);
   Slot& slot = seal();
   if (first_unposted_ != nullptr) return;
   if (connection_ != nullptr && connection_->post({slot.frame(), slot.frame_size})) [[likely]] {
@@ -63,12 +63,27 @@ void Channel::commit() {
   flush();
 }
 
-void Channel::commit_fragment() {
+std::size_t Channel::send_fragment(const transport::Fragment& fragment) {
+  const std::size_t size = std::min(fragment.size, fragment_size);
+  std::byte* frame = reserve(fragment_start + size);
+  if (frame == nullptr) return 0;
+  fragment.write(frame, fragment_start, size);
   Slot& slot = seal();
   slot.is_new_fragment = true;
-  if (first_unposted_ != nullptr) return;
-  first_unposted_ = &slot;
-  flush();
+  // They go in the tally of whichever link takes them.
+  tallies_.leave_out(size);
+  if (first_unposted_ == nullptr) {
+    first_unposted_ = &slot;
+    flush();
+  }
+  return size;
+}
+
+bool Channel::prepare_for(std::size_t size) {
+  if (size >= shared_.tunables_.stripe_from && !std::exchange(wants_stripes_, true)) {
+    shared_.events_.on_stripes_wanted(peer_);
+  }
+  return primary_ != nullptr;
 }
 
 bool Channel::settle() {
@@ -129,7 +144,7 @@ bool Channel::post_fragment(Slot& slot) {
   Link& link = striped ? *next_share(stripes_, &Link::sending, size, size).link : *primary_;
   if (!link.connection.post({slot.frame(), size})) return false;
   slot.is_new_fragment = false;
-  link.tally.bytes += size - sizeof(Header) - sizeof(wire::Fragment);
+  link.tally.bytes += size - sizeof(Header) - fragment_start;
   if (striped) {
     link.sending.add(size, shared_.loop_);
     link.striped_bytes += size;

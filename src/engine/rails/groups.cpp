@@ -8,18 +8,19 @@ MulticastMode Groups::mode() {
   if (mode_) return *mode_;
   int first = 0;
   while (!bootstrap_.has_joined(first)) ++first;
-  return mode_.emplace(RankAddress::decode(bootstrap_.rank_address(first)).multicast);
+  return mode_.emplace(providers_.decode(bootstrap_.rank_address(first)).multicast);
 }
 
 std::unique_ptr<transport::Group> Groups::join(PeerId toward, std::uint32_t number) {
   if (settings_.multicast == MulticastMode::kOff) fail("its settings turn multicast off");
+  if (const auto* direct = providers_.direct()) fail("it uses the transport {}", direct->name);
   const std::shared_ptr<Route> route = routes_.to(bootstrap_.host_of(static_cast<int>(toward)));
-  const transport::Rail& rail = route->candidates.front().rail;
-  transport::Network* network = networks_.serving(rail);
-  if (!std::holds_alternative<fabric::RdmaRail>(rail) || network == nullptr) {
+  transport::RailProvider* provider = providers_.serving(route->candidates.front().rail);
+  if (provider == nullptr ||
+      !providers_.entry_of(*provider).capabilities.has(transport::Capability::kMulticast)) {
     fail("it does not reach {} by RDMA", route->host_name);
   }
-  return network->join(rail, number);
+  return provider->join(route->candidates.front().rail, number);
 }
 
 void Groups::note_unused(fabric::Cause cause, std::string_view what) {
@@ -35,7 +36,7 @@ bootstrap::Traffic& Groups::row_for(const transport::Group& group) {
     return row.device == label.device && row.service == label.service;
   });
   if (known != rows_.end()) return *known;
-  return rows_.emplace_back(bootstrap::Traffic{.carrier = bootstrap::Carrier::kRdma,
+  return rows_.emplace_back(bootstrap::Traffic{.transport = "rdma",
                                                .device = label.device,
                                                .path = label.kind,
                                                .to_host = bootstrap::kManyHosts,

@@ -2,17 +2,19 @@
 
 #include <list>
 
-#include "engine/rails/open_providers.hpp"
+#include "engine/rails/routes.hpp"
 #include "engine/request.hpp"
+#include "transport/open_providers.hpp"
 
 namespace railmpi::engine {
 
-// What a collective needs in order to multicast: the job's policy, the planned port, and the books.
+// What a collective needs in order to multicast: the job's policy, the planned port, and the
+// report's rows.
 class Groups {
  public:
   Groups(bootstrap::Bootstrap& bootstrap, const Settings& settings, Routes& routes,
-         const Networks& networks)
-      : bootstrap_(bootstrap), settings_(settings), routes_(routes), networks_(networks) {}
+         const transport::OpenProviders& providers)
+      : bootstrap_(bootstrap), settings_(settings), routes_(routes), providers_(providers) {}
 
   // Rank 0's, since ranks must agree and config files may differ between hosts.
   MulticastMode mode();
@@ -31,7 +33,7 @@ class Groups {
   bootstrap::Bootstrap& bootstrap_;
   const Settings& settings_;
   Routes& routes_;
-  const Networks& networks_;
+  const transport::OpenProviders& providers_;
   std::optional<MulticastMode> mode_;
   std::list<bootstrap::Traffic> rows_;
 };

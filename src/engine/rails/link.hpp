@@ -4,23 +4,13 @@
 #include <optional>
 #include <span>
 
-#include "bootstrap/bootstrap.hpp"
 #include "engine/rails/gauge.hpp"
+#include "engine/rails/tally.hpp"
 #include "transport/rails.hpp"
 
 namespace railmpi::engine {
 
 class Channel;
-
-// What a peer was sent by one device. It outlives the links that add to it.
-struct Tally {
-  bootstrap::Carrier carrier = bootstrap::Carrier::kRdma;
-  transport::PathLabel path;
-  std::uint64_t bytes = 0;
-  std::uint64_t messages = 0;
-  std::uint64_t outages = 0;
-  std::uint64_t replays = 0;
-};
 
 // A place in a link's outgoing stream. When the peer echoes it, all before it has arrived.
 struct Mark {
@@ -33,8 +23,13 @@ class Link final : public transport::Receiver, NonCopyable {
  public:
   enum class State : std::uint8_t { kOpen, kClosedHere, kClosedByPeer };
 
-  Link(Channel& channel, transport::Connection& carried_by, Tally& account)
-      : connection(carried_by), epoch(carried_by.epoch()), tally(account), channel_(channel) {}
+  Link(Channel& channel, transport::Connection& carried_by, transport::Capabilities can,
+       Tally& account)
+      : connection(carried_by),
+        epoch(carried_by.epoch()),
+        capabilities(can),
+        tally(account),
+        channel_(channel) {}
   ~Link() = default;
 
   bool open() const { return state == State::kOpen; }
@@ -47,12 +42,14 @@ class Link final : public transport::Receiver, NonCopyable {
 
   transport::Connection& connection;
   const std::uint64_t epoch;
+  const transport::Capabilities capabilities;
   Tally& tally;
   State state = State::kOpen;
   Gauge sending;
   Gauge reading;
 
-  // The channel's.
+  // The rest of the state is kept by the Channel, and then by the RailSet.
+
   std::uint32_t striped_bytes = 0;
   Mark marked;
   Mark echoed;
@@ -64,7 +61,7 @@ class Link final : public transport::Receiver, NonCopyable {
   transport::Tail trailing_signals;
   std::uint32_t built_at_last_signal = 0;
 
-  // The rail set's. `rail` is an index into the route, unless the peer chose one that we did not.
+  // An index into the route, unless the peer chose one that we did not.
   std::optional<std::size_t> rail;
   Instant steady_from;
   bool steady = false;

@@ -51,8 +51,6 @@ Route Routes::plan(int host) {
 }
 
 Route Routes::plan(const fabric::Inventory& own, const fabric::Inventory& remote) {
-  // UCX chooses its own path, so its one rail says nothing.
-  if (settings_.use_ucx) return {remote.host, {Candidate{fabric::TcpRail{}, Tier::kFallback}}};
   const fabric::PairPlan plan = fabric::plan_pair(own, remote, settings_);
   for (const fabric::Finding& finding : plan.findings) {
     if (finding.severity == fabric::Severity::kError) fail("{}", fabric::to_line(finding));

@@ -1,71 +1,62 @@
-// Connections are attempted: to find any path when there is none, and to get better ones back.
+#include "engine/rails/search.hpp"
+
 #include <algorithm>
 
-#include "engine/rails/rail_set.hpp"
+#include "base/debug_log.hpp"
 
 namespace railmpi::engine {
 namespace {
 
 using namespace std::chrono_literals;
 
-// The head start that a rail gets over the next; its attempt goes on after that. A first contact
-// may meet a peer that is still starting, or has thousands of others to answer.
-constexpr Duration kFirstHeadStart = 2s;
-constexpr Duration kHeadStart = 500ms;
-// For a rail that has failed with another rank of that host.
+// A rail gets a head start over the next, and RDMA one over TCP; its attempt goes on after that.
+// These are the short ones, for a rail that has failed with another rank of that host.
 constexpr Duration kDoubtfulHeadStart = 20ms;
-// How long RDMA gets, in those three cases, before a fallback is tried beside it.
-constexpr std::chrono::seconds kRdmaFirstContact = 12s;
-constexpr Duration kRdmaAfterLoss = 2s;
 constexpr Duration kRdmaDoubtful = 100ms;
-
 // A fallback's attempt does not go on, so this is long enough for any host's kernel to answer.
 constexpr Duration kDoubtfulFallback = 100ms;
 
-constexpr Duration kFirstBackOff = 125ms;
-constexpr int kMostBackOffDoublings = 5;  // to 4 s
-
 }  // namespace
 
-void RailSet::search() {
+void RailSearch::find_any() {
   const bool rdma_may_answer = search_rdma();
   if (rdma_may_answer) {
-    const bool doubtful = !candidate(in_turn(0)).failure.empty();
-    const Duration patience = has_worked_ ? kRdmaAfterLoss
-                              : doubtful  ? kRdmaDoubtful
-                                          : kRdmaFirstContact;
-    const Duration waited = outage_ + (now_ - outage_counted_until_.value_or(now_));
-    if (waited < patience) return wake_at(now_ + patience - waited);
+    std::string& failure = rails_[rails_.at_preference(0)].failure;
+    const Duration patience = rails_.has_worked ? tunables_.tcp_after_loss
+                              : failure.empty() ? tunables_.tcp_after_first_contact
+                                                : kRdmaDoubtful;
+    const Duration waited = outage_.length();
+    if (waited < patience) return rails_.review_at(rails_.now + patience - waited);
     // Its attempt goes on, but the job may end before that has anything to report.
-    std::string& failure = route_->candidates[in_turn(0)].failure;
-    if (!has_worked_ && failure.empty()) {
-      failure = fmt::format("no connection came about in {} s", kRdmaFirstContact.count());
+    if (!rails_.has_worked && failure.empty()) {
+      failure = fmt::format("no connection came about in {} s",
+                            std::chrono::duration<double>(patience).count());
     }
   }
   search_fallbacks();
 }
 
 // Says whether some rail has yet to fail.
-bool RailSet::search_rdma() {
+bool RailSearch::search_rdma() {
   bool may_answer = false;
   bool next_must_wait = false;
-  for (std::size_t turn = 0; turn < candidate_count() && is_rdma(turn); ++turn) {
-    const std::size_t rail = in_turn(turn);
-    if (!usable(rail)) continue;
-    const auto known = records_.find(rail);
-    if (known != records_.end() && known->second.failures > 0) {
-      if (candidate(rail).tier != Tier::kSpare || known->second.worked) try_when_due(rail);
+  for (std::size_t place = 0; place < rails_.size() && rails_.is_rdma(place); ++place) {
+    const std::size_t rail = rails_.at_preference(place);
+    if (!rails_.usable(rail)) continue;
+    const auto known = rails_.records.find(rail);
+    if (known != rails_.records.end() && known->second.failures > 0) {
+      if (rails_[rail].tier != Tier::kSpare || known->second.worked) try_when_due(rail);
       continue;
     }
     may_answer = true;
     if (next_must_wait) continue;
     try_when_due(rail);
-    const Duration head_start = !candidate(rail).failure.empty() ? kDoubtfulHeadStart
-                                : !has_worked_ && turn == 0      ? kFirstHeadStart
-                                                                 : kHeadStart;
-    const Instant until = records_[rail].tried_at + head_start;
-    next_must_wait = now_ < until;
-    if (next_must_wait) wake_at(until);
+    const Duration head_start = !rails_[rail].failure.empty()      ? kDoubtfulHeadStart
+                                : !rails_.has_worked && place == 0 ? tunables_.rail_first_head_start
+                                                                   : tunables_.rail_head_start;
+    const Instant until = rails_.records[rail].tried_at + head_start;
+    next_must_wait = rails_.now < until;
+    if (next_must_wait) rails_.review_at(until);
   }
   if (!next_must_wait) probe_one_spare();
   return may_answer;
@@ -73,16 +64,16 @@ bool RailSet::search_rdma() {
 
 // One at a time: the untried in their order, and then whichever has waited longest. Those that have
 // failed with another rank of that host come last among the untried.
-void RailSet::search_fallbacks() {
+void RailSearch::search_fallbacks() {
   std::optional<std::size_t> under_way;
   std::optional<std::size_t> best;
   const auto merit = [this](std::size_t rail) {
-    return std::tuple(records_[rail].retry_at, !candidate(rail).failure.empty(),
-                      has_had_rdma_ && candidate(rail).shares_cable);
+    return std::tuple(rails_.records[rail].retry_at, !rails_[rail].failure.empty(),
+                      rails_.has_had_rdma && rails_[rail].shares_cable);
   };
-  for (std::size_t rail = 0; rail < candidate_count(); ++rail) {
-    if (is_rdma(rail) || !usable(rail)) continue;
-    if (records_[rail].trying) {
+  for (std::size_t rail = 0; rail < rails_.size(); ++rail) {
+    if (rails_.is_rdma(rail) || !rails_.usable(rail)) continue;
+    if (rails_.records[rail].trying) {
       under_way = rail;
     } else if (!best || merit(rail) < merit(*best)) {
       best = rail;
@@ -91,106 +82,119 @@ void RailSet::search_fallbacks() {
   if (under_way) return watch_fallback(*under_way, best);
   if (!best) return;
   try_when_due(*best);
-  if (records_[*best].trying) wake_at(now_ + kDoubtfulFallback);
+  if (rails_.records[*best].trying) rails_.review_at(rails_.now + kDoubtfulFallback);
 }
 
 // A firewall is silent, so a network gets only a head start while another has yet to fail.
-void RailSet::watch_fallback(std::size_t rail, std::optional<std::size_t> next) {
-  transport::Network& network = *shared_.networks.serving(candidate(rail).rail);
-  const Duration waited = now_ - records_[rail].tried_at;
-  if (network.reach_of(name_) == transport::Reach::kHostWaits) {
-    if (time_out_) time_out_->host_took_a_call = true;
-    peer_was_stalled_ |= waited >= kFirstHeadStart;
+void RailSearch::watch_fallback(std::size_t rail, std::optional<std::size_t> next) {
+  transport::RailProvider& provider = *rails_.provider_of(rail);
+  const Duration waited = rails_.now - rails_.records[rail].tried_at;
+  if (provider.reach_of(rails_.name) == transport::Reach::kHostWaits) {
+    outage_.note_call_taken();
+    rails_.peer_was_stalled |= waited >= tunables_.rail_first_head_start;
     return;
   }
-  if (!next || records_[*next].failures > 0) return;
-  const Duration head_start =
-      shared_.doubted_sources.contains(source_of(rail)) ? kDoubtfulFallback : kFirstHeadStart;
-  if (waited < head_start) return wake_at(now_ + head_start - waited);
-  network.hurry(name_);
+  if (!next || rails_.records[*next].failures > 0) return;
+  const Duration head_start = rails_.commons.doubted_sources.contains(source_of(rail))
+                                  ? kDoubtfulFallback
+                                  : tunables_.rail_first_head_start;
+  if (waited < head_start) return rails_.review_at(rails_.now + head_start - waited);
+  provider.hurry(rails_.name);
 }
 
-const Address& RailSet::source_of(std::size_t fallback) const {
-  return std::get<fabric::TcpRail>(candidate(fallback).rail).ends[0].address;
+const Address& RailSearch::source_of(std::size_t fallback) const {
+  return std::get<fabric::TcpRail>(rails_[fallback].rail).ends[0].address;
 }
 
 // One end or the other has found the networks before it closed. A site's hosts tend to have the
 // same firewall.
-void RailSet::learn_from_first_link(const Link& link) {
-  if (tier_of(link) != Tier::kFallback) return;
+void RailSearch::learn_from_first_link(const Link& link) {
+  if (rails_.tier_of(link) != Tier::kFallback) return;
   for (std::size_t rail = 0; rail < *link.rail; ++rail) {
-    if (is_rdma(rail)) continue;
-    shared_.doubted_sources.insert(source_of(rail));
-    std::string& failure = route_->candidates[rail].failure;
+    if (rails_.is_rdma(rail)) continue;
+    rails_.commons.doubted_sources.insert(source_of(rail));
+    std::string& failure = rails_[rail].failure;
     if (failure.empty()) failure = "the peer passed it over";
   }
-  shared_.doubted_sources.erase(source_of(*link.rail));
+  rails_.commons.doubted_sources.erase(source_of(*link.rail));
 }
 
 // With a primary link, a rail is wanted if it would be a better one, or one more stripe.
-void RailSet::probe_rails() {
-  const Link& primary = *channel_.primary();
-  const Tier tier = tier_of(primary);
-  for (std::size_t turn = 0; turn < candidate_count(); ++turn) {
-    const std::size_t rail = in_turn(turn);
-    if (candidate(rail).tier > std::min(tier, Tier::kStandby)) break;
-    const auto known = records_.find(rail);
-    const bool was_lost = known != records_.end() && known->second.news != Record::News::kNone;
-    const bool wanted = turn < turn_of(primary) || channel_.wants_stripes() || was_lost;
-    if (wanted && usable(rail)) try_when_due(rail);
+void RailSearch::find_better() {
+  const Link& primary = *rails_.channel.primary();
+  const Tier tier = rails_.tier_of(primary);
+  for (std::size_t place = 0; place < rails_.size(); ++place) {
+    const std::size_t rail = rails_.at_preference(place);
+    if (rails_[rail].tier > std::min(tier, Tier::kStandby)) break;
+    const auto known = rails_.records.find(rail);
+    const bool was_lost =
+        known != rails_.records.end() && known->second.news != RailRecord::News::kNone;
+    const bool wanted =
+        place < rails_.preference_of(primary) || rails_.channel.wants_stripes() || was_lost;
+    if (wanted && rails_.usable(rail)) try_when_due(rail);
   }
   if (tier >= Tier::kFallback) probe_one_spare();
 }
 
 // There may be many, and most lead nowhere, so they take turns.
-void RailSet::probe_one_spare() {
+void RailSearch::probe_one_spare() {
   std::optional<std::size_t> next;
   bool is_taken = false;
-  for (std::size_t rail = 0; rail < candidate_count(); ++rail) {
-    if (candidate(rail).tier != Tier::kSpare || !usable(rail) || has_link(rail)) continue;
-    const Record& record = records_[rail];
+  for (std::size_t rail = 0; rail < rails_.size(); ++rail) {
+    if (rails_[rail].tier != Tier::kSpare || !rails_.usable(rail) || rails_.has_link(rail))
+      continue;
+    const RailRecord& record = rails_.records[rail];
     if (record.worked) {
       try_when_due(rail);
     } else if (record.trying) {
       is_taken = true;
-    } else if (!next || record.retry_at < records_[*next].retry_at) {
+    } else if (!next || record.retry_at < rails_.records[*next].retry_at) {
       next = rail;
     }
   }
   if (next && !is_taken) try_when_due(*next);
 }
 
-void RailSet::try_when_due(std::size_t rail) {
-  Record& record = records_[rail];
-  if (record.trying || has_link(rail)) return;
-  if (now_ < record.retry_at) return wake_at(record.retry_at);
+void RailSearch::try_when_due(std::size_t rail) {
+  RailRecord& record = rails_.records[rail];
+  if (record.trying || rails_.has_link(rail)) return;
+  if (rails_.now < record.retry_at) return rails_.review_at(record.retry_at);
   record.trying = true;
-  record.tried_at = now_;
-  const transport::Rail way = rail_at(rail);
-  shared_.networks.serving(way)->connect(name_, Networks::address_for(way, address_), way);
+  record.tried_at = rails_.now;
+  RAILMPI_LOG(kRails, "trying rail {} of {} to rank {}", rail + 1, rails_.size(), rails_.name.rank);
+  rails_.provider_of(rail)->connect(rails_.name, rails_.address_on(rail), rails_.rail_at(rail));
 }
 
-void RailSet::on_connect_failed(const transport::Rail& rail, std::string_view reason) {
-  for (auto& [index, record] : records_) {
-    if (!record.trying || rail_at(index) != rail) continue;
-    record.trying = false;
-    const transport::Reach reach = shared_.networks.serving(rail)->reach_of(name_);
-    record.refused = reach == transport::Reach::kHostRefuses;
-    // Why it was lost says more than why it stays away.
-    if (record.news == Record::News::kNone) record.problem = reason;
-    back_off(record);
-    if (reach == transport::Reach::kHostWaits) {
-      record.retry_at = shared_.loop.now();
-    } else {
-      route_->candidates[index].failure = reason;
+void RailSearch::on_connected(const transport::RailProvider& provider, const Link& link) {
+  if (!std::exchange(rails_.has_worked, true)) learn_from_first_link(link);
+  // The silence of a stalled peer said nothing of the rails.
+  const bool was_stalled = std::exchange(rails_.peer_was_stalled, false);
+  for (auto& [rail, record] : rails_.records) {
+    if (!rails_.is_rdma(rail)) {
+      // TCP has one attempt for a peer, which any connection ends.
+      if (rails_.provider_of(rail) == &provider) record.trying = false;
+    } else if (was_stalled) {
+      rails_[rail].failure.clear();
+      record.retry_at = {};
     }
   }
-  review();
 }
 
-void RailSet::back_off(Record& record) {
-  const int doublings = std::min(record.failures++, kMostBackOffDoublings);
-  record.retry_at = shared_.loop.now() + kFirstBackOff * (1 << doublings);
+void RailSearch::on_connect_failed(const transport::Rail& rail, std::string_view reason) {
+  for (auto& [index, record] : rails_.records) {
+    if (!record.trying || rails_.rail_at(index) != rail) continue;
+    record.trying = false;
+    const transport::Reach reach = rails_.provider_of(index)->reach_of(rails_.name);
+    record.refused = reach == transport::Reach::kHostRefuses;
+    // Why it was lost says more than why it stays away.
+    if (record.news == RailRecord::News::kNone) record.problem = reason;
+    rails_.back_off(record);
+    if (reach == transport::Reach::kHostWaits) {
+      record.retry_at = rails_.commons.loop.now();
+    } else {
+      rails_[index].failure = reason;
+    }
+  }
 }
 
 }  // namespace railmpi::engine

@@ -4,9 +4,12 @@
 
 namespace railmpi::engine {
 
-SlotPool::SlotPool() {
+SlotPool::SlotPool(const Tunables& tunables)
+    : counts_{static_cast<std::uint32_t>(tunables.replay_small_slots),
+              static_cast<std::uint32_t>(tunables.replay_medium_slots),
+              static_cast<std::uint32_t>(tunables.replay_large_slots)} {
   std::size_t size = 0;
-  for (std::size_t i = 0; i < kClasses; ++i) size += kCounts[i] * stride(i);
+  for (std::size_t i = 0; i < kClasses; ++i) size += counts_[i] * stride(i);
   memory_ = Mapping::anonymous(size);
   lay_out(0);
 }
@@ -37,10 +40,10 @@ std::size_t SlotPool::stride(std::size_t size_class) {
 std::size_t SlotPool::lay_out(int halvings) {
   std::size_t offset = 0;
   for (std::size_t i = 0; i + 1 < kClasses; ++i) {
-    shelves_[i] = {.uncut = memory_.data() + offset, .available = kCounts[i] >> halvings};
+    shelves_[i] = {.uncut = memory_.data() + offset, .available = counts_[i] >> halvings};
     offset += shelves_[i].available * stride(i);
   }
-  shelves_.back() = {.uncut = memory_.data() + offset, .available = kCounts.back()};
+  shelves_.back() = {.uncut = memory_.data() + offset, .available = counts_.back()};
   return offset;
 }
 

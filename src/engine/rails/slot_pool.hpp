@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/assert.hpp"
 #include "base/handles.hpp"
 #include "transport/rails.hpp"
 
@@ -26,7 +27,7 @@ class SlotPool : NonCopyable {
   // How many slots of each size class one peer holds.
   using Holdings = std::array<std::uint32_t, kClasses>;
 
-  SlotPool();
+  explicit SlotPool(const Tunables& tunables);
 
   // The part that RDMA devices register: every slot but the largest, which only TCP uses.
   // Before any slot is taken, it can be halved a few times to fit `allowance`.
@@ -59,6 +60,7 @@ class SlotPool : NonCopyable {
 
   void give_back(Slot& slot, Holdings& holdings) {
     Shelf& shelf = shelves_[slot.size_class];
+    RAILMPI_ASSERT(holdings[slot.size_class] != 0);
     --holdings[slot.size_class];
     ++shelf.available;
     slot.next = std::exchange(shelf.returned, &slot);
@@ -71,7 +73,6 @@ class SlotPool : NonCopyable {
  private:
   static constexpr std::array<std::size_t, kClasses> kFrameSizes{
       256 - sizeof(Slot), transport::kRdmaFrameSize, transport::kLargestFrameSize};
-  static constexpr std::array<std::uint32_t, kClasses> kCounts{2048, 128, 64};
 
   struct Shelf {
     Slot* returned = nullptr;
@@ -85,6 +86,7 @@ class SlotPool : NonCopyable {
   Slot* cut_new_slot(std::uint32_t size_class);
 
   std::array<Shelf, kClasses> shelves_;
+  std::array<std::uint32_t, kClasses> counts_;
   Mapping memory_;
 };
 

@@ -18,7 +18,7 @@ constinit Lasting<Ref<Comm>> parent_comm;
 
 void require_network_for_spawn() {
   const Settings& settings = runtime->process->settings();
-  if (!settings.allow_rdma && !settings.allow_tcp) {
+  if (!settings.allow_rdma && !settings.allow_tcp && settings.direct_transport.empty()) {
     fail(ErrorClass::kSpawn, "jobs talk over rdma or tcp, and --transport allows neither");
   }
 }

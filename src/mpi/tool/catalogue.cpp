@@ -41,6 +41,17 @@ void add_controls(Catalogue& catalogue) {
   catalogue.categories.push_back(std::move(launcher));
 }
 
+void add_tunables(Catalogue& catalogue) {
+  Category tunables{"tunables", "Expert values, which may change between releases."};
+  for (const Tunable& tunable : all_tunables()) {
+    tunables.controls.push_back(static_cast<int>(catalogue.controls.size()));
+    catalogue.controls.push_back({std::string(tunable.name),
+                                  fmt::format("{} Range: {}.", tunable.help, tunable.range),
+                                  find_setting("tune"), {}, runtime == nullptr, &tunable});
+  }
+  catalogue.categories.push_back(std::move(tunables));
+}
+
 std::uint64_t total_sent(bootstrap::Carrier carrier, Counter::Unit unit) {
   std::uint64_t sum = 0;
   for (const bootstrap::Traffic& row : traffic_so_far()) {
@@ -68,6 +79,7 @@ void add_counters(Catalogue& catalogue) {
 }  // namespace
 
 std::string Control::text() const {
+  if (tunable != nullptr) return tunable->value_in(Settings::from_environment().tunables);
   const char* value = std::getenv(name.c_str());
   if (value != nullptr && *value != '\0') return value;
   std::string text(setting->default_text);
@@ -89,8 +101,16 @@ void Control::set_text(std::string_view value) const {
   if (!writable) throw Refused(Refusal::kSetNever);
   if (runtime != nullptr) throw Refused(Refusal::kSetNotNow);
   if (value.size() >= kTextRoom) throw Refused(Refusal::kInvalid);
-  effect_of(*setting, value);
-  if (setenv(name.c_str(), std::string(value).c_str(), 1) != 0) throw std::bad_alloc();
+  const std::string variable = setting->variable();
+  std::string whole(value);
+  if (tunable != nullptr) {
+    Tunables trial;
+    tunable->set(trial, value);
+    const char* before = std::getenv(variable.c_str());
+    whole = fmt::format("{},{}={}", before != nullptr ? before : "", name, value);
+  }
+  effect_of(*setting, whole);
+  if (setenv(variable.c_str(), whole.c_str(), 1) != 0) throw std::bad_alloc();
 }
 
 void Control::set_choice(int index) const {
@@ -102,6 +122,7 @@ const Catalogue& catalogue() {
   static Lasting<Catalogue> made;
   if (made->categories.empty()) {
     add_controls(*made);
+    add_tunables(*made);
     add_counters(*made);
   }
   return *made;

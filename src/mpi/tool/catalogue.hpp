@@ -1,4 +1,4 @@
-// What MPI_T shows: the settings as control variables, and the report's counters as performance
+// What MPI_T shows: the settings and tunables as control variables, and the report's counters as performance
 // variables.
 #pragma once
 
@@ -48,6 +48,8 @@ struct Control {
   const Setting* setting;
   Enumeration choices;
   bool writable;
+  // If this is set, the control is one value within the setting, under its own name.
+  const Tunable* tunable = nullptr;
 
   bool enumerated() const { return !choices.items.empty(); }
   std::string text() const;

@@ -44,7 +44,7 @@ class TrialTest : public testing::Test {
 
   void serve(Process& self, Trial& trial) const {
     while (!result_) {
-      transport::Network* network = trial.active_network();
+      transport::RailProvider* network = trial.active_network();
       if (network != nullptr) network->arm();
       if (network == nullptr || !network->poll()) self.dispatch(kForever);
     }

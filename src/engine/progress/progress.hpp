@@ -1,0 +1,142 @@
+#pragma once
+
+#include "engine/fatal.hpp"
+#include "engine/peers/connector.hpp"
+#include "engine/progress/idler.hpp"
+#include "engine/progress/progress_lock.hpp"
+#include "engine/progress/task.hpp"
+#include "engine/progress/waits.hpp"
+#include "engine/progress/wake_request.hpp"
+#include "engine/protocol/bundler.hpp"
+
+namespace railmpi::engine {
+
+// Polls, waits and sleeps for the program, and makes asynchronous progress while it computes.
+class Progress : NonCopyable {
+ public:
+  struct Parts {
+    transport::OpenProviders& providers;
+    Channels& channels;
+    Protocols& protocols;
+    Outbox& outbox;
+  };
+
+  // `on_health_poll` is called every so often, once a network is in use.
+  Progress(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Tunables& tunables, Parts parts,
+           std::function<void()> on_health_poll);
+  // Once the providers have started; and when the program's requests and buffers may be gone.
+  void start() { polling_ = &parts_.providers.local_provider().polling_flag(); }
+  void stop();
+
+  // One step of all that is under way. Says whether anything happened.
+  bool poll();
+  // The same from within a send, which must not call the program back.
+  bool step();
+  // After an idle poll of a call that must not wait. A program may loop on such calls.
+  void give_way() { idler_.give_way(); }
+
+  // `describe` adds what would end the wait to a list of Wants, if anyone asks.
+  template <typename Condition, typename Describe = WantsOnly<Want::Kind::kUnknown>>
+  [[gnu::always_inline]] void wait_until(Condition&& condition, Describe describe = {}) {
+    release_bundles();
+    if (condition()) return;
+    polling_->store(true, std::memory_order_relaxed);
+    Idler::Spell spell;
+    std::unique_ptr<Wait> long_wait;
+    do {
+      if (poll()) {
+        if (condition()) break;
+        spell = {};
+      } else if (idler_.should_sleep(spell)) [[unlikely]] {
+        if (!long_wait) long_wait = enter_wait(spell.start.value_or(Instant()), describe);
+        sleep();
+      }
+      if (lock_ != nullptr) lock_->let_others_in();
+    } while (!condition());
+    polling_->store(false, std::memory_order_relaxed);
+  }
+
+  // See Bundler.
+  [[gnu::always_inline]] bool try_send_soon(Peer& peer, const Envelope& envelope,
+                                            const datatype::Buffer& data) {
+    if (peer.local() == nullptr) return bundler_.try_send(peer, envelope, data, polls_);
+    return peer.try_send_short(envelope, data);
+  }
+  [[gnu::always_inline]] void release_bundles() {
+    if (bundler_.is_holding()) [[unlikely]] {
+      release_held_bundles();
+    }
+  }
+
+  void attach(Task& task);
+  void detach(Task& task) { tasks_.detach(task); }
+  // Called whenever there may be new work that must go on if the program makes no further call.
+  void schedule_async();
+  void schedule_health_poll();
+  // Something has happened outside a poll that a sleeping thread may be waiting for.
+  void wake_sleepers() {
+    if (sleepers_ != 0) [[unlikely]] {
+      lock_->wake_sleepers();
+    }
+  }
+
+  // Makes waits give up `lock`, which every caller holds. `sleep` waits for the loop's events
+  // without it.
+  void share_among_threads(ProgressLock& lock, std::function<bool(Duration)> sleep) {
+    lock_ = &lock;
+    sleep_unlocked_ = std::move(sleep);
+  }
+  // The service thread's step, while the program is outside the library. Returns what it should
+  // wake for next.
+  Urgency serve();
+  // A peer on this host wants its frames read.
+  void on_wake();
+
+  bool crowded() const { return idler_.crowded(); }
+  bool is_on_service_thread() const { return on_service_thread_; }
+  Waits& waits() { return waits_; }
+  WakeRequest& wake_request() { return wake_request_; }
+  bootstrap::Bootstrap& bootstrap() { return bootstrap_; }
+
+ private:
+  bool move_data();
+  Duration arm();
+  void sleep();
+  void release_held_bundles();
+  bool has_work_under_way() const;
+  void on_async_timer();
+  void take_steps();
+  void poll_health();
+
+  template <typename Describe>
+  [[gnu::noinline]] std::unique_ptr<Wait> enter_wait(Instant since, Describe describe) {
+    return or_end_job(*this, [&] { return waits_.enter(since, describe); });
+  }
+
+  EventLoop& loop_;
+  bootstrap::Bootstrap& bootstrap_;
+  const Tunables& tunables_;
+  Parts parts_;
+  std::function<void()> on_health_poll_;
+  std::atomic<bool>* polling_ = nullptr;
+  Idler idler_;
+  Bundler bundler_;
+  Tasks tasks_;
+  Waits waits_;
+  WakeRequest wake_request_;
+  Timer async_timer_;
+  Timer health_timer_;
+  ProgressLock* lock_ = nullptr;
+  std::function<bool(Duration)> sleep_unlocked_;
+  // The threads that are in `sleep_unlocked_`. A poll reads this sooner than the lock's own count.
+  int sleepers_ = 0;
+  std::uint32_t polls_ = 0;
+  // Since async_timer_ last expired.
+  bool program_has_polled_ = false;
+  bool on_service_thread_ = false;
+  // The program has long been away from unfinished work, so the service thread does the polling.
+  bool is_async_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace railmpi::engine

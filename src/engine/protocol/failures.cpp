@@ -1,0 +1,100 @@
+#include "engine/protocol/failures.hpp"
+
+#include "base/debug_log.hpp"
+
+namespace railmpi::engine {
+
+void Failures::fail_peer(Peer& peer, const std::string& reason) {
+  if (peer.failed()) return;
+  RAILMPI_LOG(kPeers, "gave up rank {}: {}", peer.id, reason);
+  policy.on_peer_failed(reason);
+  failed_[peer.id] = reason;
+  peer.state = Peer::State::kFailed;
+  peer.allowance = 0;
+  peer.controls.clear();
+  peer.cts_queue.clear();
+  while (!peer.sends.empty()) peer.sends.pop_front().abandon(Outcome::kPeerFailed);
+  outbox_.flush(peer);
+  connector_.close(peer);
+  fail_transfers_if_closed(peer);
+  sweep_receives();
+}
+
+void Failures::fail_transfers_if_closed(Peer& peer) {
+  if (peer.is_closing()) return;
+  protocols_.striped_read.forget(peer.id);
+  protocols_.outgoing.fail_all_to(peer);
+  protocols_.incoming.fail_all_from(peer);
+}
+
+void Failures::revoke(ContextId context, const std::string& reason) {
+  if (!revoked_.try_emplace(context, reason).second) return;
+  RAILMPI_LOG(kPeers, "revoked context {}: {}", context, reason);
+  sweep_receives();
+  matcher_.for_each_message([&](Message& message) {
+    if (message.arrival.envelope.context == context) unexpected_.drop(message);
+  });
+  // A send whose RTS is out must wait for the receiver's answer, which may be reading it.
+  TransferTable& sends = protocols_.outgoing.transfers();
+  sends.for_each([&](wire::TransferId id) {
+    RequestState& send = *sends[id].request;
+    if (send.envelope.context != context || send.stage != RequestState::Stage::kRtsSent) return;
+    protocols_.outgoing.cancel(send, Outcome::kRevoked);
+  });
+  for (const PeerId id : peers_.all_met()) {
+    peers_[id].sends.sweep([&](RequestState& send) {
+      if (send.envelope.context != context) return;
+      send.unlink();
+      send.abandon(Outcome::kRevoked);
+    });
+    outbox_.flush(peers_[id]);
+  }
+}
+
+void Failures::sweep_receives() {
+  if (!std::exchange(any_, true)) matcher_.note_failure();
+  matcher_.for_each_receive([&](RequestState& receive) {
+    if (obstacle_to(receive.envelope) == nullptr) return;
+    matcher_.withdraw(receive);
+    refuse_receive(receive);
+  });
+}
+
+bool Failures::refuse_send(RequestState& send) const {
+  const bool peer_failed = peers_[send.peer].failed();
+  if (!peer_failed && !is_revoked(send.envelope.context)) return false;
+  send.abandon(peer_failed ? Outcome::kPeerFailed : Outcome::kRevoked);
+  return true;
+}
+
+bool Failures::refuse_receive(RequestState& receive) const {
+  if (is_revoked(receive.envelope.context)) {
+    receive.abandon(Outcome::kRevoked);
+    return true;
+  }
+  const std::optional<PeerId> source = failed_source_of(receive.envelope);
+  if (!source) return false;
+  receive.peer = *source;
+  receive.abandon(Outcome::kPeerFailed);
+  return true;
+}
+
+const std::string* Failures::obstacle_to(const Envelope& pattern) const {
+  if (is_revoked(pattern.context)) return &revoked_.at(pattern.context);
+  const std::optional<PeerId> source = failed_source_of(pattern);
+  return source ? &failed_.at(*source) : nullptr;
+}
+
+const std::string& Failures::reason_for(const RequestState& failed) const {
+  return failed.outcome == Outcome::kRevoked ? revoked_.at(failed.envelope.context)
+                                             : failed_.at(failed.peer);
+}
+
+std::optional<PeerId> Failures::failed_source_of(const Envelope& pattern) const {
+  for (const auto& [peer, reason] : failed_) {
+    if (policy.may_come_from(pattern, peer)) return peer;
+  }
+  return std::nullopt;
+}
+
+}  // namespace railmpi::engine

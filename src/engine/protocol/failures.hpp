@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+
+#include "engine/peers/connector.hpp"
+#include "engine/protocol/unexpected.hpp"
+
+namespace railmpi::engine {
+
+// What the layer above knows of failures, and decides about them.
+struct FailurePolicy {
+  // Whether a receive could be for a message of that peer's. A receive does not record its peer,
+  // since looking that up would lengthen the short path.
+  std::function<bool(const Envelope& pattern, PeerId peer)> may_come_from =
+      [](const Envelope& pattern, PeerId peer) {
+        return pattern.source == kAnySource || std::cmp_equal(pattern.source, peer);
+      };
+  // Called from deep in the engine, before any request is failed. It may end the job.
+  std::function<void(const std::string& reason)> on_peer_failed{};
+};
+
+// Ends the requests that can no longer complete, both those that wait and those that start later.
+class Failures : NonCopyable {
+ public:
+  Failures(PeerTable& peers, Connector& connector, Matcher& matcher, Protocols& protocols,
+           Outbox& outbox, UnexpectedQueue& unexpected)
+      : peers_(peers),
+        connector_(connector),
+        matcher_(matcher),
+        protocols_(protocols),
+        outbox_(outbox),
+        unexpected_(unexpected) {}
+
+  void fail_peer(Peer& peer, const std::string& reason);
+  // Transfers end only when the network can no longer touch their buffers.
+  void fail_transfers_if_closed(Peer& peer);
+  // Ends what is not matched yet in the context, here alone, and drops what arrives in it.
+  void revoke(ContextId context, const std::string& reason);
+
+  bool any() const { return any_; }
+  bool is_revoked(ContextId context) const { return any_ && revoked_.contains(context); }
+  // These end a request that has just started if it cannot succeed, and say whether they did.
+  bool refuse_send(RequestState& send) const;
+  bool refuse_receive(RequestState& receive) const;
+  // Why no message can come that matches the pattern, or null if one can.
+  const std::string* obstacle_to(const Envelope& pattern) const;
+  const std::string& reason_for(const RequestState& failed) const;
+
+  FailurePolicy policy;
+
+ private:
+  std::optional<PeerId> failed_source_of(const Envelope& pattern) const;
+  void sweep_receives();
+
+  PeerTable& peers_;
+  Connector& connector_;
+  Matcher& matcher_;
+  Protocols& protocols_;
+  Outbox& outbox_;
+  UnexpectedQueue& unexpected_;
+  bool any_ = false;
+  // With the reasons.
+  std::map<PeerId, std::string> failed_;
+  std::map<ContextId, std::string> revoked_;
+};
+
+}  // namespace railmpi::engine
