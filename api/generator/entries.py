@@ -72,7 +72,7 @@ class _Entry:
             steps += [*self._reads(), *self._call_and_stores(), "return MPI_SUCCESS;"]
             body = ["try {", *_indent(steps), "} catch (...) {", f"  return {self._report()};", "}"]
         if "unlocked" not in function.flags:
-            body.insert(0, f'const mpi::Turn turn("{function.name}");')
+            body.insert(0, f'const mpi::Entry entry("{function.name}");')
         lines = _indent([*(f"static_cast<void>({name});" for name in unused), *body])
         own, *others = function.names()
         aliases = [f'[[gnu::weak, gnu::alias("{own}")]] {function.prototype(n)};' for n in others]
@@ -83,7 +83,7 @@ class _Entry:
             return []
         if "tool" in self._function.flags:
             return ["mpi::tool::require_open();"]
-        return ["turn.require_running();"]
+        return ["entry.require_running();"]
 
     def _report(self) -> str:
         if "tool" in self._function.flags:

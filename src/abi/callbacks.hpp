@@ -3,7 +3,7 @@
 
 #include "abi/values.hpp"
 #include "mpi/core/attributes.hpp"
-#include "mpi/core/current_call.hpp"
+#include "mpi/core/call.hpp"
 #include "mpi/core/errhandler.hpp"
 
 namespace railmpi::abi {
@@ -14,7 +14,7 @@ datatype::UserFunction user_function(const char* name,
   using Function = decltype(function);
   const auto invoke = [](const datatype::UserFunction& user, const void* in, void* inout,
                          datatype::Count count) {
-    const mpi::KeptCall call;
+    const mpi::Unlocked unlocked;
     auto length = static_cast<Length>(count);
     auto type = Traits::to_handle<CHandle>(static_cast<mpi::Handle>(user.type_handle));
     reinterpret_cast<Function>(user.function)(const_cast<void*>(in), inout, &length, &type);
@@ -43,7 +43,7 @@ mpi::CopyCallback copy_callback(int (*function)(CHandle, int, void*, void*, void
       reinterpret_cast<void*>(function) == reinterpret_cast<void*>(MPI_COMM_DUP_FN);
   return [=, box = mpi::box_in_hand_at(state)](mpi::Handle owner, mpi::Handle key, void* value,
                                                std::optional<void*>& copy) {
-    const mpi::KeptCall call;
+    const mpi::Unlocked unlocked;
     void* made = value;
     int keep = duplicates ? 1 : 0;
     const int code = duplicates
@@ -59,7 +59,7 @@ template <typename CHandle>
 mpi::DeleteCallback delete_callback(int (*function)(CHandle, int, void*, void*), void* state) {
   if (function == nullptr) return {};
   return [=, box = mpi::box_in_hand_at(state)](mpi::Handle owner, mpi::Handle key, void* value) {
-    const mpi::KeptCall call;
+    const mpi::Unlocked unlocked;
     return function(Traits::to_handle<CHandle>(owner), Traits::to_number(key), value, state);
   };
 }

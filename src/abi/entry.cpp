@@ -10,10 +10,11 @@ mpi::Handle predefined(CHandle handle) {
   return static_cast<mpi::Handle>(Traits::to_integer(handle));
 }
 
-// Some calls need predefined objects before MPI_Init.
-[[gnu::constructor]] void teach_the_core_this_abi() {
+// Some calls need predefined objects before MPI_Init. The instance is never destroyed, because a
+// program may call MPI from its own exit handlers, and may exit while the service thread runs.
+[[gnu::constructor]] void make_the_instance() {
   refuse_rival_library();
-  mpi::adopt({
+  mpi::instance = new mpi::Instance({
       .comm_world = predefined(MPI_COMM_WORLD),
       .comm_self = predefined(MPI_COMM_SELF),
       .group_empty = predefined(MPI_GROUP_EMPTY),

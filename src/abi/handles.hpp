@@ -7,6 +7,7 @@
 #include "abi/c_api.hpp"
 #include "abi/values.hpp"
 #include "mpi/core/info.hpp"
+#include "mpi/core/instance.hpp"
 #include "mpi/datatype/datatypes.hpp"
 #include "mpi/p2p/probe.hpp"
 #include "mpi/p2p/request.hpp"
@@ -49,7 +50,7 @@ inline MPI_Request hand_out(const mpi::Request& request) {
 }
 
 [[gnu::always_inline]] inline mpi::Request& request(const char* name, MPI_Request handle) {
-  mpi::Request* found = mpi::request_pool->find(bits_of(handle));
+  mpi::Request* found = mpi::instance->requests.find(bits_of(handle));
   if (found == nullptr) [[unlikely]] {
     refuse_handle(mpi::RequestPool::kSpecies, name, bits_of(handle), handle == MPI_REQUEST_NULL);
   }

@@ -12,8 +12,8 @@
 #include "engine/peers/peer_list.hpp"
 #include "engine/peers/peer_table.hpp"
 #include "engine/progress/idler.hpp"
+#include "engine/progress/progress_lock.hpp"
 #include "engine/progress/task.hpp"
-#include "engine/progress/turns.hpp"
 #include "engine/progress/waits.hpp"
 #include "engine/progress/wake_request.hpp"
 #include "engine/protocol/bundler.hpp"
@@ -61,6 +61,7 @@ class Engine final : NonCopyable, private ChannelEvents {
   JobHolds hold_jobs_of(const PeerList& peers);
   Groups& groups() { return connector_.groups(); }
   EventLoop& loop() { return loop_; }
+  bootstrap::Bootstrap& bootstrap() { return bootstrap_; }
   // See transport::Network::set_stable().
   void set_stable(ByteView memory, bool stable) { connector_.set_stable(memory, stable); }
 
@@ -134,9 +135,7 @@ class Engine final : NonCopyable, private ChannelEvents {
         if (!long_wait) long_wait = enter_wait(spell.start.value_or(Instant()), describe);
         sleep();
       }
-      if (turns_ != nullptr) [[unlikely]] {
-        turns_->let_others_in();
-      }
+      if (lock_ != nullptr) lock_->let_others_in();
     } while (!condition());
     shm_.set_waiting(false);
   }
@@ -164,10 +163,11 @@ class Engine final : NonCopyable, private ChannelEvents {
     Task& task_;
   };
 
-  // Makes waits give up the caller's turn. `sleep` waits for the loop's events without one.
-  void share_among_threads(Turns& turns, std::function<bool(Duration)> sleep) {
-    turns_ = &turns;
-    sleep_without_turn_ = std::move(sleep);
+  // Makes waits give up `lock`, which every caller holds. `sleep` waits for the loop's events
+  // without it.
+  void share_among_threads(ProgressLock& lock, std::function<bool(Duration)> sleep) {
+    lock_ = &lock;
+    sleep_unlocked_ = std::move(sleep);
   }
 
   // The service thread's step, while the program is outside the library. Returns what it should
@@ -273,8 +273,10 @@ class Engine final : NonCopyable, private ChannelEvents {
   Tasks tasks_;
   Waits waits_;
   RtsIndex rts_index_;
-  Turns* turns_ = nullptr;
-  std::function<bool(Duration)> sleep_without_turn_;
+  ProgressLock* lock_ = nullptr;
+  std::function<bool(Duration)> sleep_unlocked_;
+  // The threads that are in `sleep_unlocked_`. A poll reads this sooner than the lock's own count.
+  int sleepers_ = 0;
   std::uint32_t polls_ = 0;
   bool on_service_thread_ = false;
   // Since the last tending.

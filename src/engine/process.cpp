@@ -1,5 +1,7 @@
 #include "engine/process.hpp"
 
+#include <sys/eventfd.h>
+
 #include "fabric/inventory/inventory.hpp"
 
 namespace railmpi::engine {
@@ -16,15 +18,14 @@ Engine start_engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Sett
 
 }  // namespace
 
-Process::Process(Gate& gate, bootstrap::Use use)
+Process::Process(ProgressLock& lock, bootstrap::Use use)
     : settings_(Settings::from_environment()),
+      alarm_(Fd::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")),
       bootstrap_(bootstrap::join(loop_, settings_, use)),
       engine_(start_engine(loop_, *bootstrap_, settings_)),
-      service_(gate, engine_, loop_) {}
-
-void Process::share_among_threads(Turns& turns) {
+      service_(lock, engine_, loop_) {
   engine_.share_among_threads(
-      turns, [this, &turns](Duration patience) { return turns.sleep(loop_, patience); });
+      lock, [this, &lock](Duration patience) { return lock.sleep(loop_, alarm_, patience); });
 }
 
 }  // namespace railmpi::engine

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 THREADED = {
     "threads", "threads_everywhere", "new_communicators", "sessions", "ports", "file_access",
-    "window_epochs", "threads_callbacks",
+    "window_epochs", "threads_callbacks", "unannounced_threads",
 }
 LIBRARY = TSAN_BUILD / "lib/libmpi_abi.so.1"
 SPECIAL = Path(__file__).with_name("special")
@@ -42,6 +42,6 @@ def test_no_race(run_sanitized, name, transport):
 
 
 def test_a_race_inside_the_library_would_be_seen(run_sanitized):
-    job = run_sanitized(SPECIAL / "unannounced_threads.c", 1, check=False)
+    job = run_sanitized(SPECIAL / "racing_output.c", 1, check=False)
     assert "ThreadSanitizer: data race" in job.stderr
     assert LIBRARY.name in job.stderr

@@ -8,10 +8,7 @@
 namespace railmpi::abi {
 
 // Holds the error handler of MPI_FILE_NULL, which new files inherit.
-inline mpi::ErrorOwner& null_file() {
-  static mpi::ErrorOwner& only = mpi::file::make_null_file(to_int(MPI_FILE_NULL));
-  return only;
-}
+inline mpi::ErrorOwner& null_file() { return mpi::file::null_file(to_int(MPI_FILE_NULL)); }
 
 inline mpi::ErrorOwner& file_or_null(const char* name, MPI_File handle) {
   if (handle == MPI_FILE_NULL) return null_file();

@@ -8,7 +8,7 @@
 namespace railmpi::abi {
 
 inline mpi::ErrorOwner* owner_of(MPI_Request handle) {
-  const mpi::Request* found = mpi::request_pool->find(Traits::to_integer(handle));
+  const mpi::Request* found = mpi::instance->requests.find(Traits::to_integer(handle));
   return found != nullptr ? found->owner.get() : nullptr;
 }
 

@@ -12,9 +12,7 @@ extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, _end;
 namespace railmpi::abi {
 namespace {
 
-constexpr std::size_t kObjectKinds = static_cast<std::size_t>(mpi::HandleKind::kSession) + 1;
-
-constinit void* objects_by_number[kObjectKinds][kObjectNumbers];
+constinit void* objects_by_number[mpi::kHandleKinds][kObjectNumbers];
 
 // The entry for this address, or the empty one where it would go.
 ObjectEntry& object_slot(std::uintptr_t address) {

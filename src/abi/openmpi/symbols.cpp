@@ -3,7 +3,7 @@
 
 #include "abi/values.hpp"
 #include "mpi/coll/op.hpp"
-#include "mpi/core/current_call.hpp"
+#include "mpi/core/call.hpp"
 
 // A Fortran program has these too, and the loader then binds every use to the program's.
 int mpi_fortran_bottom_;
@@ -45,14 +45,14 @@ void ompi_op_set_cxx_callback(MPI_Op op, void (*function)()) {
   using Adapter = void(const void* in, void* inout, int* length, MPI_Datatype*, void (*)());
   static Adapter* adapter = nullptr;
 
-  const mpi::Turn turn;
+  const mpi::Entry entry("MPI::Op::Init");
   auto* found = mpi::find<mpi::Op>(abi::Traits::to_integer(op));
   if (found == nullptr || found->predefined()) return;
   auto user = std::get<datatype::UserFunction>(found->function);
   adapter = reinterpret_cast<Adapter*>(std::exchange(user.function, function));
   user.invoke = [](const datatype::UserFunction& self, const void* in, void* inout,
                    datatype::Count count) {
-    const mpi::KeptCall call;
+    const mpi::Unlocked unlocked;
     auto length = static_cast<int>(count);
     auto* type = abi::Traits::to_handle<MPI_Datatype>(static_cast<mpi::Handle>(self.type_handle));
     adapter(in, inout, &length, &type, self.function);

@@ -49,8 +49,8 @@ bool Engine::progress() {
       active |= loop_.dispatch_control();
       wake_request_.answer();
     }
-    if (turns_ != nullptr && active) [[unlikely]] {
-      turns_->rouse_sleepers();
+    if (sleepers_ != 0 && active) [[unlikely]] {
+      lock_->wake_sleepers();
     }
     return active;
   });
@@ -63,7 +63,7 @@ bool Engine::step() {
     if (tasks_.empty()) return moved;
     return tasks_.advance(on_service_thread_ ? kProgramIsAway : kSend) || moved;
   });
-  if (turns_ != nullptr && active) turns_->rouse_sleepers();
+  if (sleepers_ != 0 && active) lock_->wake_sleepers();
   return active;
 }
 
@@ -78,11 +78,14 @@ void Engine::sleep() {
   or_end_job([&] {
     const Duration patience = arm();
     if (progress()) return;
-    if (turns_ == nullptr) {
+    if (lock_ == nullptr) {
       loop_.dispatch(patience);
-    } else if (sleep_without_turn_(patience)) {
-      loop_.dispatch({});
+      return;
     }
+    ++sleepers_;
+    const bool has_events = sleep_unlocked_(patience);
+    --sleepers_;
+    if (has_events) loop_.dispatch({});
   });
 }
 

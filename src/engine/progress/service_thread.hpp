@@ -3,7 +3,7 @@
 #include "base/handles.hpp"
 #include "base/system/system_loop.hpp"
 #include "base/system/thread.hpp"
-#include "engine/progress/gate.hpp"
+#include "engine/progress/progress_lock.hpp"
 
 namespace railmpi::engine {
 
@@ -12,13 +12,13 @@ class Engine;
 // Sleeps on handshakes, timers and the launcher, and serves them while the program computes.
 class ServiceThread : NonCopyable {
  public:
-  ServiceThread(Gate& gate, Engine& engine, const SystemLoop& loop);
+  ServiceThread(ProgressLock& lock, Engine& engine, const SystemLoop& loop);
   ~ServiceThread();
 
  private:
   void run();
 
-  Gate& gate_;
+  ProgressLock& lock_;
   Engine& engine_;
   const SystemLoop& loop_;
   std::atomic<bool> stopping_ = false;

@@ -18,7 +18,7 @@ class Task : public ListNode<Task> {
     // task. So it may call the program back, and let other threads in meanwhile.
     kAfterPoll,
     // Runs on the service thread too, which then wakes for every message while the program
-    // computes. It may touch only what the program touches under a Gate::Entry.
+    // computes.
     kAlways,
   };
 

@@ -32,7 +32,6 @@ std::unique_ptr<Wait> Waits::enter(Instant since) {
 Inspection Engine::inspect() {
   Inspection seen;
   seen.program_is_away = on_service_thread_;
-  seen.shared_among_threads = turns_ != nullptr;
   seen.at_rest = !waits_.open().empty() && incoming_.idle() && !shm_.has_frames();
   if (seen.at_rest) seen.undelivered = ask_for_receipts();
   const auto note = [&seen](Wants& shown, const Want& want) {

@@ -77,7 +77,6 @@ class Waits {
 // The rest of what an engine can tell of itself.
 struct Inspection {
   bool program_is_away = false;
-  bool shared_among_threads = false;
   // It has nothing to fetch or to take in.
   bool at_rest = false;
   // Those that may not have all that it sent. Only for an engine that waits.

@@ -48,7 +48,7 @@ void Engine::check_health() {
   }
   channels_.catch_up();
   forget_past_external_peers();
-  if (turns_ != nullptr && active) turns_->rouse_sleepers();
+  if (sleepers_ != 0 && active) lock_->wake_sleepers();
   schedule_health_check();
 }
 

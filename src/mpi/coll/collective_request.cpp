@@ -7,7 +7,7 @@ namespace railmpi::mpi {
 // A persistent schedule would hold the pool's memory for ever.
 CollectiveActivity::CollectiveActivity(bool persistent)
     : Task(Presence::kAfterPoll),
-      schedule_(persistent ? std::make_unique<collective::Schedule>() : runtime->schedules.take()),
+      schedule_(persistent ? std::make_unique<collective::Schedule>() : runtime().schedules.take()),
       persistent_(persistent) {}
 
 void CollectiveActivity::start() {
@@ -25,7 +25,7 @@ engine::Want CollectiveActivity::want() const {
 
 void CollectiveActivity::conclude(bool watches) {
   schedule_->check();
-  if (!persistent_ && !watches) runtime->schedules.give_back(std::move(schedule_));
+  if (!persistent_ && !watches) runtime().schedules.give_back(std::move(schedule_));
 }
 
 void CollectiveActivity::cancel() {

@@ -42,7 +42,6 @@ Request* perform(Manner manner, Comm& comm, const Plan& plan, const Typed&... ty
     run(comm.team, plan);
     return nullptr;
   }
-  const EngineAccess engine;
   const bool persistent = manner == Manner::kPersistent;
   auto activity = std::make_unique<CollectiveActivity>(comm.team, plan, persistent);
   activity->keep(std::move(kept));
@@ -91,7 +90,7 @@ Operands checked_operands(Operand send, void* receive, Share share, Datatype& da
 
 bool exchanges_flags(Comm& comm, Manner manner, std::size_t size) {
   return manner == Manner::kBlocking &&
-         comm.flag_exchange.is_ready(comm.team, runtime->schedules, size);
+         comm.flag_exchange.is_ready(comm.team, runtime().schedules, size);
 }
 
 void allreduce_by_flags(const Operands& operands, Count count, Datatype& datatype, Comm& comm) {
@@ -128,7 +127,6 @@ Request* perform_reduction(Manner manner, Operand send, void* receive, Share sha
 }  // namespace
 
 Request* barrier(Comm& comm, Manner manner) {
-  const EngineAccess engine;
   if (!exchanges_flags(comm, manner, 0)) return perform(manner, comm, collective::barrier);
   comm.flag_exchange.barrier(comm.team);
   return nullptr;
@@ -236,7 +234,6 @@ Request* reduce(Operand send, void* receive, Count count, Datatype& datatype, co
 Request* allreduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
                    Comm& comm, Manner manner) {
   const Operands operands = checked_operands(send, receive, {count, count}, datatype, op);
-  const EngineAccess engine;
   if (exchanges_flags(comm, manner, datatype.type->packed_size(count))) {
     const HeldHandle held = op.hold_handle_of(datatype);
     allreduce_by_flags(operands, count, datatype, comm);

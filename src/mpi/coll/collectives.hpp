@@ -43,8 +43,7 @@ using Operand = std::optional<const void*>;
 // A blocking collective of the library's own.
 template <typename Plan>
 void run(collective::Team& team, Plan&& plan) {
-  const EngineAccess engine;
-  runtime->schedules.run(team, plan);
+  runtime().schedules.run(team, plan);
 }
 
 Request* barrier(Comm&, Manner = {});

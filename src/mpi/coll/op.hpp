@@ -11,11 +11,10 @@ namespace railmpi::mpi {
 class Op final : public Object {
  public:
   static constexpr Species kSpecies{HandleKind::kOp, ErrorClass::kOp, "operation"};
-  static inline constinit Lasting<Registry> registry;
 
   using Function = std::variant<datatype::Operation, datatype::UserFunction>;
 
-  explicit Op(const Function& function) : Object(kSpecies, *registry), function(function) {}
+  explicit Op(const Function& function) : Object(kSpecies), function(function) {}
 
   // Throws unless the operation can reduce this datatype.
   datatype::Reduction on(const Datatype&) const;

@@ -10,23 +10,28 @@
 #include "mpi/p2p/status.hpp"
 
 namespace railmpi::mpi {
-namespace {
 
 // The program is given these attributes' addresses.
+struct CommAttributes {
+  int tag_ub = kMaxTag;
+  int io = dialect().any_source;
+  int host = dialect().proc_null;
+  int wtime_is_global = 0;
+  int appnum = runtime().bootstrap.job().app_number;
+  int universe_size = runtime().bootstrap.job().universe_size;
+};
+
+namespace {
+
 int* predefined_attribute(CommKey key) {
-  static int tag_ub = kMaxTag;
-  static int io = dialect().any_source;
-  static int host = dialect().proc_null;
-  static int wtime_is_global = 0;
-  static int appnum = runtime->process->bootstrap().job().app_number;
-  static int universe_size = runtime->process->bootstrap().job().universe_size;
+  CommAttributes& values = *instance->comm_attributes;
   switch (key) {
-    case CommKey::kTagUb: return &tag_ub;
-    case CommKey::kIo: return &io;
-    case CommKey::kHost: return &host;
-    case CommKey::kWtimeIsGlobal: return &wtime_is_global;
-    case CommKey::kAppnum: return &appnum;
-    case CommKey::kUniverseSize: return &universe_size;
+    case CommKey::kTagUb: return &values.tag_ub;
+    case CommKey::kIo: return &values.io;
+    case CommKey::kHost: return &values.host;
+    case CommKey::kWtimeIsGlobal: return &values.wtime_is_global;
+    case CommKey::kAppnum: return &values.appnum;
+    case CommKey::kUniverseSize: return &values.universe_size;
     case CommKey::kLastusedcode: break;
   }
   return &last_used_code();
@@ -48,10 +53,9 @@ bool only_host_memory(std::string_view kinds) {
 
 // The group must outlive it.
 std::shared_ptr<const collective::Hierarchy> hierarchy_of(const Group& group) {
-  const EngineAccess access;
   return collective::Hierarchy::of(
       group.size(), group_rank(group),
-      [&engine = *access, &group](int rank) { return engine.host_of(group.peers()[rank]); });
+      [&engine = engine(), &group](int rank) { return engine.host_of(group.peers()[rank]); });
 }
 
 template <typename Shape>
@@ -76,8 +80,8 @@ Comm::Comm(const Comm& original, engine::ContextId context)
 
 Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler& errhandler,
            std::shared_ptr<const collective::Hierarchy> hierarchy)
-    : ErrorOwner(kSpecies, *registry, errhandler),
-      team{.engine = runtime->engine,
+    : ErrorOwner(kSpecies, errhandler),
+      team{.engine = &engine(),
            .context = context + 1,
            .rank = group_rank(*local),
            .local = &local->peers(),
@@ -90,21 +94,16 @@ Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errha
   const engine::PeerList& partners = inter() ? *team.remote : *team.local;
   first_peer_ = partners[0];
   if (partners != engine::PeerList(first_peer_, partner_count_)) scattered_ = &partners;
-  const EngineAccess engine;
   // Without a hierarchy, either all share a host or none do.
-  team.in_shared_memory = !hierarchy_ && engine->shares_memory_with(local_->peers()[0]) &&
-                          engine->shares_memory_with(local_->peers()[size() - 1]);
+  team.in_shared_memory = !hierarchy_ && engine().shares_memory_with(local_->peers()[0]) &&
+                          engine().shares_memory_with(local_->peers()[size() - 1]);
   multicast_ = collective::Multicast::of(team);
   team.multicast = multicast_.get();
   ties = ties_to(*local_, remote_.get());
 }
 
-// The service thread may be hearing from its multicast group.
-Comm::~Comm() {
-  if (!multicast_ || runtime == nullptr) return;
-  const EngineAccess engine;
-  multicast_.reset();
-}
+// It leaves its multicast group while its team still has members.
+Comm::~Comm() { multicast_.reset(); }
 
 Group& Comm::remote() const {
   if (!inter()) fail(ErrorClass::kComm, "communicator {:#x} is not an intercommunicator", handle());

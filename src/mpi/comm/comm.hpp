@@ -21,7 +21,6 @@ namespace railmpi::mpi {
 class Comm final : public ErrorOwner {
  public:
   static constexpr Species kSpecies{HandleKind::kComm, ErrorClass::kComm, "communicator"};
-  static inline constinit Lasting<Registry> registry;
 
   // It takes this many contexts: for the program's messages, for collectives, and for talks among
   // some of its members.

@@ -11,22 +11,11 @@ namespace {
 using collective::Schedule;
 using engine::ContextId;
 
-// Claims count in communicators, each of Comm::kContexts.
-constexpr collective::Claim kFirstClaim = kCommlessContext / Comm::kContexts + 1;
 constexpr collective::Claim kMostClaims = engine::kLastContext / Comm::kContexts;
-
-struct OwnClaims : collective::Claims {
-  OwnClaims() : Claims(kFirstClaim) {}
-};
-
-collective::Claims& claims() {
-  static Lasting<OwnClaims> claims;
-  return *claims;
-}
 
 }  // namespace
 
-ContextAgreement::ContextAgreement() : Agreement(claims(), runtime->peer) {}
+ContextAgreement::ContextAgreement() : Agreement(instance->context_claims, runtime().peer) {}
 
 ContextId ContextAgreement::context() const {
   if (claim() >= kMostClaims) fail("a job can make at most {} communicators", kMostClaims);
@@ -82,25 +71,22 @@ ContextId agree_on_context(Comm& local, int leader,
 }
 
 void SideChannel::send(Party to, ByteView bytes) const {
-  const EngineAccess engine;
   engine::Request request;
-  engine->send(request, to.peer, outgoing_, Buffer::of(bytes));
-  engine->wait(request);
+  engine().send(request, to.peer, outgoing_, Buffer::of(bytes));
+  engine().wait(request);
 }
 
 void SideChannel::receive(Party from, MutableBytes room) const {
-  const EngineAccess engine;
   engine::Request request;
-  engine->receive(request, incoming(from), Buffer::of(room));
-  engine->wait_for(request, from.peer);
+  engine().receive(request, incoming(from), Buffer::of(room));
+  engine().wait_for(request, from.peer);
 }
 
 void SideChannel::exchange(Party with, ByteView bytes, MutableBytes room) const {
-  const EngineAccess engine;
   engine::Request request;
-  engine->receive(request, incoming(with), Buffer::of(room));
+  engine().receive(request, incoming(with), Buffer::of(room));
   send(with, bytes);
-  engine->wait_for(request, with.peer);
+  engine().wait_for(request, with.peer);
 }
 
 // Up a binary tree and down again.

@@ -15,6 +15,8 @@ inline constexpr engine::ContextId kWorldContext = 0;
 inline constexpr engine::ContextId kSelfContext = Comm::kContexts;
 // For talks among processes that have no communicator in common.
 inline constexpr engine::ContextId kCommlessContext = 2 * Comm::kContexts;
+// Claims count in communicators, each of Comm::kContexts.
+inline constexpr collective::Claim kFirstClaim = kCommlessContext / Comm::kContexts + 1;
 
 using collective::Ballot;
 

@@ -79,8 +79,8 @@ class Selection {
 
 }  // namespace
 
-Group::Group(engine::PeerList peers) : Object(kSpecies, *registry), peers_(std::move(peers)) {
-  if (runtime != nullptr) other_jobs_ = EngineAccess()->hold_jobs_of(peers_);
+Group::Group(engine::PeerList peers) : Object(kSpecies), peers_(std::move(peers)) {
+  if (instance->runtime) other_jobs_ = engine().hold_jobs_of(peers_);
 }
 
 int Group::rank_of(PeerId peer) const {
@@ -114,11 +114,9 @@ Ref<Group> group_of(std::vector<PeerId> peers) {
   return make<Group>(engine::PeerList(std::move(peers)));
 }
 
-engine::Identity identity_of(PeerId peer) { return EngineAccess()->identity_of(peer); }
+engine::Identity identity_of(PeerId peer) { return engine().identity_of(peer); }
 
-PeerId peer_known_as(const engine::Identity& identity) {
-  return EngineAccess()->known_as(identity);
-}
+PeerId peer_known_as(const engine::Identity& identity) { return engine().known_as(identity); }
 
 std::vector<engine::Identity> identities_of(const Group& group) {
   std::vector<engine::Identity> identities(group.size());
@@ -135,7 +133,7 @@ Ref<Group> group_known_as(std::span<const engine::Identity> identities) {
 
 int group_size(const Group& group) { return group.size(); }
 
-int group_rank(const Group& group) { return group.rank_of(runtime->peer); }
+int group_rank(const Group& group) { return group.rank_of(runtime().peer); }
 
 std::vector<int> group_translate_ranks(const Group& from, std::span<const int> ranks,
                                        const Group& to) {

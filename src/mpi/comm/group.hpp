@@ -19,7 +19,6 @@ enum class Comparison : std::uint8_t { kIdent, kCongruent, kSimilar, kUnequal };
 class Group final : public Object {
  public:
   static constexpr Species kSpecies{HandleKind::kGroup, ErrorClass::kGroup, "group"};
-  static inline constinit Lasting<Registry> registry;
 
   explicit Group(engine::PeerList peers);
 

@@ -46,8 +46,7 @@ class Duplication final : public CollectiveActivity {
 
 class UnbornComm final : public ErrorOwner {
  public:
-  explicit UnbornComm(Errhandler& errhandler)
-      : ErrorOwner(Comm::kSpecies, *Comm::registry, errhandler) {}
+  explicit UnbornComm(Errhandler& errhandler) : ErrorOwner(Comm::kSpecies, errhandler) {}
 };
 
 struct Choice {
@@ -211,13 +210,9 @@ Ref<Comm> comm_dup_with_info(Comm& comm, const Info* hints) {
 }
 
 std::pair<Ref<Comm>, Request&> comm_idup(Comm& comm, const Info* hints) {
-  Ref<Comm> copy;
-  Request& request = [&]() -> Request& {
-    const EngineAccess engine;
-    auto duplication = std::make_unique<Duplication>(comm);
-    copy = hinted(duplication->copy(), hints);
-    return started_request(&comm, std::move(duplication));
-  }();
+  auto duplication = std::make_unique<Duplication>(comm);
+  const Ref<Comm> copy = hinted(duplication->copy(), hints);
+  Request& request = started_request(&comm, std::move(duplication));
   try {
     copy->copy_attributes_from(comm);
   } catch (...) {
@@ -311,7 +306,7 @@ Ref<Comm> intercomm_create_from_groups(Group& local, int leader, const Group* re
   const auto open = [&] {
     if (remote == nullptr) fail(ErrorClass::kGroup, "remote_group is not a group");
     return open_leader_channel(local, remote->peers(), remote_leader,
-                               {kCommlessContext, name_of_process(runtime->peer), tag_for(tag)},
+                               {kCommlessContext, name_of_process(runtime().peer), tag_for(tag)},
                                name_of_process);
   };
   return hinted(join_groups(*own, leader, open), hints);

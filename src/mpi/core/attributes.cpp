@@ -23,10 +23,7 @@ void refuse_predefined(const Keyval& key, std::string_view change) {
 }  // namespace
 
 Keyval::Keyval(Owner owner, CopyCallback on_copy, DeleteCallback on_delete)
-    : Object(kSpecies, *registry),
-      owner(owner),
-      on_copy(std::move(on_copy)),
-      on_delete(std::move(on_delete)) {
+    : Object(kSpecies), owner(owner), on_copy(std::move(on_copy)), on_delete(std::move(on_delete)) {
   // Attributes outlive a freed key, and can still be read and deleted by it.
   keep_handle_after_free();
 }

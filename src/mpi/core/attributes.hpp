@@ -20,11 +20,10 @@ using DeleteCallback = std::function<int(Handle owner, Handle key, void* value)>
 class Keyval final : public Object {
  public:
   static constexpr Species kSpecies{HandleKind::kKeyval, ErrorClass::kKeyval, "attribute key"};
-  static inline constinit Lasting<Registry> registry;
 
   enum class Owner : std::uint8_t { kComm, kType, kWin };
 
-  explicit Keyval(CommKey key) : Object(kSpecies, *registry), builtin(key) {}
+  explicit Keyval(CommKey key) : Object(kSpecies), builtin(key) {}
   Keyval(Owner owner, CopyCallback on_copy, DeleteCallback on_delete);
 
   const Owner owner = Owner::kComm;

@@ -6,23 +6,25 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "mpi/core/instance.hpp"
 
 namespace railmpi::mpi {
-namespace {
 
 // A thread_local would be destroyed before the exit handlers, which may still call MPI.
-pthread_key_t hand_key() {
-  static const pthread_key_t kKey = [] {
-    pthread_key_t key = 0;
+struct BoxKey : NonCopyable {
+  BoxKey() {
     if (pthread_key_create(&key, [](void* hand) { delete static_cast<Box*>(hand); }) != 0) {
       fail(ErrorClass::kNoMem, "the process has used all {} thread keys", PTHREAD_KEYS_MAX);
     }
-    return key;
-  }();
-  return kKey;
-}
+  }
+  ~BoxKey() { pthread_key_delete(key); }
 
-Box* own_hand() { return static_cast<Box*>(pthread_getspecific(hand_key())); }
+  pthread_key_t key = 0;
+};
+
+namespace {
+
+Box* own_hand() { return static_cast<Box*>(pthread_getspecific(instance->box_key->key)); }
 
 }  // namespace
 
@@ -37,7 +39,7 @@ void put_in_hand(const Box& box) {
   if (Box* hand = own_hand()) {
     *hand = box;
   } else {
-    pthread_setspecific(hand_key(), new Box(box));
+    pthread_setspecific(instance->box_key->key, new Box(box));
   }
 }
 

@@ -47,8 +47,6 @@ struct Dialect {
   datatype::ArrayConstants arrays;
 };
 
-// Makes the predefined objects that need no job. The entry layer calls it as the library is loaded.
-void adopt(const Dialect&);
 const Dialect& dialect();
 
 }  // namespace railmpi::mpi

@@ -8,22 +8,17 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
-#include <unordered_set>
 #include <vector>
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
+#include "mpi/core/instance.hpp"
 
 namespace railmpi::mpi {
 namespace {
 
 double seconds(const timespec& time) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
-}
-
-std::unordered_set<void*>& allocations() {
-  static Lasting<std::unordered_set<void*>> allocations;
-  return *allocations;
 }
 
 std::vector<std::string> command_line(std::span<char* const> arguments) {
@@ -93,12 +88,12 @@ void* alloc_mem(std::int64_t size, const Info* /*hints*/) {
   const std::size_t alignment = bytes >= 16 * kPage ? kPage : kCacheLine;
   void* memory = std::aligned_alloc(alignment, round_up(bytes == 0 ? 1 : bytes, alignment));
   if (memory == nullptr) fail(ErrorClass::kNoMem, "cannot allocate {} bytes", size);
-  allocations().insert(memory);
+  instance->allocations.insert(memory);
   return memory;
 }
 
 void free_mem(void* base) {
-  if (base != nullptr && allocations().erase(base) == 0) {
+  if (base != nullptr && instance->allocations.erase(base) == 0) {
     fail(ErrorClass::kBase, "base is {}, which is not from MPI_Alloc_mem or was freed", base);
   }
   std::free(base);

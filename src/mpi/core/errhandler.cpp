@@ -16,12 +16,8 @@ struct Raised : Error {
   Failure failure;
 };
 
-// MPI 4.0 moved the errors of no communicator from MPI_COMM_WORLD to MPI_COMM_SELF. Programs
-// written for either rule set only the handler that their rule names.
-constinit bool self_has_own_handler = false;
-
 Comm* default_comm() {
-  return find<Comm>(self_has_own_handler ? dialect().comm_self : dialect().comm_world);
+  return find<Comm>(instance->self_has_own_handler ? dialect().comm_self : dialect().comm_world);
 }
 
 int invoke(ErrorOwner* owner, std::string_view call, int code, std::string_view cause) {
@@ -32,7 +28,7 @@ int invoke(ErrorOwner* owner, std::string_view call, int code, std::string_view 
   const Ref<Errhandler> handler = owner->errhandler;
   if (handler->action != Errhandler::Action::kCall) return code;
   const Handle handle = owner->handle();
-  const KeptCall interrupted;
+  const Unlocked unlocked;
   return handler->callback.call(handle, code);
 }
 
@@ -78,7 +74,7 @@ void set_errhandler(ErrorOwner& owner, Errhandler& handler) {
          handler.handle());
   }
   owner.errhandler = Ref(handler);
-  if (&owner == find<Comm>(dialect().comm_self)) self_has_own_handler = true;
+  if (&owner == find<Comm>(dialect().comm_self)) instance->self_has_own_handler = true;
 }
 
 Ref<Errhandler> get_errhandler(const ErrorOwner& owner) { return owner.errhandler; }

@@ -22,12 +22,11 @@ class Errhandler final : public Object {
  public:
   static constexpr Species kSpecies{HandleKind::kErrhandler, ErrorClass::kErrhandler,
                                     "error handler"};
-  static inline constinit Lasting<Registry> registry;
 
   enum class Action : std::uint8_t { kEndJob, kReturn, kCall };
 
   explicit Errhandler(Action action, ErrorCallback callback = {})
-      : Object(kSpecies, *registry), action(action), callback(std::move(callback)) {}
+      : Object(kSpecies), action(action), callback(std::move(callback)) {}
 
   const Action action;
   const ErrorCallback callback;
@@ -39,8 +38,8 @@ class ErrorOwner : public Attributed {
   Ref<Errhandler> errhandler;
 
  protected:
-  ErrorOwner(const Species& species, Registry& registry, Errhandler& errhandler)
-      : Attributed(species, registry), errhandler(errhandler) {}
+  ErrorOwner(const Species& species, Errhandler& errhandler)
+      : Attributed(species), errhandler(errhandler) {}
 };
 
 // An error whose code is settled. If it has an owner, that one's handler gets it rather than the

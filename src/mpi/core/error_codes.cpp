@@ -5,8 +5,21 @@
 #include <optional>
 
 #include "mpi/core/dialect.hpp"
+#include "mpi/core/instance.hpp"
 
 namespace railmpi::mpi {
+
+struct ErrorCodes {
+  struct Added {
+    int error_class;
+    std::string text;
+  };
+
+  std::map<int, Added> added;
+  std::map<int, std::string> details;
+  int last_used = dialect().last_error_code;
+};
+
 namespace {
 
 struct ClassText {
@@ -82,21 +95,9 @@ constexpr ClassText kClassTexts[] = {
 };
 static_assert(std::size(kClassTexts) == static_cast<std::size_t>(ErrorClass::kAbi) + 1);
 
-struct AddedCode {
-  int error_class;
-  std::string text;
-};
+using AddedCode = ErrorCodes::Added;
 
-struct Codes {
-  std::map<int, AddedCode> added;
-  std::map<int, std::string> details;
-  int last_used = dialect().last_error_code;
-};
-
-Codes& codes() {
-  static Lasting<Codes> codes;
-  return *codes;
-}
+ErrorCodes& codes() { return *instance->error_codes; }
 
 const ClassText* predefined(int code) {
   for (const auto& [value, error_class] : dialect().error_classes) {

@@ -12,7 +12,6 @@ namespace railmpi::mpi {
 class Info final : public Object {
  public:
   static constexpr Species kSpecies{HandleKind::kInfo, ErrorClass::kInfo, "info object"};
-  static inline constinit Lasting<Registry> registry;
 
   // MPI_MAX_INFO_VAL, in every ABI.
   static constexpr std::size_t kLongestValue = 1024;
@@ -22,7 +21,7 @@ class Info final : public Object {
     std::string value;
   };
 
-  Info() : Object(kSpecies, *registry) {}
+  Info() : Object(kSpecies) {}
 
   void set(std::string_view key, std::string_view value);
 

@@ -39,13 +39,12 @@ bool is_true_of_any_rank(engine::Engine& engine, bool is_true) {
 }  // namespace
 
 bool pass_last_barrier(bool has_sessions) {
-  const EngineAccess engine;
-  bootstrap::Bootstrap& launcher = runtime->process->bootstrap();
+  bootstrap::Bootstrap& launcher = runtime().bootstrap;
   // Another launcher's fence carries no answer, and may time out unless all enter it together.
-  if (!launcher.sees_ranks_off()) return is_true_of_any_rank(*engine, has_sessions);
+  if (!launcher.sees_ranks_off()) return is_true_of_any_rank(engine(), has_sessions);
   launcher.enter_barrier();
-  engine->wait_until([&] { return !launcher.in_barrier(); },
-                     engine::WantsOnly<engine::Want::Kind::kTheEnd>());
+  engine().wait_until([&] { return !launcher.in_barrier(); },
+                      engine::WantsOnly<engine::Want::Kind::kTheEnd>());
   return launcher.sessions_remain();
 }
 

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "mpi/core/instance.hpp"
+
 namespace railmpi::mpi {
 
 Handle Registry::take(HandleKind kind) {
@@ -29,7 +31,7 @@ void Registry::occupy(Label& label) {
   storage_[index_of(label.handle)] = &label;
 }
 
-void Registry::vacate(Handle handle) { storage_[index_of(handle)] = &vacant[handle % 2]; }
+void Registry::vacate(Handle handle) { storage_[index_of(handle)] = &vacant_[handle % 2]; }
 
 void Registry::vacate_all() {
   for (Handle index = 0; index < used_; ++index) vacate(index);
@@ -39,27 +41,31 @@ void Registry::extend_to(std::size_t index) {
   if (index < used_) return;
   const std::size_t size = std::bit_ceil(index + 2);
   storage_.reserve(size);
-  while (storage_.size() < size) storage_.push_back(&vacant[storage_.size() % 2]);
+  while (storage_.size() < size) storage_.push_back(&vacant_[storage_.size() % 2]);
   slots_ = storage_.data();
   mask_ = (size - 1) & (kMaxHandles - 1);
   used_ = index + 1;
 }
 
 Object::~Object() {
-  if (handle() != 0) registry_.give_back(handle());
+  if (handle() != 0 && !predefined_) registry().give_back(handle());
+}
+
+void Object::take_predefined_handle(Handle handle) {
+  Label::handle = handle;
+  predefined_ = true;
 }
 
 void Object::predefine(Handle handle) {
-  Label::handle = handle;
-  registry_.occupy(*this);
-  predefined_ = true;
-  retain();
+  take_predefined_handle(handle);
+  registry().occupy(*this);
+  instance->predefined.emplace_back(*this);
 }
 
 Handle Object::hand_out() {
   if (predefined_) return handle();
-  if (handle() == 0) Label::handle = registry_.take(kind_);
-  registry_.occupy(*this);
+  if (handle() == 0) Label::handle = registry().take(kind_);
+  registry().occupy(*this);
   ++handed_out_;
   retain();
   return handle();
@@ -67,9 +73,11 @@ Handle Object::hand_out() {
 
 void Object::take_back() {
   if (predefined_) return;
-  if (--handed_out_ == 0) registry_.vacate(handle());
+  if (--handed_out_ == 0) registry().vacate(handle());
   release();
 }
+
+Registry& Object::registry() const { return instance->registry(kind_); }
 
 void Object::destroy() { delete this; }
 

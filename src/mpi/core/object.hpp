@@ -30,6 +30,7 @@ enum class HandleKind : std::uint8_t {
   kFile,
   kSession,
 };
+inline constexpr std::size_t kHandleKinds = static_cast<std::size_t>(HandleKind::kSession) + 1;
 
 inline constexpr int kIndexBits = 22;
 inline constexpr int kGenerationBits = 5;
@@ -47,23 +48,6 @@ constexpr Handle next_generation(Handle handle) {
   return (handle & ~kMask) | ((handle + (Handle{1} << kIndexBits)) & kMask);
 }
 
-// State that lasts as long as the library. It is never destroyed, because a program may call MPI
-// from its own exit handlers, and may exit while the service thread runs.
-template <typename T>
-class Lasting {
- public:
-  constexpr Lasting() : value_() {}
-  ~Lasting() {}  // NOLINT(modernize-use-equals-default): that would be deleted
-
-  T& operator*() { return value_; }
-  T* operator->() { return &value_; }
-
- private:
-  union {
-    T value_;
-  };
-};
-
 // The part of an object that a look-up reads.
 struct Label {
   std::uintptr_t handle = 0;
@@ -71,7 +55,7 @@ struct Label {
 
 // Finds the objects of one kind by their handles, and never believes a handle that it did not give.
 // The number of slots is a power of two and none is null, so one comparison checks any integer.
-class Registry {
+class Registry : NonCopyable {
  public:
   Label& slot_for(std::uintptr_t handle) const { return *slots_[handle & mask_]; }
 
@@ -87,10 +71,10 @@ class Registry {
   void extend_to(std::size_t index);
 
   // Even slots are vacant with an odd handle and odd slots with an even one, so neither matches.
-  static inline constinit Label vacant[] = {{1}, {0}};
-  static inline constinit Label* no_slots[] = {&vacant[0], &vacant[1]};
+  Label vacant_[2] = {{1}, {0}};
+  Label* no_slots_[2] = {&vacant_[0], &vacant_[1]};
 
-  Label* const* slots_ = no_slots;
+  Label* const* slots_ = no_slots_;
   std::uintptr_t mask_ = 1;
   std::vector<Label*> storage_;
   std::size_t used_ = 0;
@@ -105,7 +89,7 @@ struct Species {
 };
 
 // Lives while the program holds its handle or a Ref points to it. A subclass has a static
-// `kSpecies` and a static `registry`.
+// `kSpecies`.
 class Object : NonCopyable, private Label {
  public:
   Handle handle() const { return static_cast<Handle>(Label::handle); }
@@ -126,9 +110,11 @@ class Object : NonCopyable, private Label {
   }
 
  protected:
-  Object(const Species& species, Registry& registry) : kind_(species.kind), registry_(registry) {}
+  explicit Object(const Species& species) : kind_(species.kind) {}
   virtual ~Object();
 
+  // Like predefine(), but the handle does not find it, and nothing keeps it alive.
+  void take_predefined_handle(Handle);
   // The handle goes on working for as long as the object lives.
   void keep_handle_after_free() { ++handed_out_; }
 
@@ -136,22 +122,16 @@ class Object : NonCopyable, private Label {
   template <typename T>
   friend T* find(std::uintptr_t handle);
 
+  Registry& registry() const;
   void destroy();
 
   std::uint32_t references_ = 0;
   std::uint32_t handed_out_ = 0;
   bool predefined_ = false;
   HandleKind kind_;
-  Registry& registry_;
 };
 
-template <typename T>
-T* find(std::uintptr_t handle) {
-  Label& label = T::registry->slot_for(handle);
-  return label.handle == handle ? &static_cast<T&>(static_cast<Object&>(label)) : nullptr;
-}
-
-// Shares an object. Counting is not atomic: the program's threads take turns in the library.
+// Shares an object. The progress lock guards the count.
 template <typename T>
 class Ref {
  public:

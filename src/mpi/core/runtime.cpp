@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <memory>
 #include <thread>
 
 #include "base/log.hpp"
+#include "base/system/membarrier.hpp"
 #include "bootstrap/abort.hpp"
 #include "mpi/comm/comm.hpp"
 #include "mpi/comm/context.hpp"
@@ -24,25 +24,7 @@ namespace railmpi::mpi {
 namespace {
 
 using bootstrap::Use;
-
-enum class Phase : std::uint8_t { kBefore, kRunning, kFinalizing, kAfter };
-
-// Any thread may ask at any time whether MPI has started or ended.
-constinit std::atomic<Phase> phase = Phase::kBefore;
-constinit ThreadLevel world_level = ThreadLevel::kSingle;
-constinit std::optional<std::thread::id> main_thread;
-
-// Set when the first engine starts.
-constinit std::optional<int> world_rank;
-constinit bool other_threads_expected = false;
-constinit Lasting<std::vector<bootstrap::Traffic>> earlier_traffic;
-// The process that has an exit handler waiting. A child of it inherits the handler.
-constinit pid_t stops_at_exit = 0;
-
-engine::Turns& turns() {
-  static Lasting<engine::Turns> turns;
-  return *turns;
-}
+using Phase = Instance::Phase;
 
 void predefine_comm(Handle handle, std::string name, engine::PeerList peers,
                     engine::ContextId context) {
@@ -52,53 +34,51 @@ void predefine_comm(Handle handle, std::string name, engine::PeerList peers,
   comm->predefine(handle);
 }
 
-void start_engine(Use use) {
-  auto starting = std::make_unique<Runtime>();
-  starting->use = use;
-  {
-    const engine::Gate::Entry entry(starting->gate);
-    starting->engine = &starting->process.emplace(starting->gate, use).engine();
-    starting->peer = starting->engine->self();
-    report_status_when_asked(*starting->process);
-    world_rank = static_cast<int>(starting->process->bootstrap().job().self.rank);
-  }
+void adopt_engine(engine::Engine& engine, const Settings& settings, Use use) {
   // What is left of an earlier engine's must not reach this one.
-  Comm::registry->vacate_all();
-  runtime = starting.release();
+  instance->registry(HandleKind::kComm).vacate_all();
+  instance->runtime = std::make_unique<Runtime>(engine, settings);
+  instance->engine = &engine;
+  instance->world_rank = static_cast<int>(engine.self());
+  runtime().use = use;
+}
+
+void start_engine(Use use) {
+  // The lock's bias needs this, which takes milliseconds once the process has a second thread.
+  register_for_membarrier();
+  auto process = std::make_unique<engine::Process>(instance->lock, use);
+  adopt_engine(process->engine(), process->settings(), use);
+  runtime().process = std::move(process);
+  report_status_when_asked();
 }
 
 void note_use(Use use) {
-  if (std::exchange(runtime->use, use) == use) return;
-  const EngineAccess engine;
-  bootstrap::Bootstrap& launcher = runtime->process->bootstrap();
+  if (std::exchange(runtime().use, use) == use) return;
+  bootstrap::Bootstrap& launcher = runtime().bootstrap;
   if (launcher.sees_ranks_off()) {
     launcher.note_use(use,
-                      use == Use::kNone ? engine->traffic() : std::vector<bootstrap::Traffic>());
+                      use == Use::kNone ? engine().traffic() : std::vector<bootstrap::Traffic>());
   } else if (use == Use::kWorld) {
-    engine->expect_neighbour();
+    engine().expect_neighbour();
   }
 }
 
 void stop_engine() {
-  {
-    const EngineAccess engine;
-    if (runtime->use == Use::kNone && runtime->process->bootstrap().sees_ranks_off()) {
-      engine->stop();
-    } else {
-      engine->finish();
-    }
-    file::stop_serving_files();
-    request_pool->drop_abandoned();
-    *earlier_traffic = traffic_so_far();
-    runtime->process.reset();
+  if (runtime().use == Use::kNone && runtime().bootstrap.sees_ranks_off()) {
+    engine().stop();
+  } else if (runtime().process) {
+    engine().finish();
   }
-  one_caller = false;
-  delete std::exchange(runtime, nullptr);
+  file::stop_serving_files();
+  instance->freed_requests.forget_all();
+  instance->earlier_traffic = traffic_so_far();
+  instance->runtime.reset();
+  instance->engine = nullptr;
 }
 
 // Without our launcher a rank cannot slip away, so it serves the others until they are done too.
 void await_other_ranks(int status) {
-  EngineAccess()->take_leave([status] {
+  engine().take_leave([status] {
     if (status == 0 || initialized()) return;
     end_job(status, "it exited without calling MPI_Init, where other ranks wait for it");
   });
@@ -106,12 +86,12 @@ void await_other_ranks(int status) {
 }
 
 void stop_at_exit(int status, void* /*unused*/) {
-  if (std::exchange(stops_at_exit, 0) != getpid()) return;
-  const Turn turn("exit");
-  if (runtime == nullptr || users != 0) return;
-  runtime->stopping = true;
+  if (std::exchange(instance->stops_at_exit, 0) != getpid()) return;
+  const Entry entry("exit");
+  if (!instance->runtime || instance->users != 0) return;
+  runtime().stopping = true;
   try {
-    if (!runtime->process->bootstrap().sees_ranks_off()) await_other_ranks(status);
+    if (!runtime().bootstrap.sees_ranks_off()) await_other_ranks(status);
     stop_engine();
   } catch (const std::exception& error) {
     end_job(1, error.what());
@@ -121,45 +101,26 @@ void stop_at_exit(int status, void* /*unused*/) {
 void describe_environment() {
   Info& info = *find<Info>(dialect().info_env);
   info.entries = info_create_env({})->entries;
-  info.set("maxprocs", std::to_string(runtime->engine->job_peers().size()));
-  info.set("thread_level", thread_level_name(world_level));
+  info.set("maxprocs", std::to_string(engine().job_peers().size()));
+  info.set("thread_level", thread_level_name(instance->world_level));
 }
 
 }  // namespace
 
-void Turn::take(const char* call) {
-  turns().take(call);
-  latest_call.store(call, std::memory_order_relaxed);
-}
-
-void Turn::give_back() { turns().give_back(); }
-
-const char* own_call() {
-  return one_caller ? latest_call.load(std::memory_order_relaxed) : turns().call();
-}
-
-void set_own_call(const char* name) {
-  if (!one_caller) turns().call() = name;
-  latest_call.store(name, std::memory_order_relaxed);
-}
-
-engine::Turns::Pause pause_turn() { return engine::Turns::Pause(turns()); }
-
 void fail_not_running() {
   if (initialized()) fail("MPI_Finalize has already been called");
-  fail("MPI_Init has not been called{}", world_rank ? ", and no session is open" : "");
+  fail("MPI_Init has not been called{}", instance->world_rank ? ", and no session is open" : "");
 }
 
-std::string on_this_rank() { return world_rank ? fmt::format(" on rank {}", *world_rank) : ""; }
+std::string on_this_rank() {
+  return instance->world_rank ? fmt::format(" on rank {}", *instance->world_rank) : "";
+}
 
 void end_job(int status, std::string_view reason) {
-  if (runtime != nullptr) {
-    const EngineAccess engine;
-    runtime->process->bootstrap().abort(status, reason);
-  }
+  if (instance->runtime) runtime().bootstrap.abort(status, reason);
   bootstrap::flush_program_output();
-  if (world_rank) {
-    log_line(bootstrap::abort_line(*world_rank, get_processor_name(), status, reason));
+  if (instance->world_rank) {
+    log_line(bootstrap::abort_line(*instance->world_rank, get_processor_name(), status, reason));
   } else {
     log_line(reason.empty() ? fmt::format("MPI_Abort was called with code {}", status) : reason);
   }
@@ -172,99 +133,95 @@ std::string thread_level_name(ThreadLevel level) {
 }
 
 std::optional<ThreadLevel> level_of_lone_caller() {
-  if (!one_caller) return std::nullopt;
-  return phase == Phase::kRunning ? world_level : ThreadLevel::kSingle;
+  if (instance->users == 0 || runtime().threaded) return std::nullopt;
+  return instance->phase == Phase::kRunning ? instance->world_level : ThreadLevel::kSingle;
 }
 
-void expect_other_threads() { other_threads_expected = true; }
-
-void add_user(Use use, bool threads_take_turns) {
-  if (runtime == nullptr) start_engine(use);
-  if (runtime->stopping) fail("another thread is ending MPI");
-  if ((threads_take_turns || other_threads_expected) && !std::exchange(runtime->shared, true)) {
-    const EngineAccess engine;
-    runtime->process->share_among_threads(turns());
-  }
-  note_use(std::max(use, runtime->use));
-  ++users;
-  one_caller = !runtime->shared;
+void add_user(Use use, bool threaded) {
+  if (!instance->runtime) start_engine(use);
+  if (runtime().stopping) fail("another thread is ending MPI");
+  runtime().threaded |= threaded;
+  note_use(std::max(use, runtime().use));
+  ++instance->users;
 }
 
 void remove_user() {
-  if (users == 1) file::complete_accesses();
-  if (--users != 0) return;
-  if (runtime->process->bootstrap().sees_ranks_off()) {
-    ++runtime->settling;
-    EngineAccess()->settle();
-    if (--runtime->settling != 0 || users != 0) return;
+  if (instance->users == 1) file::complete_accesses();
+  if (--instance->users != 0) return;
+  if (runtime().bootstrap.sees_ranks_off()) {
+    ++runtime().settling;
+    engine().settle();
+    if (--runtime().settling != 0 || instance->users != 0) return;
   }
   note_use(Use::kNone);
-  one_caller = false;
-  if (std::exchange(stops_at_exit, getpid()) == 0) on_exit(stop_at_exit, nullptr);
+  if (std::exchange(instance->stops_at_exit, getpid()) == 0) on_exit(stop_at_exit, nullptr);
 }
 
 std::vector<bootstrap::Traffic> traffic_so_far() {
-  std::vector<bootstrap::Traffic> traffic = *earlier_traffic;
-  if (runtime == nullptr) return traffic;
-  const EngineAccess engine;
-  for (bootstrap::Traffic& row : engine->traffic()) traffic.push_back(std::move(row));
+  std::vector<bootstrap::Traffic> traffic = instance->earlier_traffic;
+  if (!instance->runtime) return traffic;
+  for (bootstrap::Traffic& row : engine().traffic()) traffic.push_back(std::move(row));
   return traffic;
 }
 
 void init() { init_thread(ThreadLevel::kSingle); }
 
+void init_on(engine::Engine& engine, const Settings& settings) {
+  adopt_engine(engine, settings, Use::kWorld);
+  init();
+}
+
 ThreadLevel init_thread(ThreadLevel required) {
   if (finalized()) fail_not_running();
   if (initialized()) fail("MPI_Init has already been called");
   add_user(Use::kWorld, required == ThreadLevel::kMultiple);
-  world_level = required;
-  main_thread = std::this_thread::get_id();
+  instance->world_level = required;
+  instance->main_thread = std::this_thread::get_id();
 
-  const EngineAccess engine;
-  predefine_comm(dialect().comm_world, "MPI_COMM_WORLD", engine->job_peers(), kWorldContext);
-  predefine_comm(dialect().comm_self, "MPI_COMM_SELF", {engine->self(), 1}, kSelfContext);
+  predefine_comm(dialect().comm_world, "MPI_COMM_WORLD", engine().job_peers(), kWorldContext);
+  predefine_comm(dialect().comm_self, "MPI_COMM_SELF", {engine().self(), 1}, kSelfContext);
   describe_environment();
-  phase = Phase::kRunning;
+  instance->phase = Phase::kRunning;
   meet_parent();
-  return world_level;
+  return instance->world_level;
 }
 
 void finalize() {
   if (!initialized()) fail("MPI_Init has not been called");
-  if (phase != Phase::kRunning) fail_not_running();
-  phase = Phase::kFinalizing;
+  if (instance->phase != Phase::kRunning) fail_not_running();
+  instance->phase = Phase::kFinalizing;
   // Libraries clean up in these callbacks, so all of MPI still works in them.
   try {
     find<Comm>(dialect().comm_self)->delete_attributes();
     find<Comm>(dialect().comm_world)->delete_attributes();
   } catch (...) {
-    phase = Phase::kRunning;
+    instance->phase = Phase::kRunning;
     throw;
   }
-  if (users == 1) file::complete_accesses();
+  if (instance->users == 1) file::complete_accesses();
   // While any rank has a session open, every engine must stay for the others to meet it.
-  const bool has_sessions = users > 1;
+  const bool has_sessions = instance->users > 1;
   if (has_sessions) note_use(Use::kSessions);
-  runtime->stopping = !has_sessions;
+  runtime().stopping = !has_sessions;
   if (pass_last_barrier(has_sessions)) {
-    runtime->stopping = false;
-    Comm::registry->vacate(dialect().comm_world);
-    Comm::registry->vacate(dialect().comm_self);
+    runtime().stopping = false;
+    instance->registry(HandleKind::kComm).vacate(dialect().comm_world);
+    instance->registry(HandleKind::kComm).vacate(dialect().comm_self);
     note_use(Use::kSessions);
     remove_user();
   } else {
-    users = 0;
+    instance->users = 0;
     stop_engine();
   }
-  phase = Phase::kAfter;
+  instance->phase = Phase::kAfter;
 }
 
-bool initialized() { return phase != Phase::kBefore; }
+bool initialized() { return instance->phase != Phase::kBefore; }
 
-bool finalized() { return phase == Phase::kAfter; }
+bool finalized() { return instance->phase == Phase::kAfter; }
 
-ThreadLevel query_thread() { return world_level; }
+ThreadLevel query_thread() { return instance->world_level; }
 
-bool is_thread_main() { return std::this_thread::get_id() == main_thread; }
+bool is_thread_main() { return std::this_thread::get_id() == instance->main_thread; }
 
 }  // namespace railmpi::mpi

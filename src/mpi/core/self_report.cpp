@@ -4,20 +4,19 @@
 
 #include "mpi/comm/comm.hpp"
 #include "mpi/comm/context.hpp"
-#include "mpi/core/current_call.hpp"
+#include "mpi/core/instance.hpp"
 
 namespace railmpi::mpi {
 namespace {
 
 class SelfReport {
  public:
-  explicit SelfReport(engine::Process& process)
-      : engine_(process.engine()), now_(process.loop().now()), seen_(engine_.inspect()) {}
+  SelfReport() : engine_(engine()), now_(engine_.loop().now()), seen_(engine_.inspect()) {}
 
   bootstrap::RankStatus take() {
     using State = bootstrap::RankStatus::State;
-    status_.call = latest_call.load(std::memory_order_relaxed);
-    status_.threaded = seen_.shared_among_threads;
+    status_.call = instance->lock.call;
+    status_.threaded = runtime().threaded;
     for (const engine::Wait& wait : engine_.waits().open()) add_wait(wait);
     status_.state = !status_.blocked.empty() ? State::kWaiting
                     : seen_.program_is_away  ? State::kOutside
@@ -90,12 +89,11 @@ class SelfReport {
     for (const Want& receive : seen_.receives) status_.unmatched.push_back(operation_of(receive));
   }
 
-  // While the program is away it may be making or freeing communicators.
-  const Comm* comm_of(const Want& want) const {
-    return seen_.program_is_away ? nullptr : LiveComm::with_context(want.envelope.context);
+  static const Comm* comm_of(const Want& want) {
+    return LiveComm::with_context(want.envelope.context);
   }
 
-  std::optional<engine::PeerId> peer_of(const Want& want) const {
+  static std::optional<engine::PeerId> peer_of(const Want& want) {
     if (want.kind == Want::Kind::kSend) return want.peer;
     const auto [context, source, tag] = want.envelope;
     if (want.kind > Want::Kind::kProbe || source < 0) return std::nullopt;
@@ -140,10 +138,10 @@ class SelfReport {
 
 }  // namespace
 
-void report_status_when_asked(engine::Process& process) {
-  process.engine().waits().name_call = own_call;
-  process.bootstrap().witness = {[&process] { return SelfReport(process).take(); },
-                                 [&process] { return process.engine().traffic(); }};
+void report_status_when_asked() {
+  engine().waits().name_call = [] { return instance->lock.call; };
+  runtime().bootstrap.witness = {[] { return SelfReport().take(); },
+                                 [] { return engine().traffic(); }};
 }
 
 }  // namespace railmpi::mpi

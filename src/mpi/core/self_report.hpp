@@ -1,10 +1,8 @@
 // Tells the launcher, in the program's terms, what this rank is doing.
 #pragma once
 
-#include "engine/process.hpp"
-
 namespace railmpi::mpi {
 
-void report_status_when_asked(engine::Process& process);
+void report_status_when_asked();
 
 }  // namespace railmpi::mpi

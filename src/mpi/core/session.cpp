@@ -56,8 +56,8 @@ std::string memory_kinds(const Info* hints) {
 
 // Programs differ over the case of these names.
 engine::PeerList members_of(std::string_view name) {
-  if (to_lower(name) == to_lower(kWorld)) return runtime->engine->job_peers();
-  if (to_lower(name) == to_lower(kSelf)) return {runtime->peer, 1};
+  if (to_lower(name) == to_lower(kWorld)) return engine().job_peers();
+  if (to_lower(name) == to_lower(kSelf)) return {runtime().peer, 1};
   fail(ErrorClass::kArg, "no process set is called {}; there are {} and {}", in_quotes(name),
        kWorld, kSelf);
 }
@@ -67,7 +67,7 @@ engine::PeerList members_of(std::string_view name) {
 Ref<Session> session_init(const Info* hints, Errhandler& handler) {
   Ref<Session> session = make<Session>(handler);
   set_errhandler(*session, handler);
-  // A session that asks for nothing does not slow a program that has asked for less.
+  // A session that asks for nothing leaves a program of one thread its sure report of a deadlock.
   const std::optional<ThreadLevel> lone_level = level_of_lone_caller();
   const ThreadLevel level =
       requested_level(hints).value_or(lone_level.value_or(ThreadLevel::kMultiple));

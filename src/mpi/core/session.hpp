@@ -12,9 +12,8 @@ namespace railmpi::mpi {
 class Session final : public ErrorOwner {
  public:
   static constexpr Species kSpecies{HandleKind::kSession, ErrorClass::kSession, "session"};
-  static inline constinit Lasting<Registry> registry;
 
-  explicit Session(Errhandler& handler) : ErrorOwner(kSpecies, *registry, handler) {}
+  explicit Session(Errhandler& handler) : ErrorOwner(kSpecies, handler) {}
 
   const Ref<Info> hints_in_use = make<Info>();
 };

@@ -2,13 +2,13 @@
 
 #include <array>
 #include <limits>
-#include <map>
 
 #include "base/text.hpp"
 #include "datatype/pack/external32.hpp"
 #include "datatype/types/pairs.hpp"
 #include "datatype/types/stored.hpp"
 #include "mpi/core/dialect.hpp"
+#include "mpi/core/instance.hpp"
 
 namespace railmpi::mpi {
 namespace {
@@ -18,8 +18,6 @@ using datatype::Predefined;
 
 // Linux maps nothing below this address.
 constexpr std::uintptr_t kFirstMappedAddress = 4096;
-
-constinit std::array<Datatype*, datatype::kPredefinedCount> named{};
 
 void refuse_large_counts(const Datatype& datatype) {
   if (!datatype.type->contents().large_counts.empty()) {
@@ -77,8 +75,7 @@ const FortranKind& real_kind(int precision, int range) {
 }
 
 Ref<Datatype> fortran_datatype(Combiner combiner, const Counts& arguments, Predefined id) {
-  static Lasting<std::map<std::pair<Combiner, Counts>, Ref<Datatype>>> all;
-  Ref<Datatype>& made = (*all)[{combiner, arguments}];
+  Ref<Datatype>& made = instance->fortran_datatypes[{combiner, arguments}];
   if (!made) {
     made = make<Datatype>(datatype::make_alias(named_datatype(id).type, {combiner, arguments}));
     made->commit();
@@ -112,10 +109,12 @@ void predefine_datatype(Handle handle, Predefined id) {
   made->name = datatype::describe(id).name;
   made->commit();
   made->predefine(handle);
-  named.at(static_cast<std::size_t>(id)) = made.get();
+  instance->named_datatypes.at(static_cast<std::size_t>(id)) = made.get();
 }
 
-Datatype& named_datatype(Predefined id) { return *named.at(static_cast<std::size_t>(id)); }
+Datatype& named_datatype(Predefined id) {
+  return *instance->named_datatypes.at(static_cast<std::size_t>(id));
+}
 
 Ref<Datatype> datatype_for(const TypePtr& type) {
   if (const auto id = type->predefined()) return Ref(named_datatype(*id));

@@ -24,9 +24,8 @@ enum class TypeClass : std::uint8_t { kInteger, kReal, kComplex };
 class Datatype final : public Attributed {
  public:
   static constexpr Species kSpecies{HandleKind::kDatatype, ErrorClass::kType, "datatype"};
-  static inline constinit Lasting<Registry> registry;
 
-  explicit Datatype(TypePtr type) : Attributed(kSpecies, *registry), type(std::move(type)) {}
+  explicit Datatype(TypePtr type) : Attributed(kSpecies), type(std::move(type)) {}
 
   void commit();
   bool committed() const { return committed_; }

@@ -22,9 +22,8 @@ Bytes copy_of_text(std::string_view text) { return bootstrap::copy_of(text_bytes
 
 // Waits at the port for the other side, and returns what that brought.
 Bytes swap_at_port(const Venue& venue, Topic side, const Bytes& ours) {
-  const EngineAccess engine;
-  Timer deadline(runtime->process->loop(), [&] {
-    runtime->process->bootstrap().ask({Topic::kGiveUp, venue.port, ours}, [](const Reply&) {});
+  Timer deadline(engine().loop(), [&] {
+    runtime().bootstrap.ask({Topic::kGiveUp, venue.port, ours}, [](const Reply&) {});
   });
   if (venue.timeout) deadline.start(*venue.timeout);
   return ask_launcher({side, venue.port, ours});
@@ -33,7 +32,6 @@ Bytes swap_at_port(const Venue& venue, Topic side, const Bytes& ours) {
 // Moves all of `bytes` by `call`, which is a send or a receive that does not block.
 template <typename View, typename Call>
 void move_over_socket(int socket, Readiness readiness, View bytes, Call call) {
-  const EngineAccess engine;
   const auto step = [&] {
     const ssize_t size = call(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (size == 0) fail("the other end of the socket has closed it");
@@ -46,9 +44,8 @@ void move_over_socket(int socket, Readiness readiness, View bytes, Call call) {
   step();
   while (!bytes.empty()) {
     bool ready = false;
-    const Watch watch(runtime->process->loop(), socket, readiness, Urgency::kControl,
-                      [&] { ready = true; });
-    engine->wait_until([&] { return ready; });
+    const Watch watch(engine().loop(), socket, readiness, Urgency::kControl, [&] { ready = true; });
+    engine().wait_until([&] { return ready; });
     step();
   }
 }
@@ -68,10 +65,9 @@ Venue venue_of(std::string_view port, const Info* hints) {
 }
 
 Bytes ask_launcher(const bootstrap::Question& question) {
-  const EngineAccess engine;
   std::optional<Reply> reply;
-  runtime->process->bootstrap().ask(question, [&](Reply given) { reply = std::move(given); });
-  engine->wait_until([&] { return reply.has_value(); });
+  runtime().bootstrap.ask(question, [&](Reply given) { reply = std::move(given); });
+  engine().wait_until([&] { return reply.has_value(); });
   return reply.value().value();
 }
 
@@ -128,8 +124,7 @@ Ref<Comm> link_groups(Topic side, const AtRoot<Venue>& find_venue, int root, Com
 PrivatePort::PrivatePort() : name_(open_port(nullptr)) {}
 
 PrivatePort::~PrivatePort() {
-  const EngineAccess engine;
-  runtime->process->bootstrap().ask({Topic::kClosePort, name_}, [](const Reply&) {});
+  runtime().bootstrap.ask({Topic::kClosePort, name_}, [](const Reply&) {});
 }
 
 std::string open_port(const Info* /*hints*/) {
@@ -146,7 +141,7 @@ Ref<Comm> comm_accept(const AtRoot<Venue>& venue, int root, Comm& comm) {
 Ref<Comm> comm_connect(const AtRoot<Venue>& find_venue, int root, Comm& comm) {
   const auto with_timeout = [&] {
     Venue venue = find_venue();
-    if (!venue.timeout) venue.timeout = runtime->process->settings().port_timeout;
+    if (!venue.timeout) venue.timeout = runtime().settings.port_timeout;
     return venue;
   };
   return link_groups(Topic::kConnect, with_timeout, root, comm);

@@ -13,11 +13,8 @@
 namespace railmpi::mpi {
 namespace {
 
-// It outlives its handle, so that no other communicator can be taken for it.
-constinit Lasting<Ref<Comm>> parent_comm;
-
 void require_network_for_spawn() {
-  const Settings& settings = runtime->process->settings();
+  const Settings& settings = runtime().settings;
   if (!settings.allow_rdma && !settings.allow_tcp) {
     fail(ErrorClass::kSpawn, "jobs talk over rdma or tcp, and --transport allows neither");
   }
@@ -78,18 +75,18 @@ Ref<Comm> comm_spawn(const AtRoot<Offspring>& offspring, int root, Comm& comm, i
 }
 
 void meet_parent() {
-  if (!runtime->process->bootstrap().job().spawned) return;
+  if (!runtime().bootstrap.job().spawned) return;
   const auto venue = [] {
     return Venue{std::string(bytes_text(ask_launcher({bootstrap::Topic::kParent})))};
   };
-  Ref<Comm>& parent = *parent_comm =
+  Ref<Comm>& parent = instance->parent_comm =
       link_groups(bootstrap::Topic::kConnect, venue, 0, *find<Comm>(dialect().comm_world));
   parent->name = "MPI_COMM_PARENT";
   parent->hand_out();
 }
 
 const Comm* comm_get_parent() {
-  const Comm* parent = parent_comm->get();
+  const Comm* parent = instance->parent_comm.get();
   return parent != nullptr && find<Comm>(parent->handle()) == parent ? parent : nullptr;
 }
 

@@ -9,9 +9,8 @@ namespace railmpi::mpi {
 namespace {
 
 void tell_launcher_of(std::uint32_t job, bootstrap::Topic topic) {
-  const EngineAccess engine;
-  runtime->process->bootstrap().ask({.topic = topic, .body = ByteWriter().put(job).take()},
-                                    [](const bootstrap::Reply&) {});
+  runtime().bootstrap.ask({.topic = topic, .body = ByteWriter().put(job).take()},
+                          [](const bootstrap::Reply&) {});
 }
 
 // Its context is unique only among those that a member has, so one member is named too.
@@ -24,16 +23,16 @@ std::string name_among_jobs(const Comm& comm) {
 }  // namespace
 
 std::shared_ptr<Tie> Tie::to(std::uint32_t job) {
-  if (std::shared_ptr<Tie> known = runtime->ties[job].lock()) return known;
+  if (std::shared_ptr<Tie> known = runtime().ties[job].lock()) return known;
   auto tie = std::make_shared<Tie>(job);
-  runtime->ties[job] = tie;
+  runtime().ties[job] = tie;
   tell_launcher_of(job, bootstrap::Topic::kTie);
   return tie;
 }
 
 Tie::~Tie() {
-  if (runtime == nullptr || !runtime->process) return;
-  runtime->ties.erase(job_);
+  if (!instance->runtime) return;
+  runtime().ties.erase(job_);
   if (untie_at_end_) tell_launcher_of(job_, bootstrap::Topic::kUntie);
 }
 

@@ -176,12 +176,10 @@ Status end_access(File& file, Direction direction) {
 }
 
 void complete_accesses() {
-  const EngineAccess engine;
-  engine->wait_until([] { return JointQueue::all_empty() && Backlog::all_done(); });
+  engine().wait_until([] { return JointQueue::all_empty() && Backlog::all_done(); });
 }
 
 void stop_serving_files() {
-  const EngineAccess engine;
   Keeper::stop_all();
   Backlog::stop_workers();
 }

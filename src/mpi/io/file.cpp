@@ -71,12 +71,13 @@ class JointCall : NonCopyable {
   Outcome outcome_;
 };
 
+// The null handle must find no file, so this is in no registry.
 class NullFile final : public ErrorOwner {
  public:
-  NullFile() : ErrorOwner(File::kSpecies, *registry, *find<Errhandler>(dialect().errors_return)) {}
-
-  // Not that of files, where the null handle must find nothing.
-  static inline constinit Lasting<Registry> registry;
+  explicit NullFile(Handle handle)
+      : ErrorOwner(File::kSpecies, *find<Errhandler>(dialect().errors_return)) {
+    take_predefined_handle(handle);
+  }
 };
 
 void check_consistent(const Mode& mode) {
@@ -118,12 +119,11 @@ void open_storage(File& file, JointCall& call, const std::string& path, Storage:
 // Every host's first rank comes before any host's second, and by default only those serve.
 // Returns the number of hosts.
 int rank_candidates(File& file) {
-  const EngineAccess engine;
   const Comm& comm = *file.comm;
   std::unordered_map<int, int> seen;
   std::vector<int> places;
   for (int rank = 0; rank < comm.size(); ++rank) {
-    places.push_back(seen[engine->host_of(comm.peer(rank))]++);
+    places.push_back(seen[engine().host_of(comm.peer(rank))]++);
   }
   file.candidates.resize(places.size());
   std::iota(file.candidates.begin(), file.candidates.end(), 0);
@@ -221,7 +221,7 @@ Ref<Datatype> committed_datatype_for(const TypePtr& type) {
 }  // namespace
 
 File::File(Ref<Comm> own_comm, const Mode& mode, Errhandler& handler)
-    : ErrorOwner(kSpecies, *registry, handler),
+    : ErrorOwner(kSpecies, handler),
       comm(std::move(own_comm)),
       mode(mode),
       shared_pointer(*comm),
@@ -246,10 +246,9 @@ void File::require_random_access() const {
        in_quotes(storage.path()));
 }
 
-ErrorOwner& make_null_file(Handle handle) {
-  const Ref<NullFile> made = make<NullFile>();
-  made->predefine(handle);
-  return *made;
+ErrorOwner& null_file(Handle handle) {
+  if (!instance->null_file) instance->null_file.attach(*make<NullFile>(handle));
+  return *instance->null_file;
 }
 
 Ref<File> open_file(Comm& comm, const char* name, const Mode& mode, const Info* hints,

@@ -35,7 +35,6 @@ enum class Exclusion : std::uint8_t { kNone, kLocks, kToken };
 class File final : public ErrorOwner {
  public:
   static constexpr Species kSpecies{HandleKind::kFile, ErrorClass::kFile, "file"};
-  static inline constinit Lasting<Registry> registry;
 
   // A split access, between its two calls.
   struct Split {
@@ -70,7 +69,7 @@ class File final : public ErrorOwner {
 };
 
 // What stands behind MPI_FILE_NULL: nothing but an error handler.
-ErrorOwner& make_null_file(Handle);
+ErrorOwner& null_file(Handle);
 
 Ref<File> open_file(Comm&, const char* name, const Mode&, const Info* hints, Errhandler&);
 // The handle is freed even if this fails.

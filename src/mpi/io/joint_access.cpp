@@ -38,10 +38,7 @@ void JointAccess::advance() {
 
 void JointAccess::attend() {
   for (;;) {
-    {
-      const EngineAccess engine;
-      engine->wait_until([&] { return done() || chore_; });
-    }
+    engine().wait_until([&] { return done() || chore_; });
     if (done()) return;
     outcome_.attempt(std::exchange(chore_, nullptr));
     resume();
@@ -86,7 +83,6 @@ void JointAccess::leave_to_attendant(Stage next, std::function<void()> work) {
 }
 
 void JointAccess::resume() {
-  const EngineAccess engine;
   paused_ = false;
   file_.queue.on_done();
 }
@@ -196,29 +192,27 @@ void JointAccess::after_poll() {
 void JointAccess::after_cause() { outcome_.adopt(file_.comm->rank()); }
 
 void JointQueue::add(std::shared_ptr<JointAccess> access) {
-  const EngineAccess engine;
   waiting_.push_back(std::move(access));
-  ++waiting_in_all;
-  engine->attach(*this);
-  engine->progress();
+  ++instance->waiting_joint_accesses;
+  engine().attach(*this);
+  engine().progress();
 }
 
-void JointQueue::on_done() { runtime->engine->attach(*this); }
+void JointQueue::on_done() { engine().attach(*this); }
 
 void JointQueue::drain() {
-  {
-    const EngineAccess engine;
-    engine->wait_until([&] { return waiting_.empty(); });
-  }
+  engine().wait_until([&] { return waiting_.empty(); });
   for (const auto& access : std::exchange(forsaken_, {})) access->conclude().end_job_if_failed();
 }
 
+bool JointQueue::all_empty() { return instance->waiting_joint_accesses == 0; }
+
 bool JointQueue::advance() {
-  for (; !waiting_.empty(); waiting_.pop_front(), --waiting_in_all) {
+  for (; !waiting_.empty(); waiting_.pop_front(), --instance->waiting_joint_accesses) {
     waiting_.front()->advance();
     if (!waiting_.front()->done()) break;
   }
-  runtime->engine->detach(*this);
+  engine().detach(*this);
   return true;
 }
 

@@ -27,7 +27,7 @@ class JointAccess : NonCopyable, public std::enable_shared_from_this<JointAccess
   // Takes the steps that it can. What holds it up wakes the file's queue when it ends.
   void advance();
   bool done() const { return next_ == nullptr; }
-  // Returns when it is done. The caller does not hold the engine.
+  // Returns when it is done.
   void attend();
   // These two are for one that is done. It counts nothing if any rank failed.
   const Outcome& conclude();
@@ -100,12 +100,10 @@ class JointQueue final : engine::Task, public engine::Watcher {
   // Every other collective call on the file does this first.
   void drain();
 
-  static bool all_empty() { return waiting_in_all == 0; }
+  static bool all_empty();
 
  private:
   bool advance() override;
-
-  static inline constinit std::size_t waiting_in_all = 0;
 
   std::deque<std::shared_ptr<JointAccess>> waiting_;
   std::vector<std::shared_ptr<JointAccess>> forsaken_;

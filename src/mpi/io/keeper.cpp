@@ -3,9 +3,6 @@
 #include "mpi/core/runtime.hpp"
 
 namespace railmpi::mpi::file {
-namespace {
-
-using Answering = ListNode<Keeper>;
 
 // Attached while any keeper answers, so that the service thread listens for questions.
 struct Attendance final : engine::Task {
@@ -15,30 +12,29 @@ struct Attendance final : engine::Task {
   List<Keeper, Keeper> keepers;
 };
 
-Attendance& attendance() {
-  static Lasting<Attendance> only;
-  return *only;
-}
+namespace {
+
+using Answering = ListNode<Keeper>;
+
+Attendance& attendance() { return *instance->file_attendance; }
 
 }  // namespace
 
 void Keeper::start_answering() {
   if (comm_.rank() != kRank || Answering::linked()) return;
-  const EngineAccess engine;
   attendance().keepers.push_back(*this);
-  engine->attach(attendance());
+  engine().attach(attendance());
   await_question();
-  engine->attach(*this);
+  engine().attach(*this);
 }
 
 void Keeper::stop_answering() {
   if (!Answering::linked()) return;
-  const EngineAccess engine;
   Answering::unlink();
-  if (attendance().keepers.empty()) engine->detach(attendance());
-  engine->cancel(question_);
-  engine->wait(answer_);
-  engine->detach(*this);
+  if (attendance().keepers.empty()) engine().detach(attendance());
+  engine().cancel(question_);
+  engine().wait(answer_);
+  engine().detach(*this);
 }
 
 void Keeper::stop_all() {
@@ -46,34 +42,32 @@ void Keeper::stop_all() {
 }
 
 Offset Keeper::ask(Offset question) {
-  const EngineAccess engine;
   Offset value = 0;
   engine::Request sent;
   engine::Request received;
-  engine->receive(received, comm_.incoming(kRank, answer_tag()), Buffer::of(bytes_of(value)));
-  engine->send(sent, comm_.peer(kRank), comm_.outgoing(question_tag()),
-               Buffer::of(bytes_of(question)));
-  engine->wait_until([&] { return sent.done() && received.done(); });
+  engine().receive(received, comm_.incoming(kRank, answer_tag()), Buffer::of(bytes_of(value)));
+  engine().send(sent, comm_.peer(kRank), comm_.outgoing(question_tag()),
+                Buffer::of(bytes_of(question)));
+  engine().wait_until([&] { return sent.done() && received.done(); });
   return value;
 }
 
 // Synchronous, so that nothing is on its way when the file is closed.
 void Keeper::tell(Offset news) {
-  const EngineAccess engine;
   engine::Request sent;
-  engine->send(sent, comm_.peer(kRank), comm_.outgoing(question_tag()), Buffer::of(bytes_of(news)),
-               engine::SendMode::kSynchronous);
-  engine->wait(sent);
+  engine().send(sent, comm_.peer(kRank), comm_.outgoing(question_tag()), Buffer::of(bytes_of(news)),
+                engine::SendMode::kSynchronous);
+  engine().wait(sent);
 }
 
 bool Keeper::advance() {
-  runtime->engine->detach(*this);
+  engine().detach(*this);
   if (!Answering::linked()) return false;
   while (question_.done() && answer_.done()) {
     if (const std::optional<Answer> answer = consider(question_.source(), asked_)) {
       answered_ = answer->value;
-      runtime->engine->send(answer_, comm_.peer(answer->rank), comm_.outgoing(answer_tag()),
-                            Buffer::of(bytes_of(answered_)));
+      engine().send(answer_, comm_.peer(answer->rank), comm_.outgoing(answer_tag()),
+                    Buffer::of(bytes_of(answered_)));
     }
     await_question();
   }
@@ -81,11 +75,11 @@ bool Keeper::advance() {
   return true;
 }
 
-void Keeper::on_done() { runtime->engine->attach(*this); }
+void Keeper::on_done() { engine().attach(*this); }
 
 void Keeper::await_question() {
-  runtime->engine->receive(question_, comm_.incoming(kAnySource, question_tag()),
-                           Buffer::of(bytes_of(asked_)));
+  engine().receive(question_, comm_.incoming(kAnySource, question_tag()),
+                   Buffer::of(bytes_of(asked_)));
 }
 
 }  // namespace railmpi::mpi::file

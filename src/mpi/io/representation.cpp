@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "datatype/pack/external32.hpp"
 #include "datatype/types/stored.hpp"
-#include "mpi/core/current_call.hpp"
+#include "mpi/core/call.hpp"
 #include "mpi/core/dialect.hpp"
 #include "mpi/core/held_handle.hpp"
 
@@ -37,7 +37,7 @@ class External32 final : public Representation {
 
 template <typename Function, typename... Arguments>
 int run_callback(const Function& function, Arguments&&... arguments) {
-  const KeptCall call;
+  const Unlocked unlocked;
   return function(std::forward<Arguments>(arguments)...);
 }
 
@@ -105,8 +105,10 @@ class Registered final : public Representation {
   ExtentFunction extent_of_;
 };
 
-struct Catalogue {
-  Catalogue() {
+}  // namespace
+
+struct Representations {
+  Representations() {
     by_name["native"] = nullptr;
     by_name["internal"] = nullptr;
     by_name["external32"] = std::make_unique<External32>();
@@ -115,16 +117,10 @@ struct Catalogue {
   std::map<std::string, std::unique_ptr<Representation>, std::less<>> by_name;
 };
 
-auto& representations() {
-  static Lasting<Catalogue> catalogue;
-  return catalogue->by_name;
-}
-
-}  // namespace
-
 const Representation* find_representation(std::string_view name) {
-  const auto found = representations().find(name);
-  if (found == representations().end()) {
+  const auto& by_name = instance->representations->by_name;
+  const auto found = by_name.find(name);
+  if (found == by_name.end()) {
     fail(ErrorClass::kUnsupportedDatarep, "no data representation is called {}", in_quotes(name));
   }
   return found->second.get();
@@ -136,10 +132,11 @@ void register_representation(std::string_view name, Conversion read, Conversion 
     fail(ErrorClass::kArg, "the name {} does not have 1 to {} characters", in_quotes(name),
          kLongestName);
   }
-  if (representations().contains(name)) {
+  auto& by_name = instance->representations->by_name;
+  if (by_name.contains(name)) {
     fail(ErrorClass::kDupDatarep, "the data representation {} exists already", in_quotes(name));
   }
-  representations().emplace(
+  by_name.emplace(
       name, std::make_unique<Registered>(std::move(read), std::move(write), std::move(extent_of)));
 }
 

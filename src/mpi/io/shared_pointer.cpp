@@ -17,15 +17,13 @@ Offset moved_on(Offset position, Offset etypes) {
 
 Offset SharedPointer::take(Offset etypes) {
   if (comm().rank() != kRank) return ask(etypes);
-  const EngineAccess engine;
   // A keeper that does nothing but write must not starve the others.
-  engine->progress();
+  engine().progress();
   return take_here(etypes);
 }
 
 // When the keeper has every rank's amount, their earlier questions have all been answered.
 Offset SharedPointer::take_in_order(Offset etypes) {
-  const EngineAccess engine;
   std::vector<Offset> amounts;
   run(comm().team, [&](Schedule& schedule) { plan_allgather(schedule, etypes, amounts); });
   Offset position = position_;
@@ -39,10 +37,7 @@ Offset SharedPointer::take_in_order(Offset etypes) {
   return position;
 }
 
-void SharedPointer::set(Offset position) {
-  const EngineAccess engine;
-  position_ = position;
-}
+void SharedPointer::set(Offset position) { position_ = position; }
 
 std::optional<Keeper::Answer> SharedPointer::consider(int rank, Offset etypes) {
   return Answer{rank, take_here(etypes)};

@@ -14,10 +14,8 @@
 namespace railmpi::mpi::file {
 
 // It is a task while there are jobs.
-class Backlog::Workers final : engine::Task {
+class Workers final : engine::Task {
  public:
-  static inline constinit Lasting<std::unique_ptr<Workers>> instance;
-
   Workers() : Task(Presence::kInCalls) {}
   ~Workers() {
     {
@@ -28,7 +26,7 @@ class Backlog::Workers final : engine::Task {
       crew.wanted.notify_all();
       for (auto& thread : crew.threads) thread.join();
     }
-    runtime->engine->detach(*this);
+    engine().detach(*this);
   }
 
   bool idle() const { return unfinished_ == 0; }
@@ -43,7 +41,7 @@ class Backlog::Workers final : engine::Task {
     backlog.waiting_.push_back(std::move(job));
     ++backlog.unfinished_;
     ++unfinished_;
-    runtime->engine->attach(*this);
+    engine().attach(*this);
     if (std::exchange(backlog.scheduled_, true)) return;
     crew.ready.push_back(&backlog);
     if (crew.busy + crew.ready.size() > crew.threads.size()) reinforce(crew);
@@ -73,11 +71,10 @@ class Backlog::Workers final : engine::Task {
     const std::scoped_lock held(mutex_);
     if (!bell_) bell_ = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (!bell_) return;
-    bell_watch_.emplace(runtime->engine->loop(), bell_.get(), Readiness::kReadable, Urgency::kData,
-                        [this] {
-                          eventfd_t rings = 0;
-                          eventfd_read(bell_.get(), &rings);
-                        });
+    bell_watch_.emplace(engine().loop(), bell_.get(), Readiness::kReadable, Urgency::kData, [this] {
+      eventfd_t rings = 0;
+      eventfd_read(bell_.get(), &rings);
+    });
   }
 
   void reinforce(Crew& crew) {
@@ -129,7 +126,7 @@ class Backlog::Workers final : engine::Task {
       --unfinished_;
       done();
     }
-    if (idle()) runtime->engine->detach(*this);
+    if (idle()) engine().detach(*this);
     return true;
   }
 
@@ -146,24 +143,20 @@ class Backlog::Workers final : engine::Task {
 };
 
 void Backlog::add(dev_t device, Job job) {
-  std::unique_ptr<Workers>& workers = *Workers::instance;
-  if (!workers) workers = std::make_unique<Workers>();
-  workers->add(*this, device, std::move(job));
+  instance->file_workers->add(*this, device, std::move(job));
 }
 
 void Backlog::drain() const {
-  const EngineAccess engine;
-  engine->wait_until([&] { return unfinished_ == 0; });
+  engine().wait_until([&] { return unfinished_ == 0; });
 }
 
 void Backlog::retire() {
   if (!std::exchange(enrolled_, false)) return;
-  const EngineAccess engine;
-  if ((*Workers::instance)->part_with_backlog()) stop_workers();
+  if (instance->file_workers->part_with_backlog()) stop_workers();
 }
 
-bool Backlog::all_done() { return !*Workers::instance || (*Workers::instance)->idle(); }
+bool Backlog::all_done() { return !instance->file_workers || instance->file_workers->idle(); }
 
-void Backlog::stop_workers() { Workers::instance->reset(); }
+void Backlog::stop_workers() { instance->file_workers.reset(); }
 
 }  // namespace railmpi::mpi::file

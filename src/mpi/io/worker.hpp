@@ -10,11 +10,11 @@
 
 namespace railmpi::mpi::file {
 
-// Does the work on the calling thread, while others may use the library. The caller does not hold
-// the engine, and the work touches neither that nor a count of references.
+// Does the work on the calling thread, while others may use the library. The work touches neither
+// the engine nor a count of references.
 template <typename Work>
 auto on_disk(Work&& work) {
-  const auto pause = pause_turn();
+  const Unlocked unlocked;
   return work();
 }
 
@@ -28,7 +28,6 @@ struct Job {
 // One file's jobs, which are done in order by threads that all files share.
 class Backlog : NonCopyable {
  public:
-  // With the engine held.
   void add(dev_t device, Job);
   void drain() const;
   // When it is drained and the file closes. The threads end with the last file that has used them.
@@ -39,7 +38,7 @@ class Backlog : NonCopyable {
   static void stop_workers();
 
  private:
-  class Workers;
+  friend class Workers;
 
   bool enrolled_ = false;
   std::size_t unfinished_ = 0;

@@ -14,7 +14,7 @@ class PointToPoint : public Activity {
   bool done() final { return request_.done(); }
   engine::Want want() const final { return engine::Want::of(request_); }
   void cancel() final {
-    if (!done()) runtime->engine->cancel(request_);
+    if (!done()) engine().cancel(request_);
   }
 
  protected:
@@ -33,7 +33,7 @@ class Send final : public PointToPoint {
 
   void start() override {
     if (rank_ == kProcNull) return;
-    runtime->engine->send(request_, comm_.peer(rank_), comm_.outgoing(tag_), buffer_, mode_);
+    engine().send(request_, comm_.peer(rank_), comm_.outgoing(tag_), buffer_, mode_);
   }
   Status status() const override { return Status::of_send(request_); }
 
@@ -42,7 +42,7 @@ class Send final : public PointToPoint {
     if (std::exchange(uses_copy_, true)) return;
     copy_ = packed_copy(buffer_);
     buffer_ = Buffer::of(copy_);
-    if (!done()) runtime->engine->swap_buffer(request_, buffer_);
+    if (!done()) engine().swap_buffer(request_, buffer_);
   }
   bool needs_former_buffer() const { return request_.needs_former_buffer(); }
 
@@ -66,7 +66,7 @@ class Receive final : public PointToPoint {
 
   void start() override {
     if (rank_ == kProcNull) return;
-    runtime->engine->receive(request_, comm_.incoming(rank_, tag_), buffer_);
+    engine().receive(request_, comm_.incoming(rank_, tag_), buffer_);
   }
   Status status() const override {
     return rank_ == kProcNull ? Status::from_nobody() : Status::of_cancellable_receive(request_);
@@ -107,7 +107,7 @@ class Exchange final : public Activity {
     if (!receive_.has_message()) return send_.cancel();
     if (send_.done()) return;
     send_.use_copy();
-    Request& hidden = request_pool->take(Request::Kind::kActivity, request_->owner.get());
+    Request& hidden = instance->requests.take(Request::Kind::kActivity, request_->owner.get());
     hidden.activity = std::exchange(request_->activity, std::make_unique<Rest>(*this, hidden));
   }
 

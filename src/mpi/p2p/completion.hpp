@@ -50,7 +50,7 @@ template <typename Requests>
       return;
     }
     requests.clear(index);
-    if (!request.shared()) request_pool->give_back(request);
+    if (!request.shared()) instance->requests.give_back(request);
   }
 }
 
@@ -161,8 +161,7 @@ template <typename Requests, typename Statuses>
 [[gnu::always_inline]] inline void wait(const Requests& one, const Statuses& status) {
   Request* request = completion::active(one, 0);
   if (request == nullptr) return completion::set_empty(status, 0);
-  const EngineAccess engine;
-  completion::wait_for(*engine, *request);
+  completion::wait_for(engine(), *request);
   completion::finish_one(one, 0, *request, status);
 }
 
@@ -171,8 +170,7 @@ void test(const Requests& one, int& flag, const Statuses& status) {
   Request* request = completion::active(one, 0);
   flag = 1;
   if (request == nullptr) return completion::set_empty(status, 0);
-  const EngineAccess engine;
-  request->done() ? engine->release_bundles() : engine->poll();
+  request->done() ? engine().release_bundles() : engine().poll();
   if (request->done()) {
     completion::finish_one(one, 0, *request, status);
   } else {
@@ -184,8 +182,7 @@ template <typename Requests, typename Statuses>
 void waitany(const Requests& requests, int& index, const Statuses& status) {
   index = kUndefined;
   if (!completion::any_active(requests)) return completion::set_empty(status, 0);
-  const EngineAccess engine;
-  engine->wait_until(
+  engine().wait_until(
       [&] {
         index = completion::first_done(requests);
         return index != kUndefined;
@@ -199,8 +196,7 @@ void testany(const Requests& requests, int& index, int& flag, const Statuses& st
   index = kUndefined;
   flag = 1;
   if (!completion::any_active(requests)) return completion::set_empty(status, 0);
-  const EngineAccess engine;
-  engine->poll();
+  engine().poll();
   index = completion::first_done(requests);
   if (index != kUndefined) {
     completion::finish_one(requests, index, *requests[index], status);
@@ -212,11 +208,10 @@ void testany(const Requests& requests, int& index, int& flag, const Statuses& st
 template <typename Requests, typename Statuses>
 void waitall(const Requests& requests, const Statuses& statuses) {
   completion::any_active(requests);
-  const EngineAccess engine;
   Failures failures;
   for (int i = 0; i < requests.size(); ++i) {
     if (Request* request = completion::active(requests, i)) {
-      completion::wait_for(*engine, *request);
+      completion::wait_for(engine(), *request);
       completion::finish_among_many(requests, i, *request, statuses, i, failures);
     } else {
       completion::set_empty(statuses, i);
@@ -228,8 +223,7 @@ void waitall(const Requests& requests, const Statuses& statuses) {
 template <typename Requests, typename Statuses>
 void testall(const Requests& requests, int& flag, const Statuses& statuses) {
   completion::any_active(requests);
-  const EngineAccess engine;
-  if (!completion::all_done(requests)) engine->poll();
+  if (!completion::all_done(requests)) engine().poll();
   flag = completion::all_done(requests) ? 1 : 0;
   if (flag != 0) waitall(requests, statuses);
 }
@@ -239,11 +233,10 @@ void waitsome(const Requests& requests, int& count, std::span<int> indices,
               const Statuses& statuses) {
   count = kUndefined;
   if (!completion::any_active(requests)) return;
-  const EngineAccess engine;
   // So that a request that is always ready starves no other.
-  engine->progress();
-  engine->wait_until([&] { return completion::first_done(requests) != kUndefined; },
-                     completion::wants_of(requests));
+  engine().progress();
+  engine().wait_until([&] { return completion::first_done(requests) != kUndefined; },
+                      completion::wants_of(requests));
   completion::finish_some(requests, count, indices, statuses);
 }
 
@@ -252,8 +245,7 @@ void testsome(const Requests& requests, int& count, std::span<int> indices,
               const Statuses& statuses) {
   count = kUndefined;
   if (!completion::any_active(requests)) return;
-  const EngineAccess engine;
-  engine->poll();
+  engine().poll();
   completion::finish_some(requests, count, indices, statuses);
 }
 

@@ -11,11 +11,6 @@ constexpr std::size_t kMissesPerSweep = 4;
 
 }  // namespace
 
-FreedRequests& FreedRequests::instance() {
-  static Lasting<FreedRequests> freed;
-  return *freed;
-}
-
 void FreedRequests::add(Request& request) {
   running_.push_back(&request);
   advance();
@@ -24,12 +19,12 @@ void FreedRequests::add(Request& request) {
 void FreedRequests::forget_all() {
   sweep_all();
   running_.clear();
-  runtime->engine->detach(*this);
+  engine().detach(*this);
 }
 
 bool FreedRequests::advance() {
   const bool any = sweep(kMissesPerSweep);
-  if (!running_.empty()) runtime->engine->attach(*this);
+  if (!running_.empty()) engine().attach(*this);
   return any;
 }
 
@@ -41,7 +36,7 @@ bool FreedRequests::sweep(std::size_t most_misses) {
     Request& request = *running_.front();
     running_.pop_front();
     if (request.done()) {
-      request_pool->give_back(request);
+      instance->requests.give_back(request);
       any = true;
     } else {
       running_.push_back(&request);

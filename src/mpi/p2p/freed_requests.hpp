@@ -13,14 +13,12 @@ struct Request;
 // not.
 class FreedRequests final : private engine::Task {
  public:
-  static FreedRequests& instance();
-
   FreedRequests() : Task(Presence::kAfterPoll) {}
 
-  // The engine is held for all of these.
   void add(Request&);
   // Gives back every one that is done.
   void sweep_all() { sweep(running_.size()); }
+  // For when the engine stops: those that are not done by then never will be.
   void forget_all();
 
  private:

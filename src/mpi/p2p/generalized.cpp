@@ -9,7 +9,7 @@ namespace {
 // Takes a copy of the callback: it may complete its own request, and so let another thread free it.
 template <typename Callback, typename... Args>
 int call_back(Callback callback, Args&&... args) {  // NOLINT(performance-unnecessary-value-param)
-  const KeptCall call;
+  const Unlocked unlocked;
   return callback(std::forward<Args>(args)...);
 }
 
@@ -56,7 +56,7 @@ class Generalized final : public Activity {
   // Destroys this.
   void end(Request& request) {
     std::function<int()> free_state = std::move(callbacks_.free);
-    request_pool->give_back(request);
+    instance->requests.give_back(request);
     check_returned(call_back(std::move(free_state)), "free");
   }
 

@@ -6,6 +6,13 @@
 #include "mpi/core/runtime.hpp"
 
 namespace railmpi::mpi {
+
+struct PartitionTags {
+  // Where each run in use ends, by its start.
+  std::map<std::int64_t, std::int64_t> ends;
+  std::int64_t cursor = 0;
+};
+
 namespace {
 
 struct PartitionHeader {
@@ -46,16 +53,7 @@ class TagRun : NonCopyable {
   int first() const { return first_; }
 
  private:
-  struct State {
-    // Where each run in use ends, by its start.
-    std::map<std::int64_t, std::int64_t> ends;
-    std::int64_t cursor = 0;
-  };
-
-  static State& state() {
-    static Lasting<State> state;
-    return *state;
-  }
+  static PartitionTags& state() { return *instance->partition_tags; }
 
   int first_ = 0;
 };
@@ -69,10 +67,10 @@ class HeaderMessage : NonCopyable {
 
   void send(const PartitionHeader& header, engine::PeerId to, const engine::Envelope& envelope) {
     activity().header = header;
-    EngineAccess()->send(activity().request, to, envelope, buffer());
+    engine().send(activity().request, to, envelope, buffer());
   }
   void receive(const engine::Envelope& pattern) {
-    EngineAccess()->receive(activity().request, pattern, buffer());
+    engine().receive(activity().request, pattern, buffer());
   }
   bool done() const { return activity().done(); }
   void watch(engine::Watcher& watcher) { activity().request.watch(watcher); }
@@ -153,7 +151,7 @@ class PartitionedSend final : public Partitioned {
       fail(ErrorClass::kArg, "partition {} is already ready", partition);
     }
     if (rank_ == kProcNull) return;
-    EngineAccess()->send(
+    engine().send(
         message.request, comm_.peer(rank_),
         stream_envelope(comm_, Stream::kPartitions, comm_.rank(), tags_.first() + partition),
         elements(partition * own_.count, own_.count));
@@ -229,17 +227,16 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
     return std::min(message * header().partition_size, whole_.size);
   }
 
-  void on_done() override { runtime->engine->attach(*this); }
+  void on_done() override { engine().attach(*this); }
 
   bool advance() override {
-    runtime->engine->detach(*this);
+    engine().detach(*this);
     if (messages_.empty()) prepare();
     for (std::size_t i = 0; i < messages_.size(); ++i) {
       const int tag = header().first_tag + static_cast<int>(i);
       messages_[i].collected = false;
-      runtime->engine->receive(messages_[i].request,
-                               stream_envelope(comm_, Stream::kPartitions, rank_, tag),
-                               room_for(i));
+      engine().receive(messages_[i].request,
+                       stream_envelope(comm_, Stream::kPartitions, rank_, tag), room_for(i));
     }
     posted_ = true;
     return true;
@@ -334,9 +331,8 @@ bool parrived(Request* request, int partition) {
   if (request == nullptr) return true;
   auto& receiver = end_of<PartitionedReceive>(*request);
   receiver.check_index(partition);
-  const EngineAccess engine;
   if (!request->active || receiver.arrived(partition)) return true;
-  engine->poll();
+  engine().poll();
   return receiver.arrived(partition);
 }
 

@@ -7,21 +7,19 @@ using engine::SendMode;
 void send_and_wait(const Data& data, int dest, int tag, Comm& comm, SendMode mode) {
   const Ref<Datatype> datatype = data.keep();
   engine::Request request;
-  runtime->engine->send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode,
-                        {.awaited = true});
-  runtime->engine->wait(request);
+  engine().send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode, {.awaited = true});
+  engine().wait(request);
 }
 
 Request& start_send(Data data, int dest, int tag, Comm& comm, SendMode mode) {
-  Request& request = request_pool->take(Request::Kind::kSend, &comm);
+  Request& request = instance->requests.take(Request::Kind::kSend, &comm);
   request.datatype = data.keep();
-  runtime->engine->send(request.transfer, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
+  engine().send(request.transfer, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
   return request;
 }
 
 void ssend(const Data& data, int dest, int tag, Comm& comm) {
   if (dest == kProcNull) return;
-  const EngineAccess engine;
   send_and_wait(data, dest, tag, comm, SendMode::kSynchronous);
 }
 
@@ -33,14 +31,13 @@ void bsend(const Data& data, int dest, int tag, Comm& comm) {
 }
 
 Request& issend(const Data& data, int dest, int tag, Comm& comm) {
-  if (dest == kProcNull) return request_pool->shared(Request::Kind::kSent);
-  const EngineAccess engine;
+  if (dest == kProcNull) return instance->requests.shared(Request::Kind::kSent);
   return start_send(data, dest, tag, comm, SendMode::kSynchronous);
 }
 
 Request& ibsend(const Data& data, int dest, int tag, Comm& comm) {
   bsend(data, dest, tag, comm);
-  return request_pool->shared(Request::Kind::kSent);
+  return instance->requests.shared(Request::Kind::kSent);
 }
 
 Status exchange(const Data& out, int dest, int send_tag, const Data& in, int source,
@@ -50,14 +47,13 @@ Status exchange(const Data& out, int dest, int send_tag, const Data& in, int sou
     return Status::from_nobody();
   }
   const Ref<Datatype> datatype = in.keep();
-  const EngineAccess engine;
   // A send that leaves at once need not wait for the receive to be posted.
   const bool sent =
-      dest == kProcNull || engine->try_send(comm.peer(dest), comm.outgoing(send_tag), out.buffer);
+      dest == kProcNull || engine().try_send(comm.peer(dest), comm.outgoing(send_tag), out.buffer);
   engine::Request request;
-  engine->receive(request, comm.incoming(source, receive_tag), in.buffer);
+  engine().receive(request, comm.incoming(source, receive_tag), in.buffer);
   if (!sent) send_and_wait(out, dest, send_tag, comm, SendMode::kStandard);
-  engine->wait(request);
+  engine().wait(request);
   return Status::of_receive(request);
 }
 

@@ -6,7 +6,7 @@
 
 namespace railmpi::mpi {
 
-// What is left of a send that the engine's short path did not take. The engine is held.
+// What is left of a send that the engine's short path did not take.
 void send_and_wait(const Data&, int dest, int tag, Comm&, engine::SendMode);
 Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
 
@@ -14,8 +14,7 @@ Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
   if (dest == kProcNull) [[unlikely]] {
     return;
   }
-  const EngineAccess engine;
-  if (!engine->try_send(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
+  if (!engine().try_send(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
     // A copy, so that the short path may keep `data` in registers.
     send_and_wait(Data(data), dest, tag, comm, engine::SendMode::kStandard);
   }
@@ -23,12 +22,11 @@ Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
 
 [[gnu::always_inline]] inline Request& isend(const Data& data, int dest, int tag, Comm& comm) {
   if (dest != kProcNull) [[likely]] {
-    const EngineAccess engine;
-    if (!engine->try_send_soon(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
+    if (!engine().try_send_soon(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
       return start_send(data, dest, tag, comm, engine::SendMode::kStandard);
     }
   }
-  return request_pool->shared(Request::Kind::kSent);
+  return instance->requests.shared(Request::Kind::kSent);
 }
 
 template <typename Statuses>
@@ -49,21 +47,20 @@ template <typename Statuses>
   // Another thread may free them during the wait.
   const Ref<Comm> held(comm);
   const Ref<Datatype> datatype = data.keep();
-  const EngineAccess engine;
+  engine::Engine& engine = mpi::engine();
   engine::Request request;
-  engine->receive(request, comm.incoming(source, tag), data.buffer);
-  engine->wait(request);
+  engine.receive(request, comm.incoming(source, tag), data.buffer);
+  engine.wait(request);
   deliver(Status::of_receive(request), comm, status);
 }
 
 [[gnu::always_inline]] inline Request& irecv(const Data& data, int source, int tag, Comm& comm) {
   if (source == kProcNull) [[unlikely]] {
-    return request_pool->shared(Request::Kind::kFromNobody);
+    return instance->requests.shared(Request::Kind::kFromNobody);
   }
-  Request& request = request_pool->take(Request::Kind::kReceive, &comm);
+  Request& request = instance->requests.take(Request::Kind::kReceive, &comm);
   if (!data.buffer.contiguous()) request.datatype = data.keep();
-  const EngineAccess engine;
-  engine->receive(request.transfer, comm.incoming(source, tag), data.buffer);
+  engine().receive(request.transfer, comm.incoming(source, tag), data.buffer);
   return request;
 }
 

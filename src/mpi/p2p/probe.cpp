@@ -1,5 +1,7 @@
 #include "mpi/p2p/probe.hpp"
 
+#include "mpi/core/instance.hpp"
+
 namespace railmpi::mpi {
 namespace {
 
@@ -21,10 +23,9 @@ void search(engine::Engine& engine, const engine::Envelope& pattern, Patience pa
 std::optional<Status> look_for_message(int source, int tag, Comm& comm, Patience patience) {
   if (source == kProcNull) return Status::from_nobody();
   const engine::Envelope pattern = comm.incoming(source, tag);
-  const EngineAccess engine;
   std::optional<engine::Arrival> arrival;
-  search(*engine, pattern, patience, [&] {
-    arrival = engine->probe(pattern);
+  search(engine(), pattern, patience, [&] {
+    arrival = engine().probe(pattern);
     return arrival.has_value();
   });
   if (!arrival) return std::nullopt;
@@ -36,10 +37,9 @@ Ref<Message> claim_message(int source, int tag, Comm& comm, Patience patience) {
   // Another thread may free it during the wait.
   const Ref<Comm> held(comm);
   const engine::Envelope pattern = comm.incoming(source, tag);
-  const EngineAccess engine;
   engine::Message* claimed = nullptr;
-  search(*engine, pattern, patience, [&] {
-    claimed = engine->claim(pattern);
+  search(engine(), pattern, patience, [&] {
+    claimed = engine().claim(pattern);
     return claimed != nullptr;
   });
   if (claimed == nullptr) return {};
@@ -53,20 +53,18 @@ Ref<Message> claim_message(int source, int tag, Comm& comm, Patience patience) {
 Status receive_message(const Data& data, Message& message) {
   if (message.predefined()) return Status::from_nobody();
   const Ref<Datatype> datatype = data.keep();
-  const EngineAccess engine;
   engine::Request request;
-  engine->receive(request, *message.claimed, data.buffer);
+  engine().receive(request, *message.claimed, data.buffer);
   message.take_back();
-  engine->wait(request);
+  engine().wait(request);
   return Status::of_receive(request);
 }
 
 Request& imrecv(const Data& data, Message& message) {
-  if (message.predefined()) return request_pool->shared(Request::Kind::kFromNobody);
-  Request& request = request_pool->take(Request::Kind::kReceive, message.comm.get());
+  if (message.predefined()) return instance->requests.shared(Request::Kind::kFromNobody);
+  Request& request = instance->requests.take(Request::Kind::kReceive, message.comm.get());
   request.datatype = data.keep();
-  const EngineAccess engine;
-  engine->receive(request.transfer, *message.claimed, data.buffer);
+  engine().receive(request.transfer, *message.claimed, data.buffer);
   message.take_back();
   return request;
 }

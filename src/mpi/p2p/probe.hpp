@@ -11,9 +11,8 @@ namespace railmpi::mpi {
 class Message final : public Object {
  public:
   static constexpr Species kSpecies{HandleKind::kMessage, ErrorClass::kRequest, "message"};
-  static inline constinit Lasting<Registry> registry;
 
-  Message() : Object(kSpecies, *registry) {}
+  Message() : Object(kSpecies) {}
 
   Status status = Status::from_nobody();
   engine::Message* claimed = nullptr;

@@ -12,9 +12,9 @@ constexpr std::size_t kFirstBatch = 32;
 
 void give_up(Request& request) {
   if (!request.active || request.done()) {
-    request_pool->give_back(request);
+    instance->requests.give_back(request);
   } else {
-    request_pool->abandon(request);
+    RequestPool::abandon(request);
   }
 }
 
@@ -22,7 +22,7 @@ void give_up(Request& request) {
 
 void Activity::free(Request& request) { give_up(request); }
 
-void RequestPool::open() {
+RequestPool::RequestPool() {
   grow(kFirstBatch);
   for (const Request::Kind kind : {Request::Kind::kSent, Request::Kind::kFromNobody}) {
     Request& request = *std::exchange(spare_, spare_->next_spare);
@@ -33,15 +33,12 @@ void RequestPool::open() {
 
 void RequestPool::abandon(Request& request) {
   request.handle = 0;
-  FreedRequests::instance().add(request);
+  instance->freed_requests.add(request);
 }
-
-void RequestPool::drop_abandoned() { FreedRequests::instance().forget_all(); }
 
 void RequestPool::replenish() {
   if (slots_.size() < kMaxHandles) return grow(slots_.size());
-  const EngineAccess engine;
-  FreedRequests::instance().sweep_all();
+  instance->freed_requests.sweep_all();
   if (spare_ == nullptr) fail(ErrorClass::kNoMem, "all {} requests are in use", kMaxHandles);
 }
 
@@ -65,7 +62,7 @@ void RequestPool::let_go_of_extras(Request& request) {
 }
 
 Request& persistent_request(ErrorOwner* owner, std::unique_ptr<Activity> activity) {
-  Request& request = request_pool->take(Request::Kind::kActivity, owner);
+  Request& request = instance->requests.take(Request::Kind::kActivity, owner);
   request.activity = std::move(activity);
   request.persistent = true;
   request.active = false;
@@ -73,9 +70,8 @@ Request& persistent_request(ErrorOwner* owner, std::unique_ptr<Activity> activit
 }
 
 Request& started_request(ErrorOwner* owner, std::unique_ptr<Activity> activity) {
-  Request& request = request_pool->take(Request::Kind::kActivity, owner);
+  Request& request = instance->requests.take(Request::Kind::kActivity, owner);
   request.activity = std::move(activity);
-  const EngineAccess engine;
   request.activity->start();
   return request;
 }
@@ -90,7 +86,6 @@ void require_startable(const Request& request) {
 
 void start(Request& request) {
   require_startable(request);
-  const EngineAccess engine;
   try {
     request.activity->start();
   } catch (const Error& error) {
@@ -104,9 +99,8 @@ void cancel(Request& request) {
     raise(request.owner, ErrorClass::kRequest,
           fmt::format("request {:#x} is not active", request.handle));
   }
-  const EngineAccess engine;
   if (!request.activity) {
-    if (!request.done()) engine->cancel(request.transfer);
+    if (!request.done()) engine().cancel(request.transfer);
   } else if (request.done()) {
     request.activity->cancel_too_late();
   } else {
@@ -116,7 +110,6 @@ void cancel(Request& request) {
 
 void request_free(Request& request) {
   if (request.shared()) return;
-  const EngineAccess engine;
   if (request.activity) {
     request.activity->free(request);
   } else {

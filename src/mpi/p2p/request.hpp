@@ -13,8 +13,7 @@ namespace railmpi::mpi {
 
 struct Request;
 
-// What stands behind a request that is more than one send or receive. Its functions are called with
-// the engine held.
+// What stands behind a request that is more than one send or receive.
 class Activity : NonCopyable {
  public:
   virtual ~Activity() = default;
@@ -74,7 +73,7 @@ class RequestPool {
   static constexpr Species kSpecies{HandleKind::kRequest, ErrorClass::kRequest, "request"};
 
   // Makes the shared requests.
-  void open();
+  RequestPool();
   Request& shared(Request::Kind kind) { return *slots_[static_cast<std::size_t>(kind)]; }
 
   Request* find(std::uintptr_t handle) const {
@@ -105,9 +104,7 @@ class RequestPool {
   }
 
   // For one that the program frees while it runs: it comes back when it is done.
-  void abandon(Request&);
-  // For when the engine stops: those that are not done by then never will be.
-  void drop_abandoned();
+  static void abandon(Request&);
 
  private:
   void replenish();
@@ -120,8 +117,6 @@ class RequestPool {
   Request* spare_ = nullptr;
   std::vector<std::unique_ptr<Request[]>> batches_;
 };
-
-inline constinit Lasting<RequestPool> request_pool;
 
 // A request that start() sets going, each time.
 Request& persistent_request(ErrorOwner*, std::unique_ptr<Activity>);

@@ -9,15 +9,15 @@ namespace {
 
 // Few objects ever have a buffer, so it is an attribute that the program cannot name.
 Keyval& buffer_key() {
-  static Lasting<Ref<Keyval>> key;
-  if (!*key) {
-    *key = comm_create_keyval({}, [](Handle /*owner*/, Handle /*key*/, void* value) {
+  Ref<Keyval>& key = instance->send_buffer_key;
+  if (!key) {
+    key = comm_create_keyval({}, [](Handle /*owner*/, Handle /*key*/, void* value) {
       const std::unique_ptr<SendBuffer> buffer(static_cast<SendBuffer*>(value));
       buffer->detach();
       return 0;
     });
   }
-  return **key;
+  return *key;
 }
 
 SendBuffer* attached_buffer(const ErrorOwner* owner) {
@@ -74,9 +74,8 @@ Attachment SendBuffer::detach() {
 }
 
 void SendBuffer::flush() {
-  const EngineAccess engine;
   Flush pending(*this);
-  engine->wait_until([&] { return pending.done(); });
+  engine().wait_until([&] { return pending.done(); });
   drop_sent_copies();
 }
 
@@ -87,24 +86,23 @@ Request& SendBuffer::iflush(ErrorOwner* owner) {
 void SendBuffer::send(engine::PeerId to, const engine::Envelope& envelope,
                       const datatype::Buffer& data) {
   if (!attachment_) fail(ErrorClass::kBuffer, "no buffer is attached for {} bytes", data.size);
-  const EngineAccess engine;
   if (copies_.size() >= next_sweep_) drop_sent_copies();
   for (bool moving = true; !has_room(data.size);) {
     if (!moving) {
       fail(ErrorClass::kBuffer, "{} bytes do not fit the attached buffer, which has {} of {} free",
            data.size, attachment_->size - used_, attachment_->size);
     }
-    moving = engine->progress();
+    moving = engine().progress();
     drop_sent_copies();
   }
-  if (engine->try_send(to, envelope, data)) return;
+  if (engine().try_send(to, envelope, data)) return;
 
   Bytes bytes(data.size);
   data.pack(0, bytes);
   Copy& copy = *copies_.emplace_back(std::make_shared<Copy>());
   copy.bytes = std::move(bytes);
   used_ += data.size;
-  engine->send(copy.request, to, envelope, datatype::Buffer::of(copy.bytes));
+  engine().send(copy.request, to, envelope, datatype::Buffer::of(copy.bytes));
 }
 
 bool SendBuffer::has_room(std::size_t size) const {
@@ -122,18 +120,18 @@ void SendBuffer::drop_sent_copies() {
 SendBuffer& send_buffer_for(const Comm& comm) {
   if (SendBuffer* own = attached_buffer(&comm)) return *own;
   if (SendBuffer* shared = attached_buffer(find<Session>(comm.local().session))) return *shared;
-  return runtime->send_buffer;
+  return runtime().send_buffer;
 }
 
-void buffer_attach(const Attachment& attachment) { runtime->send_buffer.attach(attachment); }
+void buffer_attach(const Attachment& attachment) { runtime().send_buffer.attach(attachment); }
 
 std::pair<Attachment, std::int64_t> buffer_detach() {
-  return with_size(runtime->send_buffer.detach());
+  return with_size(runtime().send_buffer.detach());
 }
 
-void buffer_flush() { runtime->send_buffer.flush(); }
+void buffer_flush() { runtime().send_buffer.flush(); }
 
-Request& buffer_iflush() { return runtime->send_buffer.iflush(nullptr); }
+Request& buffer_iflush() { return runtime().send_buffer.iflush(nullptr); }
 
 void attach_buffer(ErrorOwner& owner, const Attachment& attachment) {
   buffer_of(owner).attach(attachment);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mpi/core/instance.hpp"
+
 namespace railmpi::mpi {
 namespace window {
 namespace {
@@ -127,7 +129,7 @@ class Completion final : public Activity {
 
 Request& request_for(int rank, Window& window) {
   if (rank == kProcNull || window.members[rank].direct()) {
-    return request_pool->shared(Request::Kind::kSent);
+    return instance->requests.shared(Request::Kind::kSent);
   }
   return started_request(&window, std::make_unique<Completion>(window.origin, rank));
 }

@@ -66,11 +66,10 @@ Ref<Window> open(Window::Parts parts, const Info* hints) {
 class Allocation {
  public:
   Allocation(Ref<Comm> comm, Flavor flavor) : parts_{std::move(comm), flavor, {}} {
-    const EngineAccess engine;
-    const bool may_share = flavor == Flavor::kShared || runtime->process->settings().allow_shm;
-    const int host = engine->host_of(runtime->peer);
+    const bool may_share = flavor == Flavor::kShared || runtime().settings.allow_shm;
+    const int host = engine().host_of(runtime().peer);
     for (int rank = 0; rank < this->comm().size(); ++rank) {
-      const bool here = engine->host_of(this->comm().peer(rank)) == host;
+      const bool here = engine().host_of(this->comm().peer(rank)) == host;
       if (rank == this->comm().rank() || (may_share && here)) sharers_.push_back(rank);
     }
     if (flavor == Flavor::kShared && std::ssize(sharers_) != this->comm().size()) {
@@ -155,24 +154,22 @@ class Allocation {
       parts_.mapping = std::move(memory.mapping);
     });
     const Secret secret = Secret::random();
-    const EngineAccess engine;
     for (const int rank : std::span(sharers_).subspan(1)) {
       attempt([&] { doorbell_->send_file(all_terms_[rank].doorbell, file, secret); });
       const Invitation invitation{secret, fault_.empty() ? 1 : 0};
       engine::Request request;
-      engine->send(request, comm().peer(rank), comm().outgoing(0),
-                   Buffer::of(bytes_of(invitation)));
-      engine->wait(request);
+      engine().send(request, comm().peer(rank), comm().outgoing(0),
+                    Buffer::of(bytes_of(invitation)));
+      engine().wait(request);
     }
   }
 
   void accept() {
     Invitation invitation;
-    const EngineAccess engine;
     engine::Request request;
-    engine->receive(request, comm().incoming(sharers_.front(), 0),
-                    Buffer::of(bytes_of(invitation)));
-    engine->wait(request);
+    engine().receive(request, comm().incoming(sharers_.front(), 0),
+                     Buffer::of(bytes_of(invitation)));
+    engine().wait(request);
     if (invitation.passed == 0) return;
     attempt([&] {
       parts_.mapping = SharedMemory::map(doorbell_->receive_file(invitation.secret), total_);

@@ -35,7 +35,7 @@ void Epochs::admit_without_hold(int rank) {
   Member& member = members_[rank];
   if (member.hold == Hold::kAwaited) {
     // Another thread is asking for the lock.
-    EngineAccess()->wait_until([&] { return member.hold != Hold::kAwaited; });
+    engine().wait_until([&] { return member.hold != Hold::kAwaited; });
   } else if (locked_all_) {
     held_.push_back(rank);
     acquire(rank, unless_unchecked(*locked_all_, LockRequest::kSharedOvertaking));
@@ -69,10 +69,9 @@ void Epochs::start(const Group& group, Assertions assertions) {
   std::vector<int> ranks = ranks_of(group);
   leave_fence();
   started_ = true;
-  const EngineAccess engine;
   for (const int rank : ranks) {
     if (!assertions.no_check)
-      engine->wait_until([&] { return target_.posted.erase(rank) != 0; }, WantsAnyRank());
+      engine().wait_until([&] { return target_.posted.erase(rank) != 0; }, WantsAnyRank());
     members_[rank].hold = Hold::kStarted;
   }
   held_ = std::move(ranks);
@@ -93,13 +92,12 @@ void Epochs::complete() {
 
 void Epochs::wait() {
   require_sync(exposed_to_.has_value(), "MPI_Win_post has not been called");
-  EngineAccess()->wait_until([&] { return end_exposure(); }, WantsAnyRank());
+  engine().wait_until([&] { return end_exposure(); }, WantsAnyRank());
 }
 
 bool Epochs::test() {
   require_sync(exposed_to_.has_value(), "MPI_Win_post has not been called");
-  const EngineAccess engine;
-  engine->poll();
+  engine().poll();
   return end_exposure();
 }
 
@@ -202,7 +200,7 @@ void Epochs::sync() {
 // Where others reach this rank only by messages, they wait for every poll.
 void Epochs::poll() {
   calls_until_poll_ = neighbours_.size() == members_.size() ? kCallsPerPoll : 1;
-  EngineAccess()->poll();
+  engine().poll();
 }
 
 void Epochs::require_none() const {

@@ -25,7 +25,6 @@ void append(Bytes& bytes, ByteView more) {
 }  // namespace
 
 void Origin::put(int rank, const Data& from, const Buffer& place) {
-  const EngineAccess engine;
   const std::size_t size = from.buffer.size;
   if (!place.contiguous() || size <= kLargestCopiedPut) {
     return in_pieces(rank, {.verb = Verb::kPut}, from.buffer, place, {}, {0, size}, kLargestPiece);
@@ -34,11 +33,10 @@ void Origin::put(int rank, const Data& from, const Buffer& place) {
   command.datatype = from.keep();
   expect_receipt(rank, command);
   send(rank, command);
-  engine->send(command.bulk, comm_.peer(rank), comm_.outgoing(command.ticket), from.buffer);
+  engine().send(command.bulk, comm_.peer(rank), comm_.outgoing(command.ticket), from.buffer);
 }
 
 void Origin::get(int rank, const Data& into, const Buffer& place) {
-  const EngineAccess engine;
   if (!place.contiguous()) {
     return in_pieces(rank, {.verb = Verb::kGet}, {}, place, into, {0, place.size}, kLargestPiece);
   }
@@ -50,7 +48,6 @@ void Origin::get(int rank, const Data& into, const Buffer& place) {
 
 void Origin::accumulate(int rank, const Arithmetic& arithmetic, const Buffer& operand,
                         const Buffer& place, const Data& former, Stretch stretch) {
-  const EngineAccess engine;
   const Header header{.verb = former.buffer.size == 0 ? Verb::kAccumulate : Verb::kGetAccumulate,
                       .operation = arithmetic.operation,
                       .basic = arithmetic.basic};
@@ -60,7 +57,6 @@ void Origin::accumulate(int rank, const Arithmetic& arithmetic, const Buffer& op
 
 void Origin::compare_and_swap(int rank, ByteView desired, ByteView expected, const Buffer& place,
                               const Data& former) {
-  const EngineAccess engine;
   Command& command = begin(rank, {.verb = Verb::kSwap}, place, 0, place.size);
   append(command.bytes, desired);
   append(command.bytes, expected);
@@ -89,33 +85,29 @@ void Origin::in_pieces(int rank, const Header& header, const Buffer& operand, co
 
 // It is in no queue, since the answer may be long in coming.
 void Origin::lock(int rank, LockRequest claim) {
-  const EngineAccess engine;
   Command command;
   strips_.clear();
   write(command, {.verb = Verb::kLock, .claim = claim});
   expect_receipt(rank, command);
   transmit(rank, command);
-  engine->wait_until([&] { return command.done(); });
+  engine().wait_until([&] { return command.done(); });
 }
 
 void Origin::tell(int rank, Verb verb, LockRequest claim) {
-  const EngineAccess engine;
   transmit(rank, begin(rank, {.verb = verb, .claim = claim}));
 }
 
 void Origin::settle(int rank, Completeness completeness) {
   const auto found = queues_.find(rank);
   if (found == queues_.end()) return;
-  const EngineAccess engine;
   Queue& queue = found->second;
   if (completeness == Completeness::kRemote) confirm(queue);
   const Serial serial = queue.issued;
-  engine->wait_until([&] { return reached(queue, serial); });
+  engine().wait_until([&] { return reached(queue, serial); });
 }
 
 void Origin::settle_all(Completeness completeness) {
   if (listed_.empty()) return;
-  const EngineAccess engine;
   // A copy, since other threads use the window during a wait.
   std::vector<std::pair<Queue*, Serial>> goals;
   for (Queue* queue : listed_) goals.emplace_back(queue, 0);
@@ -124,7 +116,7 @@ void Origin::settle_all(Completeness completeness) {
     serial = queue->issued;
   }
   for (const auto& goal : goals) {
-    engine->wait_until([&] { return reached(*goal.first, goal.second); });
+    engine().wait_until([&] { return reached(*goal.first, goal.second); });
   }
   std::erase_if(listed_, [](Queue* queue) {
     queue->listed = queue->unconfirmed || !queue->commands.empty();
@@ -144,7 +136,7 @@ Origin::Command& Origin::begin(int rank, const Header& header, const Buffer& pla
                                std::size_t offset, std::size_t size) {
   Queue& queue = queues_[rank];
   queue.rank = rank;
-  runtime->engine->wait_until([&] {
+  engine().wait_until([&] {
     retire(queue);
     return queue.commands.size() < kMostUnderWay;
   });
@@ -170,7 +162,7 @@ void Origin::write(Command& command, Header header) {
 
 void Origin::expect(int rank, Command& command, const Buffer& into) {
   command.answer_size = into.size;
-  runtime->engine->receive(command.answer, comm_.incoming(rank, command.ticket + 1), into);
+  engine().receive(command.answer, comm_.incoming(rank, command.ticket + 1), into);
 }
 
 void Origin::expect_receipt(int rank, Command& command) {
@@ -187,7 +179,7 @@ void Origin::send(int rank, Command& command) {
 void Origin::transmit(int rank, Command& command) {
   const engine::Envelope envelope{kCommandContext, comm_.rank(),
                                   command_tag(comm_.outgoing(0).context)};
-  runtime->engine->send(command.sent, comm_.peer(rank), envelope, Buffer::of(command.bytes));
+  engine().send(command.sent, comm_.peer(rank), envelope, Buffer::of(command.bytes));
 }
 
 void Origin::confirm(Queue& queue) {

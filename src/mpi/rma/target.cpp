@@ -19,15 +19,9 @@ void require(bool holds, int origin, std::string_view fault) {
 
 // Takes the commands of all windows from the engine, and carries out each origin's in their order.
 // A long command may need its origin's help to arrive, so no origin's wait for another's.
+// It ends with its engine, and so forgets the windows that were never freed.
 class Dispatcher final : public engine::Task {
  public:
-  // It ends with its engine, and so forgets the windows that were never freed.
-  static Dispatcher& instance() {
-    std::shared_ptr<Dispatcher>& dispatcher = runtime->window_dispatcher;
-    if (!dispatcher) dispatcher = std::make_shared<Dispatcher>();
-    return *dispatcher;
-  }
-
   Dispatcher() : Task(Presence::kAlways) {}
 
   void add(Target& target) {
@@ -150,16 +144,12 @@ class Dispatcher final : public engine::Task {
 };
 
 Target::Target(const Comm& comm, std::byte* base, Displacement size, Locks& locks)
-    : comm_(comm), engine_(*runtime->engine), base_(base), locks_(locks) {
+    : comm_(comm), engine_(engine()), base_(base), locks_(locks) {
   if (size != 0) regions.add(0, size);
-  const EngineAccess engine;
-  Dispatcher::instance().add(*this);
+  runtime().window_dispatcher->add(*this);
 }
 
-void Target::close() {
-  const EngineAccess engine;
-  Dispatcher::instance().remove(*this);
-}
+void Target::close() { runtime().window_dispatcher->remove(*this); }
 
 void Target::carry_out(int origin, const Header& header, ByteReader rest) {
   require(origin >= 0 && origin < comm_.size(), origin, "names no rank of the window");

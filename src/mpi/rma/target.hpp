@@ -1,7 +1,6 @@
 // Carries out the commands of origins that cannot address this rank's part of a window.
 //
-// The service thread does this while the program computes, so all of it is touched only with the
-// engine held.
+// The service thread does this while the program computes.
 #pragma once
 
 #include <unordered_set>

@@ -56,7 +56,7 @@ void require_dynamic(const Window& window) {
 }  // namespace window
 
 Window::Window(Parts parts)
-    : ErrorOwner(kSpecies, *registry, *find<Errhandler>(dialect().errors_are_fatal)),
+    : ErrorOwner(kSpecies, *find<Errhandler>(dialect().errors_are_fatal)),
       comm(std::move(parts.comm)),
       flavor(parts.flavor),
       members(std::move(parts.members)),
@@ -68,12 +68,12 @@ Window::Window(Parts parts)
       private_locks_(std::move(parts.locks)) {
   for (const window::Hint& hint : window::kHints)
     hints.push_back({std::string(hint.key), std::string(hint.usual)});
-  EngineAccess()->set_stable(mapping_.bytes(), true);
+  engine().set_stable(mapping_.bytes(), true);
 }
 
 void Window::close() {
   target.close();
-  EngineAccess()->set_stable(mapping_.bytes(), false);
+  engine().set_stable(mapping_.bytes(), false);
 }
 
 void Window::refuse_rank(int rank) const {
@@ -94,7 +94,6 @@ void win_attach(Window& window, void* base, Displacement size) {
   window::require_dynamic(window);
   if (size < 0) fail(ErrorClass::kSize, "size is {}, which is negative", size);
   if (base == nullptr && size != 0) fail(ErrorClass::kBase, "base is null, but size is {}", size);
-  const EngineAccess engine;
   if (!window.target.regions.add(reinterpret_cast<Displacement>(base), size)) {
     fail(ErrorClass::kRmaAttach, "some of the {} bytes at {} are already attached", size, base);
   }
@@ -102,7 +101,6 @@ void win_attach(Window& window, void* base, Displacement size) {
 
 void win_detach(Window& window, const void* base) {
   window::require_dynamic(window);
-  const EngineAccess engine;
   if (!window.target.regions.remove(reinterpret_cast<Displacement>(base))) {
     fail(ErrorClass::kBase, "no memory is attached at {}", base);
   }

@@ -14,7 +14,6 @@ using window::LockKind;
 class Window final : public ErrorOwner {
  public:
   static constexpr Species kSpecies{HandleKind::kWin, ErrorClass::kWin, "window"};
-  static inline constinit Lasting<Registry> registry;
 
   enum class Flavor : std::uint8_t { kCreate, kAllocate, kDynamic, kShared };
 

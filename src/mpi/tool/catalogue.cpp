@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "bootstrap/report.hpp"
 #include "config/config_file.hpp"
-#include "mpi/core/object.hpp"
 #include "mpi/core/runtime.hpp"
 
 namespace railmpi::mpi::tool {
@@ -35,7 +34,7 @@ void add_controls(Catalogue& catalogue) {
     (ours ? ranks : launcher).controls.push_back(static_cast<int>(catalogue.controls.size()));
     // A tool that first looks after MPI has started is too late to change anything.
     catalogue.controls.push_back({setting.variable(), std::string(setting.help), &setting,
-                                  choices_of(setting), ours && runtime == nullptr});
+                                  choices_of(setting), ours && !instance->runtime});
   }
   catalogue.categories.push_back(std::move(ranks));
   catalogue.categories.push_back(std::move(launcher));
@@ -87,7 +86,7 @@ int Control::choice() const {
 
 void Control::set_text(std::string_view value) const {
   if (!writable) throw Refused(Refusal::kSetNever);
-  if (runtime != nullptr) throw Refused(Refusal::kSetNotNow);
+  if (instance->runtime) throw Refused(Refusal::kSetNotNow);
   if (value.size() >= kTextRoom) throw Refused(Refusal::kInvalid);
   effect_of(*setting, value);
   if (setenv(name.c_str(), std::string(value).c_str(), 1) != 0) throw std::bad_alloc();
@@ -99,7 +98,7 @@ void Control::set_choice(int index) const {
 }
 
 const Catalogue& catalogue() {
-  static Lasting<Catalogue> made;
+  Lazy<Catalogue>& made = instance->tool_catalogue;
   if (made->categories.empty()) {
     add_controls(*made);
     add_counters(*made);

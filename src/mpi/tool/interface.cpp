@@ -1,12 +1,8 @@
 #include "mpi/tool/interface.hpp"
 
-#include <algorithm>
 #include <map>
 
-#include "mpi/core/object.hpp"
-
 namespace railmpi::mpi::tool {
-namespace {
 
 using Meters = std::map<Ticket, Meter>;
 
@@ -17,10 +13,9 @@ struct Holdings {
   std::map<Ticket, Meters> sessions;
 };
 
-Holdings& holdings() {
-  static Lasting<Holdings> holdings;
-  return *holdings;
-}
+namespace {
+
+Holdings& holdings() { return *instance->tool_holdings; }
 
 template <typename Held>
 Ticket issue(std::map<Ticket, Held>& held, Held value) {
@@ -68,9 +63,6 @@ std::uint64_t Meter::exchange(std::uint64_t value) {
 ThreadLevel init_thread(ThreadLevel required) {
   catalogue();
   ++holdings().openings;
-  // Counters are read from the engine, so a tool's threads must take turns with the program's.
-  if (const auto level = level_of_lone_caller()) return std::min(required, *level);
-  if (required > ThreadLevel::kFunneled) expect_other_threads();
   return required;
 }
 

@@ -57,7 +57,6 @@ std::optional<CpuPlace> dividing_place(Comm& comm, bool takes_part) {
     std::uint32_t highest;
     std::uint32_t inverse_of_lowest;
   };
-  const EngineAccess engine;
   const CpuPlaces places = takes_part ? own_places() : CpuPlaces();
   std::array<Range, std::tuple_size_v<CpuPlaces>> ranges{};
   for (std::size_t level = 0; takes_part && level < places.size(); ++level) {
@@ -69,7 +68,8 @@ std::optional<CpuPlace> dividing_place(Comm& comm, bool takes_part) {
 
   for (const Group* group : {&comm.local(), comm.inter() ? &comm.remote() : &comm.local()}) {
     for (int rank = 0; rank < group->size(); ++rank) {
-      if (engine->host_of(group->peers()[rank]) != engine->host_of(runtime->peer)) return places[0];
+      if (engine().host_of(group->peers()[rank]) != engine().host_of(runtime().peer))
+        return places[0];
     }
   }
   for (std::size_t level = 0; level < places.size(); ++level) {
@@ -94,12 +94,11 @@ Ref<Comm> comm_split_type(Comm& comm, std::optional<SplitType> type, int key, In
     if (hints != nullptr) hints->set(kResourceKey, uri_of(*place));
   }
 
-  const EngineAccess engine;
-  const engine::PeerList job = engine->job_peers();
+  const engine::PeerList job = engine().job_peers();
   const auto within_reach = [&](PeerId peer) {
-    if (share.reach == Share::Reach::kProcess) return peer == runtime->peer;
+    if (share.reach == Share::Reach::kProcess) return peer == runtime().peer;
     if (share.reach == Share::Reach::kJob) return peer - job[0] < static_cast<PeerId>(job.size());
-    return engine->host_of(peer) == engine->host_of(runtime->peer);
+    return engine().host_of(peer) == engine().host_of(runtime().peer);
   };
   return hinted(split_among(comm, share.color, key, within_reach), hints);
 }

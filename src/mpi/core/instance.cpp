@@ -1,26 +1,15 @@
-#include "mpi/core/dialect.hpp"
+#include "mpi/core/instance.hpp"
 
 #include "mpi/coll/op.hpp"
-#include "mpi/comm/group.hpp"
-#include "mpi/core/attributes.hpp"
-#include "mpi/core/errhandler.hpp"
-#include "mpi/core/info.hpp"
-#include "mpi/datatype/datatypes.hpp"
+#include "mpi/comm/context.hpp"
 #include "mpi/p2p/probe.hpp"
-#include "mpi/p2p/request.hpp"
 
 namespace railmpi::mpi {
-namespace {
 
-constinit Dialect adopted{};
-
-}  // namespace
-
-void adopt(const Dialect& dialect) {
-  adopted = dialect;
-  request_pool->open();
-  Comm::registry->reserve(dialect.comm_world);
-  Comm::registry->reserve(dialect.comm_self);
+Instance::Instance(const Dialect& dialect) : dialect(dialect), context_claims(kFirstClaim) {
+  instance = this;
+  registry(HandleKind::kComm).reserve(dialect.comm_world);
+  registry(HandleKind::kComm).reserve(dialect.comm_self);
   make<Group>(engine::PeerList())->predefine(dialect.group_empty);
   make<Info>()->predefine(dialect.info_env);
   make<Message>()->predefine(dialect.message_no_proc);
@@ -32,6 +21,8 @@ void adopt(const Dialect& dialect) {
   for (const auto& [handle, key] : dialect.comm_keys) make<Keyval>(key)->predefine(handle);
 }
 
-const Dialect& dialect() { return adopted; }
+Instance::~Instance() = default;
+
+const Dialect& dialect() { return instance->dialect; }
 
 }  // namespace railmpi::mpi
