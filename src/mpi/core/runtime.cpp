@@ -105,6 +105,17 @@ void describe_environment() {
   info.set("thread_level", thread_level_name(instance->world_level));
 }
 
+void open_world(ThreadLevel level) {
+  instance->world_level = level;
+  instance->main_thread = std::this_thread::get_id();
+
+  predefine_comm(dialect().comm_world, "MPI_COMM_WORLD", engine().job_peers(), kWorldContext);
+  predefine_comm(dialect().comm_self, "MPI_COMM_SELF", {engine().self(), 1}, kSelfContext);
+  describe_environment();
+  instance->phase = Phase::kRunning;
+  meet_parent();
+}
+
 }  // namespace
 
 void fail_not_running() {
@@ -168,21 +179,15 @@ void init() { init_thread(ThreadLevel::kSingle); }
 
 void init_on(engine::Engine& engine, const Settings& settings) {
   adopt_engine(engine, settings, Use::kWorld);
-  init();
+  ++instance->users;
+  open_world(ThreadLevel::kSingle);
 }
 
 ThreadLevel init_thread(ThreadLevel required) {
   if (finalized()) fail_not_running();
   if (initialized()) fail("MPI_Init has already been called");
   add_user(Use::kWorld, required == ThreadLevel::kMultiple);
-  instance->world_level = required;
-  instance->main_thread = std::this_thread::get_id();
-
-  predefine_comm(dialect().comm_world, "MPI_COMM_WORLD", engine().job_peers(), kWorldContext);
-  predefine_comm(dialect().comm_self, "MPI_COMM_SELF", {engine().self(), 1}, kSelfContext);
-  describe_environment();
-  instance->phase = Phase::kRunning;
-  meet_parent();
+  open_world(required);
   return instance->world_level;
 }
 

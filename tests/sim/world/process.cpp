@@ -115,6 +115,7 @@ void Process::kill() {
 void Process::resume() {
   ++turn_;
   running = this;
+  if (on_resume) on_resume();
   fiber_.resume();
   running = nullptr;
 }

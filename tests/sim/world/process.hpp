@@ -47,6 +47,8 @@ class Process final : public EventLoop {
   void kill();
 
   std::size_t locked_bytes = 0;
+  // Called before the fiber runs again, to put back what a real process would have to itself.
+  std::function<void()> on_resume;
 
  private:
   void start_watching(int fd, Readiness, Urgency urgency) override { watched_[fd] = urgency; }
