@@ -1,6 +1,7 @@
 #include "base/text_file.hpp"
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,13 +12,22 @@
 namespace railmpi {
 namespace {
 
-// Windows tools save "Unicode" as UTF-16. Only comments may hold more than ASCII.
-std::string narrow_utf16(std::string_view text, bool big_endian) {
-  std::string result;
-  for (; text.size() >= 2; text.remove_prefix(2)) {
-    result += text[big_endian ? 0 : 1] == '\0' ? text[big_endian ? 1 : 0] : '?';
+// glibc takes the byte order from the mark at the start.
+std::string from_utf16(std::string utf16, std::string_view action) {
+  iconv_t opened = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) fail_errno("cannot {} as UTF-16", action);
+  const Owned<void, iconv_close> converter(opened);
+  std::string utf8(2 * utf16.size(), '\0');
+  char* in = utf16.data();
+  char* out = utf8.data();
+  std::size_t unread = utf16.size();
+  std::size_t room = utf8.size();
+  iconv(converter.get(), &in, &unread, &out, &room);
+  if (unread != 0) {
+    fail("cannot {}: it starts as UTF-16, but is not at byte {}", action, utf16.size() - unread);
   }
-  return result;
+  utf8.resize(utf8.size() - room);
+  return utf8;
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
@@ -32,19 +42,7 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
 
 }  // namespace
 
-std::string plain_text(std::string_view contents) {
-  const bool big_endian = contents.starts_with("\xfe\xff");
-  std::string text = big_endian || contents.starts_with("\xff\xfe")
-                         ? narrow_utf16(contents.substr(2), big_endian)
-                         : std::string(contents);
-  replace_all(text, "\xef\xbb\xbf", "");  // a byte order mark, also where files were joined
-  replace_all(text, "\xc2\xa0", " ");     // a no-break space, from a web page
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  return text;
-}
-
-std::string read_file(const std::string& path, std::string_view what, std::size_t most_bytes) {
+std::string read_text_file(const std::string& path, std::string_view what, std::size_t most_bytes) {
   const std::string action = fmt::format("read the {} {}", what, in_quotes(path));
   const Fd file = Fd::checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), action);
   std::string contents;
@@ -56,6 +54,14 @@ std::string read_file(const std::string& path, std::string_view what, std::size_
       fail("cannot {}: it is larger than {}", action, size_text(most_bytes));
     }
   }
+  // Windows saves "Unicode" as UTF-16, and so does PowerShell's `>`.
+  if (contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff")) {
+    contents = from_utf16(std::move(contents), action);
+  }
+  replace_all(contents, "\ufeff", "");
+  replace_all(contents, "\u00a0", " ");
+  replace_all(contents, "\r\n", "\n");
+  replace_all(contents, "\r", "\n");
   return contents;
 }
 

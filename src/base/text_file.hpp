@@ -8,10 +8,8 @@
 
 namespace railmpi {
 
-// Throws, calling the file a `what`, if it cannot be read or is longer than `most_bytes`.
-std::string read_file(const std::string& path, std::string_view what, std::size_t most_bytes);
-
-// Without UTF-16, byte order marks, no-break spaces and other systems' line ends.
-std::string plain_text(std::string_view contents);
+// The file as UTF-8 with Unix line ends, and without byte order marks or no-break spaces. Throws,
+// calling the file a `what`, if it cannot be read or is longer than `most_bytes`.
+std::string read_text_file(const std::string& path, std::string_view what, std::size_t most_bytes);
 
 }  // namespace railmpi

@@ -81,7 +81,7 @@ std::optional<SettingChoice> parse_config_line(std::string_view line) {
 }
 
 void add_choices(const ConfigFile& file, std::vector<SettingChoice>& choices) {
-  const std::string text = plain_text(read_file(file.path, "config file", kLargestConfigFile));
+  const std::string text = read_text_file(file.path, "config file", kLargestConfigFile);
   int number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;

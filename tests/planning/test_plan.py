@@ -229,10 +229,9 @@ UNTIDY = {
     "UTF-16": lambda text: text.encode("utf-16"),
     "capitals": lambda text: re.sub(r'"(\w+":|active"|infiniband")', lambda m: m[0].upper(), text),
     "spaces": lambda text: re.sub(r'"([^"]*)"', r'" \1 "', text),
-    "hexadecimal": lambda text: text.replace("4096", "0x1000").replace('"0x8012"', "0X8012"),
     "numbers as text": lambda text: text.replace("4096", '"0x1000"').replace("100,", '"100",'),
     "a decimal point": lambda text: text.replace("4096", "4096.0"),
-    "comments and commas": lambda text: text.replace("\n}", ', /* " [ */ // }\n}'),
+    "comments": lambda text: text.replace("\n}", ' /* " [ */ // }\n}'),
 }
 
 
@@ -251,12 +250,13 @@ def test_an_untidy_inventory_reads_as_a_clean_one(railmpi, saved, untidy):
 @pytest.mark.parametrize("spoil, words", [
     (lambda text: text.replace('"host":', '"host"'), "not JSON at line 3, column"),
     (lambda text: text + "/* never closed", "not JSON at line"),
+    (lambda text: text.replace("\n}", ",}"), "unexpected '}'; expected string"),
     (lambda text: "", "not JSON at line 1, column 1"),
     (lambda text: text.replace("4096", '"big"'), "ports[0].mtu must be a whole number"),
     (lambda text: text.replace('"routes"', '"settings": {"sl": 16}, "routes"'), "settings.sl"),
-    (lambda text: "\n" + "[" * 1_000_000, "nested more than 16 deep at line 2, column 17"),
+    (lambda text: "\n" + "[" * 1_000_000, "nested more than 16 deep"),
     (lambda text: text + " " * (4 << 20), "larger than 4.0 MiB"),
-], ids=["syntax", "comment", "empty", "type", "setting", "deep", "large"])
+], ids=["syntax", "comment", "comma", "empty", "type", "setting", "deep", "large"])
 def test_a_bad_inventory_is_refused_with_file_and_place(railmpi, saved, spoil, words):
     files = saved(roce(1), roce(2))
     files[1].write_text(spoil(files[1].read_text()))

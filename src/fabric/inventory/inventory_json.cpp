@@ -1,8 +1,9 @@
 // The inventory as JSON, format 1.
+#include <tuple>
+
 #include "config/settings.hpp"
 #include "fabric/inventory/inventory.hpp"
 #include "fabric/inventory/json_field.hpp"
-#include "fabric/inventory/json_text.hpp"
 
 namespace railmpi::fabric {
 namespace {
@@ -11,6 +12,8 @@ constexpr int kFormat = 1;
 // Planning tries each of one host's against each of another's.
 constexpr std::size_t kMaxPorts = 1024;
 constexpr std::size_t kMaxRows = 2048;
+// The parser quotes the token that it refuses, however long.
+constexpr std::size_t kLongestReason = 200;
 
 // In the order of each enumeration.
 constexpr std::array<std::string_view, 2> kLinks{"infiniband", "ethernet"};
@@ -220,11 +223,21 @@ Json parse(std::string_view text) {
   if (text.size() > kMaxInventorySize) {
     fail("it has {} bytes, and the limit is {}", text.size(), kMaxInventorySize);
   }
-  const std::string strict = strict_json(text, kMaxInventoryNesting);
+  const auto check_depth = [](int depth, Json::parse_event_t event, const Json& /*value*/) {
+    using enum Json::parse_event_t;
+    if (depth >= kMaxInventoryNesting && (event == object_start || event == array_start)) {
+      fail("it is nested more than {} deep", kMaxInventoryNesting);
+    }
+    return false;
+  };
   try {
-    return Json::parse(strict);
+    // This pass keeps nothing: with a callback, the parser takes quadratic time to build a list.
+    std::ignore = Json::parse(text, check_depth, true, /*ignore_comments=*/true);
+    return Json::parse(text, nullptr, true, /*ignore_comments=*/true);
   } catch (const Json::parse_error& error) {
-    fail("it is not JSON at {}", line_and_column(strict, error.byte - 1));
+    // After the name of the exception, it gives the place and what was expected there.
+    const std::string_view reason = error.what();
+    fail("it is not JSON {}", printable(reason.substr(reason.find("at line"), kLongestReason)));
   } catch (const Json::out_of_range&) {
     fail("it holds a number that is too large");
   }

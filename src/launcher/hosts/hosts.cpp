@@ -145,9 +145,8 @@ std::vector<Host> parse_host_list(std::string_view list) {
 }
 
 std::vector<Host> parse_hostfile(std::string_view contents, std::string_view file_name, int slots) {
-  const std::string text = plain_text(contents);
   std::vector<Host> hosts;
-  std::string_view rest = text;
+  std::string_view rest = contents;
   for (int number = 1; !rest.empty(); ++number) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
@@ -170,7 +169,7 @@ std::vector<Host> read_hostfile(const std::string& path) {
 }
 
 std::vector<Host> read_hostfile_with_slots(const std::string& path, int slots) {
-  return parse_hostfile(read_file(path, "hostfile", kLargestHostfile), path, slots);
+  return parse_hostfile(read_text_file(path, "hostfile", kLargestHostfile), path, slots);
 }
 
 }  // namespace railmpi::launcher

@@ -117,8 +117,8 @@ class Component {
     command.standard_fds = {nothing.get(), output.write_end.get(), STDERR_FILENO};
     const pid_t process = spawn(command);
     output.write_end = {};
-    std::string details = read_file(fmt::format("/proc/self/fd/{}", output.read_end.get()),
-                                    "output of scontrol", kLargestJobDetails);
+    std::string details = read_text_file(fmt::format("/proc/self/fd/{}", output.read_end.get()),
+                                         "output of scontrol", kLargestJobDetails);
     waitpid(process, nullptr, 0);
     return details;
   }

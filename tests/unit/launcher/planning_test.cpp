@@ -1,12 +1,16 @@
 // From what the user typed to each rank's host and CPUs.
 
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 #include <set>
 
+#include "base/handles.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "launcher/hosts/binding.hpp"
 #include "launcher/hosts/layout.hpp"
 #include "launcher/job/agent_process.hpp"
@@ -27,8 +31,11 @@ std::string error_of(const std::function<void()>& action) {
 }
 
 std::string read(std::string_view hostfile) {
+  const Fd file(memfd_create("hosts", MFD_CLOEXEC));
+  const std::string path = fmt::format("/proc/self/fd/{}", file.get());
+  std::ofstream(path) << hostfile;
   Words entries;
-  for (const Host& host : parse_hostfile(hostfile, "hosts")) {
+  for (const Host& host : parse_hostfile(read_text_file(path, "hostfile", 64 * kMiB), "hosts")) {
     entries.push_back(
         fmt::format("{}{}{}*{}", host.user, host.user.empty() ? "" : "@", host.name, host.slots));
   }
@@ -58,6 +65,7 @@ TEST(Hostfile, ReadsUntidyFilesAsCleanOnes) {
        }) {
     EXPECT_EQ(read(text), "a*2 b*3") << printable(text);
   }
+  EXPECT_THAT(error_of([] { read("\xfe\xff\0a\0"sv); }), HasSubstr("UTF-16, but is not at byte 4"));
 }
 
 TEST(Hostfile, ErrorsGiveFileAndLine) {

@@ -20,7 +20,7 @@ using HostNames = std::array<std::string_view, 2>;
 constexpr Option kFromOption{"--from", "HOST", "Plan only the pairs that HOST is in."};
 
 fabric::Inventory load_inventory(const std::string& path, const Settings& settings) {
-  const std::string contents = read_file(path, "inventory", fabric::kMaxInventorySize);
+  const std::string contents = read_text_file(path, "inventory", fabric::kMaxInventorySize);
   fabric::Inventory host;
   try {
     host = fabric::decode_inventory(text_bytes(contents));
