@@ -37,16 +37,14 @@ struct Job {
   bool may_meet_other_hosts = false;
 };
 
-enum class Carrier : std::uint8_t { kShm, kRdma, kTcp, kUcx };
-
 // As Traffic::to_host: the hosts of a multicast group.
 inline constexpr int kManyHosts = -1;
 
 // The payload that this rank sent to one host by one way.
 struct Traffic {
-  Carrier carrier = Carrier::kShm;
-  std::string device;  // "mlx5_0:1" or "eth0"; empty for shared memory
-  std::string path;    // for people: "RoCE v2", "InfiniBand", "IPv6"
+  std::string transport;  // its name, such as "shm" or "rdma"
+  std::string device;     // "mlx5_0:1" or "eth0"; empty for shared memory
+  std::string path;       // for people: "RoCE v2", "InfiniBand", "IPv6"
   int to_host = 0;
   std::uint64_t bytes = 0;
   std::uint64_t messages = 0;

@@ -32,9 +32,10 @@ std::string Report::host_name(HostNames hosts, int host) {
   return hosts[host];
 }
 
-std::string_view name_of(Carrier carrier) {
-  constexpr std::array<std::string_view, kCarriers.size()> kNames{"shm", "rdma", "tcp", "ucx"};
-  return kNames.at(static_cast<std::size_t>(carrier));
+std::strong_ordering Report::Transport::operator<=>(const Transport& other) const {
+  const auto order =
+      std::ranges::find(kAlwaysListed, name) <=> std::ranges::find(kAlwaysListed, other.name);
+  return std::is_neq(order) ? order : name <=> other.name;
 }
 
 Report::Report(const Settings& settings) {
@@ -48,7 +49,12 @@ void Report::add_rank(int host, std::span<const Traffic> traffic) {
   ++ranks_counted_;
   for (const Traffic& sent : traffic) {
     if (sent.bytes == 0 && sent.messages == 0 && sent.outages == 0) continue;
-    rows_[{sent.carrier, host, sent.to_host, sent.device, sent.path, sent.to_host_name,
+    rows_[{{sent.transport},
+           host,
+           sent.to_host,
+           sent.device,
+           sent.path,
+           sent.to_host_name,
            sent.service}]
         .add({sent.bytes, sent.messages, sent.outages, sent.replays});
   }
@@ -61,7 +67,7 @@ Bytes Report::pack() const {
     writer.put_text(from).put_text(setting).put_text(value);
   }
   for (const auto& [key, amount] : rows_) {
-    writer.put(key.carrier).put(key.from_host).put(key.to_host);
+    writer.put_text(key.transport.name).put(key.from_host).put(key.to_host);
     writer.put_text(key.device).put_text(key.path);
     writer.put<std::uint8_t>(key.service.has_value());
     if (key.service) writer.put(*key.service);
@@ -73,14 +79,12 @@ Bytes Report::pack() const {
 void Report::add_packed(ByteView packed, const Renumber& renumber) {
   ByteReader reader(packed);
   ranks_counted_ += reader.get<int>();
+  const auto text = [&] { return std::string(reader.get_text()); };
   for (auto left = reader.get<std::uint32_t>(); left > 0; --left) {
-    const auto text = [&] { return std::string(reader.get_text()); };
     translations_.insert({text(), text(), text()});
   }
   while (!reader.rest().empty()) {
-    RowKey key{reader.get<Carrier>(), reader.get<int>(), reader.get<int>(),
-               std::string(reader.get_text()), std::string(reader.get_text())};
-    if (key.carrier > kCarriers.back()) fail("the report names an unknown transport");
+    RowKey key{{text()}, reader.get<int>(), reader.get<int>(), text(), text()};
     if (reader.get<std::uint8_t>() != 0) key.service = reader.get<fabric::ServiceClass>();
     key.to_host_name = reader.get_text();
     if (renumber) {
@@ -93,23 +97,21 @@ void Report::add_packed(ByteView packed, const Renumber& renumber) {
   }
 }
 
-Report::Amount Report::total(Carrier carrier) const {
-  Amount sum;
-  for (const auto& [key, amount] : rows_) {
-    if (key.carrier == carrier) sum.add(amount);
-  }
-  return sum;
+std::map<Report::Transport, Report::Amount> Report::totals() const {
+  std::map<Transport, Amount> sums;
+  for (const std::string_view name : kAlwaysListed) sums.try_emplace({std::string(name)});
+  for (const auto& [key, amount] : rows_) sums[key.transport].add(amount);
+  return sums;
 }
 
 std::vector<TableRow> Report::rows_by_pair(HostNames hosts) const {
   std::vector<TableRow> rows;
   rows.reserve(rows_.size());
   for (const auto& [key, amount] : rows_) {
-    rows.push_back({std::string(name_of(key.carrier)), cell(key.device),
-                    path_cell(key.path, key.service), cell(host_name(hosts, key.from_host)),
-                    cell(host_name(hosts, key.to_host)), size_text(amount.bytes),
-                    std::to_string(amount.messages), std::to_string(amount.outages),
-                    std::to_string(amount.replays)});
+    rows.push_back({cell(key.transport.name), cell(key.device), path_cell(key.path, key.service),
+                    cell(host_name(hosts, key.from_host)), cell(host_name(hosts, key.to_host)),
+                    size_text(amount.bytes), std::to_string(amount.messages),
+                    std::to_string(amount.outages), std::to_string(amount.replays)});
   }
   return rows;
 }
@@ -122,7 +124,7 @@ std::vector<TableRow> Report::rows_by_device() const {
   };
   std::map<RowKey, Group> groups;
   for (const auto& [key, amount] : rows_) {
-    Group& group = groups[{key.carrier, 0, 0, key.device, key.path, {}, key.service}];
+    Group& group = groups[{key.transport, 0, 0, key.device, key.path, {}, key.service}];
     group.senders.insert(key.from_host);
     group.receivers.insert(key.to_host);
     group.amount.add(amount);
@@ -131,7 +133,7 @@ std::vector<TableRow> Report::rows_by_device() const {
   for (const auto& [key, group] : groups) {
     if (rows.size() == kMostRows) break;
     rows.push_back(
-        {std::string(name_of(key.carrier)), cell(key.device), path_cell(key.path, key.service),
+        {cell(key.transport.name), cell(key.device), path_cell(key.path, key.service),
          counted(group.senders.size(), "host"),
          group.receivers.contains(kManyHosts) ? "*" : counted(group.receivers.size(), "host"),
          size_text(group.amount.bytes), std::to_string(group.amount.messages),
@@ -141,15 +143,14 @@ std::vector<TableRow> Report::rows_by_device() const {
 }
 
 std::string Report::table(HostNames hosts, int ranks) const {
-  std::vector<std::string> totals;
-  for (const Carrier carrier : kCarriers) {
-    const Amount sum = total(carrier);
+  std::vector<std::string> used;
+  for (const auto& [transport, sum] : totals()) {
     if (sum.messages == 0 && sum.bytes == 0) continue;
-    totals.push_back(fmt::format("{} over {}", size_text(sum.bytes), name_of(carrier)));
+    used.push_back(fmt::format("{} over {}", size_text(sum.bytes), cell(transport.name)));
   }
   std::string text = fmt::format("railmpi: {} on {} sent {}\n", counted(ranks, "rank"),
                                  counted(hosts.size(), "host"),
-                                 totals.empty() ? "nothing" : railmpi::join(totals, ", "));
+                                 used.empty() ? "nothing" : railmpi::join(used, ", "));
   const bool summed = rows_.size() > kMostRows;
   if (!rows_.empty()) {
     std::vector<TableRow> rows = summed ? rows_by_device() : rows_by_pair(hosts);

@@ -16,10 +16,6 @@
 
 namespace railmpi::bootstrap {
 
-inline constexpr std::array kCarriers{Carrier::kShm, Carrier::kRdma, Carrier::kTcp, Carrier::kUcx};
-
-std::string_view name_of(Carrier carrier);
-
 class Report {
  public:
   using HostNames = std::span<const std::string>;
@@ -43,8 +39,19 @@ class Report {
   std::string json(HostNames hosts, int ranks) const;
 
  private:
+  // Format 1 lists these even when they are unused.
+  static constexpr std::array<std::string_view, 3> kAlwaysListed{"shm", "rdma", "tcp"};
+
+  // It sorts as kAlwaysListed does, and after those by name.
+  struct Transport {
+    std::string name;
+
+    bool operator==(const Transport&) const = default;
+    std::strong_ordering operator<=>(const Transport& other) const;
+  };
+
   struct RowKey {
-    Carrier carrier = Carrier::kShm;
+    Transport transport;
     int from_host = 0;
     int to_host = 0;
     std::string device;
@@ -79,7 +86,7 @@ class Report {
   };
 
   static std::string host_name(HostNames hosts, int host);
-  Amount total(Carrier carrier) const;
+  std::map<Transport, Amount> totals() const;
   std::vector<TableRow> rows_by_pair(HostNames hosts) const;
   std::vector<TableRow> rows_by_device() const;
 

@@ -11,15 +11,13 @@ std::string Report::json(HostNames hosts, int ranks) const {
   const std::vector<std::string> names(hosts.begin(), hosts.end());
   Json bytes;
   Json messages;
-  for (const Carrier carrier : kCarriers) {
-    const Amount sum = total(carrier);
-    if (carrier == Carrier::kUcx && sum.messages == 0) continue;
-    bytes[std::string(name_of(carrier))] = sum.bytes;
-    messages[std::string(name_of(carrier))] = sum.messages;
+  for (const auto& [transport, sum] : totals()) {
+    bytes[transport.name] = sum.bytes;
+    messages[transport.name] = sum.messages;
   }
   Json rows = Json::array();
   for (const auto& [key, amount] : rows_) {
-    rows.push_back({{"transport", name_of(key.carrier)},
+    rows.push_back({{"transport", key.transport.name},
                     {"device", key.device},
                     {"path", key.path},
                     {"from", host_name(hosts, key.from_host)},

@@ -60,8 +60,7 @@ const std::array kCodecs{
           }},
     Codec{[] {
             bootstrap::Report report;
-            report.add_rank(0, std::array{bootstrap::Traffic{bootstrap::Carrier::kTcp, "eth0",
-                                                             "IPv4", 1, 8, 1}});
+            report.add_rank(0, std::array{bootstrap::Traffic{"tcp", "eth0", "IPv4", 1, 8, 1}});
             return report.pack();
           },
           [](ByteView packed) {

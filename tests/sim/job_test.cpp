@@ -15,7 +15,7 @@ void expect_random_traffic_arrives(Job& job, World& world, int ranks) {
   ASSERT_EQ(job.run([&](Rank& rank) { traffic.run(rank); }), "");
   std::size_t reported = 0;
   for (const bootstrap::Traffic& entry : job.traffic) {
-    if (entry.carrier == bootstrap::Carrier::kRdma) reported += entry.bytes;
+    if (entry.transport == "rdma") reported += entry.bytes;
   }
   EXPECT_EQ(reported, traffic.network_bytes());
 }

@@ -168,12 +168,12 @@ void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
   const int host = !is_external_peer(peer.id) ? host_of(peer.id)
                    : name.empty()             ? bootstrap::kManyHosts
                                               : 0;
-  const Tally local{bootstrap::Carrier::kShm, {}, peer.bytes_sent, peer.messages_sent};
+  const Tally local{"shm", {}, peer.bytes_sent, peer.messages_sent};
   for (const Tally& tally : peer.channel ? peer.channel->tallies() : std::vector{local}) {
     if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;
     bootstrap::Traffic& row =
         rows[{name, host, tally.path.device, tally.path.kind, tally.path.service}];
-    row.carrier = tally.carrier;
+    row.transport = tally.carrier;
     row.device = tally.path.device;
     row.path = tally.path.kind;
     row.service = tally.path.service;

@@ -119,7 +119,7 @@ class Channel final : public ListNode<Stalled>, public ListNode<Unasked> {
   // channel_links.cpp
 
   // Frames may arrive by it from now on.
-  Link& add(transport::Connection& connection, bootstrap::Carrier carrier);
+  Link& add(transport::Connection& connection, std::string_view carrier);
   // The first becomes the primary link.
   void use(std::vector<Link*> stripes);
   // Has the peer echo a mark, which proves that the link works both ways.

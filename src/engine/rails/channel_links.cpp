@@ -6,7 +6,7 @@
 
 namespace railmpi::engine {
 
-Link& Channel::add(transport::Connection& connection, bootstrap::Carrier carrier) {
+Link& Channel::add(transport::Connection& connection, std::string_view carrier) {
   const transport::PathLabel path = connection.label();
   auto tally = std::ranges::find_if(tallies_, [&](const Tally& known) {
     return known.path.device == path.device && known.path.kind == path.kind &&

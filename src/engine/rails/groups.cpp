@@ -35,7 +35,7 @@ bootstrap::Traffic& Groups::row_for(const transport::Group& group) {
     return row.device == label.device && row.service == label.service;
   });
   if (known != rows_.end()) return *known;
-  return rows_.emplace_back(bootstrap::Traffic{.carrier = bootstrap::Carrier::kRdma,
+  return rows_.emplace_back(bootstrap::Traffic{.transport = "rdma",
                                                .device = label.device,
                                                .path = label.kind,
                                                .to_host = bootstrap::kManyHosts,

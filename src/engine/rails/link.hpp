@@ -14,7 +14,7 @@ class Channel;
 
 // What a peer was sent by one device. It outlives the links that add to it.
 struct Tally {
-  bootstrap::Carrier carrier = bootstrap::Carrier::kRdma;
+  std::string_view carrier = "rdma";
   transport::PathLabel path;
   std::uint64_t bytes = 0;
   std::uint64_t messages = 0;

@@ -24,7 +24,7 @@ void Networks::open(const transport::Context& context, const fabric::Inventory& 
   if (rdma_ || settings.multicast == MulticastMode::kOn) address.multicast = settings.multicast;
   if (settings.use_ucx) {
     fallback_ = transport::ucx::open(context, settings);
-    fallback_carrier_ = bootstrap::Carrier::kUcx;
+    fallback_carrier_ = "ucx";
   } else if (settings.allow_tcp && !settings.require_rdma) {
     const bool loopback_only = job.host_names.size() == 1 && !job.may_meet_other_hosts;
     fallback_ = transport::tcp::open(context, loopback_only);
@@ -40,8 +40,8 @@ ByteView Networks::address_for(const transport::Rail& rail, const RankAddress& a
   return std::holds_alternative<fabric::RdmaRail>(rail) ? address.rdma : address.tcp;
 }
 
-bootstrap::Carrier Networks::carrier_of(const transport::Network& network) const {
-  return &network == rdma_.get() ? bootstrap::Carrier::kRdma : fallback_carrier_;
+std::string_view Networks::carrier_of(const transport::Network& network) const {
+  return &network == rdma_.get() ? "rdma" : fallback_carrier_;
 }
 
 void Networks::activate(transport::Network& network) {

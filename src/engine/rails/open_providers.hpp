@@ -19,7 +19,7 @@ class Networks : NonCopyable {
   transport::Network* serving(const transport::Rail& rail) const;
   // Empty if it is not open there.
   static ByteView address_for(const transport::Rail& rail, const RankAddress& address);
-  bootstrap::Carrier carrier_of(const transport::Network& network) const;
+  std::string_view carrier_of(const transport::Network& network) const;
 
   // Those that have had a connection.
   const std::vector<transport::Network*>& active() const { return active_; }
@@ -40,7 +40,7 @@ class Networks : NonCopyable {
   std::unique_ptr<transport::Network> rdma_;
   // TCP, or UCX in its place.
   std::unique_ptr<transport::Network> fallback_;
-  bootstrap::Carrier fallback_carrier_ = bootstrap::Carrier::kTcp;
+  std::string_view fallback_carrier_ = "tcp";
   std::vector<transport::Network*> active_;
   std::uint32_t address_version_ = 0;
 };

@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "base/text.hpp"
-#include "bootstrap/report.hpp"
 #include "config/config_file.hpp"
 #include "mpi/core/object.hpp"
 #include "mpi/core/runtime.hpp"
@@ -41,25 +40,24 @@ void add_controls(Catalogue& catalogue) {
   catalogue.categories.push_back(std::move(launcher));
 }
 
-std::uint64_t total_sent(bootstrap::Carrier carrier, Counter::Unit unit) {
+std::uint64_t total_sent(std::string_view transport, Counter::Unit unit) {
   std::uint64_t sum = 0;
   for (const bootstrap::Traffic& row : traffic_so_far()) {
-    if (row.carrier == carrier) sum += unit == Counter::Unit::kBytes ? row.bytes : row.messages;
+    if (row.transport == transport) sum += unit == Counter::Unit::kBytes ? row.bytes : row.messages;
   }
   return sum;
 }
 
 void add_counters(Catalogue& catalogue) {
   Category traffic{"traffic", "What this process has sent to others, by transport."};
-  for (const bootstrap::Carrier carrier : bootstrap::kCarriers) {
-    const std::string_view transport = bootstrap::name_of(carrier);
+  for (const std::string_view transport : {"shm", "rdma", "tcp", "ucx"}) {
     for (const Counter::Unit unit : {Counter::Unit::kBytes, Counter::Unit::kMessages}) {
       const std::string_view noun = unit == Counter::Unit::kBytes ? "bytes" : "messages";
       traffic.counters.push_back(static_cast<int>(catalogue.counters.size()));
       catalogue.counters.push_back(
           {fmt::format("{}_{}_sent", transport, noun),
            fmt::format("The {} sent to other processes by {}.", noun, transport), unit,
-           [=] { return total_sent(carrier, unit); }});
+           [=] { return total_sent(transport, unit); }});
     }
   }
   catalogue.categories.push_back(std::move(traffic));

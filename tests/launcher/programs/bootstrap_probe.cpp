@@ -31,5 +31,5 @@ int main(int argc, char** /*argv*/) {
     launcher->enter_barrier();
     while (launcher->in_barrier()) loop.dispatch(kForever);
   }
-  launcher->finalize({{bootstrap::Carrier::kTcp, "eth0", "IPv4", 0, 1000, 10}});
+  launcher->finalize({{"tcp", "eth0", "IPv4", 0, 1000, 10}});
 }

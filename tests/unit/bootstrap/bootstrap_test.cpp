@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <unistd.h>
 
 #include "bootstrap/abort.hpp"
@@ -74,10 +74,10 @@ TEST(Abort, AFailureNeverBecomesSuccess) {
 
 TEST(Report, AddsUpRanksAcrossHosts) {
   Report first;
-  first.add_rank(0, std::vector<Traffic>{{Carrier::kShm, "", "", 0, 1024, 1},
-                                         {Carrier::kRdma, "mlx5_0:1", "RoCE v2", 1, 100, 2}});
-  first.add_rank(0, std::vector<Traffic>{{Carrier::kShm, "", "", 0, 512, 30},
-                                         {Carrier::kTcp, "eth0", "IPv4", 1, 0, 0}});
+  first.add_rank(0, std::vector<Traffic>{{"shm", "", "", 0, 1024, 1},
+                                         {"rdma", "mlx5_0:1", "RoCE v2", 1, 100, 2}});
+  first.add_rank(
+      0, std::vector<Traffic>{{"shm", "", "", 0, 512, 30}, {"tcp", "eth0", "IPv4", 1, 0, 0}});
   Report all;
   all.add_packed(first.pack());
   const std::vector<std::string> hosts{"a", "b\x1b"};
@@ -89,12 +89,26 @@ TEST(Report, AddsUpRanksAcrossHosts) {
             "  Not counted: 1 rank that did not reach MPI_Finalize.\n");
 }
 
+TEST(Report, ListsAnyOtherTransportOnceItIsUsed) {
+  const std::vector<std::string> hosts{"a"};
+  Report rank;
+  rank.add_rank(0,
+                std::vector<Traffic>{
+                    {"pigeon", "loft", "", 0, 7, 1}, {"tcp", "lo", "", 0, 9, 1}, {"ucx", "", ""}});
+  Report all;
+  all.add_packed(rank.pack());
+  EXPECT_THAT(all.table(hosts, 1), testing::HasSubstr("sent 9 B over tcp, 7 B over pigeon\n"));
+  std::string json = all.json(hosts, 1);
+  std::erase_if(json, [](char c) { return c == ' ' || c == '\n'; });
+  EXPECT_THAT(json, testing::HasSubstr(R"("bytes":{"shm":0,"rdma":0,"tcp":9,"pigeon":7})"));
+}
+
 TEST(Report, StaysShortForManyHosts) {
   const std::vector<std::string> hosts(100, "host");
   Report report;
   for (int from = 0; from < 100; ++from) {
     std::vector<Traffic> traffic;
-    for (int to = 0; to < 50; ++to) traffic.push_back({Carrier::kTcp, "eth0", "IPv6", to, 1, 1});
+    for (int to = 0; to < 50; ++to) traffic.push_back({"tcp", "eth0", "IPv6", to, 1, 1});
     report.add_rank(from, traffic);
   }
   EXPECT_EQ(report.table(hosts, 100),

@@ -78,7 +78,7 @@ struct End {
   Peer peer;
   Wire wire;
   Channel channel;
-  Link& link = channel.add(wire, bootstrap::Carrier::kRdma);
+  Link& link = channel.add(wire, "rdma");
 };
 
 struct ChannelTest : testing::Test {
@@ -153,7 +153,7 @@ TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewPrimaryIsEchoed) {
   near.deliver_to(far);
   Wire second;
   second.number = 2;
-  Link& successor = near.channel.add(second, bootstrap::Carrier::kRdma);
+  Link& successor = near.channel.add(second, "rdma");
   near.link.on_broken(near.wire, "cut");
   near.channel.use({&successor});
   const auto answer = [&](const Wire& wire) {
@@ -164,7 +164,7 @@ TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewPrimaryIsEchoed) {
   EXPECT_FALSE(near.send(0));
   Wire far_second;
   far_second.number = second.number;
-  Link& far_successor = far.channel.add(far_second, bootstrap::Carrier::kRdma);
+  Link& far_successor = far.channel.add(far_second, "rdma");
   far.channel.use({&far_successor});
   for (const Bytes& frame : second.frames) far_successor.on_frame(far_second, frame);
   answer(far_second);
