@@ -185,6 +185,18 @@ std::optional<std::int64_t> parse_number(std::string_view text, std::int64_t lea
   return parse_digits(text.substr(hexadecimal ? 2 : 0), hexadecimal ? 16 : 10, least, most);
 }
 
+std::string ranges_text(std::span<const int> ascending) {
+  std::vector<std::string> ranges;
+  while (!ascending.empty()) {
+    std::size_t size = 1;
+    while (size < ascending.size() && ascending[size] == ascending[size - 1] + 1) ++size;
+    ranges.push_back(size == 1 ? std::to_string(ascending.front())
+                               : fmt::format("{}-{}", ascending.front(), ascending[size - 1]));
+    ascending = ascending.subspan(size);
+  }
+  return join(ranges, ",");
+}
+
 std::string size_text(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::string_view kPrefixes = "KMGTPE";

@@ -45,6 +45,9 @@ std::optional<std::int64_t> parse_integer(std::string_view text, std::int64_t le
 std::optional<std::int64_t> parse_number(std::string_view text, std::int64_t least,
                                          std::int64_t most);
 
+// "0-3,8".
+std::string ranges_text(std::span<const int> ascending);
+
 // "512 B", "1.5 MiB".
 std::string size_text(std::uint64_t bytes);
 

@@ -129,7 +129,7 @@ void RankCommands::bind() {
     const std::vector<int>& cpus = bindings_.cpus_of_rank[i];
     notify("", fmt::format("rank {} on {} is {} CPUs {}", ranks_[i], host_name_,
                            cpus.empty() ? "unbound, on" : "bound to",
-                           cpu_list_text(cpus.empty() ? allowed : cpus)));
+                           ranges_text(cpus.empty() ? allowed : cpus)));
   }
 }
 

@@ -137,16 +137,4 @@ Bindings plan_bindings(Cpus cpus, int ranks, Binding bind_to, int cpus_per_rank)
   return bindings;
 }
 
-std::string cpu_list_text(std::span<const int> ascending) {
-  std::vector<std::string> ranges;
-  while (!ascending.empty()) {
-    std::size_t size = 1;
-    while (size < ascending.size() && ascending[size] == ascending[size - 1] + 1) ++size;
-    ranges.push_back(size == 1 ? std::to_string(ascending.front())
-                               : fmt::format("{}-{}", ascending.front(), ascending[size - 1]));
-    ascending = ascending.subspan(size);
-  }
-  return join(ranges, ",");
-}
-
 }  // namespace railmpi::launcher

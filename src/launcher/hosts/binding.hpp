@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "config/settings.hpp"
@@ -30,8 +29,5 @@ struct Bindings {
 
 // `cpus_per_rank` is 0 unless the user gave it.
 Bindings plan_bindings(std::span<const Cpu> cpus, int ranks, Binding bind_to, int cpus_per_rank);
-
-// "0-3,8".
-std::string cpu_list_text(std::span<const int> ascending);
 
 }  // namespace railmpi::launcher

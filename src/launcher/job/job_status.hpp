@@ -31,9 +31,6 @@ struct JobStatus {
   bootstrap::Report traffic;
   // Those that the traffic speaks of.
   std::vector<std::string> hosts;
-
-  Bytes pack() const;
-  static JobStatus unpack(ByteView packed);
 };
 
 }  // namespace railmpi::launcher

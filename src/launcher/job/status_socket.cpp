@@ -11,6 +11,7 @@
 #include "base/system/local_peer.hpp"
 #include "base/system/system_loop.hpp"
 #include "base/text.hpp"
+#include "bootstrap/agent/protocol.hpp"
 #include "launcher/agent/roll_call.hpp"
 
 namespace railmpi::launcher {
@@ -24,6 +25,50 @@ std::string status_prefix() { return fmt::format("railmpi-status-{}-", geteuid()
 Fd status_socket() { return Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
 
 bool is_own_user(const Fd& connection) { return LocalPeer::behind(connection.get()).is_own_user(); }
+
+Bytes pack_status(const JobStatus& job) {
+  ByteWriter writer;
+  writer.put(bootstrap::kLaunchVersion).put(job.process).put(job.age).put_sized(job.traffic.pack());
+  bootstrap::put_texts(writer, job.command);
+  bootstrap::put_texts(writer, job.hosts);
+  writer.put<std::uint32_t>(job.ranks.size());
+  for (const auto& [rank, status] : job.ranks) {
+    writer.put(rank).put_text(job.host_of_rank.at(rank)).put_sized(status.pack());
+  }
+  writer.put<std::uint32_t>(job.deadlocks.size());
+  for (const Deadlock& deadlock : job.deadlocks) {
+    writer.put<std::uint8_t>(deadlock.is_cycle).put<std::uint8_t>(deadlock.certain);
+    writer.put_sized(std::as_bytes(std::span(deadlock.ranks)));
+  }
+  return writer.take();
+}
+
+JobStatus unpack_status(ByteView packed) {
+  ByteReader reader(packed);
+  if (reader.get<std::uint32_t>() != bootstrap::kLaunchVersion) {
+    fail("it runs another version of RailMPI than {}", RAILMPI_VERSION);
+  }
+  JobStatus job;
+  job.process = reader.get<int>();
+  job.age = reader.get<Duration>();
+  job.traffic.add_packed(reader.get_sized());
+  job.command = bootstrap::get_texts(reader);
+  job.hosts = bootstrap::get_texts(reader);
+  for (auto left = reader.get<std::uint32_t>(); left > 0; --left) {
+    const int rank = reader.get<int>();
+    job.host_of_rank[rank] = reader.get_text();
+    job.ranks[rank] = bootstrap::RankStatus::unpack(reader.get_sized());
+  }
+  for (auto left = reader.get<std::uint32_t>(); left > 0; --left) {
+    Deadlock& deadlock = job.deadlocks.emplace_back();
+    deadlock.is_cycle = reader.get<std::uint8_t>() != 0;
+    deadlock.certain = reader.get<std::uint8_t>() != 0;
+    for (ByteReader ranks(reader.get_sized()); !ranks.rest().empty();) {
+      deadlock.ranks.push_back(ranks.get<int>());
+    }
+  }
+  return job;
+}
 
 }  // namespace
 
@@ -49,7 +94,7 @@ void StatusServer::accept_caller() {
 }
 
 void StatusServer::answer(const JobStatus& status) {
-  const Bytes packed = status.pack();
+  const Bytes packed = pack_status(status);
   for (Fd& caller : std::exchange(waiting_, {})) {
     if (answered_.size() == kMostStatusCallers) answered_.pop_front();
     Outlet& outlet = answered_.emplace_back(loop_, std::move(caller));
@@ -94,7 +139,7 @@ std::optional<JobStatus> fetch_status(const JobSocket& job) {
   patience.start(kStatusPatience);
   while (inlet.is_open()) loop.dispatch(kForever);
   if (answer.view().empty()) return std::nullopt;
-  return JobStatus::unpack(answer.view());
+  return unpack_status(answer.view());
 }
 
 }  // namespace railmpi::launcher

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "launcher/hosts/binding.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -129,7 +128,7 @@ std::string ranks_text(const JobStatus& job) {
 
   std::vector<TableRow> summary;
   for (const auto& [state, ranks] : by_state) {
-    summary.push_back({std::to_string(ranks.size()), state, shortened(cpu_list_text(ranks))});
+    summary.push_back({std::to_string(ranks.size()), state, shortened(ranges_text(ranks))});
   }
   return fmt::format("{}Of all {} ranks (`railmpi status --json` has each):\n{}", tabulate(rows),
                      job.ranks.size(), tabulate(summary));

@@ -185,7 +185,7 @@ std::string bound(const std::vector<Cpu>& cpus, int ranks, Binding to = Binding:
                   int each = 0) {
   Words lists;
   for (const auto& set : plan_bindings(cpus, ranks, to, each).cpus_of_rank) {
-    lists.push_back(set.empty() ? "any" : cpu_list_text(set));
+    lists.push_back(set.empty() ? "any" : ranges_text(set));
   }
   return join(lists, " ");
 }
