@@ -1,12 +1,9 @@
 #include "bootstrap/report.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
-#include "bootstrap/io.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -174,18 +171,11 @@ std::string Report::table(HostNames hosts, int ranks) const {
   return text;
 }
 
-ReportFile::ReportFile(std::string path) : path_(std::move(path)) {
-  if (path_.empty()) return;
-  // Truncating /dev/stdout would wipe a log to which the shell appends.
-  const int start = path_.starts_with("/dev/std") ? O_APPEND : O_TRUNC;
-  const std::string action = fmt::format("write the report to {}", in_quotes(path_));
-  file_ = Fd::checked(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | start, 0666), action);
-}
-
-void ReportFile::write(const Report& report, Report::HostNames hosts, int ranks) const {
-  if (file_ && !write_all(file_.get(), text_bytes(report.json(hosts, ranks)))) {
-    fail_errno("cannot write the report to {}", in_quotes(path_));
-  }
+ResultFile open_report_file(const std::string& path) {
+  if (path.empty()) return {};
+  ResultFile file(path, "the report");
+  file.write("");
+  return file;
 }
 
 }  // namespace railmpi::bootstrap

@@ -10,7 +10,7 @@
 #include <span>
 #include <string>
 
-#include "base/handles.hpp"
+#include "base/system/result_file.hpp"
 #include "base/table.hpp"
 #include "bootstrap/bootstrap.hpp"
 
@@ -37,6 +37,9 @@ class Report {
   // `ranks` is the size of the job. A rank that did not reach MPI_Finalize is not counted.
   std::string table(HostNames hosts, int ranks) const;
   std::string json(HostNames hosts, int ranks) const;
+  void write_to(const ResultFile& file, HostNames hosts, int ranks) const {
+    if (file) file.write(json(hosts, ranks));
+  }
 
  private:
   // Format 1 lists these even when they are unused.
@@ -95,16 +98,8 @@ class Report {
   int ranks_counted_ = 0;
 };
 
-// Opened before the job starts, so that a bad path costs no run. An empty path means no file.
-class ReportFile {
- public:
-  explicit ReportFile(std::string path);
-
-  void write(const Report& report, Report::HostNames hosts, int ranks) const;
-
- private:
-  std::string path_;
-  Fd file_;
-};
+// Empties it, so that an earlier job's report cannot pass for this one's. An empty `path` means no
+// file.
+ResultFile open_report_file(const std::string& path);
 
 }  // namespace railmpi::bootstrap

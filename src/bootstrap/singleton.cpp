@@ -18,7 +18,9 @@ namespace {
 class Singleton final : public Bootstrap {
  public:
   explicit Singleton(const Settings& settings)
-      : report_(settings), print_report_(settings.report), report_file_(settings.report_file) {
+      : report_(settings),
+        print_report_(settings.report),
+        report_file_(open_report_file(settings.report_file)) {
     job_.self.job = static_cast<std::uint32_t>(random_number());
     job_.secret = Secret::random();
     job_.local_ranks = {0};
@@ -54,7 +56,7 @@ class Singleton final : public Bootstrap {
     if (print_report_) {
       write_all(STDERR_FILENO, text_bytes(report_.table(job_.host_names, job_.size)));
     }
-    report_file_.write(report_, job_.host_names, job_.size);
+    report_.write_to(report_file_, job_.host_names, job_.size);
   }
 
   void abort(int status, std::string_view reason) override {
@@ -71,7 +73,7 @@ class Singleton final : public Bootstrap {
   std::set<std::string> warned_;
   Report report_;
   bool print_report_;
-  ReportFile report_file_;
+  ResultFile report_file_;
 };
 
 }  // namespace

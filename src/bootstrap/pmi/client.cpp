@@ -136,7 +136,7 @@ class PmiClient final : public Bootstrap {
 
   Bytes draw_up_charter(const Settings& settings) {
     for (const std::string& warning : check_variable_names()) log_line(warning);
-    report_file_.emplace(settings.report_file);
+    report_file_ = open_report_file(settings.report_file);
     CensusTaker taker;
     for (int rank = 0; rank < place_.size; ++rank) {
       const Bytes packed = pmi_->get(rank, "place");
@@ -159,7 +159,7 @@ class PmiClient final : public Bootstrap {
     if (print_report_) {
       write_all(STDERR_FILENO, text_bytes(report.table(job_.host_names, job_.size)));
     }
-    report_file_->write(report, job_.host_names, job_.size);
+    report.write_to(report_file_, job_.host_names, job_.size);
   }
 
   std::unique_ptr<Pmi> pmi_;
@@ -169,7 +169,7 @@ class PmiClient final : public Bootstrap {
   Job job_;
   Report own_report_;
   bool print_report_;
-  std::optional<ReportFile> report_file_;
+  ResultFile report_file_;
   WarningRelay relay_;
   std::map<std::string, int> announced_;
   bool fence_due_ = false;

@@ -48,7 +48,7 @@ class Coordinator : NonCopyable {
  public:
   explicit Coordinator(const JobPlan& plan) : plan_(plan) {}
 
-  int run(std::optional<AgentProcess> local_agent, const bootstrap::ReportFile& report_file) {
+  int run(std::optional<AgentProcess> local_agent, const ResultFile& report_file) {
     if (plan_.settings.timeout) timeout_.start(*plan_.settings.timeout);
     ledger_.count_ranks(add_job(plan_).running->roster());
     first_job().start([&] { return std::move(local_agent).value(); });
@@ -478,7 +478,7 @@ class Coordinator : NonCopyable {
 
 }  // namespace
 
-int run_job(const JobPlan& plan, const bootstrap::ReportFile& report_file) {
+int run_job(const JobPlan& plan, const ResultFile& report_file) {
   hold_signals();
   std::optional<AgentProcess> local_agent;
   if (plan.layout.local_host) local_agent = fork_local_agent();

@@ -2,12 +2,12 @@
 // spawns.
 #pragma once
 
-#include "bootstrap/report.hpp"
+#include "base/system/result_file.hpp"
 #include "launcher/hosts/job_plan.hpp"
 
 namespace railmpi::launcher {
 
 // Returns the job's exit status.
-int run_job(const JobPlan& plan, const bootstrap::ReportFile& report_file);
+int run_job(const JobPlan& plan, const ResultFile& report_file);
 
 }  // namespace railmpi::launcher

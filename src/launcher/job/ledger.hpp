@@ -19,9 +19,7 @@ class Ledger {
   const bootstrap::Report& report() const { return report_; }
   const std::vector<std::string>& host_names() const { return host_names_; }
   std::string table() const { return report_.table(host_names_, ranks_); }
-  void write_to(const bootstrap::ReportFile& file) const {
-    file.write(report_, host_names_, ranks_);
-  }
+  void write_to(const ResultFile& file) const { report_.write_to(file, host_names_, ranks_); }
 
  private:
   int number_of(const std::string& host);

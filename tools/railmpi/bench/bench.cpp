@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/system/result_file.hpp"
 #include "base/system/system_loop.hpp"
 #include "base/text.hpp"
 #include "launcher/environment.hpp"
@@ -13,7 +14,6 @@
 #include "launcher/process.hpp"
 #include "launcher/stream.hpp"
 #include "railmpi/bench/results.hpp"
-#include "railmpi/result_file.hpp"
 
 namespace railmpi::cli {
 namespace bench {

@@ -5,13 +5,13 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/system/result_file.hpp"
 #include "base/text.hpp"
 #include "bootstrap/io.hpp"
 #include "launcher/hosts/job_plan.hpp"
 #include "launcher/process.hpp"
 #include "railmpi/doctor/examination.hpp"
 #include "railmpi/doctor/views/views.hpp"
-#include "railmpi/result_file.hpp"
 
 namespace railmpi::cli {
 namespace doctor {
