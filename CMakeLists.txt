@@ -9,8 +9,8 @@ option(RAILMPI_WERROR "Treat compiler warnings as errors" OFF)
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
 
-foreach(layer IN ITEMS base config topology memory datatype fabric bootstrap transport engine
-                       collective mpi abi launcher)
+foreach(layer IN ITEMS base config topology memory datatype fabric inspect bootstrap transport
+                       engine collective mpi abi launcher)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(tools/mpiexec)

@@ -1,7 +1,4 @@
-find_package(nlohmann_json REQUIRED)
-
-railmpi_layer(bootstrap railmpi_base railmpi_fabric)
-target_link_libraries(railmpi_bootstrap PRIVATE nlohmann_json::nlohmann_json)
+railmpi_layer(bootstrap railmpi_inspect)
 
 # Only its header: the library is loaded under a launcher that needs it.
 pkg_check_modules(pmix QUIET pmix>=2)

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,10 +12,10 @@
 #include "base/identity.hpp"
 #include "bootstrap/question.hpp"
 #include "bootstrap/rail_news.hpp"
-#include "bootstrap/rank_status.hpp"
 #include "config/settings.hpp"
 #include "fabric/findings/finding.hpp"
-#include "fabric/rail.hpp"
+#include "inspect/rank_status.hpp"
+#include "inspect/traffic.hpp"
 
 namespace railmpi::bootstrap {
 
@@ -37,25 +36,7 @@ struct Job {
   bool may_meet_other_hosts = false;
 };
 
-// As Traffic::to_host: the hosts of a multicast group.
-inline constexpr int kManyHosts = -1;
-
-// The payload that this rank sent to one host by one way.
-struct Traffic {
-  std::string transport;  // its name, such as "shm" or "rdma"
-  std::string device;     // "mlx5_0:1" or "eth0"; empty for shared memory
-  std::string path;       // for people: "RoCE v2", "InfiniBand", "IPv6"
-  int to_host = 0;
-  std::uint64_t bytes = 0;
-  std::uint64_t messages = 0;
-  // In place of `to_host`, for a host of another job.
-  std::string to_host_name{};
-  // How often this way was lost, and the frames and reads that others then repeated for it.
-  std::uint64_t outages = 0;
-  std::uint64_t replays = 0;
-  // On RDMA, as read back from the queue pairs.
-  std::optional<fabric::ServiceClass> service{};
-};
+using inspect::Traffic;
 
 // What a process has open. kWorld lasts from MPI_Init to MPI_Finalize, whatever its sessions.
 enum class Use : std::uint8_t { kNone, kSessions, kWorld };
@@ -107,7 +88,7 @@ class Bootstrap : NonCopyable {
 
   // Called from the event loop, once set, when the launcher wants to know how this rank is doing.
   struct Witness {
-    std::function<RankStatus()> status;
+    std::function<inspect::RankStatus()> status;
     std::function<std::vector<Traffic>()> traffic;
   } witness;
 };

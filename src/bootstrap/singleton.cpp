@@ -9,8 +9,8 @@
 #include "bootstrap/broker.hpp"
 #include "bootstrap/clients.hpp"
 #include "bootstrap/io.hpp"
-#include "bootstrap/report.hpp"
 #include "bootstrap/this_host.hpp"
+#include "inspect/report.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -20,7 +20,7 @@ class Singleton final : public Bootstrap {
   explicit Singleton(const Settings& settings)
       : report_(settings),
         print_report_(settings.report),
-        report_file_(open_report_file(settings.report_file)) {
+        report_file_(inspect::open_report_file(settings.report_file)) {
     job_.self.job = static_cast<std::uint32_t>(random_number());
     job_.secret = Secret::random();
     job_.local_ranks = {0};
@@ -71,7 +71,7 @@ class Singleton final : public Bootstrap {
   Bytes host_inventory_;
   Broker broker_;
   std::set<std::string> warned_;
-  Report report_;
+  inspect::Report report_;
   bool print_report_;
   ResultFile report_file_;
 };

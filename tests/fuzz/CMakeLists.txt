@@ -19,12 +19,13 @@ macro(reach folder)
   endforeach()
 endmacro()
 reach(fabric/path_records acm cache finder pace record sa_packet)
-reach(bootstrap question rank_status report table)
+reach(bootstrap question table)
+reach(inspect rank_status report)
 reach(engine match/message match/unexpected peers/peer rails/channel_receive rails/channel_send
       rails/rank_address)
 reach(engine/protocol inbound rendezvous_receiver rendezvous_sender striped_reader)
 list(TRANSFORM reached APPEND .cpp)
-set(layers launcher engine bootstrap datatype shm tcp verbs paths paths_host fabric rdmacm
+set(layers launcher engine bootstrap inspect datatype shm tcp verbs paths paths_host fabric rdmacm
            memory topology config base)
 list(TRANSFORM layers PREPEND railmpi_)
 list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE libraries)

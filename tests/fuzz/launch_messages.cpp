@@ -1,9 +1,9 @@
 // What mpiexec, its agents and the ranks send each other is understood or refused with an Error.
 // The input's first byte chooses the message.
-#include "bootstrap/report.hpp"
 #include "bootstrap/table.hpp"
 #include "engine/rails/rank_address.hpp"
 #include "fuzz/target.hpp"
+#include "inspect/report.hpp"
 #include "launcher/job/agent_tree.hpp"
 #include "transport/verbs/connect/endpoint_address.hpp"
 
@@ -46,12 +46,12 @@ const std::array kCodecs{
           },
           read_and_write_again<bootstrap::Brood>},
     Codec{[] {
-            bootstrap::RankStatus status;
+            inspect::RankStatus status;
             status.blocked.push_back({"MPI_Recv", 1, {}, {{}}});
             status.relies_on.emplace_back();
             return status.pack();
           },
-          read_and_write_again<bootstrap::RankStatus>},
+          read_and_write_again<inspect::RankStatus>},
     Codec{sound_roster,
           [](ByteView packed) {
             const bootstrap::Roster roster(packed);
@@ -59,12 +59,12 @@ const std::array kCodecs{
             roster.ranks_on(roster.host_of(roster.leader_of(0)));
           }},
     Codec{[] {
-            bootstrap::Report report;
+            inspect::Report report;
             report.add_rank(0, std::array{bootstrap::Traffic{"tcp", "eth0", "IPv4", 1, 8, 1}});
             return report.pack();
           },
           [](ByteView packed) {
-            bootstrap::Report report;
+            inspect::Report report;
             report.add_packed(packed);
             report.table(kHostNames, 2);
           }},

@@ -9,8 +9,8 @@ import pytest
 from support.paths import ROOT
 
 LAYERS = [
-    "base", "config", "topology", "memory", "datatype", "fabric", "bootstrap", "transport",
-    "engine", "collective", "mpi", "inspect", "abi", "launcher",
+    "base", "config", "topology", "memory", "datatype", "fabric", "inspect", "bootstrap",
+    "transport", "engine", "collective", "mpi", "abi", "launcher",
 ]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 

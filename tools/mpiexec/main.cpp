@@ -3,7 +3,7 @@
 
 #include "base/log.hpp"
 #include "bootstrap/io.hpp"
-#include "bootstrap/report.hpp"
+#include "inspect/report.hpp"
 #include "launcher/agent/agent.hpp"
 #include "launcher/agent/relay.hpp"
 #include "launcher/job/coordinator.hpp"
@@ -43,7 +43,7 @@ int run(const std::vector<std::string>& arguments) {
     }
     for (const std::string& warning : check_variable_names()) log_line(warning);
     const JobPlan plan = plan_job(line);
-    const ResultFile report_file = bootstrap::open_report_file(line.settings.report_file);
+    const ResultFile report_file = inspect::open_report_file(line.settings.report_file);
     for (const std::string& remark : line.remarks) log_line(remark);
     status_on_error = kFailed;
     return run_job(plan, report_file);

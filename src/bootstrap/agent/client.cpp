@@ -14,9 +14,9 @@
 #include "bootstrap/agent/protocol.hpp"
 #include "bootstrap/clients.hpp"
 #include "bootstrap/io.hpp"
-#include "bootstrap/report.hpp"
 #include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
+#include "inspect/report.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -178,14 +178,14 @@ class AgentClient final : public Bootstrap {
   }
 
   Bytes report_of(const std::vector<Traffic>& traffic) const {
-    Report report = report_;
+    inspect::Report report = report_;
     report.add_rank(host_of(static_cast<int>(job_.self.rank)), traffic);
     return report.pack();
   }
 
   void tell_status() const {
-    RankStatus status;
-    status.state = RankStatus::State::kInInit;
+    inspect::RankStatus status;
+    status.state = inspect::RankStatus::State::kInInit;
     if (witness.status) status = witness.status();
     const Bytes report = report_of(witness.traffic ? witness.traffic() : std::vector<Traffic>());
     agent_.ask(Request::kStatus, ByteWriter().put_sized(report).put_raw(status.pack()).view());
@@ -209,7 +209,7 @@ class AgentClient final : public Bootstrap {
   SealedView roster_file_;
   Roster roster_;
   // What it has before any traffic.
-  const Report report_;
+  const inspect::Report report_;
   Job job_;
   std::optional<SealedView> addresses_;
   std::optional<Watch> watch_;

@@ -13,8 +13,8 @@
 #include "bootstrap/io.hpp"
 #include "bootstrap/pmi/census.hpp"
 #include "bootstrap/pmi/warning_relay.hpp"
-#include "bootstrap/report.hpp"
 #include "bootstrap/this_host.hpp"
+#include "inspect/report.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -136,7 +136,7 @@ class PmiClient final : public Bootstrap {
 
   Bytes draw_up_charter(const Settings& settings) {
     for (const std::string& warning : check_variable_names()) log_line(warning);
-    report_file_ = open_report_file(settings.report_file);
+    report_file_ = inspect::open_report_file(settings.report_file);
     CensusTaker taker;
     for (int rank = 0; rank < place_.size; ++rank) {
       const Bytes packed = pmi_->get(rank, "place");
@@ -154,7 +154,7 @@ class PmiClient final : public Bootstrap {
   }
 
   void write_report() {
-    Report report;
+    inspect::Report report;
     for (int rank = 0; rank < place_.size; ++rank) report.add_packed(pmi_->get(rank, "report"));
     if (print_report_) {
       write_all(STDERR_FILENO, text_bytes(report.table(job_.host_names, job_.size)));
@@ -167,7 +167,7 @@ class PmiClient final : public Bootstrap {
   Charter charter_;
   Census census_;
   Job job_;
-  Report own_report_;
+  inspect::Report own_report_;
   bool print_report_;
   ResultFile report_file_;
   WarningRelay relay_;

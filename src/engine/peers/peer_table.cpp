@@ -166,7 +166,7 @@ void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
   // Other jobs come and go, and their hosts' names do not. One that left at once never gave it.
   const std::string name = is_external_peer(peer.id) ? external_peer(peer.id).host_name : "";
   const int host = !is_external_peer(peer.id) ? host_of(peer.id)
-                   : name.empty()             ? bootstrap::kManyHosts
+                   : name.empty()             ? inspect::kManyHosts
                                               : 0;
   const Tally local{"shm", {}, peer.bytes_sent, peer.messages_sent};
   for (const Tally& tally : peer.channel ? peer.channel->tallies() : std::vector{local}) {

@@ -38,7 +38,7 @@ bootstrap::Traffic& Groups::row_for(const transport::Group& group) {
   return rows_.emplace_back(bootstrap::Traffic{.transport = "rdma",
                                                .device = label.device,
                                                .path = label.kind,
-                                               .to_host = bootstrap::kManyHosts,
+                                               .to_host = inspect::kManyHosts,
                                                .service = label.service});
 }
 

@@ -239,7 +239,7 @@ class Agent : NonCopyable {
     kill_descendants();
     input_.reset();
     for (RankOutput& output : outputs_) output.flush();
-    const Bytes report = server_ ? server_->report().pack() : bootstrap::Report().pack();
+    const Bytes report = server_ ? server_->report().pack() : inspect::Report().pack();
     server_.reset();
     send(Event::kDone, report);
     while (events_.backlog() != 0 && orders_.is_open()) loop_.dispatch(kForever);

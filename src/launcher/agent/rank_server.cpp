@@ -85,7 +85,7 @@ void RankServer::call_roll(std::uint64_t number) {
   for (const auto& [rank, seat] : seats_) {
     const auto state = state_of(seat);
     roll_call_->enter(rank, seat.process, state);
-    if (state != bootstrap::RankStatus::State::kSilent || seat.caller->owed_status) continue;
+    if (state != inspect::RankStatus::State::kSilent || seat.caller->owed_status) continue;
     seat.caller->owed_status = number;
     send_answer(seat.caller->inlet.fd(), {.question = bootstrap::kRollCall}, {});
   }
@@ -93,8 +93,8 @@ void RankServer::call_roll(std::uint64_t number) {
 }
 
 // kSilent for a rank that can be asked.
-bootstrap::RankStatus::State RankServer::state_of(const Seat& seat) {
-  using State = bootstrap::RankStatus::State;
+inspect::RankStatus::State RankServer::state_of(const Seat& seat) {
+  using State = inspect::RankStatus::State;
   if (seat.exited || (seat.in_round && seat.caller == nullptr)) return State::kExited;
   if (seat.caller == nullptr) return seat.rounds == 0 ? State::kBeforeInit : State::kFinalized;
   if (is_stopped(seat.process)) return State::kStopped;

@@ -8,8 +8,9 @@
 #include <map>
 #include <set>
 
-#include "bootstrap/report.hpp"
+#include "bootstrap/bootstrap.hpp"
 #include "bootstrap/table.hpp"
+#include "inspect/report.hpp"
 #include "launcher/agent/roll_call.hpp"
 #include "launcher/frames.hpp"
 #include "launcher/protocol.hpp"
@@ -34,7 +35,7 @@ class RankServer : NonCopyable {
   void call_roll(std::uint64_t number);
   RankExit rank_exited(int rank, int wait_status);
 
-  const bootstrap::Report& report() const { return report_; }
+  const inspect::Report& report() const { return report_; }
 
  private:
   struct Seat;
@@ -77,7 +78,7 @@ class RankServer : NonCopyable {
   void serve(Caller& caller, bootstrap::Request request, ByteView payload);
   void add_addresses(int rank, ByteReader request);
   static void send_next_reply(const Caller& caller);
-  static bootstrap::RankStatus::State state_of(const Seat& seat);
+  static inspect::RankStatus::State state_of(const Seat& seat);
 
   EventLoop& loop_;
   const Launch& launch_;
@@ -105,7 +106,7 @@ class RankServer : NonCopyable {
   ByteWriter addresses_;
   std::set<std::string, std::less<>> warned_;
   bootstrap::RailNewsFilter rail_news_;
-  bootstrap::Report report_;
+  inspect::Report report_;
   std::optional<RollCall> roll_call_;
 };
 

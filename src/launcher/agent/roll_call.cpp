@@ -9,17 +9,16 @@ bool is_stopped(pid_t process) {
   return state == 'T' || state == 't';
 }
 
-RollCall::RollCall(EventLoop& loop, std::uint64_t number, bootstrap::Report finalized,
-                   SendEvent send)
+RollCall::RollCall(EventLoop& loop, std::uint64_t number, inspect::Report finalized, SendEvent send)
     : number_(number),
       traffic_(std::move(finalized)),
       send_(std::move(send)),
       timer_(loop, [this] { conclude(); }) {}
 
-void RollCall::enter(int rank, pid_t process, bootstrap::RankStatus::State state) {
+void RollCall::enter(int rank, pid_t process, inspect::RankStatus::State state) {
   ranks_[rank].state = state;
   ranks_[rank].process = process;
-  if (state == bootstrap::RankStatus::State::kSilent) awaited_.insert(rank);
+  if (state == inspect::RankStatus::State::kSilent) awaited_.insert(rank);
 }
 
 void RollCall::all_entered() { timer_.start(awaited_.empty() ? Duration() : kRankPatience); }
@@ -28,7 +27,7 @@ void RollCall::take_answer(int rank, ByteReader answer) {
   if (awaited_.erase(rank) == 0) return;
   traffic_.add_packed(answer.get_sized());
   const int process = ranks_[rank].process;
-  ranks_[rank] = bootstrap::RankStatus::unpack(answer.rest());
+  ranks_[rank] = inspect::RankStatus::unpack(answer.rest());
   ranks_[rank].process = process;
   if (awaited_.empty()) timer_.start({});
 }

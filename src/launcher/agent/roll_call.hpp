@@ -6,7 +6,9 @@
 #include <map>
 #include <set>
 
-#include "bootstrap/report.hpp"
+#include "base/non_copyable.hpp"
+#include "inspect/rank_status.hpp"
+#include "inspect/report.hpp"
 #include "launcher/protocol.hpp"
 
 namespace railmpi::launcher {
@@ -21,12 +23,12 @@ bool is_stopped(pid_t process);
 class RollCall : NonCopyable {
  public:
   // `finalized` is the traffic of the programs that are over.
-  RollCall(EventLoop& loop, std::uint64_t number, bootstrap::Report finalized, SendEvent send);
+  RollCall(EventLoop& loop, std::uint64_t number, inspect::Report finalized, SendEvent send);
 
   std::uint64_t number() const { return number_; }
 
   // A rank that is entered as kSilent is awaited.
-  void enter(int rank, pid_t process, bootstrap::RankStatus::State state);
+  void enter(int rank, pid_t process, inspect::RankStatus::State state);
   void all_entered();
   void take_answer(int rank, ByteReader answer);
 
@@ -34,9 +36,9 @@ class RollCall : NonCopyable {
   void conclude();
 
   std::uint64_t number_;
-  bootstrap::Report traffic_;
+  inspect::Report traffic_;
   SendEvent send_;
-  std::map<int, bootstrap::RankStatus> ranks_;
+  std::map<int, inspect::RankStatus> ranks_;
   std::set<int> awaited_;
   Timer timer_;
 };

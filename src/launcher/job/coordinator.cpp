@@ -11,12 +11,12 @@
 #include "base/system/system_loop.hpp"
 #include "base/text.hpp"
 #include "bootstrap/broker.hpp"
+#include "inspect/status_text.hpp"
 #include "launcher/agent/rank_signals.hpp"
 #include "launcher/hosts/spawn_plan.hpp"
 #include "launcher/job/ledger.hpp"
 #include "launcher/job/running_job.hpp"
 #include "launcher/job/status_socket.hpp"
-#include "launcher/job/status_text.hpp"
 #include "launcher/job/step_listener.hpp"
 #include "launcher/job/ties.hpp"
 #include "launcher/process.hpp"
@@ -203,8 +203,8 @@ class Coordinator : NonCopyable {
     const auto job = std::ranges::find(running, peer.job, &RunningJob::number);
     if (job == running.end()) return on_reply({});
     const int tag = (*job)->first_tag() + static_cast<int>(peer.rank);
-    inquiry_.ask([tag, on_reply](const JobStatus& status) {
-      using enum bootstrap::RankStatus::State;
+    inquiry_.ask([tag, on_reply](const inspect::JobStatus& status) {
+      using enum inspect::RankStatus::State;
       const auto rank = status.ranks.find(tag);
       const auto state = rank == status.ranks.end() ? kExited : rank->second.state;
       on_reply(state == kHostSilent
@@ -390,7 +390,7 @@ class Coordinator : NonCopyable {
   // Only an MPI program has anything to tell.
   void say_status_and_time_out() {
     if (!first_job().has_called_init() || culprit_) return time_out();
-    inquiry_.ask([this](const JobStatus& status) {
+    inquiry_.ask([this](const inspect::JobStatus& status) {
       if (!culprit_ && !running_jobs().empty()) console_.say(status_text(status));
       time_out();
     });

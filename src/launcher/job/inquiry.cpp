@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "inspect/deadlock.hpp"
 #include "launcher/agent/roll_call.hpp"
-#include "launcher/job/deadlock.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -16,7 +16,7 @@ constexpr Duration kBetweenLooks = std::chrono::milliseconds(100);
 constexpr Duration kHostPatience = kRankPatience + std::chrono::seconds(1);
 constexpr std::size_t kMostRetiredJobs = 16;
 
-bool any_waiting(const RankStatuses& ranks) {
+bool any_waiting(const inspect::RankStatuses& ranks) {
   return std::ranges::any_of(ranks, [](const auto& rank) { return !rank.second.blocked.empty(); });
 }
 
@@ -41,7 +41,7 @@ void Inquiry::ask(OnStatus on_status) {
 }
 
 void Inquiry::start_look() {
-  using State = bootstrap::RankStatus::State;
+  using State = inspect::RankStatus::State;
   ++number_;
   awaited_hosts_ = 0;
   previous_look_ = std::exchange(status_.ranks, {});
@@ -71,31 +71,31 @@ void Inquiry::take_roll(const RunningJob& job, ByteReader roll) {
     const int rank = roll.get<int>();
     if (rank < 0 || rank >= job.roster().rank_count()) fail("it sent the status of nobody");
     auto& status = status_.ranks[job.first_tag() + rank];
-    status = bootstrap::RankStatus::unpack(roll.get_sized());
+    status = inspect::RankStatus::unpack(roll.get_sized());
     renumber(status);
   }
   if (--awaited_hosts_ == 0) deadline_.start({});
 }
 
-void Inquiry::renumber(bootstrap::RankStatus& status) const {
+void Inquiry::renumber(inspect::RankStatus& status) const {
   const auto number = [&](PeerName& peer) {
     const auto first = first_tags_.find(peer.job);
     if (first != first_tags_.end()) {
       peer.rank += first->second;
     } else {
-      status.reliance = bootstrap::RankStatus::Reliance::kNobody;
+      status.reliance = inspect::RankStatus::Reliance::kNobody;
     }
     return first != first_tags_.end();
   };
-  const auto number_peers = [&](std::vector<bootstrap::Operation>& operations) {
-    for (bootstrap::Operation& operation : operations) {
+  const auto number_peers = [&](std::vector<inspect::Operation>& operations) {
+    for (inspect::Operation& operation : operations) {
       if (operation.peer && !number(*operation.peer)) operation.peer.reset();
     }
   };
   std::ranges::for_each(status.relies_on, number);
   std::ranges::for_each(status.undelivered, number);
   number_peers(status.unmatched);
-  for (bootstrap::BlockedCall& call : status.blocked) number_peers(call.operations);
+  for (inspect::BlockedCall& call : status.blocked) number_peers(call.operations);
 }
 
 void Inquiry::finish_look() {

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "launcher/job/job_status.hpp"
+#include "inspect/job_status.hpp"
 #include "launcher/job/ledger.hpp"
 #include "launcher/job/running_job.hpp"
 
@@ -12,7 +12,7 @@ namespace railmpi::launcher {
 class Inquiry : NonCopyable {
  public:
   using ListJobs = std::function<std::vector<RunningJob*>()>;
-  using OnStatus = std::function<void(const JobStatus&)>;
+  using OnStatus = std::function<void(const inspect::JobStatus&)>;
 
   Inquiry(EventLoop& loop, const JobPlan& plan, const Ledger& ledger, ListJobs list_jobs);
 
@@ -26,7 +26,7 @@ class Inquiry : NonCopyable {
  private:
   void start_look();
   void finish_look();
-  void renumber(bootstrap::RankStatus& status) const;
+  void renumber(inspect::RankStatus& status) const;
 
   EventLoop& loop_;
   const Ledger& ledger_;
@@ -38,12 +38,12 @@ class Inquiry : NonCopyable {
 
   std::vector<OnStatus> askers_;
   int looks_taken_ = 0;
-  RankStatuses previous_look_;
+  inspect::RankStatuses previous_look_;
 
   // The look that is under way.
   std::uint64_t number_ = 0;
   int awaited_hosts_ = 0;
-  JobStatus status_;
+  inspect::JobStatus status_;
   Ledger traffic_;
 
   Timer pause_{loop_, [this] { start_look(); }};

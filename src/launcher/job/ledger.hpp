@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "bootstrap/report.hpp"
 #include "bootstrap/table.hpp"
+#include "inspect/report.hpp"
 
 namespace railmpi::launcher {
 
@@ -16,7 +16,7 @@ class Ledger {
   void add(const bootstrap::Roster& roster, ByteView packed_report);
 
   bool has_entries() const { return report_.ranks_counted() > 0; }
-  const bootstrap::Report& report() const { return report_; }
+  const inspect::Report& report() const { return report_; }
   const std::vector<std::string>& host_names() const { return host_names_; }
   std::string table() const { return report_.table(host_names_, ranks_); }
   void write_to(const ResultFile& file) const { report_.write_to(file, host_names_, ranks_); }
@@ -24,7 +24,7 @@ class Ledger {
  private:
   int number_of(const std::string& host);
 
-  bootstrap::Report report_;
+  inspect::Report report_;
   int ranks_ = 0;
   std::vector<std::string> host_names_;
   std::map<std::string, int> host_numbers_;

@@ -26,7 +26,7 @@ Fd status_socket() { return Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK
 
 bool is_own_user(const Fd& connection) { return LocalPeer::behind(connection.get()).is_own_user(); }
 
-Bytes pack_status(const JobStatus& job) {
+Bytes pack_status(const inspect::JobStatus& job) {
   ByteWriter writer;
   writer.put(bootstrap::kLaunchVersion).put(job.process).put(job.age).put_sized(job.traffic.pack());
   bootstrap::put_texts(writer, job.command);
@@ -36,19 +36,19 @@ Bytes pack_status(const JobStatus& job) {
     writer.put(rank).put_text(job.host_of_rank.at(rank)).put_sized(status.pack());
   }
   writer.put<std::uint32_t>(job.deadlocks.size());
-  for (const Deadlock& deadlock : job.deadlocks) {
+  for (const inspect::Deadlock& deadlock : job.deadlocks) {
     writer.put<std::uint8_t>(deadlock.is_cycle).put<std::uint8_t>(deadlock.certain);
     writer.put_sized(std::as_bytes(std::span(deadlock.ranks)));
   }
   return writer.take();
 }
 
-JobStatus unpack_status(ByteView packed) {
+inspect::JobStatus unpack_status(ByteView packed) {
   ByteReader reader(packed);
   if (reader.get<std::uint32_t>() != bootstrap::kLaunchVersion) {
     fail("it runs another version of RailMPI than {}", RAILMPI_VERSION);
   }
-  JobStatus job;
+  inspect::JobStatus job;
   job.process = reader.get<int>();
   job.age = reader.get<Duration>();
   job.traffic.add_packed(reader.get_sized());
@@ -57,10 +57,10 @@ JobStatus unpack_status(ByteView packed) {
   for (auto left = reader.get<std::uint32_t>(); left > 0; --left) {
     const int rank = reader.get<int>();
     job.host_of_rank[rank] = reader.get_text();
-    job.ranks[rank] = bootstrap::RankStatus::unpack(reader.get_sized());
+    job.ranks[rank] = inspect::RankStatus::unpack(reader.get_sized());
   }
   for (auto left = reader.get<std::uint32_t>(); left > 0; --left) {
-    Deadlock& deadlock = job.deadlocks.emplace_back();
+    inspect::Deadlock& deadlock = job.deadlocks.emplace_back();
     deadlock.is_cycle = reader.get<std::uint8_t>() != 0;
     deadlock.certain = reader.get<std::uint8_t>() != 0;
     for (ByteReader ranks(reader.get_sized()); !ranks.rest().empty();) {
@@ -90,10 +90,11 @@ void StatusServer::accept_caller() {
   if (!caller && (errno == EMFILE || errno == ENFILE)) watch_.reset();
   if (!caller || !is_own_user(caller) || waiting_.size() == kMostStatusCallers) return;
   waiting_.push_back(std::move(caller));
-  if (waiting_.size() == 1) inquiry_.ask([this](const JobStatus& status) { answer(status); });
+  if (waiting_.size() == 1)
+    inquiry_.ask([this](const inspect::JobStatus& status) { answer(status); });
 }
 
-void StatusServer::answer(const JobStatus& status) {
+void StatusServer::answer(const inspect::JobStatus& status) {
   const Bytes packed = pack_status(status);
   for (Fd& caller : std::exchange(waiting_, {})) {
     if (answered_.size() == kMostStatusCallers) answered_.pop_front();
@@ -123,7 +124,7 @@ std::vector<JobSocket> find_jobs() {
   return jobs;
 }
 
-std::optional<JobStatus> fetch_status(const JobSocket& job) {
+std::optional<inspect::JobStatus> fetch_status(const JobSocket& job) {
   Fd connection = status_socket();
   if (!connection) fail_errno("cannot create a socket");
   const bootstrap::AgentAddress address(job.name);

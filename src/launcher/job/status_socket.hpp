@@ -10,7 +10,7 @@
 
 namespace railmpi::launcher {
 
-// Sends each caller one JobStatus. It reads nothing, so a caller cannot influence the job.
+// Sends each caller one inspect::JobStatus. It reads nothing, so a caller cannot influence the job.
 class StatusServer : NonCopyable {
  public:
   // Where no socket can be had, the job runs without.
@@ -18,7 +18,7 @@ class StatusServer : NonCopyable {
 
  private:
   void accept_caller();
-  void answer(const JobStatus& status);
+  void answer(const inspect::JobStatus& status);
 
   EventLoop& loop_;
   Inquiry& inquiry_;
@@ -36,6 +36,6 @@ struct JobSocket {
 // Those that claim to be this user's, by process id.
 std::vector<JobSocket> find_jobs();
 // Nothing if the job has ended meanwhile, or the socket is another user's.
-std::optional<JobStatus> fetch_status(const JobSocket& job);
+std::optional<inspect::JobStatus> fetch_status(const JobSocket& job);
 
 }  // namespace railmpi::launcher

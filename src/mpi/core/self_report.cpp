@@ -14,8 +14,8 @@ class SelfReport {
   explicit SelfReport(engine::Process& process)
       : engine_(process.engine()), now_(process.loop().now()), seen_(engine_.inspect()) {}
 
-  bootstrap::RankStatus take() {
-    using State = bootstrap::RankStatus::State;
+  inspect::RankStatus take() {
+    using State = inspect::RankStatus::State;
     status_.call = latest_call.load(std::memory_order_relaxed);
     status_.threaded = seen_.shared_among_threads;
     for (const engine::Wait& wait : engine_.waits().open()) add_wait(wait);
@@ -35,8 +35,8 @@ class SelfReport {
   }
 
  private:
-  using Operation = bootstrap::Operation;
-  using Reliance = bootstrap::RankStatus::Reliance;
+  using Operation = inspect::Operation;
+  using Reliance = inspect::RankStatus::Reliance;
   using Want = engine::Want;
 
   // Past this many peers, a coarser answer errs on the side of no deadlock.
@@ -133,7 +133,7 @@ class SelfReport {
   engine::Engine& engine_;
   Instant now_;
   engine::Inspection seen_;
-  bootstrap::RankStatus status_;
+  inspect::RankStatus status_;
   Reliance reliance_ = Reliance::kListedRanks;
   bool moves_by_itself_ = false;
 };

@@ -6,8 +6,8 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "inspect/status_text.hpp"
 #include "launcher/job/status_socket.hpp"
-#include "launcher/job/status_text.hpp"
 #include "railmpi/findings.hpp"
 
 namespace railmpi::cli {
@@ -15,10 +15,10 @@ namespace {
 
 double seconds_in(Duration time) { return std::chrono::duration<double>(time).count(); }
 
-Json status_json(const std::vector<bootstrap::Operation>& operations) {
+Json status_json(const std::vector<inspect::Operation>& operations) {
   constexpr std::array kKinds{"send", "receive", "probe", "collective", "unreceived"};
   Json list = Json::array();
-  for (const bootstrap::Operation& each : operations) {
+  for (const inspect::Operation& each : operations) {
     list.push_back({{"kind", kKinds.at(static_cast<std::size_t>(each.kind))},
                     {"peer", each.peer ? Json(each.peer->rank) : Json()},
                     {"tag", each.tag ? Json(*each.tag) : Json()},
@@ -30,12 +30,12 @@ Json status_json(const std::vector<bootstrap::Operation>& operations) {
   return list;
 }
 
-Json status_json(const launcher::JobStatus& job, int number) {
+Json status_json(const inspect::JobStatus& job, int number) {
   constexpr std::array kStates{"waiting",   "busy",   "outside", "before-init", "in-init",
                                "finalized", "exited", "stopped", "silent",      "host-silent"};
-  const bootstrap::RankStatus& rank = job.ranks.at(number);
+  const inspect::RankStatus& rank = job.ranks.at(number);
   Json waits = Json::array();
-  for (const bootstrap::BlockedCall& call : rank.blocked) {
+  for (const inspect::BlockedCall& call : rank.blocked) {
     waits.push_back({{"call", call.call},
                      {"seconds", seconds_in(call.waited)},
                      {"operations", status_json(call.operations)}});
@@ -49,11 +49,11 @@ Json status_json(const launcher::JobStatus& job, int number) {
           {"unmatched", status_json(rank.unmatched)}};
 }
 
-Json status_json(const launcher::JobStatus& job) {
+Json status_json(const inspect::JobStatus& job) {
   Json ranks = Json::array();
   for (const auto& [number, rank] : job.ranks) ranks.push_back(status_json(job, number));
   Json deadlocks = Json::array();
-  for (const launcher::Deadlock& deadlock : job.deadlocks) {
+  for (const inspect::Deadlock& deadlock : job.deadlocks) {
     deadlocks.push_back({{"ranks", deadlock.ranks},
                          {"cycle", deadlock.is_cycle},
                          {"certain", deadlock.certain},
@@ -84,7 +84,7 @@ std::vector<launcher::JobSocket> chosen_jobs(const std::vector<std::string>& ope
 }
 
 int run_status(const Invocation& given) {
-  std::vector<launcher::JobStatus> jobs;
+  std::vector<inspect::JobStatus> jobs;
   int status = 0;
   for (const launcher::JobSocket& socket : chosen_jobs(given.operands)) {
     try {
@@ -99,8 +99,8 @@ int run_status(const Invocation& given) {
   }
   Json list = Json::array();
   std::vector<std::string> texts;
-  for (const launcher::JobStatus& job : jobs) {
-    if (std::ranges::any_of(job.deadlocks, &launcher::Deadlock::certain)) status = kFoundFault;
+  for (const inspect::JobStatus& job : jobs) {
+    if (std::ranges::any_of(job.deadlocks, &inspect::Deadlock::certain)) status = kFoundFault;
     if (given.has(kJsonOption.flag)) {
       list.push_back(status_json(job));
     } else {

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bootstrap/report.hpp"
+#include "inspect/report.hpp"
 
-namespace railmpi::bootstrap {
+namespace railmpi::inspect {
 
 std::string Report::json(HostNames hosts, int ranks) const {
   using Json = nlohmann::ordered_json;
@@ -43,4 +43,4 @@ std::string Report::json(HostNames hosts, int ranks) const {
   return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
-}  // namespace railmpi::bootstrap
+}  // namespace railmpi::inspect

@@ -1,6 +1,6 @@
-#include "bootstrap/rank_status.hpp"
+#include "inspect/rank_status.hpp"
 
-namespace railmpi::bootstrap {
+namespace railmpi::inspect {
 namespace {
 
 template <Plain T>
@@ -77,4 +77,4 @@ RankStatus RankStatus::unpack(ByteView packed) {
   return status;
 }
 
-}  // namespace railmpi::bootstrap
+}  // namespace railmpi::inspect

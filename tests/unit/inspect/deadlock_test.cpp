@@ -1,18 +1,18 @@
-#include "launcher/job/deadlock.hpp"
+#include "inspect/deadlock.hpp"
 
 #include <gtest/gtest.h>
 
-namespace railmpi::launcher {
+namespace railmpi::inspect {
 namespace {
 
 // Ranks 0 and 1, each waiting for the other.
 RankStatuses two_in_a_cycle() {
   RankStatuses ranks;
   for (const std::uint32_t rank : {0U, 1U}) {
-    bootstrap::RankStatus& status = ranks[static_cast<int>(rank)];
-    status.state = bootstrap::RankStatus::State::kWaiting;
+    RankStatus& status = ranks[static_cast<int>(rank)];
+    status.state = RankStatus::State::kWaiting;
     status.blocked = {{"MPI_Recv", 1, {}, {}}};
-    status.reliance = bootstrap::RankStatus::Reliance::kListedRanks;
+    status.reliance = RankStatus::Reliance::kListedRanks;
     status.relies_on = {{0, 1 - rank}};
   }
   return ranks;
@@ -35,13 +35,13 @@ TEST(Deadlock, ARankThatHasMovedOnToAnotherWaitRulesItOut) {
 
 TEST(Deadlock, RanksThatWaitForAnyoneAreStuckOnlyIfAllAre) {
   RankStatuses ranks = two_in_a_cycle();
-  ranks[0].reliance = bootstrap::RankStatus::Reliance::kAnyRank;
+  ranks[0].reliance = RankStatus::Reliance::kAnyRank;
   ranks[0].relies_on.clear();
   ASSERT_EQ(find_deadlocks(ranks, ranks).size(), 1);
   EXPECT_EQ(find_deadlocks(ranks, ranks)[0].ranks, (std::vector{0, 1}));
-  ranks[2].state = bootstrap::RankStatus::State::kOutside;
+  ranks[2].state = RankStatus::State::kOutside;
   EXPECT_TRUE(find_deadlocks(ranks, ranks).empty());
 }
 
 }  // namespace
-}  // namespace railmpi::launcher
+}  // namespace railmpi::inspect

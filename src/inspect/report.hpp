@@ -12,9 +12,10 @@
 
 #include "base/system/result_file.hpp"
 #include "base/table.hpp"
-#include "bootstrap/bootstrap.hpp"
+#include "config/settings.hpp"
+#include "inspect/traffic.hpp"
 
-namespace railmpi::bootstrap {
+namespace railmpi::inspect {
 
 class Report {
  public:
@@ -102,4 +103,4 @@ class Report {
 // file.
 ResultFile open_report_file(const std::string& path);
 
-}  // namespace railmpi::bootstrap
+}  // namespace railmpi::inspect

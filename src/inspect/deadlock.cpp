@@ -1,9 +1,9 @@
-#include "launcher/job/deadlock.hpp"
+#include "inspect/deadlock.hpp"
 
 #include <algorithm>
 #include <set>
 
-namespace railmpi::launcher {
+namespace railmpi::inspect {
 namespace {
 
 class WaitGraph {
@@ -51,11 +51,11 @@ class WaitGraph {
   }
 
  private:
-  using State = bootstrap::RankStatus::State;
-  using Reliance = bootstrap::RankStatus::Reliance;
+  using State = RankStatus::State;
+  using Reliance = RankStatus::Reliance;
 
-  static bool is_unmoved(const bootstrap::RankStatus& before, const bootstrap::RankStatus& now) {
-    constexpr auto kSerial = &bootstrap::BlockedCall::serial;
+  static bool is_unmoved(const RankStatus& before, const RankStatus& now) {
+    constexpr auto kSerial = &BlockedCall::serial;
     return before.reliance != Reliance::kNobody && now.reliance != Reliance::kNobody &&
            before.process == now.process &&
            std::ranges::equal(before.blocked, now.blocked, {}, kSerial, kSerial);
@@ -66,7 +66,7 @@ class WaitGraph {
     constexpr int kAnyone = -1;
     std::map<int, std::vector<int>> dependants;
     for (const int rank : stuck_) {
-      const bootstrap::RankStatus& status = ranks_.at(rank);
+      const RankStatus& status = ranks_.at(rank);
       if (status.reliance == Reliance::kAnyRank) dependants[kAnyone].push_back(rank);
       for (const PeerName peer : status.relies_on) dependants[peer.rank].push_back(rank);
     }
@@ -104,4 +104,4 @@ std::vector<Deadlock> find_deadlocks(const RankStatuses& earlier, const RankStat
   return WaitGraph(earlier, later).deadlocks();
 }
 
-}  // namespace railmpi::launcher
+}  // namespace railmpi::inspect

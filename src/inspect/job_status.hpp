@@ -5,13 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "bootstrap/report.hpp"
+#include "inspect/rank_status.hpp"
+#include "inspect/report.hpp"
 
-namespace railmpi::launcher {
+namespace railmpi::inspect {
 
 // Ranks are numbered on through spawned jobs, as by --tag-output. So is each PeerName::rank in
 // them, and PeerName::job means nothing.
-using RankStatuses = std::map<int, bootstrap::RankStatus>;
+using RankStatuses = std::map<int, RankStatus>;
 
 struct Deadlock {
   // Each waits for the next. The last waits for the first, unless it has finished with MPI.
@@ -28,9 +29,9 @@ struct JobStatus {
   RankStatuses ranks;
   std::map<int, std::string> host_of_rank;
   std::vector<Deadlock> deadlocks;
-  bootstrap::Report traffic;
+  Report traffic;
   // Those that the traffic speaks of.
   std::vector<std::string> hosts;
 };
 
-}  // namespace railmpi::launcher
+}  // namespace railmpi::inspect

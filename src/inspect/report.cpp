@@ -1,11 +1,11 @@
-#include "bootstrap/report.hpp"
+#include "inspect/report.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
 
-namespace railmpi::bootstrap {
+namespace railmpi::inspect {
 namespace {
 
 constexpr std::size_t kMostRows = 20;
@@ -178,4 +178,4 @@ ResultFile open_report_file(const std::string& path) {
   return file;
 }
 
-}  // namespace railmpi::bootstrap
+}  // namespace railmpi::inspect

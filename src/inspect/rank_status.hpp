@@ -9,7 +9,7 @@
 #include "base/event_loop.hpp"
 #include "base/identity.hpp"
 
-namespace railmpi::bootstrap {
+namespace railmpi::inspect {
 
 // One side of a message that has not met the other, or is still moving.
 struct Operation {
@@ -81,4 +81,4 @@ struct RankStatus {
   static RankStatus unpack(ByteView packed);
 };
 
-}  // namespace railmpi::bootstrap
+}  // namespace railmpi::inspect

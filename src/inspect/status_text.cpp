@@ -1,15 +1,13 @@
-#include "launcher/job/status_text.hpp"
+#include "inspect/status_text.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
 
-namespace railmpi::launcher {
+namespace railmpi::inspect {
 namespace {
 
-using bootstrap::Operation;
-using bootstrap::RankStatus;
 using RankState = RankStatus::State;
 
 constexpr std::size_t kMostRanksShown = 32;
@@ -76,7 +74,7 @@ void add_rank_rows(std::vector<TableRow>& rows, const JobStatus& job, int number
     said.insert(what);
   };
   if (rank.blocked.empty()) add("-", "-", state_text(rank));
-  for (const bootstrap::BlockedCall& call : rank.blocked) {
+  for (const BlockedCall& call : rank.blocked) {
     const bool finishing = rank.reliance == RankStatus::Reliance::kFinishing;
     add(printable(call.call), time_text(call.waited),
         !call.operations.empty() ? operation_text(call.operations.front())
@@ -176,4 +174,4 @@ std::string status_text(const JobStatus& job) {
                      job.traffic.table(job.hosts, job.traffic.ranks_counted()));
 }
 
-}  // namespace railmpi::launcher
+}  // namespace railmpi::inspect
