@@ -1,4 +1,4 @@
-railmpi_layer(bootstrap railmpi_inspect)
+railmpi_layer(bootstrap railmpi_inspect railmpi_topology)
 
 # Only its header: the library is loaded under a launcher that needs it.
 pkg_check_modules(pmix QUIET pmix>=2)

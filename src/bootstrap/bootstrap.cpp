@@ -14,6 +14,7 @@
 #include "bootstrap/agent/protocol.hpp"
 #include "bootstrap/clients.hpp"
 #include "bootstrap/output/python_output.hpp"
+#include "topology/topology.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -98,6 +99,9 @@ std::string find_ticket() {
 }  // namespace
 
 void Bootstrap::ask(const Question& question, const OnReply& on_reply) {
+  if (question.topic == Topic::kTopology) {
+    return on_reply(Reply::from([] { return discover_topology().pack(); }));
+  }
   const bool spawns = question.topic == Topic::kSpawn;
   on_reply(Reply::of({spawns ? ErrorClass::kSpawn : ErrorClass::kUnsupportedOperation,
                       "this needs a job that RailMPI's mpiexec started"}));

@@ -72,7 +72,7 @@ class Bootstrap : NonCopyable {
   virtual bool sessions_remain() const { return false; }
 
   // `on_reply` is called at once, or from the event loop. Unless a launcher knows better, every
-  // question is declined.
+  // question but Topic::kTopology is declined.
   virtual void ask(const Question& question, const OnReply& on_reply);
 
   // Shows a warning. A job shows each code once, however many ranks raise it.

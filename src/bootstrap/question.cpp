@@ -13,6 +13,14 @@ Reply Reply::of(const Error& error) {
   return {error.error_class(), copy_of(text_bytes(error.what()))};
 }
 
+Reply Reply::from(const std::function<Bytes()>& work) {
+  try {
+    return {.body = work()};
+  } catch (const Error& error) {
+    return of(error);
+  }
+}
+
 Bytes Reply::value() const {
   if (failed()) throw Error(error_class, std::string(bytes_text(body)));
   return body;

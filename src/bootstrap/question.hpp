@@ -1,4 +1,4 @@
-// What a process may ask of whoever started it, in order to start or to find other processes.
+// What a process may ask of whoever started it, chiefly to start or to find other processes.
 #pragma once
 
 #include <functional>
@@ -34,6 +34,7 @@ enum class Topic : std::uint8_t {
   // No key, PeerName -> a byte if it is stopped or does not answer its agent, and nothing if it
   // does; an error if its host is silent.
   kIsStalled,
+  kTopology,  // -> the HostTopology of the asker's host
 };
 
 struct Question {
@@ -51,6 +52,8 @@ struct Reply {
   Bytes body{};
 
   static Reply of(const Error& error);
+  // What `work` returns, or the error that it throws.
+  static Reply from(const std::function<Bytes()>& work);
   bool failed() const { return error_class != ErrorClass::kSuccess; }
   // The body. Throws the error, if it is one.
   Bytes value() const;

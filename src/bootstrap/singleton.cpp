@@ -43,7 +43,9 @@ class Singleton final : public Bootstrap {
   bool in_barrier() const override { return false; }
 
   void ask(const Question& question, const OnReply& on_reply) override {
-    if (question.topic == Topic::kSpawn) return Bootstrap::ask(question, on_reply);
+    if (question.topic == Topic::kSpawn || question.topic == Topic::kTopology) {
+      return Bootstrap::ask(question, on_reply);
+    }
     broker_.ask(job_.self, question, on_reply);
   }
 

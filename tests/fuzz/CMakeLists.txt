@@ -46,6 +46,6 @@ add_custom_command(
   OUTPUT ${program}
   COMMAND ${FUZZ_COMPILER} -fsanitize=fuzzer,address,undefined -Wl,--allow-multiple-definition
           unit.o ${libraries} ${RAILMPI_SODIUM}
-          -o ${program} -lfmt -libverbs -lhwloc
+          -o ${program} -lfmt -libverbs
   DEPENDS unit.o ${layers})
 add_custom_target(fuzz DEPENDS ${program})

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from launcher.jobs import PATIENCE_SECONDS
+from support.paths import ROOT
 from support.process import run
 
 
@@ -21,6 +22,23 @@ def test_every_rank_sees_every_card(mpiexec, probe):
         f"rank=2 size=3 app=1 universe=5 host=b local=2 {rest}",
     ]
     assert result.stderr == ""
+
+
+@pytest.mark.parametrize("binding", ["auto", "none"])
+def test_ranks_get_the_topology_from_their_agent(mpiexec, compile_mpi, binding):
+    program = compile_mpi(ROOT / "tests/launcher/programs/resources.c")
+    cpus = max(os.sched_getaffinity(0)) + 1
+    agents = {"HWLOC_SYNTHETIC": f"package:1 l2:1 core:{cpus} pu:1"}
+    for kind, value in ("L2Cache", "true"), ("L3Cache", "absent"):
+        rank = "env", "-u", "HWLOC_SYNTHETIC", program, f"hwloc://{kind}"
+        job = mpiexec("-n", 2, "--bind-to", binding, *rank, env=agents)
+        assert job.stdout == f"{value} told\n" * 2
+
+
+def test_a_lone_process_finds_the_topology_itself(compile_mpi):
+    program = compile_mpi(ROOT / "tests/launcher/programs/resources.c")
+    pinned = "taskset", "-c", min(os.sched_getaffinity(0))
+    assert run([*pinned, program, "hwloc://Core"]).stdout == "true loaded\n"
 
 
 def test_local_cpus_follow_the_masks_that_wrappers_set(mpiexec, probe):

@@ -20,6 +20,12 @@ def test_ranks_share_memory_and_report_it(launch, compile_mpi, tmp_path):
     assert list(Report(file).bytes()) == ["shm"]
 
 
+def test_one_rank_of_a_host_finds_the_topology(launch, compile_mpi):
+    job = launch(4, compile_mpi(ROOT / "tests/launcher/programs/resources.c"), "hwloc://Core")
+    assert "absent" not in job.stdout
+    assert sorted(job.stdout.split()[1::2]) == ["loaded", "told", "told", "told"]
+
+
 def test_a_healthy_job_over_tcp_prints_nothing(launch, compile_mpi):
     program = compile_mpi(ROOT / "tests/mpi/communicators.c")
     job = launch(4, program, env={"RAILMPI_TRANSPORT": "tcp"})

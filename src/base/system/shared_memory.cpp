@@ -10,55 +10,43 @@
 
 #include <cerrno>
 
-#include "base/non_copyable.hpp"
 #include "base/system/limits.hpp"
 
 namespace railmpi {
-namespace {
 
-// Linux keeps a removed segment, and lets others attach it, until its last user has gone.
-class NewSegment : NonCopyable {
- public:
-  explicit NewSegment(std::size_t size)
-      : id_(shmget(IPC_PRIVATE, size, S_IRUSR | S_IWUSR | SHM_NORESERVE)) {
-    if (id_ < 0) {
-      fail_errno("cannot make {} bytes of shared memory as a file ({}) or as a System V segment",
-                 size, explain_errno(EFBIG));
-    }
-  }
-  ~NewSegment() { shmctl(id_, IPC_RMID, nullptr); }
-
-  int id() const { return id_; }
-
- private:
-  int id_;
-};
-
-Mapping attach_segment(int id, std::size_t size) {
-  shmid_ds segment{};
-  if (shmctl(id, IPC_STAT, &segment) != 0 || segment.shm_segsz != size ||
-      segment.shm_perm.cuid != geteuid()) {
-    fail(
-        "cannot find this host's shared memory, which is a System V segment because it exceeds "
-        "`ulimit -f` (is this rank in another IPC namespace?)");
-  }
-  Mapping place = Mapping::anonymous(size);
-  if (shmat(id, place.data(), SHM_REMAP) != place.data()) {
-    fail_errno("cannot map {} bytes of shared memory", size);
-  }
-  madvise(place.data(), size, MADV_NOHUGEPAGE);
-  return place;
+SharedSegment SharedSegment::create(std::size_t size) {
+  const int id = shmget(IPC_PRIVATE, size, S_IRUSR | S_IWUSR | SHM_NORESERVE);
+  if (id < 0) return {};
+  // Linux keeps a removed segment, and lets others attach it, until its last user has gone.
+  const auto remove = [](const int* number) { shmctl(*number, IPC_RMID, nullptr); };
+  const std::unique_ptr<const int, decltype(remove)> remover(&id, remove);
+  return attach(id, size);
 }
 
-}  // namespace
+SharedSegment SharedSegment::attach(int id, std::size_t size) {
+  shmid_ds segment{};
+  if (shmctl(id, IPC_STAT, &segment) != 0) return {};
+  if (segment.shm_segsz != size || segment.shm_perm.cuid != geteuid()) {
+    errno = EINVAL;
+    return {};
+  }
+  Mapping place = Mapping::anonymous(size);
+  if (shmat(id, place.data(), SHM_REMAP) != place.data()) return {};
+  madvise(place.data(), size, MADV_NOHUGEPAGE);
+  return {id, std::move(place)};
+}
 
 SharedMemory SharedMemory::create(const char* name, std::size_t size) {
   Fd file = Fd::checked(memfd_create(name, MFD_CLOEXEC), "create shared memory");
   Mapping mapping;
   if (size > soft_limit(RLIMIT_FSIZE)) {
-    const NewSegment segment(size);
-    lseek(file.get(), segment.id(), SEEK_SET);
-    mapping = attach_segment(segment.id(), size);
+    SharedSegment segment = SharedSegment::create(size);
+    if (!segment) {
+      fail_errno("cannot make {} bytes of shared memory as a file ({}) or as a System V segment",
+                 size, explain_errno(EFBIG));
+    }
+    lseek(file.get(), segment.id, SEEK_SET);
+    mapping = std::move(segment.mapping);
   } else if (ftruncate(file.get(), static_cast<off_t>(size)) == 0) {
     mapping = Mapping::shared(file, size);
   } else {
@@ -70,7 +58,14 @@ SharedMemory SharedMemory::create(const char* name, std::size_t size) {
 Mapping SharedMemory::map(const Fd& file, std::size_t size) {
   struct stat status {};
   if (fstat(file.get(), &status) != 0 || status.st_size != 0) return Mapping::shared(file, size);
-  return attach_segment(static_cast<int>(lseek(file.get(), 0, SEEK_CUR)), size);
+  SharedSegment segment =
+      SharedSegment::attach(static_cast<int>(lseek(file.get(), 0, SEEK_CUR)), size);
+  if (!segment) {
+    fail_errno(
+        "cannot find this host's shared memory, which is a System V segment because it exceeds "
+        "`ulimit -f` (is this rank in another IPC namespace?)");
+  }
+  return std::move(segment.mapping);
 }
 
 }  // namespace railmpi

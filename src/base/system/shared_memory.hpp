@@ -16,4 +16,17 @@ struct SharedMemory {
   Mapping mapping;
 };
 
+// A System V segment, which others reach by a number and not by a descriptor. It too goes with its
+// last user.
+struct SharedSegment {
+  // On failure the result is false, and errno says why.
+  static SharedSegment create(std::size_t size);
+  static SharedSegment attach(int id, std::size_t size);
+
+  explicit operator bool() const { return id >= 0; }
+
+  int id = -1;
+  Mapping mapping{};
+};
+
 }  // namespace railmpi

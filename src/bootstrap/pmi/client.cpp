@@ -15,6 +15,7 @@
 #include "bootstrap/pmi/warning_relay.hpp"
 #include "bootstrap/this_host.hpp"
 #include "inspect/report.hpp"
+#include "topology/shared_topology.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -51,7 +52,11 @@ class PmiClient final : public Bootstrap {
 
   void exchange(ByteView rank_address, ByteView host_inventory) override {
     pmi_->put("card", rank_address);
-    if (job_.local_ranks.front() == place_.rank) pmi_->put("host", host_inventory);
+    if (job_.local_ranks.front() == place_.rank) {
+      pmi_->put("host", host_inventory);
+      topology_segment_ = make_topology_segment();
+      pmi_->put("topology", bytes_of(topology_segment_.id));
+    }
     fence();
   }
   Bytes rank_address(int rank) override { return pmi_->get(rank, "card"); }
@@ -62,6 +67,12 @@ class PmiClient final : public Bootstrap {
     enter_fence_if_due();
   }
   bool in_barrier() const override { return fence_due_ || pmi_->in_fence(); }
+
+  void ask(const Question& question, const OnReply& on_reply) override {
+    if (question.topic != Topic::kTopology) return Bootstrap::ask(question, on_reply);
+    const Bytes id = pmi_->get(job_.local_ranks.front(), "topology");
+    on_reply(Reply::from([&] { return shared_topology(ByteReader(id).get<int>()).pack(); }));
+  }
 
   void warn(const fabric::Finding& finding) override {
     relay_.warn(finding.code, fabric::to_line(finding));
@@ -167,6 +178,7 @@ class PmiClient final : public Bootstrap {
   Charter charter_;
   Census census_;
   Job job_;
+  SharedSegment topology_segment_;
   inspect::Report own_report_;
   bool print_report_;
   ResultFile report_file_;

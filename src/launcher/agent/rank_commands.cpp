@@ -118,7 +118,7 @@ void RankCommands::bind() {
   } else if (automatic && ranks_.size() == 1) {
     bindings_.cpus_of_rank = {allowed};
   } else {
-    bindings_ = plan_bindings(read_topology(), static_cast<int>(ranks_.size()), launch_.bind_to,
+    bindings_ = plan_bindings(usable_cpus(), static_cast<int>(ranks_.size()), launch_.bind_to,
                               launch_.cpus_per_rank);
   }
   if (bindings_.overlapping) {

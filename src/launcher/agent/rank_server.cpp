@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/system/local_peer.hpp"
+#include "topology/topology.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -285,8 +286,7 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
     case Request::kRailNews:
       if (rail_news_.passes(bootstrap::RailNews::unpack(payload))) send_(Event::kRailNews, payload);
       return;
-    case Request::kQuestion:
-      return send_(Event::kQuestion, ByteWriter().put(seat.rank).put_raw(payload).view());
+    case Request::kQuestion: return take_question(seat.rank, payload);
     case Request::kReplyTaken:
       if (!caller.replies.empty()) caller.replies.pop_front();
       return send_next_reply(caller);
@@ -303,6 +303,17 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
       return send_(Event::kAbort, ByteWriter().put(seat.rank).put_raw(payload).view());
     default: fail("rank {} sent a request that makes no sense", seat.rank);
   }
+}
+
+// Only this host knows its topology. All other questions are for mpiexec.
+void RankServer::take_question(int rank, ByteView request) {
+  ByteReader reader(request);
+  const auto number = reader.get<std::uint64_t>();
+  if (bootstrap::Question::unpack(reader.rest()).topic != bootstrap::Topic::kTopology) {
+    return send_(Event::kQuestion, ByteWriter().put(rank).put_raw(request).view());
+  }
+  const auto reply = bootstrap::Reply::from([] { return discover_topology().pack(); });
+  deliver_reply(ByteReader(ByteWriter().put(rank).put(number).put_raw(reply.pack()).view()));
 }
 
 void RankServer::add_addresses(int rank, ByteReader request) {

@@ -76,6 +76,7 @@ class RankServer : NonCopyable {
   void welcome_if_complete();
   void report_barrier_if_full();
   void serve(Caller& caller, bootstrap::Request request, ByteView payload);
+  void take_question(int rank, ByteView request);
   void add_addresses(int rank, ByteReader request);
   static void send_next_reply(const Caller& caller);
   static inspect::RankStatus::State state_of(const Seat& seat);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.hpp"
+#include "bootstrap/this_host.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -111,6 +111,14 @@ Level level_of(Binding bind_to) {
 }
 
 }  // namespace
+
+std::vector<Cpu> usable_cpus() {
+  const std::vector<int> allowed = bootstrap::allowed_cpus();
+  std::vector<Cpu> cpus = discover_topology().cpus;
+  std::erase_if(cpus, [&](const Cpu& cpu) { return !std::ranges::binary_search(allowed, cpu.id); });
+  if (cpus.empty()) fail("hwloc finds none of the CPUs that this process may use");
+  return cpus;
+}
 
 int count_cores(Cpus cpus) { return static_cast<int>(group_by(cpus, &Cpu::core).size()); }
 

@@ -5,19 +5,12 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "topology/topology.hpp"
 
 namespace railmpi::launcher {
 
-// A hardware thread, and labels for the parts of the machine that hold it.
-struct Cpu {
-  int id = 0;
-  int core = 0;
-  int numa = 0;
-  int package = 0;
-};
-
 // Those that this process may use, neighbours together.
-std::vector<Cpu> read_topology();
+std::vector<Cpu> usable_cpus();
 
 int count_cores(std::span<const Cpu> cpus);
 

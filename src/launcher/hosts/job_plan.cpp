@@ -17,7 +17,7 @@ namespace railmpi::launcher {
 namespace {
 
 int slots_of_this_host(const Settings& settings) {
-  const std::vector<Cpu> cpus = read_topology();
+  const std::vector<Cpu> cpus = usable_cpus();
   const int units =
       settings.bind_to == Binding::kHwthread ? static_cast<int>(cpus.size()) : count_cores(cpus);
   return std::max(units / settings.cpus_per_rank.value_or(1), 1);
@@ -25,7 +25,7 @@ int slots_of_this_host(const Settings& settings) {
 
 int parts_of_this_host(Part part) {
   std::set<int> parts;
-  for (const Cpu& cpu : read_topology()) {
+  for (const Cpu& cpu : usable_cpus()) {
     switch (part) {
       case Part::kHost: return 1;
       case Part::kPackage: parts.insert(cpu.package); break;

@@ -1,5 +1,4 @@
-// The resources have hwloc's names, as in the standard's examples, but come from a few files of the
-// kernel's: loading hwloc into every rank would cost far more.
+// The resources have hwloc's names, as in the standard's examples.
 #include "mpi/topo/hardware.hpp"
 
 #include <algorithm>
@@ -10,7 +9,8 @@
 #include "mpi/coll/collectives.hpp"
 #include "mpi/comm/context.hpp"
 #include "mpi/comm/new_comm.hpp"
-#include "topology/cpu_places.hpp"
+#include "mpi/dynamic/ports.hpp"
+#include "topology/topology.hpp"
 
 namespace railmpi::mpi {
 namespace {
@@ -21,7 +21,10 @@ constexpr std::string_view kResourceKey = "mpi_hw_resource_type";
 constexpr std::string_view kSharedMemory = "mpi_shared_memory";
 constexpr std::string_view kProvider = "hwloc://";
 
-CpuPlaces own_places() { return cpu_places(bootstrap::allowed_cpus()); }
+CpuPlaces own_places() {
+  const HostTopology host = HostTopology::unpack(ask_launcher({bootstrap::Topic::kTopology}));
+  return host.places_of(bootstrap::allowed_cpus());
+}
 
 std::string uri_of(const CpuPlace& place) { return fmt::format("{}{}", kProvider, place.kind); }
 

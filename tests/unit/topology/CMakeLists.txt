@@ -1,0 +1,1 @@
+railmpi_test(unit_topology railmpi_topology)
