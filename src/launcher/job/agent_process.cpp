@@ -1,6 +1,7 @@
 #include "launcher/job/agent_process.hpp"
 
 #include <unistd.h>
+#include <wordexp.h>
 
 #include <csignal>
 
@@ -17,25 +18,14 @@ namespace railmpi::launcher {
 namespace {
 
 std::vector<std::string> shell_words(std::string_view text) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  char quote = '\0';
-  for (const char c : text) {
-    if (quote == '\0' && (c == ' ' || c == '\t' || c == '\n')) {
-      in_word = false;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    if (c == quote) {
-      quote = '\0';
-    } else if (quote == '\0' && (c == '\'' || c == '"')) {
-      quote = c;
-    } else {
-      words.back() += c;
-    }
+  wordexp_t words{};
+  const int error = wordexp(std::string(text).c_str(), &words, WRDE_NOCMD);
+  const Owned<wordexp_t, wordfree> owner(error == 0 ? &words : nullptr);
+  if (error == WRDE_BADCHAR || error == WRDE_CMDSUB) {
+    fail("--ssh {} must be one command; put any of |&;<>(){{}}` in single quotes", in_quotes(text));
   }
-  if (quote != '\0' || words.empty()) fail("--ssh {} is not a whole command", in_quotes(text));
-  return words;
+  if (error != 0 || words.we_wordc == 0) fail("--ssh {} is not a whole command", in_quotes(text));
+  return {words.we_wordv, words.we_wordv + words.we_wordc};
 }
 
 }  // namespace

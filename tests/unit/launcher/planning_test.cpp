@@ -239,7 +239,13 @@ TEST(Ssh, OnlyOpenSshGetsOurOptionsAndAfterTheUsers) {
   EXPECT_EQ(ssh_command("rsh  'a b' \"it's\""), (Words{"rsh", "a b", "it's"}));
   EXPECT_THAT(join(ssh_command("/bin/ssh -p 2"), " "),
               testing::StartsWith("/bin/ssh -p 2 -o BatchMode=yes -o ConnectTimeout="));
-  EXPECT_THROW(ssh_command("ssh 'a"), Error);
+  EXPECT_EQ(ssh_command(R"(rsh a\ b '$c;d')"), (Words{"rsh", "a b", "$c;d"}));
+  for (const char* cut_short : {"ssh 'a", " "}) {
+    EXPECT_THAT(error_of([&] { ssh_command(cut_short); }), HasSubstr("not a whole command"));
+  }
+  for (const char* two : {"ssh; true", "ssh $(true)"}) {
+    EXPECT_THAT(error_of([&] { ssh_command(two); }), HasSubstr("must be one command"));
+  }
 }
 
 }  // namespace
