@@ -79,10 +79,6 @@ std::string_view name_of(Operation operation) {
   return kNames[static_cast<std::size_t>(operation)];
 }
 
-bool is_defined(Operation operation, const Type& type) {
-  return kernel_for(operation, type) != nullptr;
-}
-
 Reduction::Reduction(Operation operation, const Type& type)
     : type_(&type),
       kernel_(kernel_for(operation, type)),

@@ -17,9 +17,6 @@ enum class Operation : std::uint8_t {
 
 std::string_view name_of(Operation);
 
-// Whether the operation applies to the type, which may be derived from one predefined type.
-bool is_defined(Operation, const Type&);
-
 // A function of the program's. The ABI layer knows its signature, and supplies `invoke`.
 struct UserFunction {
   // Sets inout[i] to in[i] op inout[i]. `count` fits an int.
@@ -39,7 +36,7 @@ using Kernel = void (*)(const std::byte* left, const std::byte* right, std::byte
 class Reduction {
  public:
   Reduction() = default;
-  // Throws unless is_defined().
+  // Throws if the standard does not define the operation for the type.
   Reduction(Operation, const Type&);
   Reduction(const UserFunction&, const Type&);
 

@@ -149,7 +149,10 @@ TEST(Reduction, IsDefinedWhereTheStandardSaysSo) {
   const auto operations_on = [](Predefined id) {
     std::string letters;
     for (int operation = 0; operation <= static_cast<int>(kMaxloc); ++operation) {
-      letters += is_defined(static_cast<Operation>(operation), *make_predefined(id)) ? 'x' : '.';
+      const auto build = [&] {
+        Reduction(static_cast<Operation>(operation), *make_predefined(id));
+      };
+      letters += test::refused(ErrorClass::kOp, "is not defined", build) ? '.' : 'x';
     }
     return letters;
   };

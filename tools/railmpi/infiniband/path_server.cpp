@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/handles.hpp"
+#include "base/system/local_peer.hpp"
 #include "base/text.hpp"
 
 namespace railmpi::cli {
@@ -157,13 +158,13 @@ PathServer::~PathServer() = default;
 
 void PathServer::accept_from(int listener) {
   Fd socket(accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (!socket || getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
+  if (!socket) return;
+  // Like ibacm, it serves every user of the host. None may take all its descriptors.
+  const uid_t user = LocalPeer::behind(socket.get()).user;
   const std::size_t share = std::min(kMostClientsOfAUser, most_clients_ / 2);
-  if (clients_.size() >= most_clients_ || clients_of_users_[peer.uid] >= share) return;
+  if (clients_.size() >= most_clients_ || clients_of_users_[user] >= share) return;
   const int number = socket.get();
-  clients_[number] = std::make_shared<Client>(*this, std::move(socket), peer.uid);
+  clients_[number] = std::make_shared<Client>(*this, std::move(socket), user);
 }
 
 }  // namespace railmpi::cli
