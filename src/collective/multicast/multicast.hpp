@@ -1,4 +1,4 @@
-// A team's blocking broadcasts between hosts, by multicast. docs/scale.md has the protocol.
+// A team's blocking broadcasts between hosts, by multicast. docs/multicast.md has the protocol.
 //
 // The data are right whatever becomes of the datagrams, because each burst is followed by a notice
 // down the repair tree, and a host fetches from its parent what it lacks.
