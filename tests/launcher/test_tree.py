@@ -42,7 +42,7 @@ def test_a_fan_out_of_zero_logs_in_from_here(mpiexec, ssh):
 
 
 def test_an_mpi_job_runs_and_reports(mpiexec, compile_mpi, tmp_path):
-    program = compile_mpi(ROOT / "tests/mpi/collective_reductions.c")
+    program = compile_mpi(ROOT / "tests/mpi/collectives/collective_reductions.c")
     hosts = "--host", ",".join(HOSTS[:6]), "--fan-out", 2
     job = mpiexec(*hosts, "--report-file", tmp_path / "report", program)
     assert job.stdout + job.stderr == ""

@@ -1,4 +1,4 @@
-"""The MPI test programs: every C file in this folder.
+"""The MPI test programs: every C file in this folder and below, but for those in special/.
 
 A program passes by exiting with 0 and printing nothing. A comment such as "ranks: 2 5" names the
 sizes of job that it runs in; the first is used where only one is run.
@@ -25,4 +25,8 @@ def _read(source: Path) -> Program:
     return Program(source, tuple(map(int, stated[1].split())) if stated else DEFAULT_RANKS)
 
 
-PROGRAMS = [_read(source) for source in sorted(Path(__file__).parent.glob("*.c"))]
+PROGRAMS = [
+    _read(source)
+    for source in sorted(Path(__file__).parent.rglob("*.c"))
+    if source.parent.name != "special"
+]

@@ -7,10 +7,10 @@ import pytest
 from support.paths import ROOT
 
 PROGRAMS = [
-    "collective_movement",
-    "collective_reductions",
-    "collective_requests",
-    "new_communicators",
+    "collectives/collective_movement",
+    "collectives/collective_reductions",
+    "collectives/collective_requests",
+    "comm/new_communicators",
 ]
 LAYOUTS = {"in-blocks": ["-n", 5, "--host", "a:3,b:2"], "in-turn": ["-n", 4, "--host", "a,b"]}
 
@@ -18,7 +18,7 @@ LAYOUTS = {"in-blocks": ["-n", 5, "--host", "a:3,b:2"], "in-turn": ["-n", 4, "--
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program_across_hosts(mpiexec, compile_mpi, name, layout):
-    program = compile_mpi(Path(__file__).with_name(f"{name}.c"))
+    program = compile_mpi(Path(__file__).parent / f"{name}.c")
     settings = {"RAILMPI_SSH": f"'{ROOT / 'tests/launcher/programs/ssh'}'"}
     job = mpiexec(*LAYOUTS[layout], program, env=settings)
     assert (job.stdout, job.stderr) == ("", "")

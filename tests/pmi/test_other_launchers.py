@@ -27,7 +27,7 @@ def test_one_rank_of_a_host_finds_the_topology(launch, compile_mpi):
 
 
 def test_a_healthy_job_over_tcp_prints_nothing(launch, compile_mpi):
-    program = compile_mpi(ROOT / "tests/mpi/communicators.c")
+    program = compile_mpi(ROOT / "tests/mpi/comm/communicators.c")
     job = launch(4, program, env={"RAILMPI_TRANSPORT": "tcp"})
     assert (job.stdout, job.stderr) == ("", "")
 

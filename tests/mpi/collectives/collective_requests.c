@@ -1,6 +1,6 @@
 /* Nonblocking and persistent collectives. The blocking ones, which other programs check against
  * known values, say what each must give. ranks: 4 1 3 */
-#include "collective.h"
+#include "../collective.h"
 
 enum { kMostRanks = 8, kBlock = 3, kRoom = 2 * kMostRanks * kBlock };
 

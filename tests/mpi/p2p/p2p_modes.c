@@ -1,5 +1,5 @@
 /* Synchronous, buffered, persistent and combined sends, and MPI_PROC_NULL. ranks: 3 1 2 */
-#include "check.h"
+#include "../check.h"
 
 enum { kLong = 100000 };
 

@@ -1,5 +1,5 @@
 /* Locks, active targets and shared memory in windows. ranks: 4 1 */
-#include "window.h"
+#include "../window.h"
 
 /* An increment that only the lock makes safe. */
 static void exclusion(const Window* window) {

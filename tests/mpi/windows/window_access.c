@@ -1,5 +1,5 @@
 /* Puts, gets and accumulates in each flavour of window. ranks: 3 1 */
-#include "window.h"
+#include "../window.h"
 
 enum { kLargest = 150000, kInts = kLargest / sizeof(int) };
 

@@ -2,7 +2,7 @@
  * ranks: 2 1 */
 #include <stddef.h>
 
-#include "check.h"
+#include "../check.h"
 
 static int previous;
 

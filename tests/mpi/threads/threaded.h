@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "check.h"
+#include "../check.h"
 
 enum { kThreads = 3 };
 

@@ -1,5 +1,5 @@
 /* Grids of ranks, and MPI_Dims_create. ranks: 6 7 */
-#include "check.h"
+#include "../check.h"
 
 static void check_dims(int nodes, int count, int* dims, const int* expected) {
   MPI_Dims_create(nodes, count, dims);

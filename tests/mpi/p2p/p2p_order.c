@@ -1,5 +1,5 @@
 /* Messages do not overtake, whatever their sizes and the receives' wildcards. ranks: 3 2 5 */
-#include "check.h"
+#include "../check.h"
 
 enum { kMessages = 60, kLong = 20000 };
 

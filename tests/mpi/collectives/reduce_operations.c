@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "check.h"
+#include "../check.h"
 
 /* Long enough for whole vectors and a tail. */
 enum { kCount = 37 };

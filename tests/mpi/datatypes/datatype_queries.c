@@ -2,7 +2,7 @@
  * ranks: 1 */
 #include <limits.h>
 
-#include "check.h"
+#include "../check.h"
 
 static void check_and_free(MPI_Datatype type, int size, MPI_Aint lower, MPI_Aint extent,
                            MPI_Aint true_lower, MPI_Aint true_extent) {

@@ -2,7 +2,7 @@
  * that does not commute. The counts lie on both sides of each threshold in
  * src/collective/select/selection.cpp.
  * ranks: 5 1 2 3 4 6 7 8 */
-#include "collective.h"
+#include "../collective.h"
 
 enum { kMostRanks = 64 };
 

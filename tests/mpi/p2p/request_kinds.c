@@ -1,5 +1,5 @@
 /* Generalized and partitioned requests, and the buffers of buffered sends. ranks: 2 1 3 */
-#include "check.h"
+#include "../check.h"
 
 static int left, right;
 

@@ -1,5 +1,5 @@
 /* Groups, and every way to make a communicator. ranks: 4 5 7 */
-#include "check.h"
+#include "../check.h"
 
 static MPI_Group world;
 

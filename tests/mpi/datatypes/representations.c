@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <wchar.h>
 
-#include "files.h"
+#include "../files.h"
 
 #define CHECK_PACKED(type, value, datatype, bytes)                    \
   do {                                                                \

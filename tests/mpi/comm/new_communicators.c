@@ -1,7 +1,7 @@
 /* Communicators made at the same time, from groups alone, and by hardware. ranks: 4 1 3 */
 #include <pthread.h>
 
-#include "collective.h"
+#include "../collective.h"
 
 /* Every rank sends to itself on each, so any two with one context would swap messages. */
 static void check_distinct_and_free(MPI_Comm* comms, int count) {

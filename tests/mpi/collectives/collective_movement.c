@@ -2,7 +2,7 @@
  * each threshold in src/collective/select/selection.cpp. The largest job has more transfers than a
  * schedule keeps in flight.
  * ranks: 7 1 2 3 4 5 6 8 35 */
-#include "collective.h"
+#include "../collective.h"
 
 enum { kMostRanks = 64, kEveryone = -1 };
 

@@ -1,5 +1,5 @@
 /* Graphs, distributed graphs and neighbourhood collectives. ranks: 4 1 2 3 */
-#include "check.h"
+#include "../check.h"
 
 enum { kMostEdges = 6, kUntouched = -1 };
 

@@ -1,5 +1,5 @@
 /* What hangs on a window, and the calls that it refuses. ranks: 2 1 */
-#include "window.h"
+#include "../window.h"
 
 enum { kSize = 8192 };
 

@@ -1,6 +1,6 @@
 /* Within a host the start of a large message may be sent unasked, before anyone knows whether a
  * receive can take it. These are the ways in which none can, or only in part. ranks: 2 3 */
-#include "check.h"
+#include "../check.h"
 
 enum { kLargest = 200 << 10, kGuard = 0xA5, kFramesOfABusySender = 200 };
 

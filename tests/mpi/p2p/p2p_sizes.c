@@ -1,5 +1,5 @@
 /* Messages on both sides of every protocol's threshold, expected and unexpected. ranks: 2 3 1 */
-#include "check.h"
+#include "../check.h"
 
 enum { kLargest = (3 << 20) + 5, kGuard = 0xA5 };
 

@@ -1,6 +1,6 @@
 /* A collective that fails reports it, leaves no rank waiting, and does not disturb the next one.
  * ranks: 4 2 7 */
-#include "collective.h"
+#include "../collective.h"
 
 enum { kLarge = 30000 };
 

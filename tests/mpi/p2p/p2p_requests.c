@@ -1,5 +1,5 @@
 /* Waiting, testing, probing, cancelling and freeing. ranks: 2 1 3 */
-#include "check.h"
+#include "../check.h"
 
 enum { kLong = 50000 };
 

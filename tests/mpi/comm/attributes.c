@@ -1,5 +1,5 @@
 /* Attributes and their callbacks, also during MPI_Finalize. ranks: 2 */
-#include "check.h"
+#include "../check.h"
 
 static char letters[] = "abcdef";
 static char deleted[16];
