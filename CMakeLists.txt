@@ -10,8 +10,8 @@ include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Providers.cmake)
 
-foreach(layer IN ITEMS base config topology memory datatype fabric bootstrap transport engine
-                       collective mpi abi launcher)
+foreach(layer IN ITEMS base config topology memory datatype fabric inspect bootstrap transport
+                       engine collective mpi abi launcher)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(tools/mpiexec)

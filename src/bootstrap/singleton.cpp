@@ -9,8 +9,8 @@
 #include "bootstrap/broker.hpp"
 #include "bootstrap/clients.hpp"
 #include "bootstrap/io.hpp"
-#include "bootstrap/report.hpp"
 #include "bootstrap/this_host.hpp"
+#include "inspect/report.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -18,7 +18,9 @@ namespace {
 class Singleton final : public Bootstrap {
  public:
   explicit Singleton(const Settings& settings)
-      : report_(settings), print_report_(settings.report), report_file_(settings.report_file) {
+      : report_(settings),
+        print_report_(settings.report),
+        report_file_(inspect::open_report_file(settings.report_file)) {
     job_.self.job = static_cast<std::uint32_t>(random_number());
     job_.secret = Secret::random();
     job_.local_ranks = {0};
@@ -41,7 +43,9 @@ class Singleton final : public Bootstrap {
   bool in_barrier() const override { return false; }
 
   void ask(const Question& question, const OnReply& on_reply) override {
-    if (question.topic == Topic::kSpawn) return Bootstrap::ask(question, on_reply);
+    if (question.topic == Topic::kSpawn || question.topic == Topic::kTopology) {
+      return Bootstrap::ask(question, on_reply);
+    }
     broker_.ask(job_.self, question, on_reply);
   }
 
@@ -54,7 +58,7 @@ class Singleton final : public Bootstrap {
     if (print_report_) {
       write_all(STDERR_FILENO, text_bytes(report_.table(job_.host_names, job_.size)));
     }
-    report_file_.write(report_, job_.host_names, job_.size);
+    report_.write_to(report_file_, job_.host_names, job_.size);
   }
 
   void abort(int status, std::string_view reason) override {
@@ -69,9 +73,9 @@ class Singleton final : public Bootstrap {
   Bytes host_inventory_;
   Broker broker_;
   std::set<std::string> warned_;
-  Report report_;
+  inspect::Report report_;
   bool print_report_;
-  ReportFile report_file_;
+  ResultFile report_file_;
 };
 
 }  // namespace

@@ -13,8 +13,9 @@
 #include "bootstrap/io.hpp"
 #include "bootstrap/pmi/census.hpp"
 #include "bootstrap/pmi/warning_relay.hpp"
-#include "bootstrap/report.hpp"
 #include "bootstrap/this_host.hpp"
+#include "inspect/report.hpp"
+#include "topology/shared_topology.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -51,7 +52,11 @@ class PmiClient final : public Bootstrap {
 
   void exchange(ByteView rank_address, ByteView host_inventory) override {
     pmi_->put("card", rank_address);
-    if (job_.local_ranks.front() == place_.rank) pmi_->put("host", host_inventory);
+    if (job_.local_ranks.front() == place_.rank) {
+      pmi_->put("host", host_inventory);
+      topology_segment_ = make_topology_segment();
+      pmi_->put("topology", bytes_of(topology_segment_.id));
+    }
     fence();
   }
   Bytes rank_address(int rank) override { return pmi_->get(rank, "card"); }
@@ -62,6 +67,12 @@ class PmiClient final : public Bootstrap {
     enter_fence_if_due();
   }
   bool in_barrier() const override { return fence_due_ || pmi_->in_fence(); }
+
+  void ask(const Question& question, const OnReply& on_reply) override {
+    if (question.topic != Topic::kTopology) return Bootstrap::ask(question, on_reply);
+    const Bytes id = pmi_->get(job_.local_ranks.front(), "topology");
+    on_reply(Reply::from([&] { return shared_topology(ByteReader(id).get<int>()).pack(); }));
+  }
 
   void warn(const fabric::Finding& finding) override {
     relay_.warn(finding.code, fabric::to_line(finding));
@@ -136,7 +147,7 @@ class PmiClient final : public Bootstrap {
 
   Bytes draw_up_charter(const Settings& settings) {
     for (const std::string& warning : check_variable_names()) log_line(warning);
-    report_file_.emplace(settings.report_file);
+    report_file_ = inspect::open_report_file(settings.report_file);
     CensusTaker taker;
     for (int rank = 0; rank < place_.size; ++rank) {
       const Bytes packed = pmi_->get(rank, "place");
@@ -154,12 +165,12 @@ class PmiClient final : public Bootstrap {
   }
 
   void write_report() {
-    Report report;
+    inspect::Report report;
     for (int rank = 0; rank < place_.size; ++rank) report.add_packed(pmi_->get(rank, "report"));
     if (print_report_) {
       write_all(STDERR_FILENO, text_bytes(report.table(job_.host_names, job_.size)));
     }
-    report_file_->write(report, job_.host_names, job_.size);
+    report.write_to(report_file_, job_.host_names, job_.size);
   }
 
   std::unique_ptr<Pmi> pmi_;
@@ -167,9 +178,10 @@ class PmiClient final : public Bootstrap {
   Charter charter_;
   Census census_;
   Job job_;
-  Report own_report_;
+  SharedSegment topology_segment_;
+  inspect::Report own_report_;
   bool print_report_;
-  std::optional<ReportFile> report_file_;
+  ResultFile report_file_;
   WarningRelay relay_;
   std::map<std::string, int> announced_;
   bool fence_due_ = false;

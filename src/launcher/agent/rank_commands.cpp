@@ -118,7 +118,7 @@ void RankCommands::bind() {
   } else if (automatic && ranks_.size() == 1) {
     bindings_.cpus_of_rank = {allowed};
   } else {
-    bindings_ = plan_bindings(read_topology(), static_cast<int>(ranks_.size()), launch_.bind_to,
+    bindings_ = plan_bindings(usable_cpus(), static_cast<int>(ranks_.size()), launch_.bind_to,
                               launch_.cpus_per_rank);
   }
   if (bindings_.overlapping) {
@@ -129,7 +129,7 @@ void RankCommands::bind() {
     const std::vector<int>& cpus = bindings_.cpus_of_rank[i];
     notify("", fmt::format("rank {} on {} is {} CPUs {}", ranks_[i], host_name_,
                            cpus.empty() ? "unbound, on" : "bound to",
-                           cpu_list_text(cpus.empty() ? allowed : cpus)));
+                           ranges_text(cpus.empty() ? allowed : cpus)));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/system/local_peer.hpp"
+#include "topology/topology.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -85,7 +86,7 @@ void RankServer::call_roll(std::uint64_t number) {
   for (const auto& [rank, seat] : seats_) {
     const auto state = state_of(seat);
     roll_call_->enter(rank, seat.process, state);
-    if (state != bootstrap::RankStatus::State::kSilent || seat.caller->owed_status) continue;
+    if (state != inspect::RankStatus::State::kSilent || seat.caller->owed_status) continue;
     seat.caller->owed_status = number;
     send_answer(seat.caller->inlet.fd(), {.question = bootstrap::kRollCall}, {});
   }
@@ -93,8 +94,8 @@ void RankServer::call_roll(std::uint64_t number) {
 }
 
 // kSilent for a rank that can be asked.
-bootstrap::RankStatus::State RankServer::state_of(const Seat& seat) {
-  using State = bootstrap::RankStatus::State;
+inspect::RankStatus::State RankServer::state_of(const Seat& seat) {
+  using State = inspect::RankStatus::State;
   if (seat.exited || (seat.in_round && seat.caller == nullptr)) return State::kExited;
   if (seat.caller == nullptr) return seat.rounds == 0 ? State::kBeforeInit : State::kFinalized;
   if (is_stopped(seat.process)) return State::kStopped;
@@ -285,8 +286,7 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
     case Request::kRailNews:
       if (rail_news_.passes(bootstrap::RailNews::unpack(payload))) send_(Event::kRailNews, payload);
       return;
-    case Request::kQuestion:
-      return send_(Event::kQuestion, ByteWriter().put(seat.rank).put_raw(payload).view());
+    case Request::kQuestion: return take_question(seat.rank, payload);
     case Request::kReplyTaken:
       if (!caller.replies.empty()) caller.replies.pop_front();
       return send_next_reply(caller);
@@ -303,6 +303,17 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
       return send_(Event::kAbort, ByteWriter().put(seat.rank).put_raw(payload).view());
     default: fail("rank {} sent a request that makes no sense", seat.rank);
   }
+}
+
+// Only this host knows its topology. All other questions are for mpiexec.
+void RankServer::take_question(int rank, ByteView request) {
+  ByteReader reader(request);
+  const auto number = reader.get<std::uint64_t>();
+  if (bootstrap::Question::unpack(reader.rest()).topic != bootstrap::Topic::kTopology) {
+    return send_(Event::kQuestion, ByteWriter().put(rank).put_raw(request).view());
+  }
+  const auto reply = bootstrap::Reply::from([] { return discover_topology().pack(); });
+  deliver_reply(ByteReader(ByteWriter().put(rank).put(number).put_raw(reply.pack()).view()));
 }
 
 void RankServer::add_addresses(int rank, ByteReader request) {

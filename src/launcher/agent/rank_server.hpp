@@ -8,8 +8,9 @@
 #include <map>
 #include <set>
 
-#include "bootstrap/report.hpp"
+#include "bootstrap/bootstrap.hpp"
 #include "bootstrap/table.hpp"
+#include "inspect/report.hpp"
 #include "launcher/agent/roll_call.hpp"
 #include "launcher/frames.hpp"
 #include "launcher/protocol.hpp"
@@ -34,7 +35,7 @@ class RankServer : NonCopyable {
   void call_roll(std::uint64_t number);
   RankExit rank_exited(int rank, int wait_status);
 
-  const bootstrap::Report& report() const { return report_; }
+  const inspect::Report& report() const { return report_; }
 
  private:
   struct Seat;
@@ -75,9 +76,10 @@ class RankServer : NonCopyable {
   void welcome_if_complete();
   void report_barrier_if_full();
   void serve(Caller& caller, bootstrap::Request request, ByteView payload);
+  void take_question(int rank, ByteView request);
   void add_addresses(int rank, ByteReader request);
   static void send_next_reply(const Caller& caller);
-  static bootstrap::RankStatus::State state_of(const Seat& seat);
+  static inspect::RankStatus::State state_of(const Seat& seat);
 
   EventLoop& loop_;
   const Launch& launch_;
@@ -105,7 +107,7 @@ class RankServer : NonCopyable {
   ByteWriter addresses_;
   std::set<std::string, std::less<>> warned_;
   bootstrap::RailNewsFilter rail_news_;
-  bootstrap::Report report_;
+  inspect::Report report_;
   std::optional<RollCall> roll_call_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.hpp"
+#include "bootstrap/this_host.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -112,6 +112,14 @@ Level level_of(Binding bind_to) {
 
 }  // namespace
 
+std::vector<Cpu> usable_cpus() {
+  const std::vector<int> allowed = bootstrap::allowed_cpus();
+  std::vector<Cpu> cpus = discover_topology().cpus;
+  std::erase_if(cpus, [&](const Cpu& cpu) { return !std::ranges::binary_search(allowed, cpu.id); });
+  if (cpus.empty()) fail("hwloc finds none of the CPUs that this process may use");
+  return cpus;
+}
+
 int count_cores(Cpus cpus) { return static_cast<int>(group_by(cpus, &Cpu::core).size()); }
 
 Bindings plan_bindings(Cpus cpus, int ranks, Binding bind_to, int cpus_per_rank) {
@@ -135,18 +143,6 @@ Bindings plan_bindings(Cpus cpus, int ranks, Binding bind_to, int cpus_per_rank)
     bindings.cpus_of_rank.push_back(widen(cpus, share, level_of(bind_to)));
   }
   return bindings;
-}
-
-std::string cpu_list_text(std::span<const int> ascending) {
-  std::vector<std::string> ranges;
-  while (!ascending.empty()) {
-    std::size_t size = 1;
-    while (size < ascending.size() && ascending[size] == ascending[size - 1] + 1) ++size;
-    ranges.push_back(size == 1 ? std::to_string(ascending.front())
-                               : fmt::format("{}-{}", ascending.front(), ascending[size - 1]));
-    ascending = ascending.subspan(size);
-  }
-  return join(ranges, ",");
 }
 
 }  // namespace railmpi::launcher

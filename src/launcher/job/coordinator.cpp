@@ -11,12 +11,12 @@
 #include "base/system/system_loop.hpp"
 #include "base/text.hpp"
 #include "bootstrap/broker.hpp"
+#include "inspect/status_text.hpp"
 #include "launcher/agent/rank_signals.hpp"
 #include "launcher/hosts/spawn_plan.hpp"
 #include "launcher/job/ledger.hpp"
 #include "launcher/job/running_job.hpp"
 #include "launcher/job/status_socket.hpp"
-#include "launcher/job/status_text.hpp"
 #include "launcher/job/step_listener.hpp"
 #include "launcher/job/ties.hpp"
 #include "launcher/process.hpp"
@@ -48,7 +48,7 @@ class Coordinator : NonCopyable {
  public:
   explicit Coordinator(const JobPlan& plan) : plan_(plan) {}
 
-  int run(std::optional<AgentProcess> local_agent, const bootstrap::ReportFile& report_file) {
+  int run(std::optional<AgentProcess> local_agent, const ResultFile& report_file) {
     if (plan_.settings.timeout) timeout_.start(*plan_.settings.timeout);
     ledger_.count_ranks(add_job(plan_).running->roster());
     first_job().start([&] { return std::move(local_agent).value(); });
@@ -203,8 +203,8 @@ class Coordinator : NonCopyable {
     const auto job = std::ranges::find(running, peer.job, &RunningJob::number);
     if (job == running.end()) return on_reply({});
     const int tag = (*job)->first_tag() + static_cast<int>(peer.rank);
-    inquiry_.ask([tag, on_reply](const JobStatus& status) {
-      using enum bootstrap::RankStatus::State;
+    inquiry_.ask([tag, on_reply](const inspect::JobStatus& status) {
+      using enum inspect::RankStatus::State;
       const auto rank = status.ranks.find(tag);
       const auto state = rank == status.ranks.end() ? kExited : rank->second.state;
       on_reply(state == kHostSilent
@@ -390,7 +390,7 @@ class Coordinator : NonCopyable {
   // Only an MPI program has anything to tell.
   void say_status_and_time_out() {
     if (!first_job().has_called_init() || culprit_) return time_out();
-    inquiry_.ask([this](const JobStatus& status) {
+    inquiry_.ask([this](const inspect::JobStatus& status) {
       if (!culprit_ && !running_jobs().empty()) console_.say(status_text(status));
       time_out();
     });
@@ -478,7 +478,7 @@ class Coordinator : NonCopyable {
 
 }  // namespace
 
-int run_job(const JobPlan& plan, const bootstrap::ReportFile& report_file) {
+int run_job(const JobPlan& plan, const ResultFile& report_file) {
   hold_signals();
   std::optional<AgentProcess> local_agent;
   if (plan.layout.local_host) local_agent = fork_local_agent();

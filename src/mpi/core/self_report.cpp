@@ -13,8 +13,8 @@ class SelfReport {
  public:
   SelfReport() : engine_(engine()), now_(engine_.loop().now()), seen_(engine_.inspect()) {}
 
-  bootstrap::RankStatus take() {
-    using State = bootstrap::RankStatus::State;
+  inspect::RankStatus take() {
+    using State = inspect::RankStatus::State;
     status_.call = instance->lock.call;
     status_.threaded = runtime().threaded;
     for (const engine::Wait& wait : engine_.waits().open()) add_wait(wait);
@@ -34,8 +34,8 @@ class SelfReport {
   }
 
  private:
-  using Operation = bootstrap::Operation;
-  using Reliance = bootstrap::RankStatus::Reliance;
+  using Operation = inspect::Operation;
+  using Reliance = inspect::RankStatus::Reliance;
   using Want = engine::Want;
 
   // Past this many peers, a coarser answer errs on the side of no deadlock.
@@ -131,7 +131,7 @@ class SelfReport {
   engine::Engine& engine_;
   Instant now_;
   engine::Inspection seen_;
-  bootstrap::RankStatus status_;
+  inspect::RankStatus status_;
   Reliance reliance_ = Reliance::kListedRanks;
   bool moves_by_itself_ = false;
 };

@@ -1,12 +1,16 @@
 // From what the user typed to each rank's host and CPUs.
 
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 #include <set>
 
+#include "base/handles.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "launcher/hosts/binding.hpp"
 #include "launcher/hosts/layout.hpp"
 #include "launcher/job/agent_process.hpp"
@@ -27,8 +31,11 @@ std::string error_of(const std::function<void()>& action) {
 }
 
 std::string read(std::string_view hostfile) {
+  const Fd file(memfd_create("hosts", MFD_CLOEXEC));
+  const std::string path = fmt::format("/proc/self/fd/{}", file.get());
+  std::ofstream(path) << hostfile;
   Words entries;
-  for (const Host& host : parse_hostfile(hostfile, "hosts")) {
+  for (const Host& host : parse_hostfile(read_text_file(path, "hostfile", 64 * kMiB), "hosts")) {
     entries.push_back(
         fmt::format("{}{}{}*{}", host.user, host.user.empty() ? "" : "@", host.name, host.slots));
   }
@@ -58,6 +65,7 @@ TEST(Hostfile, ReadsUntidyFilesAsCleanOnes) {
        }) {
     EXPECT_EQ(read(text), "a*2 b*3") << printable(text);
   }
+  EXPECT_THAT(error_of([] { read("\xfe\xff\0a\0"sv); }), HasSubstr("UTF-16, but is not at byte 4"));
 }
 
 TEST(Hostfile, ErrorsGiveFileAndLine) {
@@ -177,7 +185,7 @@ std::string bound(const std::vector<Cpu>& cpus, int ranks, Binding to = Binding:
                   int each = 0) {
   Words lists;
   for (const auto& set : plan_bindings(cpus, ranks, to, each).cpus_of_rank) {
-    lists.push_back(set.empty() ? "any" : cpu_list_text(set));
+    lists.push_back(set.empty() ? "any" : ranges_text(set));
   }
   return join(lists, " ");
 }
@@ -231,7 +239,13 @@ TEST(Ssh, OnlyOpenSshGetsOurOptionsAndAfterTheUsers) {
   EXPECT_EQ(ssh_command("rsh  'a b' \"it's\""), (Words{"rsh", "a b", "it's"}));
   EXPECT_THAT(join(ssh_command("/bin/ssh -p 2"), " "),
               testing::StartsWith("/bin/ssh -p 2 -o BatchMode=yes -o ConnectTimeout="));
-  EXPECT_THROW(ssh_command("ssh 'a"), Error);
+  EXPECT_EQ(ssh_command(R"(rsh a\ b '$c;d')"), (Words{"rsh", "a b", "$c;d"}));
+  for (const char* cut_short : {"ssh 'a", " "}) {
+    EXPECT_THAT(error_of([&] { ssh_command(cut_short); }), HasSubstr("not a whole command"));
+  }
+  for (const char* two : {"ssh; true", "ssh $(true)"}) {
+    EXPECT_THAT(error_of([&] { ssh_command(two); }), HasSubstr("must be one command"));
+  }
 }
 
 }  // namespace
