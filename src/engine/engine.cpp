@@ -203,8 +203,8 @@ void Engine::revoke(ContextId context, const std::string& reason) {
 
 void Engine::fail_for(const std::string& reason) { fail(ErrorClass::kProcAborted, "{}", reason); }
 
-std::vector<bootstrap::Traffic> Engine::traffic() {
-  std::vector<bootstrap::Traffic> rows = peers_.traffic();
+std::vector<inspect::Traffic> Engine::traffic() {
+  std::vector<inspect::Traffic> rows = peers_.traffic();
   std::ranges::copy(groups().traffic(), std::back_inserter(rows));
   return rows;
 }

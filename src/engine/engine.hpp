@@ -150,7 +150,7 @@ class Engine final : NonCopyable {
   WakeRequest& wake_request() { return progress_.wake_request(); }
 
   // What this rank has sent so far.
-  std::vector<bootstrap::Traffic> traffic();
+  std::vector<inspect::Traffic> traffic();
   // These two are for a callback of the event loop.
   Waits& waits() { return progress_.waits(); }
   Inspection inspect();

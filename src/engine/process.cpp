@@ -8,6 +8,7 @@ namespace railmpi::engine {
 namespace {
 
 Engine start_engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings& settings) {
+  start_debug_log(settings.log, static_cast<int>(bootstrap.job().self.rank));
   try {
     return {loop, bootstrap, settings, fabric::take_inventory};
   } catch (const std::exception& error) {

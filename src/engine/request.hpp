@@ -48,6 +48,10 @@ struct Arrival {
 // How a request has ended. The last two are failures.
 enum class Outcome : std::uint8_t { kComplete, kCancelled, kPeerFailed, kRevoked };
 
+// A request that fails is given a size that fits no buffer, so that one comparison finds both a
+// failure and a truncation.
+inline constexpr std::size_t kSizeOfFailure = SIZE_MAX;
+
 // Spares work that waits for a request from polling it.
 class Watcher {
  public:
@@ -104,11 +108,10 @@ struct RequestState : ListNode<> {
       std::exchange(watcher, nullptr)->on_done();
     }
   }
-  // Ends it with its message unmoved. A failure is given a size that fits no buffer, so that one
-  // comparison finds both it and a truncation.
+  // Ends it with its message unmoved.
   void abandon(Outcome why) {
     outcome = why;
-    sent_size = why == Outcome::kCancelled ? 0 : SIZE_MAX;
+    sent_size = why == Outcome::kCancelled ? 0 : kSizeOfFailure;
     finish();
   }
 

@@ -21,12 +21,13 @@ endmacro()
 reach(fabric/path_records acm cache finder pace record sa_packet)
 reach(bootstrap question table)
 reach(inspect rank_status report)
-reach(engine match/message match/unexpected peers/peer rails/channel_receive rails/channel_send
-      rails/rank_address)
-reach(engine/protocol inbound rendezvous_receiver rendezvous_sender striped_reader)
+reach(transport rank_address)
+reach(engine match/message peers/peer rails/channel_receive rails/channel_send)
+reach(engine/protocol host_copy inbound incoming outgoing pipeline protocols read striped_read
+      striped_reader unexpected)
 list(TRANSFORM reached APPEND .cpp)
-set(layers launcher engine bootstrap inspect datatype shm tcp verbs paths paths_host fabric rdmacm
-           memory topology config base)
+set(layers launcher engine providers shm tcp verbs ucx transport bootstrap inspect datatype paths
+           paths_host fabric rdmacm memory topology config providers_names base)
 list(TRANSFORM layers PREPEND railmpi_)
 list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE libraries)
 set(unit ${reached} ${targets})
@@ -45,7 +46,7 @@ add_custom_command(
 add_custom_command(
   OUTPUT ${program}
   COMMAND ${FUZZ_COMPILER} -fsanitize=fuzzer,address,undefined -Wl,--allow-multiple-definition
-          unit.o ${libraries} ${RAILMPI_SODIUM}
+          unit.o -Wl,--start-group ${libraries} -Wl,--end-group ${RAILMPI_SODIUM}
           -o ${program} -lfmt -libverbs
   DEPENDS unit.o ${layers})
 add_custom_target(fuzz DEPENDS ${program})

@@ -6,7 +6,6 @@
 #include "engine/engine.hpp"
 #include "fabric/plan/planner.hpp"
 #include "fuzz/target.hpp"
-#include "transport/ucx/open.hpp"
 
 namespace railmpi::fuzz {
 namespace {
@@ -33,7 +32,7 @@ class TwoHosts final : public bootstrap::Bootstrap {
   void enter_barrier() override {}
   bool in_barrier() const override { return false; }
   void warn(const fabric::Finding& /*finding*/) override {}
-  void finalize(const std::vector<bootstrap::Traffic>& /*traffic*/) override {}
+  void finalize(const std::vector<inspect::Traffic>& /*traffic*/) override {}
   [[noreturn]] void abort(int /*status*/, std::string_view /*reason*/) override {
     throw JobEnded{};
   }
@@ -61,7 +60,7 @@ class ScriptedNetwork final : public transport::RailProvider, transport::Connect
  private:
   Bytes address() const override { return Bytes(1); }
   void connect(PeerName /*peer*/, ByteView /*address*/, const transport::Rail& /*rail*/) override {}
-  void arm() override {}
+  Duration arm() override { return kForever; }
   bool poll() override {
     for (const std::uint64_t token : std::exchange(reads_, {})) receiver_->on_read_done(token);
     if (script.empty()) return false;
@@ -106,10 +105,11 @@ void take_frames(ByteView input) {
   SystemLoop loop;
   TwoHosts bootstrap;
   Settings settings;
-  settings.use_ucx = true;
   engine::Engine engine(loop, bootstrap, settings, [](const std::string& name) {
     fabric::Inventory inventory;
     inventory.host = name;
+    inventory.network_stack = "one";
+    inventory.interfaces.push_back({"lo", true, 65536, {}, {*Cidr::parse("127.0.0.1/8")}});
     return inventory;
   });
   scripted->open_connection();
@@ -159,10 +159,15 @@ std::vector<Bytes> sound_frames() {
   pulled.size = 16;
   Rts exposed({0, 1, 2});
   exposed.size = 20'000;
-  exposed.source = Source::kExposed;
+  exposed.protocol = ProtocolId::kStripedRead;
+  exposed.exposed = 1;
+  Rts attached({0, 1, 0});
+  attached.size = 8;
+  attached.protocol = ProtocolId::kSynchronousEager;
   const std::array<std::byte, 16> data{};
   return {
       Script().add(eager, 1.0).add(eager, data).add(Throttle{.on = 1}).take(),
+      Script().add(attached, 1.0).add(ReceiptRequest{}).add(Receipt{}).take(),
       Script().add(Bundle{}, std::uint32_t{20}, eager, 1, std::uint32_t{16}, eager).take(),
       Script()
           .add(pulled)
@@ -193,9 +198,15 @@ const Target kEngineFrames{"engine-frames", take_frames, sound_frames};
 
 }  // namespace railmpi::fuzz
 
-std::unique_ptr<railmpi::transport::RailProvider> railmpi::transport::ucx::open(
-    const RailContext& context, const Settings& /*settings*/) {
-  auto network = std::make_unique<fuzz::ScriptedNetwork>(context.listener);
-  fuzz::scripted = network.get();
-  return network;
-}
+namespace railmpi::transport::tcp {
+
+// The linker meets this before the real one.
+extern const ProviderType kProviderType{
+    .capabilities = {Capability::kRails, Capability::kRead, Capability::kPartialRead},
+    .open = [](const Setup& setup) -> std::unique_ptr<Provider> {
+      auto provider = std::make_unique<fuzz::ScriptedNetwork>(setup.rails->listener);
+      fuzz::scripted = provider.get();
+      return provider;
+    }};
+
+}  // namespace railmpi::transport::tcp

@@ -60,7 +60,7 @@ const std::array kCodecs{
           }},
     Codec{[] {
             inspect::Report report;
-            report.add_rank(0, std::array{bootstrap::Traffic{"tcp", "eth0", "IPv4", 1, 8, 1}});
+            report.add_rank(0, std::array{inspect::Traffic{"tcp", "eth0", "IPv4", 1, 8, 1}});
             return report.pack();
           },
           [](ByteView packed) {

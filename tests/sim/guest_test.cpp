@@ -33,7 +33,7 @@ class LoneRank final : public bootstrap::Bootstrap {
       process_.interrupt();
     });
   }
-  void finalize(const std::vector<bootstrap::Traffic>& /*traffic*/) override {
+  void finalize(const std::vector<inspect::Traffic>& /*traffic*/) override {
     ask({bootstrap::Topic::kLeave}, [](const bootstrap::Reply&) {});
   }
   [[noreturn]] void abort(int /*status*/, std::string_view reason) override {

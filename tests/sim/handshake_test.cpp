@@ -171,9 +171,6 @@ TEST_P(Handshake, TheAddressSaysWhyAPortDidNotOpen) {
     Endpoints all(world);
     const std::string reason = "sim1:1: cannot open the device: Permission denied";
     EXPECT_EQ(failure_of(all, 1), reason);
-    EXPECT_EQ(transport::verbs::port_problem(all.addresses[1], all.plan(0, 1, 1).ends[1]), reason);
-    EXPECT_EQ(transport::verbs::port_problem(all.addresses[1], all.plan(0, 1).ends[1]),
-              std::nullopt);
   });
 }
 

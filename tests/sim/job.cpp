@@ -87,7 +87,7 @@ class Job::Member final : public bootstrap::Bootstrap {
   void announce(const bootstrap::RailNews& news) override {
     if (owner_.news_filter_.passes(news)) owner_.rail_news.push_back(news.line);
   }
-  void finalize(const std::vector<bootstrap::Traffic>& traffic) override {
+  void finalize(const std::vector<inspect::Traffic>& traffic) override {
     owner_.traffic.insert(owner_.traffic.end(), traffic.begin(), traffic.end());
   }
   [[noreturn]] void abort(int /*status*/, std::string_view reason) override {

@@ -44,7 +44,7 @@ class Job : NonCopyable {
   std::map<int, Secret> secrets;
   // What the launcher was told.
   std::vector<fabric::Finding> warnings;
-  std::vector<bootstrap::Traffic> traffic;
+  std::vector<inspect::Traffic> traffic;
   std::vector<std::string> rail_news;
 
  private:

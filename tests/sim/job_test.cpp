@@ -14,7 +14,7 @@ void expect_random_traffic_arrives(Job& job, World& world, int ranks) {
   const RandomTraffic traffic(world.random(), ranks, 3, 100);
   ASSERT_EQ(job.run([&](Rank& rank) { traffic.run(rank); }), "");
   std::size_t reported = 0;
-  for (const bootstrap::Traffic& entry : job.traffic) {
+  for (const inspect::Traffic& entry : job.traffic) {
     if (entry.transport == "rdma") reported += entry.bytes;
   }
   EXPECT_EQ(reported, traffic.network_bytes());
@@ -155,7 +155,7 @@ TEST_P(Messages, AFloodIsHeldBackByASlowReceiver) {
       }
     };
     EXPECT_EQ(job.run(flood), "");
-    EXPECT_LE(greatest_lead, 100 + 2 * transport::kMostUnacknowledged);
+    EXPECT_LE(greatest_lead, 100 + 2 * kDefaultTunables.replay_window);
   });
 }
 

@@ -29,7 +29,7 @@ SoakOutcome soak(std::uint64_t seed) {
 
   SoakOutcome outcome{world.statistics, 0, world.scheduler().fingerprint()};
   std::size_t reported = 0;
-  for (const bootstrap::Traffic& entry : job.traffic) {
+  for (const inspect::Traffic& entry : job.traffic) {
     reported += entry.bytes;
     outcome.replays += entry.replays;
   }

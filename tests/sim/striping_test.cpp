@@ -62,7 +62,7 @@ TEST(Striping, TheFirstLargeMessageTakesUpARailThatConnectsMeanwhile) {
   };
   ASSERT_EQ(job.run(program), "");
   ASSERT_EQ(job.traffic.size(), 2);
-  for (const bootstrap::Traffic& row : job.traffic) EXPECT_GT(row.bytes, kSize / 8);
+  for (const inspect::Traffic& row : job.traffic) EXPECT_GT(row.bytes, kSize / 8);
 }
 
 void greet_the_other_host(Rank& rank) {

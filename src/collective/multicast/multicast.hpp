@@ -67,7 +67,7 @@ class Multicast final : private engine::Task {
   int turns_ = 0;
 
   std::unique_ptr<transport::Group> group_;
-  bootstrap::Traffic* sent_ = nullptr;
+  inspect::Traffic* sent_ = nullptr;
   std::uint64_t group_name_ = 0;
   std::optional<Cipher> cipher_;
   Bytes sealed_;

@@ -149,6 +149,7 @@ class Schedule : NonCopyable {
   // After a run: throws if a transfer failed, which ends a run early. It also throws if a message
   // was of the wrong size, though the run went on, so that no other rank is left waiting.
   void check() const;
+  bool failed() const { return failure_ != nullptr; }
   // Starts, waits for the end and checks.
   void run();
 

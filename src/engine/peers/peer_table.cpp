@@ -117,11 +117,11 @@ void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
   // Other jobs come and go, and their hosts' names do not. One that left at once never gave it.
   const std::string name = is_external_peer(peer.id) ? external_peer(peer.id).host_name : "";
   const int host = !is_external_peer(peer.id) ? host_of(peer.id)
-                   : name.empty()             ? bootstrap::kManyHosts
+                   : name.empty()             ? inspect::kManyHosts
                                               : 0;
   for (const Tally& tally : peer.tallies()) {
     if (tally.bytes == 0 && tally.messages == 0 && tally.outages == 0) continue;
-    bootstrap::Traffic& row =
+    inspect::Traffic& row =
         rows[{name, host, tally.path.device, tally.path.kind, tally.path.service}];
     row.transport = tally.transport;
     row.device = tally.path.device;
@@ -137,12 +137,12 @@ void PeerTable::add_traffic(Rows& rows, const Peer& peer) const {
   }
 }
 
-std::vector<bootstrap::Traffic> PeerTable::traffic() const {
+std::vector<inspect::Traffic> PeerTable::traffic() const {
   Rows rows = traffic_to_forgotten_;
   for (const auto& peer : met_) {
     if (peer->id != job_.self.rank) add_traffic(rows, *peer);
   }
-  std::vector<bootstrap::Traffic> traffic;
+  std::vector<inspect::Traffic> traffic;
   traffic.reserve(rows.size());
   for (auto& [key, row] : rows) traffic.push_back(std::move(row));
   return traffic;

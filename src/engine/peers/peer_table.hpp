@@ -49,7 +49,7 @@ class PeerTable : NonCopyable {
   // Nothing may point to it any more. Its traffic is kept.
   void forget(PeerId external_peer);
 
-  std::vector<bootstrap::Traffic> traffic() const;
+  std::vector<inspect::Traffic> traffic() const;
 
  private:
   // It never has room.
@@ -75,7 +75,7 @@ class PeerTable : NonCopyable {
   // By the host's name or number, the device, the kind of path and the class of service.
   using Rows = std::map<
       std::tuple<std::string, int, std::string, std::string, std::optional<fabric::ServiceClass>>,
-      bootstrap::Traffic>;
+      inspect::Traffic>;
 
   const ExternalPeer& external_peer(PeerId id) const { return external_peers_[id - job_.size]; }
   void add_traffic(Rows& rows, const Peer& peer) const;

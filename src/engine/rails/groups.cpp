@@ -30,17 +30,17 @@ void Groups::note_unused(fabric::Cause cause, std::string_view what) {
   bootstrap_.warn(to_finding({cause, host, message}, fabric::Severity::kWarning));
 }
 
-bootstrap::Traffic& Groups::row_for(const transport::Group& group) {
+inspect::Traffic& Groups::row_for(const transport::Group& group) {
   const transport::PathLabel label = group.label();
-  const auto known = std::ranges::find_if(rows_, [&](const bootstrap::Traffic& row) {
+  const auto known = std::ranges::find_if(rows_, [&](const inspect::Traffic& row) {
     return row.device == label.device && row.service == label.service;
   });
   if (known != rows_.end()) return *known;
-  return rows_.emplace_back(bootstrap::Traffic{.transport = "rdma",
-                                               .device = label.device,
-                                               .path = label.kind,
-                                               .to_host = inspect::kManyHosts,
-                                               .service = label.service});
+  return rows_.emplace_back(inspect::Traffic{.transport = "rdma",
+                                             .device = label.device,
+                                             .path = label.kind,
+                                             .to_host = inspect::kManyHosts,
+                                             .service = label.service});
 }
 
 }  // namespace railmpi::engine

@@ -26,8 +26,8 @@ class Groups {
   void note_unused(fabric::Cause cause, std::string_view what);
 
   // The row of the report to which a group's sends are added. It lasts as long as this.
-  bootstrap::Traffic& row_for(const transport::Group& group);
-  const std::list<bootstrap::Traffic>& traffic() const { return rows_; }
+  inspect::Traffic& row_for(const transport::Group& group);
+  const std::list<inspect::Traffic>& traffic() const { return rows_; }
 
  private:
   bootstrap::Bootstrap& bootstrap_;
@@ -35,7 +35,7 @@ class Groups {
   Routes& routes_;
   const transport::OpenProviders& providers_;
   std::optional<MulticastMode> mode_;
-  std::list<bootstrap::Traffic> rows_;
+  std::list<inspect::Traffic> rows_;
 };
 
 }  // namespace railmpi::engine

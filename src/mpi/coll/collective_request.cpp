@@ -41,7 +41,7 @@ bool CollectiveActivity::advance() {
 
 void CollectiveActivity::run_until_blocked() {
   while (running_ && schedule_->advance()) {
-    running_ = wants_another_run();
+    running_ = !schedule_->failed() && wants_another_run();
     if (running_) schedule_->start();
   }
   if (running_) schedule_->awaited().watch(*this);

@@ -95,7 +95,7 @@ bool exchanges_flags(Comm& comm, Manner manner, std::size_t size) {
 
 void allreduce_by_flags(const Operands& operands, Count count, Datatype& datatype, Comm& comm) {
   const Ref<Datatype> held(datatype);
-  std::array<std::byte, transport::shm::Flag::kLargest> room;
+  std::array<std::byte, collective::Flag::kLargest> room;
   const Buffer in = datatype.type->buffer(operands.send.value_or(operands.receive), count);
   const MutableBytes packed(room.data(), in.size);
   in.pack(0, packed);

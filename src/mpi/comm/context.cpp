@@ -74,19 +74,25 @@ void SideChannel::send(Party to, ByteView bytes) const {
   engine::Request request;
   engine().send(request, to.peer, outgoing_, Buffer::of(bytes));
   engine().wait(request);
+  engine().check(request);
 }
 
 void SideChannel::receive(Party from, MutableBytes room) const {
   engine::Request request;
   engine().receive(request, incoming(from), Buffer::of(room));
   engine().wait_for(request, from.peer);
+  engine().check(request);
 }
 
 void SideChannel::exchange(Party with, ByteView bytes, MutableBytes room) const {
   engine::Request request;
   engine().receive(request, incoming(with), Buffer::of(room));
-  send(with, bytes);
+  engine::Request sent;
+  engine().send(sent, with.peer, outgoing_, Buffer::of(bytes));
+  engine().wait(sent);
   engine().wait_for(request, with.peer);
+  engine().check(sent);
+  engine().check(request);
 }
 
 // Up a binary tree and down again.

@@ -14,6 +14,7 @@
 #include "engine/match/hashed_queue.hpp"
 #include "engine/process.hpp"
 #include "mpi/core/lazy.hpp"
+#include "mpi/core/peer_failure.hpp"
 #include "mpi/p2p/freed_requests.hpp"
 #include "mpi/p2p/request.hpp"
 #include "mpi/p2p/send_buffer.hpp"
@@ -54,6 +55,7 @@ struct Runtime {
   bool stopping = false;
   // Threads that have closed the last session, and wait for its messages to arrive.
   int settling = 0;
+  std::optional<PeerFailure> peer_failure;
 
   Tie::Index ties;
   collective::SchedulePool schedules;
@@ -90,7 +92,7 @@ struct Instance : NonCopyable {
   std::optional<std::thread::id> main_thread;
   // Set when the first engine starts.
   std::optional<int> world_rank;
-  std::vector<bootstrap::Traffic> earlier_traffic;
+  std::vector<inspect::Traffic> earlier_traffic;
   // The process that has an exit handler waiting. A child of it inherits the handler.
   pid_t stops_at_exit = 0;
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/assert.hpp"
 #include "base/error.hpp"
 #include "base/non_copyable.hpp"
 
@@ -104,6 +105,7 @@ class Object : NonCopyable, private Label {
 
   void retain() { ++references_; }
   void release() {
+    RAILMPI_ASSERT(references_ != 0);
     if (--references_ == 0) [[unlikely]] {
       destroy();
     }

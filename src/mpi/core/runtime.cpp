@@ -41,6 +41,7 @@ void adopt_engine(engine::Engine& engine, const Settings& settings, Use use) {
   instance->engine = &engine;
   instance->world_rank = static_cast<int>(engine.self());
   runtime().use = use;
+  engine.on_failures(failure_policy());
 }
 
 void start_engine(Use use) {
@@ -57,7 +58,7 @@ void note_use(Use use) {
   bootstrap::Bootstrap& launcher = runtime().bootstrap;
   if (launcher.sees_ranks_off()) {
     launcher.note_use(use,
-                      use == Use::kNone ? engine().traffic() : std::vector<bootstrap::Traffic>());
+                      use == Use::kNone ? engine().traffic() : std::vector<inspect::Traffic>());
   } else if (use == Use::kWorld) {
     engine().expect_neighbour();
   }
@@ -168,10 +169,10 @@ void remove_user() {
   if (std::exchange(instance->stops_at_exit, getpid()) == 0) on_exit(stop_at_exit, nullptr);
 }
 
-std::vector<bootstrap::Traffic> traffic_so_far() {
-  std::vector<bootstrap::Traffic> traffic = instance->earlier_traffic;
+std::vector<inspect::Traffic> traffic_so_far() {
+  std::vector<inspect::Traffic> traffic = instance->earlier_traffic;
   if (!instance->runtime) return traffic;
-  for (bootstrap::Traffic& row : engine().traffic()) traffic.push_back(std::move(row));
+  for (inspect::Traffic& row : engine().traffic()) traffic.push_back(std::move(row));
   return traffic;
 }
 
@@ -203,6 +204,7 @@ void finalize() {
     instance->phase = Phase::kRunning;
     throw;
   }
+  end_job_if_a_peer_failed();
   if (instance->users == 1) file::complete_accesses();
   // While any rank has a session open, every engine must stay for the others to meet it.
   const bool has_sessions = instance->users > 1;

@@ -25,7 +25,7 @@ void add_user(bootstrap::Use use, bool threaded);
 // other ranks may have sessions still.
 void remove_user();
 // What this process has sent, through all the engines that it has had.
-std::vector<bootstrap::Traffic> traffic_so_far();
+std::vector<inspect::Traffic> traffic_so_far();
 
 void init();
 // The same on an engine that the caller owns, and finishes after finalize().

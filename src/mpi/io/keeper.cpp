@@ -49,6 +49,7 @@ Offset Keeper::ask(Offset question) {
   engine().send(sent, comm_.peer(kRank), comm_.outgoing(question_tag()),
                 Buffer::of(bytes_of(question)));
   engine().wait_until([&] { return sent.done() && received.done(); });
+  engine().check(received);
   return value;
 }
 
@@ -58,12 +59,15 @@ void Keeper::tell(Offset news) {
   engine().send(sent, comm_.peer(kRank), comm_.outgoing(question_tag()), Buffer::of(bytes_of(news)),
                 engine::SendMode::kSynchronous);
   engine().wait(sent);
+  engine().check(sent);
 }
 
 bool Keeper::advance() {
   engine().detach(*this);
   if (!Answering::linked()) return false;
   while (question_.done() && answer_.done()) {
+    // No further question can be received, and the others wait until the job ends.
+    if (question_.failed()) return false;
     if (const std::optional<Answer> answer = consider(question_.source(), asked_)) {
       answered_ = answer->value;
       engine().send(answer_, comm_.peer(answer->rank), comm_.outgoing(answer_tag()),

@@ -97,7 +97,8 @@ class Exchange final : public Activity {
     return incoming.kind == engine::Want::Kind::kUnknown ? send_.want() : incoming;
   }
   Status status() const override {
-    return send_.status().cancelled ? send_.status() : receive_.status();
+    const Status sent = send_.status();
+    return sent.cancelled || sent.failed() ? sent : receive_.status();
   }
 
   // Once the receive has its message the exchange must be reported as complete. The send then goes

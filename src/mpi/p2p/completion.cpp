@@ -5,9 +5,12 @@
 namespace railmpi::mpi {
 namespace {
 
-std::string describe_truncation(const Status& status) {
-  return fmt::format("a message of {} bytes from rank {} with tag {} does not fit a buffer of {}",
-                     status.sent_size, status.source, status.tag, status.size);
+Failure error_of(const Status& status) {
+  if (status.failed())
+    return {code_of(ErrorClass::kProcAborted), runtime().peer_failure.value().reason};
+  return {code_of(ErrorClass::kTruncate),
+          fmt::format("a message of {} bytes from rank {} with tag {} does not fit a buffer of {}",
+                      status.sent_size, status.source, status.tag, status.size)};
 }
 
 }  // namespace
@@ -21,8 +24,8 @@ int Failures::conclude(Request& request, int index, bool watches) {
   }
 }
 
-int Failures::note_truncation(const Request& request, const Status& status, int index) {
-  return note(request, {code_of(ErrorClass::kTruncate), describe_truncation(status)}, index);
+int Failures::note_error(const Request& request, const Status& status, int index) {
+  return note(request, error_of(status), index);
 }
 
 int Failures::note(const Request& request, Failure failure, int index) {
@@ -40,8 +43,10 @@ void Failures::raise_in_status() const {
   raise(first_->owner, ErrorClass::kInStatus, fmt::format("request {}: {}", index_, first_->cause));
 }
 
-void fail_truncated(Comm& comm, const Status& status) {
-  raise(Ref<ErrorOwner>(comm), ErrorClass::kTruncate, describe_truncation(status));
+void raise_error_of(Comm& comm, const Status& status) {
+  Failure failure = error_of(status);
+  failure.owner = Ref<ErrorOwner>(comm);
+  raise(std::move(failure));
 }
 
 }  // namespace railmpi::mpi

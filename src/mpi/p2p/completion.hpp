@@ -20,7 +20,7 @@ class Failures {
 
   // Each returns the request's error code.
   int conclude(Request&, int index, bool watches);
-  [[gnu::cold]] int note_truncation(const Request&, const Status&, int index);
+  [[gnu::cold]] int note_error(const Request&, const Status&, int index);
 
   [[noreturn, gnu::cold]] void raise_alone() const;
   [[noreturn, gnu::cold]] void raise_in_status() const;
@@ -32,7 +32,7 @@ class Failures {
   int index_ = 0;
 };
 
-[[noreturn, gnu::cold]] void fail_truncated(Comm&, const Status&);
+[[noreturn, gnu::cold]] void raise_error_of(Comm&, const Status&);
 
 namespace completion {
 
@@ -61,8 +61,8 @@ template <typename Requests, typename Statuses>
   int code = request.activity ? failures.conclude(request, index, Requests::kWatched) : 0;
   const Status result = request.status();
   statuses.set(place, result);
-  if (result.truncated()) [[unlikely]] {
-    code = failures.note_truncation(request, result, index);
+  if (result.has_error()) [[unlikely]] {
+    code = failures.note_error(request, result, index);
   }
   retire(requests, index, request);
   return code;

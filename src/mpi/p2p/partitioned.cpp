@@ -73,6 +73,7 @@ class HeaderMessage : NonCopyable {
     engine().receive(activity().request, pattern, buffer());
   }
   bool done() const { return activity().done(); }
+  bool failed() const { return activity().request.failed(); }
   void watch(engine::Watcher& watcher) { activity().request.watch(watcher); }
   const PartitionHeader& header() const { return activity().header; }
 
@@ -102,6 +103,7 @@ class Partitioned : public Activity {
            own_.number);
     }
   }
+  bool failed() const { return a_message_failed_ || handshake_.failed(); }
   // MPI does not let these be cancelled, so they run to their end.
   void cancel() final {}
 
@@ -120,6 +122,7 @@ class Partitioned : public Activity {
   HeaderMessage handshake_;
   // The messages before this one are done.
   std::size_t finished_ = 0;
+  bool a_message_failed_ = false;
 };
 
 class PartitionedSend final : public Partitioned {
@@ -140,10 +143,11 @@ class PartitionedSend final : public Partitioned {
   bool done() override {
     for (; finished_ < messages_.size(); ++finished_) {
       if (!messages_[finished_].ready || !messages_[finished_].request.done()) return false;
+      a_message_failed_ |= messages_[finished_].request.failed();
     }
     return handshake_.done();
   }
-  Status status() const override { return {}; }
+  Status status() const override { return failed() ? Status::of_failure() : Status(); }
 
   void send(int partition) {
     Message& message = messages_[partition];
@@ -199,6 +203,7 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
   }
   Status status() const override {
     if (rank_ == kProcNull) return Status::from_nobody();
+    if (failed()) return Status::of_failure();
     return {rank_, tag_, std::min(sent_size(), whole_.size), sent_size()};
   }
 
@@ -269,6 +274,7 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
   bool collect(std::size_t index) {
     Message& message = messages_[index];
     if (!message.request.done()) return false;
+    a_message_failed_ |= message.request.failed();
     if (!std::exchange(message.collected, true) && !message.staging.empty()) {
       whole_.unpack(offset_of(index), message.staging);
     }
@@ -331,9 +337,11 @@ bool parrived(Request* request, int partition) {
   if (request == nullptr) return true;
   auto& receiver = end_of<PartitionedReceive>(*request);
   receiver.check_index(partition);
-  if (!request->active || receiver.arrived(partition)) return true;
-  engine().poll();
-  return receiver.arrived(partition);
+  if (!request->active) return true;
+  if (!receiver.arrived(partition)) engine().poll();
+  const bool has_arrived = receiver.arrived(partition);
+  if (receiver.failed()) engine::Engine::fail_for(runtime().peer_failure.value().reason);
+  return has_arrived;
 }
 
 }  // namespace railmpi::mpi

@@ -4,11 +4,21 @@ namespace railmpi::mpi {
 
 using engine::SendMode;
 
-void send_and_wait(const Data& data, int dest, int tag, Comm& comm, SendMode mode) {
+namespace {
+
+void send_awaited(engine::Request& request, const Data& data, int dest, int tag, Comm& comm,
+                  SendMode mode) {
   const Ref<Datatype> datatype = data.keep();
-  engine::Request request;
   engine().send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode, {.awaited = true});
   engine().wait(request);
+}
+
+}  // namespace
+
+void send_and_wait(const Data& data, int dest, int tag, Comm& comm, SendMode mode) {
+  engine::Request request;
+  send_awaited(request, data, dest, tag, comm, mode);
+  engine().check(request);
 }
 
 Request& start_send(Data data, int dest, int tag, Comm& comm, SendMode mode) {
@@ -52,7 +62,15 @@ Status exchange(const Data& out, int dest, int send_tag, const Data& in, int sou
       dest == kProcNull || engine().try_send(comm.peer(dest), comm.outgoing(send_tag), out.buffer);
   engine::Request request;
   engine().receive(request, comm.incoming(source, receive_tag), in.buffer);
-  if (!sent) send_and_wait(out, dest, send_tag, comm, SendMode::kStandard);
+  if (!sent) {
+    engine::Request outgoing;
+    send_awaited(outgoing, out, dest, send_tag, comm, SendMode::kStandard);
+    if (outgoing.failed()) [[unlikely]] {
+      engine().cancel(request);
+      engine().wait(request);
+      return Status::of_failure();
+    }
+  }
   engine().wait(request);
   return Status::of_receive(request);
 }

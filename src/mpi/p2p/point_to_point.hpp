@@ -33,8 +33,8 @@ template <typename Statuses>
 [[gnu::always_inline]] inline void deliver(const Status& result, Comm& comm,
                                            const Statuses& status) {
   status.set(0, result);
-  if (result.truncated()) [[unlikely]] {
-    fail_truncated(comm, result);
+  if (result.has_error()) [[unlikely]] {
+    raise_error_of(comm, result);
   }
 }
 

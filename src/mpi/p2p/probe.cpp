@@ -9,12 +9,14 @@ template <typename Look>
 void search(engine::Engine& engine, const engine::Envelope& pattern, Patience patience,
             Look found) {
   if (patience == Patience::kWait) {
-    engine.wait_until(found, [&pattern](engine::Wants& wants) {
+    engine.wait_for_source(pattern, found, [&pattern](engine::Wants& wants) {
       wants.push_back({engine::Want::Kind::kProbe, pattern});
     });
   } else if (!found()) {
     engine.poll();
-    found();
+    if (found()) return;
+    if (const std::string* obstacle = engine.obstacle_to(pattern))
+      engine::Engine::fail_for(*obstacle);
   }
 }
 

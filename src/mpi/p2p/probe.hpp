@@ -59,7 +59,7 @@ void mrecv(const Data& data, const Slot& slot, const Statuses& status) {
   const Ref<Message> message(slot.take());
   const Status result = receive_message(data, *message);
   status.set(0, result);
-  if (result.truncated()) fail_truncated(*message->comm, result);
+  if (result.has_error()) raise_error_of(*message->comm, result);
 }
 
 Request& imrecv(const Data&, Message&);

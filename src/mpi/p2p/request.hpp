@@ -94,6 +94,7 @@ class RequestPool {
 
   // For a request that is done or inactive.
   [[gnu::always_inline]] void give_back(Request& request) {
+    RAILMPI_ASSERT(request.transfer.done() && !request.shared());
     request.handle = 0;
     request.next_handle = next_generation(request.next_handle);
     request.owner = {};

@@ -21,12 +21,15 @@ struct Status {
   int source = kAnySource;
   int tag = kAnyTag;
   std::size_t size = 0;
-  // More than `size` if the message did not fit.
+  // More than `size` if the message did not fit, or the operation failed.
   std::size_t sent_size = 0;
   bool cancelled = false;
 
   static Status from_nobody() { return {.source = kProcNull}; }
-  static Status of_send(const engine::Request& send) { return {.cancelled = send.cancelled()}; }
+  static Status of_send(const engine::Request& send) {
+    return {.sent_size = send.sent_size(), .cancelled = send.cancelled()};
+  }
+  static Status of_failure() { return {.sent_size = engine::kSizeOfFailure}; }
   static Status of_receive(const engine::Request& receive) {
     return {receive.source(), receive.tag(), receive.received_size(), receive.sent_size()};
   }
@@ -37,7 +40,8 @@ struct Status {
     return {arrival.envelope.source, arrival.envelope.tag, arrival.size, arrival.size};
   }
 
-  bool truncated() const { return sent_size > size; }
+  bool has_error() const { return sent_size > size; }
+  bool failed() const { return sent_size == engine::kSizeOfFailure; }
 };
 
 inline bool test_cancelled(const Status& status) { return status.cancelled; }

@@ -115,7 +115,7 @@ class Completion final : public Activity {
   void start() override {}
   bool done() override { return origin_.reached(rank_, serial_); }
   void conclude(bool watches) override {
-    if (!watches) origin_.report_refusal();
+    if (!watches) origin_.report_errors();
   }
   Status status() const override { return {}; }
   // An operation that has begun cannot be called back.

@@ -3,24 +3,23 @@
 
 #include <algorithm>
 
+#include "base/system/file_passing.hpp"
 #include "base/system/shared_memory.hpp"
 #include "mpi/coll/collectives.hpp"
 #include "mpi/comm/new_comm.hpp"
 #include "mpi/rma/window.hpp"
-#include "transport/shm/doorbell.hpp"
 
 namespace railmpi::mpi {
 namespace window {
 namespace {
 
-using transport::shm::Doorbell;
 using Flavor = Window::Flavor;
 
 // What each rank tells the others.
 struct Terms {
   Displacement size = 0;
   Displacement unit = 1;
-  Doorbell::Address doorbell{};
+  SocketName receiver{};
   bool wants_own_pages = false;
   bool failed = false;
 };
@@ -78,7 +77,9 @@ class Allocation {
   }
 
   Window::Parts run(Terms own) {
-    if (sharers_.size() > 1) attempt([&] { own.doorbell = doorbell_.emplace().address(); });
+    if (sharers_.size() > 1 && sharers_.front() != comm().rank()) {
+      attempt([&] { own.receiver = receiver_.emplace().name(); });
+    }
     own.failed = !fault_.empty();
     all_terms_ = exchange(comm(), own);
     fail_together(all_terms_);
@@ -155,7 +156,7 @@ class Allocation {
     });
     const Secret secret = Secret::random();
     for (const int rank : std::span(sharers_).subspan(1)) {
-      attempt([&] { doorbell_->send_file(all_terms_[rank].doorbell, file, secret); });
+      attempt([&] { send_file(all_terms_[rank].receiver, file, secret); });
       const Invitation invitation{secret, fault_.empty() ? 1 : 0};
       engine::Request request;
       engine().send(request, comm().peer(rank), comm().outgoing(0),
@@ -170,9 +171,10 @@ class Allocation {
     engine().receive(request, comm().incoming(sharers_.front(), 0),
                      Buffer::of(bytes_of(invitation)));
     engine().wait(request);
+    engine().check(request);
     if (invitation.passed == 0) return;
     attempt([&] {
-      parts_.mapping = SharedMemory::map(doorbell_->receive_file(invitation.secret), total_);
+      parts_.mapping = SharedMemory::map(std::move(*receiver_).receive(invitation.secret), total_);
     });
   }
 
@@ -184,7 +186,7 @@ class Allocation {
   // Whether each part has pages of its own.
   bool apart_ = false;
   std::vector<Terms> all_terms_;
-  std::optional<Doorbell> doorbell_;
+  std::optional<FileReceiver> receiver_;
   std::string fault_;
 };
 

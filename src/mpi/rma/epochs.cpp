@@ -53,7 +53,7 @@ void Epochs::fence(Assertions assertions) {
   order_stores();
   barrier(comm_);
   fence_ = assertions.no_succeed ? Fence::kClosed : Fence::kOpen;
-  origin_.report_refusal();
+  origin_.report_errors();
 }
 
 void Epochs::post(const Group& group, Assertions assertions) {
@@ -71,7 +71,8 @@ void Epochs::start(const Group& group, Assertions assertions) {
   started_ = true;
   for (const int rank : ranks) {
     if (!assertions.no_check)
-      engine().wait_until([&] { return target_.posted.erase(rank) != 0; }, WantsAnyRank());
+      engine().wait_for_source(
+          comm_.incoming(rank, 0), [&] { return target_.posted.erase(rank) != 0; }, WantsAnyRank());
     members_[rank].hold = Hold::kStarted;
   }
   held_ = std::move(ranks);
@@ -87,12 +88,13 @@ void Epochs::complete() {
     origin_.tell(rank, Verb::kComplete);
   }
   started_ = false;
-  origin_.report_refusal();
+  origin_.report_errors();
 }
 
 void Epochs::wait() {
   require_sync(exposed_to_.has_value(), "MPI_Win_post has not been called");
-  engine().wait_until([&] { return end_exposure(); }, WantsAnyRank());
+  engine().wait_for_source(
+      comm_.incoming(kAnySource, 0), [&] { return end_exposure(); }, WantsAnyRank());
 }
 
 bool Epochs::test() {
@@ -117,6 +119,7 @@ void Epochs::lock(LockKind kind, int rank, Assertions assertions) {
   const LockRequest claim =
       kind == LockKind::kExclusive ? LockRequest::kExclusive : LockRequest::kShared;
   acquire(rank, unless_unchecked(assertions, claim));
+  origin_.report_failure();
 }
 
 void Epochs::unlock(int rank) {
@@ -127,7 +130,7 @@ void Epochs::unlock(int rank) {
   release(rank);
   --single_locks_;
   keep_up();
-  origin_.report_refusal();
+  origin_.report_errors();
 }
 
 // The program may load and store in its neighbours' parts at once. Others are locked on first use.
@@ -147,7 +150,7 @@ void Epochs::unlock_all() {
   for (const int rank : std::exchange(held_, {})) release(rank);
   locked_all_.reset();
   keep_up();
-  origin_.report_refusal();
+  origin_.report_errors();
 }
 
 void Epochs::acquire(int rank, std::optional<LockRequest> claim) {
@@ -181,7 +184,7 @@ void Epochs::flush_by_messages(int rank, Completeness completeness) {
   if (!members_[rank].locked() && !locked_all_) fail_not_locked(rank);
   origin_.settle(rank, completeness);
   keep_up();
-  origin_.report_refusal();
+  origin_.report_errors();
 }
 
 void Epochs::flush_all(Completeness completeness) {
@@ -189,7 +192,7 @@ void Epochs::flush_all(Completeness completeness) {
   origin_.settle_all(completeness);
   if (completeness == Completeness::kRemote) order_stores();
   keep_up();
-  origin_.report_refusal();
+  origin_.report_errors();
 }
 
 void Epochs::sync() {

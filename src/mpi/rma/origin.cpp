@@ -7,10 +7,6 @@
 namespace railmpi::mpi::window {
 namespace {
 
-// This bounds the memory at both ends.
-constexpr std::size_t kMostUnderWay = 128;
-// A longer put of one run goes straight from the program's buffer into the window.
-constexpr std::size_t kLargestCopiedPut = 4 * kKiB;
 constexpr int kLastTicket = kMaxTag - 1;
 
 MutableBytes extend(Bytes& bytes, std::size_t size) {
@@ -26,7 +22,8 @@ void append(Bytes& bytes, ByteView more) {
 
 void Origin::put(int rank, const Data& from, const Buffer& place) {
   const std::size_t size = from.buffer.size;
-  if (!place.contiguous() || size <= kLargestCopiedPut) {
+  // A longer put of one run goes straight from the program's buffer into the window.
+  if (!place.contiguous() || size <= comm_.team.tunables->rma_copy_limit) {
     return in_pieces(rank, {.verb = Verb::kPut}, from.buffer, place, {}, {0, size}, kLargestPiece);
   }
   Command& command = begin(rank, {.verb = Verb::kBulkPut}, place, 0, size);
@@ -91,6 +88,7 @@ void Origin::lock(int rank, LockRequest claim) {
   expect_receipt(rank, command);
   transmit(rank, command);
   engine().wait_until([&] { return command.done(); });
+  note_failure(command);
 }
 
 void Origin::tell(int rank, Verb verb, LockRequest claim) {
@@ -124,7 +122,12 @@ void Origin::settle_all(Completeness completeness) {
   });
 }
 
-void Origin::report_refusal() {
+void Origin::report_failure() {
+  if (failure_ != nullptr) engine::Engine::fail_for(*std::exchange(failure_, nullptr));
+}
+
+void Origin::report_errors() {
+  report_failure();
   if (const std::optional<int> rank = std::exchange(refused_by_, std::nullopt)) {
     fail(ErrorClass::kRmaRange, "rank {} refused an access to memory that it has not attached",
          *rank);
@@ -138,7 +141,8 @@ Origin::Command& Origin::begin(int rank, const Header& header, const Buffer& pla
   queue.rank = rank;
   engine().wait_until([&] {
     retire(queue);
-    return queue.commands.size() < kMostUnderWay;
+    // This bounds the memory at both ends.
+    return std::ssize(queue.commands) < comm_.team.tunables->rma_in_flight;
   });
   if (!std::exchange(queue.listed, true)) listed_.push_back(&queue);
   strips_.clear();
@@ -195,10 +199,20 @@ bool Origin::reached(Queue& queue, Serial serial) {
   return queue.issued - queue.commands.size() >= serial;
 }
 
+// A command that left before the failure and has no answer is vouched for by a later one.
+bool Origin::note_failure(const Command& command) {
+  const bool lacks_answer = command.answer_size != 0 && command.answer.failed();
+  if (!lacks_answer && !command.sent.failed()) return false;
+  failure_ = &engine().failure_of(lacks_answer ? command.answer : command.sent);
+  return true;
+}
+
 void Origin::retire(Queue& queue) {
   while (!queue.commands.empty() && queue.commands.front().done()) {
     Command& command = queue.commands.front();
-    if (command.answer_size != 0 && command.answer.sent_size() != command.answer_size) {
+    if (note_failure(command)) {
+      queue.unconfirmed = false;
+    } else if (command.answer_size != 0 && command.answer.sent_size() != command.answer_size) {
       refused_by_ = queue.rank;
     } else if (!command.piece.empty()) {
       command.scattered.unpack(command.offset, command.piece);

@@ -44,8 +44,9 @@ class Origin : NonCopyable {
   bool reached(int rank, Serial serial) { return reached(queues_[rank], serial); }
 
   bool may_be_refused() const { return may_be_refused_; }
-  // Throws, once, if a target has refused an access.
-  void report_refusal();
+  // Throws, once, if a target cannot be reached. The second also if one has refused an access.
+  void report_failure();
+  void report_errors();
 
  private:
   // One command, with what must stay in place until it is complete here.
@@ -87,12 +88,15 @@ class Origin : NonCopyable {
   void transmit(int rank, Command&);
   void confirm(Queue&);
   bool reached(Queue&, Serial);
+  bool note_failure(const Command& command);
   void retire(Queue&);
 
   const Comm& comm_;
   bool may_be_refused_;
   int ticket_ = 0;
   std::optional<int> refused_by_;
+  // The engine's reason.
+  const std::string* failure_ = nullptr;
   std::unordered_map<int, Queue> queues_;
   // The queues that may have something to settle.
   std::vector<Queue*> listed_;

@@ -113,10 +113,17 @@ class Dispatcher final : public engine::Task {
 
   bool deliver_first(std::list<Command>& commands) {
     if (commands.empty() || !commands.front().request.done()) return false;
-    const int origin = commands.front().request.source();
-    ByteReader reader(commands.front().bytes);
+    if (!commands.front().request.failed()) carry_out(commands.front());
+    recycler_.take_from(commands, commands.begin());
+    --arriving_;
+    return true;
+  }
+
+  void carry_out(const Command& command) {
+    const int origin = command.request.source();
+    ByteReader reader(command.bytes);
     const auto header = reader.get<Header>();
-    const engine::ContextId window = header.window(commands.front().request.tag());
+    const engine::ContextId window = header.window(command.request.tag());
     if (const auto found = targets_.find(window); found != targets_.end()) {
       Target& target = *found->second;
       const bool was_idle = target.deliveries_.empty();
@@ -128,9 +135,6 @@ class Dispatcher final : public engine::Task {
       require(header.verb == Verb::kUnlock || header.verb == Verb::kServeQueue, origin,
               "is for a window that does not exist");
     }
-    recycler_.take_from(commands, commands.begin());
-    --arriving_;
-    return true;
   }
 
   engine::Engine* engine_ = nullptr;

@@ -46,14 +46,17 @@ void add_tunables(Catalogue& catalogue) {
     tunables.controls.push_back(static_cast<int>(catalogue.controls.size()));
     catalogue.controls.push_back({std::string(tunable.name),
                                   fmt::format("{} Range: {}.", tunable.help, tunable.range),
-                                  find_setting("tune"), {}, !instance->runtime, &tunable});
+                                  find_setting("tune"),
+                                  {},
+                                  !instance->runtime,
+                                  &tunable});
   }
   catalogue.categories.push_back(std::move(tunables));
 }
 
 std::uint64_t total_sent(std::string_view transport, Counter::Unit unit) {
   std::uint64_t sum = 0;
-  for (const bootstrap::Traffic& row : traffic_so_far()) {
+  for (const inspect::Traffic& row : traffic_so_far()) {
     if (row.transport == transport) sum += unit == Counter::Unit::kBytes ? row.bytes : row.messages;
   }
   return sum;

@@ -15,7 +15,8 @@ constexpr mpi::Constant<Predefined> kSimulatedTypes[] = {{1, Predefined::kInt64T
                                                          {4, Predefined::kUint64T}};
 constexpr mpi::Constant<datatype::Operation> kSimulatedOps[] = {
     {kSumHandle, datatype::Operation::kSum}};
-constexpr mpi::Constant<ErrorClass> kSimulatedErrors[] = {{1, ErrorClass::kOther}};
+constexpr mpi::Constant<ErrorClass> kSimulatedErrors[] = {{1, ErrorClass::kOther},
+                                                          {2, ErrorClass::kProcAborted}};
 
 // It has few predefined objects, since every rank of every seed makes them anew.
 constexpr mpi::Dialect kSimulatedDialect{.comm_world = 1,
@@ -30,7 +31,7 @@ constexpr mpi::Dialect kSimulatedDialect{.comm_world = 1,
                                          .operations = kSimulatedOps,
                                          .comm_keys = {},
                                          .error_classes = kSimulatedErrors,
-                                         .last_error_code = 1,
+                                         .last_error_code = 2,
                                          .any_source = -1,
                                          .proc_null = -2,
                                          .arrays = {}};

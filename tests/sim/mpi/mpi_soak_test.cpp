@@ -29,7 +29,7 @@ MpiOutcome run_under_faults(std::uint64_t seed, int ranks, std::uint64_t spacing
   EXPECT_EQ(job.run(main, 300s), "");
 
   MpiOutcome outcome{0, world.scheduler().fingerprint()};
-  for (const bootstrap::Traffic& entry : job.traffic) outcome.replays += entry.replays;
+  for (const inspect::Traffic& entry : job.traffic) outcome.replays += entry.replays;
   return outcome;
 }
 

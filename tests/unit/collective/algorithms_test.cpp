@@ -55,7 +55,9 @@ class Algorithms : public testing::TestWithParam<Trial> {
   // gives counts up to twice that, each with another placement of the ranks.
   void for_each_case(Collective collective, const std::function<void(Count, bool)>& check) {
     Count large = 1;
-    while (choose(collective, 8 * large, 64) == choose(collective, 0, 64)) large *= 2;
+    while (choose(kDefaultTunables, collective, 8 * large, 64) ==
+           choose(kDefaultTunables, collective, 0, 64))
+      large *= 2;
     for (const Count usual : {Count{0}, Count{3}, large + 1}) {
       for (const bool in_place : {false, true}) {
         const Count count = GetParam().seed == 0 ? usual : below(2 * usual + 2);

@@ -12,6 +12,8 @@ namespace {
 
 using testing::ElementsAre;
 
+constexpr std::uint32_t kWindow = kDefaultTunables.replay_window;
+
 class Wire final : public transport::Connection {
  public:
   std::size_t max_frame_size() const override { return transport::kRdmaFrameSize; }
@@ -45,15 +47,16 @@ class Rank final : public ChannelEvents {
   void on_recovered(Peer&) override {}
   void on_stripes_wanted(Peer&) override {}
   void on_stalled() override {}
+  bool has_queued_frames(const Peer&) const override { return false; }
 
   SystemLoop loop;
-  Channels channels{loop, *this};
+  Channels channels{loop, *this, kDefaultTunables};
   std::vector<int> received;
 };
 
 // One rank's end of a channel.
 struct End {
-  explicit End(Rank& rank, bool connected = true) : channel(rank.channels, peer) {
+  explicit End(Rank& rank, bool connected = true) : channel(rank.channels, peer, peer.sent) {
     if (connected) channel.use({&link});
   }
 
@@ -61,7 +64,7 @@ struct End {
     std::byte* frame = channel.reserve(size);
     if (frame == nullptr) return false;
     std::memcpy(frame, &value, sizeof value);
-    channel.commit();
+    channel.commit(size);
     return true;
   }
   std::size_t send_until_refused(std::size_t size) {
@@ -75,10 +78,10 @@ struct End {
     }
   }
 
-  Peer peer;
+  Peer peer{0, channel};
   Wire wire;
   Channel channel;
-  Link& link = channel.add(wire, "rdma");
+  Link& link = channel.add(wire, "rdma", {});
 };
 
 struct ChannelTest : testing::Test {
@@ -89,11 +92,11 @@ struct ChannelTest : testing::Test {
 };
 
 TEST_F(ChannelTest, StopsAtTheWindowUntilCreditsReturn) {
-  EXPECT_EQ(near.send_until_refused(16), transport::kMostUnacknowledged);
+  EXPECT_EQ(near.send_until_refused(16), kWindow);
   near.deliver_to(far);
   EXPECT_FALSE(near.send(0));
   far.deliver_to(near);
-  EXPECT_EQ(near.send_until_refused(16), transport::kMostUnacknowledged);
+  EXPECT_EQ(near.send_until_refused(16), kWindow);
 }
 
 TEST_F(ChannelTest, OnlyAFrameThatHasNotArrivedWaitsForALostLink) {
@@ -144,7 +147,7 @@ TEST_F(ChannelTest, DropsRepeatsInAnyOrder) {
 }
 
 TEST_F(ChannelTest, RefusesAFrameBeyondTheWindow) {
-  const std::array<std::uint32_t, 8> frame{transport::kMostUnacknowledged};
+  const std::array<std::uint32_t, 8> frame{kWindow};
   EXPECT_THROW(far.link.on_frame(far.wire, bytes_of(frame)), Error);
 }
 
@@ -153,7 +156,7 @@ TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewPrimaryIsEchoed) {
   near.deliver_to(far);
   Wire second;
   second.number = 2;
-  Link& successor = near.channel.add(second, "rdma");
+  Link& successor = near.channel.add(second, "rdma", {});
   near.link.on_broken(near.wire, "cut");
   near.channel.use({&successor});
   const auto answer = [&](const Wire& wire) {
@@ -164,12 +167,12 @@ TEST_F(ChannelTest, KeepsReplayedSlotsUntilTheNewPrimaryIsEchoed) {
   EXPECT_FALSE(near.send(0));
   Wire far_second;
   far_second.number = second.number;
-  Link& far_successor = far.channel.add(far_second, "rdma");
+  Link& far_successor = far.channel.add(far_second, "rdma", {});
   far.channel.use({&far_successor});
   for (const Bytes& frame : second.frames) far_successor.on_frame(far_second, frame);
   answer(far_second);
   EXPECT_TRUE(near.send(0));
-  EXPECT_EQ(receiver.received.size(), transport::kMostUnacknowledged);
+  EXPECT_EQ(receiver.received.size(), kWindow);
 }
 
 TEST_F(ChannelTest, RefusesAnAcknowledgementOfWhatItNeverSent) {

@@ -30,7 +30,7 @@ T* take_first(std::list<std::pair<Envelope, T*>>& queue, Matches&& is_match) {
 class MatcherAndModel {
  public:
   void arrive(const Envelope& envelope) {
-    Request* expected =
+    RequestState* expected =
         take_first(posted_, [&](const Envelope& pattern) { return matches(pattern, envelope); });
     ASSERT_EQ(matcher_.take_receive(envelope), expected);
     if (expected != nullptr) return;
@@ -44,21 +44,22 @@ class MatcherAndModel {
         unexpected_, [&](const Envelope& envelope) { return matches(pattern, envelope); });
     ASSERT_EQ(matcher_.find_message(pattern), expected);
     if (expected != nullptr) return matcher_.remove(*expected);
-    matcher_.post(requests_.emplace_back(), pattern);
+    requests_.emplace_back().stage = RequestState::Stage::kPosted;
+    matcher_.post(requests_.back(), pattern);
     posted_.emplace_back(pattern, &requests_.back());
   }
 
   void cancel_oldest_receive() {
-    if (Request* oldest = take_first(posted_, [](const Envelope&) { return true; })) {
+    if (RequestState* oldest = take_first(posted_, [](const Envelope&) { return true; })) {
       matcher_.withdraw(*oldest);
     }
   }
 
  private:
   Matcher matcher_;
-  std::deque<Request> requests_;
+  std::deque<RequestState> requests_;
   std::deque<Message> messages_;
-  std::list<std::pair<Envelope, Request*>> posted_;
+  std::list<std::pair<Envelope, RequestState*>> posted_;
   std::list<std::pair<Envelope, Message*>> unexpected_;
 };
 

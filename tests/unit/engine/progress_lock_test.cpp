@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Two holders at once would lose an update.
-class Tally {
+class Headcount {
  public:
   void add() {
     const std::uint64_t before = count_;
@@ -81,7 +81,7 @@ TEST_P(ProgressLockTest, AReleaseGivesUpEveryHoldAndPutsAllBack) {
 
 TEST_P(ProgressLockTest, ExcludesTheServiceThread) {
   constexpr std::uint64_t kRuns = 2000;
-  Tally tally;
+  Headcount tally;
   std::atomic<std::uint64_t> runs = 0;
   std::thread service([&] {
     for (int tries = 0; runs < kRuns; ++tries) {
@@ -145,7 +145,7 @@ TEST(ProgressLock, NeverHasTwoHolders) {
   constexpr std::uint64_t kVisits = 1500;
   for (std::uint64_t head_start = 200; head_start < 600; head_start += 8) {
     ProgressLock lock;
-    Tally tally;
+    Headcount tally;
     std::atomic<std::uint64_t> own = 0;
     std::atomic<std::uint64_t> visits = 0;
     std::thread visitor([&] {
