@@ -6,7 +6,7 @@
 
 #include "base/handles.hpp"
 
-namespace railmpi::transport::verbs {
+namespace railmpi {
 namespace {
 
 struct MapsEntry {
@@ -67,4 +67,4 @@ std::vector<AddressRange> anonymous_mappings() {
   return mappings;
 }
 
-}  // namespace railmpi::transport::verbs
+}  // namespace railmpi

@@ -7,7 +7,7 @@
 
 #include "base/bytes.hpp"
 
-namespace railmpi::transport::verbs {
+namespace railmpi {
 
 struct AddressRange {
   std::uintptr_t begin = 0;
@@ -28,4 +28,4 @@ std::optional<AddressRange> writable_anonymous_around(AddressRange range);
 // Every private anonymous mapping, whatever its protection.
 std::vector<AddressRange> anonymous_mappings();
 
-}  // namespace railmpi::transport::verbs
+}  // namespace railmpi

@@ -13,7 +13,7 @@
 
 #include "base/system/thread.hpp"
 
-namespace railmpi::transport::verbs {
+namespace railmpi {
 namespace {
 
 constexpr AddressRange kAllMemory{0, UINTPTR_MAX};
@@ -163,4 +163,4 @@ void UnmapMonitor::record(AddressRange change) {
   }
 }
 
-}  // namespace railmpi::transport::verbs
+}  // namespace railmpi

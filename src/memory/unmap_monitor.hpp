@@ -9,7 +9,7 @@
 #include "base/system/thread.hpp"
 #include "memory/address_space.hpp"
 
-namespace railmpi::transport::verbs {
+namespace railmpi {
 
 // A userfaultfd in write-protect mode with nothing protected: it reports munmap, mremap, brk,
 // MAP_FIXED and madvise, and never a fault. The thread that made such a call sleeps until ours has
@@ -57,4 +57,4 @@ class UnmapMonitor : NonCopyable {
   BackgroundThread thread_;
 };
 
-}  // namespace railmpi::transport::verbs
+}  // namespace railmpi

@@ -92,7 +92,7 @@ const std::string& Failures::reason_for(const RequestState& failed) const {
 
 std::optional<PeerId> Failures::failed_source_of(const Envelope& pattern) const {
   for (const auto& [peer, reason] : failed_) {
-    if (policy.may_come_from(pattern, peer)) return peer;
+    if (policy.depends_on(pattern, peer)) return peer;
   }
   return std::nullopt;
 }

@@ -9,12 +9,12 @@ namespace railmpi::engine {
 
 // What the layer above knows of failures, and decides about them.
 struct FailurePolicy {
-  // Whether a receive could be for a message of that peer's. A receive does not record its peer,
+  // Whether a receive may need that peer. A receive does not record its peer,
   // since looking that up would lengthen the short path.
-  std::function<bool(const Envelope& pattern, PeerId peer)> may_come_from =
-      [](const Envelope& pattern, PeerId peer) {
-        return pattern.source == kAnySource || std::cmp_equal(pattern.source, peer);
-      };
+  std::function<bool(const Envelope& pattern, PeerId peer)> depends_on = [](const Envelope& pattern,
+                                                                            PeerId peer) {
+    return pattern.source == kAnySource || std::cmp_equal(pattern.source, peer);
+  };
   // Called from deep in the engine, before any request is failed. It may end the job.
   std::function<void(const std::string& reason)> on_peer_failed{};
 };

@@ -7,15 +7,14 @@ namespace railmpi::mpi {
 namespace {
 
 // Where the context does not tell, any peer may be the source.
-bool may_come_from(const engine::Envelope& pattern, engine::PeerId peer) {
+bool depends_on(const engine::Envelope& pattern, engine::PeerId peer) {
   const Comm* comm = LiveComm::with_context(pattern.context);
   if (comm == nullptr) return true;
-  // Between two groups, a collective's message may come from either.
-  const bool is_ambiguous = comm->inter() && pattern.context == comm->team.context;
-  if (pattern.source != kAnySource && !is_ambiguous) return comm->peer(pattern.source) == peer;
   const auto has_peer = [peer](const Group& group) { return group.rank_of(peer) != kUndefined; };
-  return has_peer(comm->inter() ? comm->remote() : comm->local()) ||
-         (is_ambiguous && has_peer(comm->local()));
+  const Group& partners = comm->inter() ? comm->remote() : comm->local();
+  // In a collective, any rank may have to hear from any other before it sends.
+  if (pattern.context == comm->team.context) return has_peer(partners) || has_peer(comm->local());
+  return pattern.source == kAnySource ? has_peer(partners) : comm->peer(pattern.source) == peer;
 }
 
 void on_peer_failed(const std::string& reason) {
@@ -34,7 +33,7 @@ void on_peer_failed(const std::string& reason) {
 PeerFailure::PeerFailure(EventLoop& loop, std::string why)
     : reason(std::move(why)), grace(loop, end_job_if_a_peer_failed) {}
 
-engine::FailurePolicy failure_policy() { return {may_come_from, on_peer_failed}; }
+engine::FailurePolicy failure_policy() { return {depends_on, on_peer_failed}; }
 
 void end_job_if_a_peer_failed() {
   if (runtime().peer_failure) end_job(1, runtime().peer_failure->reason);

@@ -35,10 +35,11 @@ void let_errors_return(Comm& comm) {
   mpi::set_errhandler(comm, *mpi::find<mpi::Errhandler>(mpi::dialect().errors_return));
 }
 
+void wait_for_ever(Comm& comm) { mpi::recv({}, 0, mpi::kMaxTag, comm, Unread()); }
+
 // Rank 0 of three runs `program`, and then finalizes. The others run `others`.
-std::string run_with_a_cut(
-    World& world, const std::function<void(Rank&, Comm&)>& program,
-    const std::function<void(Comm&)>& others = [](Comm&) {}) {
+std::string run_with_a_cut(World& world, const std::function<void(Rank&, Comm&)>& program,
+                           const std::function<void(Comm&)>& others = wait_for_ever) {
   world.longest_yield = 200us;
   Job job(world);
   job.settings.outage_timeout = 5s;
@@ -103,7 +104,7 @@ TEST(PeerFailure, CallsThatNeedThePeerReturnAnErrorAndOthersWork) {
     mpi::recv({}, 0, 1, comm, Unread());
     const std::array<std::int64_t, 1> answer{42};
     mpi::send(data_of(answer), 0, 2, comm);
-    mpi::recv({}, 0, 3, comm, Unread());
+    wait_for_ever(comm);
   };
   EXPECT_THAT(run_with_a_cut(world, program, others), HasSubstr("aborts: cannot reach rank 1"));
   EXPECT_TRUE(reached_the_end);
