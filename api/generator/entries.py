@@ -83,7 +83,7 @@ class _Entry:
             return []
         if "tool" in self._function.flags:
             return ["mpi::tool::require_open();"]
-        return ["entry.require_running();"]
+        return ["mpi::require_running();"]
 
     def _report(self) -> str:
         if "tool" in self._function.flags:

@@ -39,7 +39,7 @@ class ProgressLock::Interruption : NonCopyable {
  private:
   ProgressLock& lock_;
   const char* call_;
-  int nesting_ = 0;
+  std::size_t nesting_ = 0;
 };
 
 ProgressLock::Release::Release(ProgressLock& lock) {
@@ -152,8 +152,8 @@ void ProgressLock::step_aside() {
   await_admission(admitted);
 }
 
-int ProgressLock::suspend() {
-  const int holds = std::exchange(slow_holds_, 0);
+std::size_t ProgressLock::suspend() {
+  const std::size_t holds = std::exchange(slow_holds_, 0);
   if (!holds_mutex()) {
     idle_owner_.store(this_thread(), std::memory_order_release);
     return holds;
@@ -163,7 +163,7 @@ int ProgressLock::suspend() {
   return holds - 1;
 }
 
-void ProgressLock::resume(const char* interrupted, int nesting) {
+void ProgressLock::resume(const char* interrupted, std::size_t nesting) {
   lock();
   slow_holds_ += nesting;
   call = interrupted;

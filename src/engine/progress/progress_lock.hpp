@@ -28,7 +28,7 @@ class ProgressLock : NonCopyable {
    private:
     ProgressLock* lock_ = nullptr;
     const char* call_ = nullptr;
-    int nesting_ = 0;
+    std::size_t nesting_ = 0;
   };
 
   explicit ProgressLock(bool may_bias = true) : may_bias_(may_bias) {}
@@ -90,14 +90,14 @@ class ProgressLock : NonCopyable {
   void await_admission(std::uint32_t admitted);
   void step_aside();
   // These two give up all of this thread's holds, and take them again.
-  int suspend();
-  void resume(const char* interrupted, int nesting);
+  std::size_t suspend();
+  void resume(const char* interrupted, std::size_t nesting);
 
   // The owner while it is outside, and else null. Only the owner writes it.
   std::atomic<const void*> idle_owner_ = nullptr;
   std::atomic<bool> revoked_ = false;
   // One for the mutex, if the holder came by it, and one for each nested hold.
-  int slow_holds_ = 0;
+  std::size_t slow_holds_ = 0;
   std::atomic<int> waiters_ = 0;
 
   // A thread stays the owner until it has seen the revocation, since it may write `idle_owner_`

@@ -7,23 +7,21 @@ namespace railmpi::mpi {
 
 [[noreturn, gnu::cold]] void fail_not_running();
 
-// Every entry point holds one from start to end.
+[[gnu::always_inline]] inline void require_running() {
+  if (instance->users == 0) [[unlikely]] {
+    fail_not_running();
+  }
+}
+
+// Every entry point holds one from start to end. To load the pointer again at the end costs the
+// short path less than to keep it in a register.
 class Entry : NonCopyable {
  public:
-  [[gnu::always_inline]] explicit Entry(const char* name) : instance_(*instance) {
-    instance_.lock.lock();
-    instance_.lock.call = name;
+  [[gnu::always_inline]] explicit Entry(const char* name) {
+    instance->lock.lock();
+    instance->lock.call = name;
   }
-  [[gnu::always_inline]] ~Entry() { instance_.lock.unlock(); }
-
-  [[gnu::always_inline]] void require_running() const {
-    if (instance_.users == 0) [[unlikely]] {
-      fail_not_running();
-    }
-  }
-
- private:
-  Instance& instance_;
+  [[gnu::always_inline]] ~Entry() { instance->lock.unlock(); }
 };
 
 // Held around every function of the program's, which may call MPI or wait for another thread's

@@ -65,7 +65,7 @@ struct Runtime {
 };
 
 // Everything here is guarded by `lock`.
-struct Instance : NonCopyable {
+struct Instance {
   enum class Phase : std::uint8_t { kBefore, kRunning, kFinalizing, kAfter };
 
   // Becomes the current instance, and makes the predefined objects that need no job.
@@ -75,10 +75,10 @@ struct Instance : NonCopyable {
 
   Registry& registry(HandleKind kind) { return registries[static_cast<std::size_t>(kind)]; }
 
-  // What the short path reads comes first.
+  // It is first, so that the short path needs no second pointer.
   engine::ProgressLock lock;
   // The open sessions, and one more between MPI_Init and MPI_Finalize. MPI runs while there is any.
-  int users = 0;
+  std::size_t users = 0;
   // It is null exactly when `runtime` is.
   engine::Engine* engine = nullptr;
   std::array<Registry, kHandleKinds> registries;

@@ -14,7 +14,7 @@ Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
   if (dest == kProcNull) [[unlikely]] {
     return;
   }
-  if (!engine().try_send(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
+  if (!comm.team.engine->try_send(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
     // A copy, so that the short path may keep `data` in registers.
     send_and_wait(Data(data), dest, tag, comm, engine::SendMode::kStandard);
   }
@@ -22,7 +22,8 @@ Request& start_send(Data, int dest, int tag, Comm&, engine::SendMode);
 
 [[gnu::always_inline]] inline Request& isend(const Data& data, int dest, int tag, Comm& comm) {
   if (dest != kProcNull) [[likely]] {
-    if (!engine().try_send_soon(comm.peer(dest), comm.outgoing(tag), data.buffer)) [[unlikely]] {
+    if (!comm.team.engine->try_send_soon(comm.peer(dest), comm.outgoing(tag), data.buffer))
+        [[unlikely]] {
       return start_send(data, dest, tag, comm, engine::SendMode::kStandard);
     }
   }
@@ -47,7 +48,7 @@ template <typename Statuses>
   // Another thread may free them during the wait.
   const Ref<Comm> held(comm);
   const Ref<Datatype> datatype = data.keep();
-  engine::Engine& engine = mpi::engine();
+  engine::Engine& engine = *comm.team.engine;
   engine::Request request;
   engine.receive(request, comm.incoming(source, tag), data.buffer);
   engine.wait(request);
@@ -60,7 +61,7 @@ template <typename Statuses>
   }
   Request& request = instance->requests.take(Request::Kind::kReceive, &comm);
   if (!data.buffer.contiguous()) request.datatype = data.keep();
-  engine().receive(request.transfer, comm.incoming(source, tag), data.buffer);
+  comm.team.engine->receive(request.transfer, comm.incoming(source, tag), data.buffer);
   return request;
 }
 

@@ -110,6 +110,14 @@ TEST_P(ProgressLockTest, AThreadThatPollsLetsAnotherIn) {
   EXPECT_FALSE(service_thread_gets_in());
 }
 
+TEST_P(ProgressLockTest, APatientServiceThreadGetsInLikeAnyOther) {
+  const std::scoped_lock held(lock_);
+  bool served = false;
+  std::thread service([&] { EXPECT_TRUE(lock_.try_run(1h, [&] { served = true; })); });
+  while (!served) lock_.let_others_in();
+  service.join();
+}
+
 TEST_P(ProgressLockTest, SleepersLetOthersInAndWakeAtAnUnlock) {
   const SystemLoop loop;
   const Fd alarm(eventfd(0, EFD_NONBLOCK));
