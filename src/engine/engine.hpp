@@ -275,7 +275,8 @@ class Engine final : NonCopyable, private ChannelEvents {
   RtsIndex rts_index_;
   ProgressLock* lock_ = nullptr;
   std::function<bool(Duration)> sleep_unlocked_;
-  // The threads that are in `sleep_unlocked_`. A poll reads this sooner than the lock's own count.
+  // The threads in `sleep_unlocked_`. The lock counts them too, but would cost a poll a second
+  // load.
   int sleepers_ = 0;
   std::uint32_t polls_ = 0;
   bool on_service_thread_ = false;

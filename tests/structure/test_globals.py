@@ -1,4 +1,4 @@
-"""The MPI layer keeps its state in an Instance, so that the simulator can have one for each rank."""
+"""The MPI layer keeps its state in an Instance, so that each simulated rank can have its own."""
 
 import re
 
