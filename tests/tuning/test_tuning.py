@@ -84,7 +84,7 @@ def test_ranks_may_differ_only_where_that_is_safe(mpiexec, tune):
 def test_messages_of_all_sizes_arrive_at_the_lowest_limits(mpiexec, compile_mpi, transport):
     least = ("shm-eager-limit=64,shm-fragment-size=16K,net-eager-limit=64,zero-copy-from=1,"
              "bundle-size=0,replay-window=8,replay-small-slots=64,replay-large-slots=4")
-    program = compile_mpi(ROOT / "tests/mpi/p2p_sizes.c")
+    program = compile_mpi(ROOT / "tests/mpi/p2p/p2p_sizes.c")
     job = mpiexec("-n", 2, "--transport", transport, "--tune", least, program)
     assert (job.stdout, job.stderr) == ("", "")
 
