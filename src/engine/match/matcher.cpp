@@ -16,6 +16,10 @@ RequestState* Matcher::take_oldest_of_four(const Envelope& envelope) {
   return oldest;
 }
 
+void Matcher::file_first() {
+  if (first_ != nullptr) file(*std::exchange(first_, nullptr));
+}
+
 void Matcher::add(Message& message) {
   RAILMPI_ASSERT(!message.unmatched());
   RAILMPI_AUDIT(first_if_it_matches(message.arrival.envelope) == nullptr &&

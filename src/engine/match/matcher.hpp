@@ -19,9 +19,7 @@ class Matcher {
       first_ = &receive;
       return;
     }
-    receive.order = next_order_++;
-    wildcard_receives_ += has_wildcard(pattern) ? 1 : 0;
-    receives_.push(receive);
+    file(receive);
   }
 
   void withdraw(RequestState& receive) {
@@ -42,6 +40,9 @@ class Matcher {
     return matches ? first_ : nullptr;
   }
   void withdraw_first() { first_ = nullptr; }
+  // Moves it into the table, where it can still be withdrawn but no longer keeps its place in
+  // order.
+  void file_first();
 
   // Removes and returns the oldest receive that matches.
   [[gnu::always_inline]] RequestState* take_receive(const Envelope& envelope) {
@@ -89,6 +90,11 @@ class Matcher {
 
   static bool has_wildcard(const Envelope& pattern) { return (pattern.source | pattern.tag) < 0; }
 
+  [[gnu::always_inline]] void file(RequestState& receive) {
+    receive.order = next_order_++;
+    wildcard_receives_ += has_wildcard(receive.envelope) ? 1 : 0;
+    receives_.push(receive);
+  }
   RequestState* take_oldest_of_four(const Envelope& envelope);
   template <typename Key>
   Message* find_in(LazyIndex<Key>& index, const Envelope& pattern);

@@ -5,7 +5,7 @@ namespace railmpi::engine {
 void Inbound::stop() {
   stopped_ = true;
   // So that try_deliver_short() needs no test of its own.
-  parts_.matcher.withdraw_first();
+  parts_.matcher.file_first();
 }
 
 // The short receive: a small message for a lone receive is delivered with no call.
