@@ -5,9 +5,9 @@
 
 #include <optional>
 
+#include "engine/flow/inbound.hpp"
 #include "engine/peers/peer_list.hpp"
 #include "engine/progress/teardown.hpp"
-#include "engine/protocol/inbound.hpp"
 
 namespace railmpi::engine {
 

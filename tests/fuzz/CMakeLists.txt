@@ -23,8 +23,8 @@ reach(bootstrap question table)
 reach(inspect rank_status report)
 reach(transport rank_address)
 reach(engine match/message peers/peer rails/channel_receive rails/channel_send)
-reach(engine/protocol host_copy inbound incoming outgoing pipeline protocols read striped_read
-      striped_reader unexpected)
+reach(engine/protocol host_copy incoming outgoing pipeline protocols read striped_read striped_reader)
+reach(engine/flow inbound unexpected)
 list(TRANSFORM reached APPEND .cpp)
 set(layers launcher engine providers shm tcp verbs ucx transport bootstrap inspect datatype paths
            paths_host fabric rdmacm memory topology config providers_names base)

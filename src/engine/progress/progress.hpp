@@ -1,13 +1,13 @@
 #pragma once
 
 #include "engine/fatal.hpp"
+#include "engine/flow/bundler.hpp"
 #include "engine/peers/connector.hpp"
 #include "engine/progress/idler.hpp"
 #include "engine/progress/progress_lock.hpp"
 #include "engine/progress/task.hpp"
 #include "engine/progress/waits.hpp"
 #include "engine/progress/wake_request.hpp"
-#include "engine/protocol/bundler.hpp"
 
 namespace railmpi::engine {
 

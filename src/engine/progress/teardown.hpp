@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/flow/partings.hpp"
 #include "engine/progress/progress.hpp"
-#include "engine/protocol/partings.hpp"
 
 namespace railmpi::engine {
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "engine/flow/outbox.hpp"
 #include "engine/peers/connector.hpp"
-#include "engine/protocol/outbox.hpp"
 
 namespace railmpi::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/protocol/unexpected.hpp"
+#include "engine/flow/unexpected.hpp"
 
 #include "base/debug_log.hpp"
 

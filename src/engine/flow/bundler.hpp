@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/protocol/outbox.hpp"
+#include "engine/flow/outbox.hpp"
 
 namespace railmpi::engine {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/protocol/failures.hpp"
-#include "engine/protocol/partings.hpp"
+#include "engine/flow/failures.hpp"
+#include "engine/flow/partings.hpp"
 
 namespace railmpi::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/protocol/outbox.hpp"
+#include "engine/flow/outbox.hpp"
 
 namespace railmpi::engine {
 namespace {

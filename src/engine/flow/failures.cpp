@@ -1,4 +1,4 @@
-#include "engine/protocol/failures.hpp"
+#include "engine/flow/failures.hpp"
 
 #include "base/debug_log.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "engine/flow/unexpected.hpp"
 #include "engine/peers/connector.hpp"
-#include "engine/protocol/unexpected.hpp"
 
 namespace railmpi::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/protocol/bundler.hpp"
+#include "engine/flow/bundler.hpp"
 
 namespace railmpi::engine {
 namespace {

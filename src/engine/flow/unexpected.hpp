@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/protocol/outbox.hpp"
-#include "engine/protocol/rts_index.hpp"
+#include "engine/flow/outbox.hpp"
+#include "engine/flow/rts_index.hpp"
 
 namespace railmpi::engine {
 

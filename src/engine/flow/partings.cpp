@@ -1,4 +1,4 @@
-#include "engine/protocol/partings.hpp"
+#include "engine/flow/partings.hpp"
 
 namespace railmpi::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/protocol/inbound.hpp"
+#include "engine/flow/inbound.hpp"
 
 namespace railmpi::engine {
 
