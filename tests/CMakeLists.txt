@@ -1,6 +1,19 @@
 find_package(GTest REQUIRED)
 add_custom_target(tests)
 
+# A release has no assertions, so the tests of the engine link this copy ahead of the libraries.
+get_directory_property(definitions COMPILE_DEFINITIONS)
+if(definitions MATCHES RAILMPI_ASSERTIONS)
+  add_library(railmpi_checked INTERFACE)
+else()
+  get_target_property(engine_sources railmpi_engine SOURCES)
+  get_target_property(verbs_sources railmpi_verbs SOURCES)
+  add_library(railmpi_checked OBJECT ${engine_sources} ${verbs_sources})
+  target_compile_definitions(railmpi_checked PUBLIC RAILMPI_ASSERTIONS=2)
+  target_compile_options(railmpi_checked PRIVATE -O1)
+  target_link_libraries(railmpi_checked PUBLIC railmpi_engine)
+endif()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt unit/*/CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)

@@ -11,7 +11,6 @@ namespace railmpi::transport {
 // Zeros at first, and touched only as they are used.
 struct SharedArea {
   alignas(4 * kKiB) std::array<std::byte, 32 * kKiB> for_collectives;
-  std::array<std::byte, 256 * kKiB> for_topology;
 };
 
 class LocalEndpoint : public Endpoint {

@@ -17,7 +17,9 @@ class Count(NamedTuple):
 
 def count_instructions(lab: Lab, stretch: str) -> Count:
     folder = lab.share / f"counted-{stretch}"
-    program = Compiler(folder)(Path(__file__).with_name("counted_path.c"), flags=("-O2",))
+    # The library looks libibverbs' functions up by name, so the program must export its own.
+    source = Path(__file__).with_name("counted_path.c")
+    program = Compiler(folder)(source, flags=("-O2", "-rdynamic"))
     profile = lab.share / f"profile-{stretch}"
     callgrind = (
         "valgrind", "--quiet", "--tool=callgrind", "--collect-atstart=no", "--compress-strings=no",

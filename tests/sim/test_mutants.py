@@ -35,8 +35,8 @@ MUTANTS = {
 
 
 def compiler_for(build, source):
-    """The build's own command for that folder, without its input and output."""
-    folder = source.rpartition("/")[0]
+    """The build's own command for that layer, without its input and output."""
+    folder = "/".join(source.split("/")[:2])
     entries = json.loads((build / "compile_commands.json").read_text())
     command = next(entry["command"] for entry in entries if f"/{folder}/" in entry["file"])
     return shlex.split(command.partition(" -o ")[0])

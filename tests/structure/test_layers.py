@@ -12,6 +12,7 @@ LAYERS = [
     "base", "config", "topology", "memory", "datatype", "fabric", "inspect", "bootstrap",
     "transport", "engine", "collective", "mpi", "abi", "launcher",
 ]
+ENGINE_PARTS = ["match", "rails", "peers", "protocol", "flow", "progress"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -51,6 +52,26 @@ def test_an_include_of_a_later_layer_is_found(tmp_path, line, name):
     allowed = '#include <mpi.h>\n#include "base/error.hpp"\n#include "transport/rails.hpp"\n'
     src = write_tree(tmp_path, {"transport/tcp/socket.cpp": f"{allowed}{line}\n"})
     assert violations(src) == [f"transport/tcp/socket.cpp includes {name}"]
+
+
+def upward_includes(engine):
+    """Each include by which a part of the engine reaches a later part, or the Engine itself."""
+    return [
+        f"{part}/{file.name} includes {name}"
+        for position, part in enumerate(ENGINE_PARTS)
+        for file in sorted((engine / part).glob("*"))
+        for name in INCLUDE.findall(file.read_text())
+        if name.startswith(tuple(f"engine/{later}" for later in ENGINE_PARTS[position + 1:]))
+        or (name == "engine/engine.hpp" and file.name != "service_thread.cpp")
+    ]
+
+
+def test_the_engines_parts_keep_to_their_order(tmp_path):
+    engine = ROOT / "src/engine"
+    assert sorted(path.name for path in engine.iterdir() if path.is_dir()) == sorted(ENGINE_PARTS)
+    assert upward_includes(engine) == []
+    wrong = write_tree(tmp_path, {"rails/link.hpp": '#include "engine/peers/peer.hpp"\n'})
+    assert upward_includes(wrong) == ["rails/link.hpp includes engine/peers/peer.hpp"]
 
 
 def test_a_folder_outside_the_list_is_found(tmp_path):

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 
 #include "../files.h"
-#include "../threaded.h"
+#include "../threads/threaded.h"
 
 enum { kSmall = 8, kLarge = 100000 };
 static int data[kLarge];
