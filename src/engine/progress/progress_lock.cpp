@@ -18,7 +18,7 @@ constexpr int kMostOvertakings = 64;
 // Most holds are shorter than going to sleep and waking.
 constexpr int kTriesBeforeSleep = 100;
 // Each revocation doubles this, so threads that alternate soon stop paying for membarriers.
-constexpr int kRunForBias = 256;
+constexpr int kRunForBias = 128;
 constexpr int kMostDoublings = 10;
 // The owner wakes nobody as it leaves.
 constexpr Duration kPauseBetweenLooks = 50us;

@@ -151,7 +151,7 @@ INSTANTIATE_TEST_SUITE_P(Bias, ProgressLockTest, testing::Bool());
 // bias. It stays for long enough to get the bias itself.
 TEST(ProgressLock, NeverHasTwoHolders) {
   constexpr std::uint64_t kVisits = 1500;
-  for (std::uint64_t head_start = 200; head_start < 600; head_start += 8) {
+  for (std::uint64_t head_start = 64; head_start < 464; head_start += 8) {
     ProgressLock lock;
     Tally tally;
     std::atomic<std::uint64_t> own = 0;
