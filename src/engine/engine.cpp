@@ -15,9 +15,8 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
     : loop_(loop),
       bootstrap_(bootstrap),
       settings_(settings),
-      inbound_(
-          {matcher_, peers_, connector_, protocols_, outbox_, unexpected_, failures_, partings_},
-          [this] { progress_.schedule_async(); }),
+      inbound_({peers_, connector_, protocols_, outbox_, unexpected_, failures_, partings_},
+               [this] { progress_.schedule_async(); }),
       channels_(loop, inbound_, settings.tunables),
       peers_(bootstrap),
       connector_(loop, bootstrap, settings, peers_, channels_, connector_events()),
@@ -29,8 +28,8 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
                 }),
       protocols_(loop, settings.tunables, !progress_.crowded()),
       outbox_(protocols_, [this] { progress_.schedule_async(); }),
-      unexpected_(matcher_, outbox_, settings.unexpected_limit),
-      failures_(peers_, connector_, matcher_, protocols_, outbox_, unexpected_),
+      unexpected_(matcher(), outbox_, settings.unexpected_limit),
+      failures_(peers_, connector_, matcher(), protocols_, outbox_, unexpected_),
       partings_(connector_, outbox_),
       teardown_(loop, peers_, connector_, protocols_, outbox_, partings_, progress_) {
   failures_.policy.on_peer_failed = [&bootstrap](const std::string& reason) {
@@ -124,14 +123,14 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
 }
 
 std::optional<Arrival> Engine::probe(const Envelope& pattern) {
-  const Message* message = matcher_.has_messages() ? matcher_.find_message(pattern) : nullptr;
+  const Message* message = matcher().has_messages() ? matcher().find_message(pattern) : nullptr;
   if (message == nullptr) return std::nullopt;
   return message->arrival;
 }
 
 Message* Engine::claim(const Envelope& pattern) {
-  Message* message = matcher_.find_message(pattern);
-  if (message != nullptr) matcher_.remove(*message);
+  Message* message = matcher().find_message(pattern);
+  if (message != nullptr) matcher().remove(*message);
   return message;
 }
 
@@ -163,7 +162,7 @@ void Engine::deliver(RequestState& receive, Message& message) {
 void Engine::cancel(Request& request) {
   RequestState& state = request;
   switch (state.stage) {
-    case RequestState::Stage::kPosted: matcher_.withdraw(state); break;
+    case RequestState::Stage::kPosted: matcher().withdraw(state); break;
     case RequestState::Stage::kQueued: state.unlink(); break;
     case RequestState::Stage::kRtsSent:
       return or_end_job(*this, [&] {
@@ -222,9 +221,9 @@ Inspection Engine::inspect() {
     ++seen.unmatched_count;
     if (shown.size() < Inspection::kShown) shown.push_back(want);
   };
-  matcher_.for_each_receive(
+  matcher().for_each_receive(
       [&](const RequestState& posted) { note(seen.receives, Want::of_state(posted)); });
-  matcher_.for_each_message([&](const Message& message) {
+  matcher().for_each_message([&](const Message& message) {
     const auto& [envelope, size] = message.arrival;
     note(seen.messages, {Want::Kind::kSend, envelope, message.peer->id, size});
   });

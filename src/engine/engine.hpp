@@ -62,8 +62,8 @@ class Engine final : NonCopyable {
   [[gnu::always_inline]] void receive(Request& request, const Envelope& pattern,
                                       const datatype::Buffer& into) {
     RequestState& state = begin_receive(request, into);
-    if (matcher_.may_post_at_once() || !try_end_at_once(state, pattern))
-      matcher_.post(state, pattern);
+    if (matcher().may_post_at_once() || !try_end_at_once(state, pattern))
+      matcher().post(state, pattern);
   }
   // These two look only at what has arrived: they make no progress.
   std::optional<Arrival> probe(const Envelope& pattern);
@@ -174,6 +174,7 @@ class Engine final : NonCopyable {
   // By a message that has arrived, or by a failure.
   bool try_end_at_once(RequestState& receive, Envelope pattern);
   void deliver(RequestState& receive, Message& message);
+  Matcher& matcher() { return inbound_.matcher(); }
   Peer& reach(PeerId id);
   Connector::Events connector_events();
 
@@ -182,7 +183,6 @@ class Engine final : NonCopyable {
   const Settings& settings_;
   // They refer to one another, but use none before all are made. The order is for their end: a
   // transfer may hold a provider's region, and a provider the channels' slots.
-  Matcher matcher_;
   Inbound inbound_;
   Channels channels_;
   PeerTable peers_;

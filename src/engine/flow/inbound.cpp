@@ -5,7 +5,7 @@ namespace railmpi::engine {
 void Inbound::stop() {
   stopped_ = true;
   // So that try_deliver_short() needs no test of its own.
-  parts_.matcher.file_first();
+  matcher_.file_first();
 }
 
 // The short receive: a small message for a lone receive is delivered with no call.
@@ -14,13 +14,12 @@ void Inbound::stop() {
   if (size > kLongestShortCopy) return false;
   wire::Eager header;
   std::memcpy(&header, frame.data(), sizeof header);
-  Matcher& matcher = parts_.matcher;
-  RequestState* receive = matcher.first_if_it_matches(header.envelope());
+  RequestState* receive = matcher_.first_if_it_matches(header.envelope());
   if (receive == nullptr ||
       !receive->try_complete_plainly(header.envelope(), {frame.data() + sizeof header, size})) {
     return false;
   }
-  matcher.withdraw_first();
+  matcher_.withdraw_first();
   return true;
 }
 
@@ -28,7 +27,7 @@ void Inbound::stop() {
   ByteReader reader(frame);
   const auto header = reader.get<wire::Eager>();
   if (!header.is_of_its_kind()) return false;
-  RequestState* receive = parts_.matcher.take_receive(header.envelope());
+  RequestState* receive = matcher_.take_receive(header.envelope());
   if (receive == nullptr) return false;
   receive->complete_with(header.envelope(), reader.rest());
   return true;
@@ -36,18 +35,18 @@ void Inbound::stop() {
 
 // What follows the last awaited message is better left until its receive is posted.
 bool Inbound::on_frame(PeerName from, ByteView frame) {
-  return try_deliver_short(frame) ? parts_.matcher.has_receives() : on_any_frame(from, frame);
+  return try_deliver_short(frame) ? matcher_.has_receives() : on_any_frame(from, frame);
 }
 
 bool Inbound::on_any_frame(PeerName from, ByteView frame) {
-  if (!stopped_ && try_match_eager(frame)) return parts_.matcher.has_receives();
+  if (!stopped_ && try_match_eager(frame)) return matcher_.has_receives();
   if (stopped_ && wire::kind_of(frame) != wire::Kind::kReceiptRequest) return true;
   const bool was_idle = parts_.protocols.idle();
   Peer& peer = parts_.connector.reach(parts_.peers.id_of(from));
   handle(peer, frame);
   // A bounce buffer is best refilled at once, while it is in the nearest cache.
   if (!peer.cts_queue.empty()) return false;
-  return was_idle || !parts_.protocols.idle() || parts_.matcher.has_receives();
+  return was_idle || !parts_.protocols.idle() || matcher_.has_receives();
 }
 
 void Inbound::on_frame(Peer& peer, ByteView frame) {
@@ -130,7 +129,7 @@ void Inbound::on_bundle(Peer& peer, ByteReader reader) {
 void Inbound::on_rts(Peer& peer, ByteView frame) {
   const auto rts = ByteReader(frame).get<wire::Rts>();
   if (rts.prefix != 0) parts_.protocols.host_copy.prefix_from(peer).reset();
-  if (RequestState* receive = parts_.matcher.take_receive(rts.envelope())) {
+  if (RequestState* receive = matcher_.take_receive(rts.envelope())) {
     parts_.protocols.start_receive(*receive, peer, frame, true);
   } else {
     on_unexpected(peer, {rts.envelope(), rts.size}, frame);

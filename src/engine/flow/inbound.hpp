@@ -10,7 +10,6 @@ namespace railmpi::engine {
 class Inbound final : NonCopyable, public ChannelEvents, public transport::Sink {
  public:
   struct Parts {
-    Matcher& matcher;
     PeerTable& peers;
     Connector& connector;
     Protocols& protocols;
@@ -23,6 +22,7 @@ class Inbound final : NonCopyable, public ChannelEvents, public transport::Sink 
   Inbound(Parts parts, std::function<void()> on_stalled)
       : parts_(parts), on_stalled_(std::move(on_stalled)) {}
 
+  Matcher& matcher() { return matcher_; }
   // The program's requests and buffers may be gone, so nothing more is delivered.
   void stop();
 
@@ -50,6 +50,8 @@ class Inbound final : NonCopyable, public ChannelEvents, public transport::Sink 
   void on_cts(Peer& peer, const wire::Cts& cts);
   void on_fragment(Peer& peer, ByteView frame);
 
+  // Held here, which spares the short receive a load.
+  Matcher matcher_;
   Parts parts_;
   std::function<void()> on_stalled_;
   bool stopped_ = false;

@@ -18,8 +18,8 @@ constexpr int kMostOvertakings = 64;
 // Most holds are shorter than going to sleep and waking.
 constexpr int kTriesBeforeSleep = 100;
 // Each revocation doubles this, so threads that alternate soon stop paying for membarriers.
-constexpr int kRunForBias = 128;
-constexpr int kMostDoublings = 10;
+constexpr int kRunForBias = 16;
+constexpr int kMostDoublings = 14;
 // The owner wakes nobody as it leaves.
 constexpr Duration kPauseBetweenLooks = 50us;
 

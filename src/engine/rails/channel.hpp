@@ -8,6 +8,7 @@
 // receiver drops what it has had. docs/reliability.md has the whole protocol.
 #pragma once
 
+#include <bit>
 #include <bitset>
 #include <cstdint>
 #include <list>
@@ -109,7 +110,7 @@ class Channel final : public transport::Endpoint,
         connection == nullptr) [[unlikely]] {
       return false;
     }
-    const Header header{built_, received_};
+    const std::uint64_t header = built_ | std::uint64_t{received_} << 32;
     std::memcpy(slot->frame(), &header, sizeof header);
     build(slot->frame() + sizeof header);
     if (!connection->post({slot->frame(), sizeof header + size})) [[unlikely]] {
@@ -172,6 +173,8 @@ class Channel final : public transport::Endpoint,
     std::uint32_t sequence;
     std::uint32_t acknowledged;
   };
+  static_assert(sizeof(Header) == sizeof(std::uint64_t) &&
+                std::endian::native == std::endian::little);
   enum class Signal : std::uint32_t {
     kAcknowledge,
     kAsk,      // for an acknowledgement
@@ -234,12 +237,13 @@ class Channel final : public transport::Endpoint,
   Slot* first_unposted_ = nullptr;
   SlotPool::Holdings holdings_{};
   std::size_t held_bytes_ = 0;
+  // Side by side, as in a Header, so that the short send copies them as one word.
   std::uint32_t built_ = 0;
+  std::uint32_t received_ = 0;
   std::uint32_t acknowledged_ = 0;
   // A window past the oldest frame that still has its slot.
   std::uint32_t window_end_ = window_;
 
-  std::uint32_t received_ = 0;
   std::uint32_t reported_ = 0;
   std::size_t unreported_bytes_ = 0;
 

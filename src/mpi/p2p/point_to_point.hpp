@@ -35,7 +35,8 @@ template <typename Statuses>
                                            const Statuses& status) {
   status.set(0, result);
   if (result.has_error()) [[unlikely]] {
-    raise_error_of(comm, result);
+    // A copy, so that the short path may keep `result` in registers.
+    raise_error_of(comm, Status(result));
   }
 }
 
