@@ -22,38 +22,54 @@ struct Update {
 
 namespace window {
 
-// The address of a place if `data` can be copied to or from it with no more ado, and else null.
-[[gnu::always_inline]] inline std::byte* plain_address(const Data& data, const Place& place,
-                                                       Window& window) {
-  if (static_cast<std::size_t>(place.rank) >= window.members.size()) return nullptr;
-  const Member& member = window.members[place.rank];
+// Calls `copy` with the address of the place, if `data` can be copied to or from it with no more
+// ado.
+template <typename Copy>
+[[gnu::always_inline]] inline bool try_copy(const Data& data, const Place& place, Window& window,
+                                            Copy copy) {
+  const std::span<const Member> members = window.epochs.members();
   const auto size = static_cast<Displacement>(data.buffer.size);
+  Displacement place_size = 0;
+  if (static_cast<unsigned>(place.rank) >= members.size() || !data.buffer.contiguous() ||
+      size == 0 || __builtin_mul_overflow(place.count, place.datatype->plain_size(), &place_size) ||
+      place_size != size) [[unlikely]] {
+    return false;
+  }
+  const Member& member = members[static_cast<unsigned>(place.rank)];
   Displacement offset = 0;
-  const bool plain = member.direct() && data.buffer.contiguous() && size != 0 &&
-                     __int128_t{place.count} * place.datatype->plain_size() == size &&
-                     !__builtin_mul_overflow(place.displacement, member.unit, &offset) &&
-                     offset >= 0 && offset <= member.size - size;
-  if (!plain) return nullptr;
+  if (!member.direct() || __builtin_mul_overflow(place.displacement, member.unit, &offset))
+      [[unlikely]] {
+    return false;
+  }
+  if (offset < 0 || offset > member.size - size) [[unlikely]] {
+    return false;
+  }
   window.epochs.admit(place.rank);
-  return member.base + offset;
+  copy(member.base + offset);
+  return true;
 }
 
+// The callers pass copies, so that the short path may keep their arguments in registers.
 void put_anyhow(const Data&, const Place&, Window&);
 void get_anyhow(const Data&, const Place&, Window&);
 
 }  // namespace window
 
 [[gnu::always_inline]] inline void put(const Data& data, const Place& place, Window& window) {
-  std::byte* address = window::plain_address(data, place, window);
-  if (address == nullptr) return window::put_anyhow(data, place, window);
-  copy_bytes(address, data.buffer.base, data.buffer.size);
-  window.epochs.note_store();
+  const auto store = [&](std::byte * address) __attribute__((always_inline)) {
+    copy_bytes(address, data.buffer.base, data.buffer.size);
+    window.epochs.note_store();
+  };
+  if (!window::try_copy(data, place, window, store))
+    window::put_anyhow(Data(data), Place(place), window);
 }
 
 [[gnu::always_inline]] inline void get(const Data& data, const Place& place, Window& window) {
-  const std::byte* address = window::plain_address(data, place, window);
-  if (address == nullptr) return window::get_anyhow(data, place, window);
-  copy_bytes(data.buffer.base, address, data.buffer.size);
+  const auto load = [&](const std::byte* address) __attribute__((always_inline)) {
+    copy_bytes(data.buffer.base, address, data.buffer.size);
+  };
+  if (!window::try_copy(data, place, window, load))
+    window::get_anyhow(Data(data), Place(place), window);
 }
 
 void accumulate(const Update&, const Place&, Window&);

@@ -37,6 +37,8 @@ class Epochs : NonCopyable {
 
   Epochs(Comm&, std::span<Member>, Origin&, Target&);
 
+  // The short path reads them here, where their count is stored and need not be computed.
+  std::span<const Member> members() const { return members_; }
   // Throws unless the rank may be accessed now. It may wait for a lock.
   [[gnu::always_inline]] void admit(int rank) {
     if (members_[rank].hold < Member::Hold::kStarted) admit_without_hold(rank);
@@ -74,7 +76,8 @@ class Epochs : NonCopyable {
   enum class Fence : std::uint8_t { kClosed, kOpen, kUsed };
 
   [[gnu::always_inline]] void order_stores() {
-    if (std::exchange(stored_, false)) {
+    if (stored_) {
+      stored_ = false;
       std::atomic_thread_fence(std::memory_order_seq_cst);
     } else {
       std::atomic_thread_fence(std::memory_order_acq_rel);

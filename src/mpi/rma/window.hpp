@@ -34,7 +34,7 @@ class Window final : public ErrorOwner {
   void close();
 
   [[gnu::always_inline]] void check_rank(int rank) const {
-    if (static_cast<std::size_t>(rank) >= members.size()) [[unlikely]] {
+    if (static_cast<std::size_t>(rank) >= epochs.members().size()) [[unlikely]] {
       refuse_rank(rank);
     }
   }

@@ -51,9 +51,10 @@ void Segment::move_in(Mapping memory, std::size_t member) {
                  .process = getpid(),
                  .proof_address = std::bit_cast<std::uint64_t>(&proof_),
                  .proof = proof_};
-  for (std::size_t i = 0; i < kPrivateRings; ++i) readers_[i] = Reader(Ring(own_->rings[i]));
-  readers_[kPrivateRings] = Reader(Ring(own_->queue));
-  readers_[kPrivateRings + 1] = Reader(Ring(own_->bulk));
+  readers_[0] = Reader(Ring(own_->bulk));
+  readers_[1] = Reader(Ring(own_->queue));
+  for (std::size_t i = 0; i < kPrivateRings; ++i)
+    readers_[kSharedRings + i] = Reader(Ring(own_->rings[i]));
   if (doorbell_) {
     doorbell_watch_.emplace(loop_, doorbell_->fd(), Readiness::kReadable, Urgency::kData,
                             [this] { doorbell_->silence(); });

@@ -31,11 +31,14 @@ class Segment : NonCopyable {
   Sender sender_to(std::size_t member);
   PeerMemory memory_of(std::size_t member) { return PeerMemory(inbox(member)); }
 
-  // Looks at a fixed number of cache lines, however many members there are.
+  // Looks at a bounded number of cache lines, however many members there are.
   [[gnu::always_inline]] bool has_frames() const {
-#pragma GCC unroll 16
-    for (const Reader& reader : readers_) {
-      if (reader.ready()) return true;
+    const std::size_t in_use = readers_in_use();
+    // By pairs, since to test the bound costs half as much as to look at a ring.
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < readers_.size(); i += 2) {
+      if (i >= in_use) break;
+      if (readers_[i].ready() || readers_[i + 1].ready()) return true;
     }
     return false;
   }
@@ -43,8 +46,8 @@ class Segment : NonCopyable {
   // Calls `deliver(member, frame)`, which returns whether it wants more from that ring now.
   template <typename Deliver>
   [[gnu::always_inline]] void drain(Deliver&& deliver) {
-    for (Reader& reader : readers_) {
-      if (reader.ready()) reader.drain(bounce_buffers_, deliver);
+    for (std::size_t i = std::min(readers_in_use(), readers_.size()); i-- != 0;) {
+      if (readers_[i].ready()) readers_[i].drain(bounce_buffers_, deliver);
     }
   }
 
@@ -61,9 +64,16 @@ class Segment : NonCopyable {
 
  private:
   Inbox& inbox(std::size_t member) { return reinterpret_cast<Inbox*>(memory_->data())[member]; }
+  // It may be too high, since senders race for the last ring.
+  std::size_t readers_in_use() const {
+    return kSharedRings + own_->rings_taken.load(std::memory_order_relaxed);
+  }
   void move_in(Mapping memory, std::size_t member);
 
-  std::array<Reader, kPrivateRings + 2> readers_;
+  // The bulk ring and the queue, and then the private rings in the order in which they are taken.
+  static constexpr std::size_t kSharedRings = 2;
+  std::array<Reader, kSharedRings + kPrivateRings> readers_;
+  static_assert((kSharedRings + kPrivateRings) % 2 == 0);
   Inbox* own_ = nullptr;
   EventLoop& loop_;
   std::shared_ptr<Mapping> memory_;
