@@ -1,5 +1,9 @@
 #include "abi/entry.hpp"
 
+#include <pthread.h>
+
+#include <memory>
+
 #include "abi/rivals.hpp"
 
 namespace railmpi::abi {
@@ -37,11 +41,16 @@ mpi::Handle predefined(CHandle handle) {
                  .distribute_cyclic = MPI_DISTRIBUTE_CYCLIC,
                  .default_argument = MPI_DISTRIBUTE_DFLT_DARG},
   });
+  // The child has none of the threads that may have held the lock.
+  pthread_atfork(nullptr, nullptr, [] { std::construct_at(&mpi::instance->lock); });
 }
 
 }  // namespace
 
-void abort(MPI_Comm /*comm*/, int status) { mpi::end_job(status, {}); }
+void abort(MPI_Comm /*comm*/, int status) {
+  mpi::instance->lock.lock_before_ending();
+  mpi::end_job(status, {});
+}
 
 std::pair<int, int> get_version() { return {MPI_VERSION, MPI_SUBVERSION}; }
 

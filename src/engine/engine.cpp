@@ -32,7 +32,7 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
       failures_(peers_, connector_, matcher(), protocols_, outbox_, unexpected_),
       partings_(connector_, outbox_),
       teardown_(loop, peers_, connector_, protocols_, outbox_, partings_, progress_) {
-  failures_.policy.on_peer_failed = [&bootstrap](const std::string& reason) {
+  failures_.policy.on_peer_failed = [&bootstrap](PeerId /*peer*/, const std::string& reason) {
     bootstrap.abort(1, reason);
   };
   connector_.start(inbound_, take_inventory);
@@ -149,6 +149,7 @@ void Engine::deliver(RequestState& receive, Message& message) {
     if (!message.is_rts()) {
       receive.complete_with(message.arrival.envelope, message.frame().subspan(sizeof(wire::Eager)));
     } else if (peer.failed()) {
+      receive.envelope = message.arrival.envelope;
       receive.peer = peer.id;
       receive.abandon(Outcome::kPeerFailed);
     } else {

@@ -116,6 +116,10 @@ class Engine final : NonCopyable {
       fail_for(failure_of(request));
     }
   }
+  // Throws if a receive of `pattern` would fail.
+  void check_source(const Envelope& pattern) const {
+    if (const std::string* obstacle = obstacle_to(pattern)) fail_for(*obstacle);
+  }
   [[noreturn, gnu::cold]] static void fail_for(const std::string& reason);
   // For a wait that is no request's. It throws once a receive of `pattern` would fail.
   template <typename Condition, typename Describe = WantsOnly<Want::Kind::kUnknown>>

@@ -119,6 +119,7 @@ struct RequestState : ListNode<> {
   Outcome outcome = Outcome::kComplete;
   SendMode mode = SendMode::kStandard;
   bool recalling = false;
+  bool names_peer = false;
   SendHints hints;
   Envelope envelope;
   datatype::Buffer buffer;
@@ -128,7 +129,7 @@ struct RequestState : ListNode<> {
   std::size_t sent_size = 0;
   // A receive's place in the order of posting.
   std::uint64_t order = 0;
-  // Where a send goes, or whose failure has ended a receive.
+  // Where a send goes. For a receive, the peer that it names, or whose failure has ended it.
   PeerId peer = 0;
   std::uint32_t transfer = 0;
 };
@@ -146,6 +147,12 @@ class Request : private RequestState {
 
   // For a request that is not done. The watcher is told once.
   void watch(Watcher& by) { watcher = &by; }
+  // The receives that follow need only that peer, which FailurePolicy could not tell from their
+  // pattern.
+  void expect_from(PeerId source) {
+    names_peer = true;
+    peer = source;
+  }
   // For the receives that follow. Only a large message goes there, so their owner must still call
   // FragmentSink::finish().
   void divert_to(FragmentSink* consumer) { sink = consumer; }

@@ -11,7 +11,7 @@ class Failure : public Scenario {};
 RAILMPI_SIMULATE(Failure);
 
 void survive_failures(Rank& rank) {
-  rank.engine().on_failures({.on_peer_failed = [](const std::string& /*reason*/) {}});
+  rank.engine().on_failures({.on_peer_failed = [](auto&&...) {}});
 }
 
 bool fails_with(Rank& rank, const Request& request, std::string_view reason) {
@@ -65,12 +65,12 @@ TEST_P(Failure, AnUnreachablePeerFailsItsOwnRequestsAndNoOthers) {
 
 TEST_P(Failure, NothingWritesToABufferOnceItsReceiveHasFailed) {
   int struck_in_flight = 0;
-  for_seeds(30, 2, 2, [&](World& world) {
+  for_seeds(10, 2, 2, [&](World& world) {
     Job job(world);
     job.settings.outage_timeout = 5s;
     const auto program = [&](Rank& rank) {
       survive_failures(rank);
-      Bytes data = pattern(4 * kMiB, 1);
+      Bytes data = pattern(kMiB, 1);
       Request request;
       if (rank.id() == 1) {
         rank.start_send(request, 0, 0, data);

@@ -14,5 +14,5 @@ KINDS = {
     "port": checked("const char*", "port"),
     "service": checked("const char*", "service"),
     # A handle that the program holds already.
-    "lent_comm": Kind("MPI_Comm", write="abi::lend({value})"),
+    "lent_comm": Kind("MPI_Comm", write="abi::handle_or_null({value})"),
 }

@@ -14,7 +14,7 @@ mpi::AtRoot<mpi::Offspring> program(const char* name, const char* command, char*
 mpi::AtRoot<mpi::Offspring> programs(const char* name, char** commands, int count,
                                      char*** arguments, const int* processes, const MPI_Info*);
 
-inline MPI_Comm lend(const mpi::Comm* comm) {
+inline MPI_Comm handle_or_null(const mpi::Comm* comm) {
   return comm != nullptr ? Traits::to_handle<MPI_Comm>(comm->handle()) : MPI_COMM_NULL;
 }
 

@@ -199,7 +199,7 @@ class AgentClient final : public Bootstrap {
   }
 
   Bytes endpoint_address(int index) const {
-    if (!addresses_) fail(ErrorClass::kIntern, "a card was wanted before the exchange");
+    if (!addresses_) fail(ErrorClass::kIntern, "an address was wanted before the exchange");
     const ByteView bytes = Table(addresses_->bytes()).at(index);
     return {bytes.begin(), bytes.end()};
   }

@@ -51,7 +51,7 @@ class PmiClient final : public Bootstrap {
   int leader_of(int host) const override { return census_.hosts.at(host).leader; }
 
   void exchange(ByteView rank_address, ByteView host_inventory) override {
-    pmi_->put("card", rank_address);
+    pmi_->put("address", rank_address);
     if (job_.local_ranks.front() == place_.rank) {
       pmi_->put("host", host_inventory);
       topology_segment_ = make_topology_segment();
@@ -59,7 +59,7 @@ class PmiClient final : public Bootstrap {
     }
     fence();
   }
-  Bytes rank_address(int rank) override { return pmi_->get(rank, "card"); }
+  Bytes rank_address(int rank) override { return pmi_->get(rank, "address"); }
   Bytes host_inventory(int host) override { return pmi_->get(leader_of(host), "host"); }
 
   void enter_barrier() override {

@@ -62,7 +62,7 @@ void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
 // Among one rank of each host.
 void broadcast_between_hosts(Schedule& schedule, Multicast* multicast, const Buffer& data,
                              int root) {
-  if (multicast == nullptr || !multicast->take_turn()) return broadcast_flat(schedule, data, root);
+  if (multicast == nullptr || !multicast->count_use()) return broadcast_flat(schedule, data, root);
   const bool sends = schedule.rank() == root;
   const Buffer packed = sends ? packed_data(schedule, data) : packed_room(schedule, data);
   schedule.multicast(packed, root);
@@ -85,7 +85,7 @@ void barrier_flat(Schedule& schedule) {
 
 void barrier_between_hosts(Schedule& schedule) {
   Multicast* multicast = schedule.multicast_for(MulticastUse::kRelease, 0);
-  if (multicast == nullptr || !multicast->take_turn()) return barrier_flat(schedule);
+  if (multicast == nullptr || !multicast->count_use()) return barrier_flat(schedule);
   const int rank = schedule.rank();
   for (int step = 1; step < schedule.size(); step *= kFanIn) {
     if (const int place = rank / step % kFanIn; place != 0) {

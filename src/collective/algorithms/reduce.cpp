@@ -242,7 +242,7 @@ Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, s
 Buffer allreduce_between_hosts(Schedule& schedule, const Buffer& in, const Buffer& out,
                                std::size_t unit) {
   Multicast* multicast = schedule.multicast_for(MulticastUse::kRelease, in.size);
-  if (multicast == nullptr || !multicast->take_turn())
+  if (multicast == nullptr || !multicast->count_use())
     return allreduce_flat(schedule, in, out, unit);
   reduce_in_few_hops(schedule, in, out);
   schedule.multicast(out, 0);

@@ -6,7 +6,7 @@ namespace railmpi::collective {
 namespace {
 
 // A join takes milliseconds, which a communicator that is soon freed would never win back.
-constexpr int kTurnsBeforeJoining = 16;
+constexpr int kUsesBeforeJoining = 16;
 // Switches take a while to learn of a group.
 constexpr Duration kLongestDeafness = std::chrono::seconds(1);
 
@@ -40,9 +40,9 @@ bool Multicast::suits(MulticastUse use, std::size_t size) const {
   return multicasts(*team_.tunables, team_.engine->groups().mode(), use, size, hosts_);
 }
 
-bool Multicast::take_turn() {
+bool Multicast::count_use() {
   if (stage_ != Stage::kNew) return stage_ == Stage::kJoined;
-  return team_.engine->groups().mode() == MulticastMode::kOn || ++turns_ > kTurnsBeforeJoining;
+  return team_.engine->groups().mode() == MulticastMode::kOn || ++uses_ > kUsesBeforeJoining;
 }
 
 void Multicast::join() {

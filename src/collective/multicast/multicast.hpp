@@ -27,7 +27,7 @@ class Multicast final : private engine::Task {
   // The rest is for the first rank of each host, which all make the same calls.
 
   // For each collective that it suits: says whether that one is to use it.
-  bool take_turn();
+  bool count_use();
   // Returns the size of the root's data. If that differs, `data` is left as it is.
   std::size_t broadcast(MutableBytes data, int root);
 
@@ -64,7 +64,7 @@ class Multicast final : private engine::Task {
   const Team& team_;
   int hosts_;
   Stage stage_ = Stage::kNew;
-  int turns_ = 0;
+  int uses_ = 0;
 
   std::unique_ptr<transport::Group> group_;
   inspect::Traffic* sent_ = nullptr;

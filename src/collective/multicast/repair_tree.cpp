@@ -6,7 +6,7 @@
 namespace railmpi::collective {
 namespace {
 
-// That of a fourth manner, which no schedule has. One will do, since each message is received
+// No schedule has this tag: see Schedule::plan(). One is enough, since each message is received
 // within its own broadcast.
 constexpr int kRepairTag = 2 * kManners;
 

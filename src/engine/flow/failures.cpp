@@ -7,7 +7,6 @@ namespace railmpi::engine {
 void Failures::fail_peer(Peer& peer, const std::string& reason) {
   if (peer.failed()) return;
   RAILMPI_LOG(kPeers, "gave up rank {}: {}", peer.id, reason);
-  policy.on_peer_failed(reason);
   failed_[peer.id] = reason;
   peer.state = Peer::State::kFailed;
   peer.allowance = 0;
@@ -18,6 +17,7 @@ void Failures::fail_peer(Peer& peer, const std::string& reason) {
   connector_.close(peer);
   fail_transfers_if_closed(peer);
   sweep_receives();
+  policy.on_peer_failed(peer.id, reason);
 }
 
 void Failures::fail_transfers_if_closed(Peer& peer) {
@@ -54,7 +54,7 @@ void Failures::revoke(ContextId context, const std::string& reason) {
 void Failures::sweep_receives() {
   if (!std::exchange(any_, true)) matcher_.note_failure();
   matcher_.for_each_receive([&](RequestState& receive) {
-    if (obstacle_to(receive.envelope) == nullptr) return;
+    if (!is_revoked(receive.envelope.context) && !failed_source_of(receive)) return;
     matcher_.withdraw(receive);
     refuse_receive(receive);
   });
@@ -72,7 +72,7 @@ bool Failures::refuse_receive(RequestState& receive) const {
     receive.abandon(Outcome::kRevoked);
     return true;
   }
-  const std::optional<PeerId> source = failed_source_of(receive.envelope);
+  const std::optional<PeerId> source = failed_source_of(receive);
   if (!source) return false;
   receive.peer = *source;
   receive.abandon(Outcome::kPeerFailed);
@@ -88,6 +88,11 @@ const std::string* Failures::obstacle_to(const Envelope& pattern) const {
 const std::string& Failures::reason_for(const RequestState& failed) const {
   return failed.outcome == Outcome::kRevoked ? revoked_.at(failed.envelope.context)
                                              : failed_.at(failed.peer);
+}
+
+std::optional<PeerId> Failures::failed_source_of(const RequestState& receive) const {
+  if (!receive.names_peer) return failed_source_of(receive.envelope);
+  return failed_.contains(receive.peer) ? std::optional(receive.peer) : std::nullopt;
 }
 
 std::optional<PeerId> Failures::failed_source_of(const Envelope& pattern) const {

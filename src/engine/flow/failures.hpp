@@ -15,8 +15,8 @@ struct FailurePolicy {
                                                                             PeerId peer) {
     return pattern.source == kAnySource || std::cmp_equal(pattern.source, peer);
   };
-  // Called from deep in the engine, before any request is failed. It may end the job.
-  std::function<void(const std::string& reason)> on_peer_failed{};
+  // Called from deep in the engine. It may end the job, or revoke contexts.
+  std::function<void(PeerId peer, const std::string& reason)> on_peer_failed{};
 };
 
 // Ends the requests that can no longer complete, both those that wait and those that start later.
@@ -50,6 +50,7 @@ class Failures : NonCopyable {
 
  private:
   std::optional<PeerId> failed_source_of(const Envelope& pattern) const;
+  std::optional<PeerId> failed_source_of(const RequestState& receive) const;
   void sweep_receives();
 
   PeerTable& peers_;

@@ -22,7 +22,7 @@ Connector::Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Set
       channels_(channels),
       events_(std::move(events)),
       routes_(bootstrap, settings),
-      departures_(loop, bootstrap, peers, [this](PeerId id) { stop_rails(peers_[id]); }),
+      departures_(loop, bootstrap, peers, [this](PeerId id) { on_left(id); }),
       loss_timer_(loop, [this] { review_losses(); }),
       setup_{.loop = loop,
              .settings = settings,
@@ -141,7 +141,11 @@ Peer& Connector::meet(PeerId id) {
     rail_sets_.try_emplace(id, commons_, *peer.channel(), name,
                            std::bind_front(events_.on_unreachable, std::ref(peer)));
   }
-  stopped_ || departures_.has_left(id) ? stop_rails(peer) : look_up(peer);
+  if (departures_.has_left(id)) {
+    on_left(id);
+  } else {
+    stopped_ ? stop_rails(peer) : look_up(peer);
+  }
   return peer;
 }
 
@@ -191,6 +195,12 @@ void Connector::attach_directly(Peer& peer, const transport::RankAddress& addres
 }
 
 RailSet& Connector::rails_to(Peer& peer) { return rail_sets_.at(peer.id); }
+
+void Connector::on_left(PeerId id) {
+  if (!peers_.has_met(id)) return;
+  if (!peers_[id].failed()) peers_[id].state = Peer::State::kLeft;
+  stop_rails(peers_[id]);
+}
 
 // What a peer sent before it left may still be on its way, so its links stay until they break.
 void Connector::stop_rails(Peer& peer) {
@@ -243,7 +253,8 @@ void Connector::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
   rails_to(peer).on_lost(link, reason);
 }
 
-// An endpoint also fails when its peer has finished and exited, so the launcher is heard first.
+// An endpoint also fails when its peer has finished and exited, so the peer is given up only
+// if it is not known to have left by the end of the outage time-out.
 void Connector::on_endpoint_failed(PeerName name, std::string_view reason) {
   const std::optional<PeerId> id = peers_.find(name);
   if (!id || stopped_) return;
@@ -256,7 +267,7 @@ void Connector::on_endpoint_failed(PeerName name, std::string_view reason) {
 void Connector::review_losses() {
   for (auto& [id, loss] : std::exchange(losses_, {})) {
     if (departures_.has_left(id)) continue;
-    if ((loss.waited += kLossPulse) <= kLauncherGrace) {
+    if ((loss.waited += kLossPulse) <= commons_.patience()) {
       losses_.emplace(id, std::move(loss));
       continue;
     }

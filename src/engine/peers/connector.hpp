@@ -42,7 +42,7 @@ class Connector final : NonCopyable, private transport::RailListener {
   bool shares_memory_with(PeerId id) const;
   // It has failed or left. What it holds is given back once Peer::is_closing() is false.
   void close(Peer& peer);
-  // That is over.
+  // For one that is closed, and to which nothing points any more.
   void forget(PeerId external_peer);
 
   RailSet& rails_to(Peer& peer);
@@ -67,6 +67,7 @@ class Connector final : NonCopyable, private transport::RailListener {
   void look_up(Peer& peer);
   void fetch_address(PeerName external_peer);
   void attach_directly(Peer& peer, const transport::RankAddress& address);
+  void on_left(PeerId id);
   void stop_rails(Peer& peer);
   void on_endpoint_failed(PeerName name, std::string_view reason);
   void review_losses();

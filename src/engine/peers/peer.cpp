@@ -30,7 +30,7 @@ bool Peer::try_send_eager(Envelope envelope, const datatype::Buffer& data) {
   const auto build = [&](std::byte* frame) {
     wire::build(frame, wire::Eager(envelope), data, 0, data.size);
   };
-  if (!try_send(sizeof(wire::Eager) + data.size, build)) return false;
+  if (!try_send(sizeof(wire::Eager) + data.size, build)) return state == State::kLeft;
   count_message(data.size);
   return true;
 }
@@ -46,7 +46,7 @@ std::size_t Peer::try_send_fragment(const wire::Fragment& header, const datatype
 
 bool Peer::try_send_control(ByteView frame) {
   if (!try_send(frame.size(), [&](std::byte* room) { std::ranges::copy(frame, room); }))
-    return false;
+    return state == State::kLeft;
   if (wire::kind_of(frame) >= wire::Kind::kReceiptRequest) --frames_sent_;
   return true;
 }

@@ -14,7 +14,7 @@ namespace railmpi::engine {
 // A process that this one has talked to. Others cost one pointer.
 class Peer : public ListNode<> {
  public:
-  enum class State : std::uint8_t { kLive, kFailed };
+  enum class State : std::uint8_t { kLive, kLeft, kFailed };
 
   Peer(PeerId peer_id, transport::Endpoint& placeholder) : id(peer_id), endpoint_(&placeholder) {}
 
@@ -56,7 +56,8 @@ class Peer : public ListNode<> {
     return try_send_eager(envelope, datatype::Buffer(data));
   }
 
-  // These are false, or zero, if the endpoint has no room.
+  // These are false, or zero, if the endpoint has no room. A message or a control frame for a peer
+  // that has left is then dropped, since no room will come.
   bool try_send_eager(Envelope envelope, const datatype::Buffer& data);
   template <typename Build>
   bool try_send(std::size_t size, Build&& build) {

@@ -17,9 +17,11 @@ using namespace std::chrono_literals;
 constexpr int kMostOvertakings = 64;
 // Most holds are shorter than going to sleep and waking.
 constexpr int kTriesBeforeSleep = 100;
-// Each revocation doubles this, so threads that alternate soon stop paying for membarriers.
-constexpr int kRunForBias = 16;
-constexpr int kMostDoublings = 14;
+// It is more calls than a thread makes that only sets MPI up for another. Each revocation doubles
+// it, so threads that alternate soon stop paying for membarriers.
+constexpr int kRunForBias = 128;
+constexpr int kMostDoublings = 11;
+constexpr int kTriesBeforeEnding = 1000;
 // The owner wakes nobody as it leaves.
 constexpr Duration kPauseBetweenLooks = 50us;
 
@@ -92,6 +94,17 @@ void ProgressLock::lock_slowly() {
   }
   holder_.store(this_thread(), std::memory_order_relaxed);
   slow_holds_ = 1;
+}
+
+void ProgressLock::lock_before_ending() {
+  if (is_held_by_this_thread()) return;
+  ++waiters_;
+  bool is_free = false;
+  for (int i = 0; i < kTriesBeforeEnding && !(is_free = mutex_.try_lock()); ++i)
+    std::this_thread::sleep_for(1ms);
+  if (is_free) mutex_.unlock();
+  --waiters_;
+  if (is_free) lock();
 }
 
 void ProgressLock::unlock_slowly() {

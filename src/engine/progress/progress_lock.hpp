@@ -16,7 +16,8 @@ namespace railmpi::engine {
 //
 // It is a mutex with a bias. A thread that takes it many times running becomes its owner, and from
 // then on takes it with plain loads and stores. Any other thread takes the mutex, revokes the bias
-// with a membarrier, and waits until the owner is outside.
+// with a membarrier, and waits until the owner is outside. There can be a new owner only once the
+// old one has come back and seen that.
 class ProgressLock : NonCopyable {
  public:
   // Gives up the lock for as long as this lives, if the calling thread holds it.
@@ -50,6 +51,10 @@ class ProgressLock : NonCopyable {
     }
     idle_owner_.store(this_thread(), std::memory_order_release);
   }
+
+  // For a call that ends the process. It goes on without the lock after a second, since a signal
+  // handler may have interrupted its own thread just as that took the mutex.
+  void lock_before_ending();
 
   // For the service thread: runs `work` under the lock if that is free within `patience`, and
   // leaves the bias as it was. It gives way to a sleeper, which serves the event loop itself.

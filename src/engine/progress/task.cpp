@@ -26,7 +26,7 @@ bool Tasks::advance(Occasion occasion) {
   if (std::exchange(advancing_, true)) return false;
   const bool program_is_away = occasion == Occasion::kProgramIsAway;
   bool active = false;
-  // Fin from a list of their own, so that a task may attach or detach any other.
+  // They are taken from a list of their own, so that a task may attach or detach any other.
   List<Task, Task> due;
   while (!tasks_.empty()) due.push_back(tasks_.pop_front());
   while (!due.empty()) {

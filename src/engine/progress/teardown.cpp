@@ -49,7 +49,7 @@ void Teardown::wait_for(const Request& request, PeerId partner) {
 bool Teardown::let_go_of(PeerId external_peer) {
   if (!peers_.has_met(external_peer)) return true;
   Peer& peer = peers_[external_peer];
-  // The requests that it failed are explained by its id.
+  // Failures keeps the reason under its id, which must not go to another peer.
   if (peer.failed()) return false;
   partings_.watch(external_peer);
   if (!partings_.has_left(external_peer)) return false;

@@ -209,7 +209,7 @@ class Channel final : public transport::Endpoint,
   // channel_receive.cpp
   bool try_admit_quickly(ByteView frame);
   [[gnu::noinline]] void on_frame(Link& link, ByteView frame);
-  bool admit_out_of_turn(std::uint32_t sequence);
+  bool admit_out_of_order(std::uint32_t sequence);
   void on_signal(Link& link, Signal signal, ByteReader argument);
   void on_echo(Link& link, Mark mark);
   void release_unless_holding();

@@ -15,7 +15,7 @@ void Channel::on_frame(Link& link, ByteView frame) {
   if (header.sequence == received_ && !has_early_frames_) [[likely]] {
     ++received_;
     unreported_bytes_ += frame.size();
-  } else if (!admit_out_of_turn(header.sequence)) {
+  } else if (!admit_out_of_order(header.sequence)) {
     return;
   }
   shared_.events_.on_frame(peer_, reader.rest());
@@ -24,7 +24,7 @@ void Channel::on_frame(Link& link, ByteView frame) {
   flush();
 }
 
-// The usual frame is the next in turn, and calls for no answer. The slots that it acknowledges are
+// The usual frame is the next in order, and calls for no answer. The slots that it acknowledges are
 // given back at the next poll, when the program has had its message.
 [[gnu::always_inline]] inline bool Channel::try_admit_quickly(ByteView frame) {
   if (frame.size() <= transport::kBareFrameSize) return false;
@@ -58,7 +58,7 @@ void Link::on_read_done(std::uint64_t token) {
 
 // False for a repeat. Any other frame is handled at once: only fragments can be missing before it,
 // because each primary link is given all the unacknowledged frames, in order.
-bool Channel::admit_out_of_turn(std::uint32_t sequence) {
+bool Channel::admit_out_of_order(std::uint32_t sequence) {
   const std::int32_t ahead = distance(sequence, received_);
   if (std::cmp_greater_equal(ahead, window_)) {
     fail(ErrorClass::kIntern, "frame {} came before frame {}", sequence, received_);

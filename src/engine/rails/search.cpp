@@ -22,7 +22,10 @@ void RailSearch::find_any() {
   const bool rdma_may_answer = search_rdma();
   if (rdma_may_answer) {
     std::string& failure = rails_[rails_.at_preference(0)].failure;
-    const Duration patience = rails_.has_worked ? tunables_.tcp_after_loss
+    // TCP must have its try before the peer is given up.
+    const Duration after_loss =
+        std::min<Duration>(tunables_.tcp_after_loss, rails_.commons.patience() * 2 / 3);
+    const Duration patience = rails_.has_worked ? after_loss
                               : failure.empty() ? tunables_.tcp_after_first_contact
                                                 : kRdmaDoubtful;
     const Duration waited = outage_.length();
@@ -106,8 +109,8 @@ const Address& RailSearch::source_of(std::size_t fallback) const {
   return std::get<fabric::TcpRail>(rails_[fallback].rail).ends[0].address;
 }
 
-// One end or the other has found the networks before it closed. A site's hosts tend to have the
-// same firewall.
+// If the first link is on a later TCP network, one end or the other has found the earlier ones
+// blocked. A site's hosts tend to have the same firewall.
 void RailSearch::learn_from_first_link(const Link& link) {
   if (rails_.tier_of(link) != Tier::kFallback) return;
   for (std::size_t rail = 0; rail < *link.rail; ++rail) {

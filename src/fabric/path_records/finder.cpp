@@ -85,7 +85,7 @@ void Finder::step() {
     bring_news(cache);
     look_for_answers(cache);
     give_up_overdue(cache);
-    query = take_turn(cache);
+    query = count_use(cache);
     if (!waiting_.empty()) timer_.start(next_visit(header.pace, cache.now()) - cache.now());
   }
   replies_.clear();
@@ -220,7 +220,7 @@ Finder::LookUps::iterator Finder::remove(LookUps::iterator look_up) {
   return waiting_.erase(look_up);
 }
 
-std::optional<Query> Finder::take_turn(CacheVisit& cache) {
+std::optional<Query> Finder::count_use(CacheVisit& cache) {
   if (waiting_.empty()) return std::nullopt;
   try {
     why_cannot_ask_.clear();

@@ -85,7 +85,7 @@ class Finder : NonCopyable {
   void give_up_overdue(CacheVisit& cache);
   void give_up(CacheVisit& cache, LookUp& look_up, Outcome outcome);
   LookUps::iterator remove(LookUps::iterator look_up);
-  std::optional<Query> take_turn(CacheVisit& cache);
+  std::optional<Query> count_use(CacheVisit& cache);
   Instant next_visit(const Pace& pace, Instant now);
   Pace::Crowd crowd() { return {demand_.hosts, draw()}; }
   std::uint64_t draw() { return chance_ = digest({}, chance_); }

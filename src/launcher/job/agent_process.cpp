@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/log.hpp"
@@ -19,11 +20,14 @@ namespace {
 
 std::vector<std::string> shell_words(std::string_view text) {
   wordexp_t words{};
-  const int error = wordexp(std::string(text).c_str(), &words, WRDE_NOCMD);
+  std::string line(text);
+  std::ranges::replace(line, '\n', ' ');
+  const int error = wordexp(line.c_str(), &words, WRDE_NOCMD | WRDE_UNDEF);
   const Owned<wordexp_t, wordfree> owner(error == 0 ? &words : nullptr);
   if (error == WRDE_BADCHAR || error == WRDE_CMDSUB) {
     fail("--ssh {} must be one command; put any of |&;<>(){{}}` in single quotes", in_quotes(text));
   }
+  if (error == WRDE_BADVAL) fail("--ssh {} names a variable that is not set", in_quotes(text));
   if (error != 0 || words.we_wordc == 0) fail("--ssh {} is not a whole command", in_quotes(text));
   return {words.we_wordv, words.we_wordv + words.we_wordc};
 }

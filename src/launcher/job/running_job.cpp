@@ -124,7 +124,7 @@ void RunningJob::add_addresses(int host, ByteReader reader) {
   while (!reader.rest().empty()) {
     const auto index = reader.get<std::uint32_t>();
     const ByteView endpoint_address = reader.get_sized();
-    if (index >= addresses_.size()) fail("it sent a card for nobody");
+    if (index >= addresses_.size()) fail("it sent an address for nobody");
     addresses_[index].assign(endpoint_address.begin(), endpoint_address.end());
   }
   hosts_[host].has_sent_addresses = true;

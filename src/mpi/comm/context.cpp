@@ -79,6 +79,7 @@ void SideChannel::send(Party to, ByteView bytes) const {
 
 void SideChannel::receive(Party from, MutableBytes room) const {
   engine::Request request;
+  request.expect_from(from.peer);
   engine().receive(request, incoming(from), Buffer::of(room));
   engine().wait_for(request, from.peer);
   engine().check(request);
@@ -86,6 +87,7 @@ void SideChannel::receive(Party from, MutableBytes room) const {
 
 void SideChannel::exchange(Party with, ByteView bytes, MutableBytes room) const {
   engine::Request request;
+  request.expect_from(with.peer);
   engine().receive(request, incoming(with), Buffer::of(room));
   engine::Request sent;
   engine().send(sent, with.peer, outgoing_, Buffer::of(bytes));

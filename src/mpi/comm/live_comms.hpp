@@ -13,6 +13,7 @@ class LiveComm : public ListNode<LiveComm> {
   LiveComm(const Comm& comm, engine::ContextId context);
   ~LiveComm();
 
+  const Comm& comm() const { return comm_; }
   void move_to(engine::ContextId context);
 
   // The one that uses `context` for its messages or its collectives. Null if there is none, or

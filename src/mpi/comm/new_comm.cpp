@@ -28,6 +28,7 @@ class Duplication final : public CollectiveActivity {
   const Ref<Comm>& copy() const { return copy_; }
 
   void conclude(bool watches) override {
+    schedule().check();
     copy_->move_to_context(agreement_.context());
     CollectiveActivity::conclude(watches);
   }

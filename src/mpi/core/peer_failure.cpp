@@ -6,22 +6,39 @@
 namespace railmpi::mpi {
 namespace {
 
-// Where the context does not tell, any peer may be the source.
-bool depends_on(const engine::Envelope& pattern, engine::PeerId peer) {
-  const Comm* comm = LiveComm::with_context(pattern.context);
-  if (comm == nullptr) return true;
-  const auto has_peer = [peer](const Group& group) { return group.rank_of(peer) != kUndefined; };
-  const Group& partners = comm->inter() ? comm->remote() : comm->local();
-  // In a collective, any rank may have to hear from any other before it sends.
-  if (pattern.context == comm->team.context) return has_peer(partners) || has_peer(comm->local());
-  return pattern.source == kAnySource ? has_peer(partners) : comm->peer(pattern.source) == peer;
+bool has_member(const Group& group, engine::PeerId peer) {
+  return group.rank_of(peer) != kUndefined;
 }
 
-void on_peer_failed(const std::string& reason) {
+bool has_member(const Comm& comm, engine::PeerId peer) {
+  return has_member(comm.local(), peer) || (comm.inter() && has_member(comm.remote(), peer));
+}
+
+bool depends_on(const engine::Envelope& pattern, engine::PeerId peer) {
+  const Comm* comm = LiveComm::with_context(pattern.context);
+  // Where the context does not tell, any peer may be the source.
+  if (comm == nullptr) return true;
+  if (pattern.context == comm->team.context) return has_member(*comm, peer);
+  if (pattern.source != kAnySource) return comm->peer(pattern.source) == peer;
+  return has_member(comm->inter() ? comm->remote() : comm->local(), peer);
+}
+
+// In a collective any rank may have to hear from any other before it sends or receives.
+void revoke_collectives_with(engine::PeerId peer, const std::string& reason) {
+  instance->live_comms.for_each([&](const LiveComm& live) {
+    const Comm& comm = live.comm();
+    // A duplicate that is being made may have claimed the context of another.
+    if (LiveComm::with_context(comm.team.context) != &comm || !has_member(comm, peer)) return;
+    engine().revoke(comm.team.context, reason);
+  });
+}
+
+void on_peer_failed(engine::PeerId peer, const std::string& reason) {
   const bool is_running = instance->phase == Instance::Phase::kRunning;
   const Comm* world = is_running ? find<Comm>(dialect().comm_world) : nullptr;
   if (world == nullptr || world->errhandler->action == Errhandler::Action::kEndJob)
     end_job(1, reason);
+  revoke_collectives_with(peer, reason);
   if (runtime().peer_failure) return;
   runtime()
       .peer_failure.emplace(engine().loop(), reason)

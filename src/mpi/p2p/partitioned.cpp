@@ -69,7 +69,8 @@ class HeaderMessage : NonCopyable {
     activity().header = header;
     engine().send(activity().request, to, envelope, buffer());
   }
-  void receive(const engine::Envelope& pattern) {
+  void receive(engine::PeerId from, const engine::Envelope& pattern) {
+    activity().request.expect_from(from);
     engine().receive(activity().request, pattern, buffer());
   }
   bool done() const { return activity().done(); }
@@ -183,7 +184,7 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
         tag_(tag),
         whole_(elements(0, own_.number * own_.count)) {
     if (source != kProcNull)
-      handshake_.receive(stream_envelope(comm, Stream::kHeaders, source, tag));
+      handshake_.receive(comm.peer(source), stream_envelope(comm, Stream::kHeaders, source, tag));
   }
 
   void start() override {
@@ -240,6 +241,7 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
     for (std::size_t i = 0; i < messages_.size(); ++i) {
       const int tag = header().first_tag + static_cast<int>(i);
       messages_[i].collected = false;
+      messages_[i].request.expect_from(comm_.peer(rank_));
       engine().receive(messages_[i].request,
                        stream_envelope(comm_, Stream::kPartitions, rank_, tag), room_for(i));
     }

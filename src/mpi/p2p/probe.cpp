@@ -14,9 +14,7 @@ void search(engine::Engine& engine, const engine::Envelope& pattern, Patience pa
     });
   } else if (!found()) {
     engine.poll();
-    if (found()) return;
-    if (const std::string* obstacle = engine.obstacle_to(pattern))
-      engine::Engine::fail_for(*obstacle);
+    if (!found()) engine.check_source(pattern);
   }
 }
 

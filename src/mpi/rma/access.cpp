@@ -115,6 +115,7 @@ class Completion final : public Activity {
   void start() override {}
   bool done() override { return origin_.reached(rank_, serial_); }
   void conclude(bool watches) override {
+    origin_.check(rank_, serial_);
     if (!watches) origin_.report_errors();
   }
   Status status() const override { return {}; }

@@ -68,13 +68,12 @@ void Epochs::start(const Group& group, Assertions assertions) {
   require_no_access();
   std::vector<int> ranks = ranks_of(group);
   leave_fence();
-  started_ = true;
-  for (const int rank : ranks) {
-    if (!assertions.no_check)
-      engine().wait_for_source(
-          comm_.incoming(rank, 0), [&] { return target_.posted.erase(rank) != 0; }, WantsAnyRank());
-    members_[rank].hold = Hold::kStarted;
+  for (const int rank : assertions.no_check ? std::span<int>() : std::span(ranks)) {
+    engine().wait_for_source(
+        comm_.incoming(rank, 0), [&] { return target_.posted.erase(rank) != 0; }, WantsAnyRank());
   }
+  started_ = true;
+  for (const int rank : ranks) members_[rank].hold = Hold::kStarted;
   held_ = std::move(ranks);
 }
 
@@ -100,7 +99,9 @@ void Epochs::wait() {
 bool Epochs::test() {
   require_sync(exposed_to_.has_value(), "MPI_Win_post has not been called");
   engine().poll();
-  return end_exposure();
+  if (end_exposure()) return true;
+  engine().check_source(comm_.incoming(kAnySource, 0));
+  return false;
 }
 
 bool Epochs::end_exposure() {
@@ -118,8 +119,12 @@ void Epochs::lock(LockKind kind, int rank, Assertions assertions) {
   ++single_locks_;
   const LockRequest claim =
       kind == LockKind::kExclusive ? LockRequest::kExclusive : LockRequest::kShared;
-  acquire(rank, unless_unchecked(assertions, claim));
-  origin_.report_failure();
+  try {
+    acquire(rank, unless_unchecked(assertions, claim));
+  } catch (const Error&) {
+    --single_locks_;
+    throw;
+  }
 }
 
 void Epochs::unlock(int rank) {
@@ -162,7 +167,12 @@ void Epochs::acquire(int rank, std::optional<LockRequest> claim) {
   const LockKind kind = kind_of(*claim);
   if (!member.direct() || !member.locks->try_lock(kind, false)) {
     member.hold = Hold::kAwaited;
-    origin_.lock(rank, *claim);
+    try {
+      origin_.lock(rank, *claim);
+    } catch (const Error&) {
+      member.hold = Hold::kNone;
+      throw;
+    }
   }
   member.hold = kind == LockKind::kExclusive ? Hold::kExclusive : Hold::kShared;
 }
@@ -170,7 +180,7 @@ void Epochs::acquire(int rank, std::optional<LockRequest> claim) {
 void Epochs::release(int rank) {
   Member& member = members_[rank];
   const Hold hold = std::exchange(member.hold, Hold::kNone);
-  if (hold == Hold::kUnchecked) return;
+  if (hold == Hold::kUnchecked || hold == Hold::kNone) return;
   const LockRequest claim =
       hold == Hold::kExclusive ? LockRequest::kExclusive : LockRequest::kShared;
   if (!member.direct()) {

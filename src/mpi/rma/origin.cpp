@@ -88,7 +88,7 @@ void Origin::lock(int rank, LockRequest claim) {
   expect_receipt(rank, command);
   transmit(rank, command);
   engine().wait_until([&] { return command.done(); });
-  note_failure(command);
+  engine().check(command.answer);
 }
 
 void Origin::tell(int rank, Verb verb, LockRequest claim) {
@@ -102,6 +102,7 @@ void Origin::settle(int rank, Completeness completeness) {
   if (completeness == Completeness::kRemote) confirm(queue);
   const Serial serial = queue.issued;
   engine().wait_until([&] { return reached(queue, serial); });
+  if (queue.failure != nullptr) unreported_failure_ = queue.failure;
 }
 
 void Origin::settle_all(Completeness completeness) {
@@ -116,18 +117,24 @@ void Origin::settle_all(Completeness completeness) {
   for (const auto& goal : goals) {
     engine().wait_until([&] { return reached(*goal.first, goal.second); });
   }
+  for (const auto& [queue, serial] : goals) {
+    if (queue->failure != nullptr) unreported_failure_ = queue->failure;
+  }
   std::erase_if(listed_, [](Queue* queue) {
     queue->listed = queue->unconfirmed || !queue->commands.empty();
     return !queue->listed;
   });
 }
 
-void Origin::report_failure() {
-  if (failure_ != nullptr) engine::Engine::fail_for(*std::exchange(failure_, nullptr));
+void Origin::check(int rank, Serial serial) {
+  const Queue& queue = queues_[rank];
+  if (queue.failure != nullptr && serial >= queue.first_failed)
+    engine::Engine::fail_for(*queue.failure);
 }
 
 void Origin::report_errors() {
-  report_failure();
+  if (const std::string* failure = std::exchange(unreported_failure_, nullptr))
+    engine::Engine::fail_for(*failure);
   if (const std::optional<int> rank = std::exchange(refused_by_, std::nullopt)) {
     fail(ErrorClass::kRmaRange, "rank {} refused an access to memory that it has not attached",
          *rank);
@@ -199,19 +206,13 @@ bool Origin::reached(Queue& queue, Serial serial) {
   return queue.issued - queue.commands.size() >= serial;
 }
 
-// A command that left before the failure and has no answer is vouched for by a later one.
-bool Origin::note_failure(const Command& command) {
-  const bool lacks_answer = command.answer_size != 0 && command.answer.failed();
-  if (!lacks_answer && !command.sent.failed()) return false;
-  failure_ = &engine().failure_of(lacks_answer ? command.answer : command.sent);
-  return true;
-}
-
 void Origin::retire(Queue& queue) {
   while (!queue.commands.empty() && queue.commands.front().done()) {
     Command& command = queue.commands.front();
-    if (note_failure(command)) {
-      queue.unconfirmed = false;
+    const bool lacks_answer = command.answer_size != 0 && command.answer.failed();
+    if (lacks_answer || command.sent.failed()) {
+      if (queue.failure == nullptr) queue.first_failed = queue.issued - queue.commands.size() + 1;
+      queue.failure = &engine().failure_of(lacks_answer ? command.answer : command.sent);
     } else if (command.answer_size != 0 && command.answer.sent_size() != command.answer_size) {
       refused_by_ = queue.rank;
     } else if (!command.piece.empty()) {

@@ -30,7 +30,7 @@ class Origin : NonCopyable {
   void compare_and_swap(int rank, ByteView desired, ByteView expected, const Buffer& place,
                         const Data& former);
 
-  // Returns when the lock is held.
+  // Returns when the lock is held, and throws if the target cannot be reached.
   void lock(int rank, LockRequest);
   // A command with no place and no answer.
   void tell(int rank, Verb, LockRequest = LockRequest::kShared);
@@ -44,8 +44,9 @@ class Origin : NonCopyable {
   bool reached(int rank, Serial serial) { return reached(queues_[rank], serial); }
 
   bool may_be_refused() const { return may_be_refused_; }
-  // Throws, once, if a target cannot be reached. The second also if one has refused an access.
-  void report_failure();
+  // Throws if one of the commands up to this one has failed, since its target cannot be reached.
+  void check(int rank, Serial serial);
+  // Throws, once, if the last settling met such a failure, or a target has refused an access.
   void report_errors();
 
  private:
@@ -75,6 +76,9 @@ class Origin : NonCopyable {
     // The target may not have carried out all of them, or not told of a refusal.
     bool unconfirmed = false;
     bool listed = false;
+    // The engine's reason why the commands from this one on have failed.
+    const std::string* failure = nullptr;
+    Serial first_failed = 0;
   };
 
   void in_pieces(int rank, const Header&, const Buffer& operand, const Buffer& place,
@@ -88,15 +92,13 @@ class Origin : NonCopyable {
   void transmit(int rank, Command&);
   void confirm(Queue&);
   bool reached(Queue&, Serial);
-  bool note_failure(const Command& command);
   void retire(Queue&);
 
   const Comm& comm_;
   bool may_be_refused_;
   int ticket_ = 0;
   std::optional<int> refused_by_;
-  // The engine's reason.
-  const std::string* failure_ = nullptr;
+  const std::string* unreported_failure_ = nullptr;
   std::unordered_map<int, Queue> queues_;
   // The queues that may have something to settle.
   std::vector<Queue*> listed_;

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "mpi/core/runtime.hpp"
@@ -113,7 +114,10 @@ class Dispatcher final : public engine::Task {
 
   bool deliver_first(std::list<Command>& commands) {
     if (commands.empty() || !commands.front().request.done()) return false;
-    if (!commands.front().request.failed()) carry_out(commands.front());
+    const engine::Request& request = commands.front().request;
+    const std::pair origin(request.source(), request.tag());
+    if (request.failed()) broken_.insert(origin);
+    if (!broken_.contains(origin)) carry_out(commands.front());
     recycler_.take_from(commands, commands.begin());
     --arriving_;
     return true;
@@ -143,6 +147,8 @@ class Dispatcher final : public engine::Task {
   std::vector<Target*> busy_;
   // By the source and the tag of their commands.
   std::map<std::pair<int, int>, Backlog> backlogs_;
+  // Origins that have lost a command, so that a later one must not end their epoch.
+  std::set<std::pair<int, int>> broken_;
   std::size_t arriving_ = 0;
   Recycler<Command> recycler_;
 };

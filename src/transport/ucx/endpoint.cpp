@@ -78,7 +78,7 @@ std::byte* Endpoint::reserve(std::size_t size) {
 }
 
 void Endpoint::commit(std::size_t size) {
-  RAILMPI_ASSERT(is_sending() && size <= sends_.back().size);
+  RAILMPI_ASSERT(!sends_.empty() && size <= sends_.back().size);
   start_send(token_ | kFrame, sends_.back().contents().first(size));
 }
 

@@ -40,7 +40,6 @@ class Endpoint final : public transport::Endpoint, public ListNode<> {
   void on_lost_message(ucs_status_t status);
   // Says whether any has ended.
   bool finish_transfers();
-  bool is_sending() const { return !sends_.empty(); }
   // If the connection has failed, closes it and tells the engine.
   void report_fault();
 

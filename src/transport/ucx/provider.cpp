@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "transport/ucx/endpoint.hpp"
 
@@ -48,7 +47,11 @@ class UcxProvider final : public Provider {
     return endpoint;
   }
 
-  void forget(PeerName peer) override { forgotten_.insert(peer); }
+  void forget(PeerName peer) override { endpoints_.erase(peer); }
+
+  void check_health() override {
+    for (auto& [peer, endpoint] : endpoints_) endpoint.report_fault();
+  }
 
   bool poll() override {
     bool happened = shared_.worker.progress();
@@ -80,15 +83,6 @@ class UcxProvider final : public Provider {
   void on_timer() {
     timer_.start(shared_.busy.empty() ? kQuietPeriod : kBusyPeriod);
     poll_and_arm();
-    // The last frames to a peer that has left must still go out.
-    std::erase_if(forgotten_, [&](PeerName peer) {
-      if (endpoint_of(peer).is_sending()) return false;
-      endpoints_.erase(peer);
-      return true;
-    });
-    for (auto& [peer, endpoint] : endpoints_) {
-      if (!forgotten_.contains(peer)) endpoint.report_fault();
-    }
   }
 
   // A message that is still arriving holds up the later ones of its sender, and no others.
@@ -132,7 +126,6 @@ class UcxProvider final : public Provider {
 
   Shared shared_;
   std::map<PeerName, Endpoint> endpoints_;
-  std::set<PeerName> forgotten_;
   // In the order that UCX matched them.
   Transfers arrivals_;
   std::optional<Watch> watch_;

@@ -50,6 +50,13 @@ std::string run_with_a_cut(World& world, const std::function<void(Rank&, Comm&)>
   });
 }
 
+mpi::Ref<Comm> meet_without_the_lost(Comm& comm) {
+  const std::vector<int> survivors{0, 2};
+  mpi::Ref<Comm> made = mpi::comm_create_group(comm, *mpi::group_incl(comm.local(), survivors), 0);
+  mpi::barrier(*made);
+  return made;
+}
+
 TEST(PeerFailure, TheDefaultHandlerEndsTheJobAtOnce) {
   World world(1, Technology{}, 3, 1);
   const auto program = [&](Rank& /*rank*/, Comm& comm) {
@@ -75,14 +82,19 @@ TEST(PeerFailure, CallsThatNeedThePeerReturnAnErrorAndOthersWork) {
     mpi::win_lock(mpi::LockKind::kShared, kLost, {}, *window);
     world.inflict({kLost, 0}, Fault::kCut);
 
-    mpi::get(data, {kLost, 0, 1, &int64_type()}, *window);
+    const mpi::Place place{kLost, 0, 1, &int64_type()};
     for (mpi::Request* pending :
-         {&mpi::irecv(data, kLost, 0, comm), &mpi::issend(data, kLost, 0, comm),
+         {&mpi::rget(data, place, *window), &mpi::rget(data, place, *window),
+          &mpi::irecv(data, kLost, 0, comm), &mpi::issend(data, kLost, 0, comm),
           mpi::barrier(comm, mpi::Manner::kNonblocking)}) {
       EXPECT_TRUE(is_refused([&] { complete(pending); }));
     }
     EXPECT_TRUE(is_refused([&] { mpi::win_unlock(kLost, *window); }));
     EXPECT_TRUE(is_refused([&] { mpi::win_lock(mpi::LockKind::kShared, kLost, {}, *window); }));
+    mpi::win_lock(mpi::LockKind::kExclusive, 2, {}, *window);
+    mpi::put(data, {2, 0, 1, &int64_type()}, *window);
+    mpi::win_unlock(2, *window);
+    window->epochs.require_none();
     EXPECT_TRUE(is_refused([&] { mpi::send(data, kLost, 0, comm); }));
     EXPECT_TRUE(is_refused([&] { mpi::recv(data, kLost, 0, comm, Unread()); }));
     EXPECT_TRUE(is_refused([&] { mpi::recv(data, mpi::kAnySource, 0, comm, Unread()); }));
@@ -97,6 +109,7 @@ TEST(PeerFailure, CallsThatNeedThePeerReturnAnErrorAndOthersWork) {
 
     mpi::sendrecv({}, 2, 1, data, 2, 2, comm, Unread());
     EXPECT_EQ(value[0], 42);
+    EXPECT_TRUE(meet_without_the_lost(comm));
     reached_the_end = true;
   };
   const auto others = [&](Comm& comm) {
@@ -104,10 +117,25 @@ TEST(PeerFailure, CallsThatNeedThePeerReturnAnErrorAndOthersWork) {
     mpi::recv({}, 0, 1, comm, Unread());
     const std::array<std::int64_t, 1> answer{42};
     mpi::send(data_of(answer), 0, 2, comm);
+    meet_without_the_lost(comm);
     wait_for_ever(comm);
   };
   EXPECT_THAT(run_with_a_cut(world, program, others), HasSubstr("aborts: cannot reach rank 1"));
   EXPECT_TRUE(reached_the_end);
+  EXPECT_LT(world.elapsed(), 20s);
+}
+
+TEST(PeerFailure, ACollectiveEndsThoughItWaitsOnlyForALivingRank) {
+  World world(1, Technology{}, 3, 1);
+  const auto program = [&](Rank& /*rank*/, Comm& comm) {
+    let_errors_return(comm);
+    world.inflict({kLost, 0}, Fault::kCut);
+    const std::vector<std::int64_t> values(kMiB);
+    // Its first transfer is an RTS to rank 2, which never joins it.
+    mpi::Request* broadcast = mpi::bcast(data_of(values), 0, comm, mpi::Manner::kNonblocking);
+    EXPECT_TRUE(is_refused([&] { complete(broadcast); }));
+  };
+  EXPECT_THAT(run_with_a_cut(world, program), HasSubstr("aborts: cannot reach rank 1"));
   EXPECT_LT(world.elapsed(), 20s);
 }
 

@@ -47,6 +47,16 @@ class ProgressLockTest : public testing::TestWithParam<bool> {
   ProgressLock lock_{GetParam()};
 };
 
+TEST(ProgressLock, AnAbortTakesItIfItCanAndGoesOnIfNot) {
+  ProgressLock lock(false);
+  const auto is_free = [&] { return lock.try_run({}, [] {}); };
+  std::thread([&] { lock.lock_before_ending(); }).join();
+  EXPECT_FALSE(is_free());
+  // Its holder will never give it up.
+  lock.lock_before_ending();
+  EXPECT_FALSE(is_free());
+}
+
 TEST_P(ProgressLockTest, KeepsTheServiceThreadOutUntilTheOutermostHoldEnds) {
   {
     const std::scoped_lock outer(lock_);

@@ -243,6 +243,9 @@ TEST(Ssh, OnlyOpenSshGetsOurOptionsAndAfterTheUsers) {
   for (const char* cut_short : {"ssh 'a", " "}) {
     EXPECT_THAT(error_of([&] { ssh_command(cut_short); }), HasSubstr("not a whole command"));
   }
+  EXPECT_EQ(ssh_command("rsh\n-x\n"), (Words{"rsh", "-x"}));
+  EXPECT_THAT(error_of([] { ssh_command("ssh -i $RAILMPI_NO_SUCH_KEY"); }),
+              HasSubstr("is not set"));
   for (const char* two : {"ssh; true", "ssh $(true)"}) {
     EXPECT_THAT(error_of([&] { ssh_command(two); }), HasSubstr("must be one command"));
   }

@@ -32,6 +32,11 @@ class Rank final : Sink {
   }
   ~Rank() { provider.reset(); }
 
+  void poll() const {
+    provider->check_health();
+    provider->poll();
+  }
+
   std::unique_ptr<Provider> provider;
   bool is_connected = false;
   std::string failure;
@@ -76,8 +81,8 @@ class OnLoopback : public testing::Test {
 class UcxPair : public OnLoopback {
  protected:
   void poll() override {
-    rank_.provider->poll();
-    if (peer_.provider) peer_.provider->poll();
+    rank_.poll();
+    if (peer_.provider) peer_.poll();
   }
 
   void send(int number, std::size_t size) {
@@ -147,7 +152,7 @@ class UcxHandshake : public OnLoopback {
   }
 
   void poll() override {
-    rank_.provider->poll();
+    rank_.poll();
     peer_.progress();
   }
 
