@@ -24,7 +24,7 @@ bool HostCopy::try_start_send(Peer& peer, RequestState& send) {
   const datatype::Buffer& data = send.buffer;
   const bool brings_prefix =
       !peer.throttles_us &&
-      pairs_[peer.id].wants_prefixes[wire::load_class(data.size, send.hints.fresh)];
+      pair_with(peer).wants_prefixes[wire::load_class(data.size, send.hints.fresh)];
   // A sender that will not wait gains only from a prefix that is the whole message.
   const std::size_t prefix =
       brings_prefix ? peer.local()->room_for_prefix(data.size, !send.hints.awaited) : 0;
@@ -53,7 +53,7 @@ void HostCopy::send_prefix(Peer& peer, const datatype::Buffer& data, std::size_t
 void HostCopy::start_receive(Match& match) {
   auto& [receive, peer, rts, rest] = match;
   transport::LocalEndpoint& endpoint = local_endpoint(peer);
-  Pair& pair = pairs_[peer.id];
+  Pair& pair = pair_with(peer);
   const std::size_t size = receive.received_size();
   const std::size_t prefix = size < rts.size ? 0 : std::min<std::size_t>(rts.prefix, size);
   const wire::TransferId id = incoming_.begin(receive, peer, rts);
@@ -92,7 +92,7 @@ CopyWay HostCopy::choose_way(Transfer& transfer, Pair& pair) {
 }
 
 void HostCopy::on_received(const Transfer& transfer) {
-  pairs_[transfer.peer->id].chooser.end(transfer.way, load_of(*transfer.request), loop_.now());
+  pair_with(*transfer.peer).chooser.end(transfer.way, load_of(*transfer.request), loop_.now());
 }
 
 void HostCopy::copy_once(wire::TransferId id, std::uint64_t address, std::size_t from) {
@@ -142,7 +142,7 @@ void HostCopy::on_written(Peer& peer, const wire::Written& written) {
 
 void HostCopy::on_want_prefix(Peer& peer, const wire::WantPrefix& wanted) {
   local_endpoint(peer).keep_room_for_prefix(wanted.classes != 0);
-  pairs_[peer.id].wants_prefixes = wanted.classes;
+  pair_with(peer).wants_prefixes = wanted.classes;
 }
 
 }  // namespace railmpi::engine

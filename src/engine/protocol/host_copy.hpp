@@ -32,7 +32,7 @@ class HostCopy final : public Protocol {
   void on_want_prefix(Peer& peer, const wire::WantPrefix& wanted);
   // The transfer that the prefix of the peer's last RTS is for, or none if it is to be dropped.
   std::optional<wire::TransferId>& prefix_from(const Peer& peer) {
-    return pairs_[peer.id].prefix_for;
+    return pair_with(peer).prefix_for;
   }
 
  private:
@@ -44,6 +44,11 @@ class HostCopy final : public Protocol {
     std::optional<wire::TransferId> prefix_for;
   };
 
+  // A message asks several times, and hashing would show in the latency of one of 64 KiB.
+  Pair& pair_with(const Peer& peer) {
+    if (std::exchange(last_peer_, &peer) != &peer) last_pair_ = &pairs_[peer.id];
+    return *last_pair_;
+  }
   static void send_prefix(Peer& peer, const datatype::Buffer& data, std::size_t size);
   CopyWay choose_way(Transfer& transfer, Pair& pair);
   void copy_once(wire::TransferId id, std::uint64_t address, std::size_t from);
@@ -53,6 +58,8 @@ class HostCopy final : public Protocol {
   const Tunables& tunables_;
   bool senders_can_help_;
   std::unordered_map<PeerId, Pair> pairs_;
+  const Peer* last_peer_ = nullptr;
+  Pair* last_pair_ = nullptr;
 };
 
 }  // namespace railmpi::engine

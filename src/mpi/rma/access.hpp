@@ -28,24 +28,23 @@ template <typename Copy>
 [[gnu::always_inline]] inline bool try_copy(const Data& data, const Place& place, Window& window,
                                             Copy copy) {
   const std::span<const Member> members = window.epochs.members();
-  const auto size = static_cast<Displacement>(data.buffer.size);
-  Displacement place_size = 0;
-  if (static_cast<unsigned>(place.rank) >= members.size() || !data.buffer.contiguous() ||
-      size == 0 || __builtin_mul_overflow(place.count, place.datatype->plain_size(), &place_size) ||
-      place_size != size) [[unlikely]] {
+  const std::size_t size = data.buffer.size;
+  if (static_cast<unsigned>(place.rank) >= members.size()) [[unlikely]] {
     return false;
   }
   const Member& member = members[static_cast<unsigned>(place.rank)];
-  Displacement offset = 0;
-  if (!member.direct() || __builtin_mul_overflow(place.displacement, member.unit, &offset))
-      [[unlikely]] {
+  const auto count = static_cast<std::uint64_t>(place.count);
+  const auto displacement = static_cast<std::uint64_t>(place.displacement);
+  const auto unit = static_cast<std::uint64_t>(member.unit);
+  // Then no product below overflows. A negative number counts as a huge one.
+  const bool are_small = (count >> 31 | displacement >> 47 | unit >> 16) == 0;
+  if (!member.direct() || !data.buffer.contiguous() || !are_small || size == 0 ||
+      count * place.datatype->plain_size() != size ||
+      displacement * unit + size > static_cast<std::uint64_t>(member.size)) [[unlikely]] {
     return false;
   }
-  if (offset < 0 || offset > member.size - size) [[unlikely]] {
-    return false;
-  }
-  window.epochs.admit(place.rank);
-  copy(member.base + offset);
+  window.epochs.admit(member, place.rank);
+  copy(member.base + displacement * unit);
   return true;
 }
 

@@ -40,8 +40,11 @@ class Epochs : NonCopyable {
   // The short path reads them here, where their count is stored and need not be computed.
   std::span<const Member> members() const { return members_; }
   // Throws unless the rank may be accessed now. It may wait for a lock.
-  [[gnu::always_inline]] void admit(int rank) {
-    if (members_[rank].hold < Member::Hold::kStarted) admit_without_hold(rank);
+  void admit(int rank) { admit(members_[rank], rank); }
+  [[gnu::always_inline]] void admit(const Member& member, int rank) {
+    if (member.hold < Member::Hold::kStarted) [[unlikely]] {
+      admit_without_hold(rank);
+    }
   }
   // After a store into another rank's part.
   void note_store() { stored_ = true; }
