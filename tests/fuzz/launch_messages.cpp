@@ -1,10 +1,11 @@
 // What mpiexec, its agents and the ranks send each other is understood or refused with an Error.
 // The input's first byte chooses the message.
 #include "bootstrap/table.hpp"
-#include "engine/rails/rank_address.hpp"
+#include "config/transport_names.hpp"
 #include "fuzz/target.hpp"
 #include "inspect/report.hpp"
 #include "launcher/job/agent_tree.hpp"
+#include "transport/rank_address.hpp"
 #include "transport/verbs/connect/endpoint_address.hpp"
 
 namespace railmpi::fuzz {
@@ -69,16 +70,18 @@ const std::array kCodecs{
             report.table(kHostNames, 2);
           }},
     Codec{[] {
-            engine::RankAddress endpoint_address;
-            endpoint_address.rdma = transport::verbs::write_endpoint_address(
+            transport::RankAddress rank;
+            rank.entries.emplace_back().transport = transport_number("rdma");
+            rank.entries.back().address = transport::verbs::write_endpoint_address(
                 {{"mlx5_0", 1, false, 3, {{0, 77}}, 5, ""}});
-            return endpoint_address.encode();
+            return rank.encode();
           },
           [](ByteView packed) {
             fabric::RdmaEnd end;
             end.device = "mlx5_0";
             end.port = 1;
-            transport::verbs::find_contact(engine::RankAddress::decode(packed).rdma, end);
+            transport::verbs::find_contact(
+                transport::RankAddress::decode(packed, 0).of("rdma").address, end);
           }},
 };
 

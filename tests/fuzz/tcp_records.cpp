@@ -26,7 +26,7 @@ Bytes transcript_of(ByteView stream, std::size_t piece_size) {
   require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
   const Fd ours(ends[0]);
   const Fd theirs(ends[1]);
-  tcp::Regions regions;
+  transport::Regions regions;
   Transcript transcript;
   tcp::Inbox inbox(ours.get(), regions, transcript);
   Bytes target(kReadSize);

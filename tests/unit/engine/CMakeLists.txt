@@ -1,1 +1,1 @@
-railmpi_test(unit_engine railmpi_checked railmpi_engine)
+railmpi_test(unit_engine railmpi_checked railmpi_engine railmpi_ibverbs)
