@@ -97,7 +97,10 @@ def test_a_time_limit_ends_the_jobs_that_outlive_a_fault(mpiexec, family):
 @pytest.mark.parametrize("ending", ["disconnect", "free"])
 def test_spawns_leak_nothing(mpiexec, family, tmp_path, ending):
     file = tmp_path / "report.json"
-    job = mpiexec("-n", 1, "--report-file", file, family, "churn", ending, timeout=300)
+    # What malloc keeps for each thread counts as in use, and grows if the service thread frees it.
+    uncached = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    command = "-n", 1, "--report-file", file, family, "churn", ending
+    job = mpiexec(*command, timeout=300, env=uncached)
     assert (job.stdout, job.stderr) == ("", "")
     report = json.loads(file.read_text())
     assert report["complete"] and report["bytes"]["tcp"] >= (report["ranks"] - 1) * 1000
