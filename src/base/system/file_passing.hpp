@@ -1,12 +1,12 @@
 // Hands a descriptor to another process of this host and this user, such as that of shared memory.
 #pragma once
 
+#include <sys/un.h>
+
 #include <array>
 
 #include "base/handles.hpp"
 #include "base/identity.hpp"
-
-struct sockaddr_un;
 
 namespace railmpi {
 

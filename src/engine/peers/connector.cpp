@@ -267,7 +267,8 @@ void Connector::on_endpoint_failed(PeerName name, std::string_view reason) {
 void Connector::review_losses() {
   for (auto& [id, loss] : std::exchange(losses_, {})) {
     if (departures_.has_left(id)) continue;
-    if ((loss.waited += kLossPulse) <= commons_.patience()) {
+    loss.waited += kLossPulse;
+    if (loss.waited <= commons_.patience()) {
       losses_.emplace(id, std::move(loss));
       continue;
     }

@@ -1,5 +1,5 @@
-// What MPI_T shows: the settings and tunables as control variables, and the report's counters as performance
-// variables.
+// What MPI_T shows: the settings and tunables as control variables, and the report's counters as
+// performance variables.
 #pragma once
 
 #include <cstdint>
