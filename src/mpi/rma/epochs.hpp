@@ -61,14 +61,20 @@ class Epochs : NonCopyable {
   void unlock(int rank);
   void lock_all(Assertions);
   void unlock_all();
-  [[gnu::always_inline]] void flush(int rank, Completeness completeness) {
-    const Member& member = members_[rank];
-    if (!member.direct() || !member.locked()) [[unlikely]] {
-      return flush_by_messages(rank, completeness);
+  // Takes any rank. False if it has done nothing, since the flush needs messages or is in error.
+  [[gnu::always_inline]] bool try_flush(int rank, Completeness completeness) {
+    if (static_cast<unsigned>(rank) >= members_.size()) [[unlikely]] {
+      return false;
     }
-    if (completeness == Completeness::kRemote) order_stores();
+    const Member& member = members_[static_cast<unsigned>(rank)];
+    if (!member.direct() || !member.locked()) [[unlikely]] {
+      return false;
+    }
     keep_up();
+    if (completeness == Completeness::kRemote) order_stores();
+    return true;
   }
+  void flush_by_messages(int rank, Completeness);
   void flush_all(Completeness);
   void sync();
 
@@ -79,7 +85,7 @@ class Epochs : NonCopyable {
   enum class Fence : std::uint8_t { kClosed, kOpen, kUsed };
 
   [[gnu::always_inline]] void order_stores() {
-    if (stored_) {
+    if (stored_) [[unlikely]] {
       stored_ = false;
       std::atomic_thread_fence(std::memory_order_seq_cst);
     } else {
@@ -95,7 +101,6 @@ class Epochs : NonCopyable {
   void poll();
 
   void admit_without_hold(int rank);
-  void flush_by_messages(int rank, Completeness);
   void acquire(int rank, std::optional<LockRequest>);
   void release(int rank);
   void require_no_access() const;

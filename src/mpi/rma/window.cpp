@@ -154,4 +154,10 @@ void win_unlock(int rank, Window& window) {
   window.epochs.unlock(rank);
 }
 
+void flush_by_messages(int rank, Window& window, Completeness completeness) {
+  if (rank == kProcNull) return;
+  window.check_rank(rank);
+  window.epochs.flush_by_messages(rank, completeness);
+}
+
 }  // namespace railmpi::mpi

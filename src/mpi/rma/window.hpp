@@ -100,11 +100,13 @@ inline void win_sync(Window& window) { window.epochs.sync(); }
 
 using Completeness = window::Origin::Completeness;
 
+void flush_by_messages(int rank, Window&, Completeness);
+
 template <Completeness Where>
 [[gnu::always_inline]] inline void win_flush(int rank, Window& window) {
-  if (rank == kProcNull) return;
-  window.check_rank(rank);
-  window.epochs.flush(rank, Where);
+  if (!window.epochs.try_flush(rank, Where)) [[unlikely]] {
+    flush_by_messages(rank, window, Where);
+  }
 }
 
 template <Completeness Where>
