@@ -14,8 +14,6 @@ namespace {
 
 enum class Direction { kGather, kScatter };
 
-constexpr Count kFewestForVectors = 32;
-
 // Moves data between the program's memory and a packed fragment. Each function takes the place in
 // the fragment and returns the place after what it moved.
 template <Direction Way>
@@ -100,14 +98,6 @@ class Mover {
 
   template <std::size_t Width>
   static Packed fixed_runs(std::byte* at, Count count, Displacement stride, Packed packed) {
-    if constexpr (Way == Direction::kGather && Width <= 8) {
-      if (stride == 2 * Width && count >= kFewestForVectors) {
-        const auto done = static_cast<Count>(gather_alternate(packed, at, Width, count));
-        at = displaced(at, done * stride);
-        packed += done * Width;
-        count -= done;
-      }
-    }
 #pragma GCC unroll 4
     for (; count != 0; --count, at = displaced(at, stride), packed += Width) {
       if constexpr (Way == Direction::kGather) {

@@ -21,11 +21,6 @@ void copy_lines(std::byte* to, const std::byte* from, std::size_t size) {
   copy_bytes(to, from, size);
 }
 
-template <typename T>
-std::size_t gather_even(std::byte* /*packed*/, const std::byte* /*from*/, std::size_t /*count*/) {
-  return 0;
-}
-
 #else
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -50,21 +45,6 @@ void copy_lines(std::byte* to, const std::byte* from, std::size_t size) {
   copy_bytes(to + at, from + at, size - at);
 }
 
-template <typename T>
-std::size_t gather_even(std::byte* packed, const std::byte* from, std::size_t count) {
-  const hn::ScalableTag<T> tag;
-  const std::size_t lanes = hn::Lanes(tag);
-  const auto* in = reinterpret_cast<const T*>(from);
-  std::size_t done = 0;
-  // The gap after the last element may not be there to read.
-  for (; done + lanes < count; done += lanes) {
-    const auto low = hn::LoadU(tag, in + 2 * done);
-    const auto high = hn::LoadU(tag, in + 2 * done + lanes);
-    hn::StoreU(hn::ConcatEven(tag, high, low), tag, reinterpret_cast<T*>(packed) + done);
-  }
-  return done;
-}
-
 #endif
 
 }  // namespace railmpi::datatype::HWY_NAMESPACE
@@ -85,17 +65,6 @@ void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size) {
 }
 
 void finish_copies_past_cache() { hwy::FlushStream(); }
-
-std::size_t gather_alternate(std::byte* packed, const std::byte* from, std::size_t width,
-                             std::size_t count) {
-  switch (width) {
-    case 1: return RAILMPI_BEST(gather_even<std::uint8_t>)(packed, from, count);
-    case 2: return RAILMPI_BEST(gather_even<std::uint16_t>)(packed, from, count);
-    case 4: return RAILMPI_BEST(gather_even<std::uint32_t>)(packed, from, count);
-    case 8: return RAILMPI_BEST(gather_even<std::uint64_t>)(packed, from, count);
-    default: return 0;
-  }
-}
 
 }  // namespace railmpi::datatype
 #endif

@@ -14,9 +14,4 @@ void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size);
 // Until this, a later store may be seen before those.
 void finish_copies_past_cache();
 
-// Packs the first of `count` elements of `width` bytes that lie every other place, and returns how
-// many. Wider gaps are left to plain loads, which gather instructions do not beat.
-std::size_t gather_alternate(std::byte* packed, const std::byte* from, std::size_t width,
-                             std::size_t count);
-
 }  // namespace railmpi::datatype

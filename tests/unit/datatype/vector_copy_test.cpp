@@ -3,8 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include "datatype/types/constructors.hpp"
-
 namespace railmpi::datatype {
 namespace {
 
@@ -29,22 +27,6 @@ TEST(VectorCopy, CopiesAnySizeAtAnyAlignment) {
         copy(to.data() + offset, from.data(), size);
         finish_copies_past_cache();
         ASSERT_EQ(to, expected) << size << " bytes at " << offset;
-      }
-    }
-  }
-}
-
-TEST(VectorCopy, PacksEveryOtherElement) {
-  for (const std::size_t width : {1, 2, 4, 8}) {
-    for (std::size_t count = 1; count < 140; ++count) {
-      const Bytes from = counting((2 * count - 1) * width);
-      PatternBuilder element;
-      element.add_run(0, static_cast<Count>(width));
-      const Layout layout(element.finish(), static_cast<Displacement>(2 * width));
-      Bytes packed(count * width);
-      gather(layout, from.data(), 0, packed);
-      for (std::size_t i = 0; i < packed.size(); ++i) {
-        ASSERT_EQ(packed[i], from[i + i / width * width]) << count << " of " << width << " bytes";
       }
     }
   }
