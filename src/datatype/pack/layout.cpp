@@ -25,6 +25,7 @@ PatternPtr pattern_of(std::vector<Loop> loops) {
   pattern->ends.reserve(pattern->loops.size());
   for (const Loop& loop : pattern->loops) {
     pattern->ends.push_back(pattern->size() + bytes_in(loop));
+    pattern->runs += loop.count * (loop.body == nullptr ? 1 : loop.body->runs);
     if (loop.body == nullptr) continue;
     keep(pattern->bodies, *loop.body);
     pattern->depth = std::max(pattern->depth, loop.body->depth + 1);

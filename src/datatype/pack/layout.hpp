@@ -8,6 +8,7 @@
 
 namespace railmpi::datatype {
 
+class BlockTable;
 struct Pattern;
 using PatternPtr = std::shared_ptr<const Pattern>;
 
@@ -32,6 +33,10 @@ struct Pattern : std::enable_shared_from_this<Pattern> {
   std::vector<PatternPtr> bodies;
   // The levels of bodies below it. It is under 100, so a walk may recurse.
   int depth = 0;
+  // How many runs its loops and their bodies come to. Zero if nobody counted them.
+  Count runs = 0;
+  // The same bytes in a form that is quicker to copy, if they are in many short runs.
+  std::shared_ptr<const BlockTable> table;
 
   Count size() const { return ends.empty() ? 0 : ends.back(); }
 };
@@ -40,6 +45,7 @@ struct Pattern : std::enable_shared_from_this<Pattern> {
 // and fuses a loop with its body. Displacements and sizes are known not to overflow.
 class PatternBuilder {
  public:
+  void reserve(std::size_t loops) { loops_.reserve(loops); }
   void add_run(Displacement, Count size);
   void add_copies(Displacement, Count count, Displacement stride, const PatternPtr& body);
   PatternPtr finish();
