@@ -53,11 +53,52 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace railmpi::datatype {
 
-void copy_frame(std::byte* to, const std::byte* from, std::size_t size) {
-  if ((std::bit_cast<std::uintptr_t>(to) | std::bit_cast<std::uintptr_t>(from)) % kCacheLine == 0) {
-    return copy_bytes(to, from, size);
+namespace {
+
+// Below this, the string instruction takes longer to start than it saves.
+constexpr std::size_t kShortestString = 2 * kKiB;
+
+std::size_t until_line(const std::byte* place) {
+  return -std::bit_cast<std::uintptr_t>(place) % kCacheLine;
+}
+
+bool try_copy_as_string([[maybe_unused]] std::byte* to, [[maybe_unused]] const std::byte* from,
+                        [[maybe_unused]] std::size_t size) {
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  // Up to Zen 4, it can be twenty times slower unless both ends are aligned.
+  if (__builtin_cpu_is("amdfam17h") || __builtin_cpu_is("amdfam19h")) {
+    const std::size_t head = until_line(to);
+    if (head != until_line(from)) return false;
+    copy_bytes(to, from, head);
+    to += head;
+    from += head;
+    size -= head;
   }
-  RAILMPI_BEST(copy_lines<false>)(to, from, size);
+  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+  return true;
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+void copy_frame(std::byte* to, const std::byte* from, std::size_t size) {
+  if (size < kShortestString) return copy_bytes(to, from, size);
+  if (!try_copy_as_string(to, from, size)) RAILMPI_BEST(copy_lines<false>)(to, from, size);
+}
+
+void pack_frame(const Buffer& data, std::size_t offset, MutableBytes into) {
+  if (data.contiguous()) return copy_frame(into.data(), data.base + offset, into.size());
+  if (into.size() < kShortestString) return data.pack(offset, into);
+  constexpr std::size_t kStage = 16 * kKiB;
+  alignas(kCacheLine) std::array<std::byte, kStage + kCacheLine> room;
+  std::byte* stage = room.data() + kCacheLine - until_line(into.data());
+  for (std::size_t done = 0; done < into.size(); done += kStage) {
+    const std::size_t size = std::min(kStage, into.size() - done);
+    data.pack(offset + done, {stage, size});
+    copy_frame(into.data() + done, stage, size);
+  }
 }
 
 void copy_past_cache(std::byte* to, const std::byte* from, std::size_t size) {

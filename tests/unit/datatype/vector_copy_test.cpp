@@ -18,7 +18,7 @@ constexpr auto kCopyBytes = [](std::byte* to, const std::byte* from, std::size_t
 
 TEST(VectorCopy, CopiesAnySizeAtAnyAlignment) {
   for (const auto copy : {copy_frame, copy_past_cache, +kCopyBytes}) {
-    for (std::size_t size = 0; size < 300; size += size < 70 ? 1 : 23) {
+    for (std::size_t size = 0; size < 5000; size += size < 70 ? 1 : 23 + size / 8) {
       for (std::size_t offset = 0; offset < 70; offset += 3) {
         const Bytes from = counting(size);
         Bytes to(offset + size);
