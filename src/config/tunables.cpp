@@ -88,6 +88,9 @@ constexpr auto kTunables = std::to_array<Tunable>({
   {"crowded-yield-time", at<&T::crowded_yield_time>, "0..1h", "The same where ranks outnumber cores."},
   {"async-interval", at<&T::async_interval>, "100us..1m", "How long the program may leave a transfer before the service thread goes on."},
   {"async-target-interval", at<&T::async_target_interval>, "100us..1m", "The same while the rank has a window or keeps a file pointer."},
+  {"overlap-from", at<&T::overlap_from>, "1..1024G", "The smallest nonblocking transfer that the service thread takes over at once."},
+  {"overlap-absence", at<&T::overlap_absence>, "1us..1h", "It does so for a program that tends to compute this long, and then wait this long."},
+  {"overlap-busy-absence", at<&T::overlap_busy_absence>, "1us..1h", "How long the program must compute if no CPU is spare for the thread."},
 
   {"rma-in-flight", at<&T::rma_in_flight>, "1..65536", "One-sided commands under way to one target."},
   {"rma-copy-limit", at<&T::rma_copy_limit>, "0..1024G", "The largest put that is copied into its command."},

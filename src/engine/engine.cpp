@@ -21,7 +21,7 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
       peers_(bootstrap),
       connector_(loop, bootstrap, settings, peers_, channels_, connector_events()),
       progress_(loop, bootstrap, settings.tunables,
-                {connector_.providers(), channels_, protocols_, outbox_},
+                {connector_.providers(), channels_, protocols_, outbox_, matcher()},
                 [this] {
                   connector_.check_health();
                   teardown_.forget_past_external_peers();
@@ -158,6 +158,12 @@ void Engine::deliver(RequestState& receive, Message& message) {
     }
     unexpected_.discard(message);
   });
+}
+
+void Engine::leave_large_running(const RequestState& request) {
+  if (request.stage == RequestState::Stage::kDone) return;
+  if (request.stage == RequestState::Stage::kPosted) progress_.expect_large_message();
+  progress_.expect_absence();
 }
 
 void Engine::cancel(Request& request) {

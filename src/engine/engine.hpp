@@ -73,6 +73,20 @@ class Engine final : NonCopyable {
     deliver(begin_receive(request, into), claimed);
   }
 
+  // For a request of `size` bytes that goes on after the call that started it.
+  [[gnu::always_inline]] void leave_running(const Request& request, std::size_t size) {
+    if (size >= overlap_from_) [[unlikely]] {
+      leave_large_running(request);
+    }
+  }
+  // The same for an operation whose task is kAfterAnyPoll. Each is ended.
+  void begin_operation() {
+    progress_.count_operations(1);
+    progress_.expect_absence();
+  }
+  void end_operation() { progress_.count_operations(-1); }
+  bool is_on_service_thread() const { return progress_.is_on_service_thread(); }
+
   // The request becomes done, now or later, and cancelled() says whether it came in time.
   void cancel(Request& request);
   // Makes a send that is not done go on from a copy of its data. Whatever its receiver does,
@@ -80,7 +94,7 @@ class Engine final : NonCopyable {
   void swap_buffer(Request& request, const datatype::Buffer& copy);
 
   // One step of all that is under way. Says whether anything happened.
-  bool progress() { return progress_.poll(); }
+  bool progress() { return progress_.poll_once(); }
   // The same for calls that must not wait, such as MPI_Test.
   void poll() {
     if (!progress()) progress_.give_way();
@@ -178,6 +192,7 @@ class Engine final : NonCopyable {
   // By a message that has arrived, or by a failure.
   bool try_end_at_once(RequestState& receive, Envelope pattern);
   void deliver(RequestState& receive, Message& message);
+  void leave_large_running(const RequestState& request);
   Matcher& matcher() { return inbound_.matcher(); }
   Peer& reach(PeerId id);
   Connector::Events connector_events();
@@ -185,6 +200,7 @@ class Engine final : NonCopyable {
   EventLoop& loop_;
   bootstrap::Bootstrap& bootstrap_;
   const Settings& settings_;
+  const std::size_t overlap_from_ = settings_.tunables.overlap_from;
   // They refer to one another, but use none before all are made. The order is for their end: a
   // transfer may hold a provider's region, and a provider the channels' slots.
   Inbound inbound_;

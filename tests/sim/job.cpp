@@ -30,7 +30,7 @@ Bytes Rank::receive(int from, int tag, std::size_t size) {
 }
 
 void Rank::compute(Duration time) {
-  process_.compute(time, [this] { engine_.serve(); });
+  process_.compute(time, [this] { process_.service_urgency = engine_.serve(); });
 }
 
 void Rank::stop(Duration time) {

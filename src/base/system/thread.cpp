@@ -2,6 +2,8 @@
 
 #include <link.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <memory>
@@ -43,6 +45,22 @@ struct ThreadStart {
 };
 
 }  // namespace
+
+void ask_for_short_slices() {
+  // The kernel's sched_attr, whose header clashes with glibc's.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  constexpr std::uint64_t kShortestSlice = 100'000;
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  if (attributes.policy != SCHED_OTHER) return;
+  attributes.runtime = kShortestSlice;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 BlockedSignals::BlockedSignals() {
   sigset_t all;

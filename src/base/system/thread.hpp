@@ -22,6 +22,10 @@ class BlockedSignals : NonCopyable {
   sigset_t before_{};
 };
 
+// Lets the calling thread run as soon as it wakes, though another computes on its CPU. It gets no
+// larger share. Linux ignores this before 6.12.
+void ask_for_short_slices();
+
 // A thread with every signal blocked, so that the program's handlers run only on threads of its
 // own. Its stack does not follow `ulimit -s`, which may be all the address space that there is.
 class BackgroundThread {

@@ -16,6 +16,7 @@ void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected) {
 
 void Schedule::clear() {
   steps_.clear();
+  reduction_ = {};
   scratch_.recycle();
 }
 
@@ -57,7 +58,7 @@ void Schedule::check() const {
 void Schedule::run() {
   start();
   // Only the oldest transfer can hold a schedule up.
-  while (!advance()) team_->engine->wait(awaited());
+  while (!advance()) team_->engine->wait(*awaited());
   check();
 }
 

@@ -144,8 +144,13 @@ class Schedule : NonCopyable {
   // Does what can be done without waiting, and says whether the run is over. The caller makes the
   // engine progress.
   bool advance();
-  // The transfer that a run is waiting for, when advance() has said that it is not over.
-  engine::Request& awaited() { return transfer(finished_).request; }
+  // The transfer that a run is waiting for, when advance() has said that it is not over. Null if
+  // it waits for something else, and must be advanced at every poll.
+  engine::Request* awaited() { return &transfer(finished_).request; }
+  // Changes whenever advance() gets further.
+  std::size_t position() const { return next_step_; }
+  // Whether a step may call a function of the program's.
+  bool calls_program() const { return reduction_.calls_program(); }
   // After a run: throws if a transfer failed, which ends a run early. It also throws if a message
   // was of the wrong size, though the run went on, so that no other rank is left waiting.
   void check() const;

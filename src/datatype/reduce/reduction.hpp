@@ -43,6 +43,7 @@ class Reduction {
   const Type& type() const { return *type_; }
   bool commutative() const { return commutative_; }
   bool predefined() const { return kernel_ != nullptr; }
+  bool calls_program() const { return user_.invoke != nullptr; }
   // Packed data may be divided at multiples of this many bytes, which is never zero.
   std::size_t unit() const { return unit_; }
 

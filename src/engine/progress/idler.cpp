@@ -23,6 +23,7 @@ Idler::Idler(EventLoop& loop, const bootstrap::Job& job, const Tunables& tunable
   const auto ranks = static_cast<double>(job.local_ranks.size());
   const bool over_quota = ranks > cpu_quota().value_or(ranks);
   crowded_ = over_quota || ranks > job.local_cpus;
+  has_spare_cpu_ = !over_quota && 2 * ranks <= job.local_cpus;
   polls_per_look_ = crowded_ ? 1 : kPollsPerLook;
   // A yield that finds nothing else to run still spends the quota.
   waking_time_ = over_quota ? 20us : crowded_ ? tunables.crowded_yield_time : tunables.yield_time;

@@ -24,6 +24,8 @@ class Idler {
 
   // The host's ranks outnumber the processors that they may use.
   bool crowded() const { return crowded_; }
+  // There is a second processor for each rank.
+  bool has_spare_cpu() const { return has_spare_cpu_; }
 
   [[gnu::always_inline]] bool should_sleep(Spell& spell) {
     return ++spell.blind_polls >= polls_per_look_ && !stay_awake(spell);
@@ -39,6 +41,7 @@ class Idler {
 
   EventLoop& loop_;
   bool crowded_;
+  bool has_spare_cpu_;
   std::uint32_t polls_per_look_;
   Duration spinning_time_;
   Duration waking_time_;

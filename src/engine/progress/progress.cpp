@@ -8,6 +8,8 @@ namespace railmpi::engine {
 namespace {
 
 constexpr Duration kWaitForRoom = std::chrono::milliseconds(1);
+// Time for the program to start its other operations, before the service thread comes.
+constexpr Duration kHandOverDelay = std::chrono::microseconds(20);
 // A program that comes back must wait until the service thread has taken these.
 constexpr int kMostAsyncSteps = 32;
 // Enough to empty the ports' receive queues, and reach a failure behind them.
@@ -23,6 +25,7 @@ Progress::Progress(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Tunab
       parts_(parts),
       on_health_poll_(std::move(on_health_poll)),
       idler_(loop, bootstrap.job(), tunables),
+      habit_(loop, tunables, idler_.has_spare_cpu()),
       bundler_(loop, parts.outbox, tunables),
       async_timer_(loop, [this] { on_async_timer(); }),
       health_timer_(loop, [this] { poll_health(); }) {}
@@ -53,7 +56,7 @@ bool Progress::poll() {
         program_has_polled_ = true;
         bool active = move_data();
         if (!tasks_.empty()) [[unlikely]] {
-          active |= tasks_.advance(Tasks::Occasion::kPoll);
+          active |= tasks_.advance({.program_is_away = false, .is_poll = true});
         }
         if (wake_request_.raised()) [[unlikely]] {
           active |= loop_.dispatch_control();
@@ -66,12 +69,11 @@ bool Progress::poll() {
       });
 }
 
-bool Progress::step() {
-  const bool active = or_end_job(*this, [this] {
-    using enum Tasks::Occasion;
+bool Progress::step(bool is_poll) {
+  const bool active = or_end_job(*this, [&] {
     const bool moved = move_data();
     if (tasks_.empty()) return moved;
-    return tasks_.advance(on_service_thread_ ? kProgramIsAway : kSend) || moved;
+    return tasks_.advance({on_service_thread_, is_poll}) || moved;
   });
   if (active) wake_sleepers();
   return active;
@@ -111,11 +113,15 @@ Urgency Progress::serve() {
   on_service_thread_ = true;
   or_end_job(*this, [this] {
     is_async_ ? loop_.dispatch({}) : loop_.dispatch_control();
-    if (program_has_polled_ || stopped_ || !has_work_under_way()) is_async_ = false;
+    if (program_has_polled_ || stopped_) is_async_ = false;
     if (!is_async_) return;
     take_steps();
-    const Duration patience = std::min<Duration>(arm(), tunables_.async_target_interval);
-    async_timer_.start(step() ? Duration() : patience);
+    review_receives();
+    if (!has_own_work()) habit_.stop_timing();
+    is_async_ = has_work_under_way();
+    if (!is_async_) return async_timer_.stop();
+    const Duration patience = std::min(arm(), async_interval());
+    async_timer_.start(step(true) ? Duration() : patience);
   });
   on_service_thread_ = false;
   return is_async_ ? Urgency::kData : Urgency::kControl;
@@ -123,26 +129,66 @@ Urgency Progress::serve() {
 
 void Progress::take_steps() {
   int steps = 0;
-  while (steps < kMostAsyncSteps && step()) ++steps;
+  while (steps < kMostAsyncSteps && step(true)) ++steps;
 }
 
-bool Progress::has_work_under_way() const {
+bool Progress::has_own_work() const {
   return !parts_.outbox.empty() || parts_.channels.stalled() || !parts_.protocols.idle() ||
-         tasks_.any_always_present();
+         operations_ != 0 || may_await_large_;
+}
+
+// To count them would lengthen every receive.
+void Progress::review_receives() {
+  if (!std::exchange(may_await_large_, false)) return;
+  parts_.matcher.for_each_receive([this](const RequestState& receive) {
+    may_await_large_ |= receive.buffer.size >= tunables_.overlap_from;
+  });
+}
+
+void Progress::expect_absence() {
+  if (habit_.takes_interest()) {
+    watches_program_ = true;
+    if (habit_.start_timing()) hand_over();
+  } else if (is_async_) {
+    hand_over();
+  }
+  if (!async_timer_.running()) or_end_job(*this, [this] { schedule_async(); });
+}
+
+void Progress::hand_over() {
+  if (stopped_) return;
+  program_has_polled_ = false;
+  or_end_job(*this, [this] { async_timer_.start(kHandOverDelay); });
+}
+
+void Progress::on_entry() {
+  habit_.enter();
+  if (std::exchange(is_async_, false)) async_timer_.stop();
+}
+
+void Progress::on_exit() {
+  review_receives();
+  if (habit_.leave(has_own_work())) hand_over();
+  watches_program_ = habit_.is_timing() || is_async_;
+  or_end_job(*this, [this] { schedule_async(); });
 }
 
 // MPI promises that a matched send and receive complete even if one side makes no further call.
 void Progress::schedule_async() {
   if (async_timer_.running() || stopped_ || !has_work_under_way()) return;
-  async_timer_.start(tasks_.any_always_present() ? tunables_.async_target_interval
-                                                 : tunables_.async_interval);
+  async_timer_.start(async_interval());
+}
+
+Duration Progress::async_interval() const {
+  return tasks_.any_always_present() ? tunables_.async_target_interval : tunables_.async_interval;
 }
 
 void Progress::on_async_timer() {
   if (!std::exchange(program_has_polled_, false) && on_service_thread_ && !is_async_) {
     RAILMPI_LOG(kProgress, "the program is away, so the service thread polls");
-    is_async_ = true;
+    is_async_ = watches_program_ = true;
   }
+  review_receives();
   parts_.protocols.outgoing.wake_receivers();
   schedule_async();
 }

@@ -2,7 +2,9 @@
 
 #include "engine/fatal.hpp"
 #include "engine/flow/bundler.hpp"
+#include "engine/match/matcher.hpp"
 #include "engine/peers/connector.hpp"
+#include "engine/progress/habit.hpp"
 #include "engine/progress/idler.hpp"
 #include "engine/progress/progress_lock.hpp"
 #include "engine/progress/task.hpp"
@@ -19,6 +21,7 @@ class Progress : NonCopyable {
     Channels& channels;
     Protocols& protocols;
     Outbox& outbox;
+    Matcher& matcher;
   };
 
   // `on_health_poll` is called every so often, once a network is in use.
@@ -29,9 +32,14 @@ class Progress : NonCopyable {
   void stop();
 
   // One step of all that is under way. Says whether anything happened.
-  bool poll();
+  [[gnu::always_inline]] bool poll_once() {
+    note_entry();
+    const bool active = poll();
+    note_exit();
+    return active;
+  }
   // The same from within a send, which must not call the program back.
-  bool step();
+  bool step() { return step(false); }
   // After an idle poll of a call that must not wait. A program may loop on such calls.
   void give_way() { idler_.give_way(); }
 
@@ -40,6 +48,7 @@ class Progress : NonCopyable {
   [[gnu::always_inline]] void wait_until(Condition&& condition, Describe describe = {}) {
     release_bundles();
     if (condition()) return;
+    note_entry();
     polling_->store(true, std::memory_order_relaxed);
     Idler::Spell spell;
     std::unique_ptr<Wait> long_wait;
@@ -54,6 +63,7 @@ class Progress : NonCopyable {
       if (lock_ != nullptr) lock_->let_others_in();
     } while (!condition());
     polling_->store(false, std::memory_order_relaxed);
+    note_exit();
   }
 
   // See Bundler.
@@ -72,6 +82,11 @@ class Progress : NonCopyable {
   void detach(Task& task) { tasks_.detach(task); }
   // Called whenever there may be new work that must go on if the program makes no further call.
   void schedule_async();
+  // The program is about to leave a call with such work, and may compute before it waits.
+  void expect_absence();
+  // These two are such work, though no transfer need be under way.
+  void expect_large_message() { may_await_large_ = true; }
+  void count_operations(int change) { operations_ += change; }
   void schedule_health_poll();
   // Something has happened outside a poll that a sleeping thread may be waiting for.
   void wake_sleepers() {
@@ -99,11 +114,30 @@ class Progress : NonCopyable {
   bootstrap::Bootstrap& bootstrap() { return bootstrap_; }
 
  private:
+  [[gnu::always_inline]] void note_entry() {
+    if (watches_program_) [[unlikely]] {
+      on_entry();
+    }
+  }
+  [[gnu::always_inline]] void note_exit() {
+    if (watches_program_) [[unlikely]] {
+      on_exit();
+    }
+  }
+  void on_entry();
+  void on_exit();
+  void hand_over();
+
+  bool poll();
+  bool step(bool is_poll);
   bool move_data();
   Duration arm();
   void sleep();
   void release_held_bundles();
-  bool has_work_under_way() const;
+  bool has_own_work() const;
+  bool has_work_under_way() const { return has_own_work() || tasks_.any_always_present(); }
+  void review_receives();
+  Duration async_interval() const;
   void on_async_timer();
   void take_steps();
   void poll_health();
@@ -120,6 +154,7 @@ class Progress : NonCopyable {
   std::function<void()> on_health_poll_;
   std::atomic<bool>* polling_ = nullptr;
   Idler idler_;
+  Habit habit_;
   Bundler bundler_;
   Tasks tasks_;
   Waits waits_;
@@ -131,10 +166,15 @@ class Progress : NonCopyable {
   // The threads that are in `sleep_unlocked_`. A poll reads this sooner than the lock's own count.
   int sleepers_ = 0;
   std::uint32_t polls_ = 0;
-  // Since async_timer_ last expired.
+  int operations_ = 0;
+  // A large receive was posted, and review_receives() has not found it gone.
+  bool may_await_large_ = false;
+  // The program's next call concerns the habit or the service thread.
+  bool watches_program_ = false;
+  // Since async_timer_ last expired, or the last hand-over.
   bool program_has_polled_ = false;
   bool on_service_thread_ = false;
-  // The program has long been away from unfinished work, so the service thread does the polling.
+  // The program has been away from unfinished work, so the service thread does the polling.
   bool is_async_ = false;
   bool stopped_ = false;
 };

@@ -22,17 +22,20 @@ ServiceThread::~ServiceThread() {
 
 void ServiceThread::run() {
   using namespace std::chrono_literals;
+  ask_for_short_slices();
   Urgency wanted = Urgency::kControl;
-  Duration patience{};
-  for (;;) {
+  for (int misses = 0;;) {
     loop_.wait(kForever, stop_, wanted);
     if (stopping_) return;
-    if (lock_.try_run(std::exchange(patience, {}), [&] { wanted = engine_.serve(); })) continue;
-    // The program is inside and will serve it, unless it leaves without another poll.
-    wanted = Urgency::kControl;
-    engine_.wake_request().raise_and_wait(1ms);
     // A program may spend nearly all its time in calls that never poll, such as MPI_Pack.
-    if (engine_.wake_request().raised()) patience = 1ms;
+    if (lock_.try_run(misses > 1 ? 1ms : 0ms, [&] { wanted = engine_.serve(); })) {
+      misses = 0;
+      continue;
+    }
+    // The program is inside and will serve it, unless it leaves without another poll.
+    engine_.wake_request().raise_and_wait(misses == 0 ? 100us : 1000us);
+    misses = engine_.wake_request().raised() ? std::min(misses + 1, 2) : 0;
+    if (misses == 0) wanted = Urgency::kControl;
   }
 }
 

@@ -6,7 +6,7 @@ namespace railmpi::engine {
 
 void Tasks::attach(Task& task) {
   if (task.linked()) return;
-  const bool after_poll = task.presence_ == Task::Presence::kAfterPoll;
+  const bool after_poll = task.runs_after_poll();
   (after_poll ? after_poll_ : tasks_).push_back(task);
   ++count_;
   if (after_poll) ++after_poll_count_;
@@ -17,14 +17,14 @@ void Tasks::detach(Task& task) {
   if (!task.linked()) return;
   task.unlink();
   --count_;
-  if (task.presence_ == Task::Presence::kAfterPoll) --after_poll_count_;
+  if (task.runs_after_poll()) --after_poll_count_;
   if (task.presence_ == Task::Presence::kAlways) --always_present_;
 }
 
 bool Tasks::advance(Occasion occasion) {
   // A task's own send makes progress too.
   if (std::exchange(advancing_, true)) return false;
-  const bool program_is_away = occasion == Occasion::kProgramIsAway;
+  const bool program_is_away = occasion.program_is_away;
   bool active = false;
   // They are taken from a list of their own, so that a task may attach or detach any other.
   List<Task, Task> due;
@@ -35,17 +35,21 @@ bool Tasks::advance(Occasion occasion) {
     if (!program_is_away || task.presence_ == Task::Presence::kAlways) active |= task.advance();
   }
   advancing_ = false;
-  if (occasion == Occasion::kPoll) active |= end_poll();
+  if (occasion.is_poll) active |= end_poll(program_is_away);
   return active;
 }
 
 // Other threads may come in while one runs, and take the rest.
-bool Tasks::end_poll() {
+bool Tasks::end_poll(bool program_is_away) {
   bool active = false;
   for (std::size_t due = after_poll_count_; due != 0 && !after_poll_.empty(); --due) {
     Task& task = after_poll_.front();
     detach(task);
-    active |= task.advance();
+    if (program_is_away && task.presence_ == Task::Presence::kAfterPoll) {
+      attach(task);
+    } else {
+      active |= task.advance();
+    }
   }
   return active;
 }

@@ -17,6 +17,8 @@ class Task : public ListNode<Task> {
     // Runs once for each attaching, at the end of a poll or of a wait's step, and inside no other
     // task. So it may call the program back, and let other threads in meanwhile.
     kAfterPoll,
+    // The same, and on the service thread too, so it must not call the program back.
+    kAfterAnyPoll,
     // Runs on the service thread too, which then wakes for every message while the program
     // computes.
     kAlways,
@@ -30,15 +32,26 @@ class Task : public ListNode<Task> {
   explicit Task(Presence presence) : presence_(presence) {}
   ~Task() = default;
 
+  // While it is not attached.
+  void set_presence(Presence presence) { presence_ = presence; }
+
  private:
   friend class Tasks;
+
+  bool runs_after_poll() const {
+    return presence_ == Presence::kAfterPoll || presence_ == Presence::kAfterAnyPoll;
+  }
 
   Presence presence_;
 };
 
 class Tasks {
  public:
-  enum class Occasion : std::uint8_t { kProgramIsAway, kSend, kPoll };
+  struct Occasion {
+    bool program_is_away;
+    // And not a step within a send.
+    bool is_poll;
+  };
 
   bool empty() const { return count_ == 0; }
   bool any_always_present() const { return always_present_ != 0; }
@@ -49,7 +62,7 @@ class Tasks {
   bool advance(Occasion);
 
  private:
-  bool end_poll();
+  bool end_poll(bool program_is_away);
 
   List<Task, Task> tasks_;
   List<Task, Task> after_poll_;

@@ -39,7 +39,7 @@ void Teardown::wait_for(const Request& request, PeerId partner) {
   progress_.wait_until([&] { return request.done() || partings_.has_left(partner); },
                        [&request](Wants& wants) { wants.push_back(Want::of(request)); });
   // All that it sent has arrived, but may lie unread in shared memory.
-  while (!request.done() && progress_.poll()) continue;
+  while (!request.done() && progress_.poll_once()) continue;
   if (request.done()) return;
   fail("it needs rank {}{}, which is done with MPI", peers_.name_of(partner).rank,
        peers_.is_external_peer(partner) ? " of another job" : "");

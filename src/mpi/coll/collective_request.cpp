@@ -13,12 +13,17 @@ CollectiveActivity::CollectiveActivity(bool persistent)
 void CollectiveActivity::start() {
   running_ = true;
   schedule_->start();
+  const bool calls_program = schedule_->calls_program();
+  set_presence(calls_program ? Presence::kAfterPoll : Presence::kAfterAnyPoll);
   run_until_blocked();
+  if (!running_ || calls_program) return;
+  mode_ = FloatingPointMode::of_this_thread();
+  schedule_->team().engine->begin_operation();
 }
 
 // Any member may hold it up, through others that pass its data on in whatever call they are.
 engine::Want CollectiveActivity::want() const {
-  if (!running_ || linked()) return {};
+  if (!running_ || (linked() && !polls_)) return {};
   return {engine::Want::Kind::kMembers,
           {schedule_->team().context, engine::kAnySource, engine::kAnyTag}};
 }
@@ -35,16 +40,27 @@ void CollectiveActivity::cancel() {
 void CollectiveActivity::on_done() { schedule_->team().engine->attach(*this); }
 
 bool CollectiveActivity::advance() {
-  run_until_blocked();
-  return true;
+  if (schedule_->calls_program()) return run_until_blocked();
+  engine::Engine& engine = *schedule_->team().engine;
+  const FloatingPointMode::Scope same_bits(mode_, !engine.is_on_service_thread());
+  const bool has_moved = run_until_blocked();
+  if (!running_) engine.end_operation();
+  return has_moved;
 }
 
-void CollectiveActivity::run_until_blocked() {
+bool CollectiveActivity::run_until_blocked() {
+  const std::size_t position = schedule_->position();
+  bool has_moved = !polls_;
   while (running_ && schedule_->advance()) {
+    has_moved = true;
     running_ = !schedule_->failed() && wants_another_run();
     if (running_) schedule_->start();
   }
-  if (running_) schedule_->awaited().watch(*this);
+  engine::Request* awaited = running_ ? schedule_->awaited() : nullptr;
+  polls_ = running_ && awaited == nullptr;
+  if (awaited != nullptr) awaited->watch(*this);
+  if (polls_) schedule_->team().engine->attach(*this);
+  return has_moved || schedule_->position() != position;
 }
 
 }  // namespace railmpi::mpi

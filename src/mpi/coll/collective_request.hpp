@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/system/floating_point.hpp"
 #include "collective/schedule/schedule.hpp"
 #include "engine/progress/task.hpp"
 #include "mpi/core/held_handle.hpp"
@@ -12,8 +13,9 @@
 namespace railmpi::mpi {
 
 // It is a task only from the end of the transfer that held it up until its next steps are taken, so
-// those that wait cost a poll nothing. It is neither a task nor a watcher while it takes them, so
-// no other thread touches it while a reduction's function runs.
+// those that wait for one cost a poll nothing. It is neither a task nor a watcher while it takes
+// them, so no other thread touches it while a reduction's function runs. Without such a function,
+// the service thread may take the steps.
 //
 // Its request keeps the communicator alive. An operation needs no keeping, since the schedule has
 // a copy.
@@ -41,19 +43,24 @@ class CollectiveActivity : public Activity, private engine::Task, private engine
   explicit CollectiveActivity(bool persistent);
 
   collective::Schedule& schedule() { return *schedule_; }
-  // Called at the end of each run of the schedule.
+  // Called at the end of each run of the schedule, perhaps on the service thread.
   virtual bool wants_another_run() { return false; }
 
  private:
   void on_done() final;
   bool advance() final;
-  void run_until_blocked();
+  // Says whether it got any further.
+  bool run_until_blocked();
 
   std::unique_ptr<collective::Schedule> schedule_;
   std::vector<TypePtr> types_;
   HeldHandle operand_type_;
+  // That of the thread that started it.
+  FloatingPointMode mode_;
   bool persistent_;
   bool running_ = false;
+  // What it waits for is no transfer, so it stays a task.
+  bool polls_ = false;
 };
 
 }  // namespace railmpi::mpi

@@ -27,7 +27,7 @@ JointAccess::JointAccess(File& file, std::unique_ptr<DiskAccess> transfer, Outco
 void JointAccess::advance() {
   while (!done()) {
     if (paused_) return;
-    if (communicating_ && !schedule_.advance()) return schedule_.awaited().watch(file_.queue);
+    if (communicating_ && !schedule_.advance()) return schedule_.awaited()->watch(file_.queue);
     if (std::exchange(communicating_, false)) schedule_.check();
     (this->*std::exchange(next_, nullptr))();
   }

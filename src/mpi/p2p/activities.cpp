@@ -34,6 +34,7 @@ class Send final : public PointToPoint {
   void start() override {
     if (rank_ == kProcNull) return;
     engine().send(request_, comm_.peer(rank_), comm_.outgoing(tag_), buffer_, mode_);
+    engine().leave_running(request_, buffer_.size);
   }
   Status status() const override { return Status::of_send(request_); }
 
@@ -67,6 +68,7 @@ class Receive final : public PointToPoint {
   void start() override {
     if (rank_ == kProcNull) return;
     engine().receive(request_, comm_.incoming(rank_, tag_), buffer_);
+    engine().leave_running(request_, buffer_.size);
   }
   Status status() const override {
     return rank_ == kProcNull ? Status::from_nobody() : Status::of_cancellable_receive(request_);

@@ -25,6 +25,7 @@ Request& start_send(Data data, int dest, int tag, Comm& comm, SendMode mode) {
   Request& request = instance->requests.take(Request::Kind::kSend, &comm);
   request.datatype = data.keep();
   engine().send(request.transfer, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
+  engine().leave_running(request.transfer, data.buffer.size);
   return request;
 }
 

@@ -62,7 +62,9 @@ template <typename Statuses>
   }
   Request& request = instance->requests.take(Request::Kind::kReceive, &comm);
   if (!data.buffer.contiguous()) request.datatype = data.keep();
-  comm.team.engine->receive(request.transfer, comm.incoming(source, tag), data.buffer);
+  engine::Engine& engine = *comm.team.engine;
+  engine.receive(request.transfer, comm.incoming(source, tag), data.buffer);
+  engine.leave_running(request.transfer, data.buffer.size);
   return request;
 }
 

@@ -65,6 +65,7 @@ Request& imrecv(const Data& data, Message& message) {
   Request& request = instance->requests.take(Request::Kind::kReceive, message.comm.get());
   request.datatype = data.keep();
   engine().receive(request.transfer, *message.claimed, data.buffer);
+  engine().leave_running(request.transfer, data.buffer.size);
   message.take_back();
   return request;
 }

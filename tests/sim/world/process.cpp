@@ -86,7 +86,7 @@ void Process::sleep(Duration time) {
 void Process::compute(Duration time, const std::function<void()>& serve) {
   const Instant end = scheduler_.now() + time;
   while (scheduler_.now() < end) {
-    if (has_work(Urgency::kControl)) {
+    if (has_work(service_urgency)) {
       sleep(scheduler_.random().between(5us, 100us));
       serve();
     } else {

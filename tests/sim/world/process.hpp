@@ -38,6 +38,8 @@ class Process final : public EventLoop {
   void block(Duration time);
   // Stays outside the library for `time`, but calls `serve` whenever a service thread would wake.
   void compute(Duration time, const std::function<void()>& serve);
+  // What that wakes for.
+  Urgency service_urgency = Urgency::kControl;
   // Stands for the service thread of a process that polls: called when control events are waiting.
   void on_control_events(std::function<void()> wake) { wake_ = std::move(wake); }
 

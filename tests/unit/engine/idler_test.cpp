@@ -2,32 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include "scripted_loop.hpp"
 #include "topology/cpu_quota.hpp"
 
 namespace railmpi::engine {
 namespace {
 
 using namespace std::chrono_literals;
-
-class ScriptedLoop final : public EventLoop {
- public:
-  Instant now() override { return time; }
-  bool dispatch(Duration) override { return false; }
-  bool dispatch_control() override { return false; }
-  void yield() override {
-    ++yields;
-    time += yield_time;
-  }
-
-  Instant time{1h};
-  Duration yield_time = 1us;
-  int yields = 0;
-
- private:
-  void start_watching(int, Readiness, Urgency) override {}
-  void stop_watching(int, Urgency) override {}
-  void earliest_deadline_changed(Instant) override {}
-};
 
 class IdlerTest : public testing::Test {
  protected:
