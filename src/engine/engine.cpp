@@ -16,7 +16,7 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
       bootstrap_(bootstrap),
       settings_(settings),
       inbound_({peers_, connector_, protocols_, outbox_, unexpected_, failures_, partings_},
-               [this] { progress_.schedule_async(); }),
+               [this] { progress_.on_backlog(); }),
       channels_(loop, inbound_, settings.tunables),
       peers_(bootstrap),
       connector_(loop, bootstrap, settings, peers_, channels_, connector_events()),

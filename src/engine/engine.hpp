@@ -174,6 +174,8 @@ class Engine final : NonCopyable {
   Inspection inspect();
 
   Groups& groups() { return connector_.groups(); }
+  // The ranks of this host take turns on its CPUs.
+  bool crowded() const { return progress_.crowded(); }
   EventLoop& loop() { return loop_; }
   bootstrap::Bootstrap& bootstrap() { return bootstrap_; }
   const Settings& settings() const { return settings_; }

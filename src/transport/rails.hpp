@@ -45,6 +45,9 @@ class Receiver {
   // The last call for this connection, which the provider destroys afterwards. Its reads never
   // finish and write no more memory, and its frames are no longer looked at.
   virtual void on_broken(Connection& connection, std::string_view reason) = 0;
+  // The connection has begun, or ceased, to hold bytes that only polls can move on. This alone may
+  // come from within a call on the Connection, and must make none.
+  virtual void on_backlog(bool /*has_backlog*/) {}
 
  protected:
   ~Receiver() = default;
@@ -59,8 +62,9 @@ class Connection : public RemoteAccess {
   virtual std::uint64_t epoch() const = 0;
   virtual bool is_on(const Rail& rail) const = 0;
 
-  // Sends a frame with no further call needed. Unless it is bare, the frame stays in place until
-  // the peer has seen it. False when there is no room until after another poll().
+  // Sends a frame with no further call needed, but for Receiver::on_backlog(). Unless it is bare,
+  // the frame stays in place until the peer has seen it. False when there is no room until after
+  // another poll().
   virtual bool post(ByteView frame) = 0;
 
   // Breaks it, as a fault would.

@@ -48,7 +48,7 @@ def test_sends_arrive_while_the_sender_computes(mpiexec, compile_mpi, tmp_path, 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_operations_go_on_while_every_rank_computes(mpiexec, compile_mpi, way):
-    job = mpiexec("-n", 3, *WAYS[way], compile_mpi(HERE / "overlap.c", flags=("-lm",)), "away")
+    job = mpiexec("-n", 3, *WAYS[way], compile_mpi(HERE / "overlap.c"), "away")
     assert job.stdout + job.stderr == ""
 
 
@@ -56,7 +56,7 @@ def test_operations_go_on_while_every_rank_computes(mpiexec, compile_mpi, way):
 def test_a_program_that_waits_at_once_sets_no_timers(mpiexec, compile_mpi, way):
     # No pause of a loaded host may pass for computing.
     tune = "overlap-absence=1m,overlap-busy-absence=1m,async-interval=1m,health-interval=1m"
-    job = mpiexec("-n", 2, *WAYS[way], "--tune", tune, compile_mpi(HERE / "overlap.c", flags=("-lm",)),
+    job = mpiexec("-n", 2, *WAYS[way], "--tune", tune, compile_mpi(HERE / "overlap.c"),
                   "at-once")
     assert job.stdout + job.stderr == ""
 

@@ -38,7 +38,8 @@ bool Habit::leave(bool has_work) {
 
 bool Habit::hand_over() {
   is_handed_over_ = credit_ > 0;
-  if (is_handed_over_) --credit_;
+  // Only an operation without help can show that help is still worth having.
+  if (is_handed_over_ && --credit_ == 0) untimed_ = kOneIn - 1;
   return is_handed_over_;
 }
 

@@ -85,10 +85,14 @@ Duration Progress::arm() {
   return parts_.outbox.waits_within_host() ? std::min(patience, kWaitForRoom) : patience;
 }
 
-void Progress::sleep() {
+// Nothing if there is more to do.
+std::optional<Duration> Progress::prepare_to_sleep() {
+  const Duration patience = or_end_job(*this, [this] { return arm(); });
+  return poll() ? std::nullopt : std::optional(patience);
+}
+
+void Progress::sleep(Duration patience) {
   or_end_job(*this, [&] {
-    const Duration patience = arm();
-    if (poll()) return;
     if (lock_ == nullptr) {
       loop_.dispatch(patience);
       return;
@@ -133,7 +137,7 @@ void Progress::take_steps() {
 }
 
 bool Progress::has_own_work() const {
-  return !parts_.outbox.empty() || parts_.channels.stalled() || !parts_.protocols.idle() ||
+  return !parts_.outbox.empty() || parts_.channels.has_backlog() || !parts_.protocols.idle() ||
          operations_ != 0 || may_await_large_;
 }
 
@@ -155,6 +159,15 @@ void Progress::expect_absence() {
   if (!async_timer_.running()) or_end_job(*this, [this] { schedule_async(); });
 }
 
+void Progress::on_backlog() {
+  if (on_service_thread_ || polling_->load(std::memory_order_relaxed)) {
+    watches_program_ = true;
+    schedule_async();
+  } else {
+    expect_absence();
+  }
+}
+
 void Progress::hand_over() {
   if (stopped_) return;
   program_has_polled_ = false;
@@ -168,7 +181,11 @@ void Progress::on_entry() {
 
 void Progress::on_exit() {
   review_receives();
-  if (habit_.leave(has_own_work())) hand_over();
+  if (!habit_.is_timing()) {
+    if (parts_.channels.has_backlog()) expect_absence();
+  } else if (habit_.leave(has_own_work())) {
+    hand_over();
+  }
   watches_program_ = habit_.is_timing() || is_async_;
   or_end_job(*this, [this] { schedule_async(); });
 }

@@ -58,7 +58,10 @@ class Progress : NonCopyable {
         spell = {};
       } else if (idler_.should_sleep(spell)) [[unlikely]] {
         if (!long_wait) long_wait = enter_wait(spell.start.value_or(Instant()), describe);
-        sleep();
+        const std::optional<Duration> patience = prepare_to_sleep();
+        // A flag in shared memory may have changed just before its writer could know to wake us.
+        if (condition()) break;
+        if (patience) sleep(*patience);
       }
       if (lock_ != nullptr) lock_->let_others_in();
     } while (!condition());
@@ -87,6 +90,8 @@ class Progress : NonCopyable {
   // These two are such work, though no transfer need be under way.
   void expect_large_message() { may_await_large_ = true; }
   void count_operations(int change) { operations_ += change; }
+  // A network has not taken all that it was given, though the sends may be done.
+  void on_backlog();
   void schedule_health_poll();
   // Something has happened outside a poll that a sleeping thread may be waiting for.
   void wake_sleepers() {
@@ -132,7 +137,8 @@ class Progress : NonCopyable {
   bool step(bool is_poll);
   bool move_data();
   Duration arm();
-  void sleep();
+  std::optional<Duration> prepare_to_sleep();
+  void sleep(Duration patience);
   void release_held_bundles();
   bool has_own_work() const;
   bool has_work_under_way() const { return has_own_work() || tasks_.any_always_present(); }

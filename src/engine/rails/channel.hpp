@@ -36,7 +36,8 @@ class ChannelEvents {
   virtual void on_recovered(Peer& peer) = 0;
   // For the first time, there is a message that would gain from more stripes.
   virtual void on_stripes_wanted(Peer& peer) = 0;
-  // A connection would not take a frame, so Channels::retry() must be called until it has.
+  // A connection would not take a frame, so Channels::retry() must be called until it has. Or
+  // it has taken one that only polls can move on.
   virtual void on_stalled() = 0;
   // Whether frames wait above the channel.
   virtual bool has_queued_frames(const Peer& peer) const = 0;
@@ -56,6 +57,8 @@ class Channels : NonCopyable {
 
   SlotPool& slots() { return slots_; }
   bool stalled() const { return !stalled_.empty(); }
+  // Frames wait for room, here or in a connection.
+  bool has_backlog() const { return stalled() || backlogs_ != 0; }
   bool retry();
   // Gives back the slots that the last poll found acknowledged.
   void catch_up();
@@ -71,6 +74,7 @@ class Channels : NonCopyable {
   const Tunables& tunables_;
   SlotPool slots_;
   Channel* lagging_ = nullptr;
+  int backlogs_ = 0;
   List<Channel, Stalled> stalled_;
   // Those that sent frames since they last asked for an acknowledgement.
   List<Channel, Unasked> unasked_;

@@ -21,6 +21,11 @@ bool Channels::retry() {
   return any_done;
 }
 
+void Link::on_backlog(bool has_backlog) {
+  channel_.shared_.backlogs_ += has_backlog ? 1 : -1;
+  if (has_backlog) channel_.shared_.events_.on_stalled();
+}
+
 // A peer that got only a few frames would keep their slots for ever unless asked.
 void Channels::recall_slots() {
   unasked_.sweep([](Channel& channel) {

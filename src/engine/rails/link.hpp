@@ -39,6 +39,7 @@ class Link final : public transport::Receiver, NonCopyable {
   void on_frame(transport::Connection& from, ByteView frame) override;
   void on_read_done(std::uint64_t token) override;
   void on_broken(transport::Connection& broken, std::string_view reason) override;
+  void on_backlog(bool has_backlog) override;
 
   transport::Connection& connection;
   const std::uint64_t epoch;

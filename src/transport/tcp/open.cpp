@@ -38,10 +38,7 @@ class TcpProvider final : public RailProvider, Attempt::Owner {
   Reach reach_of(PeerName peer) const override;
   void hurry(PeerName peer) override;
   bool poll() override { return poller_.poll(); }
-  Duration arm() override {
-    poller_.arm();
-    return kForever;
-  }
+  Duration arm() override { return kForever; }
   void check_health() override { poller_.check_health(); }
 
  private:

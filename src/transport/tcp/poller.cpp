@@ -14,10 +14,6 @@ constexpr unsigned kBusyStreak = 4;
 // except on one poll in this many, which is the others' turn.
 constexpr unsigned kTurns = 4;
 
-constexpr Duration kAbsence = std::chrono::milliseconds(5);
-// The program counts as present from this many polls on, since the service thread makes a few too.
-constexpr std::size_t kPollsOfPresence = 8;
-
 int control(const Fd& epoll, int operation, Stream& stream) {
   epoll_event event{.events = stream.has_backlog() ? EPOLLIN | EPOLLOUT : std::uint32_t{EPOLLIN},
                     .data = {.ptr = &stream}};
@@ -27,12 +23,9 @@ int control(const Fd& epoll, int operation, Stream& stream) {
 }  // namespace
 
 Poller::Poller(EventLoop& loop)
-    : loop_(loop),
-      epoll_(Fd::checked(epoll_create1(EPOLL_CLOEXEC), "create an epoll set")),
+    : epoll_(Fd::checked(epoll_create1(EPOLL_CLOEXEC), "create an epoll set")),
       shared_buffer_(Mapping::anonymous(kSharedBufferSize)),
-      absence_timer_(loop, [this] { check_on_program(); }) {
-  watch_as(Urgency::kData);
-}
+      watch_(loop, epoll_.get(), Readiness::kReadable, Urgency::kData, [this] { serve_ready(); }) {}
 
 Stream& Poller::add(Fd socket, PeerName peer, std::string interface, std::uint64_t epoch) {
   std::list<Stream> added;
@@ -50,14 +43,7 @@ bool Poller::poll() {
   } else if (streak_ >= kBusyStreak && ++turn_ % kTurns != 0) {
     direct = busy_;
   }
-  const bool happened =
-      direct != nullptr && backlogs_ == 0 ? serve(*direct, true, false) : serve_ready();
-  if (urgency_ == Urgency::kData) {
-    ++recent_polls_;
-  } else {
-    notice_return(happened);
-  }
-  return happened;
+  return direct != nullptr && backlogs_ == 0 ? serve(*direct, true, false) : serve_ready();
 }
 
 void Poller::check_health() {
@@ -69,16 +55,9 @@ void Poller::backlog_changed(Stream& stream) {
   control(epoll_, EPOLL_CTL_MOD, stream);
   if (stream.has_backlog()) {
     ++backlogs_;
-    expect_work();
   } else {
     --backlogs_;
   }
-}
-
-void Poller::expect_work() {
-  if (urgency_ == Urgency::kControl || absence_timer_.running()) return;
-  recent_polls_ = 0;
-  absence_timer_.start(kAbsence);
 }
 
 bool Poller::serve_ready() {
@@ -108,33 +87,6 @@ void Poller::remove(Stream& stream) {
   busy_ = nullptr;
   streak_ = 0;
   streams_.remove_if([&](const Stream& each) { return &each == &stream; });
-}
-
-void Poller::watch_as(Urgency urgency) {
-  urgency_ = urgency;
-  recent_polls_ = 0;
-  watch_.emplace(loop_, epoll_.get(), Readiness::kReadable, urgency, [this] {
-    serve_ready();
-    if (urgency_ == Urgency::kData) return;
-    recent_polls_ = 0;
-    notice_return(false);
-  });
-}
-
-void Poller::check_on_program() {
-  if (!has_duties()) return;
-  if (recent_polls_ < kPollsOfPresence) {
-    watch_as(Urgency::kControl);
-  } else {
-    expect_work();
-  }
-}
-
-void Poller::notice_return(bool found_work) {
-  if (found_work) ++recent_polls_;
-  if (has_duties() && recent_polls_ < kPollsOfPresence) return;
-  watch_as(Urgency::kData);
-  if (has_duties()) expect_work();
 }
 
 }  // namespace railmpi::transport::tcp

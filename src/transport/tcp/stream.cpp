@@ -46,7 +46,6 @@ bool Stream::post(ByteView frame) {
 }
 
 std::unique_ptr<Region> Stream::expose(MutableBytes memory, Access access) {
-  poller_.expect_work();
   return poller_.regions().expose(memory, access, peer_);
 }
 
@@ -64,6 +63,11 @@ void Stream::read(RemoteKey source, MutableBytes into, Region& target, std::uint
 
 bool Stream::has_delivered_all_but(const Tail& tail) const {
   return outbox_.lost_bytes() <= tail.frames * sizeof(RecordHeader) + tail.bytes;
+}
+
+void Stream::deliver_to(Receiver& receiver) {
+  receiver_ = &receiver;
+  if (has_backlog_) receiver.on_backlog(true);
 }
 
 bool Stream::serve(bool readable, bool writable, MutableBytes shared_buffer) {
@@ -108,6 +112,7 @@ void Stream::note_backlog() {
   if (has_backlog_ != outbox_.empty()) return;
   has_backlog_ = !has_backlog_;
   poller_.backlog_changed(*this);
+  if (receiver_ != nullptr) receiver_->on_backlog(has_backlog_);
 }
 
 }  // namespace railmpi::transport::tcp

@@ -26,7 +26,7 @@ class Stream final : public Connection, Inbox::Handler {
   bool has_delivered_all_but(const Tail& tail) const override;
 
   // Precedes the first serve().
-  void deliver_to(Receiver& receiver) { receiver_ = &receiver; }
+  void deliver_to(Receiver& receiver);
   // Moves a bounded amount each way, and says whether anything happened.
   bool serve(bool readable, bool writable, MutableBytes shared_buffer);
   // Ends it if the peer's kernel has stopped answering. Ours would try for a quarter of an hour.

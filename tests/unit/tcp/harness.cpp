@@ -81,7 +81,7 @@ void TcpTest::join(Rank& caller, Rank& called, const char* address) {
 void TcpTest::step() {
   for (Rank& rank : ranks_) {
     if (rank.stopped) continue;
-    rank.loop.dispatch_control();
+    rank.is_taken_over ? rank.loop.dispatch({}) : rank.loop.dispatch_control();
     if (rank.network && !rank.computes && !rank.connections.empty()) rank.network->poll();
   }
 }

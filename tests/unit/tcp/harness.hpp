@@ -28,13 +28,17 @@ class Rank final : public RailListener, public Receiver {
   void on_frame(Connection& from, ByteView frame) override;
   void on_read_done(std::uint64_t token) override { reads.push_back(token); }
   void on_broken(Connection& connection, std::string_view reason) override;
+  void on_backlog(bool has_backlog) override { backlogs += has_backlog ? 1 : -1; }
 
   PeerName name;
   SystemLoop loop;
   std::unique_ptr<RailProvider> network;
-  // A rank that computes has only its service thread, which runs control callbacks.
+  // A rank that computes has only its service thread, which runs control callbacks, or all
+  // callbacks once it has taken the transfers over.
   bool computes = false;
+  bool is_taken_over = false;
   bool stopped = false;
+  int backlogs = 0;
   std::function<void(Connection&, ByteView)> after_frame;
 
   std::vector<Connection*> connections;

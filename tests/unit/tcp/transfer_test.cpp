@@ -95,14 +95,12 @@ TEST_F(Transfer, AFrameThePeerHasSeenIsNotLookedAtAgain) {
 TEST_F(Transfer, ABacklogDrainsWhileTheSenderComputes) {
   shrink_socket_buffers();
   flood(16);
-  a_.computes = true;
+  EXPECT_EQ(a_.backlogs, 1);
+  a_.computes = a_.is_taken_over = true;
+  a_.network->arm();
   ASSERT_TRUE(run_until([&] { return b_.frames.size() == sent_.size(); }));
   EXPECT_TRUE(b_.frames == sent_);
-
-  // With that done, traffic leaves the service thread alone again.
-  b_.connection().post(text_bytes("later"));
-  settle();
-  EXPECT_THAT(a_.frames, IsEmpty());
+  EXPECT_EQ(a_.backlogs, 0);
 }
 
 TEST_F(Transfer, AnArrivalWakesARankThatSleeps) {
@@ -162,7 +160,10 @@ TEST_F(Transfer, AFrameOvertakesALongRead) {
 
 TEST_F(Transfer, AReadFinishesWhileBothRanksCompute) {
   start_read(kLarge);
-  a_.computes = b_.computes = true;
+  for (Rank* rank : {&a_, &b_}) {
+    rank->computes = rank->is_taken_over = true;
+    rank->network->arm();
+  }
   ASSERT_TRUE(run_until([&] { return !b_.reads.empty(); }));
   EXPECT_TRUE(target_ == source_);
 }
