@@ -103,6 +103,8 @@ struct Tunables {
 
   int rma_in_flight = 128;
   std::size_t rma_copy_limit = 4 * kKiB;
+  std::size_t rma_mailbox_limit = 16 * kKiB;
+  Time rma_patience = Us(1);
 
   // By Collective.
   std::array<Crossover, 8> crossovers{{{7, 512 * kKiB},

@@ -11,6 +11,7 @@ namespace railmpi::transport {
 // Zeros at first, and touched only as they are used.
 struct SharedArea {
   alignas(4 * kKiB) std::array<std::byte, 32 * kKiB> for_collectives;
+  alignas(4 * kKiB) std::array<std::byte, 448 * kKiB> for_windows;
 };
 
 class LocalEndpoint : public Endpoint {
