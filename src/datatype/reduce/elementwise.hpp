@@ -72,6 +72,15 @@ struct BitXor {
   }
 };
 
+template <typename Op>
+struct Logical {
+  using Bitwise = Op;
+  template <typename T>
+  static T of(T left, T right) {
+    return Op::template of<T>(left != 0, right != 0);
+  }
+};
+
 template <typename Op, typename T>
 void combine_each(const std::byte* left, const std::byte* right, std::byte* out, std::size_t size) {
   for (std::size_t at = 0; at < size; at += sizeof(T)) {

@@ -14,14 +14,6 @@ using Float128 = __float128;
 using Float128 = long double;
 #endif
 
-template <typename Rule>
-struct Logical {
-  template <typename T>
-  static T of(T left, T right) {
-    return Rule()(left != 0, right != 0) ? 1 : 0;
-  }
-};
-
 template <typename T>
 void multiply_complex(const std::byte* left, const std::byte* right, std::byte* out,
                       std::size_t size) {
@@ -69,9 +61,9 @@ Kernel integer_kernel(Operation operation) {
     case Operation::kBand: return combine_each<BitAnd, Unsigned>;
     case Operation::kBor: return combine_each<BitOr, Unsigned>;
     case Operation::kBxor: return combine_each<BitXor, Unsigned>;
-    case Operation::kLand: return combine_each<Logical<std::logical_and<>>, Unsigned>;
-    case Operation::kLor: return combine_each<Logical<std::logical_or<>>, Unsigned>;
-    case Operation::kLxor: return combine_each<Logical<std::not_equal_to<>>, Unsigned>;
+    case Operation::kLand: return combine_each<Logical<BitAnd>, Unsigned>;
+    case Operation::kLor: return combine_each<Logical<BitOr>, Unsigned>;
+    case Operation::kLxor: return combine_each<Logical<BitXor>, Unsigned>;
     default: return nullptr;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <climits>
 #include <cstdlib>
 
@@ -59,21 +60,19 @@ class Elements : NonCopyable {
   std::byte* origin_;
 };
 
-const Description* basic_of(const Type& type) {
-  if (const std::optional<Predefined> basic = type.shape().basic) return &describe(*basic);
-  return nullptr;
-}
+constexpr std::size_t kOperations = static_cast<std::size_t>(Operation::kNoOp) + 1;
 
-Kernel kernel_for(Operation operation, const Type& type) {
-  if (const Description* basic = basic_of(type)) return find_kernel(operation, *basic);
-  // With no data to work on, any operation will do.
-  return type.size() == 0 ? find_kernel(Operation::kNoOp, describe(Predefined::kByte)) : nullptr;
-}
+// What has been found for a predefined type. That takes longer than a short reduction does.
+struct KnownKernels {
+  std::atomic<std::size_t> unit;
+  std::array<std::atomic<Kernel>, kOperations> kernels;
+};
+constinit std::array<KnownKernels, kPredefinedCount> known_kernels{};
 
 }  // namespace
 
 std::string_view name_of(Operation operation) {
-  static constexpr std::array<std::string_view, 14> kNames{
+  static constexpr std::array<std::string_view, kOperations> kNames{
       "MPI_SUM",  "MPI_PROD", "MPI_MIN",  "MPI_MAX",    "MPI_BAND",   "MPI_BOR",     "MPI_BXOR",
       "MPI_LAND", "MPI_LOR",  "MPI_LXOR", "MPI_MINLOC", "MPI_MAXLOC", "MPI_REPLACE", "MPI_NO_OP"};
   return kNames[static_cast<std::size_t>(operation)];
@@ -81,14 +80,32 @@ std::string_view name_of(Operation operation) {
 
 Reduction::Reduction(Operation operation, const Type& type)
     : type_(&type),
-      kernel_(kernel_for(operation, type)),
       commutative_(operation != Operation::kReplace && operation != Operation::kNoOp) {
-  const Description* basic = basic_of(type);
+  if (const std::optional<Predefined> basic = type.shape().basic) [[likely]] {
+    const KnownKernels& known = known_kernels[static_cast<std::size_t>(*basic)];
+    kernel_ = known.kernels[static_cast<std::size_t>(operation)].load(std::memory_order_acquire);
+    unit_ = known.unit.load(std::memory_order_relaxed);
+  }
+  if (kernel_ == nullptr) look_up(operation);
+}
+
+void Reduction::look_up(Operation operation) {
+  const std::optional<Predefined> basic = type_->shape().basic;
+  if (basic) {
+    kernel_ = find_kernel(operation, describe(*basic));
+  } else if (type_->size() == 0) {
+    // With no data to work on, any operation will do.
+    kernel_ = find_kernel(Operation::kNoOp, describe(Predefined::kByte));
+  }
   if (kernel_ == nullptr) {
     fail(ErrorClass::kOp, "{} is not defined for {}", name_of(operation),
-         basic != nullptr ? basic->name : "a datatype that mixes predefined types");
+         basic ? describe(*basic).name : "a datatype that mixes predefined types");
   }
-  if (basic != nullptr) unit_ = size_of(basic->value) + size_of(basic->second);
+  if (!basic) return;
+  unit_ = size_of(describe(*basic).value) + size_of(describe(*basic).second);
+  KnownKernels& known = known_kernels[static_cast<std::size_t>(*basic)];
+  known.unit.store(unit_, std::memory_order_relaxed);
+  known.kernels[static_cast<std::size_t>(operation)].store(kernel_, std::memory_order_release);
 }
 
 Reduction::Reduction(const UserFunction& function, const Type& type)

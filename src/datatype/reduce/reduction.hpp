@@ -61,6 +61,7 @@ class Reduction {
   void apply(const void* in, void* inout, Count count) const;
 
  private:
+  [[gnu::cold, gnu::noinline]] void look_up(Operation);
   void combine_by_user(const std::byte* left, const std::byte* right, std::byte* out,
                        std::size_t size) const;
   void call_user(const void* in, void* inout, Count count) const;

@@ -3,6 +3,8 @@
 
 #include "datatype/reduce/elementwise.hpp"
 #include "datatype/reduce/kernels.hpp"
+
+#define RAILMPI_WITH_AVX512
 #include "datatype/vector_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -31,20 +33,54 @@ HWY_INLINE Vector combine_vectors(Vector left, Vector right) {
   if constexpr (std::is_same_v<Op, BitAnd>) return hn::And(left, right);
   if constexpr (std::is_same_v<Op, BitOr>) return hn::Or(left, right);
   if constexpr (std::is_same_v<Op, BitXor>) return hn::Xor(left, right);
+  if constexpr (requires { typename Op::Bitwise; }) {
+    const hn::DFromV<Vector> lanes;
+    const Vector one = hn::Set(lanes, 1);
+    return combine_vectors<typename Op::Bitwise>(hn::IfThenZeroElse(left == hn::Zero(lanes), one),
+                                                 hn::IfThenZeroElse(right == hn::Zero(lanes), one));
+  }
+}
+
+template <typename Op, typename T, std::size_t kWidth>
+HWY_INLINE void combine_at(const std::byte* left, const std::byte* right, std::byte* out,
+                           std::size_t at) {
+  const hn::FixedTag<T, kWidth / sizeof(T)> lanes;
+  const auto result = combine_vectors<Op>(hn::LoadU(lanes, reinterpret_cast<const T*>(left + at)),
+                                          hn::LoadU(lanes, reinterpret_cast<const T*>(right + at)));
+  hn::StoreU(result, lanes, reinterpret_cast<T*>(out + at));
+}
+
+// Under twice kWidth bytes, in ever narrower vectors. A masked store would delay whoever reads the
+// result next.
+template <typename Op, typename T, std::size_t kWidth>
+HWY_INLINE void combine_rest(const std::byte* left, const std::byte* right, std::byte* out,
+                             std::size_t at, std::size_t end) {
+  if constexpr (kWidth < 16) {
+    combine_each<Op, T>(left + at, right + at, out + at, end - at);
+  } else {
+    if (end - at >= kWidth) {
+      combine_at<Op, T, kWidth>(left, right, out, at);
+      at += kWidth;
+    }
+    combine_rest<Op, T, kWidth / 2>(left, right, out, at, end);
+  }
 }
 
 template <typename Op, typename T>
 void combine(const std::byte* left, const std::byte* right, std::byte* out, std::size_t size) {
-  const hn::ScalableTag<T> lanes;
-  const std::size_t width = hn::Lanes(lanes) * sizeof(T);
+  constexpr std::size_t kWidth = HWY_LANES(std::uint8_t);
+  if (size == sizeof(T)) return combine_each<Op, T>(left, right, out, sizeof(T));
   std::size_t at = 0;
-  for (; at + width <= size; at += width) {
-    const auto result =
-        combine_vectors<Op>(hn::LoadU(lanes, reinterpret_cast<const T*>(left + at)),
-                            hn::LoadU(lanes, reinterpret_cast<const T*>(right + at)));
-    hn::StoreU(result, lanes, reinterpret_cast<T*>(out + at));
+  // A store that straddles two cache lines costs as much as two.
+  if (size >= 16 * kWidth) {
+    at = -reinterpret_cast<std::uintptr_t>(out) % kWidth / sizeof(T) * sizeof(T);
+    combine_rest<Op, T, kWidth / 2>(left, right, out, 0, at);
   }
-  combine_each<Op, T>(left + at, right + at, out + at, size - at);
+  for (; at + 2 * kWidth <= size; at += 2 * kWidth) {
+    combine_at<Op, T, kWidth>(left, right, out, at);
+    combine_at<Op, T, kWidth>(left, right, out, at + kWidth);
+  }
+  combine_rest<Op, T, kWidth>(left, right, out, at, size);
 }
 
 // `Wrapping` is the type in which sums and products of T are taken.
@@ -61,6 +97,9 @@ Kernel find_for(Operation operation) {
     if (operation == Operation::kBand) return combine<BitAnd, Wrapping>;
     if (operation == Operation::kBor) return combine<BitOr, Wrapping>;
     if (operation == Operation::kBxor) return combine<BitXor, Wrapping>;
+    if (operation == Operation::kLand) return combine<Logical<BitAnd>, Wrapping>;
+    if (operation == Operation::kLor) return combine<Logical<BitOr>, Wrapping>;
+    if (operation == Operation::kLxor) return combine<Logical<BitXor>, Wrapping>;
   }
   return nullptr;
 }

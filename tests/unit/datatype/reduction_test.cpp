@@ -8,9 +8,11 @@
 #include <map>
 #include <random>
 
+#include "datatype/reduce/kernels.hpp"
 #include "datatype/reduce/small_floats.hpp"
 #include "datatype/types/constructors.hpp"
 #include "unit/datatype/errors.hpp"
+#include "unit/datatype/instruction_sets.hpp"
 #include "unit/datatype/property.hpp"
 
 namespace railmpi::datatype {
@@ -46,11 +48,11 @@ T expected_result(Operation operation, T left, T right) {
 // Any length, any alignment, and the result in either operand or in neither.
 template <typename T>
 void check_against_a_loop(Predefined id) {
-  const TypePtr type = make_predefined(id);
   test::check_property(150, [&] {
     const auto last = static_cast<int>(std::is_floating_point_v<T> ? kMax : kLxor);
     const auto operation = static_cast<Operation>(pick(0, last));
-    const std::size_t size = pick(0, 70) * sizeof(T);
+    const std::size_t size =
+        (pick(0, 3) == 0 ? pick(0, 1500 / sizeof(T)) : pick(0, 70)) * sizeof(T);
     std::mt19937_64 generator(pick(0, 1000));
     const auto random = [&] {
       return static_cast<T>(generator() % 4 == 0 ? 0 : static_cast<std::int64_t>(generator()));
@@ -66,7 +68,7 @@ void check_against_a_loop(Predefined id) {
       expected.push_back(expected_result(operation, a, b));
     }
     std::byte* const out = left + pick(0, 2) * size;
-    Reduction(operation, *type).combine(left, left + size, out, size);
+    find_kernel(operation, describe(id))(left, left + size, out, size);
     std::vector<T> actual(expected.size());
     copy_bytes(reinterpret_cast<std::byte*>(actual.data()), out, size);
     require(actual == expected, fmt::format("{} of {}", name_of(operation), describe(id).name));
@@ -74,17 +76,19 @@ void check_against_a_loop(Predefined id) {
 }
 
 TEST(Kernels, AgreeWithScalarLoops) {
-  check_against_a_loop<signed char>(P::kSignedChar);
-  check_against_a_loop<short>(P::kShort);
-  check_against_a_loop<int>(P::kInt);
-  check_against_a_loop<long>(P::kLong);
-  check_against_a_loop<unsigned char>(P::kUnsignedChar);
-  check_against_a_loop<unsigned short>(P::kUnsignedShort);
-  check_against_a_loop<unsigned>(P::kUnsigned);
-  check_against_a_loop<unsigned long>(P::kUnsignedLong);
-  check_against_a_loop<float>(P::kFloat);
-  check_against_a_loop<double>(P::kDouble);
-  check_against_a_loop<long double>(P::kLongDouble);
+  on_each_instruction_set([] {
+    check_against_a_loop<signed char>(P::kSignedChar);
+    check_against_a_loop<short>(P::kShort);
+    check_against_a_loop<int>(P::kInt);
+    check_against_a_loop<long>(P::kLong);
+    check_against_a_loop<unsigned char>(P::kUnsignedChar);
+    check_against_a_loop<unsigned short>(P::kUnsignedShort);
+    check_against_a_loop<unsigned>(P::kUnsigned);
+    check_against_a_loop<unsigned long>(P::kUnsignedLong);
+    check_against_a_loop<float>(P::kFloat);
+    check_against_a_loop<double>(P::kDouble);
+    check_against_a_loop<long double>(P::kLongDouble);
+  });
 }
 
 template <typename T>
@@ -98,6 +102,26 @@ TEST(Kernels, TreatNanAlikeInVectorsAndInTheTail) {
   std::vector<double> right(9, 1.0);
   Reduction(kMin, *make_predefined(P::kDouble)).apply(left.data(), right.data(), 9);
   for (const double result : right) EXPECT_TRUE(std::isnan(result));
+}
+
+TEST(Kernels, GiveTheSameBitsWithEveryInstructionSet) {
+  const std::array specials{0.0,      -0.0,     1.0,       -1.0,         0x1p-1074,
+                            0x1p1023, HUGE_VAL, -HUGE_VAL, std::nan("5")};
+  std::vector<double> left;
+  std::vector<double> right;
+  for (const double one : specials) {
+    left.insert(left.end(), specials.size(), one);
+    right.insert(right.end(), specials.begin(), specials.end());
+  }
+  const auto data = [](const auto& numbers) { return std::as_bytes(std::span(numbers)).data(); };
+  for (const Operation operation : {kSum, kProd, kMin, kMax}) {
+    std::vector<Bytes> results;
+    on_each_instruction_set([&] {
+      Bytes& out = results.emplace_back(left.size() * sizeof(double));
+      find_kernel(operation, describe(P::kDouble))(data(left), data(right), out.data(), out.size());
+      EXPECT_TRUE(out == results.front()) << name_of(operation);
+    });
+  }
 }
 
 TEST(Kernels, ComplexNumbers) {
