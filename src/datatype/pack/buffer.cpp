@@ -1,114 +1,54 @@
-// Packing and unpacking. A fragment is found by a division in each loop and a binary search in each
-// pattern, so no state is kept from one fragment to the next.
 #include "datatype/pack/buffer.hpp"
 
 #include <algorithm>
 #include <array>
-#include <type_traits>
+#include <optional>
 
-#include "datatype/pack/layout.hpp"
+#include "datatype/pack/runs.hpp"
+#include "datatype/pack/strided.hpp"
 #include "datatype/pack/vector_copy.hpp"
+#include "datatype/pack/walk.hpp"
 
 namespace railmpi::datatype {
 namespace {
 
-enum class Direction { kGather, kScatter };
+// Finding a place in two layouts costs about as much as a second copy of this many bytes.
+constexpr Count kShortestDirect = kKiB;
 
-// Moves data between the program's memory and a packed fragment. Each function takes the place in
-// the fragment and returns the place after what it moved.
-template <Direction Way>
-class Mover {
- public:
-  using Packed = std::conditional_t<Way == Direction::kGather, std::byte*, const std::byte*>;
+// How far the bytes of one loop are from those of another, if that is all that differs.
+std::optional<Displacement> shift_between(const Loop& from, const Loop& to) {
+  if (from.size != to.size || from.count != to.count || from.stride != to.stride) return {};
+  const Displacement shift = to.displacement - from.displacement;
+  if (from.body == to.body) return shift;
+  if (from.body == nullptr || from.body->loops.size() != 1) return {};
+  if (to.body == nullptr || to.body->loops.size() != 1) return {};
+  const auto inner = shift_between(from.body->loops.front(), to.body->loops.front());
+  return inner ? std::optional(shift + *inner) : inner;
+}
 
-  // `size` bytes of a loop's stream, from `offset`.
-  static Packed loop_part(const Loop& loop, const std::byte* origin, Count offset, Count size,
-                          Packed packed) {
-    std::byte* at = displaced(origin, loop.displacement + offset / loop.size * loop.stride);
-    if (const Count skipped = offset % loop.size; skipped != 0) {
-      const Count head = std::min(size, loop.size - skipped);
-      packed = copy_part(loop, at, skipped, head, packed);
-      at = displaced(at, loop.stride);
-      size -= head;
-    }
-    const Count whole = size / loop.size;
-    packed = copies(loop, at, whole, packed);
-    const Count tail = size % loop.size;
-    if (tail == 0) return packed;
-    return copy_part(loop, displaced(at, whole * loop.stride), 0, tail, packed);
-  }
-
- private:
-  [[gnu::always_inline]] static Packed run(std::byte* at, Count size, Packed packed) {
-    if constexpr (Way == Direction::kGather) {
-      copy_bytes(packed, at, size);
-    } else {
-      copy_bytes(at, packed, size);
-    }
-    return packed + size;
-  }
-
-  // Part of one of a loop's copies.
-  static Packed copy_part(const Loop& loop, std::byte* at, Count offset, Count size,
-                          Packed packed) {
-    if (loop.body == nullptr) return run(displaced(at, offset), size, packed);
-
-    const Pattern& body = *loop.body;
-    auto index = std::upper_bound(body.ends.begin(), body.ends.end(), offset) - body.ends.begin();
-    if (index != 0) offset -= body.ends[index - 1];
-    for (; size != 0; ++index, offset = 0) {
-      const Loop& inner = body.loops[index];
-      const Count all = inner.count * inner.size;
-      const Count part = std::min(size, all - offset);
-      packed =
-          part == all ? whole_loop(inner, at, packed) : loop_part(inner, at, offset, part, packed);
-      size -= part;
-    }
-    return packed;
-  }
-
-  [[gnu::always_inline]] static Packed whole_loop(const Loop& loop, const std::byte* origin,
-                                                  Packed packed) {
-    std::byte* at = displaced(origin, loop.displacement);
-    return loop.is_run() ? run(at, loop.size, packed) : copies(loop, at, loop.count, packed);
-  }
-
-  static Packed copies(const Loop& loop, std::byte* at, Count count, Packed packed) {
-    const Displacement stride = loop.stride;
-    if (loop.body != nullptr) {
-      for (; count != 0; --count, at = displaced(at, stride)) {
-        for (const Loop& inner : loop.body->loops) packed = whole_loop(inner, at, packed);
-      }
-      return packed;
-    }
-    switch (const Count size = loop.size) {
-      case 1: return fixed_runs<1>(at, count, stride, packed);
-      case 2: return fixed_runs<2>(at, count, stride, packed);
-      case 4: return fixed_runs<4>(at, count, stride, packed);
-      case 8: return fixed_runs<8>(at, count, stride, packed);
-      case 12: return fixed_runs<12>(at, count, stride, packed);
-      case 16: return fixed_runs<16>(at, count, stride, packed);
-      case 24: return fixed_runs<24>(at, count, stride, packed);
-      case 32: return fixed_runs<32>(at, count, stride, packed);
-      default:
-        for (; count != 0; --count, at = displaced(at, stride)) packed = run(at, size, packed);
-        return packed;
+// Copies some of the `left` bytes from `offset` with no buffer between, and returns how many. That
+// needs a long run on either side, or runs of one size on both.
+Count copy_directly(const Buffer& from, const Buffer& to, Count offset, Count left) {
+  const Loop source = strip_at(*from.layout, offset);
+  const Loop target = strip_at(*to.layout, offset);
+  const std::byte* in = displaced(from.base, source.displacement);
+  std::byte* out = displaced(to.base, target.displacement);
+  if (source.size == target.size) {
+    const Count count = std::min({source.count, target.count, left / source.size});
+    if (count * source.size >= kShortestDirect) {
+      copy_strided(out, in, source.size, {count, target.stride, source.stride});
+      return count * source.size;
     }
   }
-
-  template <std::size_t Width>
-  static Packed fixed_runs(std::byte* at, Count count, Displacement stride, Packed packed) {
-#pragma GCC unroll 4
-    for (; count != 0; --count, at = displaced(at, stride), packed += Width) {
-      if constexpr (Way == Direction::kGather) {
-        std::memcpy(packed, at, Width);
-      } else {
-        std::memcpy(at, packed, Width);
-      }
-    }
-    return packed;
+  const Count run = std::min(left, std::max(source.size, target.size));
+  if (run < kShortestDirect) return 0;
+  if (source.size >= target.size) {
+    to.unpack(offset, ByteView(in, run));
+  } else {
+    from.pack(offset, MutableBytes(out, run));
   }
-};
+  return run;
+}
 
 }  // namespace
 
@@ -119,27 +59,29 @@ void copy_long(std::byte* to, const std::byte* from, std::size_t size) {
 }
 
 void gather(const Layout& layout, const std::byte* base, std::size_t offset, MutableBytes packed) {
-  if (packed.empty()) return;
-  Mover<Direction::kGather>::loop_part(layout.elements(), base, static_cast<Count>(offset),
-                                       std::ssize(packed), packed.data());
+  walk<Direction::kGather>(layout, {displaced(packed.data(), -offset), base}, offset,
+                           packed.size());
 }
 
 void scatter(const Layout& layout, std::byte* base, std::size_t offset, ByteView packed) {
-  if (packed.empty()) return;
-  Mover<Direction::kScatter>::loop_part(layout.elements(), base, static_cast<Count>(offset),
-                                        std::ssize(packed), packed.data());
+  walk<Direction::kScatter>(layout, {base, displaced(packed.data(), -offset)}, offset,
+                            packed.size());
 }
 
 void copy(const Buffer& from, const Buffer& to, std::size_t size) {
   if (from.base == to.base && from.layout == to.layout) return;
   if (to.contiguous()) return from.pack(0, {to.base, size});
   if (from.contiguous()) return to.unpack(0, {from.base, size});
+  if (const auto shift = shift_between(from.layout->elements(), to.layout->elements()))
+    return walk<Direction::kMirror>(*from.layout, {displaced(to.base, *shift), from.base}, 0, size);
 
   std::array<std::byte, 8 * kKiB> bounce;
-  for (std::size_t offset = 0; offset < size; offset += bounce.size()) {
-    const MutableBytes fragment(bounce.data(), std::min(bounce.size(), size - offset));
-    from.pack(offset, fragment);
-    to.unpack(offset, fragment);
+  for (std::size_t offset = 0, part = 0; offset < size; offset += part) {
+    part = size - offset < kShortestDirect ? 0 : copy_directly(from, to, offset, size - offset);
+    if (part != 0) continue;
+    part = std::min(bounce.size(), size - offset);
+    from.pack(offset, {bounce.data(), part});
+    to.unpack(offset, {bounce.data(), part});
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "datatype/pack/block_table.hpp"
+
 namespace railmpi::datatype {
 namespace {
 
@@ -21,15 +23,17 @@ Count bytes_in(const Loop& loop) { return loop.count * loop.size; }
 PatternPtr pattern_of(std::vector<Loop> loops) {
   const auto pattern = std::make_shared<Pattern>();
   pattern->loops = std::move(loops);
-  pattern->loops.shrink_to_fit();
+  if (pattern->loops.size() < pattern->loops.capacity() / 4 * 3) pattern->loops.shrink_to_fit();
   pattern->ends.reserve(pattern->loops.size());
+  Count end = 0;
   for (const Loop& loop : pattern->loops) {
-    pattern->ends.push_back(pattern->size() + bytes_in(loop));
+    pattern->ends.push_back(end += bytes_in(loop));
     pattern->runs += loop.count * (loop.body == nullptr ? 1 : loop.body->runs);
     if (loop.body == nullptr) continue;
     keep(pattern->bodies, *loop.body);
     pattern->depth = std::max(pattern->depth, loop.body->depth + 1);
   }
+  pattern->table = BlockTable::of(*pattern);
   return pattern;
 }
 

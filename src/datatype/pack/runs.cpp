@@ -1,6 +1,7 @@
 #include "datatype/pack/runs.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <unordered_map>
 
 namespace railmpi::datatype {
@@ -93,14 +94,26 @@ class Outliner {
 
 }  // namespace
 
-Displacement locate(const Layout& layout, Count offset) {
+Loop strip_at(const Layout& layout, Count offset) {
   Displacement at = 0;
   for (const Loop* loop = &layout.elements();;) {
-    at += loop->displacement + offset / loop->size * loop->stride;
+    const Count copy = offset / loop->size;
+    at += loop->displacement + copy * loop->stride;
     offset %= loop->size;
-    if (loop->body == nullptr) return at + offset;
-    std::tie(loop, offset) = loop_at(*loop->body, offset);
+    if (loop->body != nullptr) {
+      std::tie(loop, offset) = loop_at(*loop->body, offset);
+    } else if (offset != 0) {
+      return {.displacement = at + offset, .size = loop->size - offset};
+    } else {
+      const bool endless = loop == &layout.elements();
+      return {at, endless ? std::numeric_limits<Count>::max() : loop->count - copy, loop->stride,
+              loop->size};
+    }
   }
+}
+
+Displacement locate(const Layout& layout, Count offset) {
+  return strip_at(layout, offset).displacement;
 }
 
 std::vector<Run> runs_of(const Layout& layout, Displacement origin, Count offset, Count size) {

@@ -16,6 +16,9 @@ struct Run {
 
 // Where a byte of the packed stream lies. The layout has data.
 Displacement locate(const Layout&, Count offset);
+// The evenly spaced runs from that byte on, as a loop with no body; or the rest of its run, if the
+// byte is not the first of one.
+Loop strip_at(const Layout&, Count offset);
 // The runs that hold part of the packed stream, in its order, for elements that start at `origin`.
 std::vector<Run> runs_of(const Layout&, Displacement origin, Count offset, Count size);
 

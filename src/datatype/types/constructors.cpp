@@ -50,10 +50,11 @@ Shape strided(Count count, Count block_length, Displacement stride, const Type& 
 // `unit` is that of the displacements.
 Shape indexed(Numbers block_lengths, Numbers displacements, Displacement unit, const Type& old) {
   ShapeBuilder builder;
-  for (std::size_t block = 0; block < displacements.size(); ++block) {
+  const auto block_at = [&](std::size_t block) {
     const Count length = block_length_at(block_lengths, block);
-    if (length != 0) builder.add(checked_product(displacements[block], unit), length, old.shape());
-  }
+    return std::pair(length == 0 ? 0 : checked_product(displacements[block], unit), length);
+  };
+  builder.add_blocks(displacements.size(), block_at, old.shape());
   return builder.finish();
 }
 
@@ -61,9 +62,10 @@ Shape indexed_block(Count block_length, Numbers displacements, Displacement unit
   check_block_length(block_length);
   const Shape one_block = repeated(block_length, old.extent(), old.shape());
   ShapeBuilder builder;
-  for (std::size_t block = 0; block < displacements.size(); ++block) {
-    builder.add(checked_product(displacements[block], unit), 1, one_block);
-  }
+  const auto block_at = [&](std::size_t block) {
+    return std::pair(checked_product(displacements[block], unit), Count{1});
+  };
+  builder.add_blocks(displacements.size(), block_at, one_block);
   return builder.finish();
 }
 

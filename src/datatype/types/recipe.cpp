@@ -10,8 +10,9 @@ TypePtr Recipe::make(Shape shape, std::span<const TypePtr> old) {
 void Recipe::append(std::vector<Count>& array, Count value) { array.push_back(value); }
 
 void Recipe::append(std::vector<Count>& array, Numbers values) {
-  array.reserve(array.size() + values.size());
-  for (std::size_t index = 0; index < values.size(); ++index) array.push_back(values[index]);
+  const std::size_t first = array.size();
+  array.resize(first + values.size());
+  for (std::size_t index = 0; index < values.size(); ++index) array[first + index] = values[index];
 }
 
 }  // namespace railmpi::datatype

@@ -5,11 +5,9 @@
 namespace railmpi::datatype {
 namespace {
 
-// The bounds round copies at `first` and `reach` bytes from there, in either direction.
-Bounds spread(const Bounds& one, Displacement first, Displacement reach) {
-  const Displacement last = checked_sum(first, reach);
-  return {checked_sum(one.lower, std::min(first, last)),
-          checked_sum(one.upper, std::max(first, last))};
+// The bounds round copies that lie within `origins`.
+Bounds spread(const Bounds& one, const Bounds& origins) {
+  return {checked_sum(one.lower, origins.lower), checked_sum(one.upper, origins.upper)};
 }
 
 void check_extent(const Bounds& bounds) { checked_difference(bounds.upper, bounds.lower); }
@@ -18,13 +16,15 @@ void check_extent(const Bounds& bounds) { checked_difference(bounds.upper, bound
 
 void ShapeBuilder::add(Displacement displacement, Count count, Displacement stride,
                        const Shape& shape) {
-  if (count == 0 || (shape.size == 0 && !shape.lower_marked && !shape.upper_marked)) return;
-  const Displacement reach = checked_product(count - 1, stride);
-  include_bounds(spread(shape.bounds, displacement, reach), shape);
-  if (shape.size == 0) return;
-  include_data(spread(shape.true_bounds, displacement, reach), checked_product(count, shape.size),
-               shape);
+  if (count == 0 || shape.leaves_no_trace()) return;
+  include(origins_of(displacement, count, stride), count, shape);
   pattern_.add_copies(displacement, count, stride, shape.pattern);
+}
+
+void ShapeBuilder::include(const Bounds& origins, Count count, const Shape& shape) {
+  include_bounds(spread(shape.bounds, origins), shape);
+  if (shape.size != 0)
+    include_data(spread(shape.true_bounds, origins), checked_product(count, shape.size), shape);
 }
 
 void ShapeBuilder::include_bounds(const Bounds& added, const Shape& source) {
@@ -89,6 +89,7 @@ Shape basic_shape(Predefined id, Count size, Count alignment) {
 }
 
 Shape repeated(Count count, Displacement stride, const Shape& shape) {
+  if (count == 1 && shape.size != 0) return shape;
   ShapeBuilder builder;
   builder.add(0, count, stride, shape);
   return builder.finish();

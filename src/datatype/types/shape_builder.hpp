@@ -1,6 +1,9 @@
 // The algebra of type maps that all constructors share.
 #pragma once
 
+#include <algorithm>
+#include <limits>
+
 #include "datatype/types/signature.hpp"
 #include "datatype/types/type.hpp"
 
@@ -15,9 +18,13 @@ class ShapeBuilder {
   void add(Displacement displacement, Count count, const Shape& shape) {
     add(displacement, count, shape.bounds.extent(), shape);
   }
+  // Many such arrays of one shape. `block(index)` gives a displacement and a count.
+  template <typename Block>
+  void add_blocks(std::size_t blocks, const Block& block, const Shape&);
   Shape finish();
 
  private:
+  void include(const Bounds& origins, Count count, const Shape&);
   void include_bounds(const Bounds&, const Shape& source);
   void include_data(const Bounds& true_bounds, Count size, const Shape& source);
 
@@ -26,6 +33,37 @@ class ShapeBuilder {
   PatternBuilder pattern_;
   std::vector<Signature::Part> parts_;
 };
+
+// The least and the greatest of `count` places, `stride` bytes apart.
+inline Bounds origins_of(Displacement first, Count count, Displacement stride) {
+  const Displacement last = checked_sum(first, checked_product(count - 1, stride));
+  return {std::min(first, last), std::max(first, last)};
+}
+
+template <typename Block>
+void ShapeBuilder::add_blocks(std::size_t blocks, const Block& block, const Shape& shape) {
+  const Displacement extent = shape.bounds.extent();
+  Bounds all{std::numeric_limits<Displacement>::max(), std::numeric_limits<Displacement>::min()};
+  Count total = 0;
+  for (std::size_t index = 0; index < blocks; ++index) {
+    const auto [displacement, count] = block(index);
+    if (count == 0 || shape.leaves_no_trace()) continue;
+    const Bounds origins = origins_of(displacement, count, extent);
+    all = {std::min(all.lower, origins.lower), std::max(all.upper, origins.upper)};
+    total = shape.size == 0 ? 1 : checked_sum(total, count);
+  }
+  if (total == 0) return;
+  include(all, total, shape);
+
+  pattern_.reserve(blocks);
+  const std::vector<Loop>& loops = shape.pattern->loops;
+  const bool dense = loops.size() == 1 && loops.front().is_run() && shape.size == extent;
+  for (std::size_t index = 0; index < blocks; ++index) {
+    const auto [displacement, count] = block(index);
+    dense ? pattern_.add_run(displacement + shape.true_bounds.lower, count * extent)
+          : pattern_.add_copies(displacement, count, extent, shape.pattern);
+  }
+}
 
 // One basic element.
 Shape basic_shape(Predefined, Count size, Count alignment);

@@ -54,6 +54,8 @@ struct Shape {
   std::optional<Predefined> basic;
   std::shared_ptr<const Signature> signature;
   PatternPtr pattern;
+
+  bool leaves_no_trace() const { return size == 0 && !lower_marked && !upper_marked; }
 };
 
 class Type : NonCopyable {

@@ -44,10 +44,17 @@ struct Array {
     for (const Displacement place : places) bytes.push_back(memory[place]);
     return bytes;
   }
-  Bytes memory_after_unpacking(ByteView bytes) const {
-    Bytes after = memory;
-    for (std::size_t index = 0; index < bytes.size(); ++index) after[places[index]] = bytes[index];
-    return after;
+  // MPI forbids a receive into a type that overlaps itself. Here such a byte may get any of its
+  // values.
+  bool has_unpacked(ByteView bytes, const Bytes& before) const {
+    std::vector<bool> right(memory.size());
+    for (std::size_t place = 0; place < memory.size(); ++place)
+      right[place] = memory[place] == before[place];
+    for (std::size_t index = 0; index < bytes.size(); ++index) right[places[index]] = false;
+    for (std::size_t index = 0; index < bytes.size(); ++index) {
+      if (memory[places[index]] == bytes[index]) right[places[index]] = true;
+    }
+    return std::ranges::find(right, false) == right.end();
   }
 
   Sample sample;
@@ -95,11 +102,11 @@ TEST(TypeModel, UnpackingTouchesOnlyTheMap) {
   check_property(600, [] {
     const Array array(1);
     const Bytes message = noise(pick(0, std::ssize(array.places)), 2);
-    const Bytes expected = array.memory_after_unpacking(message);
+    const Bytes before = array.memory;
     for_random_fragments(message.size(), [&](Count offset, Count length) {
       array.buffer().unpack(offset, ByteView(message).subspan(offset, length));
     });
-    require(array.memory == expected, "memory");
+    require(array.has_unpacked(message, before), "memory");
   });
 }
 
@@ -109,9 +116,9 @@ TEST(TypeModel, CopyConvertsBetweenTypes) {
     const Array to(2);
     Bytes message = from.packed();
     message.resize(std::min(message.size(), to.places.size()));
-    const Bytes expected = to.memory_after_unpacking(message);
+    const Bytes before = to.memory;
     copy(from.buffer(), to.buffer(), message.size());
-    require(to.memory == expected, "memory");
+    require(to.has_unpacked(message, before), "memory");
   });
 }
 
