@@ -7,6 +7,7 @@ using datatype::displaced;
 
 Buffer Blocks::operator[](int rank) const {
   if (equal()) return range(rank, 1);
+  if (list_ != nullptr) return list_[rank];
   const Count count = counts_[rank];
   if (count == 0) return {};
   if (count < 0) fail(ErrorClass::kCount, "the count {} for rank {} is negative", count, rank);

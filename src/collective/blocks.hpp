@@ -25,11 +25,12 @@ class Blocks {
   Blocks(const void* base, Numbers counts, Numbers displacements,
          std::span<const datatype::Type* const> types)
       : base_(base), counts_(counts), displacements_(displacements), types_(types) {}
+  explicit Blocks(std::span<const Buffer> list) : list_(list.data()) {}
 
   // Throws if the block's count is negative.
   Buffer operator[](int rank) const;
 
-  bool equal() const { return counts_.size() == 0; }
+  bool equal() const { return counts_.size() == 0 && list_ == nullptr; }
   // So many equal blocks as one buffer.
   Buffer range(int first, int blocks) const;
   std::size_t packed_size(int first, int blocks) const;
@@ -41,6 +42,7 @@ class Blocks {
   Numbers displacements_;
   const datatype::Type* type_ = nullptr;
   std::span<const datatype::Type* const> types_;
+  const Buffer* list_ = nullptr;
 };
 
 }  // namespace railmpi::collective

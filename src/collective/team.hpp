@@ -15,6 +15,7 @@ namespace railmpi::collective {
 
 class Hierarchy;
 class Multicast;
+struct TeamBoards;
 
 enum class Manner : std::uint8_t { kBlocking, kNonblocking, kPersistent };
 inline constexpr std::uint32_t kManners = 3;
@@ -35,8 +36,10 @@ struct Team {
   // Of the local group, if it has one.
   const Hierarchy* hierarchy = nullptr;
   Multicast* multicast = nullptr;
-  // All of the local group is, where another message costs little and another hop much.
-  bool in_shared_memory = false;
+  // Null unless this rank shares memory with another of an intracommunicator.
+  TeamBoards* boards = nullptr;
+  // All of the local group is.
+  bool on_one_host = false;
   const Tunables* tunables = &kDefaultTunables;
 
   bool inter() const { return remote != nullptr; }

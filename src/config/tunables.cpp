@@ -28,13 +28,19 @@ Tunable::Field of(Tunables& tunables) {
 template <Collective kCollective>
 constexpr Tunable algorithm(std::string_view name, std::string_view choices) {
   return {name, of<kCollective, &Crossover::forced>, choices,
-          "The first is for small messages, and the second for large.", kJob};
+          "They are in order, from that for small messages on.", kJob};
 }
 
 template <Collective kCollective>
 constexpr Tunable large_from(std::string_view name) {
   return {name, of<kCollective, &Crossover::size>, "0..1024G",
           "A message, or a rank's block, of this size is large.", kJob};
+}
+
+template <Collective kCollective>
+constexpr Tunable huge_from(std::string_view name) {
+  return {name, of<kCollective, &Crossover::huge_share>, "0..1024G",
+          "A large message with this much for each rank takes the third.", kJob};
 }
 
 template <Collective kCollective>
@@ -97,8 +103,9 @@ constexpr auto kTunables = std::to_array<Tunable>({
   {"rma-mailbox-limit", at<&T::rma_mailbox_limit>, "0..1024G", "The largest put or get within a host that is always offered to the target."},
   {"rma-patience", at<&T::rma_patience>, "0..1s", "How long an origin waits for a target of its host before it has the kernel copy."},
 
-  algorithm<kBroadcast>("bcast-algorithm", "auto|binomial|scatter-allgather"),
+  algorithm<kBroadcast>("bcast-algorithm", "auto|binomial|pipelined-tree|chain"),
   large_from<kBroadcast>("bcast-large-from"),
+  huge_from<kBroadcast>("bcast-huge-from"),
   by_size_from<kBroadcast>("bcast-ranks"),
   algorithm<kGather>("gather-algorithm", "auto|binomial|linear"),
   large_from<kGather>("gather-large-from"),
@@ -115,16 +122,29 @@ constexpr auto kTunables = std::to_array<Tunable>({
   algorithm<kReduce>("reduce-algorithm", "auto|binomial|rabenseifner"),
   large_from<kReduce>("reduce-large-from"),
   by_size_from<kReduce>("reduce-ranks"),
-  algorithm<kAllreduce>("allreduce-algorithm", "auto|recursive-doubling|rabenseifner"),
+  algorithm<kAllreduce>("allreduce-algorithm", "auto|recursive-multiplying|rabenseifner|ring"),
   large_from<kAllreduce>("allreduce-large-from"),
+  huge_from<kAllreduce>("allreduce-huge-from"),
   by_size_from<kAllreduce>("allreduce-ranks"),
   algorithm<kReduceScatter>("reduce-scatter-algorithm", "auto|allreduce|pairwise"),
   large_from<kReduceScatter>("reduce-scatter-large-from"),
   by_size_from<kReduceScatter>("reduce-scatter-ranks"),
   {"collective-in-flight", at<&T::collective_in_flight>, "16..65536", "Messages that one collective has under way.", kJob},
-  {"reduce-by-hosts-below", at<&T::reduce_by_hosts_below>, "0..1024G", "A smaller reduction goes within hosts first.", kJob},
-  {"allreduce-few-hops-limit", at<&T::allreduce_few_hops_limit>, "0..1M", "Up to this size, a step within a host joins 8 ranks.", kJob},
-  {"flag-exchange-ranks", at<&T::flag_exchange_ranks>, "0..64", "The most ranks whose barrier and tiny allreduce use shared flags.", kJob},
+  {"radix", at<&T::radix>, "2..8", "Ranks that meet in each step of a barrier or short allreduce, rounded down to a power of 2.", kJob},
+  {"radix-limit", at<&T::radix_limit>, "0..1M", "The largest such allreduce. Longer ones meet in pairs.", kJob},
+  {"bytes-in-round-trip", at<&T::bytes_in_round_trip>, "1K..1G", "What a link carries in a round trip, which sets a pipeline's segments.", kJob},
+
+  {"boards", at<&T::most_boards>, "0..1024", "The most boards, the shared memory of a host's collectives, that a rank joins.", kJob},
+  {"board-after", at<&T::board_after>, "0..1000000", "A communicator opens one after this many collectives.", kJob},
+  {"board-fan-in", at<&T::board_fan_in>, "4..64", "The most ranks or groups that meet in one step on it.", kJob},
+  {"board-size", at<&T::board_size>, "256K..64M", "Its room for each rank, rounded up to a power of 2.", kJob},
+  {"board-least-piece", at<&T::board_least_piece>, "1K..1M", "Longer data go through it in pieces.", kJob},
+  {"board-piece", at<&T::board_piece>, "1K..1M", "The longest piece, unless ranks outnumber cores.", kJob},
+  {"board-slices-from", at<&T::board_slices_from>, "0..1024G", "All ranks share a reduction once a leader would have to read this much.", kJob},
+  {"board-crowded-slices-from", at<&T::board_crowded_slices_from>, "0..1024G", "The same where ranks outnumber cores.", kJob},
+  {"board-relay-from", at<&T::board_relay_from>, "0..1024G", "From this size the leaders of caches and domains pass a broadcast on.", kJob},
+  {"board-packing-limit", at<&T::board_packing_limit>, "0..4K", "Blocks up to this size are packed together on a host of many ranks.", kJob},
+
   {"multicast-hosts", at<&T::multicast_hosts>, "2..1000000", "From this many hosts, --multicast auto sends broadcasts.", kJob},
   {"multicast-limit", at<&T::multicast_limit>, "0..1024G", "The largest such broadcast.", kJob},
   {"multicast-release-hosts", at<&T::multicast_release_hosts>, "2..1000000", "From this many hosts it also ends barriers and small allreduces.", kJob},

@@ -27,10 +27,11 @@ enum class Collective : std::uint8_t {
 
 // When a collective changes its algorithm. collective/select has the algorithms.
 struct Crossover {
-  enum Forced : std::uint8_t { kAuto, kSmall, kLarge };
+  enum Forced : std::uint8_t { kAuto, kSmall, kLarge, kHuge };
 
   int ranks = 0;
   std::size_t size = 0;
+  std::size_t huge_share = SIZE_MAX;
   int forced = kAuto;
 
   bool operator==(const Crossover&) const = default;
@@ -107,18 +108,30 @@ struct Tunables {
   Time rma_patience = Us(1);
 
   // By Collective.
-  std::array<Crossover, 8> crossovers{{{7, 512 * kKiB},
+  std::array<Crossover, 8> crossovers{{{4, 256 * kKiB, 256 * kKiB},
                                        {7, 1 * kKiB},
                                        {7, 1 * kKiB},
                                        {4, 4 * kKiB},
                                        {7, 256},
                                        {3, 64 * kKiB},
-                                       {2, 16 * kKiB},
+                                       {2, 16 * kKiB, 512 * kKiB},
                                        {4, 512}}};
   int collective_in_flight = 32;
-  std::size_t reduce_by_hosts_below = 64 * kKiB;
-  std::size_t allreduce_few_hops_limit = 256;
-  int flag_exchange_ranks = 8;
+  int radix = 4;
+  std::size_t radix_limit = 256;
+  std::size_t bytes_in_round_trip = 64 * kKiB;
+
+  int most_boards = 64;
+  int board_after = 32;
+  int board_fan_in = 8;
+  std::size_t board_size = kMiB;
+  std::size_t board_least_piece = 16 * kKiB;
+  std::size_t board_piece = 32 * kKiB;
+  std::size_t board_slices_from = 16 * kKiB;
+  std::size_t board_crowded_slices_from = 64 * kKiB;
+  std::size_t board_relay_from = 32 * kKiB;
+  std::size_t board_packing_limit = 256;
+
   int multicast_hosts = 8;
   std::size_t multicast_limit = 64 * kKiB;
   int multicast_release_hosts = 32;

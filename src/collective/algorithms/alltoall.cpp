@@ -1,4 +1,5 @@
 // The collectives in which every rank receives a block from every other: allgather and alltoall.
+#include "collective/algorithms/node_stage.hpp"
 #include "collective/algorithms/planning.hpp"
 #include "collective/select/selection.hpp"
 
@@ -121,16 +122,8 @@ void alltoall_in_place(Schedule& schedule, const Blocks& blocks) {
   }
 }
 
-}  // namespace
-
-void allgather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive) {
-  if (schedule.team().inter()) {
-    const Buffer& own = not_in_place(send, kBetweenGroups);
-    return exchange_pairwise(
-        schedule, [&](int) { return own; }, receive);
-  }
+void allgather_by_messages(Schedule& schedule, const Buffer& own, const Blocks& receive) {
   const int size = schedule.size();
-  const Buffer own = send ? *send : receive[schedule.rank()];
   const std::size_t mean_block = receive.packed_size(0, size) / size;
   if (choose(schedule.tunables(), Collective::kAllgather, mean_block, size) == Algorithm::kBruck) {
     allgather_bruck(schedule, own, receive);
@@ -139,7 +132,8 @@ void allgather(Schedule& schedule, const std::optional<Buffer>& send, const Bloc
   }
 }
 
-void alltoall(Schedule& schedule, const std::optional<Blocks>& send, const Blocks& receive) {
+void alltoall_by_messages(Schedule& schedule, const std::optional<Blocks>& send,
+                          const Blocks& receive) {
   const auto block_for = [&](int rank) { return (*send)[rank]; };
   if (schedule.team().inter()) {
     not_in_place(send, kBetweenGroups);
@@ -153,6 +147,26 @@ void alltoall(Schedule& schedule, const std::optional<Blocks>& send, const Block
   } else {
     alltoall_in_place(schedule, receive);
   }
+}
+
+}  // namespace
+
+void allgather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive) {
+  if (schedule.team().inter()) {
+    const Buffer& own = not_in_place(send, kBetweenGroups);
+    return exchange_pairwise(
+        schedule, [&](int) { return own; }, receive);
+  }
+  const Buffer own = send ? *send : receive[schedule.rank()];
+  const auto by_messages = [&] { allgather_by_messages(schedule, own, receive); };
+  if (!is_node_team(schedule.team())) return by_messages();
+  on_node<&BoardPlanner::allgather>(schedule, by_messages, own, receive);
+}
+
+void alltoall(Schedule& schedule, const std::optional<Blocks>& send, const Blocks& receive) {
+  const auto by_messages = [&] { alltoall_by_messages(schedule, send, receive); };
+  if (!is_node_team(schedule.team())) return by_messages();
+  on_node<&BoardPlanner::alltoall>(schedule, by_messages, send ? *send : receive, receive);
 }
 
 }  // namespace railmpi::collective

@@ -1,4 +1,7 @@
 // Barrier and broadcast.
+#include <cmath>
+
+#include "collective/algorithms/node_stage.hpp"
 #include "collective/algorithms/planning.hpp"
 #include "collective/multicast/multicast.hpp"
 #include "collective/select/selection.hpp"
@@ -6,57 +9,42 @@
 namespace railmpi::collective {
 namespace {
 
-void broadcast_binomial(Schedule& schedule, const Buffer& data, int root) {
-  const BinomialTree tree(schedule, root);
-  if (tree.node() != 0) {
-    schedule.receive(tree.parent(), data);
-    schedule.wait();
-  }
-  tree.for_each_child([&](int child, int, int) { schedule.send(child, data); });
-}
-
-// Scatters a piece to each rank and passes the pieces round a ring, so that no rank sends much more
-// than twice the data, however many there are.
-void broadcast_scatter_allgather(Schedule& schedule, const Buffer& data, int root) {
-  const BinomialTree tree(schedule, root);
+// Segments follow each other down a tree in which a rank has `fan_out` children, so no rank sends
+// more than that many times the data. Longer segments cost fewer round trips, and shorter ones fill
+// the pipeline sooner; the best balance grows with the root of the size.
+void broadcast_pipelined(Schedule& schedule, const Buffer& data, int root, int fan_out) {
   const int size = schedule.size();
-  const int node = tree.node();
+  const int node = around(schedule.rank(), -root, size);
   const Buffer packed = node == 0 ? packed_data(schedule, data) : packed_room(schedule, data);
-  const auto pieces = [&](int first, int count) {
-    const std::size_t piece = (data.size + size - 1) / size;
-    const std::size_t start = std::min(first * piece, data.size);
-    return slice(packed, start, std::min(count * piece, data.size - start));
+  const double depth = fan_out == 1 ? size : std::log2(size + 1);
+  const double balance = static_cast<double>(data.size) / depth *
+                         static_cast<double>(schedule.tunables().bytes_in_round_trip);
+  const std::size_t segment = round_up(static_cast<std::size_t>(std::sqrt(balance)) + 1, kCacheLine);
+  const auto segment_at = [&](std::size_t start) {
+    return slice(packed, start, std::min(segment, data.size - start));
   };
 
-  if (node != 0) {
-    schedule.receive(tree.parent(), pieces(node, tree.nodes()));
-    schedule.wait();
-  }
-  tree.for_each_child([&](int child, int distance, int nodes) {
-    schedule.send(child, pieces(node + distance, nodes));
-  });
-  schedule.wait();
-
-  // The root lacks nothing, and its buffer may be read-only.
-  for (int step = 0; step < size - 1; ++step) {
-    if (node != size - 1) {
-      schedule.send(around(schedule.rank(), 1, size), pieces(around(node, -step, size), 1));
-    }
-    if (node != 0) {
-      schedule.receive(around(schedule.rank(), -1, size), pieces(around(node, -step - 1, size), 1));
-    }
-    schedule.wait();
+  const int parent = around((node - 1) / fan_out, root, size);
+  if (node != 0) schedule.receive(parent, segment_at(0));
+  for (std::size_t start = 0; start == 0 || start < data.size; start += segment) {
+    if (node != 0) schedule.wait();
+    if (node != 0 && start + segment < data.size) schedule.receive(parent, segment_at(start + segment));
+    for (int child = fan_out * node + 1; child <= fan_out * (node + 1) && child < size; ++child)
+      schedule.send(around(child, root, size), segment_at(start));
   }
   if (node != 0) schedule.copy(packed, data);
 }
 
 void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
-  if (choose(schedule.tunables(), Collective::kBroadcast, data.size, schedule.size()) ==
-      Algorithm::kBinomial) {
-    broadcast_binomial(schedule, data, root);
-  } else {
-    broadcast_scatter_allgather(schedule, data, root);
-  }
+  const Algorithm algorithm =
+      choose(schedule.tunables(), Collective::kBroadcast, data.size, schedule.size());
+  if (algorithm == Algorithm::kBinomial) return broadcast_binomial(schedule, data, root);
+  broadcast_pipelined(schedule, data, root, algorithm == Algorithm::kChain ? 1 : 2);
+}
+
+void broadcast_on_node(Schedule& schedule, const Buffer& data, int root) {
+  on_node<&BoardPlanner::broadcast>(
+      schedule, [&] { broadcast_flat(schedule, data, root); }, data, root);
 }
 
 // Among one rank of each host.
@@ -69,23 +57,9 @@ void broadcast_between_hosts(Schedule& schedule, Multicast* multicast, const Buf
   if (!sends) schedule.copy(packed, data);
 }
 
-// Dissemination: after each round, a rank has heard of `radix` times as many others.
-void barrier_flat(Schedule& schedule) {
-  const int rank = schedule.rank();
-  const int size = schedule.size();
-  const int radix = schedule.team().in_shared_memory ? kFanIn : 2;
-  for (int step = 1; step < size; step *= radix) {
-    for (int distance = step; distance < std::min(size, radix * step); distance += step) {
-      schedule.send(around(rank, distance, size), {});
-      schedule.receive(around(rank, -distance, size), {});
-    }
-    schedule.wait();
-  }
-}
-
 void barrier_between_hosts(Schedule& schedule) {
   Multicast* multicast = schedule.multicast_for(MulticastUse::kRelease, 0);
-  if (multicast == nullptr || !multicast->count_use()) return barrier_flat(schedule);
+  if (multicast == nullptr || !multicast->count_use()) return barrier_by_dissemination(schedule);
   const int rank = schedule.rank();
   for (int step = 1; step < schedule.size(); step *= kFanIn) {
     if (const int place = rank / step % kFanIn; place != 0) {
@@ -101,24 +75,51 @@ void barrier_between_hosts(Schedule& schedule) {
 
 void barrier_by_hosts(Schedule& schedule, const Hierarchy& hierarchy) {
   const Subgroup host = hierarchy.host(0);
-  schedule.among(host, [&] {
+  const auto report_by_messages = [&] {
     const BinomialTree tree(schedule, host.root);
     tree.for_each_child([&](int child, int, int) { schedule.receive(child, {}); });
     schedule.wait();
     if (tree.node() != 0) schedule.send(tree.parent(), {});
-  });
+  };
+  if (host.size() > 1) {
+    schedule.among(host, [&] { on_node<&BoardPlanner::report_to>(schedule, report_by_messages, host.root); });
+  }
   if (host.own == host.root)
     schedule.among(hierarchy.leaders(0), [&] { barrier_between_hosts(schedule); });
-  broadcast_among(schedule, host, {});
+  broadcast_on_host(schedule, host, {});
 }
 
 }  // namespace
 
-void broadcast_among(Schedule& schedule, const Subgroup& subgroup, const Buffer& data) {
-  schedule.among(subgroup, [&] { broadcast_flat(schedule, data, subgroup.root); });
+void broadcast_binomial(Schedule& schedule, const Buffer& data, int root) {
+  const BinomialTree tree(schedule, root);
+  if (tree.node() != 0) {
+    schedule.receive(tree.parent(), data);
+    schedule.wait();
+  }
+  tree.for_each_child([&](int child, int, int) { schedule.send(child, data); });
+}
+
+// After each round, a rank has heard of `radix` times as many others.
+void barrier_by_dissemination(Schedule& schedule) {
+  const int rank = schedule.rank();
+  const int size = schedule.size();
+  const int radix = radix_for(schedule.tunables(), 0);
+  for (int step = 1; step < size; step *= radix) {
+    for (int distance = step; distance < std::min(size, radix * step); distance += step) {
+      schedule.send(around(rank, distance, size), {});
+      schedule.receive(around(rank, -distance, size), {});
+    }
+    schedule.wait();
+  }
+}
+
+void broadcast_on_host(Schedule& schedule, const Subgroup& host, const Buffer& data) {
+  if (host.size() > 1) schedule.among(host, [&] { broadcast_on_node(schedule, data, host.root); });
 }
 
 void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
+  if (is_node_team(schedule.team())) return broadcast_on_node(schedule, data, root);
   const Hierarchy* hierarchy = schedule.team().hierarchy;
   Multicast* multicast = schedule.multicast_for(MulticastUse::kBroadcast, data.size);
   if (hierarchy == nullptr) return broadcast_between_hosts(schedule, multicast, data, root);
@@ -126,13 +127,13 @@ void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
   const int speaker = multicast != nullptr ? hierarchy->first_rank_beside(root) : root;
   const Subgroup host = hierarchy->host(root);
   const bool speaks_for_root = schedule.rank() == speaker && speaker != root;
-  if (speaks_for_root) broadcast_among(schedule, host, data);
+  if (speaks_for_root) broadcast_on_host(schedule, host, data);
   if (hierarchy->host(speaker).root_rank == schedule.rank()) {
     const Subgroup leaders = hierarchy->leaders(speaker);
     schedule.among(leaders,
                    [&] { broadcast_between_hosts(schedule, multicast, data, leaders.root); });
   }
-  if (!speaks_for_root) broadcast_among(schedule, host, data);
+  if (!speaks_for_root) broadcast_on_host(schedule, host, data);
 }
 
 void broadcast(Schedule& schedule, const Buffer& data, int root) {
@@ -149,6 +150,8 @@ void broadcast(Schedule& schedule, const Buffer& data, int root) {
 }
 
 void barrier(Schedule& schedule) {
+  if (is_node_team(schedule.team()))
+    return on_node<&BoardPlanner::barrier>(schedule, [&] { barrier_by_dissemination(schedule); });
   if (const Hierarchy* hierarchy = schedule.team().hierarchy) {
     barrier_by_hosts(schedule, *hierarchy);
   } else {

@@ -1,4 +1,5 @@
 // Gather and its mirror image, scatter.
+#include "collective/algorithms/node_stage.hpp"
 #include "collective/algorithms/planning.hpp"
 #include "collective/select/selection.hpp"
 
@@ -44,9 +45,7 @@ void scatter_binomial(Schedule& schedule, const Blocks& send, const std::optiona
   if (receive) schedule.copy(slice(subtree, 0, block), *receive);
 }
 
-}  // namespace
-
-void gatherv(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
+void gather_linear(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
              int root) {
   const Team& team = schedule.team();
   const Role role = role_in(team, root);
@@ -60,7 +59,7 @@ void gatherv(Schedule& schedule, const std::optional<Buffer>& send, const Blocks
   }
 }
 
-void scatterv(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
+void scatter_linear(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
               int root) {
   const Team& team = schedule.team();
   const Role role = role_in(team, root);
@@ -74,7 +73,7 @@ void scatterv(Schedule& schedule, const Blocks& send, const std::optional<Buffer
   }
 }
 
-void gather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
+void gather_equal(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
             int root) {
   if (!schedule.team().inter()) {
     const std::size_t block = block_size(role_in(schedule.team(), root), receive, send);
@@ -83,10 +82,10 @@ void gather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks&
       return gather_binomial(schedule, send, receive, root, block);
     }
   }
-  gatherv(schedule, send, receive, root);
+  gather_linear(schedule, send, receive, root);
 }
 
-void scatter(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
+void scatter_equal(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
              int root) {
   if (!schedule.team().inter()) {
     const std::size_t block = block_size(role_in(schedule.team(), root), send, receive);
@@ -95,7 +94,35 @@ void scatter(Schedule& schedule, const Blocks& send, const std::optional<Buffer>
       return scatter_binomial(schedule, send, receive, root, block);
     }
   }
-  scatterv(schedule, send, receive, root);
+  scatter_linear(schedule, send, receive, root);
+}
+
+// `own` is the one buffer of each rank.
+template <auto kOnBoard, auto kByMessages, typename Send, typename Receive>
+void plan_rooted(Schedule& schedule, const Send& send, const Receive& receive,
+                 const std::optional<Buffer>& own, int root, bool equal) {
+  const auto by_messages = [&] { kByMessages(schedule, send, receive, root); };
+  if (!is_node_team(schedule.team())) return by_messages();
+  if (!role_in(schedule.team(), root).root) not_in_place(own, kAwayFromRoot);
+  on_node<kOnBoard>(schedule, by_messages, send, receive, root, equal);
+}
+
+}  // namespace
+
+void gather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive, int root) {
+  plan_rooted<&BoardPlanner::gather, gather_equal>(schedule, send, receive, send, root, true);
+}
+
+void gatherv(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive, int root) {
+  plan_rooted<&BoardPlanner::gather, gather_linear>(schedule, send, receive, send, root, false);
+}
+
+void scatter(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive, int root) {
+  plan_rooted<&BoardPlanner::scatter, scatter_equal>(schedule, send, receive, receive, root, true);
+}
+
+void scatterv(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive, int root) {
+  plan_rooted<&BoardPlanner::scatter, scatter_linear>(schedule, send, receive, receive, root, false);
 }
 
 }  // namespace railmpi::collective

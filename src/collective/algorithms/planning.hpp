@@ -33,6 +33,9 @@ inline Buffer packed_data(Schedule& schedule, const Buffer& buffer) {
   return packed;
 }
 
+// Whether the whole team may use a board.
+inline bool is_node_team(const Team& team) { return team.on_one_host && team.size() > 1 && !team.inter(); }
+
 // Where the blocks' ranks are.
 inline Side partners_side(const Team& team) { return team.inter() ? Side::kRemote : Side::kLocal; }
 
@@ -75,18 +78,23 @@ class BinomialTree {
   int node_;
 };
 
-// How many ranks' short messages meet in one step, where hops matter more than messages: in shared
-// memory, and before a release by multicast.
+// The most ranks whose short messages meet in one step, as they do before a release by multicast.
 inline constexpr int kFanIn = 8;
 
+// These two use messages alone.
+void broadcast_binomial(Schedule&, const Buffer& data, int root);
+void barrier_by_dissemination(Schedule&);
+
 void broadcast_locally(Schedule&, const Buffer& data, int root);
-// From the subgroup's root.
-void broadcast_among(Schedule&, const Subgroup&, const Buffer& data);
+// From the root of a subgroup that is all of this host's ranks.
+void broadcast_on_host(Schedule&, const Subgroup& host, const Buffer& data);
 
 // These take contiguous operands, which may be the same memory. Each returns the buffer that will
 // hold the result: `out`, or `in` in a group of one. They keep the order of the ranks, unless the
 // operation commutes.
 Buffer allreduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit);
+// The same by messages alone, within a host.
+Buffer allreduce_by_messages(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit);
 // `out` and the result count at the root alone.
 Buffer reduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit, int root);
 

@@ -3,7 +3,9 @@
 // reproducible and agree to the bit.
 #include <array>
 
+#include "collective/algorithms/node_stage.hpp"
 #include "collective/algorithms/planning.hpp"
+#include "collective/hypercube.hpp"
 #include "collective/multicast/multicast.hpp"
 #include "collective/select/selection.hpp"
 
@@ -50,35 +52,24 @@ class Partial {
   std::optional<Buffer> spare_;
 };
 
-// Makes a hypercube of any number of ranks: the first few pair up, and one of each pair takes a
-// corner for both. The root always takes one.
-class Hypercube {
+// One rank's view of the Hypercube. One of each pair takes the corner for both, and the root always
+// takes one.
+class Corner : public Hypercube {
  public:
-  Hypercube(const Schedule& schedule, int root)
-      : rank_(schedule.rank()),
-        root_(root),
-        corners_(static_cast<int>(std::bit_floor(static_cast<unsigned>(schedule.size())))),
-        pairs_(schedule.size() - corners_) {}
+  Corner(const Schedule& schedule, int root)
+      : Hypercube(schedule.size()), rank_(schedule.rank()), root_(root) {}
 
-  int corners() const { return corners_; }
-  int corner_of(int rank) const { return rank < 2 * pairs_ ? rank / 2 : rank - pairs_; }
   int corner() const { return corner_of(rank_); }
+  int rank_at(int corner) const { return corner_of(root_) == corner ? root_ : first_rank_at(corner); }
   int neighbour(int bit) const { return rank_at(corner() ^ bit); }
 
-  bool paired() const { return rank_ < 2 * pairs_; }
+  bool paired() const { return is_paired(rank_); }
   int twin() const { return rank_ ^ 1; }
   bool sits_out() const { return rank_at(corner()) != rank_; }
 
  private:
-  int rank_at(int corner) const {
-    if (corner >= pairs_) return corner + pairs_;
-    return root_ / 2 == corner ? root_ : 2 * corner;
-  }
-
   int rank_;
   int root_;
-  int corners_;
-  int pairs_;
 };
 
 // A round of recursive halving: the parts of the result that stay here and go to the neighbour.
@@ -90,7 +81,7 @@ struct Halving {
 // The first half of Rabenseifner's algorithm: leaves each corner with one finished part of `out`.
 // Then calls undo(bit, halving) for each round, the last first.
 template <typename Undo>
-void halve(Schedule& schedule, const Hypercube& cube, Partial& partial, const Buffer& out,
+void halve(Schedule& schedule, const Corner& cube, Partial& partial, const Buffer& out,
            std::size_t unit, Undo&& undo) {
   std::array<Halving, 31> rounds;
   int round = 0;
@@ -112,7 +103,7 @@ void halve(Schedule& schedule, const Hypercube& cube, Partial& partial, const Bu
 
 Buffer reduce_rabenseifner(Schedule& schedule, const Buffer& in, const Buffer& out,
                            std::size_t unit, int root) {
-  const Hypercube cube(schedule, root);
+  const Corner cube(schedule, root);
   if (cube.sits_out()) {
     schedule.send(cube.twin(), in);
     return {};
@@ -136,23 +127,31 @@ Buffer reduce_rabenseifner(Schedule& schedule, const Buffer& in, const Buffer& o
   return partial.value();
 }
 
-// Aligned ranges of ranks merge in pairs. A range is led by the root if it has it, and otherwise by
-// its first rank, so the order of operands is the same for every root.
+// Aligned ranges of corners merge in pairs. A range is led by the root if it has it, and otherwise
+// by its first corner, so the order of operands is the same for every root.
 Buffer reduce_binomial(Schedule& schedule, const Buffer& in, const Buffer& out, int root) {
-  const int rank = schedule.rank();
-  const auto leader = [&](int member, int width) {
-    return (member ^ root) < width ? root : member & -width;
+  const Corner cube(schedule, root);
+  if (cube.sits_out()) {
+    schedule.send(cube.twin(), in);
+    return {};
+  }
+  const auto leader = [&](int corner, int width) {
+    return (corner ^ cube.corner_of(root)) < width ? root : cube.rank_at(corner & -width);
   };
   std::optional<Partial> partial;
-  for (int width = 1; width < schedule.size(); width *= 2) {
-    const int partner = leader(rank ^ width, width);
-    if (partner >= schedule.size()) continue;
-    if (leader(rank, 2 * width) != rank) {
+  const auto absorb = [&](int partner) {
+    if (!partial)
+      partial.emplace(schedule, in, schedule.rank() == root ? out : schedule.scratch(in.size));
+    partial->absorb(partner);
+  };
+  if (cube.paired()) absorb(cube.twin());
+  for (int width = 1; width < cube.corners(); width *= 2) {
+    const int partner = leader(cube.corner() ^ width, width);
+    if (leader(cube.corner(), 2 * width) != schedule.rank()) {
       schedule.send(partner, partial ? partial->value() : in);
       return {};
     }
-    if (!partial) partial.emplace(schedule, in, rank == root ? out : schedule.scratch(in.size));
-    partial->absorb(partner);
+    absorb(partner);
   }
   return partial ? partial->value() : in;
 }
@@ -168,10 +167,10 @@ Buffer reduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, std:
 
 // Receives the values of the other corners that differ from ours only in the digit of `step`, and
 // combines them all in the order of recursive doubling. So the choice between them changes no bit.
-void absorb_many(Schedule& schedule, const Hypercube& cube, int step, const Buffer& ours,
+void absorb_many(Schedule& schedule, const Corner& cube, int step, int radix, const Buffer& ours,
                  const Buffer& out) {
-  const int count = std::min(kFanIn, cube.corners() / step);
-  const int place = cube.corner() / step % kFanIn;
+  const int count = std::min(radix, cube.corners() / step);
+  const int place = cube.corner() / step % radix;
   std::array<Buffer, kFanIn> values;
   for (int i = 0; i < count; ++i) {
     values[i] = i == place ? ours : schedule.scratch(ours.size);
@@ -189,7 +188,7 @@ void absorb_many(Schedule& schedule, const Hypercube& cube, int step, const Buff
 
 // To rank 0.
 void reduce_in_few_hops(Schedule& schedule, const Buffer& in, const Buffer& out) {
-  const Hypercube cube(schedule, 0);
+  const Corner cube(schedule, 0);
   if (cube.sits_out()) return schedule.send(cube.twin(), in);
   Partial partial(schedule, in, out);
   if (cube.paired()) partial.absorb(cube.twin());
@@ -198,22 +197,51 @@ void reduce_in_few_hops(Schedule& schedule, const Buffer& in, const Buffer& out)
     if (const int place = cube.corner() / step % kFanIn; place != 0) {
       return schedule.send(cube.neighbour(place * step), value);
     }
-    absorb_many(schedule, cube, step, std::exchange(value, out), out);
+    absorb_many(schedule, cube, step, kFanIn, std::exchange(value, out), out);
   }
 }
 
-void allreduce_in_few_hops(Schedule& schedule, const Hypercube& cube, Buffer value,
-                           const Buffer& out) {
-  for (int step = 1; step < cube.corners(); step *= kFanIn) {
-    for (int other = step; other < std::min(cube.corners(), kFanIn * step); other += step) {
+void multiply(Schedule& schedule, const Corner& cube, int radix, Buffer value, const Buffer& out) {
+  for (int step = 1; step < cube.corners(); step *= radix) {
+    for (int other = step; other < std::min(cube.corners(), radix * step); other += step) {
       schedule.send(cube.neighbour(other), value);
     }
-    absorb_many(schedule, cube, step, std::exchange(value, out), out);
+    absorb_many(schedule, cube, step, radix, std::exchange(value, out), out);
   }
 }
 
-Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
-  const Hypercube cube(schedule, 0);
+// Each share goes round the ring once to be reduced, and once more to be spread. Every link carries
+// the same load for any number of ranks, but each share's operands start at another rank.
+void allreduce_ring(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
+  const int rank = schedule.rank();
+  const int size = schedule.size();
+  const auto share_of = [&](const Buffer& whole, int distance) {
+    const auto start_of = [&](std::size_t share) { return whole.size / unit * share / size * unit; };
+    const int share = around(rank, -distance, size);
+    return slice(whole, start_of(share), start_of(share + 1) - start_of(share));
+  };
+  const int next = around(rank, 1, size);
+  const int previous = around(rank, -1, size);
+  const Buffer spare = schedule.scratch(in.size / size + unit);
+  for (int step = 0; step < size - 1; ++step) {
+    const Buffer result = share_of(out, step + 1);
+    const Buffer theirs = slice(spare, 0, result.size);
+    schedule.send(next, share_of(step == 0 ? in : out, step));
+    schedule.receive_and_combine(previous, theirs, theirs, share_of(in, step + 1), result, false);
+  }
+  for (int step = 0; step < size - 1; ++step)
+    schedule.exchange(next, share_of(out, step - 1), previous, share_of(out, step));
+}
+
+Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
+                      bool may_reorder) {
+  const Algorithm algorithm =
+      choose(schedule.tunables(), Collective::kAllreduce, in.size, schedule.size());
+  if (algorithm == Algorithm::kRing && may_reorder && schedule.size() > 1) {
+    allreduce_ring(schedule, in, out, unit);
+    return out;
+  }
+  const Corner cube(schedule, 0);
   if (cube.sits_out()) {
     schedule.send(cube.twin(), in);
     // `out` may be `in`, so the receive must wait for the send.
@@ -224,13 +252,13 @@ Buffer allreduce_flat(Schedule& schedule, const Buffer& in, const Buffer& out, s
   }
   Partial partial(schedule, in, out);
   if (cube.paired()) partial.absorb(cube.twin());
-  if (choose(schedule.tunables(), Collective::kAllreduce, in.size, schedule.size()) ==
-      Algorithm::kRabenseifner) {
+  const int radix = std::min(radix_for(schedule.tunables(), in.size), cube.corners());
+  if (algorithm != Algorithm::kRecursiveMultiplying) {
     halve(schedule, cube, partial, out, unit, [&](int bit, const Halving& round) {
       schedule.exchange(cube.neighbour(bit), round.kept, cube.neighbour(bit), round.given);
     });
-  } else if (cube.corners() > 2 && exchanges_with_many(schedule.team(), in.size)) {
-    allreduce_in_few_hops(schedule, cube, partial.value(), out);
+  } else if (radix > 2) {
+    multiply(schedule, cube, radix, partial.value(), out);
   } else {
     for (int bit = 1; bit < cube.corners(); bit *= 2) partial.swap_and_absorb(cube.neighbour(bit));
   }
@@ -243,26 +271,39 @@ Buffer allreduce_between_hosts(Schedule& schedule, const Buffer& in, const Buffe
                                std::size_t unit) {
   Multicast* multicast = schedule.multicast_for(MulticastUse::kRelease, in.size);
   if (multicast == nullptr || !multicast->count_use())
-    return allreduce_flat(schedule, in, out, unit);
+    return allreduce_flat(schedule, in, out, unit, schedule.commutative());
   reduce_in_few_hops(schedule, in, out);
   schedule.multicast(out, 0);
   return out;
 }
 
 // Null if the reduction is to be flat.
-const Hierarchy* hierarchy_for(const Schedule& schedule, const Buffer& in) {
+const Hierarchy* hierarchy_for(const Schedule& schedule) {
   const Hierarchy* hierarchy = schedule.team().hierarchy;
-  if (hierarchy == nullptr) return nullptr;
-  return reduces_by_hosts(schedule.team(), in.size, schedule.commutative()) ? hierarchy : nullptr;
+  return hierarchy != nullptr && (hierarchy->in_order() || schedule.commutative()) ? hierarchy : nullptr;
 }
 
-// To the subgroup's root. Afterwards `in` is free again.
-Buffer reduce_among(Schedule& schedule, const Subgroup& subgroup, const Buffer& in,
-                    const Buffer& out, std::size_t unit) {
-  Buffer result;
-  schedule.among(subgroup, [&] { result = reduce_flat(schedule, in, out, unit, subgroup.root); });
+// These two are for a group of several ranks, which are all of this host's.
+void reduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
+                    int root) {
+  const auto by_messages = [&] { reduce_flat(schedule, in, out, unit, root); };
+  if (unit > BoardPlanner::kLargestUnit) return by_messages();
+  on_node<&BoardPlanner::reduce>(schedule, by_messages, in, out, root);
+}
+
+void allreduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
+  const auto by_messages = [&] { allreduce_by_messages(schedule, in, out, unit); };
+  if (unit > BoardPlanner::kLargestUnit) return by_messages();
+  on_node<&BoardPlanner::allreduce>(schedule, by_messages, in, out);
+}
+
+// To the host's leader. Afterwards `in` is free again.
+Buffer reduce_on_host(Schedule& schedule, const Subgroup& host, const Buffer& in, const Buffer& out,
+                      std::size_t unit) {
+  if (host.size() == 1) return in;
+  schedule.among(host, [&] { reduce_on_node(schedule, in, out, unit, host.root); });
   schedule.wait();
-  return result;
+  return out;
 }
 
 void reduce_between_groups(Schedule& schedule, const Operands& operands, Count count, int root) {
@@ -288,27 +329,44 @@ Buffer packed_operand(Schedule& schedule, const Operands& operands, Count count)
 
 Buffer reduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
                       int root) {
-  const Hierarchy* hierarchy = hierarchy_for(schedule, in);
+  if (is_node_team(schedule.team())) {
+    reduce_on_node(schedule, in, out, unit, root);
+    return out;
+  }
+  const Hierarchy* hierarchy = hierarchy_for(schedule);
   if (hierarchy == nullptr) return reduce_flat(schedule, in, out, unit, root);
   const Subgroup host = hierarchy->host(root);
   const bool leads = host.own == host.root;
   const Buffer room = leads && schedule.rank() != root ? schedule.scratch(in.size) : out;
-  const Buffer partial = reduce_among(schedule, host, in, room, unit);
-  return leads ? reduce_among(schedule, hierarchy->leaders(root), partial, out, unit) : Buffer();
+  Buffer partial = reduce_on_host(schedule, host, in, room, unit);
+  if (!leads) return {};
+  const Subgroup leaders = hierarchy->leaders(root);
+  schedule.among(leaders, [&] { partial = reduce_flat(schedule, partial, out, unit, leaders.root); });
+  schedule.wait();
+  return partial;
+}
+
+Buffer allreduce_by_messages(Schedule& schedule, const Buffer& in, const Buffer& out,
+                             std::size_t unit) {
+  return allreduce_flat(schedule, in, out, unit, false);
 }
 
 Buffer allreduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out,
                          std::size_t unit) {
+  if (is_node_team(schedule.team())) {
+    allreduce_on_node(schedule, in, out, unit);
+    return out;
+  }
   if (schedule.team().hierarchy == nullptr) return allreduce_between_hosts(schedule, in, out, unit);
-  const Hierarchy* hierarchy = hierarchy_for(schedule, in);
-  if (hierarchy == nullptr) return allreduce_flat(schedule, in, out, unit);
+  const Hierarchy* hierarchy = hierarchy_for(schedule);
+  if (hierarchy == nullptr) return allreduce_by_messages(schedule, in, out, unit);
   const Subgroup host = hierarchy->host(0);
-  const Buffer partial = reduce_among(schedule, host, in, out, unit);
+  const Buffer partial = reduce_on_host(schedule, host, in, out, unit);
   if (host.own == host.root) {
     schedule.among(hierarchy->leaders(0),
                    [&] { allreduce_between_hosts(schedule, partial, out, unit); });
   }
-  broadcast_among(schedule, host, out);
+  broadcast_on_host(schedule, host, out);
   return out;
 }
 

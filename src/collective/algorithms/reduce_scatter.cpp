@@ -1,3 +1,4 @@
+#include "collective/algorithms/node_stage.hpp"
 #include "collective/algorithms/planning.hpp"
 #include "collective/select/selection.hpp"
 
@@ -74,24 +75,41 @@ void scatter_from_first(Schedule& schedule, const Buffer& whole, const Shares& s
   schedule.copy(slice(whole, 0, receive.size), receive);
 }
 
+// The messages keep the order of operations that a board has.
+void reduce_shares_on_node(Schedule& schedule, const Buffer& in, const Buffer& out,
+                           std::size_t offset, std::size_t unit) {
+  const auto by_messages = [&] {
+    const Buffer whole = allreduce_by_messages(schedule, in, schedule.scratch(in.size), unit);
+    schedule.copy(slice(whole, offset, out.size), out);
+  };
+  if (unit > BoardPlanner::kLargestUnit) return by_messages();
+  on_node<&BoardPlanner::reduce_scatter>(schedule, by_messages, in, out, offset);
+}
+
 void reduce_shares(Schedule& schedule, const Operands& operands, const Shares& shares) {
   const datatype::Type& type = operands.reduction.type();
   const std::size_t unit = operands.reduction.unit();
   const Buffer in = packed_operand(schedule, operands, shares.total());
   const Buffer receive = type.buffer(operands.receive, shares[schedule.rank()]);
+  // In place, the result would overwrite shares that are yet to be sent. A group of one has none.
+  const auto room_apart = [&] {
+    const bool overlaps = !operands.send && schedule.size() > 1;
+    return overlaps ? schedule.scratch(receive.size) : packed_room(schedule, receive);
+  };
 
   if (schedule.team().inter()) {
     scatter_from_first(schedule, swap_reductions(schedule, in, unit), shares, type, receive);
+  } else if (is_node_team(schedule.team())) {
+    const Buffer out = room_apart();
+    reduce_shares_on_node(schedule, in, out, type.packed_size(shares.before(schedule.rank())), unit);
+    schedule.copy(out, receive);
   } else if (choose(schedule.tunables(), Collective::kReduceScatter, in.size / schedule.size(),
                     schedule.size()) == Algorithm::kSliceOfAllreduce) {
     const Buffer whole = allreduce_locally(schedule, in, schedule.scratch(in.size), unit);
     const std::size_t offset = type.packed_size(shares.before(schedule.rank()));
     schedule.copy(slice(whole, offset, receive.size), receive);
   } else {
-    // In place, the result would overwrite shares that are yet to be sent. A group of one has none.
-    const bool overlaps = !operands.send && schedule.size() > 1;
-    const Buffer out = overlaps ? schedule.scratch(receive.size) : packed_room(schedule, receive);
-    schedule.copy(reduce_pairwise(schedule, in, shares, type, out), receive);
+    schedule.copy(reduce_pairwise(schedule, in, shares, type, room_apart()), receive);
   }
 }
 

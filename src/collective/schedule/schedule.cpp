@@ -4,21 +4,23 @@
 #include <bit>
 
 #include "collective/multicast/multicast.hpp"
+#include "collective/node/board_steps.hpp"
 #include "engine/engine.hpp"
 
 namespace railmpi::collective {
 
-void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected) {
-  fail(sent > expected ? ErrorClass::kTruncate : ErrorClass::kCount,
-       "the ranks' counts or datatypes disagree: rank {} sent {} bytes where {} were expected",
-       sender, sent, expected);
-}
+Schedule::Schedule() : board_steps_(std::make_unique<BoardSteps>()) {}
+
+Schedule::~Schedule() = default;
 
 void Schedule::clear() {
   steps_.clear();
   reduction_ = {};
   scratch_.recycle();
+  if (std::exchange(uses_board_, false)) board_steps_->clear();
 }
+
+void Schedule::commit_board_steps() { board_steps_->commit_plan(); }
 
 // Only a blocking collective can use it: the step waits, and all ranks must number bursts alike.
 Multicast* Schedule::suitable_multicast(MulticastUse use, std::size_t size) const {
@@ -36,14 +38,29 @@ void Schedule::start() {
   fusion_.reset();
   mismatch_.reset();
   failure_ = nullptr;
+  if (uses_board_) board_steps_->begin_run(manner_);
 }
 
 bool Schedule::advance() {
   for (; next_step_ < steps_.size() && failure_ == nullptr; ++next_step_) {
     if (!perform(steps_[next_step_])) return false;
   }
-  return drain_to(0);
+  if (!drain_to(0)) return false;
+  if (uses_board_) board_steps_->end_run();
+  return true;
 }
+
+bool Schedule::watch(engine::Watcher& watcher) {
+  if (engine::Request* request = awaited()) {
+    request->watch(watcher);
+    return true;
+  }
+  if (board_steps_->has_turn()) return false;
+  board_steps_->watch(watcher);
+  return true;
+}
+
+std::uint64_t Schedule::position() const { return (board_steps_->position() << 20) + next_step_; }
 
 void Schedule::check() const {
   if (failure_ != nullptr) [[unlikely]] {
@@ -52,14 +69,35 @@ void Schedule::check() const {
   if (!mismatch_) [[likely]] {
     return;
   }
-  fail_for_mismatch(mismatch_->sender, mismatch_->sent, mismatch_->expected);
+  const auto [sender, sent, expected] = *mismatch_;
+  fail(sent > expected ? ErrorClass::kTruncate : ErrorClass::kCount,
+       "the ranks' counts or datatypes disagree: rank {} sent {} bytes where {} were expected",
+       sender, sent, expected);
 }
 
 void Schedule::run() {
   start();
   // Only the oldest transfer can hold a schedule up.
-  while (!advance()) team_->engine->wait(*awaited());
+  while (!advance()) {
+    const engine::Request* request = awaited();
+    request != nullptr ? team_->engine->wait(*request) : wait_for_board();
+  }
   check();
+}
+
+// A flag is seen sooner if nothing else is polled, and most are set within a miss or two.
+void Schedule::wait_for_board() {
+  constexpr int kBareLooks = 256;
+  engine::Engine& engine = *team_->engine;
+  const BoardSteps& steps = *board_steps_;
+  engine.release_bundles();
+  for (int look = engine.crowded() ? 0 : kBareLooks; look != 0; --look) {
+    if (steps.is_worth_another_try()) return;
+  }
+  const engine::Envelope from_any{team_->context, engine::kAnySource, 0};
+  engine.wait_until(
+      [&] { return steps.is_worth_another_try() || engine.obstacle_to(from_any) != nullptr; },
+      [&](engine::Wants& wants) { wants.push_back(steps.want(*team_)); });
 }
 
 // Says whether the step could be taken.
@@ -93,7 +131,42 @@ bool Schedule::perform(const Step& step) {
       check_size(step, team_->multicast->broadcast({step.to.base, step.to.size}, step.rank));
       failure_ = team_->engine->obstacle_to({team_->context, team_->rank, 0});
       break;
+    case Action::kSkipToSettled:
+    case Action::kJoin:
+    case Action::kSettle:
+    case Action::kPass: return drain_to(0) && board_steps_->has_turn() && perform_on_board(step);
   }
+  return true;
+}
+
+bool Schedule::perform_on_board(const Step& step) {
+  if (const std::string* reason = team_->engine->obstacle_to({team_->context, engine::kAnySource, 0})) {
+    give_up(*reason);
+    return true;
+  }
+  LazyBoard& lazy = board_steps_->lazy();
+  if (step.action == Action::kPass) [[likely]] {
+    return lazy.state() != LazyBoard::State::kOpen || take_pass(step.rank);
+  }
+  if (step.action == Action::kSettle) {
+    lazy.settle(*team_);
+  } else if (step.action == Action::kJoin) {
+    if (!lazy.can_join()) return false;
+    lazy.join(*team_);
+  } else if (lazy.state() != LazyBoard::State::kUndecided) {
+    while (steps_[next_step_].action != Action::kSettle) ++next_step_;
+  }
+  return true;
+}
+
+bool Schedule::take_pass(int number) {
+  BoardSteps::Stage& stage = board_steps_->stage(number);
+  if (!board_steps_->advance(stage, *team_, scratch_, reduction_)) return false;
+  if (stage.pass.mismatch() && !mismatch_) [[unlikely]] {
+    mismatch_ = stage.pass.mismatch();
+    mismatch_->sender = rank_of_member(*team_, mismatch_->sender);
+  }
+  next_step_ += stage.alternative;
   return true;
 }
 
@@ -158,6 +231,10 @@ void Schedule::check_size(const Step& step, std::size_t sent) {
 int Schedule::tag(Side side) const {
   constexpr std::uint32_t kNotNegative = 0x7fffffff;
   return static_cast<int>((serial_ * 2 + static_cast<std::uint32_t>(side)) & kNotNegative);
+}
+
+SchedulePool::SchedulePool() : board_commons_(std::make_shared<BoardCommons>()) {
+  idle_.reserve(kMostIdle);
 }
 
 std::unique_ptr<Schedule> SchedulePool::take() {

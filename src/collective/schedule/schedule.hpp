@@ -10,6 +10,7 @@
 #include "base/non_copyable.hpp"
 #include "collective/hierarchy.hpp"
 #include "collective/schedule/fusion.hpp"
+#include "collective/schedule/mismatch.hpp"
 #include "collective/schedule/scratch.hpp"
 #include "collective/select/selection.hpp"
 #include "collective/team.hpp"
@@ -17,6 +18,9 @@
 #include "engine/request.hpp"
 
 namespace railmpi::collective {
+
+struct BoardCommons;
+class BoardSteps;
 
 // Which group of an intercommunicator a rank belongs to.
 enum class Side : std::uint8_t { kLocal, kRemote };
@@ -30,7 +34,13 @@ enum class Action : std::uint8_t {
   kWait,
   kCopy,
   kCombine,
-  kMulticast
+  kMulticast,
+  // These three open a board, unless an earlier run did.
+  kSkipToSettled,
+  kJoin,
+  kSettle,
+  // The board's stage of that number: its signals, awaits and combinations.
+  kPass,
 };
 
 struct Step {
@@ -43,7 +53,9 @@ struct Step {
   const std::byte* right = nullptr;
 };
 
-[[noreturn, gnu::cold]] void fail_for_mismatch(int sender, std::size_t sent, std::size_t expected);
+// A board serves a team's collectives one after another. So only a schedule that is run once, in
+// the order of the program's calls, may use it, or else a persistent one.
+enum class Boards : std::uint8_t { kForgone, kUsed };
 
 // Steps start in order, and a transfer does not hold up the steps after it until wait(). Transfers
 // between two ranks match in the order in which each planned them. The team, and the buffers and
@@ -52,14 +64,20 @@ class Schedule : NonCopyable {
  public:
   using Buffer = datatype::Buffer;
 
+  Schedule();
+  ~Schedule();
+
   // Makes a schedule that is new, or was cleared, the team's next collective. If `add_steps`
   // throws, the team is left as it was.
   template <typename Plan>
-  void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking) {
+  void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking,
+            Boards boards = Boards::kForgone) {
     team_ = &team;
     manner_ = manner;
     most_in_flight_ = team.tunables->collective_in_flight;
+    may_use_board_ = boards == Boards::kUsed && team.boards != nullptr;
     add_steps(*this);
+    if (uses_board_) commit_board_steps();
     if (transfers_.size() < std::min(most_in_flight_, steps_.size())) [[unlikely]] {
       make_room_for_transfers();
     }
@@ -79,8 +97,20 @@ class Schedule : NonCopyable {
   const Tunables& tunables() const { return *team_->tunables; }
   int rank() const { return subgroup_ == nullptr ? team_->rank : subgroup_->own; }
   int size() const { return subgroup_ == nullptr ? team_->size() : subgroup_->size(); }
+  Manner manner() const { return manner_; }
   const std::vector<Step>& steps() const { return steps_; }
+  const datatype::Reduction& reduction() const { return reduction_; }
 
+  // These two are for on_node(). The first is null if there is to be no board.
+  BoardSteps* board_steps() {
+    uses_board_ = may_use_board_;
+    return may_use_board_ ? board_steps_.get() : nullptr;
+  }
+  void use_board(Action action, int stage = 0) {
+    steps_.push_back({action, Side::kLocal, stage, {}, {}});
+  }
+
+  Scratch& scratch() { return scratch_; }
   Buffer scratch(std::size_t size) { return {scratch_.take(size), size}; }
   void send(int rank, const Buffer& data, Side side = Side::kLocal) {
     steps_.push_back({Action::kSend, side, in_team(rank), data, {}});
@@ -145,10 +175,12 @@ class Schedule : NonCopyable {
   // engine progress.
   bool advance();
   // The transfer that a run is waiting for, when advance() has said that it is not over. Null if
-  // it waits for something else, and must be advanced at every poll.
-  engine::Request* awaited() { return &transfer(finished_).request; }
+  // it waits for a board.
+  engine::Request* awaited() { return started_ == finished_ ? nullptr : &transfer(finished_).request; }
+  // Then has `watcher` told when the run may go on, or says that it must be advanced at every poll.
+  bool watch(engine::Watcher& watcher);
   // Changes whenever advance() gets further.
-  std::size_t position() const { return next_step_; }
+  std::uint64_t position() const;
   // Whether a step may call a function of the program's.
   bool calls_program() const { return reduction_.calls_program(); }
   // After a run: throws if a transfer failed, which ends a run early. It also throws if a message
@@ -163,17 +195,16 @@ class Schedule : NonCopyable {
     engine::Request request;
     const Step* step = nullptr;
   };
-  struct Mismatch {
-    int sender;
-    std::size_t sent;
-    std::size_t expected;
-  };
 
   int in_team(int rank) const { return subgroup_ == nullptr ? rank : (*subgroup_)[rank]; }
   Multicast* suitable_multicast(MulticastUse, std::size_t size) const;
   void make_room_for_transfers();
   InFlight& transfer(std::size_t number) { return transfers_[number & (transfers_.size() - 1)]; }
   bool perform(const Step&);
+  bool perform_on_board(const Step&);
+  bool take_pass(int stage);
+  void wait_for_board();
+  void commit_board_steps();
   void start_send(const Step&);
   void start_receive(const Step&);
   engine::Request& track(const Step&);
@@ -191,6 +222,9 @@ class Schedule : NonCopyable {
   std::vector<Step> steps_;
   datatype::Reduction reduction_;
   Scratch scratch_;
+  std::unique_ptr<BoardSteps> board_steps_;
+  bool may_use_board_ = false;
+  bool uses_board_ = false;
 
   std::size_t next_step_ = 0;
   std::size_t started_ = 0;
@@ -209,8 +243,9 @@ class Schedule : NonCopyable {
 // and is used only by the engine's owner.
 class SchedulePool {
  public:
-  SchedulePool() { idle_.reserve(kMostIdle); }
+  SchedulePool();
 
+  const std::shared_ptr<BoardCommons>& board_commons() const { return board_commons_; }
   std::unique_ptr<Schedule> take();
   // For one that is not running.
   void give_back(std::unique_ptr<Schedule>);
@@ -219,7 +254,7 @@ class SchedulePool {
   template <typename Plan>
   void run(Team& team, Plan&& plan) {
     std::unique_ptr<Schedule> schedule = take();
-    schedule->plan(team, plan);
+    schedule->plan(team, plan, Manner::kBlocking, Boards::kUsed);
     schedule->run();
     give_back(std::move(schedule));
   }
@@ -228,6 +263,7 @@ class SchedulePool {
   static constexpr std::size_t kMostIdle = 8;
 
   std::vector<std::unique_ptr<Schedule>> idle_;
+  std::shared_ptr<BoardCommons> board_commons_;
 };
 
 }  // namespace railmpi::collective

@@ -1,10 +1,9 @@
 #include "collective/select/selection.hpp"
 
 #include <array>
+#include <bit>
 
 #include "base/debug_log.hpp"
-#include "collective/hierarchy.hpp"
-#include "collective/team.hpp"
 
 namespace railmpi::collective {
 namespace {
@@ -12,39 +11,42 @@ namespace {
 using enum Algorithm;
 
 // The tunables have each collective's Crossover. From its count of ranks on, sizes under its size
-// use `small`, and the others `large`. Smaller teams use `few`.
+// use `small`, and the others `large`, or `huge` if each rank's share of them is still large.
+// Smaller teams use `few`.
 struct Rule {
   Collective collective;
   std::string_view name;
   Algorithm few;
   Algorithm small;
   Algorithm large;
+  Algorithm huge = large;
 };
 
 // clang-format off
 constexpr std::array<Rule, 8> kRules{{
-  //                                             few                 small               large
-  {Collective::kBroadcast,     "bcast",          kBinomial,          kBinomial,          kScatterAllgather},
-  {Collective::kGather,        "gather",         kLinear,            kBinomial,          kLinear},
-  {Collective::kScatter,       "scatter",        kLinear,            kBinomial,          kLinear},
-  {Collective::kAllgather,     "allgather",      kRing,              kBruck,             kRing},
-  {Collective::kAlltoall,      "alltoall",       kPairwise,          kBruck,             kPairwise},
-  {Collective::kReduce,        "reduce",         kBinomial,          kBinomial,          kRabenseifner},
-  {Collective::kAllreduce,     "allreduce",      kRecursiveDoubling, kRecursiveDoubling, kRabenseifner},
-  {Collective::kReduceScatter, "reduce-scatter", kPairwise,          kSliceOfAllreduce,  kPairwise},
+  //                                             few                     small                   large           huge
+  {Collective::kBroadcast,     "bcast",          kBinomial,              kBinomial,              kPipelinedTree, kChain},
+  {Collective::kGather,        "gather",         kLinear,                kBinomial,              kLinear},
+  {Collective::kScatter,       "scatter",        kLinear,                kBinomial,              kLinear},
+  {Collective::kAllgather,     "allgather",      kRing,                  kBruck,                 kRing},
+  {Collective::kAlltoall,      "alltoall",       kPairwise,              kBruck,                 kPairwise},
+  {Collective::kReduce,        "reduce",         kBinomial,              kBinomial,              kRabenseifner},
+  {Collective::kAllreduce,     "allreduce",      kRecursiveMultiplying,  kRecursiveMultiplying,  kRabenseifner,  kRing},
+  {Collective::kReduceScatter, "reduce-scatter", kPairwise,              kSliceOfAllreduce,      kPairwise},
 }};
 // clang-format on
 
 // By Algorithm.
 constexpr auto kAlgorithmNames = std::to_array<std::string_view>(
-    {"linear", "binomial", "scatter-allgather", "ring", "bruck", "pairwise", "recursive-doubling",
-     "rabenseifner", "allreduce"});
+    {"linear", "binomial", "pipelined-tree", "chain", "ring", "bruck", "pairwise",
+     "recursive-multiplying", "rabenseifner", "allreduce"});
 
 Algorithm apply(const Rule& rule, const Crossover& crossover, std::size_t size, int ranks) {
   if (crossover.forced != Crossover::kAuto)
-    return crossover.forced == Crossover::kSmall ? rule.small : rule.large;
+    return std::array{rule.small, rule.large, rule.huge}[crossover.forced - Crossover::kSmall];
   if (ranks < crossover.ranks) return rule.few;
-  return size < crossover.size ? rule.small : rule.large;
+  if (size < crossover.size) return rule.small;
+  return ranks > 2 && size / ranks >= crossover.huge_share ? rule.huge : rule.large;
 }
 
 constexpr bool rules_are_in_order() {
@@ -65,19 +67,15 @@ Algorithm choose(const Tunables& tunables, Collective collective, std::size_t si
   return algorithm;
 }
 
-// Recursive halving starts with the nearest ranks. Where those share a host, it too sends little
-// between hosts, and it spreads a long reduction's arithmetic over every rank.
-bool reduces_by_hosts(const Team& team, std::size_t size, bool commutative) {
-  return team.hierarchy->in_order() ? size < team.tunables->reduce_by_hosts_below : commutative;
-}
-
-bool exchanges_with_many(const Team& team, std::size_t size) {
-  return team.in_shared_memory && size <= team.tunables->allreduce_few_hops_limit;
+// While messages are short, several leave in less time than one takes to arrive.
+int radix_for(const Tunables& tunables, std::size_t size) {
+  const auto radix = static_cast<unsigned>(size <= tunables.radix_limit ? tunables.radix : 2);
+  return static_cast<int>(std::bit_floor(radix));
 }
 
 // Multicast takes two hops, with the acknowledgement, where a tree takes log2(hosts). Before a
 // release come log8(hosts) more. Its bytes are copied at both ends and use one rail, so long
-// messages are better off scattered.
+// messages are better off in a pipeline.
 bool multicasts(const Tunables& tunables, MulticastMode mode, MulticastUse use, std::size_t size,
                 int hosts) {
   const bool forced = mode == MulticastMode::kOn;

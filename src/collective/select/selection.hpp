@@ -7,29 +7,25 @@
 
 namespace railmpi::collective {
 
-struct Team;
-
 enum class Algorithm : std::uint8_t {
   kLinear,
   kBinomial,
-  kScatterAllgather,
+  kPipelinedTree,
+  kChain,
   kRing,
   kBruck,
   kPairwise,
-  kRecursiveDoubling,
+  kRecursiveMultiplying,
   kRabenseifner,
   kSliceOfAllreduce,
 };
 
-// `size` is the message in bytes, or the mean block where each rank has one. It is the same at
+// For messages. `size` is the message in bytes, or the mean block where each rank has one. It is the same at
 // every rank of a correct program, and so is the choice.
 Algorithm choose(const Tunables&, Collective, std::size_t size, int ranks);
 
-// Whether a reduction of `size` bytes should go within hosts first, and then among their leaders.
-bool reduces_by_hosts(const Team&, std::size_t size, bool commutative);
-
-// Whether a short allreduce talks to several ranks in each step, rather than to one.
-bool exchanges_with_many(const Team&, std::size_t size);
+// How many ranks meet in each step of a barrier, or of an allreduce by recursive multiplying.
+int radix_for(const Tunables&, std::size_t size);
 
 // A release is the end of a barrier or an allreduce.
 enum class MulticastUse : std::uint8_t { kBroadcast, kRelease };

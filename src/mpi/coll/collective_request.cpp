@@ -49,16 +49,14 @@ bool CollectiveActivity::advance() {
 }
 
 bool CollectiveActivity::run_until_blocked() {
-  const std::size_t position = schedule_->position();
+  const std::uint64_t position = schedule_->position();
   bool has_moved = !polls_;
   while (running_ && schedule_->advance()) {
     has_moved = true;
     running_ = !schedule_->failed() && wants_another_run();
     if (running_) schedule_->start();
   }
-  engine::Request* awaited = running_ ? schedule_->awaited() : nullptr;
-  polls_ = running_ && awaited == nullptr;
-  if (awaited != nullptr) awaited->watch(*this);
+  polls_ = running_ && !schedule_->watch(*this);
   if (polls_) schedule_->team().engine->attach(*this);
   return has_moved || schedule_->position() != position;
 }

@@ -25,7 +25,7 @@ class CollectiveActivity : public Activity, private engine::Task, private engine
   CollectiveActivity(collective::Team& team, Plan&& plan, bool persistent)
       : CollectiveActivity(persistent) {
     using enum collective::Manner;
-    schedule_->plan(team, plan, persistent ? kPersistent : kNonblocking);
+    schedule_->plan(team, plan, persistent ? kPersistent : kNonblocking, collective::Boards::kUsed);
   }
 
   // For the types that the schedule's steps name.

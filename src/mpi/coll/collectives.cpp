@@ -20,7 +20,7 @@ void keep_types(Types& kept, const Data& data) {
 }
 
 void keep_types(Types& kept, const Blocks& blocks) {
-  if (blocks.owner != nullptr && !(*blocks.owner)->dense()) kept.push_back(*blocks.owner);
+  if (blocks.owner != nullptr) kept.push_back(*blocks.owner);
 }
 
 void keep_types(Types& kept, const TypedBlocks& blocks) {
@@ -88,21 +88,6 @@ Operands checked_operands(Operand send, void* receive, Share share, Datatype& da
   return {send, receive, op.on(datatype)};
 }
 
-bool exchanges_flags(Comm& comm, Manner manner, std::size_t size) {
-  return manner == Manner::kBlocking &&
-         comm.flag_exchange.is_ready(comm.team, runtime().schedules, size);
-}
-
-void allreduce_by_flags(const Operands& operands, Count count, Datatype& datatype, Comm& comm) {
-  const Ref<Datatype> held(datatype);
-  std::array<std::byte, collective::Flag::kLargest> room;
-  const Buffer in = datatype.type->buffer(operands.send.value_or(operands.receive), count);
-  const MutableBytes packed(room.data(), in.size);
-  in.pack(0, packed);
-  comm.flag_exchange.allreduce(comm.team, operands.reduction, packed, packed.data());
-  datatype.type->buffer(operands.receive, count).unpack(0, packed);
-}
-
 template <typename Plan>
 Request* perform_with(const Op& op, Manner manner, Comm& comm, const Plan& plan,
                       Datatype& datatype) {
@@ -126,11 +111,7 @@ Request* perform_reduction(Manner manner, Operand send, void* receive, Share sha
 
 }  // namespace
 
-Request* barrier(Comm& comm, Manner manner) {
-  if (!exchanges_flags(comm, manner, 0)) return perform(manner, comm, collective::barrier);
-  comm.flag_exchange.barrier(comm.team);
-  return nullptr;
-}
+Request* barrier(Comm& comm, Manner manner) { return perform(manner, comm, collective::barrier); }
 
 Request* bcast(const Data& data, int root, Comm& comm, Manner manner) {
   const auto plan = [&](Schedule& schedule) { collective::broadcast(schedule, data.buffer, root); };
@@ -233,14 +214,8 @@ Request* reduce(Operand send, void* receive, Count count, Datatype& datatype, co
 
 Request* allreduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
                    Comm& comm, Manner manner) {
-  const Operands operands = checked_operands(send, receive, {count, count}, datatype, op);
-  if (exchanges_flags(comm, manner, datatype.type->packed_size(count))) {
-    const HeldHandle held = op.hold_handle_of(datatype);
-    allreduce_by_flags(operands, count, datatype, comm);
-    return nullptr;
-  }
-  const auto plan = [&](Schedule& schedule) { collective::allreduce(schedule, operands, count); };
-  return perform_with(op, manner, comm, plan, datatype);
+  return perform_reduction(manner, send, receive, {count, count}, datatype, op, comm,
+                           collective::allreduce, count);
 }
 
 Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype& datatype,

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "collective/multicast/multicast.hpp"
+#include "collective/node/lazy_board.hpp"
 #include "mpi/core/error_codes.hpp"
 #include "mpi/core/runtime.hpp"
 #include "mpi/p2p/status.hpp"
@@ -96,8 +97,10 @@ Comm::Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errha
   first_peer_ = partners[0];
   if (partners != engine::PeerList(first_peer_, partner_count_)) scattered_ = &partners;
   // Without a hierarchy, either all share a host or none do.
-  team.in_shared_memory = !hierarchy_ && engine().shares_memory_with(local_->peers()[0]) &&
-                          engine().shares_memory_with(local_->peers()[size() - 1]);
+  team.on_one_host = !hierarchy_ && engine().host_of(local_->peers()[0]) ==
+                                        engine().host_of(local_->peers()[size() - 1]);
+  boards_ = collective::TeamBoards::of(team, runtime().schedules.board_commons());
+  team.boards = boards_.get();
   multicast_ = collective::Multicast::of(team);
   team.multicast = multicast_.get();
   ties = ties_to(*local_, remote_.get());

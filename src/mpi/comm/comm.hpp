@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 
-#include "collective/node/flag_exchange.hpp"
 #include "collective/team.hpp"
 #include "mpi/comm/group.hpp"
 #include "mpi/comm/live_comms.hpp"
@@ -69,7 +68,6 @@ class Comm final : public ErrorOwner {
   int dimensions() const { return static_cast<int>(grid().axes.size()); }
 
   collective::Team team;
-  collective::FlagExchange flag_exchange;
   std::shared_ptr<const Topology> topology;
   std::string name;
   // What the program has promised in its hints. Nothing is done differently for them.
@@ -83,6 +81,7 @@ class Comm final : public ErrorOwner {
 
   std::shared_ptr<const collective::Hierarchy> hierarchy_;
   std::unique_ptr<collective::Multicast> multicast_;
+  std::unique_ptr<collective::TeamBoards> boards_;
   engine::ContextId context_;
   Ref<Group> local_;
   Ref<Group> remote_;

@@ -1,10 +1,9 @@
 // Every algorithm, for more sizes of team than real jobs can try quickly.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <numeric>
 #include <random>
 
-#include "collective/select/selection.hpp"
 #include "datatype/types/constructors.hpp"
 #include "unit/collective/model_world.hpp"
 
@@ -31,37 +30,57 @@ Words part(const Words& words, Count first, Count count) {
   return {words.begin() + first, words.begin() + first + count};
 }
 
-// With a seed, the ranks' hosts and the counts are drawn by it.
+enum class Means : std::uint8_t { kMessages, kBoards, kCrowdedBoards };
+
+// With a seed, the ranks' hosts and places, the counts and the boards' tunables are drawn by it.
 struct Trial {
   int ranks;
+  Means means;
   unsigned seed = 0;
 };
 
 void PrintTo(const Trial& trial, std::ostream* out) {
-  *out << trial.ranks << " ranks, seed " << trial.seed;
+  *out << trial.ranks << " ranks, means " << static_cast<int>(trial.means) << ", seed " << trial.seed;
+}
+
+std::vector<Trial> trials(Means means, const std::vector<int>& sizes) {
+  std::vector<Trial> all;
+  for (const int ranks : sizes) all.push_back({ranks, means});
+  return all;
 }
 
 std::vector<Trial> seeded_trials() {
   std::vector<Trial> trials;
-  for (unsigned seed = 1; seed <= 6; ++seed) {
-    trials.push_back({3 + static_cast<int>(std::mt19937(seed)() % 12), seed});
-  }
+  for (unsigned seed = 1; seed <= 24; ++seed)
+    trials.push_back({3 + static_cast<int>(std::mt19937(seed)() % 24), Means(seed % 3), seed});
   return trials;
+}
+
+// So that short data take every way, and the largest teams are tried quickly.
+Tunables scaled_down() {
+  Tunables tunables;
+  for (Crossover& crossover : tunables.crossovers) {
+    crossover.size = std::min(crossover.size, 2 * kKiB);
+    if (crossover.huge_share != SIZE_MAX) crossover.huge_share = 256;
+  }
+  tunables.bytes_in_round_trip = kKiB;
+  tunables.board_size = 64 * kKiB;
+  tunables.board_least_piece = tunables.board_piece = 2 * kKiB;
+  tunables.board_slices_from = tunables.board_crowded_slices_from = 2 * kKiB;
+  tunables.board_relay_from = kKiB;
+  return tunables;
 }
 
 class Algorithms : public testing::TestWithParam<Trial> {
  protected:
-  // Calls `check` with a tiny count, and with one just large enough for the other algorithm. A seed
-  // gives counts up to twice that, each with another placement of the ranks.
-  void for_each_case(Collective collective, const std::function<void(Count, bool)>& check) {
-    Count large = 1;
-    while (choose(kDefaultTunables, collective, 8 * large, 64) ==
-           choose(kDefaultTunables, collective, 0, 64))
-      large *= 2;
-    for (const Count usual : {Count{0}, Count{3}, large + 1}) {
+  // Calls `check` with counts for each algorithm. A seed gives counts up to twice those, each with
+  // another placement of the ranks.
+  void for_each_case(Count longest, const std::function<void(Count, bool)>& check) {
+    // Past 30 ranks, a block for each pair of them would take seconds.
+    for (const Count usual : {Count{0}, Count{3}, Count{29}, ranks > 30 ? longest / 8 : longest}) {
       for (const bool in_place : {false, true}) {
         const Count count = GetParam().seed == 0 ? usual : below(2 * usual + 2);
-        if (GetParam().seed != 0) place_ranks();
+        if (GetParam().seed != 0 || !world) world.emplace(draw_cluster());
         SCOPED_TRACE(fmt::format("count {}, in place {}", count, in_place));
         check(count, in_place);
       }
@@ -69,10 +88,23 @@ class Algorithms : public testing::TestWithParam<Trial> {
   }
 
   int below(Count limit) { return static_cast<int>(random() % limit); }
-  void place_ranks() {
-    const int host_count = 1 + below(ranks);
-    for (int& host : hosts) host = below(host_count);
-    if (below(2) == 0) std::sort(hosts.begin(), hosts.end());
+  Cluster draw_cluster() {
+    const auto [_, means, seed] = GetParam();
+    Cluster cluster{std::vector<int>(ranks), means != Means::kMessages};
+    cluster.crowded = means == Means::kCrowdedBoards;
+    cluster.tunables = scaled_down();
+    if (seed == 0) return cluster;
+    cluster.seed = random();
+    cluster.tunables.board_fan_in = 4 + below(5);
+    const int hosts = below(2) == 0 ? 1 : 1 + below(ranks);
+    for (int& host : cluster.host_of_rank) {
+      host = below(hosts);
+      const int cache = below(8);
+      cluster.places.push_back({cache / 4, cache / 2, cache});
+    }
+    if (below(2) == 0) std::ranges::sort(cluster.host_of_rank);
+    if (below(2) == 0) std::ranges::sort(cluster.places);
+    return cluster;
   }
 
   void prepare(Count inputs, Count outputs) {
@@ -110,13 +142,13 @@ class Algorithms : public testing::TestWithParam<Trial> {
   }
   static Buffer whole(const Words& words) { return word->buffer(words.data(), std::ssize(words)); }
 
-  void run(const std::function<void(Schedule&, int)>& plan) const {
-    run_everywhere(hosts, composition,
-                   [&](Schedule& schedule) { plan(schedule, schedule.rank()); });
+  void run(const std::function<void(Schedule&, int)>& plan) {
+    world->run([&](Schedule& schedule) { plan(schedule, schedule.rank()); });
+    EXPECT_THAT(world->misled(), testing::IsEmpty());
   }
-  // All of them for small messages.
+  // Of a small team, all of them for small messages.
   std::vector<int> roots(Count count) const {
-    if (count > 3) return {ranks / 3};
+    if (count > 3 || ranks > 17) return {ranks / 3, ranks - 1};
     std::vector<int> all(ranks);
     std::iota(all.begin(), all.end(), 0);
     return all;
@@ -124,18 +156,26 @@ class Algorithms : public testing::TestWithParam<Trial> {
 
   const int ranks = GetParam().ranks;
   std::mt19937 random{GetParam().seed};
-  std::vector<int> hosts = std::vector<int>(ranks);
+  std::optional<ModelWorld> world;
   std::vector<Words> in;
   std::vector<Words> out;
 };
 
-INSTANTIATE_TEST_SUITE_P(, Algorithms,
-                         testing::Values(Trial{1}, Trial{2}, Trial{3}, Trial{6}, Trial{7}, Trial{8},
-                                         Trial{13}, Trial{16}, Trial{23}));
+const std::vector kTeamSizes{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 31, 64, 130};
+INSTANTIATE_TEST_SUITE_P(Messages, Algorithms,
+                         testing::ValuesIn(trials(Means::kMessages, kTeamSizes)));
+INSTANTIATE_TEST_SUITE_P(Boards, Algorithms, testing::ValuesIn(trials(Means::kBoards, kTeamSizes)));
+INSTANTIATE_TEST_SUITE_P(Crowded, Algorithms,
+                         testing::ValuesIn(trials(Means::kCrowdedBoards, {2, 3, 13, 31, 130})));
 INSTANTIATE_TEST_SUITE_P(Seeded, Algorithms, testing::ValuesIn(seeded_trials()));
 
+TEST_P(Algorithms, NoRankLeavesABarrierBeforeTheLastHasCome) {
+  for (const int absent : roots(0))
+    EXPECT_EQ(ModelWorld(draw_cluster()).finishers_without(absent, barrier), 0) << absent;
+}
+
 TEST_P(Algorithms, Broadcast) {
-  for_each_case(Collective::kBroadcast, [&](Count count, bool) {
+  for_each_case(9001, [&](Count count, bool) {
     for (const int root : roots(count)) {
       prepare(count, 0);
       const Words expected = in[root];
@@ -146,7 +186,7 @@ TEST_P(Algorithms, Broadcast) {
 }
 
 TEST_P(Algorithms, GatherAndScatter) {
-  for_each_case(Collective::kGather, [&](Count count, bool in_place) {
+  for_each_case(601, [&](Count count, bool in_place) {
     for (const int root : roots(count)) {
       prepare(count, count * ranks);
       const Blocks blocks(out[root].data(), count, *word);
@@ -167,17 +207,18 @@ TEST_P(Algorithms, GatherAndScatter) {
 }
 
 TEST_P(Algorithms, Allgather) {
-  for_each_case(Collective::kAllgather, [&](Count count, bool in_place) {
+  for_each_case(601, [&](Count count, bool in_place) {
     prepare(count, count * ranks);
     run([&](Schedule& schedule, int rank) {
       allgather(schedule, contribution(rank, in_place), {out[rank].data(), count, *word});
     });
-    for (const Words& words : out) ASSERT_TRUE(words == joined());
+    const Words expected = joined();
+    for (const Words& words : out) ASSERT_TRUE(words == expected);
   });
 }
 
 TEST_P(Algorithms, Alltoall) {
-  for_each_case(Collective::kAlltoall, [&](Count count, bool in_place) {
+  for_each_case(601, [&](Count count, bool in_place) {
     prepare(count * ranks, count * ranks);
     if (in_place) out = in;
     run([&](Schedule& schedule, int rank) {
@@ -194,8 +235,8 @@ TEST_P(Algorithms, Alltoall) {
 }
 
 TEST_P(Algorithms, Reduce) {
-  for_each_case(Collective::kReduce, [&](Count count, bool in_place) {
-    for (int root = 0; root<ranks; root += count> 3 ? 3 : 1) {
+  for_each_case(3001, [&](Count count, bool in_place) {
+    for (const int root : roots(count)) {
       prepare(count, count);
       run([&](Schedule& schedule, int rank) {
         reduce(schedule, operands(rank, in_place && rank == root), count, root);
@@ -206,7 +247,7 @@ TEST_P(Algorithms, Reduce) {
 }
 
 TEST_P(Algorithms, Allreduce) {
-  for_each_case(Collective::kAllreduce, [&](Count count, bool in_place) {
+  for_each_case(3001, [&](Count count, bool in_place) {
     prepare(count, count);
     const Words expected = reduced(ranks);
     run([&](Schedule& schedule, int rank) {
@@ -218,7 +259,7 @@ TEST_P(Algorithms, Allreduce) {
 }
 
 TEST_P(Algorithms, ReduceScatterAndScans) {
-  for_each_case(Collective::kReduceScatter, [&](Count count, bool in_place) {
+  for_each_case(301, [&](Count count, bool in_place) {
     prepare(count * ranks, count);
     run([&](Schedule& schedule, int rank) {
       reduce_scatter_block(schedule, operands(rank, in_place), count);
@@ -240,25 +281,24 @@ TEST_P(Algorithms, ReduceScatterAndScans) {
 
 TEST(LargeTeam, SmallCollectivesSendFewMessages) {
   constexpr int kRanks = 200;
-  constexpr std::size_t kRounds = 8;
   std::vector<Words> memory(kRanks, Words(kRanks));
   std::vector<int> hosts(kRanks);
   std::iota(hosts.begin(), hosts.end(), 0);
+  ModelWorld world({hosts});
   const auto most_sent = [&](const std::function<void(Schedule&, Word*)>& plan) {
-    return run_everywhere(
-               hosts, composition,
-               [&](Schedule& schedule) { plan(schedule, memory[schedule.rank()].data()); })
-        .most;
+    return world.run([&](Schedule& schedule) { plan(schedule, memory[schedule.rank()].data()); }).most;
   };
-  EXPECT_EQ(most_sent([](Schedule& schedule, Word*) { barrier(schedule); }), kRounds);
+  // Four rounds, with three partners in each.
+  EXPECT_EQ(most_sent([](Schedule& schedule, Word*) { barrier(schedule); }), 12);
+  // Of 128 corners, and the result to a twin.
   EXPECT_EQ(most_sent([](Schedule& schedule, Word* data) {
               allreduce(schedule, {std::nullopt, data, composition}, 1);
             }),
-            kRounds);
+            3 + 3 + 3 + 1 + 1);
   EXPECT_EQ(most_sent([](Schedule& schedule, Word* data) {
               alltoall(schedule, std::nullopt, {data, 1, *word});
             }),
-            kRounds);
+            8);
 }
 
 TEST(Planning, ARefusedCollectiveLeavesTheTeamInStep) {

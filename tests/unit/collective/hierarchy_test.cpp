@@ -19,8 +19,8 @@ void keep_first(const datatype::UserFunction&, const void* in, void* inout, Coun
   for (Count at = 0; at < count; ++at) right[at] = left[at] != 0 ? left[at] : right[at];
 }
 
-// The parameter is each rank's host.
-class AcrossHosts : public testing::TestWithParam<std::vector<int>> {
+// The parameters are each rank's host, and whether the hosts have boards.
+class AcrossHosts : public testing::TestWithParam<std::tuple<std::vector<int>, bool>> {
  protected:
   template <typename Value>
   void fill(Count count, const Value& value) {
@@ -30,13 +30,13 @@ class AcrossHosts : public testing::TestWithParam<std::vector<int>> {
     }
   }
   Sent allreduce_in_place(const datatype::Reduction& reduction) {
-    return run_everywhere(hosts, reduction, [&](Schedule& schedule) {
+    return world.run([&](Schedule& schedule) {
       Reals& own = data[schedule.rank()];
       allreduce(schedule, {std::nullopt, own.data(), reduction}, std::ssize(own));
     });
   }
   Sent reduce_in_place(const datatype::Reduction& reduction, int root) {
-    return run_everywhere(hosts, reduction, [&](Schedule& schedule) {
+    return world.run([&](Schedule& schedule) {
       Reals& own = data[schedule.rank()];
       const Operands operands = schedule.rank() == root
                                     ? Operands{std::nullopt, own.data(), reduction}
@@ -50,7 +50,8 @@ class AcrossHosts : public testing::TestWithParam<std::vector<int>> {
     return senders_hosts.size() == sent.off_host.size();
   }
 
-  const std::vector<int> hosts = GetParam();
+  const std::vector<int> hosts = std::get<0>(GetParam());
+  ModelWorld world{{hosts, std::get<1>(GetParam())}};
   const int ranks = static_cast<int>(hosts.size());
   const datatype::TypePtr real = datatype::make_predefined(datatype::Predefined::kDouble);
   const datatype::Reduction sum{datatype::Operation::kSum, *real};
@@ -58,13 +59,13 @@ class AcrossHosts : public testing::TestWithParam<std::vector<int>> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, AcrossHosts,
-                         testing::Values(std::vector{0, 0, 1}, std::vector{0, 0, 1, 1},
+                         testing::Combine(testing::Values(std::vector{0, 0, 1}, std::vector{0, 0, 1, 1},
                                          std::vector{7, 2, 2, 2, 2, 2, 2, 2, 5, 5, 5},
                                          std::vector{0, 1, 2, 0, 1, 2, 0, 1},
-                                         std::vector{3, 1, 1, 3, 0, 4, 5, 6, 7, 1}));
+                                         std::vector{3, 1, 1, 3, 0, 4, 5, 6, 7, 1}), testing::Bool()));
 
 TEST_P(AcrossHosts, AfterABarrierEveryRankHasHeardOfEveryOther) {
-  const Sent sent = run_everywhere(hosts, sum, barrier);
+  const Sent sent = ModelWorld({hosts}).run(barrier);
   EXPECT_EQ(sent.fewest_heard_of, ranks);
   EXPECT_TRUE(one_sender_per_host(sent));
 }
@@ -74,7 +75,7 @@ TEST_P(AcrossHosts, BroadcastFromEveryRoot) {
     const Count count = root == ranks - 1 ? 66000 : 3;
     fill(count, [](int rank, Count at) { return 1e6 * rank + static_cast<double>(at); });
     const Reals expected = data[root];
-    const Sent sent = run_everywhere(hosts, sum, [&](Schedule& schedule) {
+    const Sent sent = world.run([&](Schedule& schedule) {
       broadcast(schedule, real->buffer(data[schedule.rank()].data(), count), root);
     });
     EXPECT_TRUE(data == std::vector(ranks, expected)) << "root " << root;
@@ -89,10 +90,10 @@ TEST_P(AcrossHosts, SumsCountEveryRankOnce) {
     fill(count, own_bit);
     const Sent sent = allreduce_in_place(sum);
     EXPECT_TRUE(data == std::vector(ranks, expected)) << "count " << count;
-    EXPECT_TRUE(count > 3000 || one_sender_per_host(sent));
+    EXPECT_TRUE(one_sender_per_host(sent));
     for (int root = 0; root < ranks; ++root) {
       fill(count, own_bit);
-      EXPECT_TRUE(one_sender_per_host(reduce_in_place(sum, root)) || count > 3000);
+      EXPECT_TRUE(one_sender_per_host(reduce_in_place(sum, root)));
       EXPECT_TRUE(data[root] == expected) << "count " << count << ", root " << root;
     }
   }
@@ -112,6 +113,18 @@ TEST_P(AcrossHosts, SumsThatRoundHaveTheSameBitsAtEveryRankAndRoot) {
     fill(count, awkward);
     reduce_in_place(sum, ranks - 1);
     EXPECT_TRUE(data[ranks - 1] == at_first);
+  }
+}
+
+TEST_P(AcrossHosts, ARingSumsLongDataOnce) {
+  Cluster cluster{hosts, std::get<1>(GetParam())};
+  cluster.tunables.crossovers[static_cast<int>(Collective::kAllreduce)].forced = Crossover::kHuge;
+  fill(1001, [](int rank, Count at) { return static_cast<double>(at << rank); });
+  ModelWorld(cluster).run([&](Schedule& schedule) {
+    allreduce(schedule, {std::nullopt, data[schedule.rank()].data(), sum}, 1001);
+  });
+  for (const Reals& sums : data) {
+    for (int at = 0; at < 1001; ++at) ASSERT_EQ(sums[at], at * ((1 << ranks) - 1));
   }
 }
 

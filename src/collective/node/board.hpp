@@ -1,0 +1,257 @@
+// Shared memory in which the ranks of a host post data for each other. A line has one writer, and
+// where several readers share a cache, one transfer serves them all.
+//
+// The members go through the same passes, one after another. Within a pass, the algorithm gives
+// each post an index that its writer and its readers both know. A member tells how far it has read,
+// and a writer looks at that only when it runs out of room.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <utility>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/non_copyable.hpp"
+#include "collective/node/tree.hpp"
+#include "config/tunables.hpp"
+
+namespace railmpi::transport {
+class LocalEndpoint;
+}
+
+namespace railmpi::collective {
+
+// What a member tells the others when it joins.
+struct Seat {
+  Place place;
+  // Its host has more ranks than processors.
+  bool crowded = false;
+};
+
+// A post holds one piece of a stream of bytes.
+struct Piece {
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  // Of the whole stream.
+  std::size_t total = 0;
+  std::byte* data = nullptr;
+
+  std::size_t end() const { return offset + size; }
+};
+
+// One member's view. It does not own the memory.
+class Board : NonCopyable {
+ public:
+  // What has held a member up.
+  struct Obstacle {
+    int member = 0;
+    // It waits for that member to read, and not to post.
+    bool wants_room = false;
+  };
+
+  // Processors fetch lines in pairs.
+  static constexpr std::size_t kApart = 2 * kCacheLine;
+
+  static std::size_t size_for(int members, const Tunables&);
+  // `memory` is all zeros at first, and aligned to a page.
+  Board(MutableBytes memory, int members, int own, const Seat&, const Tunables&);
+  // Once every member has had its turn to join: says whether all did. Nothing below comes before.
+  // `doorbells` are the members' endpoints, or none if no member ever sleeps.
+  bool settle(std::vector<transport::LocalEndpoint*> doorbells);
+
+  int size() const { return static_cast<int>(numbers_.size()); }
+  int own() const { return own_; }
+  Members everyone() const { return numbers_; }
+  Members only(int member) const { return {&numbers_[member], 1}; }
+  const Tree& by_rank() const { return trees_.front(); }
+  const Tree& by_place() const { return trees_.back(); }
+  bool crowded() const { return crowded_; }
+  // The room for one member's long posts.
+  std::size_t capacity() const { return capacity_; }
+
+  // The pass has `phases` indices for each piece of its streams. Long posts start over once they
+  // have filled `reach` bytes, so that short ones touch few pages.
+  void begin_pass(int phases, std::size_t reach) {
+    // A reduction's function has thrown its way out of the last.
+    if (std::exchange(is_in_pass_, true)) [[unlikely]] {
+      publish_progress(++pass_, 0);
+    }
+    first_slot_ += phases_;
+    phases_ = phases;
+    reach_ = reach;
+  }
+  // This member has read all that it will of the indices below this one.
+  void acknowledge(std::uint64_t index) { publish_progress(pass_, index); }
+  void end_pass() {
+    is_in_pass_ = false;
+    publish_progress(++pass_, 0);
+  }
+  std::uint64_t pass() const { return pass_; }
+
+  // Sets `piece.data`, or says that there is no room yet. The piece must then be posted at once.
+  [[gnu::always_inline]] bool reserve(std::uint64_t index, Piece& piece) {
+    const std::size_t slot = slot_of(index);
+    if (last_in_slot_[slot] > reclaimed_ && !reclaim(last_in_slot_[slot])) return false;
+    if (!is_short(piece)) return reserve_long(piece);
+    piece.data = self_.slots[slot].data.data();
+    return true;
+  }
+  // `readers` must last as long as the board. It may name more than will read.
+  [[gnu::always_inline]] void post(std::uint64_t index, const Piece& piece, Members readers) {
+    Slot& slot = self_.slots[slot_of(index)];
+    if (is_short(piece)) {
+      slot.size = static_cast<std::uint32_t>(piece.size);
+    } else {
+      slot.size = Slot::kLong;
+      slot.reference = {piece.offset, piece.size, piece.total, reserved_at_ & (capacity_ - 1)};
+    }
+    slot.index.store(static_cast<std::uint32_t>(index), std::memory_order_release);
+    slot.pass.store(pass_, std::memory_order_release);
+    note_post(index, piece, readers);
+  }
+
+  // Says whether that member has posted it.
+  [[gnu::always_inline]] bool find(int member, std::uint64_t index, Piece& piece) {
+    Slot& slot = members_[member].slots[slot_of(index)];
+    if (!holds(slot, index)) {
+      obstacle_ = {member, false};
+      awaited_ = index;
+      return false;
+    }
+    if (slot.size != Slot::kLong) {
+      piece = {0, slot.size, slot.size, slot.data.data()};
+    } else {
+      const Slot::Reference& far = slot.reference;
+      piece = {far.offset, far.size, far.total, members_[member].ring + far.place};
+    }
+    return true;
+  }
+  // Whether it lies beside its flag.
+  static bool is_short(const Piece& piece) {
+    return piece.total <= sizeof Slot::data && piece.size == piece.total;
+  }
+  // Some of a piece, by its offset in the stream.
+  static const std::byte* read(const Piece& piece, std::size_t offset, std::size_t /*size*/) {
+    return piece.data + (offset - piece.offset);
+  }
+
+  // These two are for after reserve() or find() has said no.
+  Obstacle obstacle() const { return obstacle_; }
+  [[gnu::always_inline]] bool is_worth_another_try() const {
+    const Member& other = members_[obstacle_.member];
+    if (obstacle_.wants_room) return other.read_progress() != other.known;
+    return holds(other.slots[slot_of(awaited_)], awaited_);
+  }
+
+ private:
+  struct Stamp {
+    std::uint64_t pass = 0;
+    std::uint64_t index = 0;
+
+    auto operator<=>(const Stamp&) const = default;
+  };
+
+  // A flag, with a short stream beside it.
+  struct alignas(kApart) Slot {
+    static constexpr std::uint32_t kLong = UINT32_MAX;
+    struct Reference {
+      std::size_t offset, size, total, place;
+    };
+
+    std::atomic<std::uint64_t> pass;
+    std::atomic<std::uint32_t> index;
+    std::uint32_t size;
+    union {
+      std::array<std::byte, kApart - 16> data;
+      Reference reference;
+    };
+  };
+
+  struct Desk {
+    Seat seat;
+    std::atomic<bool> has_joined;
+    // The first post that the member may still read.
+    alignas(kApart) std::atomic<std::uint64_t> pass;
+    std::atomic<std::uint64_t> index;
+    // Some writer waits for those to change, and may go to sleep.
+    alignas(kApart) std::atomic<bool> is_awaited;
+  };
+
+  struct Member {
+    // It may be too low, or have a later pass's index once this pass is over.
+    Stamp read_progress() const {
+      const std::uint64_t pass = desk->pass.load(std::memory_order_acquire);
+      return {pass, desk->index.load(std::memory_order_acquire)};
+    }
+
+    Desk* desk = nullptr;
+    Slot* slots = nullptr;
+    std::byte* ring = nullptr;
+    // Its progress, when it was last looked at.
+    Stamp known{};
+  };
+
+  // One of ours that may not have been read yet.
+  struct Unread {
+    Stamp stamp;
+    Members readers;
+    // In the ring. For a short one, where the next long one would be.
+    std::uint64_t start = 0;
+  };
+
+  static std::size_t slots_for(int members);
+  std::size_t slot_of(std::uint64_t index) const { return (first_slot_ + index) & slot_mask_; }
+  [[gnu::always_inline]] bool holds(const Slot& slot, std::uint64_t index) const {
+    // Its second line then comes with the first, and not a miss later.
+    __builtin_prefetch(&slot.data.back());
+    return slot.pass.load(std::memory_order_acquire) == pass_ &&
+           slot.index.load(std::memory_order_acquire) == static_cast<std::uint32_t>(index);
+  }
+  // The request is cleared first, so a writer that loses it sees progress and asks again.
+  [[gnu::always_inline]] void publish_progress(std::uint64_t pass, std::uint64_t index) {
+    Desk& desk = *self_.desk;
+    const bool is_awaited = desk.is_awaited.load(std::memory_order_relaxed) &&
+                            desk.is_awaited.exchange(false, std::memory_order_acq_rel);
+    desk.index.store(index, std::memory_order_release);
+    desk.pass.store(pass, std::memory_order_release);
+    if (is_awaited) [[unlikely]] {
+      wake(everyone());
+    }
+  }
+  void note_post(std::uint64_t index, const Piece&, Members readers);
+  bool reserve_long(Piece&);
+  bool reclaim(std::uint64_t posts);
+  bool has_read(int member, Stamp);
+  void wake(Members);
+
+  std::vector<Member> members_;
+  Member self_;
+  int own_;
+  std::uint64_t pass_ = 1;
+  bool is_in_pass_ = false;
+  std::uint64_t first_slot_ = 0;
+  std::size_t slot_mask_;
+  std::uint64_t phases_ = 0;
+  Obstacle obstacle_;
+  std::uint64_t awaited_ = 0;
+
+  // Our posts are numbered from 1. `unread_` is a ring of those after the first `reclaimed_`.
+  std::uint64_t posted_ = 0;
+  std::uint64_t reclaimed_ = 0;
+  std::vector<Unread> unread_;
+  std::vector<std::uint64_t> last_in_slot_;
+  // Places in the ring count on from one lap to the next.
+  std::uint64_t head_ = 0;
+  std::uint64_t reserved_at_ = 0;
+  std::size_t capacity_;
+  std::size_t reach_ = 0;
+
+  std::vector<transport::LocalEndpoint*> doorbells_;
+  std::vector<int> numbers_;
+  std::vector<Tree> trees_;
+  int fan_in_;
+  bool crowded_ = false;
+};
+
+}  // namespace railmpi::collective

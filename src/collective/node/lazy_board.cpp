@@ -1,0 +1,123 @@
+#include "collective/node/lazy_board.hpp"
+
+#include "base/debug_log.hpp"
+#include "bootstrap/this_host.hpp"
+#include "collective/node/board_steps.hpp"
+#include "engine/engine.hpp"
+#include "topology/topology.hpp"
+
+namespace railmpi::collective {
+namespace {
+
+// The segment's first page holds only the invitation's proof.
+constexpr std::size_t kProofRoom = 4 * kKiB;
+
+Place place_in(const bootstrap::Reply& topology, std::span<const int> cpus) {
+  if (topology.failed()) return {};
+  const CpuPlaces places = HostTopology::unpack(topology.body).places_of(cpus);
+  const auto label_of = [&](std::string_view kind) {
+    return std::ranges::find(places, kind, &CpuPlace::kind)->instance.value_or(-1);
+  };
+  return {label_of("Package"), label_of("NUMANode"), label_of("L3Cache")};
+}
+
+SharedSegment segment_for(LazyBoard::Invitation& invitation, bool is_first, std::size_t size) {
+  SharedSegment segment = is_first ? SharedSegment::create(size)
+                                   : SharedSegment::attach(static_cast<int>(invitation.segment), size);
+  if (!segment) return segment;
+  auto& proof = *reinterpret_cast<std::uint64_t*>(segment.mapping.data());
+  if (is_first) invitation = {segment.id, proof = random_number()};
+  return proof == invitation.proof ? std::move(segment) : SharedSegment();
+}
+
+}  // namespace
+
+int members_in(const Team& team) {
+  return team.hierarchy == nullptr ? team.size() : team.hierarchy->host(0).size();
+}
+
+int rank_of_member(const Team& team, int member) {
+  return team.hierarchy == nullptr ? member : team.hierarchy->host(0)[member];
+}
+
+std::unique_ptr<TeamBoards> TeamBoards::of(const Team& team,
+                                           const std::shared_ptr<BoardCommons>& commons) {
+  const bool has_mates = (team.on_one_host || team.hierarchy != nullptr) && members_in(team) > 1;
+  if (team.inter() || !has_mates || team.tunables->most_boards == 0) return nullptr;
+  for (const int member : {0, 1}) {
+    if (!team.engine->shares_memory_with((*team.local)[rank_of_member(team, member)])) return nullptr;
+  }
+  return std::make_unique<TeamBoards>(commons);
+}
+
+LazyBoard::LazyBoard(std::shared_ptr<BoardCommons> commons, Manner manner)
+    : commons_(std::move(commons)), manner_(manner) {}
+
+LazyBoard::~LazyBoard() {
+  while (!queue.empty()) queue.pop_front();
+  leave();
+}
+
+// A few ranks all read each other wherever they are, and a rank that is not bound is nowhere.
+void LazyBoard::begin_to_find_place(const Team& team, int members) {
+  needs_place_ = members > team.tunables->board_fan_in && !team.engine->crowded();
+  if (!needs_place_ || std::exchange(commons_->has_asked_for_place, true)) return;
+  bootstrap::Bootstrap& launcher = team.engine->bootstrap();
+  std::vector<int> cpus = bootstrap::allowed_cpus();
+  if (std::ssize(cpus) >= launcher.job().local_cpus) {
+    commons_->place.emplace();
+    return;
+  }
+  launcher.ask({bootstrap::Topic::kTopology},
+               [commons = commons_, cpus = std::move(cpus)](const bootstrap::Reply& reply) {
+                 commons->place = place_in(reply, cpus);
+               });
+}
+
+void LazyBoard::join(const Team& team) {
+  const Tunables& tunables = *team.tunables;
+  // A program may have any number of persistent collectives, and must leave some for its teams.
+  const int most = tunables.most_boards / (manner_ == Manner::kPersistent ? 2 : 1);
+  if (commons_->open >= most) return;
+  const int members = members_in(team);
+  const int own = team.hierarchy == nullptr ? team.rank : team.hierarchy->host(0).own;
+  try {
+    SharedSegment segment =
+        segment_for(invitation, own == 0, kProofRoom + Board::size_for(members, tunables));
+    if (!segment) return;
+    const Seat seat{commons_->place.value_or(Place()), team.engine->crowded()};
+    board_ = std::make_unique<Board>(segment.mapping.bytes().subspan(kProofRoom), members, own, seat,
+                                     tunables);
+    memory_ = std::move(segment.mapping);
+    ++commons_->open;
+  } catch (const std::exception& error) {
+    RAILMPI_LOG(kCollective, "no room for a board: {}", error.what());
+  }
+}
+
+void LazyBoard::settle(const Team& team) {
+  std::vector<transport::LocalEndpoint*> doorbells;
+  for (int member = 0; board_ && member < board_->size(); ++member)
+    doorbells.push_back(&team.engine->local_endpoint((*team.local)[rank_of_member(team, member)]));
+  state_ = board_ && board_->settle(std::move(doorbells)) ? State::kOpen : State::kRefused;
+  if (state_ == State::kRefused) {
+    RAILMPI_LOG(kCollective, "context {} has no board, since a rank could not join", team.context);
+    return leave();
+  }
+  RAILMPI_LOG(kCollective, "context {} has a board for {} ranks, of height {}", team.context,
+              board_->size(), board_->by_rank().top().height);
+}
+
+void LazyBoard::adopt(std::unique_ptr<Board> settled) {
+  board_ = std::move(settled);
+  state_ = State::kOpen;
+  ++commons_->open;
+}
+
+void LazyBoard::leave() {
+  if (board_) --commons_->open;
+  board_.reset();
+  memory_ = {};
+}
+
+}  // namespace railmpi::collective
