@@ -1,7 +1,5 @@
 #include "collective/algorithms/node_stage.hpp"
 
-#include <memory>
-
 #include "collective/algorithms/planning.hpp"
 
 namespace railmpi::collective {
@@ -19,9 +17,8 @@ void plan_opening(Schedule& schedule, LazyBoard& lazy) {
 // The program may change its arrays of counts, or a binding free them, once the call has returned.
 Blocks lasting(Schedule& schedule, const Blocks& blocks) {
   if (blocks.equal()) return blocks;
-  const auto size = static_cast<std::size_t>(schedule.size());
-  const std::span list(reinterpret_cast<Buffer*>(schedule.scratch(size * sizeof(Buffer)).base), size);
-  for (int rank = 0; rank < schedule.size(); ++rank) std::construct_at(&list[rank], blocks[rank]);
+  const std::span list = schedule.scratch().take_array<Buffer>(schedule.size());
+  for (int rank = 0; rank < schedule.size(); ++rank) list[rank] = blocks[rank];
   return Blocks(list);
 }
 

@@ -77,13 +77,20 @@ void scatter_from_first(Schedule& schedule, const Buffer& whole, const Shares& s
 
 // The messages keep the order of operations that a board has.
 void reduce_shares_on_node(Schedule& schedule, const Buffer& in, const Buffer& out,
-                           std::size_t offset, std::size_t unit) {
+                           const Shares& shares, const datatype::Type& type) {
+  const std::size_t unit = schedule.reduction().unit();
+  const std::span list = schedule.scratch().take_array<Buffer>(schedule.size());
+  std::size_t offset = 0;
+  for (int rank = 0; rank < schedule.size(); ++rank) {
+    list[rank] = slice(in, offset, type.packed_size(shares[rank]));
+    offset += list[rank].size;
+  }
   const auto by_messages = [&] {
     const Buffer whole = allreduce_by_messages(schedule, in, schedule.scratch(in.size), unit);
-    schedule.copy(slice(whole, offset, out.size), out);
+    schedule.copy(slice(whole, list[schedule.rank()].base - in.base, out.size), out);
   };
   if (unit > BoardPlanner::kLargestUnit) return by_messages();
-  on_node<&BoardPlanner::reduce_scatter>(schedule, by_messages, in, out, offset);
+  on_node<&BoardPlanner::reduce_scatter>(schedule, by_messages, in, out, Blocks(list));
 }
 
 void reduce_shares(Schedule& schedule, const Operands& operands, const Shares& shares) {
@@ -101,7 +108,7 @@ void reduce_shares(Schedule& schedule, const Operands& operands, const Shares& s
     scatter_from_first(schedule, swap_reductions(schedule, in, unit), shares, type, receive);
   } else if (is_node_team(schedule.team())) {
     const Buffer out = room_apart();
-    reduce_shares_on_node(schedule, in, out, type.packed_size(shares.before(schedule.rank())), unit);
+    reduce_shares_on_node(schedule, in, out, shares, type);
     schedule.copy(out, receive);
   } else if (choose(schedule.tunables(), Collective::kReduceScatter, in.size / schedule.size(),
                     schedule.size()) == Algorithm::kSliceOfAllreduce) {

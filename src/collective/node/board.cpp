@@ -33,11 +33,12 @@ std::size_t Board::slots_for(int members) {
 }
 
 std::size_t Board::size_for(int members, const Tunables& tunables) {
-  return members * (kDeskSize + slots_for(members) * sizeof(Slot) + capacity_for(members, tunables));
+  return members * (kDeskSize + slots_for(members) * sizeof(Slot) + 2 * capacity_for(members, tunables));
 }
 
 Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const Tunables& tunables)
-    : own_(own),
+    : memory_(memory.data()),
+      own_(own),
       slot_mask_(slots_for(members) - 1),
       unread_(slots_for(members)),
       last_in_slot_(slots_for(members)),
@@ -55,6 +56,8 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
   self_ = members_[own];
   // A page lies in the NUMA domain of the first to touch it, who might otherwise be a reader.
   for (std::size_t slot = 0; slot <= slot_mask_; ++slot) self_.slots[slot].size = 0;
+  for (std::size_t cell = 0; cell < kCells; ++cell)
+    cells_.push_back(self_.ring + capacity_ + cell * cell_size());
   self_.desk->seat = seat;
   self_.desk->has_joined.store(true, std::memory_order_release);
 }
@@ -75,7 +78,13 @@ bool Board::settle(std::vector<transport::LocalEndpoint*> doorbells) {
   return true;
 }
 
-bool Board::reserve_long(Piece& piece) {
+bool Board::reserve_long(Piece& piece, bool is_given) {
+  is_in_cell_ = is_given && !cells_.empty() && piece.size <= cell_size();
+  if (is_in_cell_) {
+    piece.data = cells_.back();
+    cells_.pop_back();
+    return true;
+  }
   const std::size_t size = round_up(piece.size, kApart);
   RAILMPI_ASSERT(size <= reach_ && reach_ <= capacity_);
   const bool fits = (head_ & (capacity_ - 1)) + size <= reach_;
@@ -89,12 +98,25 @@ bool Board::reserve_long(Piece& piece) {
   return true;
 }
 
+// A post may be found more than once.
+void Board::receive_cell(std::uint64_t index, std::byte* cell) {
+  if (std::ranges::find(received_, cell, &Received::cell) == received_.end())
+    received_.push_back({index, cell});
+}
+
+void Board::keep_cells(std::uint64_t below) {
+  std::erase_if(received_, [&](const Received& received) {
+    if (received.index < below) cells_.push_back(received.cell);
+    return received.index < below;
+  });
+}
+
 void Board::note_post(std::uint64_t index, const Piece& piece, Members readers) {
   wake(readers);
-  const bool is_long = !is_short(piece);
-  unread_[posted_ & slot_mask_] = {{pass_, index}, readers, is_long ? reserved_at_ : head_};
+  const bool is_in_ring = !is_short(piece) && !is_in_cell_;
+  unread_[posted_ & slot_mask_] = {{pass_, index}, readers, is_in_ring ? reserved_at_ : head_};
   last_in_slot_[slot_of(index)] = ++posted_;
-  if (is_long) head_ = reserved_at_ + round_up(piece.size, kApart);
+  if (is_in_ring) head_ = reserved_at_ + round_up(piece.size, kApart);
   const Slot& later = self_.slots[slot_of(index + 2 * phases_)];
   claim_line(&later);
   claim_line(&later.data.back());

@@ -4,6 +4,10 @@
 // The members go through the same passes, one after another. Within a pass, the algorithm gives
 // each post an index that its writer and its readers both know. A member tells how far it has read,
 // and a writer looks at that only when it runs out of room.
+//
+// A short post lies beside its flag, and a long one in the writer's ring. One that has a single
+// reader goes in a cell instead, if the writer has one, and the reader keeps the cell for a post of
+// its own. Its lines are then in the writer's cache, where a ring's must be taken back from readers.
 #pragma once
 
 #include <array>
@@ -35,6 +39,8 @@ struct Piece {
   std::size_t size = 0;
   // Of the whole stream.
   std::size_t total = 0;
+  // A writer that leaves parts out may stop short of the total.
+  bool is_last = false;
   std::byte* data = nullptr;
 
   std::size_t end() const { return offset + size; }
@@ -69,31 +75,38 @@ class Board : NonCopyable {
   bool crowded() const { return crowded_; }
   // The room for one member's long posts.
   std::size_t capacity() const { return capacity_; }
+  std::size_t cell_size() const { return capacity_ / kCells; }
 
   // The pass has `phases` indices for each piece of its streams. Long posts start over once they
   // have filled `reach` bytes, so that short ones touch few pages.
   void begin_pass(int phases, std::size_t reach) {
     // A reduction's function has thrown its way out of the last.
-    if (std::exchange(is_in_pass_, true)) [[unlikely]] {
-      publish_progress(++pass_, 0);
+    if (is_in_pass_) [[unlikely]] {
+      end_pass();
     }
+    is_in_pass_ = true;
     first_slot_ += phases_;
     phases_ = phases;
     reach_ = reach;
   }
   // This member has read all that it will of the indices below this one.
-  void acknowledge(std::uint64_t index) { publish_progress(pass_, index); }
+  void acknowledge(std::uint64_t index) {
+    if (!received_.empty()) keep_cells(index);
+    publish_progress(pass_, index);
+  }
   void end_pass() {
     is_in_pass_ = false;
+    if (!received_.empty()) keep_cells(UINT64_MAX);
     publish_progress(++pass_, 0);
   }
   std::uint64_t pass() const { return pass_; }
 
   // Sets `piece.data`, or says that there is no room yet. The piece must then be posted at once.
-  [[gnu::always_inline]] bool reserve(std::uint64_t index, Piece& piece) {
+  // It `is_given` if one other member will find it, and this one will not read it back.
+  [[gnu::always_inline]] bool reserve(std::uint64_t index, Piece& piece, bool is_given) {
     const std::size_t slot = slot_of(index);
     if (last_in_slot_[slot] > reclaimed_ && !reclaim(last_in_slot_[slot])) return false;
-    if (!is_short(piece)) return reserve_long(piece);
+    if (!is_short(piece)) return reserve_long(piece, is_given);
     piece.data = self_.slots[slot].data.data();
     return true;
   }
@@ -104,7 +117,7 @@ class Board : NonCopyable {
       slot.size = static_cast<std::uint32_t>(piece.size);
     } else {
       slot.size = Slot::kLong;
-      slot.reference = {piece.offset, piece.size, piece.total, reserved_at_ & (capacity_ - 1)};
+      slot.reference = {piece.offset, piece.size, piece.total, static_cast<std::size_t>(piece.data - memory_), piece.is_last, is_in_cell_};
     }
     slot.index.store(static_cast<std::uint32_t>(index), std::memory_order_release);
     slot.pass.store(pass_, std::memory_order_release);
@@ -120,10 +133,11 @@ class Board : NonCopyable {
       return false;
     }
     if (slot.size != Slot::kLong) {
-      piece = {0, slot.size, slot.size, slot.data.data()};
+      piece = {0, slot.size, slot.size, true, slot.data.data()};
     } else {
       const Slot::Reference& far = slot.reference;
-      piece = {far.offset, far.size, far.total, members_[member].ring + far.place};
+      piece = {far.offset, far.size, far.total, far.is_last, memory_ + far.place};
+      if (far.is_in_cell && member != own_) receive_cell(index, piece.data);
     }
     return true;
   }
@@ -157,6 +171,7 @@ class Board : NonCopyable {
     static constexpr std::uint32_t kLong = UINT32_MAX;
     struct Reference {
       std::size_t offset, size, total, place;
+      bool is_last, is_in_cell;
     };
 
     std::atomic<std::uint64_t> pass;
@@ -200,6 +215,15 @@ class Board : NonCopyable {
     std::uint64_t start = 0;
   };
 
+  // One that we will keep when we have read the post of that index.
+  struct Received {
+    std::uint64_t index;
+    std::byte* cell;
+  };
+
+  // What each member starts with. Together they are as large as its ring.
+  static constexpr std::size_t kCells = 8;
+
   static std::size_t slots_for(int members);
   std::size_t slot_of(std::uint64_t index) const { return (first_slot_ + index) & slot_mask_; }
   [[gnu::always_inline]] bool holds(const Slot& slot, std::uint64_t index) const {
@@ -220,11 +244,14 @@ class Board : NonCopyable {
     }
   }
   void note_post(std::uint64_t index, const Piece&, Members readers);
-  bool reserve_long(Piece&);
+  bool reserve_long(Piece&, bool is_given);
+  void receive_cell(std::uint64_t index, std::byte* cell);
+  void keep_cells(std::uint64_t below);
   bool reclaim(std::uint64_t posts);
   bool has_read(int member, Stamp);
   void wake(Members);
 
+  std::byte* memory_;
   std::vector<Member> members_;
   Member self_;
   int own_;
@@ -246,6 +273,11 @@ class Board : NonCopyable {
   std::uint64_t reserved_at_ = 0;
   std::size_t capacity_;
   std::size_t reach_ = 0;
+  // The last to be read is the first to be used.
+  std::vector<std::byte*> cells_;
+  std::vector<Received> received_;
+  // Of the long piece that was last reserved.
+  bool is_in_cell_ = false;
 
   std::vector<transport::LocalEndpoint*> doorbells_;
   std::vector<int> numbers_;

@@ -38,9 +38,9 @@ template <typename AnyBoard>
 [[gnu::always_inline]] inline bool Pass::signal(AnyBoard& board, Move& move, std::uint64_t number) {
   const std::uint64_t index = number * phases_ + move.phase;
   const Range whole = move.pace[number];
-  Piece piece{whole.start, whole.size(), move.pace.total};
-  if (!board.reserve(index, piece)) return false;
-  const Range gap = move.slice.of == 1 ? whole.within(move.window) : slice_of(whole, move.slice);
+  Piece piece{whole.start, whole.size(), move.pace.total, whole.end == move.pace.total};
+  if (!board.reserve(index, piece, move.gives)) return false;
+  const Range gap = part_of(whole, move);
   if (!move.from.contiguous()) [[unlikely]] {
     datatype::pack_frame(move.from, whole.start, {piece.data, piece.size});
   } else if (gap.size() == 0) {
@@ -65,7 +65,7 @@ template <typename AnyBoard>
     move.to.unpack(part.start - move.window.start,
                    {board.read(piece, part.start, part.size()), part.size()});
   }
-  if (piece.end() == piece.total) finish(move);
+  if (piece.is_last) finish(move);
   return true;
 }
 
@@ -74,13 +74,13 @@ template <typename AnyBoard>
 [[gnu::always_inline]] inline bool Pass::combine(AnyBoard& board, Move& move,
                                                  std::uint64_t number) {
   const Range whole = move.pace[number];
-  const Range wanted = move.slice.of == 1 ? whole.within(move.window) : slice_of(whole, move.slice);
+  const Range wanted = part_of(whole, move);
   if (!mismatch_ && !find_runs(board, move, number, wanted)) return false;
 
   const std::uint64_t index = number * phases_ + move.phase;
-  Piece piece{wanted.start, wanted.size(), move.pace.total};
+  Piece piece{wanted.start, wanted.size(), move.pace.total, whole.end == move.pace.total};
   const bool posts = !move.readers.empty();
-  if (posts && !board.reserve(index, piece)) return false;
+  if (posts && !board.reserve(index, piece, move.gives)) return false;
   if (!mismatch_ && wanted.size() != 0) {
     // A copy can overwrite lines that others have read without fetching them, and a fold cannot.
     std::byte* out =
@@ -102,7 +102,7 @@ template <typename AnyBoard>
   for (const auto children = tree_->children(*move.node); found_ < children.size(); ++found_) {
     const Tree::Node& child = children[found_];
     if (child.count == 1 && child.leader == board.own()) {
-      runs_.push_back({{0, move.pace.total, move.pace.total, move.from.base}, found_});
+      runs_.push_back({{0, move.pace.total, move.pace.total, true, move.from.base}, found_});
       continue;
     }
     const bool is_sliced = grain_ != 0 && child.count != 1;

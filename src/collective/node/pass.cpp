@@ -50,7 +50,11 @@ Range Pass::slice_of(Range piece, Slice slice) const {
 
 int Pass::holder_of(const Tree::Node& node, Range piece, std::size_t offset) const {
   const std::size_t grains = (piece.size() + grain_ - 1) / grain_;
-  return tree_->members(node)[(((offset - piece.start) / grain_ + 1) * node.count - 1) / grains];
+  const bool spares = spares_one_of(node);
+  const std::size_t holders = node.count - (spares ? 1 : 0);
+  const int holder =
+      node.first + static_cast<int>((((offset - piece.start) / grain_ + 1) * holders - 1) / grains);
+  return spares && holder >= spared_ ? holder + 1 : holder;
 }
 
 // Of `operands_`, with a stack of partial results.

@@ -25,10 +25,10 @@ struct Range {
   std::size_t size() const { return end - start; }
 };
 
-// Which of the equal slices of each piece.
+// Which of the equal slices of each piece, if it has any.
 struct Slice {
   int index = 0;
-  int of = 1;
+  int of = 0;
 };
 
 // How a stream is divided.
@@ -68,6 +68,8 @@ struct Move {
   bool at_most = false;
   // kCollect: this rank's slice is in `to` already.
   bool has_own_slice = false;
+  // What it posts is read by one other rank, and never by this one.
+  bool gives = false;
   // Which of the pass's phases it posts, or for kAwait reads. A node's is its height.
   int phase = 0;
   int member = 0;
@@ -99,14 +101,17 @@ class Pass {
     sent_ = {};
   }
   // For kCombine and kCollect. With a `grain`, each member of a node holds a slice of the node's
-  // stream, in multiples of that size. Otherwise its leader holds all.
-  void fold_along(const Tree& tree, const datatype::Reduction& reduction, std::size_t grain) {
+  // stream, in multiples of that size, but for the one that is `spared`. Otherwise its leader holds
+  // all.
+  void fold_along(const Tree& tree, const datatype::Reduction& reduction, std::size_t grain,
+                  int spared) {
+    spared_ = spared;
     tree_ = &tree;
     reduction_ = &reduction;
     grain_ = grain;
   }
   [[gnu::always_inline]] Move& add(Move::Kind kind, Pace pace) {
-    most_lag_ = std::max(most_lag_, pace.lag);
+    if (kind != Move::Kind::kCopy) most_lag_ = std::max(most_lag_, pace.lag);
     return moves_.emplace_back(kind, pace);
   }
   // `copies` is how often others read the whole of it, between them.
@@ -118,6 +123,11 @@ class Pass {
     sent_.streams += copies;
   }
   Sent sent() const { return sent_; }
+  // Which of a node's slices that member holds. The index is negative if it holds none.
+  Slice slice_in(const Tree::Node& node, int member) const {
+    if (!spares_one_of(node)) return {member - node.first, node.count};
+    return {member == spared_ ? -1 : member - node.first - (member > spared_), node.count - 1};
+  }
 
   void start(Board&);
   // Does what can be done without waiting, and says whether the pass is over. Tests give it a kind
@@ -156,6 +166,13 @@ class Pass {
     return stage_.data();
   }
 
+  bool spares_one_of(const Tree::Node& node) const {
+    return node.first <= spared_ && spared_ < node.first + node.count;
+  }
+  // The part of a piece that a move is concerned with.
+  Range part_of(Range piece, const Move& move) const {
+    return move.slice.of == 0 ? piece.within(move.window) : slice_of(piece, move.slice);
+  }
   Range slice_of(Range piece, Slice) const;
   int holder_of(const Tree::Node&, Range piece, std::size_t offset) const;
   void finish(Move& move) {
@@ -176,6 +193,7 @@ class Pass {
   const Tree* tree_ = nullptr;
   const datatype::Reduction* reduction_ = nullptr;
   std::size_t grain_ = 0;
+  int spared_ = -1;
   std::size_t round_size_ = 0;
   Sent sent_;
 

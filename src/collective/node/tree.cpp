@@ -41,15 +41,7 @@ class Tree::Builder {
 
   Nodes children_of(const Node& node) const {
     const Nodes whole{{.first = node.first, .count = node.count}};
-    if (std::ssize(row_) <= fan_in_) return divided(whole, Boundary::kNone);
-    const Boundary widest = widest_in(node);
-    Nodes parts = divided(whole, widest);
-    if (widest != Boundary::kNuma) return parts;
-    // A domain of two caches is not worth a hop of its own.
-    Nodes caches = divided(parts, Boundary::kCache);
-    const auto is_one_cache = [&](const Node& part) { return widest_in(part) == Boundary::kNone; };
-    const bool are_few = caches.size() <= 2 * parts.size();
-    return are_few && std::ranges::all_of(caches, is_one_cache) ? caches : parts;
+    return divided(whole, std::ssize(row_) <= fan_in_ ? Boundary::kNone : widest_in(node));
   }
 
  private:
@@ -105,6 +97,7 @@ Tree::Tree(Order order, std::span<const Place> places, int own, int fan_in) : ro
   for (std::size_t index = 0; index < nodes_.size(); ++index) {
     leaders_.push_back(nodes_[index].leader = row_[nodes_[index].first]);
     if (nodes_[index].count == 1) continue;
+    nodes_[index].spans_domains = builder.widest_in(nodes_[index]) >= Boundary::kNuma;
     const Builder::Nodes below = builder.children_of(nodes_[index]);
     nodes_[index].first_child = static_cast<int>(nodes_.size());
     nodes_[index].children = static_cast<int>(below.size());
@@ -113,13 +106,16 @@ Tree::Tree(Order order, std::span<const Place> places, int own, int fan_in) : ro
 
   const auto position = std::ranges::find(row_, own) - row_.begin();
   for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-    for (const Node& child : children(*node))
+    for (const Node& child : children(*node)) {
       node->height = std::max(node->height, child.height + 1);
+      if ((node->spans_domains || &*node == &top()) && !child.spans_domains) domains_.push_back(&child);
+    }
     width_ = std::max(width_, node->children);
     if (node->first <= position && position < node->first + node->count) path_.push_back(&*node);
   }
+  std::ranges::sort(domains_, {}, &Node::first);
   exchanges_at_top_ = top().height == 1 || top().children <= kMostExchangingDomains ||
-                      builder.widest_in(top()) < Boundary::kNuma;
+                      !top().spans_domains;
 }
 
 }  // namespace railmpi::collective

@@ -41,6 +41,8 @@ class Tree {
     int merges = 0;
     // The member that stands first.
     int leader = 0;
+    // Its members lie in several NUMA domains.
+    bool spans_domains = false;
   };
 
   // No node has more than `fan_in` children.
@@ -58,8 +60,8 @@ class Tree {
   Members leaders_below(const Node& node) const {
     return {leaders_.data() + node.first_child, static_cast<std::size_t>(node.children)};
   }
-  // This member's, in the row.
-  int position() const { return path_.front()->first; }
+  // The highest nodes below the top that each lie within one NUMA domain, in the row's order.
+  std::span<const Node* const> domains() const { return domains_; }
   // The most children that a node has.
   int width() const { return width_; }
   // Whether the top's children should all read each other, which saves a hop but moves more lines.
@@ -73,6 +75,7 @@ class Tree {
   std::vector<Node> nodes_;
   std::vector<int> leaders_;
   std::vector<const Node*> path_;
+  std::vector<const Node*> domains_;
   int width_ = 0;
   bool exchanges_at_top_ = true;
 };

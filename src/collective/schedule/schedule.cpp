@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/system/spin.hpp"
 #include "collective/multicast/multicast.hpp"
 #include "collective/node/board_steps.hpp"
 #include "engine/engine.hpp"
@@ -87,11 +88,12 @@ void Schedule::run() {
 
 // A flag is seen sooner if nothing else is polled, and most are set within a miss or two.
 void Schedule::wait_for_board() {
-  constexpr int kBareLooks = 256;
+  constexpr int kBareLooks = 64;
   engine::Engine& engine = *team_->engine;
   const BoardSteps& steps = *board_steps_;
   engine.release_bundles();
   for (int look = engine.crowded() ? 0 : kBareLooks; look != 0; --look) {
+    relax_cpu();
     if (steps.is_worth_another_try()) return;
   }
   const engine::Envelope from_any{team_->context, engine::kAnySource, 0};

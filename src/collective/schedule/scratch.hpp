@@ -13,6 +13,10 @@ class Scratch {
  public:
   // Uninitialised, and aligned for any type.
   std::byte* take(std::size_t size);
+  template <typename Trivial>
+  std::span<Trivial> take_array(std::size_t count) {
+    return {reinterpret_cast<Trivial*>(take(count * sizeof(Trivial))), count};
+  }
   // Ends the use of all that was taken, and frees what is beyond kKept.
   void recycle();
 

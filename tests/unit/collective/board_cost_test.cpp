@@ -44,26 +44,30 @@ class BoardCost : public testing::TestWithParam<Machine> {
     return std::max<std::size_t>(1, round_up(bytes, kCacheLine) / kCacheLine);
   }
 
-  // `plan` is given the rank's two buffers, each with `room` bytes.
-  void expect_within_twice(const Least& least, std::size_t room,
+  // Steps are what counts for short data, and lines for long. `plan` is given the rank's two
+  // buffers, each with `room` bytes.
+  void expect_within_twice(bool is_long, const Least& least, std::size_t room,
                            const std::function<void(Schedule&, std::byte*, std::byte*)>& plan) {
     std::vector<Bytes> memory(2 * ranks, Bytes(room));
-    const Ledger cost = world.cost_of([&](Schedule& schedule) {
+    const Ledger::Cost cost = world.cost_of([&](Schedule& schedule) {
       const std::size_t own = 2 * static_cast<std::size_t>(schedule.rank());
       plan(schedule, memory[own].data(), memory[own + 1].data());
     });
-    std::size_t hops = 0;
-    for (std::size_t heard = 1; least.hears_all && heard < ranks; heard *= Ledger::kLinesInStep + 1)
-      ++hops;
-    const std::size_t fetching = round_up(lines(least.fetched), Ledger::kLinesInStep);
+    std::size_t steps = 1;
+    constexpr std::size_t kGrowth = Ledger::kPostsInStep + 1;
+    for (std::size_t heard = kGrowth; least.hears_all && heard < ranks; heard *= kGrowth) ++steps;
     const auto expect = [&](const char* what, std::size_t counted, std::size_t bound) {
       if (getenv("SHOW")) fmt::print("{} {} {}/{}\n", room, what, counted, bound);
       EXPECT_GE(counted, bound) << what << ", with room for " << room << " bytes";
       EXPECT_LE(counted, 2 * bound) << what << ", with room for " << room << " bytes";
     };
-    expect("steps", cost.steps(), std::max(hops, fetching / Ledger::kLinesInStep));
-    expect("lines between domains", cost.lines_between_domains(), least.crossing(GetParam().domains));
-    expect("lines between packages", cost.lines_between_packages(), least.crossing(GetParam().packages));
+    if (is_long) {
+      expect("lines on the critical path", cost.lines, lines(least.fetched));
+    } else {
+      expect("steps", cost.steps, steps);
+    }
+    expect("lines between domains", cost.lines_between_domains, least.crossing(GetParam().domains));
+    expect("lines between packages", cost.lines_between_packages, least.crossing(GetParam().packages));
   }
 
   const std::size_t ranks = GetParam().ranks;
@@ -82,13 +86,13 @@ INSTANTIATE_TEST_SUITE_P(, BoardCost,
 
 // News must reach one part from all others, and all others from that one.
 TEST_P(BoardCost, Barrier) {
-  expect_within_twice({true, 0, [](std::size_t parts) { return 2 * (parts - 1); }}, 0,
+  expect_within_twice(false, {true, 0, [](std::size_t parts) { return 2 * (parts - 1); }}, 0,
                       [](Schedule& schedule, std::byte*, std::byte*) { barrier(schedule); });
 }
 
 TEST_P(BoardCost, Broadcast) {
   for (const Count size : {8, 1000, 40000}) {
-    expect_within_twice(
+    expect_within_twice(size > 8, 
         {false, std::size_t(size), [&](std::size_t parts) { return (parts - 1) * lines(size); }}, size,
         [&](Schedule& schedule, std::byte* data, std::byte*) {
           broadcast(schedule, byte->buffer(data, size), root);
@@ -98,13 +102,13 @@ TEST_P(BoardCost, Broadcast) {
 
 // For a long one, some rank must fetch about as much as it gives, and in an allreduce twice that.
 TEST_P(BoardCost, ReduceAndAllreduce) {
-  for (const Count size : {8, 40000}) {
-    expect_within_twice(
+  for (const Count size : {8, 300000}) {
+    expect_within_twice(size > 8, 
         {true, std::size_t(size), [&](std::size_t parts) { return (parts - 1) * lines(size); }}, size,
         [&](Schedule& schedule, std::byte* in, std::byte* out) {
           reduce(schedule, {in, out, sum}, size, root);
         });
-    expect_within_twice(
+    expect_within_twice(size > 8, 
         {true, 2 * size * (ranks - 1) / ranks,
          [&](std::size_t parts) { return 2 * (parts - 1) * lines(size); }},
         size, [&](Schedule& schedule, std::byte* in, std::byte* out) {
@@ -114,10 +118,11 @@ TEST_P(BoardCost, ReduceAndAllreduce) {
 }
 
 TEST_P(BoardCost, ReduceScatter) {
-  for (const Count block : {8, 256}) {
-    expect_within_twice({true, block * (ranks - 1),
+  for (const Count block : {8, 1000}) {
+    expect_within_twice(block > 8, {true, block * (ranks - 1),
                          [&](std::size_t parts) {
-                           return (parts - 1) * std::max<std::size_t>(2, lines(block * ranks));
+                           const std::size_t exported = lines(block * ranks * (parts - 1) / parts);
+                           return std::max(2 * (parts - 1), parts * exported);
                          }},
                         block * ranks, [&](Schedule& schedule, std::byte* in, std::byte* out) {
                           reduce_scatter_block(schedule, {in, out, sum}, block);
@@ -128,11 +133,11 @@ TEST_P(BoardCost, ReduceScatter) {
 TEST_P(BoardCost, GatherAndScatter) {
   for (const Count block : {8, 1000}) {
     const auto crossing = [&](std::size_t parts) { return (parts - 1) * lines(block * ranks / parts); };
-    expect_within_twice({true, block * (ranks - 1), crossing}, block * ranks,
+    expect_within_twice(block > 8, {true, block * (ranks - 1), crossing}, block * ranks,
                         [&](Schedule& schedule, std::byte* in, std::byte* out) {
                           gather(schedule, byte->buffer(in, block), {out, block, *byte}, root);
                         });
-    expect_within_twice({false, std::size_t(block), crossing}, block * ranks,
+    expect_within_twice(block > 8, {false, std::size_t(block), crossing}, block * ranks,
                         [&](Schedule& schedule, std::byte* in, std::byte* out) {
                           scatter(schedule, {in, block, *byte}, byte->buffer(out, block), root);
                         });
@@ -141,12 +146,12 @@ TEST_P(BoardCost, GatherAndScatter) {
 
 TEST_P(BoardCost, AllgatherAndAlltoall) {
   for (const Count block : {8, 300}) {
-    expect_within_twice(
+    expect_within_twice(block > 8, 
         {true, block * (ranks - 1), [&](std::size_t parts) { return (parts - 1) * lines(block * ranks); }},
         block * ranks, [&](Schedule& schedule, std::byte* in, std::byte* out) {
           allgather(schedule, byte->buffer(in, block), {out, block, *byte});
         });
-    expect_within_twice(
+    expect_within_twice(block > 8, 
         {true, block * (ranks - 1),
          [&](std::size_t parts) { return (parts - 1) * lines(block * ranks * ranks / parts); }},
         block * ranks, [&](Schedule& schedule, std::byte* in, std::byte* out) {

@@ -2,55 +2,71 @@
 #pragma once
 
 #include <map>
-#include <set>
-#include <tuple>
 
 #include "collective/node/board.hpp"
 
 namespace railmpi::collective {
 
-// The cost of one collective on a host. In a step a rank fetches up to kLinesInStep cache lines at
-// once, and what it posts can be fetched from the next step on. A line crosses into a domain once,
+// The cost of one collective on a host, by two clocks. By the first, a rank looks at up to
+// kPostsInStep posts in a step, and what it posts can be seen from the next step on. By the second,
+// it fetches one cache line after another. A line crosses into a NUMA domain or a package once,
 // however many ranks read it there.
 class Ledger {
  public:
-  static constexpr std::size_t kLinesInStep = 8;
+  static constexpr std::size_t kPostsInStep = 8;
 
-  explicit Ledger(std::vector<Place> places) : places_(std::move(places)), clocks_(places_.size()) {}
+  struct Cost {
+    // On the critical path.
+    std::size_t steps = 0;
+    std::size_t lines = 0;
+    std::size_t lines_between_domains = 0;
+    std::size_t lines_between_packages = 0;
+  };
 
-  std::size_t steps() const { return round_up(std::ranges::max(clocks_), kLinesInStep) / kLinesInStep; }
-  std::size_t lines_between_domains() const { return between_domains_.size(); }
-  std::size_t lines_between_packages() const { return between_packages_.size(); }
+  struct Clocks {
+    std::size_t posts = 0;
+    std::size_t lines = 0;
+  };
 
   struct Post {
     int writer = 0;
-    std::uint64_t pass = 0;
-    std::uint64_t index = 0;
-
-    auto operator<=>(const Post&) const = default;
+    Clocks ready;
+    // The lines that each has fetched, counted from the flag's.
+    std::map<int, std::vector<bool>> ranks{}, domains{}, packages{};
   };
 
-  void note_post(const Post& post) { ready_[post] = round_up(clocks_[post.writer], kLinesInStep); }
-  // `line` is an address divided by the size of a line, or zero for a flag that stands alone.
-  void note_fetch(int reader, const Post& post, std::uintptr_t line) {
-    if (reader == post.writer || !by_ranks_.emplace(post, line, reader).second) return;
-    clocks_[reader] = std::max(clocks_[reader], ready_.at(post)) + 1;
+  explicit Ledger(std::vector<Place> places) : places_(std::move(places)), clocks_(places_.size()) {}
+
+  const Cost& cost() const { return cost_; }
+  Post& post(int writer, std::uint64_t index) { return posts_.at({writer, index}); }
+  void note_post(int writer, std::uint64_t index) {
+    const Clocks& now = clocks_[writer];
+    posts_[{writer, index}] = {writer, {round_up(now.posts, kPostsInStep), now.lines}};
+  }
+  void note_fetch(int reader, Post& post, std::size_t first, std::size_t last) {
+    const auto new_to = [&](std::vector<bool>& fetched) {
+      if (fetched.size() <= last) fetched.resize(last + 1);
+      std::size_t added = 0;
+      for (std::size_t line = first; line <= last; fetched[line++] = true) added += fetched[line] ? 0 : 1;
+      return added;
+    };
+    if (reader == post.writer) return;
+    Clocks& now = clocks_[reader];
+    if (!post.ranks.contains(reader)) now.posts = std::max(now.posts, post.ready.posts) + 1;
+    now.lines = std::max(now.lines, post.ready.lines) + new_to(post.ranks[reader]);
+    cost_.steps = std::max(cost_.steps, round_up(now.posts, kPostsInStep) / kPostsInStep);
+    cost_.lines = std::max(cost_.lines, now.lines);
     const Place& from = places_[post.writer];
     const Place& to = places_[reader];
-    if (from.numa != to.numa) between_domains_.emplace(post, line, to.numa);
-    if (from.package != to.package) between_packages_.emplace(post, line, to.package);
+    if (from.numa != to.numa) cost_.lines_between_domains += new_to(post.domains[to.numa]);
+    if (from.package != to.package) cost_.lines_between_packages += new_to(post.packages[to.package]);
   }
 
  private:
-  using Fetches = std::set<std::tuple<Post, std::uintptr_t, int>>;
-
   std::vector<Place> places_;
-  // In lines.
-  std::vector<std::size_t> clocks_;
-  std::map<Post, std::size_t> ready_;
-  Fetches by_ranks_;
-  Fetches between_domains_;
-  Fetches between_packages_;
+  std::vector<Clocks> clocks_;
+  std::map<std::pair<int, std::uint64_t>, Post> posts_;
+  Cost cost_;
 };
 
 // Without a ledger it only passes the calls on.
@@ -61,35 +77,39 @@ class CountingBoard {
   int own() const { return board_.own(); }
   void acknowledge(std::uint64_t index) { board_.acknowledge(index); }
   void end_pass() { board_.end_pass(); }
-  bool reserve(std::uint64_t index, Piece& piece) { return board_.reserve(index, piece); }
+  bool reserve(std::uint64_t index, Piece& piece, bool is_given) {
+    return board_.reserve(index, piece, is_given);
+  }
   void post(std::uint64_t index, const Piece& piece, Members readers) {
-    if (ledger_ != nullptr) ledger_->note_post({own(), board_.pass(), index});
+    if (ledger_ != nullptr) ledger_->note_post(own(), index);
     board_.post(index, piece, readers);
   }
   bool find(int member, std::uint64_t index, Piece& piece) {
     if (!board_.find(member, index, piece)) return false;
     if (ledger_ == nullptr) return true;
-    const Ledger::Post& post = found_[piece.data] = {member, board_.pass(), index};
-    ledger_->note_fetch(own(), post, Board::is_short(piece) ? line_of(piece.data) : 0);
+    Ledger::Post& post = ledger_->post(member, index);
+    // An empty piece has the address of the next.
+    if (piece.size != 0) found_[piece.data] = &post;
+    ledger_->note_fetch(own(), post, 0, 0);
     return true;
   }
   const std::byte* read(const Piece& piece, std::size_t offset, std::size_t size) {
     const std::byte* data = Board::read(piece, offset, size);
     if (const auto post = found_.find(piece.data); post != found_.end() && size != 0) {
-      for (std::uintptr_t line = line_of(data); line <= line_of(data + size - 1); ++line)
-        ledger_->note_fetch(own(), post->second, line);
+      const std::size_t flag = line_of(piece.data) - (Board::is_short(piece) ? 0 : 1);
+      ledger_->note_fetch(own(), *post->second, line_of(data) - flag, line_of(data + size - 1) - flag);
     }
     return data;
   }
 
  private:
-  static std::uintptr_t line_of(const std::byte* byte) {
+  static std::size_t line_of(const std::byte* byte) {
     return reinterpret_cast<std::uintptr_t>(byte) / kCacheLine;
   }
 
   Board& board_;
   Ledger* ledger_;
-  std::map<const std::byte*, Ledger::Post> found_;
+  std::map<const std::byte*, Ledger::Post*> found_;
 };
 
 }  // namespace railmpi::collective

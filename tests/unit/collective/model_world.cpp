@@ -208,12 +208,12 @@ Sent ModelWorld::run(const std::vector<Plan>& plans) {
   return sent;
 }
 
-Ledger ModelWorld::cost_of(const Plan& plan) {
+Ledger::Cost ModelWorld::cost_of(const Plan& plan) {
   Ledger ledger(cluster_.places);
   ledger_ = &ledger;
   EXPECT_EQ(run(plan).most, 0) << "a message would not be counted";
   ledger_ = nullptr;
-  return ledger;
+  return ledger.cost();
 }
 
 int ModelWorld::finishers_without(int absent, const Plan& plan) {

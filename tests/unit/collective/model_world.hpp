@@ -49,7 +49,7 @@ class ModelWorld : NonCopyable {
   Sent run(const std::vector<Plan>&);
   Sent run(const Plan& plan) { return run(std::vector{plan}); }
   // For a cluster of one host.
-  Ledger cost_of(const Plan&);
+  Ledger::Cost cost_of(const Plan&);
   // Runs only the other ranks, and says how many came to their end.
   int finishers_without(int absent, const Plan&);
   // The ranks that found a stream of the wrong length on a board, in the last run.
