@@ -86,6 +86,7 @@ static void wrong_objects(void) {
               world_rank == 0 ? MPI_ERR_RANK : MPI_ERR_ARG);
   MPI_Comm_group(WORLD, &group);
   CHECK_CLASS(MPI_Group_incl(group, 2, (int[]){1, 1}, &made), MPI_ERR_RANK);
+  CHECK_CLASS(MPI_Group_excl(group, 3, (int[]){0, 1, 0}, &made), MPI_ERR_RANK);
   CHECK_CLASS(MPI_Group_excl(group, 1, (int[]){2}, &made), MPI_ERR_RANK);
   CHECK_CLASS(MPI_Group_range_incl(group, 1, (int[][3]){{0, 1, 0}}, &made), MPI_ERR_ARG);
   CHECK_CLASS(MPI_Comm_create(MPI_COMM_SELF, group, &comm), MPI_ERR_GROUP);

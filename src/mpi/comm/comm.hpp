@@ -74,6 +74,8 @@ class Comm final : public ErrorOwner {
   std::bitset<5> assertions;
   std::string asserted_memory_kinds;
   Ties ties;
+  // What take_context() gives next, or zero.
+  engine::ContextId spare_context = 0;
 
  private:
   Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler&,

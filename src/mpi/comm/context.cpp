@@ -1,6 +1,7 @@
 #include "mpi/comm/context.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "mpi/coll/collectives.hpp"
 #include "mpi/core/runtime.hpp"
@@ -11,7 +12,7 @@ namespace {
 using collective::Schedule;
 using engine::ContextId;
 
-constexpr collective::Claim kMostClaims = engine::kLastContext / Comm::kContexts;
+constexpr collective::Claim kMostClaims = engine::kLastContext / kContextsInBatch;
 
 }  // namespace
 
@@ -19,7 +20,7 @@ ContextAgreement::ContextAgreement() : Agreement(instance->context_claims, runti
 
 ContextId ContextAgreement::context() const {
   if (claim() >= kMostClaims) fail("a job can make at most {} communicators", kMostClaims);
-  return claim() * Comm::kContexts;
+  return claim() * kContextsInBatch;
 }
 
 void plan_maximum(Schedule& schedule, MutableBytes words, datatype::Predefined word) {
@@ -51,10 +52,16 @@ ContextId agree_on_context(const std::function<void(Ballot&)>& merge) {
   return agreement.context();
 }
 
-ContextId agree_on_context(Comm& comm) {
-  return agree_on_context([&](Ballot& ballot) {
-    run(comm.team, [&](Schedule& schedule) { plan_merger(schedule, ballot); });
-  });
+ContextId take_context(Comm& parent) {
+  // A member's failure revokes only the communicators that exist by then.
+  engine().check_source({parent.team.context, parent.rank(), 0});
+  if (parent.spare_context == 0) {
+    parent.spare_context = agree_on_context([&](Ballot& ballot) {
+      run(parent.team, [&](Schedule& schedule) { plan_merger(schedule, ballot); });
+    });
+  }
+  const ContextId next = parent.spare_context + Comm::kContexts;
+  return std::exchange(parent.spare_context, next % kContextsInBatch == 0 ? 0 : next);
 }
 
 ContextId agree_on_context(Comm& local, int leader,

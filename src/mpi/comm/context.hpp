@@ -15,8 +15,9 @@ inline constexpr engine::ContextId kWorldContext = 0;
 inline constexpr engine::ContextId kSelfContext = Comm::kContexts;
 // For talks among processes that have no communicator in common.
 inline constexpr engine::ContextId kCommlessContext = 2 * Comm::kContexts;
-// Claims count in communicators, each of Comm::kContexts.
-inline constexpr collective::Claim kFirstClaim = kCommlessContext / Comm::kContexts + 1;
+// A claim is to a batch of contexts, and those above are of batch zero.
+inline constexpr engine::ContextId kContextsInBatch = 256 * Comm::kContexts;
+inline constexpr collective::Claim kFirstClaim = 1;
 
 using collective::Ballot;
 
@@ -25,7 +26,7 @@ class ContextAgreement final : public collective::Agreement {
  public:
   ContextAgreement();
 
-  // Nothing else in this process has it. Throws if the job has run out of contexts.
+  // The first of a batch that nothing else in this process has. Throws if the job has run out.
   engine::ContextId context() const;
 };
 
@@ -37,8 +38,9 @@ void plan_merger(collective::Schedule&, Ballot&);
 
 // `merge` makes a ballot the merger of every member's.
 engine::ContextId agree_on_context(const std::function<void(Ballot&)>& merge);
-// Collective over the communicator.
-engine::ContextId agree_on_context(Comm&);
+// Collective over the parent. Its members make their blocking calls in one order, so they talk only
+// once for each batch.
+engine::ContextId take_context(Comm& parent);
 // Collective over two intracommunicators. `swap` runs at their leaders, which talk to each other.
 engine::ContextId agree_on_context(
     Comm& local, int leader, const std::function<void(const Ballot& ours, Ballot& theirs)>& swap);

@@ -42,12 +42,12 @@ Ref<Group> derived_group(const Group& origin, std::vector<PeerId> peers) {
 // Distinct ranks of a group, in the order in which they were named.
 class Selection {
  public:
-  Selection(const Group& group, Numbers ranks) : group_(group), chosen_(group.size()) {
+  Selection(const Group& group, Numbers ranks) : group_(group) {
+    ranks_.reserve(std::min<std::size_t>(ranks.size(), group.size()));
     for (std::size_t i = 0; i < ranks.size(); ++i) add(ranks[i]);
   }
 
-  Selection(const Group& group, std::span<const RankRange> ranges)
-      : group_(group), chosen_(group.size()) {
+  Selection(const Group& group, std::span<const RankRange> ranges) : group_(group) {
     for (const auto [first, last, stride] : ranges) {
       check_rank(group, first);
       if (stride == 0 || (stride > 0 ? last < first : last > first)) {
@@ -59,22 +59,33 @@ class Selection {
     }
   }
 
-  Ref<Group> chosen() const { return derived_group(group_, peers_); }
-  Ref<Group> rest() const {
+  Ref<Group> chosen() && { return group_of_ranks(group_, std::move(ranks_)); }
+  Ref<Group> rest() && {
+    mark_chosen();
     return derived_group(group_, members(group_, [&](int rank) { return !chosen_[rank]; }));
   }
 
  private:
   void add(datatype::Count rank) {
     check_rank(group_, rank);
-    if (chosen_[rank]) fail(ErrorClass::kRank, "rank {} is named twice", rank);
-    chosen_[rank] = true;
-    peers_.push_back(group_.peers()[static_cast<int>(rank)]);
+    if (!ranks_.empty() && rank <= ranks_.back()) mark_chosen();
+    if (!chosen_.empty()) {
+      if (chosen_[rank]) fail(ErrorClass::kRank, "rank {} is named twice", rank);
+      chosen_[rank] = true;
+    }
+    ranks_.push_back(static_cast<std::uint32_t>(rank));
+  }
+
+  void mark_chosen() {
+    if (!chosen_.empty()) return;
+    chosen_.resize(group_.size());
+    for (const std::uint32_t rank : ranks_) chosen_[rank] = true;
   }
 
   const Group& group_;
+  std::vector<std::uint32_t> ranks_;
+  // Empty for as long as the ranks rise, since none can come twice then.
   std::vector<bool> chosen_;
-  std::vector<PeerId> peers_;
 };
 
 }  // namespace
@@ -85,6 +96,13 @@ Group::Group(engine::PeerList peers) : Object(kSpecies), peers_(std::move(peers)
 
 int Group::rank_of(PeerId peer) const {
   if (size() == 0) return kUndefined;
+  // Most groups are only ever asked for this process, which is not worth an index.
+  if (!first_answer_) {
+    int rank = 0;
+    while (rank < size() && peers_[rank] != peer) ++rank;
+    first_answer_.emplace(peer, rank < size() ? rank : kUndefined);
+  }
+  if (first_answer_->first == peer) return first_answer_->second;
   if (!indexed_) {
     const auto earlier = [&](int left, int right) { return peers_[left] < peers_[right]; };
     int rank = 1;
@@ -112,6 +130,11 @@ int Group::rank_of(PeerId peer) const {
 Ref<Group> group_of(std::vector<PeerId> peers) {
   if (peers.empty()) return Ref(*find<Group>(dialect().group_empty));
   return make<Group>(engine::PeerList(std::move(peers)));
+}
+
+Ref<Group> group_of_ranks(const Group& origin, std::vector<std::uint32_t> ranks) {
+  for (std::uint32_t& each : ranks) each = origin.peers()[static_cast<int>(each)];
+  return derived_group(origin, std::move(ranks));
 }
 
 engine::Identity identity_of(PeerId peer) { return engine().identity_of(peer); }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "datatype/numbers.hpp"
@@ -34,6 +36,7 @@ class Group final : public Object {
  private:
   engine::PeerList peers_;
   engine::JobHolds other_jobs_;
+  mutable std::optional<std::pair<engine::PeerId, int>> first_answer_;
   // The ranks in the order of their peers: made when first needed, and empty if that is their own.
   mutable std::vector<int> sorted_;
   mutable bool indexed_ = false;
@@ -47,6 +50,8 @@ struct RankRange {
 
 // MPI_GROUP_EMPTY if there are no peers.
 Ref<Group> group_of(std::vector<engine::PeerId> peers);
+// The ranks are distinct, and in the origin.
+Ref<Group> group_of_ranks(const Group& origin, std::vector<std::uint32_t> ranks);
 
 // How processes and groups travel between processes, which may be of different jobs.
 engine::Identity identity_of(engine::PeerId);

@@ -72,8 +72,8 @@ std::vector<Choice> gather_choices(collective::Team& team, const Choice& own) {
 }
 
 Poll poll_members(Comm& comm, const Choice& own) {
-  Poll poll;
-  if (comm.inter()) poll.remote = gather_choices(comm.team, own);
+  if (!comm.inter()) return {gather_choices(comm.team, own), {}};
+  Poll poll{{}, gather_choices(comm.team, own)};
   collective::Team own_group = comm.team;
   own_group.remote = nullptr;
   poll.local = gather_choices(own_group, own);
@@ -84,13 +84,13 @@ Poll poll_members(Comm& comm, const Choice& own) {
 // Those of one color, in the order of their keys.
 Ref<Group> subgroup(const Group& group, const std::vector<Choice>& choices, int color,
                     const std::function<bool(PeerId)>& within_reach) {
-  std::vector<int> ranks;
+  std::vector<std::uint32_t> ranks;
+  ranks.reserve(std::ranges::count(choices, color, &Choice::color));
   for (int rank = 0; rank < group.size(); ++rank) {
     if (choices[rank].color == color && within_reach(group.peers()[rank])) ranks.push_back(rank);
   }
-  std::stable_sort(ranks.begin(), ranks.end(),
-                   [&](int left, int right) { return choices[left].key < choices[right].key; });
-  return group_incl(group, ranks);
+  std::ranges::sort(ranks, {}, [&](auto rank) { return std::pair(choices[rank].key, rank); });
+  return group_of_ranks(group, std::move(ranks));
 }
 
 void require_subgroup(const Comm& comm, const Group& group) {
@@ -100,6 +100,15 @@ void require_subgroup(const Comm& comm, const Group& group) {
       fail(ErrorClass::kGroup, "rank {} of the group is not in the communicator", rank);
     }
   }
+}
+
+// One of the parent's own group shares what the parent knows of its members' hosts.
+Ref<Comm> child_of(Comm& parent, Group& group, ContextId context) {
+  if (&group != &parent.local())
+    return make<Comm>(Ref(group), Ref<Group>(), context, *parent.errhandler);
+  Ref<Comm> made = make<Comm>(parent, context);
+  made->topology = nullptr;
+  return made;
 }
 
 bool handles_comms(const Errhandler& errhandler) {
@@ -201,7 +210,7 @@ bool leads(const Group& one, const Group& other) {
 }  // namespace
 
 Ref<Comm> comm_dup(Comm& comm) {
-  Ref<Comm> copy = make<Comm>(comm, agree_on_context(comm));
+  Ref<Comm> copy = make<Comm>(comm, take_context(comm));
   copy->copy_attributes_from(comm);
   return copy;
 }
@@ -234,7 +243,7 @@ Ref<Comm> comm_split(Comm& comm, int color, int key) {
 Ref<Comm> split_among(Comm& comm, int color, int key,
                       const std::function<bool(PeerId)>& within_reach) {
   const Poll poll = poll_members(comm, {color, key});
-  const ContextId context = agree_on_context(comm);
+  const ContextId context = take_context(comm);
   if (color == kUndefined) return {};
   Ref<Group> remote;
   if (comm.inter()) {
@@ -249,13 +258,9 @@ Ref<Comm> comm_create(Comm& comm, Group& group) {
   require_subgroup(comm, group);
   const int rank = group_rank(group);
   if (comm.inter()) return comm_split(comm, rank == kUndefined ? kUndefined : 0, rank);
-  const ContextId context = agree_on_context(comm);
+  const ContextId context = take_context(comm);
   if (rank == kUndefined) return {};
-  if (&group != &comm.local())
-    return make<Comm>(Ref(group), Ref<Group>(), context, *comm.errhandler);
-  Ref<Comm> made = make<Comm>(comm, context);
-  made->topology = nullptr;
-  return made;
+  return child_of(comm, group, context);
 }
 
 Ref<Comm> first_ranks_of(Comm& comm, int size) {
@@ -271,7 +276,7 @@ Ref<Comm> comm_create_group(Comm& comm, Group& group, int tag) {
   if (group_rank(group) == kUndefined) return {};
   const ContextId context = agree_on_context(
       group, comm.side_context(), tag, [&](PeerId peer) { return comm.local().rank_of(peer); });
-  return make<Comm>(Ref(group), Ref<Group>(), context, *comm.errhandler);
+  return child_of(comm, group, context);
 }
 
 Ref<Comm> comm_create_from_group(Group& group, std::string_view tag, const Info* hints,
@@ -321,7 +326,7 @@ Ref<Comm> intercomm_merge(Comm& comm, bool high) {
   const int theirs = poll.remote.front().key;
   const bool local_first = ours == theirs ? leads(local, remote) : ours < theirs;
   return make<Comm>(local_first ? group_union(local, remote) : group_union(remote, local),
-                    Ref<Group>(), agree_on_context(comm), *comm.errhandler);
+                    Ref<Group>(), take_context(comm), *comm.errhandler);
 }
 
 Ref<Comm> hinted(Ref<Comm> comm, const Info* hints) {

@@ -48,6 +48,36 @@ static void check_rival_duplicates(void) {
   check_distinct_and_free(copies, kCopies + 1);
 }
 
+/* More than a parent gets by one agreement, among others that are agreed on one by one. Ranks that
+ * a call leaves out must stay in step. */
+static void check_many_children(void) {
+  enum { kChildren = 700 };
+  MPI_Comm children[kChildren];
+  MPI_Group everyone, most;
+  MPI_Comm_group(MPI_COMM_WORLD, &everyone);
+  MPI_Group_excl(everyone, 1, (int[]){0}, &most);
+  int made = 0;
+  for (int i = 0; i < kChildren; ++i) {
+    MPI_Comm* child = &children[made];
+    if (i % 100 == 50) {
+      MPI_Comm_create_group(MPI_COMM_WORLD, everyone, 0, child);
+    } else if (i % 100 == world_rank) {
+      MPI_Comm_split(MPI_COMM_WORLD, MPI_UNDEFINED, 0, child);
+      MPI_Comm_dup(MPI_COMM_SELF, child);
+    } else if (i % 100 < world_size) {
+      MPI_Comm_split(MPI_COMM_WORLD, world_rank % 2, 0, child);
+    } else if (i % 10 == 0) {
+      MPI_Comm_create(MPI_COMM_WORLD, most, child);
+    } else {
+      MPI_Comm_dup(MPI_COMM_WORLD, child);
+    }
+    made += *child != MPI_COMM_NULL;
+  }
+  MPI_Group_free(&most);
+  MPI_Group_free(&everyone);
+  check_distinct_and_free(children, made);
+}
+
 enum { kThreads = 3, kEach = 8 };
 
 /* Makes a chain of communicators from the first, in two ways. */
@@ -204,6 +234,7 @@ int main(void) {
   MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
   MPI_Comm_size(MPI_COMM_WORLD, &world_size);
   check_rival_duplicates();
+  check_many_children();
   check_rival_threads();
   check_hints();
   check_from_group();
