@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from bench.session import TIMEOUT_SECONDS, Session, Unavailable
+from bench.libraries import TIMEOUT_SECONDS
+from bench.session import Session, Unavailable
 from support.paths import BUILD, ROOT
 from support.process import Word, run
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from bench.session import Mpi, Session, show
+from bench.libraries import Mpi, Placement
+from bench.session import Session, show
 from lab.topology import RAILS
 
 JOB_SIZES = 2, 8, 32, 64, 128
@@ -52,8 +53,8 @@ def idle_poll(session: Session) -> None:
 def rank_memory(session: Session) -> None:
     """the resident set of a rank in a job of two, after messages of up to 1 MiB"""
 
-    def on_one_host(transport: str, mpi: Mpi) -> float:
-        output = mpi.run("-n", 2, mpi.program("footprint"), *PAIR_TRAFFIC, transport=transport)
+    def on_one_host(placement: Placement, mpi: Mpi) -> float:
+        output = mpi.run("-n", 2, mpi.program("footprint"), *PAIR_TRAFFIC, placement=placement)
         return float(output.split()[0])
 
     def in_the_lab(*devices: str) -> float:

@@ -1,7 +1,5 @@
 """What one request, message or communicator costs when there are ten times as many."""
 
-import os
-
 from bench.session import Session, show
 
 # The kinds of programs/growth.c, and the smaller number of each.
@@ -23,13 +21,12 @@ USUAL = {
 def growth(session: Session) -> None:
     """CPU time and memory for each of many pending things; a ratio of 1 is growth in step"""
     mpi = session.railmpi
-    # Ranks that share a CPU do not spin, so the time that they wait is not counted.
-    one_cpu = str(min(os.sched_getaffinity(0)))
     for kind, usual in USUAL.items():
         times: dict[str, list[float]] = {}
         sizes: dict[str, list[float]] = {}
         for count in (10 * usual, usual) * session.rounds:
-            time, size = mpi.run("-n", 2, mpi.program("growth"), kind, count, cpus=one_cpu).split()
+            # Ranks that share a CPU do not spin, so the time that they wait is not counted.
+            time, size = mpi.run("-n", 2, mpi.program("growth"), kind, count, cpus=1).split()
             times.setdefault(f"of {count:,}:", []).append(float(time) / 1000)
             sizes.setdefault(f"of {count:,}:", []).append(float(size))
         show(kind, "us", times)

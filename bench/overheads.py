@@ -1,6 +1,7 @@
 """What the other ABIs and MPI_THREAD_MULTIPLE cost, where that shows most."""
 
-from bench.session import SOURCES, Session, show
+from bench.libraries import SOURCES
+from bench.session import Session, show
 from support.compiler import Compiler
 from support.process import Word
 

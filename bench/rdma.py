@@ -4,12 +4,13 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from bench.session import SOURCES, TIMEOUT_SECONDS, Session, Unavailable, show
+from bench.libraries import OPEN_MPI, TIMEOUT_SECONDS, Mpi
+from bench.session import Session, Unavailable, show
 from lab.cluster import Lab
 from lab.instructions import count_instructions
 from lab.topology import RAILS, ROCE_MTU
 from support.paths import OPEN_MPI5
-from support.process import Word, run
+from support.process import Word
 
 IPV4_GID_INDEX = 1
 PERFTEST_PORT = 18515
@@ -63,11 +64,9 @@ def rdma(session: Session) -> None:
 
 def against_ucx(session: Session) -> None:
     """SoftRoCE in the lab: latency, message rate and bandwidth beside Open MPI 5 over UCX"""
-    if not (OPEN_MPI5 / "bin/mpiexec").exists():
+    if not OPEN_MPI.installed():
         raise Unavailable("Open MPI 5 is not installed: ./dev installs it where micromamba is")
-    program, libraries = session.lab.share / "network-openmpi5", OPEN_MPI5 / "lib"
-    linking = f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lmpi"
-    run(["cc", "-O2", f"-I{OPEN_MPI5}/include", SOURCES / "network.c", *linking, "-o", program])
+    program = Mpi(OPEN_MPI, session.lab.share).program("network")
     over_ucx = (
         "--allow-run-as-root --host host1,host2 "
         "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any "

@@ -1,25 +1,19 @@
 """What the benchmarks of one run share: the contenders, their programs, the lab and the table."""
 
 import contextlib
-import os
 import statistics
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
+from bench.leads import Row, table
+from bench.libraries import INTEL, PEERS, RAILMPI, TIMEOUT_SECONDS, Mpi, Placement
 from lab.cluster import Lab, obstacle
-from support import imb
-from support.compiler import Compiler
-from support.paths import BUILD, INTEL_MPI
-from support.process import Word, run
+from support.paths import BUILD
+from support.process import run
 
-SOURCES = Path(__file__).with_name("programs")
-TIMEOUT_SECONDS = 600
-INTEL_FABRICS = {
-    "shm": {"I_MPI_FABRICS": "shm"},
-    "tcp": {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"},
-}
+NO_PEER = "./dev installs the other libraries where micromamba is on PATH"
 
 Measure = Callable[[], float]
 
@@ -28,73 +22,32 @@ class Unavailable(Exception):
     """The machine lacks something that a benchmark needs."""
 
 
-class RailMpi:
-    name = "RailMPI"
-
-    def __init__(self, folder: Path) -> None:
-        self._compiler = Compiler(folder)
-
-    def program(self, name: str) -> Path:
-        return self._compiler(SOURCES / f"{name}.c", flags=("-O2", "-rdynamic"))
-
-    def run(self, *arguments: Word, transport: str = "shm", cpus: str | None = None) -> str:
-        command: list[Word] = [BUILD / "bin/mpiexec", "--transport", transport, *arguments]
-        return run(_confined(command, cpus), timeout=TIMEOUT_SECONDS).stdout
-
-
-class IntelMpi:
-    name = "Intel MPI"
-
-    def __init__(self, folder: Path) -> None:
-        if not imb.PROGRAM.exists():
-            raise Unavailable(imb.ABSENT)
-        self._folder = folder
-
-    @cache
-    def program(self, name: str) -> Path:
-        # Intel's runtime has MPICH's ABI and no header.
-        headers = run(["pkg-config", "--cflags", "mpich"]).stdout.split()
-        program, libraries = self._folder / f"intel-{name}", INTEL_MPI / "lib"
-        linking = f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lmpi"
-        run(["cc", "-O2", *headers, SOURCES / f"{name}.c", *linking, "-o", program])
-        return program
-
-    def run(self, *arguments: Word, transport: str = "shm", cpus: str | None = None) -> str:
-        environment = {
-            "PATH": f"{INTEL_MPI}/bin:{os.environ['PATH']}",
-            "I_MPI_ROOT": str(INTEL_MPI),
-            "FI_PROVIDER_PATH": f"{INTEL_MPI}/lib",
-            "LD_LIBRARY_PATH": f"{INTEL_MPI}/lib",
-            **INTEL_FABRICS[transport],
-        }
-        on_loopback = "-hosts", "localhost", "-iface", "lo"
-        command: list[Word] = [INTEL_MPI / "bin/mpiexec", *on_loopback, *arguments]
-        return run(_confined(command, cpus), timeout=TIMEOUT_SECONDS, env=environment).stdout
-
-
-Mpi = RailMpi | IntelMpi
-
-
 def inside_tool(name: str) -> Path:
     """Builds one of the programs of CMakeLists.txt."""
     run(["cmake", "--build", BUILD, "--target", name], timeout=TIMEOUT_SECONDS)
     return BUILD / "bench" / name
 
 
-def _confined(command: Sequence[Word], cpus: str | None) -> Sequence[Word]:
-    return command if cpus is None else ["taskset", "--cpu-list", cpus, *command]
-
-
 class Session(contextlib.ExitStack):
-    def __init__(self, rounds: int) -> None:
+    def __init__(self, rounds: int, seeds: Sequence[int] = (1,), only: str = "") -> None:
         super().__init__()
-        self.rounds = rounds
+        self.rounds, self.seeds, self.only = rounds, seeds, only
+        self.rows: list[Row] = []
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        self.railmpi = RailMpi(self.folder)
+        self.railmpi = Mpi(RAILMPI, self.folder)
+        self._peers = {peer.name: Mpi(peer, self.folder) for peer in PEERS if peer.installed()}
 
-    @cached_property
-    def intel(self) -> IntelMpi:
-        return IntelMpi(self.folder)
+    def peers(self, placement: Placement) -> list[Mpi]:
+        """Those that are installed and take part in it."""
+        if not self._peers:
+            raise Unavailable(NO_PEER)
+        return [peer for peer in self._peers.values() if placement in peer.library.placements]
+
+    @property
+    def intel(self) -> Mpi:
+        if INTEL.name not in self._peers:
+            raise Unavailable(NO_PEER)
+        return self._peers[INTEL.name]
 
     @cached_property
     def lab(self) -> Lab:
@@ -103,9 +56,16 @@ class Session(contextlib.ExitStack):
         return self.enter_context(Lab.start())
 
     @cached_property
-    def railmpi_in_lab(self) -> RailMpi:
+    def railmpi_in_lab(self) -> Mpi:
         """For its programs, which the guests can see."""
-        return RailMpi(self.lab.share)
+        return Mpi(RAILMPI, self.lab.share)
+
+    def record(self, rows: list[Row]) -> list[Row]:
+        """Prints the rows of a contest, and keeps them for --save."""
+        if rows:
+            print(*table(rows), sep="\n", flush=True)
+        self.rows += rows
+        return rows
 
     def compare(self, case: str, unit: str, contenders: Mapping[str, Measure]) -> None:
         """Measures in turns, so that a change in the machine's load falls on all alike."""

@@ -1,0 +1,94 @@
+"""./dev bench runs the cases that it names, notices wrong data, and compares like with like."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from bench import fixed, interfaces, wide
+from bench.contest import TIMING, Job, contest, entrant, narrowed
+from bench.leads import Row, Sample, like_with_like
+from bench.libraries import RAILMPI, SOURCES, Mpi
+from bench.workloads import Case, workloads
+from support.process import CommandFailed
+
+NEAR, APART = 0.05, 0.2
+
+
+@pytest.fixture(scope="module")
+def mpi(tmp_path_factory):
+    return Mpi(RAILMPI, tmp_path_factory.mktemp("bench"))
+
+
+def names_from(start, ranks):
+    return {name for name, _ in start(Job(ranks))}
+
+
+def test_every_workload_delivers(mpi):
+    # With three ranks, no batch is dropped because the cores have moved.
+    every_case = [*fixed.CASES, *wide.cases_of(1)]
+    names = {case.workload for case in every_case}
+    cases = [Case(name, name, 37, seed=5) for name in sorted(names)]
+    assert names_from(workloads(mpi, "default", cases, touched=True), 3) == names
+
+
+@pytest.mark.parametrize("workload", ["p2p.sendrecv", "type.struct"])
+def test_a_byte_that_no_timed_call_reads_is_checked(mpi, workload):
+    sources = [*(SOURCES / "workloads").glob("*.c"), TIMING, Path(__file__).with_name("lossy.c")]
+    start = entrant(mpi, "default", mpi.build(sources), "touched", *Case("case", workload, 100))
+    with pytest.raises(CommandFailed, match=r"case: rank \d has \S+, not"):
+        start(Job(2))
+
+
+@pytest.mark.slow
+def test_c_and_fortran_time_the_same_calls(mpi):
+    def names(start):
+        return names_from(start, 2) | names_from(start, 2) | names_from(start, 2)
+
+    in_c = names(interfaces.c(mpi, mpi))
+    assert len(in_c) == 34
+    for define in "-DF08", "-UF08":
+        assert names(interfaces.fortran(mpi, mpi, define)) == in_c
+
+
+def test_a_seed_fixes_the_cases():
+    assert wide.cases_of(1) == wide.cases_of(1) != wide.cases_of(2)
+    assert len({case.name for case in wide.cases_of(1)}) == 82
+
+
+def test_only_chooses_by_group_and_prefix():
+    jobs = [Job(2, ["p2p", "coll.bcast"]), Job(3, ["io"])]
+    assert narrowed(jobs, "wide", "") == jobs
+    assert narrowed(jobs, "wide", "coll") == [Job(2, ["coll.bcast"])]
+    assert narrowed(jobs, "wide", "wide/io.coll") == [Job(3, ["io.coll"])]
+    assert narrowed(jobs, "wide", "wide-tcp/") == []
+
+
+def test_a_row_takes_the_state_of_the_cores_that_all_have_met():
+    samples = {
+        "MPICH": [Sample(9, APART), Sample(8, APART), Sample(7, APART)],
+        "Open MPI": [Sample(1, NEAR), Sample(1, NEAR), Sample(6, APART)],
+        "RailMPI": [Sample(0.5, NEAR), Sample(0.5, NEAR), Sample(3, APART)],
+    }
+    row = Row("name", "family", *like_with_like(samples, NEAR))
+    assert (row.cores, row.lead) == ("200 ns", 2)
+    samples["RailMPI"].pop()
+    assert like_with_like(samples, NEAR)[0] == "mixed"
+
+
+def test_a_case_with_no_state_in_common_is_run_again():
+    asked = []
+
+    def peer(job):
+        asked.append(list(job.cases))
+        if len(asked) == 1:
+            return [("steady", Sample(2, NEAR)), ("moving", Sample(12, APART))]
+        return [("moving", Sample(3, NEAR))]
+
+    def ours(job):
+        return [("steady", Sample(1, NEAR)), ("moving", Sample(1, NEAR))]
+
+    session = SimpleNamespace(rounds=1, only="")
+    rows = contest(session, [Job(2)], {"shm": ours}, {"MPICH": peer}, lambda group, case: group)
+    assert asked == [[""], ["moving"]]
+    assert {row.name: row.lead for row in rows} == {"shm/steady": 2, "shm/moving": 3}
