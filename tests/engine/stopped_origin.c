@@ -7,15 +7,6 @@
 
 enum { kPieces = 20000, kPuts = 40 };
 
-static int is_stopped(int process) {
-  char path[64], state = 0;
-  snprintf(path, sizeof path, "/proc/%d/stat", process);
-  FILE* file = fopen(path, "r");
-  CHECK(file != NULL && fscanf(file, "%*s %*s %c", &state) == 1);
-  fclose(file);
-  return state == 'T';
-}
-
 /* Single bytes at uneven steps, whose description is many times their size. */
 static MPI_Datatype scattered_bytes(void) {
   static int places[kPieces];

@@ -11,8 +11,12 @@ namespace {
 using datatype::Category;
 using datatype::Predefined;
 
-// Checks a place. The buffer's base is an address if the target is direct, and else an offset.
-Buffer locate(const Place& place, Window& window) {
+// A place that has been checked, counted from its member's base.
+struct Located : Buffer {
+  Bounds bounds{};
+};
+
+Located locate_anyhow(const Place& place, Window& window) {
   window.check_rank(place.rank);
   const Member& member = window.members[place.rank];
   const datatype::Type& type = *place.datatype->type;
@@ -26,26 +30,47 @@ Buffer locate(const Place& place, Window& window) {
   const __int128_t spread = __int128_t{place.count - 1} * type.extent();
   const __int128_t first = offset + type.true_lower_bound();
   const __int128_t limit = dynamic ? std::numeric_limits<Displacement>::max() : member.size;
-  if (first + std::min<__int128_t>(spread, 0) < 0 ||
-      first + std::max<__int128_t>(spread, 0) + type.true_extent() > limit) {
+  const __int128_t start = first + std::min<__int128_t>(spread, 0);
+  const __int128_t end = first + std::max<__int128_t>(spread, 0) + type.true_extent();
+  if (start < 0 || end > limit) {
     fail(ErrorClass::kRmaRange,
          "{} elements of extent {} at displacement {} are outside the window of rank {}{}",
          place.count, type.extent(), place.displacement, place.rank,
          dynamic ? ""
                  : fmt::format(", which has {} bytes in units of {}", member.size, member.unit));
   }
-  return type.buffer(datatype::displaced(member.base, static_cast<Displacement>(offset)),
-                     place.count);
+  return {
+      type.buffer(datatype::displaced(member.base, static_cast<Displacement>(offset)), place.count),
+      {static_cast<Displacement>(start), static_cast<Displacement>(end)}};
 }
 
-void require_room(std::string_view from, std::size_t size, std::string_view to, std::size_t room) {
-  if (size > room) {
+[[gnu::always_inline]] inline Located locate(const Place& place, Window& window) {
+  const std::size_t size = static_cast<std::size_t>(place.count) * place.datatype->plain_size();
+  const Member* member = plain_target(place, size, window);
+  return member != nullptr ? Located{{address_of(place, *member), size}}
+                           : locate_anyhow(place, window);
+}
+
+// Throws unless the place may be accessed now. It may wait.
+[[gnu::always_inline]] inline Route route_to(const Member& member, const Located& there,
+                                             Window& window) {
+  window.epochs.admit(member);
+  return window.backends.route(member, there, there.bounds);
+}
+
+[[gnu::always_inline]] inline void note_store(const Route& route, Window& window) {
+  if (window.backends.is_mapped(route)) window.epochs.note_store();
+}
+
+[[gnu::always_inline]] inline void require_room(std::string_view from, std::size_t size,
+                                                std::string_view to, std::size_t room) {
+  if (size > room) [[unlikely]] {
     fail(ErrorClass::kTruncate, "the {} has {} bytes, but the {} has room for {}", from, size, to,
          room);
   }
 }
 
-Predefined basic_of(const Datatype& datatype, std::string_view role) {
+[[gnu::always_inline]] inline Predefined basic_of(const Datatype& datatype, std::string_view role) {
   const std::optional<Predefined> basic = datatype.type->shape().basic;
   if (!basic) fail(ErrorClass::kType, "the {}'s datatype mixes predefined types", role);
   return *basic;
@@ -75,20 +100,17 @@ struct HeldTypes {
 };
 
 // Updates a stretch of a located place.
-void update_part(const Update& update, const Data& former, const Place& place, const Buffer& there,
-                 Stretch stretch, Window& window) {
+[[gnu::always_inline]] inline void update_part(const Update& update, const Data& former,
+                                               const Place& place, const Located& there,
+                                               Stretch stretch, Window& window) {
   const Predefined basic = basic_of(*place.datatype, "target");
-  require_elements(update.operand, "origin", basic);
-  require_elements(former, "result", basic);
-  const Arithmetic arithmetic(update.operation, basic);
-  window.epochs.admit(place.rank);
-  const Buffer& operand = update.operand.buffer;
-  if (const Member& member = window.members[place.rank]; member.direct()) {
-    window::accumulate(*member.locks, arithmetic, operand, there, former.buffer, stretch);
-    window.epochs.note_store();
-  } else {
-    window.origin.accumulate(place.rank, arithmetic, operand, there, former, stretch);
-  }
+  if (update.operand.datatype != place.datatype) require_elements(update.operand, "origin", basic);
+  if (former.datatype != place.datatype) require_elements(former, "result", basic);
+  const Arithmetic arithmetic = window.arithmetics.of(update.operation, basic);
+  const Member& member = window.members[place.rank];
+  const Route route = route_to(member, there, window);
+  route.backend.accumulate(member, arithmetic, update.operand.buffer, route.place, former, stretch);
+  note_store(route, window);
 }
 
 void require_swappable(const Datatype& datatype) {
@@ -129,78 +151,76 @@ class Completion final : public Activity {
 };
 
 Request& request_for(int rank, Window& window) {
-  if (rank == kProcNull || window.members[rank].direct()) {
+  if (rank == kProcNull || window.backends.try_settle_locally(window.members[rank])) {
     return instance->requests.shared(Request::Kind::kSent);
   }
-  return started_request(&window, std::make_unique<Completion>(window.origin, rank));
+  return started_request(&window, std::make_unique<Completion>(window.backends.messages, rank));
 }
 
 }  // namespace
-}  // namespace window
 
-void window::put_anyhow(const Data& data, const Place& place, Window& window) {
+void put_anyhow(const Data& data, const Place& place, Window& window) {
   if (place.rank == kProcNull) return;
-  const window::HeldTypes held(place, data);
-  const Buffer there = window::locate(place, window);
-  window::require_room("origin", data.buffer.size, "target", there.size);
+  const HeldTypes held(place, data);
+  const Located there = locate(place, window);
+  require_room("origin", data.buffer.size, "target", there.size);
   if (data.buffer.size == 0) return;
-  window.epochs.admit(place.rank);
-  if (!window.members[place.rank].direct()) return window.origin.put(place.rank, data, there);
-  datatype::copy(data.buffer, there, data.buffer.size);
-  window.epochs.note_store();
+  const Member& member = window.members[place.rank];
+  const Route route = route_to(member, there, window);
+  route.backend.put(member, data, route.place);
+  note_store(route, window);
 }
 
-void window::get_anyhow(const Data& data, const Place& place, Window& window) {
+void get_anyhow(const Data& data, const Place& place, Window& window) {
   if (place.rank == kProcNull) return;
-  const window::HeldTypes held(place, data);
-  const Buffer there = window::locate(place, window);
-  window::require_room("target", there.size, "origin", data.buffer.size);
+  const HeldTypes held(place, data);
+  const Located there = locate(place, window);
+  require_room("target", there.size, "origin", data.buffer.size);
   if (there.size == 0) return;
-  window.epochs.admit(place.rank);
-  if (!window.members[place.rank].direct()) return window.origin.get(place.rank, data, there);
-  datatype::copy(there, data.buffer, there.size);
+  const Member& member = window.members[place.rank];
+  const Route route = route_to(member, there, window);
+  route.backend.get(member, data, route.place);
 }
 
-void accumulate(const Update& update, const Place& place, Window& window) {
+void accumulate_anyhow(const Update& update, const Place& place, Window& window) {
   if (place.rank == kProcNull) return;
-  const window::HeldTypes held(place, update.operand);
-  const Buffer there = window::locate(place, window);
+  const HeldTypes held(place, update.operand);
+  const Located there = locate(place, window);
   const std::size_t size = update.operand.buffer.size;
-  window::require_room("origin", size, "target", there.size);
-  if (size != 0) window::update_part(update, {}, place, there, {0, size}, window);
+  require_room("origin", size, "target", there.size);
+  if (size != 0) update_part(update, {}, place, there, {0, size}, window);
 }
 
-void get_accumulate(const Update& update, const Data& result, const Place& place, Window& window) {
+void get_accumulate_anyhow(const Update& update, const Data& result, const Place& place,
+                           Window& window) {
   if (place.rank == kProcNull) return;
-  const window::HeldTypes held(place, update.operand, result);
-  const Buffer there = window::locate(place, window);
+  const HeldTypes held(place, update.operand, result);
+  const Located there = locate(place, window);
   const std::size_t size = update.operand.buffer.size;
-  window::require_room("origin", size, "target", there.size);
-  window::require_room("target", there.size, "result", result.buffer.size);
+  require_room("origin", size, "target", there.size);
+  require_room("target", there.size, "result", result.buffer.size);
   if (size < there.size) {
     // What is not updated is fetched too. No byte is fetched twice, since answers land in any
     // order.
-    window::update_part({datatype::Operation::kNoOp}, result, place, there, {size, there.size},
-                        window);
+    update_part({datatype::Operation::kNoOp}, result, place, there, {size, there.size}, window);
   }
-  if (size != 0) window::update_part(update, result, place, there, {0, size}, window);
+  if (size != 0) update_part(update, result, place, there, {0, size}, window);
 }
 
-void compare_and_swap(const Data& desired, const Data& expected, const Data& result,
-                      const Place& place, Window& window) {
-  window::require_swappable(*place.datatype);
+void swap_anyhow(const Data& desired, const Data& expected, const Data& result, const Place& place,
+                 Window& window) {
+  if (place.datatype != window.swappable) require_swappable(*place.datatype);
+  if (place.datatype->type->predefined()) window.swappable = place.datatype;
   if (place.rank == kProcNull) return;
-  const Buffer there = window::locate(place, window);
-  window.epochs.admit(place.rank);
-  const ByteView wanted(desired.buffer.base, there.size);
-  const ByteView awaited(expected.buffer.base, there.size);
-  if (const window::Member& member = window.members[place.rank]; member.direct()) {
-    window::compare_and_swap(*member.locks, wanted, awaited, there.base, result.buffer.base);
-    window.epochs.note_store();
-  } else {
-    window.origin.compare_and_swap(place.rank, wanted, awaited, there, result);
-  }
+  const Located there = locate(place, window);
+  const Member& member = window.members[place.rank];
+  const Route route = route_to(member, there, window);
+  route.backend.compare_and_swap(member, {desired.buffer.base, there.size},
+                                 {expected.buffer.base, there.size}, route.place, result);
+  note_store(route, window);
 }
+
+}  // namespace window
 
 Request& rput(const Data& data, const Place& place, Window& window) {
   put(data, place, window);

@@ -22,15 +22,12 @@ struct Update {
 
 namespace window {
 
-// Calls `copy` with the address of the place, if `data` can be copied to or from it with no more
-// ado.
-template <typename Copy>
-[[gnu::always_inline]] inline bool try_copy(const Data& data, const Place& place, Window& window,
-                                            Copy copy) {
+// The member of a place that is one run of `size` bytes inside its part, if that is plain to see.
+[[gnu::always_inline]] inline const Member* plain_target(const Place& place, std::size_t size,
+                                                         const Window& window) {
   const std::span<const Member> members = window.epochs.members();
-  const std::size_t size = data.buffer.size;
   if (static_cast<unsigned>(place.rank) >= members.size()) [[unlikely]] {
-    return false;
+    return nullptr;
   }
   const Member& member = members[static_cast<unsigned>(place.rank)];
   const auto count = static_cast<std::uint64_t>(place.count);
@@ -38,19 +35,63 @@ template <typename Copy>
   const auto unit = static_cast<std::uint64_t>(member.unit);
   // Then no product below overflows. A negative number counts as a huge one.
   const bool are_small = (count >> 31 | displacement >> 47 | unit >> 16) == 0;
-  if (!member.direct() || !data.buffer.contiguous() || !are_small || size == 0 ||
-      count * place.datatype->plain_size() != size ||
+  if (!are_small || size == 0 || count * place.datatype->plain_size() != size ||
       displacement * unit + size > static_cast<std::uint64_t>(member.size)) [[unlikely]] {
+    return nullptr;
+  }
+  return &member;
+}
+
+[[gnu::always_inline]] inline std::byte* address_of(const Place& place, const Member& member) {
+  return member.base + place.displacement * member.unit;
+}
+
+// Calls `copy` with the address of the place, if `data` can be copied to or from it with no more
+// ado.
+template <typename Copy>
+[[gnu::always_inline]] inline bool try_copy(const Data& data, const Place& place, Window& window,
+                                            Copy copy) {
+  const Member* member = plain_target(place, data.buffer.size, window);
+  if (member == nullptr || !member->mapped() || !data.buffer.contiguous()) [[unlikely]] {
     return false;
   }
-  window.epochs.admit(member, place.rank);
-  copy(member.base + displacement * unit);
+  std::byte* address = address_of(place, *member);
+  window.epochs.admit(*member);
+  copy(address);
+  return true;
+}
+
+// The same for a short update. The operand and the result are null or have the place's datatype.
+[[gnu::always_inline]] inline bool try_update(const Update& update, const Data* result,
+                                              const Place& place, Window& window) {
+  const bool has_operand = update.operation != datatype::Operation::kNoOp;
+  const std::size_t size = result != nullptr ? result->buffer.size : update.operand.buffer.size;
+  const auto is_like_place = [&](const Data& data) __attribute__((always_inline)) {
+    return data.datatype == place.datatype && data.buffer.size == size && data.buffer.contiguous();
+  };
+  const Member* member = plain_target(place, size, window);
+  const std::optional<datatype::Predefined>& basic = place.datatype->type->shape().basic;
+  if (member == nullptr || !member->mapped() || size > kLargestUpdate || !basic ||
+      (has_operand && !is_like_place(update.operand)) ||
+      (result != nullptr && !is_like_place(*result))) [[unlikely]] {
+    return false;
+  }
+  const Arithmetic arithmetic = window.arithmetics.of(update.operation, *basic);
+  window.epochs.admit(*member);
+  const Updating updating(*member->nearby->update_lock);
+  combine(arithmetic, update.operand.buffer.base, address_of(place, *member),
+          result != nullptr ? result->buffer.base : nullptr, size);
+  if (has_operand) window.epochs.note_store();
   return true;
 }
 
 // The callers pass copies, so that the short path may keep their arguments in registers.
 void put_anyhow(const Data&, const Place&, Window&);
 void get_anyhow(const Data&, const Place&, Window&);
+void accumulate_anyhow(const Update&, const Place&, Window&);
+void get_accumulate_anyhow(const Update&, const Data& result, const Place&, Window&);
+void swap_anyhow(const Data& desired, const Data& expected, const Data& result, const Place&,
+                 Window&);
 
 }  // namespace window
 
@@ -71,10 +112,31 @@ void get_anyhow(const Data&, const Place&, Window&);
     window::get_anyhow(Data(data), Place(place), window);
 }
 
-void accumulate(const Update&, const Place&, Window&);
-void get_accumulate(const Update&, const Data& result, const Place&, Window&);
-void compare_and_swap(const Data& desired, const Data& expected, const Data& result, const Place&,
-                      Window&);
+[[gnu::always_inline]] inline void accumulate(const Update& update, const Place& place,
+                                              Window& window) {
+  if (!window::try_update(update, nullptr, place, window))
+    window::accumulate_anyhow(Update(update), Place(place), window);
+}
+
+[[gnu::always_inline]] inline void get_accumulate(const Update& update, const Data& result,
+                                                  const Place& place, Window& window) {
+  if (!window::try_update(update, &result, place, window))
+    window::get_accumulate_anyhow(Update(update), Data(result), Place(place), window);
+}
+
+[[gnu::always_inline]] inline void compare_and_swap(const Data& desired, const Data& expected,
+                                                    const Data& result, const Place& place,
+                                                    Window& window) {
+  const auto swap = [&](std::byte * address) __attribute__((always_inline)) {
+    const std::size_t size = result.buffer.size;
+    window::swap_if_equal(*window.members[place.rank].nearby->update_lock,
+                          {desired.buffer.base, size}, {expected.buffer.base, size}, address,
+                          result.buffer.base);
+    window.epochs.note_store();
+  };
+  if (place.datatype != window.swappable || !window::try_copy(result, place, window, swap))
+    window::swap_anyhow(Data(desired), Data(expected), Data(result), Place(place), window);
+}
 
 Request& rput(const Data&, const Place&, Window&);
 Request& rget(const Data&, const Place&, Window&);

@@ -2,11 +2,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/system/file_passing.hpp"
 #include "base/system/shared_memory.hpp"
 #include "mpi/coll/collectives.hpp"
 #include "mpi/comm/new_comm.hpp"
+#include "mpi/rma/dispatcher.hpp"
 #include "mpi/rma/window.hpp"
 
 namespace railmpi::mpi {
@@ -14,11 +16,18 @@ namespace window {
 namespace {
 
 using Flavor = Window::Flavor;
+using Way = Member::Way;
 
 // What each rank tells the others.
 struct Terms {
   Displacement size = 0;
   Displacement unit = 1;
+  // These two are addresses in its process.
+  std::byte* base = nullptr;
+  std::byte* notices = nullptr;
+  // Places in the pools of its HostArea.
+  std::uint16_t epoch_lock = 0;
+  std::uint16_t regions = 0;
   SocketName receiver{};
   bool wants_own_pages = false;
   bool failed = false;
@@ -28,6 +37,13 @@ struct Terms {
 struct Invitation {
   Secret secret;
   int passed = 0;
+};
+
+// A part that this rank can address.
+struct Part {
+  std::byte* base = nullptr;
+  // Null if it is the lock of its rank's mailbox.
+  UpdateLock* update_lock = nullptr;
 };
 
 template <Plain T>
@@ -45,11 +61,63 @@ Ref<Comm> own_comm(Comm& comm, Displacement size, Displacement unit) {
   return comm_create(comm, comm.local());
 }
 
-std::vector<Member> members_from(const std::vector<Terms>& all_terms) {
-  std::vector<Member> members;
-  members.reserve(all_terms.size());
-  for (const Terms& terms : all_terms) members.push_back({.size = terms.size, .unit = terms.unit});
-  return members;
+bool is_on_this_host(const Comm& comm, int rank) {
+  return engine().host_of(comm.peer(rank)) == engine().host_of(runtime().peer);
+}
+
+// Sets aside what the others will use of this rank's, and tells all of it to all.
+std::vector<Terms> exchange_terms(Window::Parts& parts, Terms own) {
+  const std::shared_ptr<HostArea>& area = dispatcher().mailboxes.self().area;
+  parts.epoch_lock = area->epoch_locks.take(area);
+  own.epoch_lock = area->epoch_locks.index_of(parts.epoch_lock.get());
+  // The others then ask for it by messages.
+  if (!parts.epoch_lock) parts.epoch_lock = std::make_shared<EpochLock>();
+  if (parts.flavor == Flavor::kDynamic) parts.regions = area->region_lists.take(area);
+  own.regions = area->region_lists.index_of(parts.regions.get());
+  parts.notices.resize(place_of(Notice::kPost, parts.comm->size()));
+  own.notices = parts.notices.data();
+  return exchange(*parts.comm, own);
+}
+
+// Gives each member its way. `mapped_part(rank)` is where this rank can address a part, if it can.
+template <typename MappedPart>
+void meet_members(Window::Parts& parts, const std::vector<Terms>& all_terms,
+                  MappedPart mapped_part) {
+  const Comm& comm = *parts.comm;
+  const auto ranks = std::views::iota(0, comm.size());
+  const bool all_are_neighbours = std::ranges::all_of(
+      ranks, [&](int rank) { return engine().shares_memory_with(comm.peer(rank)); });
+  parts.members.reserve(comm.size());
+  parts.nearby.reserve(
+      std::ranges::count_if(ranks, [&](int rank) { return is_on_this_host(comm, rank); }));
+  for (const int rank : ranks) {
+    const Terms& terms = all_terms[rank];
+    Member& member =
+        parts.members.emplace_back(Member{.size = terms.size, .unit = terms.unit, .rank = rank});
+    if (!is_on_this_host(comm, rank)) continue;
+    Nearby& nearby = parts.nearby.emplace_back();
+    member.nearby = &nearby;
+    if (engine().shares_memory_with(comm.peer(rank))) {
+      Neighbour& neighbour = dispatcher().mailboxes.neighbour(comm.peer(rank));
+      nearby = {.neighbour = &neighbour,
+                .epoch_lock = neighbour.area->epoch_locks.at(terms.epoch_lock),
+                .update_lock = &neighbour.mailbox().lock,
+                .regions = neighbour.area->region_lists.at(terms.regions),
+                .notices = terms.notices};
+    }
+    if (rank == comm.rank()) nearby.epoch_lock = parts.epoch_lock.get();
+
+    if (const std::optional<Part> part = mapped_part(rank)) {
+      member.way = Way::kMapped;
+      member.base = part->base;
+      if (part->update_lock != nullptr) nearby.update_lock = part->update_lock;
+    } else if (parts.flavor == Flavor::kDynamic ? nearby.regions != nullptr
+                                                : nearby.neighbour != nullptr) {
+      member.way = Way::kMailbox;
+      member.base = terms.base;
+      member.is_behind_mailbox = all_are_neighbours && parts.flavor == Flavor::kCreate;
+    }
+  }
 }
 
 // No command may reach a rank before it has the window.
@@ -66,9 +134,8 @@ class Allocation {
  public:
   Allocation(Ref<Comm> comm, Flavor flavor) : parts_{std::move(comm), flavor, {}} {
     const bool may_share = flavor == Flavor::kShared || runtime().settings.allow_shm;
-    const int host = engine().host_of(runtime().peer);
     for (int rank = 0; rank < this->comm().size(); ++rank) {
-      const bool here = engine().host_of(this->comm().peer(rank)) == host;
+      const bool here = is_on_this_host(this->comm(), rank);
       if (rank == this->comm().rank() || (may_share && here)) sharers_.push_back(rank);
     }
     if (flavor == Flavor::kShared && std::ssize(sharers_) != this->comm().size()) {
@@ -81,9 +148,8 @@ class Allocation {
       attempt([&] { own.receiver = receiver_.emplace().name(); });
     }
     own.failed = !fault_.empty();
-    all_terms_ = exchange(comm(), own);
+    all_terms_ = exchange_terms(parts_, own);
     fail_together(all_terms_);
-    parts_.members = members_from(all_terms_);
     apart_ = parts_.flavor != Flavor::kShared ||
              std::ranges::all_of(all_terms_, &Terms::wants_own_pages);
 
@@ -97,12 +163,7 @@ class Allocation {
     }
     fail_together(exchange(comm(), Outcome{!fault_.empty()}));
 
-    for (std::size_t index = 0; index < sharers_.size(); ++index) {
-      Member& member = parts_.members[sharers_[index]];
-      member.locks = reinterpret_cast<Locks*>(parts_.mapping.data()) + index;
-      // An empty part has an address only as a place in a row of parts.
-      if (member.size != 0 || !apart_) member.base = parts_.mapping.data() + offsets_[index];
-    }
+    meet_members(parts_, all_terms_, [this](int rank) { return part_of(rank); });
     return std::move(parts_);
   }
 
@@ -135,10 +196,21 @@ class Allocation {
     fail(ErrorClass::kNoMem, "rank {} could not allocate its part: {}", culprit, cause.data());
   }
 
+  std::optional<Part> part_of(int rank) const {
+    const auto sharer = std::ranges::lower_bound(sharers_, rank);
+    if (sharer == sharers_.end() || *sharer != rank) return std::nullopt;
+    const auto index = static_cast<std::size_t>(sharer - sharers_.begin());
+    std::byte* start = parts_.mapping.data();
+    // An empty part has an address only as a place in a row of parts.
+    const bool has_address = all_terms_[rank].size != 0 || !apart_;
+    return Part{has_address ? start + offsets_[index] : nullptr,
+                reinterpret_cast<UpdateLock*>(start + index * kLinePair)};
+  }
+
   // The locks come first. A part with pages of its own is in the memory nearest to its first user.
   void lay_out() {
     const Displacement page = sysconf(_SC_PAGESIZE);
-    auto end = static_cast<Displacement>(sharers_.size() * sizeof(Locks));
+    auto end = static_cast<Displacement>(sharers_.size() * kLinePair);
     for (const int rank : sharers_) {
       if (apart_ || offsets_.empty()) end = datatype::checked_sum(end, page - 1) / page * page;
       offsets_.push_back(end);
@@ -206,21 +278,18 @@ Ref<Window> win_create(void* base, Displacement size, Displacement unit, const I
                        Comm& comm) {
   if (base == nullptr && size > 0) fail(ErrorClass::kBase, "base is null, but size is {}", size);
   Window::Parts parts{window::own_comm(comm, size, unit), Window::Flavor::kCreate, {}};
-  parts.members = window::members_from(
-      window::exchange(*parts.comm, window::Terms{.size = size, .unit = unit}));
-  parts.locks = std::make_unique<window::Locks>();
-  parts.members[comm.rank()].base = static_cast<std::byte*>(base);
-  parts.members[comm.rank()].locks = parts.locks.get();
+  const window::Terms own{.size = size, .unit = unit, .base = static_cast<std::byte*>(base)};
+  window::meet_members(parts, window::exchange_terms(parts, own), [&](int rank) {
+    return rank == comm.rank() ? std::optional(window::Part{own.base}) : std::nullopt;
+  });
   return window::open(std::move(parts), hints);
 }
 
-// Only a target knows what it has attached, so even a rank's own accesses are commands.
 Ref<Window> win_create_dynamic(const Info* hints, Comm& comm) {
-  return window::open({.comm = window::own_comm(comm, 0, 1),
-                       .flavor = Window::Flavor::kDynamic,
-                       .members = std::vector<window::Member>(comm.size()),
-                       .locks = std::make_unique<window::Locks>()},
-                      hints);
+  Window::Parts parts{window::own_comm(comm, 0, 1), Window::Flavor::kDynamic, {}};
+  window::meet_members(parts, window::exchange_terms(parts, {}),
+                       [](int /*rank*/) { return std::optional<window::Part>(); });
+  return window::open(std::move(parts), hints);
 }
 
 std::pair<void*, Ref<Window>> win_allocate(Displacement size, Displacement unit, const Info* hints,

@@ -1,5 +1,7 @@
 #include "mpi/rma/epochs.hpp"
 
+#include <algorithm>
+
 #include "mpi/coll/collectives.hpp"
 
 namespace railmpi::mpi::window {
@@ -8,10 +10,21 @@ namespace {
 using Hold = Member::Hold;
 using WantsAnyRank = engine::WantsOnly<engine::Want::Kind::kAnyRank>;
 
-constexpr int kCallsPerPoll = 64;
+// The less the others depend on this rank's polls, the fewer there are.
+int calls_per_poll(std::span<const Member> members) {
+  const auto any_by = [&](Member::Way way) {
+    return std::ranges::count(members, way, &Member::way) != 0;
+  };
+  if (any_by(Member::Way::kMessages)) return 1;
+  return any_by(Member::Way::kMailbox) ? 16 : 64;
+}
 
-void require_sync(bool holds, std::string_view fault) {
-  if (!holds) fail(ErrorClass::kRmaSync, "{}", fault);
+[[noreturn, gnu::cold]] void fail_sync(std::string_view fault) {
+  fail(ErrorClass::kRmaSync, "{}", fault);
+}
+
+[[gnu::always_inline]] inline void require_sync(bool holds, std::string_view fault) {
+  if (!holds) fail_sync(fault);
 }
 
 [[noreturn]] void fail_not_locked(int rank) {
@@ -24,10 +37,16 @@ std::optional<LockRequest> unless_unchecked(Assertions assertions, LockRequest c
 
 }  // namespace
 
-Epochs::Epochs(Comm& comm, std::span<Member> members, Origin& origin, Target& target)
-    : comm_(comm), members_(members), origin_(origin), target_(target) {
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    if (members[rank].direct() || rank == comm.rank()) neighbours_.push_back(rank);
+Epochs::Epochs(Comm& comm, std::span<Member> members, std::span<const Nearby> nearby,
+               Backends& backends, Target& target)
+    : comm_(comm),
+      members_(members),
+      nearby_(nearby),
+      backends_(backends),
+      target_(target),
+      calls_per_poll_(calls_per_poll(members)) {
+  for (const Member& member : members) {
+    if (member.mapped() || member.rank == comm.rank()) addressable_.push_back(member.rank);
   }
 }
 
@@ -49,19 +68,19 @@ void Epochs::admit_without_hold(int rank) {
 void Epochs::fence(Assertions assertions) {
   require_no_access();
   require_sync(!exposed_to_, "the epoch of MPI_Win_post is still open");
-  origin_.settle_all(Completeness::kRemote);
-  order_stores();
+  backends_.settle_all(Completeness::kHandedOver);
   barrier(comm_);
+  backends_.take_over();
   fence_ = assertions.no_succeed ? Fence::kClosed : Fence::kOpen;
-  origin_.report_errors();
+  backends_.messages.report_errors();
 }
 
 void Epochs::post(const Group& group, Assertions assertions) {
   require_sync(!exposed_to_, "the epoch of an earlier MPI_Win_post is still open");
   const std::vector<int> ranks = ranks_of(group);
-  exposed_to_ = group.size();
+  exposed_to_ = ranks;
   if (assertions.no_check) return;
-  for (const int rank : ranks) origin_.tell(rank, Verb::kPost);
+  for (const int rank : ranks) backends_.notify(members_[rank], Notice::kPost);
 }
 
 void Epochs::start(const Group& group, Assertions assertions) {
@@ -70,7 +89,7 @@ void Epochs::start(const Group& group, Assertions assertions) {
   leave_fence();
   for (const int rank : assertions.no_check ? std::span<int>() : std::span(ranks)) {
     engine().wait_for_source(
-        comm_.incoming(rank, 0), [&] { return target_.posted.erase(rank) != 0; }, WantsAnyRank());
+        comm_.incoming(rank, 0), [&] { return target_.take(Notice::kPost, rank); }, WantsAnyRank());
   }
   started_ = true;
   for (const int rank : ranks) members_[rank].hold = Hold::kStarted;
@@ -79,15 +98,15 @@ void Epochs::start(const Group& group, Assertions assertions) {
 
 void Epochs::complete() {
   require_sync(started_, "MPI_Win_start has not been called");
-  // Commands that have no answer are carried out before the one that ends the epoch.
-  origin_.settle_all(origin_.may_be_refused() ? Completeness::kRemote : Completeness::kLocal);
-  order_stores();
+  // A notice comes after the operations, but cannot tell of a refusal.
+  if (backends_.messages.may_be_refused()) backends_.messages.settle_all(Completeness::kRemote);
+  backends_.settle_all(Completeness::kLocal);
   for (const int rank : std::exchange(held_, {})) {
     members_[rank].hold = Hold::kNone;
-    origin_.tell(rank, Verb::kComplete);
+    backends_.notify(members_[rank], Notice::kComplete);
   }
   started_ = false;
-  origin_.report_errors();
+  backends_.messages.report_errors();
 }
 
 void Epochs::wait() {
@@ -105,8 +124,11 @@ bool Epochs::test() {
 }
 
 bool Epochs::end_exposure() {
-  if (target_.completed < exposed_to_.value_or(0)) return false;
-  target_.completed -= std::exchange(exposed_to_, std::nullopt).value_or(0);
+  while (exposed_to_ && !exposed_to_->empty()) {
+    if (!target_.take(Notice::kComplete, exposed_to_->back())) return false;
+    exposed_to_->pop_back();
+  }
+  exposed_to_.reset();
   return true;
 }
 
@@ -130,45 +152,47 @@ void Epochs::lock(LockKind kind, int rank, Assertions assertions) {
 void Epochs::unlock(int rank) {
   require_sync(!locked_all_, "the window was locked by MPI_Win_lock_all");
   if (!members_[rank].locked()) fail_not_locked(rank);
-  if (!members_[rank].direct()) origin_.settle(rank, Completeness::kRemote);
-  order_stores();
+  if (!members_[rank].mapped()) backends_.settle(members_[rank], Completeness::kRemote);
+  // To give up a lock orders them too.
+  if (members_[rank].hold == Hold::kUnchecked || members_[rank].epoch_lock() == nullptr)
+    order_stores();
   release(rank);
   --single_locks_;
   keep_up();
-  origin_.report_errors();
+  backends_.messages.report_errors();
 }
 
-// The program may load and store in its neighbours' parts at once. Others are locked on first use.
+// The program may load and store in the mapped parts at once. Others are locked on first use.
 void Epochs::lock_all(Assertions assertions) {
   require_no_access();
   leave_fence();
   locked_all_ = assertions;
-  held_ = neighbours_;
-  for (const int rank : neighbours_)
+  held_ = addressable_;
+  for (const int rank : addressable_)
     acquire(rank, unless_unchecked(assertions, LockRequest::kShared));
 }
 
 void Epochs::unlock_all() {
   require_sync(locked_all_.has_value(), "MPI_Win_lock_all has not been called");
-  origin_.settle_all(Completeness::kRemote);
+  backends_.settle_all(Completeness::kRemote);
   order_stores();
   for (const int rank : std::exchange(held_, {})) release(rank);
   locked_all_.reset();
   keep_up();
-  origin_.report_errors();
+  backends_.messages.report_errors();
 }
 
-void Epochs::acquire(int rank, std::optional<LockRequest> claim) {
+[[gnu::always_inline]] inline void Epochs::acquire(int rank, std::optional<LockRequest> claim) {
   Member& member = members_[rank];
   if (!claim) {
     member.hold = Hold::kUnchecked;
     return;
   }
   const LockKind kind = kind_of(*claim);
-  if (!member.direct() || !member.locks->try_lock(kind, false)) {
+  if (member.epoch_lock() == nullptr || !member.epoch_lock()->try_lock(kind)) {
     member.hold = Hold::kAwaited;
     try {
-      origin_.lock(rank, *claim);
+      wait_for_lock(member, *claim);
     } catch (const Error&) {
       member.hold = Hold::kNone;
       throw;
@@ -177,32 +201,45 @@ void Epochs::acquire(int rank, std::optional<LockRequest> claim) {
   member.hold = kind == LockKind::kExclusive ? Hold::kExclusive : Hold::kShared;
 }
 
-void Epochs::release(int rank) {
+void Epochs::wait_for_lock(const Member& member, LockRequest request) {
+  EpochLock* lock = member.epoch_lock();
+  if (lock == nullptr) return backends_.messages.lock(member.rank, request);
+  const EpochLock::Claim claim = lock->claim(request);
+  bool held = false;
+  engine().wait_until([&] { return held = held || lock->try_lock(claim); });
+  // The next in turn may be able to share it.
+  if (request == LockRequest::kShared && lock->awaited()) wake(nearby_);
+}
+
+[[gnu::always_inline]] inline void Epochs::release(int rank) {
   Member& member = members_[rank];
   const Hold hold = std::exchange(member.hold, Hold::kNone);
   if (hold == Hold::kUnchecked || hold == Hold::kNone) return;
   const LockRequest claim =
       hold == Hold::kExclusive ? LockRequest::kExclusive : LockRequest::kShared;
-  if (!member.direct()) {
-    origin_.tell(rank, Verb::kUnlock, claim);
-  } else if (member.locks->unlock(kind_of(claim))) {
-    origin_.tell(rank, Verb::kServeQueue);
+  if (member.epoch_lock() == nullptr) {
+    backends_.messages.tell(rank, Verb::kUnlock, claim);
+  } else if (member.epoch_lock()->unlock(kind_of(claim))) {
+    wake(nearby_);
+    // This rank may be the one that waits, on behalf of another.
+    if (rank == comm_.rank()) engine().progress();
   }
 }
 
-void Epochs::flush_by_messages(int rank, Completeness completeness) {
+void Epochs::flush(int rank, Completeness completeness) {
   if (!members_[rank].locked() && !locked_all_) fail_not_locked(rank);
-  origin_.settle(rank, completeness);
+  backends_.settle(members_[rank], completeness);
+  if (completeness == Completeness::kRemote) order_stores();
   keep_up();
-  origin_.report_errors();
+  backends_.messages.report_errors();
 }
 
 void Epochs::flush_all(Completeness completeness) {
   require_sync(locked_all_ || single_locks_ != 0, "the window is not locked at any rank");
-  origin_.settle_all(completeness);
+  backends_.settle_all(completeness);
   if (completeness == Completeness::kRemote) order_stores();
   keep_up();
-  origin_.report_errors();
+  backends_.messages.report_errors();
 }
 
 void Epochs::sync() {
@@ -210,9 +247,8 @@ void Epochs::sync() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-// Where others reach this rank only by messages, they wait for every poll.
 void Epochs::poll() {
-  calls_until_poll_ = neighbours_.size() == members_.size() ? kCallsPerPoll : 1;
+  calls_until_poll_ = calls_per_poll_;
   engine().poll();
 }
 
@@ -222,14 +258,14 @@ void Epochs::require_none() const {
   require_sync(fence_ != Fence::kUsed, "operations since the last fence still need a fence");
 }
 
-void Epochs::require_no_access() const {
+[[gnu::always_inline]] inline void Epochs::require_no_access() const {
   require_sync(!started_, "the epoch of MPI_Win_start is still open");
   require_sync(!locked_all_, "the epoch of MPI_Win_lock_all is still open");
   require_sync(single_locks_ == 0, "the epoch of MPI_Win_lock is still open");
 }
 
 // A fence opens an epoch only if operations follow it.
-void Epochs::leave_fence() {
+[[gnu::always_inline]] inline void Epochs::leave_fence() {
   require_sync(fence_ != Fence::kUsed, "operations since the last fence still need a fence");
   fence_ = Fence::kClosed;
 }

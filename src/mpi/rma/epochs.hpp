@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "mpi/rma/origin.hpp"
+#include "mpi/rma/backends.hpp"
 #include "mpi/rma/target.hpp"
 
 namespace railmpi::mpi::window {
@@ -14,36 +14,17 @@ struct Assertions {
   bool no_succeed = false;
 };
 
-// What this rank knows of one rank of a window.
-struct Member {
-  // Its right of access, apart from fences.
-  enum class Hold : std::uint8_t { kNone, kAwaited, kStarted, kUnchecked, kShared, kExclusive };
-
-  // Whether this rank can address its part, which is then at `base`.
-  bool direct() const { return locks != nullptr; }
-  bool locked() const { return hold >= Hold::kUnchecked; }
-
-  std::byte* base = nullptr;
-  Locks* locks = nullptr;
-  Displacement size = 0;
-  Displacement unit = 1;
-  Hold hold = Hold::kNone;
-};
-
 // Ranks are valid, and not kProcNull.
 class Epochs : NonCopyable {
  public:
-  using Completeness = Origin::Completeness;
-
-  Epochs(Comm&, std::span<Member>, Origin&, Target&);
+  Epochs(Comm&, std::span<Member>, std::span<const Nearby>, Backends&, Target&);
 
   // The short path reads them here, where their count is stored and need not be computed.
   std::span<const Member> members() const { return members_; }
   // Throws unless the rank may be accessed now. It may wait for a lock.
-  void admit(int rank) { admit(members_[rank], rank); }
-  [[gnu::always_inline]] void admit(const Member& member, int rank) {
+  [[gnu::always_inline]] void admit(const Member& member) {
     if (member.hold < Member::Hold::kStarted) [[unlikely]] {
-      admit_without_hold(rank);
+      admit_without_hold(member.rank);
     }
   }
   // After a store into another rank's part.
@@ -61,20 +42,20 @@ class Epochs : NonCopyable {
   void unlock(int rank);
   void lock_all(Assertions);
   void unlock_all();
-  // Takes any rank. False if it has done nothing, since the flush needs messages or is in error.
+  // Takes any rank. False if it has done nothing, since the flush must wait or is in error.
   [[gnu::always_inline]] bool try_flush(int rank, Completeness completeness) {
     if (static_cast<unsigned>(rank) >= members_.size()) [[unlikely]] {
       return false;
     }
     const Member& member = members_[static_cast<unsigned>(rank)];
-    if (!member.direct() || !member.locked()) [[unlikely]] {
+    if (!member.mapped() || !member.locked()) [[unlikely]] {
       return false;
     }
     keep_up();
     if (completeness == Completeness::kRemote) order_stores();
     return true;
   }
-  void flush_by_messages(int rank, Completeness);
+  void flush(int rank, Completeness);
   void flush_all(Completeness);
   void sync();
 
@@ -102,6 +83,7 @@ class Epochs : NonCopyable {
 
   void admit_without_hold(int rank);
   void acquire(int rank, std::optional<LockRequest>);
+  void wait_for_lock(const Member&, LockRequest);
   void release(int rank);
   void require_no_access() const;
   void leave_fence();
@@ -110,10 +92,12 @@ class Epochs : NonCopyable {
 
   Comm& comm_;
   std::span<Member> members_;
-  Origin& origin_;
+  std::span<const Nearby> nearby_;
+  Backends& backends_;
   Target& target_;
-  // This rank, and those whose parts it can address.
-  std::vector<int> neighbours_;
+  // This rank, and those whose parts it has mapped.
+  std::vector<int> addressable_;
+  int calls_per_poll_;
   int calls_until_poll_ = 1;
   bool stored_ = false;
 
@@ -123,8 +107,8 @@ class Epochs : NonCopyable {
   bool started_ = false;
   std::optional<Assertions> locked_all_;
   int single_locks_ = 0;
-  // How many origins the open exposure epoch has.
-  std::optional<int> exposed_to_;
+  // The origins that have yet to complete the open exposure epoch.
+  std::optional<std::vector<int>> exposed_to_;
 };
 
 }  // namespace railmpi::mpi::window

@@ -20,7 +20,8 @@ void append(Bytes& bytes, ByteView more) {
 
 }  // namespace
 
-void Origin::put(int rank, const Data& from, const Buffer& place) {
+void Origin::put(const Member& target, const Data& from, const Buffer& place) {
+  const int rank = target.rank;
   const std::size_t size = from.buffer.size;
   // A longer put of one run goes straight from the program's buffer into the window.
   if (!place.contiguous() || size <= comm_.team.tunables->rma_copy_limit) {
@@ -33,7 +34,8 @@ void Origin::put(int rank, const Data& from, const Buffer& place) {
   engine().send(command.bulk, comm_.peer(rank), comm_.outgoing(command.ticket), from.buffer);
 }
 
-void Origin::get(int rank, const Data& into, const Buffer& place) {
+void Origin::get(const Member& target, const Data& into, const Buffer& place) {
+  const int rank = target.rank;
   if (!place.contiguous()) {
     return in_pieces(rank, {.verb = Verb::kGet}, {}, place, into, {0, place.size}, kLargestPiece);
   }
@@ -43,8 +45,9 @@ void Origin::get(int rank, const Data& into, const Buffer& place) {
   send(rank, command);
 }
 
-void Origin::accumulate(int rank, const Arithmetic& arithmetic, const Buffer& operand,
+void Origin::accumulate(const Member& target, const Arithmetic& arithmetic, const Buffer& operand,
                         const Buffer& place, const Data& former, Stretch stretch) {
+  const int rank = target.rank;
   const Header header{.verb = former.buffer.size == 0 ? Verb::kAccumulate : Verb::kGetAccumulate,
                       .operation = arithmetic.operation,
                       .basic = arithmetic.basic};
@@ -52,8 +55,9 @@ void Origin::accumulate(int rank, const Arithmetic& arithmetic, const Buffer& op
             kLargestPiece - kLargestPiece % arithmetic.unit);
 }
 
-void Origin::compare_and_swap(int rank, ByteView desired, ByteView expected, const Buffer& place,
-                              const Data& former) {
+void Origin::compare_and_swap(const Member& target, ByteView desired, ByteView expected,
+                              const Buffer& place, const Data& former) {
+  const int rank = target.rank;
   Command& command = begin(rank, {.verb = Verb::kSwap}, place, 0, place.size);
   append(command.bytes, desired);
   append(command.bytes, expected);
@@ -99,7 +103,7 @@ void Origin::settle(int rank, Completeness completeness) {
   const auto found = queues_.find(rank);
   if (found == queues_.end()) return;
   Queue& queue = found->second;
-  if (completeness == Completeness::kRemote) confirm(queue);
+  if (completeness != Completeness::kLocal) confirm(queue);
   const Serial serial = queue.issued;
   engine().wait_until([&] { return reached(queue, serial); });
   if (queue.failure != nullptr) unreported_failure_ = queue.failure;
@@ -111,7 +115,7 @@ void Origin::settle_all(Completeness completeness) {
   std::vector<std::pair<Queue*, Serial>> goals;
   for (Queue* queue : listed_) goals.emplace_back(queue, 0);
   for (auto& [queue, serial] : goals) {
-    if (completeness == Completeness::kRemote) confirm(*queue);
+    if (completeness != Completeness::kLocal) confirm(*queue);
     serial = queue->issued;
   }
   for (const auto& goal : goals) {
@@ -132,13 +136,11 @@ void Origin::check(int rank, Serial serial) {
     engine::Engine::fail_for(*queue.failure);
 }
 
-void Origin::report_errors() {
+void Origin::report_error() {
   if (const std::string* failure = std::exchange(unreported_failure_, nullptr))
     engine::Engine::fail_for(*failure);
-  if (const std::optional<int> rank = std::exchange(refused_by_, std::nullopt)) {
-    fail(ErrorClass::kRmaRange, "rank {} refused an access to memory that it has not attached",
-         *rank);
-  }
+  fail(ErrorClass::kRmaRange, "rank {} refused an access to memory that it has not attached",
+       *std::exchange(refused_by_, std::nullopt));
 }
 
 // No other thread runs between the return of this and the sending of the command.

@@ -1,34 +1,30 @@
-// Sends commands to the targets whose parts this rank cannot address, and sees them to their end.
+// The back end that reaches any target: it sends commands as messages, and sees them to their end.
 // Only the program's calls touch it.
 #pragma once
 
 #include <unordered_map>
 
 #include "mpi/comm/comm.hpp"
-#include "mpi/datatype/datatypes.hpp"
+#include "mpi/rma/backend.hpp"
 #include "mpi/rma/recycler.hpp"
 #include "mpi/rma/wire.hpp"
 
 namespace railmpi::mpi::window {
 
-// In every `place` the base is an offset in the target's part. No size is zero.
-class Origin : NonCopyable {
+class Origin final : public Backend {
  public:
   // Counts the commands to one target.
   using Serial = std::uint64_t;
-  // Where operations are to be complete.
-  enum class Completeness : std::uint8_t { kLocal, kRemote };
 
   // `may_be_refused` if only the targets know which places are in the window.
   Origin(const Comm& comm, bool may_be_refused) : comm_(comm), may_be_refused_(may_be_refused) {}
 
-  void put(int rank, const Data& from, const Buffer& place);
-  void get(int rank, const Data& into, const Buffer& place);
-  // Unless `former` is empty it gets what was there before.
-  void accumulate(int rank, const Arithmetic&, const Buffer& operand, const Buffer& place,
-                  const Data& former, Stretch);
-  void compare_and_swap(int rank, ByteView desired, ByteView expected, const Buffer& place,
-                        const Data& former);
+  void put(const Member&, const Data& from, const Buffer& place) override;
+  void get(const Member&, const Data& into, const Buffer& place) override;
+  void accumulate(const Member&, const Arithmetic&, const Buffer& operand, const Buffer& place,
+                  const Data& former, Stretch) override;
+  void compare_and_swap(const Member&, ByteView desired, ByteView expected, const Buffer& place,
+                        const Data& former) override;
 
   // Returns when the lock is held, and throws if the target cannot be reached.
   void lock(int rank, LockRequest);
@@ -39,6 +35,8 @@ class Origin : NonCopyable {
   void settle(int rank, Completeness);
   void settle_all(Completeness);
 
+  // It has never sent the rank a command.
+  bool is_idle(int rank) const { return !queues_.contains(rank); }
   Serial latest(int rank) { return queues_[rank].issued; }
   // Whether the commands up to this one are locally complete. The engine must be held.
   bool reached(int rank, Serial serial) { return reached(queues_[rank], serial); }
@@ -47,7 +45,11 @@ class Origin : NonCopyable {
   // Throws if one of the commands up to this one has failed, since its target cannot be reached.
   void check(int rank, Serial serial);
   // Throws, once, if the last settling met such a failure, or a target has refused an access.
-  void report_errors();
+  void report_errors() {
+    if (unreported_failure_ != nullptr || refused_by_) [[unlikely]] {
+      report_error();
+    }
+  }
 
  private:
   // One command, with what must stay in place until it is complete here.
@@ -93,6 +95,7 @@ class Origin : NonCopyable {
   void confirm(Queue&);
   bool reached(Queue&, Serial);
   void retire(Queue&);
+  [[noreturn, gnu::cold]] void report_error();
 
   const Comm& comm_;
   bool may_be_refused_;

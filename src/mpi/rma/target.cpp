@@ -1,186 +1,59 @@
 #include "mpi/rma/target.hpp"
 
-#include <deque>
-#include <map>
-#include <set>
-#include <unordered_map>
-
 #include "mpi/core/runtime.hpp"
+#include "mpi/rma/dispatcher.hpp"
 
 namespace railmpi::mpi::window {
 namespace {
 
 constexpr std::byte kSuccess{1};
 
-void require(bool holds, int origin, std::string_view fault) {
-  if (!holds) fail(ErrorClass::kIntern, "a one-sided command from rank {} {}", origin, fault);
-}
-
 }  // namespace
 
-// Takes the commands of all windows from the engine, and carries out each origin's in their order.
-// A long command may need its origin's help to arrive, so no origin's wait for another's.
-// It ends with its engine, and so forgets the windows that were never freed.
-class Dispatcher final : public engine::Task {
- public:
-  Dispatcher() : Task(Presence::kAlways) {}
-
-  void add(Target& target) {
-    engine_ = &target.engine_;
-    targets_[id_of(target)] = &target;
-    engine_->attach(*this);
-  }
-
-  void remove(Target& target) {
-    engine_->wait_until(
-        [&] { return target.deliveries_.empty() && (backlogs_.empty() || targets_.size() > 1); });
-    targets_.erase(id_of(target));
-    if (targets_.empty()) engine_->detach(*this);
-  }
-
-  bool advance() override {
-    bool active = false;
-    for (auto next = backlogs_.begin(); next != backlogs_.end();) {
-      active |= work_off(next->second);
-      next = next->second.arriving.empty() ? backlogs_.erase(next) : std::next(next);
-    }
-    for (int i = 0; i < kCommandsPerStep && take_next(); ++i) active = true;
-    std::erase_if(busy_, [&](Target* target) {
-      active |= target->advance_deliveries();
-      return target->deliveries_.empty();
-    });
-    return active;
-  }
-
- private:
-  static constexpr int kCommandsPerStep = 512;
-  // Commands that have a buffer: of one origin, and of all. Each origin can always have one.
-  static constexpr std::size_t kMostArrivingEach = 16;
-  static constexpr std::size_t kMostArriving = 256;
-  static constexpr engine::Envelope kAnyCommand{kCommandContext, kAnySource, kAnyTag};
-
-  struct Command {
-    engine::Request request;
-    Bytes bytes;
-  };
-
-  // One origin's commands, from the oldest that is incomplete.
-  struct Backlog {
-    std::list<Command> arriving;
-    // These count as unexpected messages, whose memory the engine bounds.
-    std::deque<engine::Message*> waiting;
-  };
-
-  static engine::ContextId id_of(const Target& target) { return target.comm_.outgoing(0).context; }
-
-  bool take_next() {
-    engine::Message* message = engine_->probe(kAnyCommand) ? engine_->claim(kAnyCommand) : nullptr;
-    if (message == nullptr) return false;
-    const std::pair origin(message->arrival.envelope.source, message->arrival.envelope.tag);
-    if (const auto found = backlogs_.find(origin); found != backlogs_.end()) {
-      found->second.waiting.push_back(message);
-      work_off(found->second);
-      if (found->second.arriving.empty()) backlogs_.erase(found);
-      return true;
-    }
-    std::list<Command> fresh;
-    receive(*message, fresh);
-    if (!deliver_first(fresh)) backlogs_[origin].arriving.swap(fresh);
-    return true;
-  }
-
-  // Leaves a command arriving, or none at all.
-  bool work_off(Backlog& backlog) {
-    const auto has_room = [&] {
-      return backlog.arriving.empty() ||
-             (backlog.arriving.size() < kMostArrivingEach && arriving_ < kMostArriving);
-    };
-    for (bool active = false;; active = true) {
-      if (deliver_first(backlog.arriving)) continue;
-      if (backlog.waiting.empty() || !has_room()) return active;
-      receive(*backlog.waiting.front(), backlog.arriving);
-      backlog.waiting.pop_front();
-    }
-  }
-
-  void receive(engine::Message& message, std::list<Command>& commands) {
-    const engine::Arrival& arrival = message.arrival;
-    require(arrival.size <= kLargestCommand, arrival.envelope.source, "is too long");
-    Command& command = recycler_.append_to(commands);
-    ++arriving_;
-    command.bytes.resize(arrival.size);
-    engine_->receive(command.request, message, Buffer::of(command.bytes));
-  }
-
-  bool deliver_first(std::list<Command>& commands) {
-    if (commands.empty() || !commands.front().request.done()) return false;
-    const engine::Request& request = commands.front().request;
-    const std::pair origin(request.source(), request.tag());
-    if (request.failed()) broken_.insert(origin);
-    if (!broken_.contains(origin)) carry_out(commands.front());
-    recycler_.take_from(commands, commands.begin());
-    --arriving_;
-    return true;
-  }
-
-  void carry_out(const Command& command) {
-    const int origin = command.request.source();
-    ByteReader reader(command.bytes);
-    const auto header = reader.get<Header>();
-    const engine::ContextId window = header.window(command.request.tag());
-    if (const auto found = targets_.find(window); found != targets_.end()) {
-      Target& target = *found->second;
-      const bool was_idle = target.deliveries_.empty();
-      target.carry_out(origin, header, reader);
-      if (was_idle) target.advance_deliveries();
-      if (was_idle && !target.deliveries_.empty()) busy_.push_back(&target);
-    } else {
-      // Nobody waits for these, so MPI_Win_free may come first.
-      require(header.verb == Verb::kUnlock || header.verb == Verb::kServeQueue, origin,
-              "is for a window that does not exist");
-    }
-  }
-
-  engine::Engine* engine_ = nullptr;
-  std::unordered_map<engine::ContextId, Target*> targets_;
-  // Those that have deliveries.
-  std::vector<Target*> busy_;
-  // By the source and the tag of their commands.
-  std::map<std::pair<int, int>, Backlog> backlogs_;
-  // Origins that have lost a command, so that a later one must not end their epoch.
-  std::set<std::pair<int, int>> broken_;
-  std::size_t arriving_ = 0;
-  Recycler<Command> recycler_;
-};
-
-Target::Target(const Comm& comm, std::byte* base, Displacement size, Locks& locks)
-    : comm_(comm), engine_(engine()), base_(base), locks_(locks) {
-  if (size != 0) regions.add(0, size);
-  runtime().window_dispatcher->add(*this);
+Target::Target(const Comm& comm, const Member& own, RegionList* list, MutableBytes notices,
+               std::span<const Nearby> nearby)
+    : regions(list),
+      comm_(comm),
+      engine_(engine()),
+      base_(own.base),
+      epoch_lock_(*own.nearby->epoch_lock),
+      update_lock_(*own.nearby->update_lock),
+      notices_(notices),
+      nearby_(nearby) {
+  if (own.size != 0) regions.add(0, own.size);
+  dispatcher().add(*this);
 }
 
-void Target::close() { runtime().window_dispatcher->remove(*this); }
+void Target::close() { dispatcher().remove(*this); }
+
+// Another process may store a notice.
+bool Target::take(Notice notice, int sender) {
+  const std::atomic_ref flag(notices_[place_of(notice, sender)]);
+  if (flag.load(std::memory_order_acquire) == std::byte{0}) return false;
+  flag.store(std::byte{0}, std::memory_order_relaxed);
+  return true;
+}
 
 void Target::carry_out(int origin, const Header& header, ByteReader rest) {
   require(origin >= 0 && origin < comm_.size(), origin, "names no rank of the window");
   require(header.ticket > 0 && header.ticket % 2 == 0, origin, "has a bad ticket");
   require(header.claim <= LockRequest::kSharedOvertaking, origin, "names an unknown lock");
-  const Asker asker{origin, header.ticket, header.claim};
+  const Asker asker{origin, header.ticket};
   switch (header.verb) {
     case Verb::kFlush: return answer(asker, refused_.erase(origin) == 0);
-    case Verb::kLock:
-      require(std::ssize(queue_) < comm_.size(), origin, "asks for a lock twice");
-      queue_.push_back(asker);
-      return serve_queue();
+    case Verb::kLock: {
+      std::deque<Waiter>& waiters =
+          header.claim == LockRequest::kSharedOvertaking ? overtakers_ : queue_;
+      require(std::ssize(waiters) < comm_.size(), origin, "asks for a lock twice");
+      waiters.push_back({asker, epoch_lock_.claim(header.claim)});
+      return;
+    }
     case Verb::kUnlock:
-      require(locks_.held(kind_of(header.claim)), origin, "gives up a lock that is not held");
-      if (locks_.unlock(kind_of(header.claim))) serve_queue();
+      require(epoch_lock_.held(kind_of(header.claim)), origin, "gives up a lock that is not held");
+      if (epoch_lock_.unlock(kind_of(header.claim))) wake(nearby_);
       return;
-    case Verb::kServeQueue: return serve_queue();
-    case Verb::kPost: posted.insert(origin); return;
-    case Verb::kComplete:
-      require(completed++ < comm_.size(), origin, "completes an epoch that was not posted");
-      return;
+    case Verb::kPost: notices_[place_of(Notice::kPost, origin)] = kSuccess; return;
+    case Verb::kComplete: notices_[place_of(Notice::kComplete, origin)] = kSuccess; return;
     default: return access(asker, header, rest);
   }
 }
@@ -226,40 +99,43 @@ void Target::update(const Asker& asker, const Header& header, const Buffer& plac
   require(header.operation <= datatype::Operation::kNoOp &&
               static_cast<std::size_t>(header.basic) < datatype::kPredefinedCount,
           asker.origin, "names an unknown operation or type");
-  const Arithmetic arithmetic(header.operation, header.basic);
+  const Arithmetic arithmetic = arithmetics_.of(header.operation, header.basic);
   require(place.size <= kLargestPiece && place.size % arithmetic.unit == 0 &&
               data.size() == (arithmetic.takes_operand() ? place.size : 0),
           asker.origin, "has the wrong amount of data");
   if (header.verb == Verb::kAccumulate) {
-    return accumulate(locks_, arithmetic, Buffer::of(data), place, {}, {0, place.size});
+    return accumulate(update_lock_, arithmetic, Buffer::of(data), place, {}, {0, place.size});
   }
   Delivery& delivery = new_delivery(place.size);
   const Buffer former = Buffer::of(delivery.bytes);
-  accumulate(locks_, arithmetic, Buffer::of(data), place, former, {0, place.size});
+  accumulate(update_lock_, arithmetic, Buffer::of(data), place, former, {0, place.size});
   answer(delivery, asker, former);
 }
 
 void Target::swap(const Asker& asker, const Buffer& place, ByteView data) {
-  require(place.contiguous() && place.size <= kLargestSwap && data.size() == 2 * place.size,
+  require(place.contiguous() && is_swappable(place.size) && data.size() == 2 * place.size,
           asker.origin, "has the wrong amount of data");
   Delivery& delivery = new_delivery(place.size);
-  compare_and_swap(locks_, data.first(place.size), data.last(place.size), place.base,
-                   delivery.bytes.data());
+  swap_if_equal(update_lock_, data.first(place.size), data.last(place.size), place.base,
+                delivery.bytes.data());
   answer(delivery, asker, Buffer::of(delivery.bytes));
 }
 
-void Target::serve_queue() {
-  // Before the attempts, so that a holder who leaves after them sees the mark.
-  locks_.mark_queue(true);
-  bool someone_waits = false;
-  std::erase_if(queue_, [&](const Asker& asker) {
-    const bool its_turn = !someone_waits || asker.claim == LockRequest::kSharedOvertaking;
-    const bool granted = its_turn && locks_.try_lock(kind_of(asker.claim), true);
-    if (granted) answer(asker, true);
-    someone_waits |= !granted;
-    return granted;
-  });
-  if (queue_.empty()) locks_.mark_queue(false);
+bool Target::advance() {
+  bool active = grant_locks(overtakers_);
+  active |= grant_locks(queue_);
+  // The next in turn may be able to share the lock.
+  if (active && epoch_lock_.awaited()) wake(nearby_);
+  return advance_deliveries() || active;
+}
+
+bool Target::grant_locks(std::deque<Waiter>& waiters) {
+  bool any = false;
+  for (; !waiters.empty() && epoch_lock_.try_lock(waiters.front().claim); any = true) {
+    answer(waiters.front().asker, true);
+    waiters.pop_front();
+  }
+  return any;
 }
 
 Target::Delivery& Target::new_delivery(std::size_t room) {

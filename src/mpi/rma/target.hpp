@@ -1,11 +1,13 @@
-// Carries out the commands of origins that cannot address this rank's part of a window.
+// Carries out the commands that reach this rank's part of a window as messages.
 //
 // The service thread does this while the program computes.
 #pragma once
 
+#include <deque>
 #include <unordered_set>
 
 #include "mpi/comm/comm.hpp"
+#include "mpi/rma/backend.hpp"
 #include "mpi/rma/recycler.hpp"
 #include "mpi/rma/wire.hpp"
 
@@ -14,14 +16,14 @@ namespace railmpi::mpi::window {
 class Target : NonCopyable {
  public:
   // Commands are carried out from now until close(), which waits for those under way.
-  Target(const Comm&, std::byte* base, Displacement size, Locks&);
+  Target(const Comm&, const Member& own, RegionList*, MutableBytes notices,
+         std::span<const Nearby>);
   void close();
 
+  // Whether the notice has come. Each counts once.
+  bool take(Notice, int sender);
+
   Regions regions;
-  // The ranks whose MPI_Win_post no MPI_Win_start has used yet.
-  std::unordered_set<int> posted;
-  // How many origins have called MPI_Win_complete since the last MPI_Win_wait.
-  int completed = 0;
 
  private:
   friend class Dispatcher;
@@ -38,7 +40,11 @@ class Target : NonCopyable {
   struct Asker {
     int origin;
     int ticket;
-    LockRequest claim = LockRequest::kShared;
+  };
+
+  struct Waiter {
+    Asker asker;
+    EpochLock::Claim claim;
   };
 
   void carry_out(int origin, const Header&, ByteReader rest);
@@ -47,7 +53,12 @@ class Target : NonCopyable {
   void get(const Asker&, const Buffer& place);
   void update(const Asker&, const Header&, const Buffer& place, ByteView data);
   void swap(const Asker&, const Buffer& place, ByteView data);
-  void serve_queue();
+
+  // Whether each poll must advance it.
+  bool busy() const { return !deliveries_.empty() || !queue_.empty() || !overtakers_.empty(); }
+  // These two say whether they did anything.
+  bool advance();
+  bool grant_locks(std::deque<Waiter>&);
 
   Delivery& new_delivery(std::size_t room = 0);
   void receive_bulk(const Asker&, const Buffer& place);
@@ -59,8 +70,14 @@ class Target : NonCopyable {
   const Comm& comm_;
   engine::Engine& engine_;
   std::byte* base_;
-  Locks& locks_;
-  std::vector<Asker> queue_;
+  EpochLock& epoch_lock_;
+  UpdateLock& update_lock_;
+  MutableBytes notices_;
+  std::span<const Nearby> nearby_;
+  // The origins on whose behalf this rank waits for the lock.
+  std::deque<Waiter> queue_;
+  std::deque<Waiter> overtakers_;
+  Arithmetics arithmetics_;
   // The origins whose next flush must tell them of a refusal.
   std::unordered_set<int> refused_;
   std::list<Delivery> deliveries_;

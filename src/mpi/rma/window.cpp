@@ -60,20 +60,19 @@ Window::Window(Parts parts)
       comm(std::move(parts.comm)),
       flavor(parts.flavor),
       members(std::move(parts.members)),
-      origin(*comm, flavor == Flavor::kDynamic),
-      target(*comm, own().base, own().size, parts.locks ? *parts.locks : *own().locks),
-      epochs(*comm, members, origin, target),
+      backends(*comm, members, flavor == Flavor::kDynamic),
+      target(*comm, own(), parts.regions.get(), parts.notices, parts.nearby),
+      epochs(*comm, members, parts.nearby, backends, target),
       narrow_unit(std::in_range<int>(own().unit) ? static_cast<int>(own().unit) : kUndefined),
-      mapping_(std::move(parts.mapping)),
-      private_locks_(std::move(parts.locks)) {
+      parts_(std::move(parts)) {
   for (const window::Hint& hint : window::kHints)
     hints.push_back({std::string(hint.key), std::string(hint.usual)});
-  engine().set_stable(mapping_.bytes(), true);
+  engine().set_stable(parts_.mapping.bytes(), true);
 }
 
 void Window::close() {
   target.close();
-  engine().set_stable(mapping_.bytes(), false);
+  engine().set_stable(parts_.mapping.bytes(), false);
 }
 
 void Window::refuse_rank(int rank) const {
@@ -84,7 +83,7 @@ void win_free(Window& window) {
   window.epochs.require_none();
   const Ref<Window> held(window);
   window.delete_attributes();
-  window.origin.settle_all(Completeness::kLocal);
+  window.backends.finish();
   barrier(*window.comm);
   window.close();
   window.take_back();
@@ -117,7 +116,8 @@ std::tuple<Displacement, Displacement, void*> win_shared_query(const Window& win
   }
   window.check_rank(rank);
   const window::Member& member = window.members[rank];
-  return {member.direct() ? member.size : 0, member.unit, member.base};
+  if (!member.mapped()) return {0, member.unit, nullptr};
+  return {member.size, member.unit, member.base};
 }
 
 Ref<Group> win_get_group(const Window& window) { return comm_group(*window.comm); }
@@ -142,22 +142,10 @@ Ref<Info> win_get_info(const Window& window) {
   return info;
 }
 
-void win_lock(LockKind kind, int rank, Assertions assertions, Window& window) {
+void flush_anyhow(int rank, Window& window, Completeness completeness) {
   if (rank == kProcNull) return;
   window.check_rank(rank);
-  window.epochs.lock(kind, rank, assertions);
-}
-
-void win_unlock(int rank, Window& window) {
-  if (rank == kProcNull) return;
-  window.check_rank(rank);
-  window.epochs.unlock(rank);
-}
-
-void flush_by_messages(int rank, Window& window, Completeness completeness) {
-  if (rank == kProcNull) return;
-  window.check_rank(rank);
-  window.epochs.flush_by_messages(rank, completeness);
+  window.epochs.flush(rank, completeness);
 }
 
 }  // namespace railmpi::mpi

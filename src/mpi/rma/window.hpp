@@ -23,10 +23,14 @@ class Window final : public ErrorOwner {
     Ref<Comm> comm;
     Flavor flavor;
     std::vector<window::Member> members;
-    // Allocated memory: the parts and locks of this rank and of those that share it.
+    // The members point into it.
+    std::vector<window::Nearby> nearby{};
+    // Allocated memory: the parts and update locks of this rank and of those that share it.
     Mapping mapping{};
-    // This rank's locks, if there is no mapping.
-    std::unique_ptr<window::Locks> locks{};
+    // This rank's, which those of its host use too.
+    std::shared_ptr<window::EpochLock> epoch_lock{};
+    std::shared_ptr<window::RegionList> regions{};
+    Bytes notices{};
   };
 
   explicit Window(Parts);
@@ -43,9 +47,12 @@ class Window final : public ErrorOwner {
   const Ref<Comm> comm;
   const Flavor flavor;
   std::vector<window::Member> members;
-  window::Origin origin;
+  window::Backends backends;
   window::Target target;
   window::Epochs epochs;
+  window::Arithmetics arithmetics;
+  // The predefined datatype of the last MPI_Compare_and_swap, which need not be checked again.
+  const Datatype* swappable = nullptr;
 
   std::string name;
   std::vector<Info::Entry> hints;
@@ -55,8 +62,8 @@ class Window final : public ErrorOwner {
  private:
   [[noreturn, gnu::cold]] void refuse_rank(int rank) const;
 
-  Mapping mapping_;
-  std::unique_ptr<window::Locks> private_locks_;
+  // What the members above point into.
+  Parts parts_;
 };
 
 // creation.cpp. The address is that of this rank's part.
@@ -90,22 +97,30 @@ inline void win_complete(Window& window) { window.epochs.complete(); }
 inline void win_wait(Window& window) { window.epochs.wait(); }
 inline bool win_test(Window& window) { return window.epochs.test(); }
 
-void win_lock(LockKind, int rank, Assertions, Window&);
-void win_unlock(int rank, Window&);
+inline void win_lock(LockKind kind, int rank, Assertions assertions, Window& window) {
+  if (rank == kProcNull) return;
+  window.check_rank(rank);
+  window.epochs.lock(kind, rank, assertions);
+}
+inline void win_unlock(int rank, Window& window) {
+  if (rank == kProcNull) return;
+  window.check_rank(rank);
+  window.epochs.unlock(rank);
+}
 inline void win_lock_all(Assertions assertions, Window& window) {
   window.epochs.lock_all(assertions);
 }
 inline void win_unlock_all(Window& window) { window.epochs.unlock_all(); }
 inline void win_sync(Window& window) { window.epochs.sync(); }
 
-using Completeness = window::Origin::Completeness;
+using window::Completeness;
 
-void flush_by_messages(int rank, Window&, Completeness);
+void flush_anyhow(int rank, Window&, Completeness);
 
 template <Completeness Where>
 [[gnu::always_inline]] inline void win_flush(int rank, Window& window) {
   if (!window.epochs.try_flush(rank, Where)) [[unlikely]] {
-    flush_by_messages(rank, window, Where);
+    flush_anyhow(rank, window, Where);
   }
 }
 

@@ -10,7 +10,8 @@
 
 #include "datatype/pack/layout.hpp"
 #include "engine/request.hpp"
-#include "mpi/rma/memory.hpp"
+#include "mpi/rma/regions.hpp"
+#include "mpi/rma/update.hpp"
 
 namespace railmpi::mpi::window {
 
@@ -41,18 +42,9 @@ enum class Verb : std::uint8_t {
   kFlush,          // a byte, or nothing if an unanswered command was refused since the last
   kLock,           // a byte, once it is held
   kUnlock,
-  kServeQueue,  // the lock was given up through shared memory
   kPost,
   kComplete,
 };
-
-// How a lock is asked for. MPI_Win_lock_all asks only when it first needs a target, by when others
-// may be waiting on this origin, so it must not queue behind those who wait on them in turn.
-enum class LockRequest : std::uint8_t { kShared, kExclusive, kSharedOvertaking };
-
-inline LockKind kind_of(LockRequest claim) {
-  return claim == LockRequest::kExclusive ? LockKind::kExclusive : LockKind::kShared;
-}
 
 struct Header {
   void set_window(engine::ContextId context) {
@@ -82,6 +74,10 @@ struct Strip {
 
 inline constexpr std::size_t kLargestCommand = sizeof(Header) + kLargestPiece * (sizeof(Strip) + 1);
 
+inline void require(bool holds, int origin, std::string_view fault) {
+  if (!holds) fail(ErrorClass::kIntern, "a one-sided command from rank {} {}", origin, fault);
+}
+
 // Appends the strips of `size` packed bytes from `offset`, in a place whose base is an offset.
 void describe(const Buffer& place, std::size_t offset, std::size_t size, std::vector<Strip>& out);
 
@@ -89,6 +85,7 @@ void describe(const Buffer& place, std::size_t offset, std::size_t size, std::ve
 class Footprint {
  public:
   Footprint(ByteReader& command, std::uint32_t strips);
+  Footprint(Displacement offset, datatype::Count size) : size_(size), offset_(offset) {}
 
   std::size_t size() const { return static_cast<std::size_t>(size_); }
   bool one_run() const { return !layout_; }

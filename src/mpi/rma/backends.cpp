@@ -1,0 +1,89 @@
+#include "mpi/rma/backends.hpp"
+
+#include "mpi/rma/dispatcher.hpp"
+
+namespace railmpi::mpi::window {
+
+using Way = Member::Way;
+
+void wake(std::span<const Nearby> all) {
+  for (const Nearby& nearby : all) {
+    if (nearby.neighbour != nullptr) nearby.neighbour->endpoint->wake_if_asleep();
+  }
+}
+
+void Mapped::put(const Member& /*member*/, const Data& from, const Buffer& place) {
+  datatype::copy(from.buffer, place, from.buffer.size);
+}
+
+void Mapped::get(const Member& /*member*/, const Data& into, const Buffer& place) {
+  datatype::copy(place, into.buffer, place.size);
+}
+
+void Mapped::accumulate(const Member& member, const Arithmetic& arithmetic, const Buffer& operand,
+                        const Buffer& place, const Data& former, Stretch stretch) {
+  window::accumulate(*member.nearby->update_lock, arithmetic, operand, place, former.buffer,
+                     stretch);
+}
+
+void Mapped::compare_and_swap(const Member& member, ByteView desired, ByteView expected,
+                              const Buffer& place, const Data& former) {
+  swap_if_equal(*member.nearby->update_lock, desired, expected, place.base, former.buffer.base);
+}
+
+Backends::Backends(const Comm& comm, std::span<const Member> members, bool dynamic)
+    : messages(comm, dynamic),
+      mailboxes_(dispatcher().mailboxes),
+      courier_(dispatcher().courier),
+      members_(members),
+      own_rank_(comm.rank()),
+      dynamic_(dynamic) {
+  for (const Member& member : members) {
+    if (member.way == Way::kMailbox) by_mailbox_.push_back(&member);
+  }
+}
+
+// Only the target can judge a place that is not in its list. Accumulates keep their order, so one
+// way is settled before the other is taken.
+Route Backends::route_in_dynamic(const Member& member, const Buffer& place, Bounds bounds) {
+  if (!member.nearby->regions->covers(bounds.start, bounds.end)) {
+    courier_.settle(*member.nearby->neighbour, Completeness::kRemote);
+    return {messages, place};
+  }
+  messages.settle(member.rank, Completeness::kRemote);
+  if (member.rank == own_rank_) return {mapped_, place};
+  return {courier_, place};
+}
+
+void Backends::notify(const Member& member, Notice notice) {
+  if (member.way == Way::kMessages || member.nearby->neighbour == nullptr) {
+    messages.tell(member.rank, notice == Notice::kPost ? Verb::kPost : Verb::kComplete);
+  } else {
+    courier_.set_flag(*member.nearby->neighbour,
+                      member.nearby->notices + place_of(notice, own_rank_));
+  }
+}
+
+void Backends::settle_all(Completeness completeness) {
+  for (const Member* member : by_mailbox_) {
+    const bool must_arrive =
+        completeness == Completeness::kHandedOver && !member->is_behind_mailbox;
+    courier_.settle(*member->nearby->neighbour, must_arrive ? Completeness::kRemote : completeness);
+  }
+  messages.settle_all(completeness);
+}
+
+void Backends::finish() {
+  for (const Member& member : members_) {
+    if (member.nearby == nullptr || member.nearby->neighbour == nullptr) continue;
+    courier_.settle(*member.nearby->neighbour, Completeness::kRemote);
+  }
+  messages.settle_all(Completeness::kLocal);
+}
+
+bool Backends::try_settle_locally(const Member& member) {
+  if (member.way == Way::kMailbox) courier_.settle(*member.nearby->neighbour, Completeness::kLocal);
+  return member.way != Way::kMessages && (!dynamic_ || messages.is_idle(member.rank));
+}
+
+}  // namespace railmpi::mpi::window

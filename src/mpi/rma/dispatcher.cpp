@@ -1,0 +1,108 @@
+#include "mpi/rma/dispatcher.hpp"
+
+namespace railmpi::mpi::window {
+namespace {
+
+constexpr int kCommandsPerStep = 512;
+// Commands that have a buffer: of one origin, and of all. Each origin can always have one.
+constexpr std::size_t kMostArrivingEach = 16;
+constexpr std::size_t kMostArriving = 256;
+constexpr engine::Envelope kAnyCommand{kCommandContext, kAnySource, kAnyTag};
+
+}  // namespace
+
+void Dispatcher::add(Target& target) {
+  targets_[id_of(target)] = &target;
+  engine_.attach(*this);
+}
+
+void Dispatcher::remove(Target& target) {
+  engine_.wait_until(
+      [&] { return target.deliveries_.empty() && (backlogs_.empty() || targets_.size() > 1); });
+  targets_.erase(id_of(target));
+  std::erase(busy_, &target);
+  if (targets_.empty()) engine_.detach(*this);
+}
+
+bool Dispatcher::advance() {
+  bool active = mailboxes.serve();
+  for (auto next = backlogs_.begin(); next != backlogs_.end();) {
+    active |= work_off(next->second);
+    next = next->second.arriving.empty() ? backlogs_.erase(next) : std::next(next);
+  }
+  for (int i = 0; i < kCommandsPerStep && take_next(); ++i) active = true;
+  std::erase_if(busy_, [&](Target* target) {
+    active |= target->advance();
+    return !target->busy();
+  });
+  return active;
+}
+
+bool Dispatcher::take_next() {
+  engine::Message* message = engine_.probe(kAnyCommand) ? engine_.claim(kAnyCommand) : nullptr;
+  if (message == nullptr) return false;
+  const std::pair origin(message->arrival.envelope.source, message->arrival.envelope.tag);
+  if (const auto found = backlogs_.find(origin); found != backlogs_.end()) {
+    found->second.waiting.push_back(message);
+    work_off(found->second);
+    if (found->second.arriving.empty()) backlogs_.erase(found);
+    return true;
+  }
+  std::list<Command> fresh;
+  receive(*message, fresh);
+  if (!deliver_first(fresh)) backlogs_[origin].arriving.swap(fresh);
+  return true;
+}
+
+// Leaves a command arriving, or none at all.
+bool Dispatcher::work_off(Backlog& backlog) {
+  const auto has_room = [&] {
+    return backlog.arriving.empty() ||
+           (backlog.arriving.size() < kMostArrivingEach && arriving_ < kMostArriving);
+  };
+  for (bool active = false;; active = true) {
+    if (deliver_first(backlog.arriving)) continue;
+    if (backlog.waiting.empty() || !has_room()) return active;
+    receive(*backlog.waiting.front(), backlog.arriving);
+    backlog.waiting.pop_front();
+  }
+}
+
+void Dispatcher::receive(engine::Message& message, std::list<Command>& commands) {
+  const engine::Arrival& arrival = message.arrival;
+  require(arrival.size <= kLargestCommand, arrival.envelope.source, "is too long");
+  Command& command = recycler_.append_to(commands);
+  ++arriving_;
+  command.bytes.resize(arrival.size);
+  engine_.receive(command.request, message, Buffer::of(command.bytes));
+}
+
+bool Dispatcher::deliver_first(std::list<Command>& commands) {
+  if (commands.empty() || !commands.front().request.done()) return false;
+  const engine::Request& request = commands.front().request;
+  const std::pair origin(request.source(), request.tag());
+  if (request.failed()) broken_.insert(origin);
+  if (!broken_.contains(origin)) carry_out(commands.front());
+  recycler_.take_from(commands, commands.begin());
+  --arriving_;
+  return true;
+}
+
+void Dispatcher::carry_out(const Command& command) {
+  const int origin = command.request.source();
+  ByteReader reader(command.bytes);
+  const auto header = reader.get<Header>();
+  const engine::ContextId window = header.window(command.request.tag());
+  if (const auto found = targets_.find(window); found != targets_.end()) {
+    Target& target = *found->second;
+    const bool was_idle = !target.busy();
+    target.carry_out(origin, header, reader);
+    if (was_idle) target.advance();
+    if (was_idle && target.busy()) busy_.push_back(&target);
+  } else {
+    // Nobody waits for this one, so MPI_Win_free may come first.
+    require(header.verb == Verb::kUnlock, origin, "is for a window that does not exist");
+  }
+}
+
+}  // namespace railmpi::mpi::window

@@ -1,0 +1,63 @@
+// What all of a rank's windows have in common: the mailbox, and the commands that come as messages.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "mpi/core/instance.hpp"
+#include "mpi/rma/courier.hpp"
+#include "mpi/rma/target.hpp"
+
+namespace railmpi::mpi::window {
+
+// Takes the commands of all windows from the engine, and carries out each origin's in their order.
+// A long command may need its origin's help to arrive, so no origin's wait for another's.
+// It ends with its engine, and so forgets the windows that were never freed.
+class Dispatcher final : public engine::Task {
+ public:
+  Dispatcher() : Task(Presence::kAlways) {}
+
+  void add(Target&);
+  void remove(Target&);
+  bool advance() override;
+
+  Mailboxes mailboxes{engine()};
+  Courier courier{engine(), mailboxes};
+
+ private:
+  struct Command {
+    engine::Request request;
+    Bytes bytes;
+  };
+
+  // One origin's commands, from the oldest that is incomplete.
+  struct Backlog {
+    std::list<Command> arriving;
+    // These count as unexpected messages, whose memory the engine bounds.
+    std::deque<engine::Message*> waiting;
+  };
+
+  static engine::ContextId id_of(const Target& target) { return target.comm_.outgoing(0).context; }
+
+  bool take_next();
+  bool work_off(Backlog&);
+  void receive(engine::Message&, std::list<Command>&);
+  bool deliver_first(std::list<Command>&);
+  void carry_out(const Command&);
+
+  engine::Engine& engine_ = engine();
+  std::unordered_map<engine::ContextId, Target*> targets_;
+  std::vector<Target*> busy_;
+  // By the source and the tag of their commands.
+  std::map<std::pair<int, int>, Backlog> backlogs_;
+  // Origins that have lost a command, so that a later one must not end their epoch.
+  std::set<std::pair<int, int>> broken_;
+  std::size_t arriving_ = 0;
+  Recycler<Command> recycler_;
+};
+
+inline Dispatcher& dispatcher() { return *runtime().window_dispatcher; }
+
+}  // namespace railmpi::mpi::window

@@ -1,0 +1,184 @@
+#include "mpi/rma/mailboxes.hpp"
+
+#include "datatype/pack/runs.hpp"
+#include "datatype/pack/vector_copy.hpp"
+
+namespace railmpi::mpi::window {
+namespace {
+
+Footprint footprint_of(const Deed& deed, HostArea& origin) {
+  if (deed.strips == 0) return {reinterpret_cast<Displacement>(deed.address), deed.size};
+  ByteReader strips({Staging::start(deed, origin), deed.strips * sizeof(Strip)});
+  return {strips, deed.strips};
+}
+
+// Calls `copy(address, bytes)` for each run of a place in another process, while that succeeds.
+template <typename Copy>
+bool copy_runs(const Buffer& place, std::byte* packed, Copy copy) {
+  const auto base = reinterpret_cast<Displacement>(place.base);
+  if (place.contiguous()) return copy(base, MutableBytes(packed, place.size));
+  const auto size = static_cast<datatype::Count>(place.size);
+  for (const datatype::Run& run : datatype::runs_of(*place.layout, base, 0, size)) {
+    if (!copy(run.start, MutableBytes(packed, run.size))) return false;
+    packed += run.size;
+  }
+  return true;
+}
+
+// After this the letter's room may be used again.
+[[gnu::always_inline]] inline void conclude(Mailbox& mailbox, Letter& letter, HostArea& origin) {
+  const Deed& deed = letter.deed;
+  if (deed.fetches() && deed.size <= sizeof Reply::result) {
+    copy_bytes(letter.operand.data(), origin.replies[deed.reply].result.data(), deed.size);
+  }
+  const std::uint64_t position = mailbox.head.load(std::memory_order_relaxed);
+  mailbox.head.store(position + 1, std::memory_order_release);
+  letter.stamp.store(Letter::stamp_when_done(position), std::memory_order_release);
+  // The next letter may tell the target that this one's data are there.
+  std::atomic_thread_fence(std::memory_order_release);
+}
+
+}  // namespace
+
+Neighbour& Mailboxes::neighbour(engine::PeerId peer) {
+  Neighbour& found = neighbours_[peer];
+  if (!found.area) {
+    found.endpoint = &engine_.local_endpoint(peer);
+    const std::shared_ptr<transport::SharedArea> area = found.endpoint->shared_area();
+    found.area = {area, reinterpret_cast<HostArea*>(area->for_windows.data())};
+  }
+  return found;
+}
+
+bool Mailboxes::serve_letters() {
+  if (!own_.lock.try_lock_as_owner()) {
+    own_.owner_is_back.store(true, std::memory_order_relaxed);
+    return false;
+  }
+  own_.owner_is_back.store(false, std::memory_order_relaxed);
+  for (std::size_t count = 0; count < Mailbox::kLetters; ++count) {
+    Letter* letter = own_.first();
+    if (letter == nullptr) break;
+    HostArea& origin = origin_of(*letter);
+    carry_out(*letter, origin);
+    conclude(own_, *letter, origin);
+  }
+  own_.lock.unlock();
+  // The look for a further letter then never waits for its line.
+  __builtin_prefetch(&own_.at(own_.head.load(std::memory_order_relaxed) + 1));
+  wake_waiters(own_);
+  return true;
+}
+
+void Mailboxes::wait_until_drained() {
+  const std::uint64_t enough = own_.head.load() + Mailbox::kLetters;
+  engine_.wait_until([&] {
+    serve();
+    return own_.is_idle() || own_.head.load() >= enough;
+  });
+}
+
+Mailboxes::Help Mailboxes::help(Neighbour& target, std::uint64_t goal) {
+  if (&target == &self_) return serve() ? Help::kGiven : Help::kNotNow;
+  if (!target.endpoint->can_copy()) return Help::kRefused;
+  Mailbox& mailbox = target.mailbox();
+  if (!mailbox.lock.free() || !mailbox.lock.try_lock()) return Help::kNotNow;
+  Help help = Help::kNotNow;
+  bool half_done = false;
+  bool owner_is_back = false;
+  while (!owner_is_back && mailbox.head.load(std::memory_order_relaxed) < goal) {
+    Letter* letter = mailbox.first();
+    if (letter == nullptr) break;
+    HostArea& origin = origin_of(*letter);
+    if (!carry_out_by_kernel(*letter, origin, *target.endpoint)) {
+      help = Help::kRefused;
+      half_done = letter->deed.combined;
+      break;
+    }
+    conclude(mailbox, *letter, origin);
+    help = Help::kGiven;
+    owner_is_back = mailbox.owner_is_back.exchange(false);
+  }
+  half_done ? mailbox.lock.pass_to_owner() : mailbox.lock.unlock();
+  // It may have gone to sleep on finding the lock taken.
+  if (owner_is_back || mailbox.owner_is_back.load()) target.endpoint->wake_if_asleep();
+  wake_waiters(mailbox);
+  return help;
+}
+
+[[gnu::always_inline]] inline void Mailboxes::carry_out(Letter& letter, HostArea& origin) {
+  const Deed& deed = letter.deed;
+  const Staging staging(deed);
+  const std::byte* operand = staging.operand_of(letter, origin);
+  std::byte* result = staging.result_of(deed, origin);
+  if (deed.strips == 0) return carry_out_at({deed.address, deed.size}, deed, operand, result);
+  carry_out_at(footprint_of(deed, origin).at(nullptr), deed, operand, result);
+}
+
+[[gnu::always_inline]] inline void Mailboxes::carry_out_at(const Buffer& place, const Deed& deed,
+                                                           const std::byte* operand,
+                                                           std::byte* result) {
+  if (deed.verb == Verb::kPut || deed.combined) return place.unpack(0, {operand, place.size});
+  if (deed.operand_size() == 0) {
+    if (place.size <= sizeof Reply::result) return place.pack(0, {result, place.size});
+    return datatype::pack_frame(place, 0, {result, place.size});
+  }
+  if (place.contiguous()) return update(deed, operand, place.base, result);
+  values_.resize(place.size);
+  place.pack(0, values_);
+  update(deed, operand, values_.data(), result);
+  place.unpack(0, values_);
+}
+
+// If it fails the owner does the letter again. Some of an update may have been stored by then, so
+// the letter keeps the new values, and no other update may come between.
+bool Mailboxes::carry_out_by_kernel(Letter& letter, HostArea& origin,
+                                    transport::LocalEndpoint& target) {
+  Deed& deed = letter.deed;
+  const Staging staging(deed);
+  std::byte* operand = staging.operand_of(letter, origin);
+  std::byte* result = staging.result_of(deed, origin);
+  const Footprint footprint = footprint_of(deed, origin);
+  const Buffer place = footprint.at(nullptr);
+  const auto read = [&](Displacement from, MutableBytes into) {
+    return target.copy_from(from, into);
+  };
+  const auto write = [&](Displacement into, ByteView from) { return target.copy_to(into, from); };
+  if (deed.verb == Verb::kPut) return copy_runs(place, operand, write);
+  if (deed.operand_size() == 0) return copy_runs(place, result, read);
+
+  values_.resize(place.size);
+  if (!copy_runs(place, values_.data(), read)) return false;
+  update(deed, operand, values_.data(), result);
+  // A program may spin on a swap that fails.
+  if (result != nullptr && std::memcmp(result, values_.data(), place.size) == 0) return true;
+  if (copy_runs(place, values_.data(), write)) return true;
+  std::ranges::copy(values_, operand);
+  deed.combined = true;
+  return false;
+}
+
+[[gnu::always_inline]] inline void Mailboxes::update(const Deed& deed, const std::byte* operand,
+                                                     std::byte* values, std::byte* result) {
+  if (deed.verb == Verb::kSwap) {
+    swap_if_equal({operand, deed.size}, {operand + deed.size, deed.size}, values, result);
+  } else {
+    combine(arithmetics_.of(deed.operation, deed.basic), operand, values, result, deed.size);
+  }
+}
+
+[[gnu::always_inline]] inline HostArea& Mailboxes::origin_of(const Letter& letter) {
+  if (letter.deed.origin != last_origin_.first) {
+    last_origin_ = {letter.deed.origin, neighbour(letter.deed.origin).area.get()};
+  }
+  return *last_origin_.second;
+}
+
+// Whoever waits shares a window with the mailbox's owner, so the owner at least knows them all.
+void Mailboxes::wake_waiters(Mailbox& mailbox) {
+  if (!mailbox.awaited.load(std::memory_order_relaxed)) return;
+  if (&mailbox == &own_) mailbox.awaited.store(false);
+  for (const auto& [peer, known] : neighbours_) known.endpoint->wake_if_asleep();
+}
+
+}  // namespace railmpi::mpi::window

@@ -1,0 +1,38 @@
+"""Windows whose targets are away, or are reached in several ways at once."""
+
+from pathlib import Path
+
+import pytest
+
+from support.needs import unavailable
+from support.paths import ROOT
+
+HERE = Path(__file__).parent
+
+
+def test_a_target_on_the_same_host_need_not_run(mpiexec, compile_mpi):
+    job = mpiexec("-n", 2, compile_mpi(HERE / "special/absent_target.c"), "stopped", timeout=30)
+    if job.stdout == "no single copy\n":
+        unavailable("the kernel refuses process_vm_readv between ranks")
+    assert job.stdout + job.stderr == ""
+
+
+@pytest.mark.parametrize("calls", ["process_vm_writev", "process_vm_readv process_vm_writev"])
+def test_calls_refused_in_mid_epoch_lose_nothing(mpiexec, compile_mpi, calls):
+    job = mpiexec("-n", 2, compile_mpi(HERE / "special/absent_target.c"), *calls.split())
+    assert job.stdout + job.stderr == ""
+
+
+@pytest.mark.parametrize("name", ["window_access", "window_epochs", "window_rivals"])
+def test_origins_of_the_targets_host_and_of_another(mpiexec, compile_mpi, name):
+    settings = {"RAILMPI_SSH": f"'{ROOT / 'tests/launcher/programs/ssh'}'"}
+    job = mpiexec("-n", 4, "--host", "a:3,b:1", compile_mpi(HERE / f"{name}.c"), env=settings)
+    assert job.stdout + job.stderr == ""
+
+
+@pytest.mark.parametrize("tunables", ["rma-patience=0,rma-mailbox-limit=0",
+                                      "rma-patience=20us,rma-mailbox-limit=1G"])
+@pytest.mark.parametrize("name", ["window_access", "window_rivals"])
+def test_either_end_may_do_the_work(mpiexec, compile_mpi, name, tunables):
+    job = mpiexec("-n", 2, "--tune", tunables, compile_mpi(HERE / f"{name}.c"))
+    assert job.stdout + job.stderr == ""
