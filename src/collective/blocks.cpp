@@ -5,9 +5,7 @@ namespace railmpi::collective {
 using datatype::checked_product;
 using datatype::displaced;
 
-Buffer Blocks::operator[](int rank) const {
-  if (equal()) return range(rank, 1);
-  if (list_ != nullptr) return list_[rank];
+Buffer Blocks::varying(int rank) const {
   const Count count = counts_[rank];
   if (count == 0) return {};
   if (count < 0) fail(ErrorClass::kCount, "the count {} for rank {} is negative", count, rank);
@@ -16,11 +14,7 @@ Buffer Blocks::operator[](int rank) const {
                        count);
 }
 
-Buffer Blocks::range(int first, int blocks) const {
-  if (count_ < 0) fail(ErrorClass::kCount, "the count {} is negative", count_);
-  const Count start = checked_product(checked_product(first, count_), type_->extent());
-  return type_->buffer(displaced(base_, start), checked_product(blocks, count_));
-}
+void Blocks::refuse_count() const { fail(ErrorClass::kCount, "the count {} is negative", count_); }
 
 std::size_t Blocks::packed_size(int first, int blocks) const {
   if (equal()) return range(first, blocks).size;

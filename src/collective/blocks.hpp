@@ -28,14 +28,25 @@ class Blocks {
   explicit Blocks(std::span<const Buffer> list) : list_(list.data()) {}
 
   // Throws if the block's count is negative.
-  Buffer operator[](int rank) const;
+  [[gnu::always_inline]] Buffer operator[](int rank) const {
+    if (equal()) return range(rank, 1);
+    return list_ != nullptr ? list_[rank] : varying(rank);
+  }
 
   bool equal() const { return counts_.size() == 0 && list_ == nullptr; }
   // So many equal blocks as one buffer.
-  Buffer range(int first, int blocks) const;
+  [[gnu::always_inline]] Buffer range(int first, int blocks) const {
+    using datatype::checked_product;
+    if (count_ < 0) refuse_count();
+    const Count start = checked_product(checked_product(first, count_), type_->extent());
+    return type_->buffer(datatype::displaced(base_, start), checked_product(blocks, count_));
+  }
   std::size_t packed_size(int first, int blocks) const;
 
  private:
+  Buffer varying(int rank) const;
+  [[noreturn, gnu::cold]] void refuse_count() const;
+
   const void* base_ = nullptr;
   Count count_ = 0;
   Numbers counts_;

@@ -69,7 +69,14 @@ struct Role {
   bool member = false;
 };
 
+[[noreturn, gnu::cold]] void refuse_root(const Team&, int root);
+
 // Throws if `root` is not valid in the team.
-Role role_in(const Team&, int root);
+[[gnu::always_inline]] inline Role role_in(const Team& team, int root) {
+  if (team.inter() && root == kThisRoot) return {.root = true};
+  if (team.inter() && root == kOtherRoot) return {};
+  if (root < 0 || root >= team.partners()) refuse_root(team, root);
+  return {.root = !team.inter() && root == team.rank, .member = true};
+}
 
 }  // namespace railmpi::collective

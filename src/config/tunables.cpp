@@ -137,6 +137,7 @@ constexpr auto kTunables = std::to_array<Tunable>({
   {"boards", at<&T::most_boards>, "0..1024", "The most boards, the shared memory of a host's collectives, that a rank joins.", kJob},
   {"board-after", at<&T::board_after>, "0..1000000", "A communicator opens one after this many collectives.", kJob},
   {"board-fan-in", at<&T::board_fan_in>, "4..64", "The most ranks or groups that meet in one step on it.", kJob},
+  {"board-crowded-fan-in", at<&T::board_crowded_fan_in>, "4..1024", "The same where ranks outnumber cores.", kJob},
   {"board-size", at<&T::board_size>, "256K..64M", "Its room for each rank, rounded up to a power of 2.", kJob},
   {"board-least-piece", at<&T::board_least_piece>, "1K..1M", "Longer data go through it in pieces.", kJob},
   {"board-piece", at<&T::board_piece>, "1K..1M", "The longest piece, unless ranks outnumber cores.", kJob},

@@ -124,6 +124,7 @@ struct Tunables {
   int most_boards = 64;
   int board_after = 32;
   int board_fan_in = 8;
+  int board_crowded_fan_in = 64;
   std::size_t board_size = kMiB;
   std::size_t board_least_piece = 16 * kKiB;
   std::size_t board_piece = 32 * kKiB;

@@ -41,6 +41,8 @@ class LocalEndpoint : public Endpoint {
   virtual bool peer_is_polling() const = 0;
   // After a store to a shared area that the peer may be waiting for.
   virtual void wake_if_asleep() = 0;
+  // What that looks at, for a caller that would rather look itself.
+  virtual const std::atomic<bool>& is_asleep() const = 0;
   // Has the peer's frames read even while its program computes.
   virtual void wake_service_thread() = 0;
   // The peer's. It stays mapped for as long as a copy of the pointer lives.

@@ -160,13 +160,13 @@ void allgather(Schedule& schedule, const std::optional<Buffer>& send, const Bloc
   const Buffer own = send ? *send : receive[schedule.rank()];
   const auto by_messages = [&] { allgather_by_messages(schedule, own, receive); };
   if (!is_node_team(schedule.team())) return by_messages();
-  on_node<&BoardPlanner::allgather>(schedule, by_messages, own, receive);
+  on_node(schedule, RAILMPI_ON_BOARD(allgather), by_messages, own, receive);
 }
 
 void alltoall(Schedule& schedule, const std::optional<Blocks>& send, const Blocks& receive) {
   const auto by_messages = [&] { alltoall_by_messages(schedule, send, receive); };
   if (!is_node_team(schedule.team())) return by_messages();
-  on_node<&BoardPlanner::alltoall>(schedule, by_messages, send ? *send : receive, receive);
+  on_node(schedule, RAILMPI_ON_BOARD(alltoall), by_messages, send ? *send : receive, receive);
 }
 
 }  // namespace railmpi::collective

@@ -43,8 +43,7 @@ void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
 }
 
 void broadcast_on_node(Schedule& schedule, const Buffer& data, int root) {
-  on_node<&BoardPlanner::broadcast>(
-      schedule, [&] { broadcast_flat(schedule, data, root); }, data, root);
+  on_node(schedule, RAILMPI_ON_BOARD(broadcast), [&] { broadcast_flat(schedule, data, root); }, data, root);
 }
 
 // Among one rank of each host.
@@ -82,7 +81,7 @@ void barrier_by_hosts(Schedule& schedule, const Hierarchy& hierarchy) {
     if (tree.node() != 0) schedule.send(tree.parent(), {});
   };
   if (host.size() > 1) {
-    schedule.among(host, [&] { on_node<&BoardPlanner::report_to>(schedule, report_by_messages, host.root); });
+    schedule.among(host, [&] { on_node(schedule, RAILMPI_ON_BOARD(report_to), report_by_messages, host.root); });
   }
   if (host.own == host.root)
     schedule.among(hierarchy.leaders(0), [&] { barrier_between_hosts(schedule); });
@@ -151,7 +150,7 @@ void broadcast(Schedule& schedule, const Buffer& data, int root) {
 
 void barrier(Schedule& schedule) {
   if (is_node_team(schedule.team()))
-    return on_node<&BoardPlanner::barrier>(schedule, [&] { barrier_by_dissemination(schedule); });
+    return on_node(schedule, RAILMPI_ON_BOARD(barrier), [&] { barrier_by_dissemination(schedule); });
   if (const Hierarchy* hierarchy = schedule.team().hierarchy) {
     barrier_by_hosts(schedule, *hierarchy);
   } else {

@@ -97,32 +97,36 @@ void scatter_equal(Schedule& schedule, const Blocks& send, const std::optional<B
   scatter_linear(schedule, send, receive, root);
 }
 
-// `own` is the one buffer of each rank.
-template <auto kOnBoard, auto kByMessages, typename Send, typename Receive>
-void plan_rooted(Schedule& schedule, const Send& send, const Receive& receive,
-                 const std::optional<Buffer>& own, int root, bool equal) {
-  const auto by_messages = [&] { kByMessages(schedule, send, receive, root); };
+void gather_any(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive, int root, bool equal) {
+  const auto by_messages = [&] { (equal ? gather_equal : gather_linear)(schedule, send, receive, root); };
   if (!is_node_team(schedule.team())) return by_messages();
-  if (!role_in(schedule.team(), root).root) not_in_place(own, kAwayFromRoot);
-  on_node<kOnBoard>(schedule, by_messages, send, receive, root, equal);
+  if (!role_in(schedule.team(), root).root) not_in_place(send, kAwayFromRoot);
+  on_node(schedule, RAILMPI_ON_BOARD(gather), by_messages, send, receive, root, equal);
+}
+
+void scatter_any(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive, int root, bool equal) {
+  const auto by_messages = [&] { (equal ? scatter_equal : scatter_linear)(schedule, send, receive, root); };
+  if (!is_node_team(schedule.team())) return by_messages();
+  if (!role_in(schedule.team(), root).root) not_in_place(receive, kAwayFromRoot);
+  on_node(schedule, RAILMPI_ON_BOARD(scatter), by_messages, send, receive, root, equal);
 }
 
 }  // namespace
 
 void gather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive, int root) {
-  plan_rooted<&BoardPlanner::gather, gather_equal>(schedule, send, receive, send, root, true);
+  gather_any(schedule, send, receive, root, true);
 }
 
 void gatherv(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive, int root) {
-  plan_rooted<&BoardPlanner::gather, gather_linear>(schedule, send, receive, send, root, false);
+  gather_any(schedule, send, receive, root, false);
 }
 
 void scatter(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive, int root) {
-  plan_rooted<&BoardPlanner::scatter, scatter_equal>(schedule, send, receive, receive, root, true);
+  scatter_any(schedule, send, receive, root, true);
 }
 
 void scatterv(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive, int root) {
-  plan_rooted<&BoardPlanner::scatter, scatter_linear>(schedule, send, receive, receive, root, false);
+  scatter_any(schedule, send, receive, root, false);
 }
 
 }  // namespace railmpi::collective

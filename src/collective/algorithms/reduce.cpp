@@ -287,14 +287,14 @@ const Hierarchy* hierarchy_for(const Schedule& schedule) {
 void reduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
                     int root) {
   const auto by_messages = [&] { reduce_flat(schedule, in, out, unit, root); };
-  if (unit > BoardPlanner::kLargestUnit) return by_messages();
-  on_node<&BoardPlanner::reduce>(schedule, by_messages, in, out, root);
+  if (unit > kLargestBoardUnit) return by_messages();
+  on_node(schedule, RAILMPI_ON_BOARD(reduce), by_messages, in, out, root);
 }
 
 void allreduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
   const auto by_messages = [&] { allreduce_by_messages(schedule, in, out, unit); };
-  if (unit > BoardPlanner::kLargestUnit) return by_messages();
-  on_node<&BoardPlanner::allreduce>(schedule, by_messages, in, out);
+  if (unit > kLargestBoardUnit) return by_messages();
+  on_node(schedule, RAILMPI_ON_BOARD(allreduce), by_messages, in, out);
 }
 
 // To the host's leader. Afterwards `in` is free again.

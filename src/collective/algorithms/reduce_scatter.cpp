@@ -89,8 +89,8 @@ void reduce_shares_on_node(Schedule& schedule, const Buffer& in, const Buffer& o
     const Buffer whole = allreduce_by_messages(schedule, in, schedule.scratch(in.size), unit);
     schedule.copy(slice(whole, list[schedule.rank()].base - in.base, out.size), out);
   };
-  if (unit > BoardPlanner::kLargestUnit) return by_messages();
-  on_node<&BoardPlanner::reduce_scatter>(schedule, by_messages, in, out, Blocks(list));
+  if (unit > kLargestBoardUnit) return by_messages();
+  on_node(schedule, RAILMPI_ON_BOARD(reduce_scatter), by_messages, in, out, Blocks(list));
 }
 
 void reduce_shares(Schedule& schedule, const Operands& operands, const Shares& shares) {

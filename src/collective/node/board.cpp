@@ -11,15 +11,10 @@ namespace railmpi::collective {
 namespace {
 
 constexpr std::size_t kDeskSize = 4 * kKiB;
-
-// Takes a line for writing, so that a later store need not wait for the readers to give it up.
-void claim_line(const void* line) {
-#ifdef __x86_64__
-  asm("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
-#else
-  __builtin_prefetch(line, 1);
-#endif
-}
+// A pass starts the ring over once this much, and a few passes like the last, lie behind it. So
+// short posts touch few pages.
+constexpr std::size_t kLeastLap = 64 * kKiB;
+constexpr std::size_t kPassesInLap = 3;
 
 // An alltoall has a piece for each member in each of the few rounds that are under way.
 std::size_t capacity_for(int members, const Tunables& tunables) {
@@ -38,13 +33,14 @@ std::size_t Board::size_for(int members, const Tunables& tunables) {
 
 Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const Tunables& tunables)
     : memory_(memory.data()),
+      size_(members),
       own_(own),
       slot_mask_(slots_for(members) - 1),
-      unread_(slots_for(members)),
       last_in_slot_(slots_for(members)),
       capacity_(capacity_for(members, tunables)),
       numbers_(members),
-      fan_in_(tunables.board_fan_in) {
+      fan_in_(tunables.board_fan_in),
+      crowded_fan_in_(tunables.board_crowded_fan_in) {
   RAILMPI_ASSERT(memory.size() >= size_for(members, tunables));
   std::iota(numbers_.begin(), numbers_.end(), 0);
   for (const int member : numbers_) {
@@ -62,19 +58,20 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
   self_.desk->has_joined.store(true, std::memory_order_release);
 }
 
-bool Board::settle(std::vector<transport::LocalEndpoint*> doorbells) {
+bool Board::settle(std::span<const Doorbell> doorbells) {
   std::vector<Place> places;
   for (const Member& member : members_) {
     if (!member.desk->has_joined.load(std::memory_order_acquire)) return false;
     places.push_back(member.desk->seat.place);
     crowded_ |= member.desk->seat.crowded;
   }
-  doorbells_ = std::move(doorbells);
+  for (int member = 0; member < std::ssize(doorbells); ++member) {
+    if (member != own_) members_[member].doorbell = doorbells[member];
+  }
   // Where ranks take turns on a processor, each hop costs a turn of them all.
-  const int fan_in = crowded_ ? size() : fan_in_;
-  trees_.reserve(2);
-  trees_.emplace_back(Tree::Order::kByRank, places, own_, fan_in);
-  if (size() > fan_in) trees_.emplace_back(Tree::Order::kByPlace, places, own_, fan_in);
+  const int fan_in = crowded_ ? crowded_fan_in_ : fan_in_;
+  by_rank_.emplace(Tree::Order::kByRank, places, own_, fan_in);
+  if (size() > fan_in) by_place_.emplace(Tree::Order::kByPlace, places, own_, fan_in);
   return true;
 }
 
@@ -86,12 +83,15 @@ bool Board::reserve_long(Piece& piece, bool is_given) {
     return true;
   }
   const std::size_t size = round_up(piece.size, kApart);
-  RAILMPI_ASSERT(size <= reach_ && reach_ <= capacity_);
-  const bool fits = (head_ & (capacity_ - 1)) + size <= reach_;
+  RAILMPI_ASSERT(size <= capacity_);
+  if (std::exchange(ring_pass_, pass_) != pass_) {
+    const std::size_t lap = kLeastLap + kPassesInLap * std::exchange(ring_pass_size_, 0);
+    if ((head_ & (capacity_ - 1)) > lap) head_ = round_up(head_, capacity_);
+  }
+  const bool fits = (head_ & (capacity_ - 1)) + size <= capacity_;
   const std::uint64_t start = fits ? head_ : round_up(head_, capacity_);
-  while (reclaimed_ != posted_ &&
-         start + size - unread_[reclaimed_ & slot_mask_].start > capacity_) {
-    if (!reclaim(reclaimed_ + 1)) return false;
+  for (; !in_ring_.empty() && start + size - in_ring_.front().start > capacity_; in_ring_.pop_front()) {
+    if (!is_read(in_ring_.front())) return false;
   }
   reserved_at_ = start;
   piece.data = self_.ring + (start & (capacity_ - 1));
@@ -111,42 +111,28 @@ void Board::keep_cells(std::uint64_t below) {
   });
 }
 
-void Board::note_post(std::uint64_t index, const Piece& piece, Members readers) {
-  wake(readers);
-  const bool is_in_ring = !is_short(piece) && !is_in_cell_;
-  unread_[posted_ & slot_mask_] = {{pass_, index}, readers, is_in_ring ? reserved_at_ : head_};
-  last_in_slot_[slot_of(index)] = ++posted_;
-  if (is_in_ring) head_ = reserved_at_ + round_up(piece.size, kApart);
-  const Slot& later = self_.slots[slot_of(index + 2 * phases_)];
-  claim_line(&later);
-  claim_line(&later.data.back());
+void Board::note_ring_post(std::uint64_t index, const Piece& piece, Members readers) {
+  in_ring_.push_back({{{pass_, index}, readers}, reserved_at_});
+  head_ = reserved_at_ + round_up(piece.size, kApart);
+  ring_pass_size_ += piece.size;
 }
 
-// Says whether our first so many posts have all been read.
-bool Board::reclaim(std::uint64_t posts) {
-  for (; reclaimed_ < posts; ++reclaimed_) {
-    const Unread& oldest = unread_[reclaimed_ & slot_mask_];
-    for (const int reader : oldest.readers) {
-      if (members_[reader].known <= oldest.stamp && !has_read(reader, oldest.stamp)) return false;
-    }
+bool Board::ask_readers(const Unread& post) {
+  members_[own_].known = self_.read_progress();
+  for (const int member : post.readers) {
+    Member& reader = members_[member];
+    if (reader.known <= post.stamp) reader.known = reader.read_progress();
+    if (reader.known > post.stamp) continue;
+    reader.desk->is_awaited.store(true, std::memory_order_release);
+    obstacle_ = {member, true};
+    return false;
   }
+  // To know that spares the next posts this loop. It is not worth a longer one.
+  if (std::ssize(post.readers) + 1 >= size_)
+    all_are_in_ = std::ranges::min(members_, {}, &Member::known).known.pass;
   return true;
 }
 
-bool Board::has_read(int member, Stamp stamp) {
-  Member& reader = members_[member];
-  reader.known = reader.read_progress();
-  if (reader.known > stamp) return true;
-  reader.desk->is_awaited.store(true, std::memory_order_release);
-  obstacle_ = {member, true};
-  return false;
-}
-
-void Board::wake(Members members) {
-  if (doorbells_.empty()) return;
-  for (const int member : members) {
-    if (member != own_) doorbells_[member]->wake_if_asleep();
-  }
-}
+void Board::ring(const Doorbell& doorbell) { doorbell.endpoint->wake_if_asleep(); }
 
 }  // namespace railmpi::collective

@@ -12,6 +12,8 @@
 
 #include <array>
 #include <atomic>
+#include <deque>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -48,12 +50,19 @@ struct Piece {
 
 // One member's view. It does not own the memory.
 class Board : NonCopyable {
+  static constexpr std::atomic<bool> kNeverAsleep{false};
+
  public:
   // What has held a member up.
   struct Obstacle {
     int member = 0;
     // It waits for that member to read, and not to post.
     bool wants_room = false;
+  };
+
+  struct Doorbell {
+    const std::atomic<bool>* is_asleep = &kNeverAsleep;
+    transport::LocalEndpoint* endpoint = nullptr;
   };
 
   // Processors fetch lines in pairs.
@@ -63,23 +72,22 @@ class Board : NonCopyable {
   // `memory` is all zeros at first, and aligned to a page.
   Board(MutableBytes memory, int members, int own, const Seat&, const Tunables&);
   // Once every member has had its turn to join: says whether all did. Nothing below comes before.
-  // `doorbells` are the members' endpoints, or none if no member ever sleeps.
-  bool settle(std::vector<transport::LocalEndpoint*> doorbells);
+  // `doorbells` are the members', or none if no member ever sleeps.
+  bool settle(std::span<const Doorbell> doorbells);
 
-  int size() const { return static_cast<int>(numbers_.size()); }
+  int size() const { return size_; }
   int own() const { return own_; }
   Members everyone() const { return numbers_; }
   Members only(int member) const { return {&numbers_[member], 1}; }
-  const Tree& by_rank() const { return trees_.front(); }
-  const Tree& by_place() const { return trees_.back(); }
+  const Tree& by_rank() const { return *by_rank_; }
+  const Tree& by_place() const { return by_place_ ? *by_place_ : *by_rank_; }
   bool crowded() const { return crowded_; }
   // The room for one member's long posts.
   std::size_t capacity() const { return capacity_; }
   std::size_t cell_size() const { return capacity_ / kCells; }
 
-  // The pass has `phases` indices for each piece of its streams. Long posts start over once they
-  // have filled `reach` bytes, so that short ones touch few pages.
-  void begin_pass(int phases, std::size_t reach) {
+  // The pass has `phases` indices for each piece of its streams.
+  void begin_pass(int phases) {
     // A reduction's function has thrown its way out of the last.
     if (is_in_pass_) [[unlikely]] {
       end_pass();
@@ -87,7 +95,6 @@ class Board : NonCopyable {
     is_in_pass_ = true;
     first_slot_ += phases_;
     phases_ = phases;
-    reach_ = reach;
   }
   // This member has read all that it will of the indices below this one.
   void acknowledge(std::uint64_t index) {
@@ -105,7 +112,7 @@ class Board : NonCopyable {
   // It `is_given` if one other member will find it, and this one will not read it back.
   [[gnu::always_inline]] bool reserve(std::uint64_t index, Piece& piece, bool is_given) {
     const std::size_t slot = slot_of(index);
-    if (last_in_slot_[slot] > reclaimed_ && !reclaim(last_in_slot_[slot])) return false;
+    if (!is_read(last_in_slot_[slot])) return false;
     if (!is_short(piece)) return reserve_long(piece, is_given);
     piece.data = self_.slots[slot].data.data();
     return true;
@@ -121,24 +128,34 @@ class Board : NonCopyable {
     }
     slot.index.store(static_cast<std::uint32_t>(index), std::memory_order_release);
     slot.pass.store(pass_, std::memory_order_release);
-    note_post(index, piece, readers);
+    wake(readers);
+    last_in_slot_[slot_of(index)] = {{pass_, index}, readers};
+    if (!is_short(piece) && !is_in_cell_) note_ring_post(index, piece, readers);
+    const Slot& later = self_.slots[slot_of(index + 2 * phases_)];
+    claim_line(&later);
+    if (piece.size > Slot::kInFirstLine && is_short(piece)) claim_line(&later.data.back());
   }
 
-  // Says whether that member has posted it.
+  [[gnu::always_inline]] bool has_posted(int member, std::uint64_t index) {
+    if (holds(members_[member].slots[slot_of(index)], index)) return true;
+    obstacle_ = {member, false};
+    awaited_ = index;
+    return false;
+  }
+  // Once has_posted() has said so.
+  [[gnu::always_inline]] Piece posted(int member, std::uint64_t index) {
+    Member& writer = members_[member];
+    // It has read all of the earlier passes.
+    writer.known = {pass_, 0};
+    Slot& slot = writer.slots[slot_of(index)];
+    if (slot.size != Slot::kLong) return {0, slot.size, slot.size, true, slot.data.data()};
+    const Slot::Reference& far = slot.reference;
+    if (far.is_in_cell && member != own_) receive_cell(index, memory_ + far.place);
+    return {far.offset, far.size, far.total, far.is_last, memory_ + far.place};
+  }
   [[gnu::always_inline]] bool find(int member, std::uint64_t index, Piece& piece) {
-    Slot& slot = members_[member].slots[slot_of(index)];
-    if (!holds(slot, index)) {
-      obstacle_ = {member, false};
-      awaited_ = index;
-      return false;
-    }
-    if (slot.size != Slot::kLong) {
-      piece = {0, slot.size, slot.size, true, slot.data.data()};
-    } else {
-      const Slot::Reference& far = slot.reference;
-      piece = {far.offset, far.size, far.total, far.is_last, memory_ + far.place};
-      if (far.is_in_cell && member != own_) receive_cell(index, piece.data);
-    }
+    if (!has_posted(member, index)) return false;
+    piece = posted(member, index);
     return true;
   }
   // Whether it lies beside its flag.
@@ -169,6 +186,7 @@ class Board : NonCopyable {
   // A flag, with a short stream beside it.
   struct alignas(kApart) Slot {
     static constexpr std::uint32_t kLong = UINT32_MAX;
+    static constexpr std::size_t kInFirstLine = kCacheLine - 16;
     struct Reference {
       std::size_t offset, size, total, place;
       bool is_last, is_in_cell;
@@ -205,13 +223,16 @@ class Board : NonCopyable {
     std::byte* ring = nullptr;
     // Its progress, when it was last looked at.
     Stamp known{};
+    Doorbell doorbell{};
   };
 
   // One of ours that may not have been read yet.
   struct Unread {
     Stamp stamp;
     Members readers;
-    // In the ring. For a short one, where the next long one would be.
+  };
+
+  struct InRing : Unread {
     std::uint64_t start = 0;
   };
 
@@ -243,17 +264,36 @@ class Board : NonCopyable {
       wake(everyone());
     }
   }
-  void note_post(std::uint64_t index, const Piece&, Members readers);
+  // Takes a line for writing, so that a later store need not wait for the readers to give it up.
+  [[gnu::always_inline]] static void claim_line(const void* line) {
+#ifdef __x86_64__
+    asm volatile("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+  }
+  [[gnu::always_inline]] bool is_read(const Unread& post) {
+    return post.stamp.pass < all_are_in_ || ask_readers(post);
+  }
+  [[gnu::always_inline]] void wake(Members members) {
+    for (const int member : members) {
+      const Doorbell& doorbell = members_[member].doorbell;
+      if (doorbell.is_asleep->load(std::memory_order_relaxed)) [[unlikely]] {
+        ring(doorbell);
+      }
+    }
+  }
+  static void ring(const Doorbell&);
+  bool ask_readers(const Unread&);
+  void note_ring_post(std::uint64_t index, const Piece&, Members readers);
   bool reserve_long(Piece&, bool is_given);
   void receive_cell(std::uint64_t index, std::byte* cell);
   void keep_cells(std::uint64_t below);
-  bool reclaim(std::uint64_t posts);
-  bool has_read(int member, Stamp);
-  void wake(Members);
 
   std::byte* memory_;
   std::vector<Member> members_;
   Member self_;
+  int size_;
   int own_;
   std::uint64_t pass_ = 1;
   bool is_in_pass_ = false;
@@ -263,26 +303,29 @@ class Board : NonCopyable {
   Obstacle obstacle_;
   std::uint64_t awaited_ = 0;
 
-  // Our posts are numbered from 1. `unread_` is a ring of those after the first `reclaimed_`.
-  std::uint64_t posted_ = 0;
-  std::uint64_t reclaimed_ = 0;
-  std::vector<Unread> unread_;
-  std::vector<std::uint64_t> last_in_slot_;
+  // Every member has reached this pass.
+  std::uint64_t all_are_in_ = 1;
+  std::vector<Unread> last_in_slot_;
+  std::deque<InRing> in_ring_;
   // Places in the ring count on from one lap to the next.
   std::uint64_t head_ = 0;
   std::uint64_t reserved_at_ = 0;
   std::size_t capacity_;
-  std::size_t reach_ = 0;
+  // The last pass that used the ring, and how much of it.
+  std::uint64_t ring_pass_ = 0;
+  std::size_t ring_pass_size_ = 0;
   // The last to be read is the first to be used.
   std::vector<std::byte*> cells_;
   std::vector<Received> received_;
   // Of the long piece that was last reserved.
   bool is_in_cell_ = false;
 
-  std::vector<transport::LocalEndpoint*> doorbells_;
   std::vector<int> numbers_;
-  std::vector<Tree> trees_;
+  std::optional<Tree> by_rank_;
+  // Only where it can differ.
+  std::optional<Tree> by_place_;
   int fan_in_;
+  int crowded_fan_in_;
   bool crowded_ = false;
 };
 

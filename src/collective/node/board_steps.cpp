@@ -1,14 +1,8 @@
 #include "collective/node/board_steps.hpp"
 
-#include "engine/engine.hpp"
+#include "collective/node/waiting.hpp"
 
 namespace railmpi::collective {
-namespace {
-
-// A rank that is always the last to come never waits, and would otherwise never poll.
-constexpr std::uint64_t kPassesPerPoll = 32;
-
-}  // namespace
 
 LazyBoard& BoardSteps::make_own(const Team& team) {
   own_ = std::make_unique<LazyBoard>(team.boards->blocking.commons(), Manner::kPersistent);
@@ -29,7 +23,7 @@ void BoardSteps::pass_turn_on() {
 }
 
 bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch,
-                         const datatype::Reduction& reduction) {
+                         const datatype::Reduction& reduction, Manner manner) {
   Board& board = lazy_->board();
   if (std::exchange(in_pass_, &stage.pass) == nullptr) {
     if (stage.alternative != 0 && stage.plan_late) [[unlikely]] {
@@ -40,22 +34,15 @@ bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch,
   }
   if (!stage.pass.advance(board)) return false;
   in_pass_ = nullptr;
-  // The report adds up a host's ranks, so any other member will do.
-  const int other = rank_of_member(team, board.own() == 0 ? 1 : 0);
-  team.engine->count_sent((*team.local)[other], stage.pass.sent().bytes, stage.pass.sent().streams);
-  if (!linked() && !own_ && board.pass() % kPassesPerPoll == 0) team.engine->progress();
+  count_pass(team, *lazy_, stage.pass.posted(), manner);
   return true;
 }
 
-engine::Want BoardSteps::want(const Team& team) const {
-  using Kind = engine::Want::Kind;
-  if (in_pass_ == nullptr) return {};
-  const Board::Obstacle obstacle = lazy_->board().obstacle();
-  const int rank = rank_of_member(team, obstacle.member);
-  return {.kind = obstacle.wants_room ? Kind::kSend : Kind::kReceive,
-          .envelope = {team.context, obstacle.wants_room ? team.rank : rank, 0},
-          .peer = (*team.local)[rank],
-          .moving = is_worth_another_try()};
+void BoardSteps::wait(const Team& team) const {
+  if (in_pass_ == nullptr)
+    return team.engine->wait_until([&] { return lazy_->can_join() || failure_of(team) != nullptr; });
+  const Board& board = lazy_->board();
+  if (!spin_briefly(board, [&] { return board.is_worth_another_try(); })) wait_for(team, board);
 }
 
 }  // namespace railmpi::collective

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collective/node/lazy_board.hpp"
+#include "collective/node/pass.hpp"
 #include "collective/node/planner.hpp"
 #include "collective/schedule/schedule.hpp"
 #include "engine/progress/waits.hpp"
@@ -18,7 +19,7 @@ class BoardSteps : public ListNode<> {
   struct Stage {
     Pass pass;
     // Plans the pass, if the board was not open when the schedule was planned.
-    std::function<void(BoardPlanner&)> plan_late;
+    std::function<void(BoardPlanner<Pass>&)> plan_late;
     // The steps after it that do the same by messages.
     std::size_t alternative = 0;
   };
@@ -69,13 +70,10 @@ class BoardSteps : public ListNode<> {
   void watch(engine::Watcher& watcher) { watcher_ = &watcher; }
   std::uint64_t position() const { return in_pass_ != nullptr ? in_pass_->position() : 0; }
   // Says whether the pass is over.
-  bool advance(Stage&, const Team&, Scratch&, const datatype::Reduction&);
+  bool advance(Stage&, const Team&, Scratch&, const datatype::Reduction&, Manner);
 
-  // These are for a run that has its turn, and is held up here.
-  [[gnu::always_inline]] bool is_worth_another_try() const {
-    return in_pass_ != nullptr ? lazy_->board().is_worth_another_try() : lazy_->can_join();
-  }
-  engine::Want want(const Team&) const;
+  // For a blocking run that is held up here.
+  void wait(const Team&) const;
 
  private:
   LazyBoard& make_own(const Team&);

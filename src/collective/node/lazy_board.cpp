@@ -96,10 +96,14 @@ void LazyBoard::join(const Team& team) {
 }
 
 void LazyBoard::settle(const Team& team) {
-  std::vector<transport::LocalEndpoint*> doorbells;
-  for (int member = 0; board_ && member < board_->size(); ++member)
-    doorbells.push_back(&team.engine->local_endpoint((*team.local)[rank_of_member(team, member)]));
-  state_ = board_ && board_->settle(std::move(doorbells)) ? State::kOpen : State::kRefused;
+  std::vector<Board::Doorbell> doorbells;
+  for (int member = 0; board_ && member < board_->size(); ++member) {
+    const engine::PeerId peer = (*team.local)[rank_of_member(team, member)];
+    transport::LocalEndpoint& endpoint = team.engine->local_endpoint(peer);
+    doorbells.push_back({&endpoint.is_asleep(), &endpoint});
+    if (member != board_->own()) other_ = peer;
+  }
+  state_ = board_ && board_->settle(doorbells) ? State::kOpen : State::kRefused;
   if (state_ == State::kRefused) {
     RAILMPI_LOG(kCollective, "context {} has no board, since a rank could not join", team.context);
     return leave();

@@ -8,12 +8,12 @@
 
 #include "base/list.hpp"
 #include "base/system/shared_memory.hpp"
-#include "collective/node/tree.hpp"
+#include "collective/node/board.hpp"
+#include "collective/node/move.hpp"
 #include "collective/team.hpp"
 
 namespace railmpi::collective {
 
-class Board;
 class BoardSteps;
 
 // What the boards of one engine have in common. Each holds it.
@@ -40,6 +40,8 @@ class LazyBoard : NonCopyable {
   const std::shared_ptr<BoardCommons>& commons() const { return commons_; }
   State state() const { return state_; }
   Board& board() const { return *board_; }
+  // The report adds up a host's ranks, so it counts all posts as sent to this member.
+  engine::PeerId other() const { return other_; }
 
   // On a thread of the program's, whose binding counts.
   void begin_to_find_place(const Team&, int members);
@@ -64,6 +66,7 @@ class LazyBoard : NonCopyable {
   Manner manner_ = Manner::kBlocking;
   State state_ = State::kUndecided;
   bool needs_place_ = false;
+  engine::PeerId other_ = 0;
   Mapping memory_;
   std::unique_ptr<Board> board_;
 };

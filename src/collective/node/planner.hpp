@@ -4,112 +4,138 @@
 #include <optional>
 
 #include "collective/blocks.hpp"
-#include "collective/node/pass.hpp"
+#include "collective/node/board.hpp"
+#include "collective/node/move.hpp"
 #include "collective/schedule/scratch.hpp"
+#include "datatype/reduce/reduction.hpp"
 
 namespace railmpi::collective {
 
-// Each function plans one pass.
+// A reduction whose elements are larger goes by messages.
+inline constexpr std::size_t kLargestBoardUnit = kKiB;
+
+// Whether the ranks that post only post, pass on what they have read, or read as much in turn.
+enum class Flow : std::uint8_t { kOneWay, kRelayed, kExchange };
+
+// The size of a stream's pieces, which is a multiple of `grain` unless there is only one.
+std::size_t piece_for(const Board&, const Tunables&, std::size_t total, Flow, int streams, int lag, std::size_t grain);
+
+// Each function plans one pass, for a Pass or for AtOnce. It says no, having done nothing, if those
+// cannot make its moves. reductions.hpp and transfers.hpp have the functions.
+template <typename Moves>
 class BoardPlanner {
  public:
-  // A reduction whose elements are larger goes by messages.
-  static constexpr std::size_t kLargestUnit = kKiB;
-
-  BoardPlanner(Pass& pass, const Board& board, const Tunables& tunables, Scratch& scratch,
+  BoardPlanner(Moves& moves, const Board& board, const Tunables& tunables, Scratch& scratch,
                const datatype::Reduction& reduction)
-      : pass_(pass), board_(board), tunables_(tunables), scratch_(scratch), reduction_(reduction) {}
+      : moves_(moves), board_(board), tunables_(tunables), scratch_(scratch), reduction_(reduction) {}
 
-  // reductions.cpp. Their buffers are contiguous, and `in` may be `out`.
-  void barrier();
+  // These buffers are contiguous, and `in` may be `out`.
+  bool barrier();
   // The first half of a barrier.
-  void report_to(int root);
-  void reduce(const Buffer& in, const Buffer& out, int root);
-  void allreduce(const Buffer& in, const Buffer& out);
+  bool report_to(int root);
+  bool reduce(const Buffer& in, const Buffer& out, int root);
+  bool allreduce(const Buffer& in, const Buffer& out);
   // `shares` divides `in`, which `out` does not overlap.
-  void reduce_scatter(const Buffer& in, const Buffer& out, const Blocks& shares);
+  bool reduce_scatter(const Buffer& in, const Buffer& out, const Blocks& shares);
 
-  // transfers.cpp. An absent buffer stands for MPI_IN_PLACE. `equal` is for all but the v forms.
-  void broadcast(const Buffer& data, int root);
-  void gather(const std::optional<Buffer>& send, const Blocks& receive, int root, bool equal);
-  void scatter(const Blocks& send, const std::optional<Buffer>& receive, int root, bool equal);
-  void allgather(const Buffer& own, const Blocks& receive);
-  void alltoall(const Blocks& send, const Blocks& receive);
+  // An absent buffer stands for MPI_IN_PLACE. `equal` is for all but the v forms.
+  bool broadcast(const Buffer& data, int root);
+  bool gather(const std::optional<Buffer>& send, const Blocks& receive, int root, bool equal);
+  bool scatter(const Blocks& send, const std::optional<Buffer>& receive, int root, bool equal);
+  bool allgather(const Buffer& own, const Blocks& receive);
+  bool alltoall(const Blocks& send, const Blocks& receive);
 
  private:
+  using Kind = Move::Kind;
+
   // A reduction that is being planned.
   struct Ascent {
     const Tree& tree;
     const Buffer& in;
     Pace pace;
     bool is_sliced;
-    bool is_one_step;
 
-    Pace after(int hops) const { return pace.after(is_one_step ? 0 : hops); }
+    Pace after(int hops) const { return pace.after(tree.top().height == 1 && !is_sliced ? 0 : hops); }
   };
 
-  // Whether the ranks that post only post, pass on what they have read, or read as much in turn.
-  enum class Flow : std::uint8_t { kOneWay, kRelayed, kExchange };
+  // A shorter slice or share would cost more in flags than it saves.
+  static constexpr std::size_t kLeastSlice = 512;
 
-  Ascent begin_ascent(const Tree&, const Buffer& in, Flow, bool is_sliced = false, int spared = -1);
-  void ascend(const Ascent&, Members top_readers, Range own_window = {});
-  Move& combine(const Ascent&, const Tree::Node&);
-  void reduce_in_slices(const Buffer& in, const Buffer& out, Range window, int root = -1);
-  void reduce_whole(const Tree&, const Buffer& in, const Buffer& out, int root);
-  void allreduce_whole(const Tree&, const Buffer& in, const Buffer& out);
+  std::size_t grain() const {
+    return (kLeastSlice + reduction_.unit() - 1) / reduction_.unit() * reduction_.unit();
+  }
   bool shares_arithmetic(std::size_t size) const;
+  Ascent ascent_of(const Tree&, const Buffer& in, Flow, bool is_sliced = false) const;
+  bool begin(const Ascent&);
+  Move combination(const Ascent&, const Tree::Node&) const;
+  void ascend(const Ascent&, Members top_readers, Range own_window = {});
+  bool reduce_in_slices(const Buffer& in, const Buffer& out, Range window, int root = -1);
+  bool reduce_whole(const Tree&, const Buffer& in, const Buffer& out, int root);
+  bool allreduce_whole(const Tree&, const Buffer& in, const Buffer& out);
 
   bool packs_blocks(std::size_t block) const;
   // With `by_domains` the blocks are packed no higher than a NUMA domain.
-  void gather_below_top(const Buffer& own, Members top_readers, bool by_domains);
+  void gather_below_top(Buffer own, Members top_readers, bool by_domains);
+  bool gather_packed(Buffer own, const Blocks& receive, int root);
+  bool allgather_packed(Buffer own, const Blocks& receive);
   bool transposes(std::size_t block) const;
-  void transpose(const Blocks& send, const Blocks& receive);
+  bool transpose(const Blocks& send, const Blocks& receive);
 
   // So that `streams` of them fit the board, with their readers up to `lag` rounds behind.
   [[gnu::always_inline]] Pace pace_of(std::size_t total, Flow flow, int streams = 1, int lag = 0,
                                       std::size_t grain = Board::kApart) const {
     // Any board has room for so short a piece for each member.
-    if (total <= Board::kApart) return {total, Board::kApart};
-    return pace_of_long(total, flow, streams, lag, grain);
+    if (total <= Board::kApart) [[likely]] {
+      return {total, Board::kApart};
+    }
+    return {total, piece_for(board_, tunables_, total, flow, streams, lag, grain)};
   }
-  Pace pace_of_long(std::size_t total, Flow, int streams, int lag, std::size_t grain) const;
-  bool is_one_other(Members readers) const {
-    const auto own = static_cast<std::size_t>(readers.size() <= 2 && (readers.front() == board_.own() || readers.back() == board_.own()));
-    return readers.size() - own == 1;
+  [[gnu::always_inline]] std::size_t longest_of(const Blocks& blocks, std::size_t own) const {
+    for (int member = 0; !blocks.equal() && member < board_.size(); ++member)
+      own = std::max(own, blocks[member].size);
+    return own;
   }
-  [[gnu::always_inline]] Move& signal(const Buffer& data, Pace pace, int phase, Members readers,
-                                      std::size_t copies) {
-    Move& move = pass_.add(Move::Kind::kSignal, pace);
-    move.from = data;
-    move.gives = is_one_other(readers);
-    pass_.post(move, phase, readers, copies);
-    return move;
+  // The member so many places round from that one.
+  int after(int member, int places) const {
+    return member + places < board_.size() ? member + places : member + places - board_.size();
   }
-  [[gnu::always_inline]] Move& await(int member, int phase, const Buffer& room, int lag = 0) {
-    Move& move = pass_.add(Move::Kind::kAwait, {room.size, 0, lag});
-    move.member = member;
-    move.phase = phase;
-    move.to = room;
-    move.window = {0, room.size};
+  [[gnu::always_inline]] bool is_one_other(Members readers) const {
+    const bool has_own = readers.front() == board_.own() || readers.back() == board_.own();
+    return readers.size() == (has_own ? 2 : 1);
+  }
+
+  [[gnu::always_inline]] Move signal(const Buffer& data, Pace pace, int phase, Members readers,
+                                     std::size_t copies) const {
+    return {.kind = Kind::kSignal, .pace = pace, .from = data, .phase = phase, .readers = readers,
+            .copies = copies, .gives = is_one_other(readers)};
+  }
+  // For a post that this rank may read back, or that its reader may pass over.
+  [[gnu::always_inline]] static Move kept(Move move) {
+    move.gives = false;
     return move;
   }
   // Of a stream of `total` bytes, only what fills `room` from `start` on.
-  void await_part(int member, int phase, const Buffer& room, std::size_t start, std::size_t total,
-                  int lag = 0) {
-    Move& move = await(member, phase, room, lag);
-    move.pace.total = total;
-    move.window = {start, start + room.size};
+  [[gnu::always_inline]] static Move await_part(int member, int phase, const Buffer& room,
+                                                std::size_t start, std::size_t total, int lag = 0) {
+    return {.kind = Kind::kAwait, .pace = {total, 0, lag}, .to = room,
+            .window = {start, start + room.size}, .member = member, .phase = phase};
   }
-  void copy(const Buffer& from, const Buffer& to, std::size_t piece, int lag = 0);
-  // The top's children's leaders, or only the first.
-  Members finishers(const Tree& tree) const {
-    return tree.leaders_below(tree.top()).first(tree.exchanges_at_top() ? tree.top().children : 1);
+  [[gnu::always_inline]] static Move await(int member, int phase, const Buffer& room, int lag = 0) {
+    return await_part(member, phase, room, 0, room.size, lag);
   }
-  // The node whose leader tells this rank what the finishers have found.
-  static const Tree::Node& following(const Tree& tree) {
-    return tree.exchanges_at_top() ? *tree.path().rbegin()[1] : tree.top();
+  [[gnu::always_inline]] static Move at_most(Move move) {
+    move.at_most = true;
+    return move;
+  }
+  // `from` may be shorter than `to`.
+  [[gnu::always_inline]] void copy(const Buffer& from, const Buffer& to, std::size_t piece, int lag = 0) {
+    const bool same = from.base == to.base && from.layout == to.layout && from.size <= to.size;
+    if (same || from.size == 0) return;
+    moves_.add({.kind = Kind::kCopy, .pace = {std::min(from.size, to.size), piece, lag}, .from = from,
+                .to = to, .member = board_.own()});
   }
 
-  Pass& pass_;
+  Moves& moves_;
   const Board& board_;
   const Tunables& tunables_;
   Scratch& scratch_;

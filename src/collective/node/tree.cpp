@@ -114,8 +114,10 @@ Tree::Tree(Order order, std::span<const Place> places, int own, int fan_in) : ro
     if (node->first <= position && position < node->first + node->count) path_.push_back(&*node);
   }
   std::ranges::sort(domains_, {}, &Node::first);
-  exchanges_at_top_ = top().height == 1 || top().children <= kMostExchangingDomains ||
+  const bool exchanges = top().height == 1 || top().children <= kMostExchangingDomains ||
                       !top().spans_domains;
+  finishers_ = Members(leaders_).subspan(top().first_child, exchanges ? top().children : 1);
+  followers_ = exchanges ? path_.rbegin()[1] : &top();
 }
 
 }  // namespace railmpi::collective

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "base/non_copyable.hpp"
+
 namespace railmpi::collective {
 
 // The labels of the parts that hold a rank. One is negative if the rank is not bound within such a
@@ -21,7 +23,7 @@ struct Place {
 using Members = std::span<const int>;
 
 // One member's view. The members stand in a row, and each node is a stretch of it.
-class Tree {
+class Tree : NonCopyable {
  public:
   enum class Order : std::uint8_t {
     // The nodes are those of a Hypercube, so a reduction has the bits that messages would give,
@@ -57,15 +59,15 @@ class Tree {
   Members members(const Node& node) const {
     return {row_.data() + node.first, static_cast<std::size_t>(node.count)};
   }
-  Members leaders_below(const Node& node) const {
-    return {leaders_.data() + node.first_child, static_cast<std::size_t>(node.children)};
-  }
   // The highest nodes below the top that each lie within one NUMA domain, in the row's order.
   std::span<const Node* const> domains() const { return domains_; }
   // The most children that a node has.
   int width() const { return width_; }
-  // Whether the top's children should all read each other, which saves a hop but moves more lines.
-  bool exchanges_at_top() const { return exchanges_at_top_; }
+  // Those that complete a reduction for all: the leaders of the top's children, which saves a hop,
+  // or only the first of them, which moves fewer lines.
+  Members finishers() const { return finishers_; }
+  // The node whose leader tells this member what the finishers have found.
+  const Node& followers() const { return *followers_; }
 
  private:
   class Builder;
@@ -77,7 +79,8 @@ class Tree {
   std::vector<const Node*> path_;
   std::vector<const Node*> domains_;
   int width_ = 0;
-  bool exchanges_at_top_ = true;
+  Members finishers_;
+  const Node* followers_ = nullptr;
 };
 
 }  // namespace railmpi::collective

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/system/spin.hpp"
 #include "collective/multicast/multicast.hpp"
 #include "collective/node/board_steps.hpp"
-#include "engine/engine.hpp"
+#include "collective/node/waiting.hpp"
 
 namespace railmpi::collective {
 
@@ -17,11 +16,18 @@ Schedule::~Schedule() = default;
 void Schedule::clear() {
   steps_.clear();
   reduction_ = {};
+  mismatch_.reset();
   scratch_.recycle();
   if (std::exchange(uses_board_, false)) board_steps_->clear();
 }
 
-void Schedule::commit_board_steps() { board_steps_->commit_plan(); }
+void Schedule::commit_plan() {
+  const std::size_t most = std::min(most_in_flight_, steps_.size());
+  if (transfers_.size() < most) [[unlikely]] {
+    transfers_ = std::vector<InFlight>(std::bit_ceil(most));
+  }
+  if (uses_board_) board_steps_->commit_plan();
+}
 
 // Only a blocking collective can use it: the step waits, and all ranks must number bursts alike.
 Multicast* Schedule::suitable_multicast(MulticastUse use, std::size_t size) const {
@@ -29,15 +35,15 @@ Multicast* Schedule::suitable_multicast(MulticastUse use, std::size_t size) cons
   return suits ? team_->multicast : nullptr;
 }
 
-void Schedule::make_room_for_transfers() {
-  transfers_ = std::vector<InFlight>(std::bit_ceil(std::min(most_in_flight_, steps_.size())));
+void Schedule::start() {
+  mismatch_.reset();
+  begin_run();
 }
 
-void Schedule::start() {
+void Schedule::begin_run() {
   next_step_ = started_ = finished_ = 0;
   has_combined_ = false;
   fusion_.reset();
-  mismatch_.reset();
   failure_ = nullptr;
   if (uses_board_) board_steps_->begin_run(manner_);
 }
@@ -76,30 +82,15 @@ void Schedule::check() const {
        sender, sent, expected);
 }
 
+// A stage that was made at once may have found a mismatch already.
 void Schedule::run() {
-  start();
+  begin_run();
   // Only the oldest transfer can hold a schedule up.
   while (!advance()) {
     const engine::Request* request = awaited();
-    request != nullptr ? team_->engine->wait(*request) : wait_for_board();
+    request != nullptr ? team_->engine->wait(*request) : board_steps_->wait(*team_);
   }
   check();
-}
-
-// A flag is seen sooner if nothing else is polled, and most are set within a miss or two.
-void Schedule::wait_for_board() {
-  constexpr int kBareLooks = 64;
-  engine::Engine& engine = *team_->engine;
-  const BoardSteps& steps = *board_steps_;
-  engine.release_bundles();
-  for (int look = engine.crowded() ? 0 : kBareLooks; look != 0; --look) {
-    relax_cpu();
-    if (steps.is_worth_another_try()) return;
-  }
-  const engine::Envelope from_any{team_->context, engine::kAnySource, 0};
-  engine.wait_until(
-      [&] { return steps.is_worth_another_try() || engine.obstacle_to(from_any) != nullptr; },
-      [&](engine::Wants& wants) { wants.push_back(steps.want(*team_)); });
 }
 
 // Says whether the step could be taken.
@@ -142,7 +133,7 @@ bool Schedule::perform(const Step& step) {
 }
 
 bool Schedule::perform_on_board(const Step& step) {
-  if (const std::string* reason = team_->engine->obstacle_to({team_->context, engine::kAnySource, 0})) {
+  if (const std::string* reason = failure_of(*team_)) {
     give_up(*reason);
     return true;
   }
@@ -163,13 +154,15 @@ bool Schedule::perform_on_board(const Step& step) {
 
 bool Schedule::take_pass(int number) {
   BoardSteps::Stage& stage = board_steps_->stage(number);
-  if (!board_steps_->advance(stage, *team_, scratch_, reduction_)) return false;
-  if (stage.pass.mismatch() && !mismatch_) [[unlikely]] {
-    mismatch_ = stage.pass.mismatch();
-    mismatch_->sender = rank_of_member(*team_, mismatch_->sender);
-  }
+  if (!board_steps_->advance(stage, *team_, scratch_, reduction_, manner_)) return false;
+  if (stage.pass.mismatch()) note_on_board(*stage.pass.mismatch());
   next_step_ += stage.alternative;
   return true;
+}
+
+void Schedule::note_on_board(Mismatch mismatch) {
+  mismatch.sender = rank_of_member(*team_, mismatch.sender);
+  if (!mismatch_) mismatch_ = mismatch;
 }
 
 void Schedule::start_send(const Step& step) {

@@ -9,6 +9,7 @@
 
 #include "base/non_copyable.hpp"
 #include "collective/hierarchy.hpp"
+#include "collective/node/folder.hpp"
 #include "collective/schedule/fusion.hpp"
 #include "collective/schedule/mismatch.hpp"
 #include "collective/schedule/scratch.hpp"
@@ -55,7 +56,12 @@ struct Step {
 
 // A board serves a team's collectives one after another. So only a schedule that is run once, in
 // the order of the program's calls, may use it, or else a persistent one.
-enum class Boards : std::uint8_t { kForgone, kUsed };
+enum class Boards : std::uint8_t {
+  kForgone,
+  kUsed,
+  // The schedule is blocking, and a first stage on a board may be made while it is planned.
+  kUsedAtOnce,
+};
 
 // Steps start in order, and a transfer does not hold up the steps after it until wait(). Transfers
 // between two ranks match in the order in which each planned them. The team, and the buffers and
@@ -70,17 +76,14 @@ class Schedule : NonCopyable {
   // Makes a schedule that is new, or was cleared, the team's next collective. If `add_steps`
   // throws, the team is left as it was.
   template <typename Plan>
-  void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking,
+  [[gnu::always_inline]] void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking,
             Boards boards = Boards::kForgone) {
     team_ = &team;
     manner_ = manner;
     most_in_flight_ = team.tunables->collective_in_flight;
-    may_use_board_ = boards == Boards::kUsed && team.boards != nullptr;
+    boards_ = team.boards != nullptr ? boards : Boards::kForgone;
     add_steps(*this);
-    if (uses_board_) commit_board_steps();
-    if (transfers_.size() < std::min(most_in_flight_, steps_.size())) [[unlikely]] {
-      make_room_for_transfers();
-    }
+    if (!steps_.empty() || uses_board_) commit_plan();
     const auto series = static_cast<std::uint32_t>(manner);
     serial_ = team.sequence[series]++ * std::bit_ceil(kManners) + series;
   }
@@ -101,10 +104,15 @@ class Schedule : NonCopyable {
   const std::vector<Step>& steps() const { return steps_; }
   const datatype::Reduction& reduction() const { return reduction_; }
 
-  // These two are for on_node(). The first is null if there is to be no board.
+  // These are for on_node().
+  bool may_begin_at_once() const { return boards_ == Boards::kUsedAtOnce && steps_.empty(); }
+  Folder& folder() { return folder_; }
+  // Its sender is a member of the board.
+  void note_on_board(Mismatch);
+  // Null if there is to be no board.
   BoardSteps* board_steps() {
-    uses_board_ = may_use_board_;
-    return may_use_board_ ? board_steps_.get() : nullptr;
+    uses_board_ = boards_ != Boards::kForgone;
+    return uses_board_ ? board_steps_.get() : nullptr;
   }
   void use_board(Action action, int stage = 0) {
     steps_.push_back({action, Side::kLocal, stage, {}, {}});
@@ -189,6 +197,8 @@ class Schedule : NonCopyable {
   bool failed() const { return failure_ != nullptr; }
   // Starts, waits for the end and checks.
   void run();
+  // All that it had to do went well while it was planned, and it needs neither run() nor clear().
+  bool is_over() const { return steps_.empty() && !mismatch_ && !uses_board_ && scratch_.is_unused(); }
 
  private:
   struct InFlight {
@@ -198,13 +208,12 @@ class Schedule : NonCopyable {
 
   int in_team(int rank) const { return subgroup_ == nullptr ? rank : (*subgroup_)[rank]; }
   Multicast* suitable_multicast(MulticastUse, std::size_t size) const;
-  void make_room_for_transfers();
+  void commit_plan();
   InFlight& transfer(std::size_t number) { return transfers_[number & (transfers_.size() - 1)]; }
   bool perform(const Step&);
   bool perform_on_board(const Step&);
   bool take_pass(int stage);
-  void wait_for_board();
-  void commit_board_steps();
+  void begin_run();
   void start_send(const Step&);
   void start_receive(const Step&);
   engine::Request& track(const Step&);
@@ -223,7 +232,8 @@ class Schedule : NonCopyable {
   datatype::Reduction reduction_;
   Scratch scratch_;
   std::unique_ptr<BoardSteps> board_steps_;
-  bool may_use_board_ = false;
+  Folder folder_;
+  Boards boards_ = Boards::kForgone;
   bool uses_board_ = false;
 
   std::size_t next_step_ = 0;
@@ -252,16 +262,24 @@ class SchedulePool {
 
   // A blocking collective.
   template <typename Plan>
-  void run(Team& team, Plan&& plan) {
-    std::unique_ptr<Schedule> schedule = take();
-    schedule->plan(team, plan, Manner::kBlocking, Boards::kUsed);
-    schedule->run();
-    give_back(std::move(schedule));
+  [[gnu::always_inline]] void run(Team& team, Plan&& plan) {
+    std::unique_ptr<Schedule> schedule = ready_ ? std::move(ready_) : take();
+    schedule->plan(team, plan, Manner::kBlocking, Boards::kUsedAtOnce);
+    if (!schedule->is_over()) {
+      schedule->run();
+      schedule->clear();
+    }
+    if (ready_) [[unlikely]] {
+      return give_back(std::move(schedule));
+    }
+    ready_.swap(schedule);
   }
 
  private:
   static constexpr std::size_t kMostIdle = 8;
 
+  // For the next blocking collective.
+  std::unique_ptr<Schedule> ready_;
   std::vector<std::unique_ptr<Schedule>> idle_;
   std::shared_ptr<BoardCommons> board_commons_;
 };

@@ -17,6 +17,7 @@ class Scratch {
   std::span<Trivial> take_array(std::size_t count) {
     return {reinterpret_cast<Trivial*>(take(count * sizeof(Trivial))), count};
   }
+  bool is_unused() const { return taken_ == 0; }
   // Ends the use of all that was taken, and frees what is beyond kKept.
   void recycle();
 

@@ -11,33 +11,34 @@ using collective::Operands;
 using collective::Schedule;
 using Types = std::vector<TypePtr>;
 
-void keep_types(Types& kept, const Datatype& datatype) {
-  if (!datatype.predefined()) kept.push_back(datatype.type);
+// These visit the types of an argument that the program could free.
+void for_each_type(const Datatype& datatype, const auto& visit) {
+  if (!datatype.predefined()) visit(datatype.type);
 }
 
-void keep_types(Types& kept, const Data& data) {
-  if (!data.buffer.contiguous() && data.datatype != nullptr) keep_types(kept, *data.datatype);
+void for_each_type(const Data& data, const auto& visit) {
+  if (!data.buffer.contiguous() && data.datatype != nullptr) for_each_type(*data.datatype, visit);
 }
 
-void keep_types(Types& kept, const Blocks& blocks) {
-  if (blocks.owner != nullptr) kept.push_back(*blocks.owner);
+void for_each_type(const Blocks& blocks, const auto& visit) {
+  if (blocks.owner != nullptr) visit(*blocks.owner);
 }
 
-void keep_types(Types& kept, const TypedBlocks& blocks) {
-  for (const TypePtr& type : blocks.owners) kept.push_back(type);
+void for_each_type(const TypedBlocks& blocks, const auto& visit) {
+  std::ranges::for_each(blocks.owners, visit);
 }
 
 template <typename T>
-void keep_types(Types& kept, const std::optional<T>& argument) {
-  if (argument) keep_types(kept, *argument);
+void for_each_type(const std::optional<T>& argument, const auto& visit) {
+  if (argument) for_each_type(*argument, visit);
 }
 
 // `typed` are the arguments whose types the plan uses. Even during a blocking call, another thread
 // or a reduction's function may free those.
 template <typename Plan, typename... Typed>
-Request* perform(Manner manner, Comm& comm, const Plan& plan, const Typed&... typed) {
+[[gnu::noinline]] Request* perform_keeping_types(Manner manner, Comm& comm, const Plan& plan, const Typed&... typed) {
   Types kept;
-  (keep_types(kept, typed), ...);
+  (for_each_type(typed, [&](const TypePtr& type) { kept.push_back(type); }), ...);
   if (manner == Manner::kBlocking) {
     run(comm.team, plan);
     return nullptr;
@@ -46,6 +47,15 @@ Request* perform(Manner manner, Comm& comm, const Plan& plan, const Typed&... ty
   auto activity = std::make_unique<CollectiveActivity>(comm.team, plan, persistent);
   activity->keep(std::move(kept));
   return &(persistent ? persistent_request : started_request)(&comm, std::move(activity));
+}
+
+template <typename Plan, typename... Typed>
+[[gnu::always_inline]] inline Request* perform(Manner manner, Comm& comm, const Plan& plan, const Typed&... typed) {
+  bool needs_keeping = manner != Manner::kBlocking;
+  (for_each_type(typed, [&](const TypePtr&) { needs_keeping = true; }), ...);
+  if (needs_keeping) return perform_keeping_types(manner, comm, plan, typed...);
+  run(comm.team, plan);
+  return nullptr;
 }
 
 std::optional<Buffer> buffer_of(const std::optional<Data>& data) {
@@ -79,7 +89,7 @@ struct Share {
   Count got;
 };
 
-Operands checked_operands(Operand send, void* receive, Share share, Datatype& datatype,
+[[gnu::always_inline]] inline Operands checked_operands(Operand send, void* receive, Share share, Datatype& datatype,
                           const Op& op) {
   const datatype::Type& type = *datatype.type;
   if (send) check_address("sendbuf", *send, share.given, type);
@@ -89,7 +99,7 @@ Operands checked_operands(Operand send, void* receive, Share share, Datatype& da
 }
 
 template <typename Plan>
-Request* perform_with(const Op& op, Manner manner, Comm& comm, const Plan& plan,
+[[gnu::always_inline]] inline Request* perform_with(const Op& op, Manner manner, Comm& comm, const Plan& plan,
                       Datatype& datatype) {
   HeldHandle held = op.hold_handle_of(datatype);
   Request* request = perform(manner, comm, plan, datatype);
@@ -101,7 +111,7 @@ Request* perform_with(const Op& op, Manner manner, Comm& comm, const Plan& plan,
 
 // Calls algorithm(schedule, operands, rest...).
 template <typename Algorithm, typename... Rest>
-Request* perform_reduction(Manner manner, Operand send, void* receive, Share share,
+[[gnu::always_inline]] inline Request* perform_reduction(Manner manner, Operand send, void* receive, Share share,
                            Datatype& datatype, const Op& op, Comm& comm, Algorithm& algorithm,
                            const Rest&... rest) {
   const Operands operands = checked_operands(send, receive, share, datatype, op);

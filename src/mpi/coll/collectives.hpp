@@ -42,7 +42,7 @@ using Operand = std::optional<const void*>;
 
 // A blocking collective of the library's own.
 template <typename Plan>
-void run(collective::Team& team, Plan&& plan) {
+[[gnu::always_inline]] inline void run(collective::Team& team, Plan&& plan) {
   runtime().schedules.run(team, plan);
 }
 

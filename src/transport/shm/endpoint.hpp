@@ -45,6 +45,7 @@ class Endpoint final : public LocalEndpoint {
 
   bool peer_is_polling() const override { return sender_.reader_is_waiting(); }
   void wake_if_asleep() override { sender_.wake_reader_if_asleep(); }
+  const std::atomic<bool>& is_asleep() const override { return sender_.reader_is_asleep(); }
   void wake_service_thread() override { sender_.wake_service_thread(); }
   std::shared_ptr<SharedArea> shared_area() override;
 

@@ -73,6 +73,7 @@ class Sender {
            !inbox_->asleep.load(std::memory_order_relaxed);
   }
 
+  const std::atomic<bool>& reader_is_asleep() const { return inbox_->asleep; }
   // No fence, so this may miss a reader that is just falling asleep: see Segment::arm().
   [[gnu::always_inline]] void wake_reader_if_asleep() {
     if (inbox_->asleep.load(std::memory_order_relaxed)) [[unlikely]] {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "collective/node/board_steps.hpp"
-#include "collective/node/moves.hpp"
+#include "collective/node/pass_moves.hpp"
 
 namespace railmpi::collective {
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "collective/node/pass.hpp"
-#include "datatype/pack/vector_copy.hpp"
 
 namespace railmpi::collective {
 
@@ -13,7 +12,7 @@ template <typename AnyBoard>
 bool Pass::advance(AnyBoard& board) {
   for (;; ++round_, next_ = 0) {
     for (; next_ < moves_.size(); ++next_) {
-      Move& move = moves_[next_];
+      Planned& move = moves_[next_];
       if (move.finished_in == pass_ || std::cmp_less(round_, move.pace.lag)) continue;
       const std::uint64_t number = round_ - move.pace.lag;
       bool moved = true;
@@ -35,20 +34,12 @@ bool Pass::advance(AnyBoard& board) {
 }
 
 template <typename AnyBoard>
-[[gnu::always_inline]] inline bool Pass::signal(AnyBoard& board, Move& move, std::uint64_t number) {
+[[gnu::always_inline]] inline bool Pass::signal(AnyBoard& board, Planned& move, std::uint64_t number) {
   const std::uint64_t index = number * phases_ + move.phase;
   const Range whole = move.pace[number];
   Piece piece{whole.start, whole.size(), move.pace.total, whole.end == move.pace.total};
   if (!board.reserve(index, piece, move.gives)) return false;
-  const Range gap = part_of(whole, move);
-  if (!move.from.contiguous()) [[unlikely]] {
-    datatype::pack_frame(move.from, whole.start, {piece.data, piece.size});
-  } else if (gap.size() == 0) {
-    move.from.pack(whole.start, {piece.data, piece.size});
-  } else {
-    move.from.pack(whole.start, {piece.data, gap.start - whole.start});
-    move.from.pack(gap.end, {piece.data + (gap.end - whole.start), whole.end - gap.end});
-  }
+  move.write(whole, part_of(whole, move), piece.data);
   board.post(index, piece, move.readers);
   if (whole.end == move.pace.total) finish(move);
   return true;
@@ -57,7 +48,7 @@ template <typename AnyBoard>
 // The writer says how its stream is divided and where it ends, so a wrong count leaves no rank
 // waiting.
 template <typename AnyBoard>
-[[gnu::always_inline]] inline bool Pass::await(AnyBoard& board, Move& move, std::uint64_t number) {
+[[gnu::always_inline]] inline bool Pass::await(AnyBoard& board, Planned& move, std::uint64_t number) {
   Piece piece;
   if (!board.find(move.member, number * phases_ + move.phase, piece)) return false;
   check_total(move.member, piece, move);
@@ -71,7 +62,7 @@ template <typename AnyBoard>
 
 // After a mismatch the other streams may be over, and only our own posts still matter.
 template <typename AnyBoard>
-[[gnu::always_inline]] inline bool Pass::combine(AnyBoard& board, Move& move,
+[[gnu::always_inline]] inline bool Pass::combine(AnyBoard& board, Planned& move,
                                                  std::uint64_t number) {
   const Range whole = move.pace[number];
   const Range wanted = part_of(whole, move);
@@ -82,9 +73,8 @@ template <typename AnyBoard>
   const bool posts = !move.readers.empty();
   if (posts && !board.reserve(index, piece, move.gives)) return false;
   if (!mismatch_ && wanted.size() != 0) {
-    // A copy can overwrite lines that others have read without fetching them, and a fold cannot.
     std::byte* out =
-        move.to.size != 0 ? move.to.base + (wanted.start - move.window.start) : stage(piece.size);
+        move.to.size != 0 ? move.to.base + (wanted.start - move.window.start) : folder_.stage(piece.size);
     fold_runs(board, *move.node, wanted, out);
     if (posts) datatype::Buffer{out, piece.size}.pack(0, {piece.data, piece.size});
   }
@@ -125,12 +115,7 @@ template <typename AnyBoard>
 template <typename AnyBoard>
 [[gnu::always_inline]] inline void Pass::fold_runs(AnyBoard& board, const Tree::Node& node,
                                                    Range range, std::byte* out) {
-  if (runs_.size() == 2 && reduction_->predefined()) {
-    return reduction_->combine(board.read(runs_[0].piece, range.start, range.size()),
-                               board.read(runs_[1].piece, range.start, range.size()), out,
-                               range.size());
-  }
-  operands_.resize(node.children);
+  const std::span operands = folder_.operands(node.children);
   for (std::size_t offset = range.start, end = 0; offset < range.end; offset = end) {
     const auto holds_offset = [&](const Run& run) {
       return run.piece.offset <= offset && offset < run.piece.end();
@@ -140,14 +125,14 @@ template <typename AnyBoard>
       if (holds_offset(run)) end = std::min(end, run.piece.end());
     }
     for (const Run& run : runs_) {
-      if (holds_offset(run)) operands_[run.child] = board.read(run.piece, offset, end - offset);
+      if (holds_offset(run)) operands[run.child] = board.read(run.piece, offset, end - offset);
     }
-    fold(node, end - offset, out + (offset - range.start));
+    folder_.fold(*reduction_, tree_->children(node), {out + (offset - range.start), end - offset});
   }
 }
 
 template <typename AnyBoard>
-bool Pass::collect(AnyBoard& board, Move& move, std::uint64_t number) {
+bool Pass::collect(AnyBoard& board, Planned& move, std::uint64_t number) {
   const Range whole = move.pace[number];
   const Range wanted = whole.within(move.window);
   while (found_ < wanted.size() && !mismatch_) {

@@ -1,0 +1,21 @@
+#include "collective/node/planner.hpp"
+
+namespace railmpi::collective {
+
+// One way, the reader idles during the first piece and the writer during the last, and so at each
+// hop. Small pieces are then better, but each costs a flag. In an exchange nobody idles, and where
+// ranks take turns on a processor each piece may cost a turn.
+std::size_t piece_for(const Board& board, const Tunables& tunables, std::size_t total, Flow flow, int streams, int lag, std::size_t grain) {
+  const std::size_t least = tunables.board_least_piece / (flow == Flow::kRelayed ? lag + 1 : 1);
+  const std::size_t share = static_cast<std::size_t>(lag + 2) * streams;
+  const std::size_t whole = flow == Flow::kExchange ? board.cell_size() : least;
+  if (total <= whole && (total + Board::kApart) * share <= board.capacity()) return total;
+  std::size_t piece = board.capacity() / share - Board::kApart;
+  if (!board.crowded()) {
+    const std::size_t pipelined = std::max(least, std::min(total / 8, tunables.board_piece));
+    piece = std::min(piece, flow == Flow::kExchange ? whole : pipelined);
+  }
+  return std::max(grain, piece / grain * grain);
+}
+
+}  // namespace railmpi::collective

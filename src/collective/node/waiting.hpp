@@ -1,0 +1,43 @@
+// How a blocking collective waits for a board.
+#pragma once
+
+#include "base/system/spin.hpp"
+#include "collective/node/lazy_board.hpp"
+#include "engine/engine.hpp"
+
+namespace railmpi::collective {
+
+// Why the team's collectives can no longer end, or null if they can.
+inline const std::string* failure_of(const Team& team) {
+  return team.engine->obstacle_to({team.context, engine::kAnySource, 0});
+}
+
+// For `railmpi status`, when the board has held this rank up.
+engine::Want want_of(const Team&, const Board&);
+
+// A flag is seen sooner if nothing else is polled, and most are set within a miss or two.
+template <typename Condition>
+[[gnu::always_inline]] inline bool spin_briefly(const Board& board, const Condition& condition) {
+  constexpr int kLooks = 64;
+  for (int look = board.crowded() ? 0 : kLooks; look != 0; --look) {
+    relax_cpu();
+    if (condition()) return true;
+  }
+  return false;
+}
+
+// Until the board is worth another try, or the team has failed.
+void wait_for(const Team&, const Board&);
+
+// What every pass ends with.
+[[gnu::always_inline]] inline void count_pass(const Team& team, const LazyBoard& lazy, Posted posted,
+                                              Manner manner) {
+  // A rank that is always the last to come never waits, and would otherwise never poll.
+  constexpr std::uint64_t kPassesPerPoll = 32;
+  team.engine->count_sent(lazy.other(), posted.bytes, posted.streams);
+  if (manner == Manner::kBlocking && lazy.board().pass() % kPassesPerPoll == 0) [[unlikely]] {
+    team.engine->progress();
+  }
+}
+
+}  // namespace railmpi::collective
