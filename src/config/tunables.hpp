@@ -107,6 +107,13 @@ struct Tunables {
   std::size_t rma_mailbox_limit = 16 * kKiB;
   Time rma_patience = Us(1);
 
+  // A system call costs about as much as copying the first, and a request to a server the second.
+  std::size_t file_local_step = 4 * kKiB;
+  std::size_t file_remote_step = 64 * kKiB;
+  std::size_t file_local_two_phase_from = 64 * kKiB;
+  std::size_t file_background_from = 64 * kKiB;
+  int file_close_without_sync = 0;
+
   // By Collective.
   std::array<Crossover, 8> crossovers{{{4, 256 * kKiB, 256 * kKiB},
                                        {7, 1 * kKiB},

@@ -3,6 +3,7 @@
 #include "files.h"
 
 enum { kCells = 96, kTiles = 3, kAll = kCells * kTiles, kHeader = 5, kHole = -1 };
+enum { kMostCells = 7000, kMost = kMostCells * kTiles };
 
 /* Every rank draws the same numbers. */
 static int draw(int bound) {
@@ -36,49 +37,66 @@ static MPI_Status move_data(MPI_File file, int way, int writes, int* data, int c
   return status;
 }
 
-/* Gives each cell of a tile to a rank or to none, and returns this rank's filetype. */
-static MPI_Datatype deal_cells(int* owners) {
-  int own[kCells], count = 0;
-  for (int cell = 0; cell < kCells; ++cell) {
-    owners[cell] = cell > 0 && draw(2) == 0 ? owners[cell - 1] : draw(ranks + 1);
+/* Gives each cell of a tile to a rank or to none, and returns this rank's filetype. Some stretches
+ * are dealt at random, and some in turn. */
+static MPI_Datatype deal_cells(int* owners, int cells) {
+  static int own[kMostCells];
+  int count = 0, block = 0, takers = 0;
+  for (int cell = 0; cell < cells; ++cell) {
+    if (draw(cells / 4) == 0) block = draw(2) * (1 + draw(9)), takers = ranks + draw(2);
+    if (block != 0) {
+      owners[cell] = cell / block % takers;
+    } else {
+      owners[cell] = cell > 0 && draw(2) == 0 ? owners[cell - 1] : draw(ranks + 1);
+    }
     if (owners[cell] == rank) own[count++] = cell;
   }
-  MPI_Datatype cells, tile;
-  MPI_Type_create_indexed_block(count, 1, own, MPI_INT, &cells);
-  MPI_Type_create_resized(cells, 0, kCells * sizeof(int), &tile);
+  MPI_Datatype dealt, tile;
+  MPI_Type_create_indexed_block(count, 1, own, MPI_INT, &dealt);
+  MPI_Type_create_resized(dealt, 0, cells * (MPI_Aint)sizeof(int), &tile);
   MPI_Type_commit(&tile);
-  MPI_Type_free(&cells);
+  MPI_Type_free(&dealt);
   return tile;
+}
+
+static MPI_Info draw_hints(int cells) {
+  const char* const choices[] = {"enable", "enable", "automatic", "disable"};
+  const int buffer_size = cells + draw(6 * cells);
+  MPI_Info hints = striping(buffer_size, 1 + draw(ranks));
+  MPI_Info_set(hints, "romio_cb_write", choices[draw(LENGTH(choices))]);
+  MPI_Info_set(hints, "romio_cb_read", choices[draw(LENGTH(choices))]);
+  return hints;
 }
 
 /* A cell that is written holds its own number. The file is then cut short and read back. */
 static void test_random_view(MPI_File file, int round) {
-  int owners[kCells], whole[kAll], data[2 * kAll], count = 0, before_end = 0;
-  const int step = 1 + draw(2), end = draw(kAll + 1), buffer_size = 150 + draw(500);
-  MPI_Info hints = striping(buffer_size, 1 + draw(ranks));
-  MPI_Datatype tile = deal_cells(owners), element;
+  static int owners[kMostCells], whole[kMost], data[2 * kMost], read[2 * kMost];
+  const int cells = round % 5 == 4 ? kMostCells : kCells, all = cells * kTiles;
+  const int step = 1 + draw(2), end = draw(all + 1);
+  int count = 0, before_end = 0;
+  MPI_Info hints = draw_hints(cells);
+  MPI_Datatype tile = deal_cells(owners, cells), element;
   MPI_Type_create_resized(MPI_INT, 0, step * sizeof(int), &element);
   MPI_Type_commit(&element);
-  for (int cell = 0; cell < kAll; ++cell) {
-    if (owners[cell % kCells] == rank) data[step * count++] = cell;
+  for (int cell = 0; cell < all; ++cell) {
+    if (owners[cell % cells] == rank) data[step * count++] = cell;
     if (cell < end) before_end = count;
   }
 
   memset(whole, kHole, sizeof whole);
   view_bytes(file);
-  if (rank == 0) OK(MPI_File_write_at(file, kHeader, whole, kAll, MPI_INT, MPI_STATUS_IGNORE));
+  if (rank == 0) OK(MPI_File_write_at(file, kHeader, whole, all, MPI_INT, MPI_STATUS_IGNORE));
   OK(MPI_File_set_view(file, kHeader, MPI_INT, tile, "native", hints));
   MPI_Status status = move_data(file, round % 4, 1, data, count, element);
   CHECK_EQUAL(count_of(&status, element), count);
   view_bytes(file);
-  OK(MPI_File_read_at(file, kHeader, whole, kAll, MPI_INT, MPI_STATUS_IGNORE));
-  for (int cell = 0; cell < kAll; ++cell) {
-    CHECK_EQUAL(whole[cell], owners[cell % kCells] == ranks ? kHole : cell);
+  OK(MPI_File_read_at(file, kHeader, whole, all, MPI_INT, MPI_STATUS_IGNORE));
+  for (int cell = 0; cell < all; ++cell) {
+    CHECK_EQUAL(whole[cell], owners[cell % cells] == ranks ? kHole : cell);
   }
 
   OK(MPI_File_set_size(file, kHeader + end * sizeof(int)));
   OK(MPI_File_set_view(file, kHeader, MPI_INT, tile, "native", MPI_INFO_NULL));
-  int read[2 * kAll];
   memset(read, kHole, sizeof read);
   status = move_data(file, round / 4 % 4, 0, read, count, element);
   CHECK_EQUAL(count_of(&status, element), before_end);
@@ -89,7 +107,7 @@ static void test_random_view(MPI_File file, int round) {
   OK(MPI_File_seek(file, 0, MPI_SEEK_END));
   OK(MPI_File_get_position(file, &position));
   CHECK_EQUAL(position, before_end);
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0; i < count; i += cells / kCells) {
     OK(MPI_File_get_byte_offset(file, i, &byte));
     CHECK_EQUAL(byte, kHeader + data[step * i] * sizeof(int));
   }
@@ -117,6 +135,19 @@ static void test_starts_do_not_wait(void) {
   CHECK(has_pattern(read, sizeof read, rank));
   OK(MPI_File_close(&file));
   CHECK(file == MPI_FILE_NULL && access(path, F_OK) != 0);
+}
+
+/* Programs that were written for ROMIO leave out the barrier. */
+static void test_collective_read_follows_a_late_write(void) {
+  MPI_File file = open_scratch(MPI_INFO_NULL);
+  int value = 0;
+  if (rank == ranks - 1) {
+    usleep(5000);
+    OK(MPI_File_write_at(file, 0, &ranks, 1, MPI_INT, MPI_STATUS_IGNORE));
+  }
+  OK(MPI_File_read_at_all(file, 0, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
+  CHECK_EQUAL(value, ranks);
+  OK(MPI_File_close(&file));
 }
 
 /* Large enough to go on in the background, and a freed request is still carried out. */
@@ -258,9 +289,10 @@ static void test_queries(void) {
 int main(void) {
   start_file_test();
   MPI_File file = open_scratch(MPI_INFO_NULL);
-  for (int round = 0; round < 16; ++round) test_random_view(file, round);
+  for (int round = 0; round < 32; ++round) test_random_view(file, round);
   OK(MPI_File_close(&file));
   test_starts_do_not_wait();
+  test_collective_read_follows_a_late_write();
   test_overlapped_writes();
   test_shared_pointer();
   test_atomic_mode();

@@ -1,11 +1,16 @@
 """Files on disks that stall, fail or ignore locks, and files in great numbers."""
 
+import os
 import platform
 from pathlib import Path
 
 import pytest
 
+from support import process
+from support.needs import unavailable
+
 SPECIAL = Path(__file__).with_name("special")
+AS_IF_ON_LUSTRE = (str(SPECIAL / "pretend_lustre.c"),)
 SYSTEM_CALLS = set(
     "stat open close pread pwrite lseek ftruncate fallocate fdatasync fcntl unlink".split()
 )
@@ -53,3 +58,46 @@ def test_a_freed_write_that_fails_ends_the_job(mpiexec, compile_mpi, call, size,
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it counts by x86's trap flag")
 def test_open_files_and_blocking_accesses_cost_nothing_extra(mpiexec, compile_mpi):
     mpiexec("-n", 2, compile_mpi(SPECIAL / "file_costs.c"))
+
+
+@pytest.fixture
+def watch(mpiexec, compile_mpi):
+    """Plays a scene of file_calls.c on a file system that is local wherever the tests are."""
+
+    def run(ranks, scene, *options, flags=()):
+        program = compile_mpi(SPECIAL / "file_calls.c", flags=flags)
+        mpiexec("-n", ranks, *options, program, scene, env={"TMPDIR": "/dev/shm"})
+
+    return run
+
+
+@pytest.mark.parametrize("scene", ["strided", "sandbox"])
+def test_scattered_data_take_few_calls_and_no_other_bytes_move(watch, scene):
+    watch(3, scene)
+
+
+def test_one_rank_of_a_host_waits_for_the_device_and_only_after_a_change(watch):
+    watch(3, "syncs")
+    watch(3, "lazy-close", "--tune", "file-close-without-sync=yes")
+
+
+def test_a_truncation_during_a_strided_write_raises_no_signal(watch):
+    watch(1, "truncated")
+
+
+def test_a_full_disk_under_a_strided_write_is_an_error(build, compile_mpi, tmp_path):
+    if os.geteuid() != 0:
+        unavailable("mounting a small file system takes root")
+    script = 'mount -t tmpfs -o size=128k none "$0" && exec "$1" -n 2 env TMPDIR="$0" "$2" full'
+    program = compile_mpi(SPECIAL / "file_calls.c")
+    private = "unshare", "--mount", "sh", "-c", script
+    process.run([*private, tmp_path, build / "bin/mpiexec", program])
+
+
+def test_aggregators_follow_lustres_stripes(watch):
+    watch(3, "lustre", flags=AS_IF_ON_LUSTRE)
+
+
+@pytest.mark.parametrize("ranks", [2, 7])
+def test_every_access_works_on_a_file_system_that_is_not_local(mpiexec, compile_mpi, ranks):
+    mpiexec("-n", ranks, compile_mpi(SPECIAL.with_name("file_access.c"), flags=AS_IF_ON_LUSTRE))

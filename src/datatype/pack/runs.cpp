@@ -13,19 +13,20 @@ std::pair<const Loop*, Count> loop_at(const Pattern& pattern, Count offset) {
   return {&pattern.loops[index], index == 0 ? offset : offset - pattern.ends[index - 1]};
 }
 
-void append(std::vector<Run>& runs, const Run& run) {
-  if (!runs.empty() && runs.back().end() == run.start) {
-    runs.back().size += run.size;
+void append(std::vector<Series>& runs, const Series& next) {
+  if (next.count == 1 && !runs.empty() && runs.back().count == 1 &&
+      runs.back().back().end() == next.start) {
+    runs.back().size += next.size;
   } else {
-    runs.push_back(run);
+    runs.push_back(next);
   }
 }
 
 void collect(const Loop& loop, Displacement origin, Count offset, Count size,
-             std::vector<Run>& runs);
+             std::vector<Series>& runs);
 
 void collect(const Pattern& pattern, Displacement origin, Count offset, Count size,
-             std::vector<Run>& runs) {
+             std::vector<Series>& runs) {
   for (auto [loop, skipped] = loop_at(pattern, offset); size != 0; ++loop, skipped = 0) {
     const Count part = std::min(size, loop->count * loop->size - skipped);
     collect(*loop, origin, skipped, part, runs);
@@ -34,21 +35,22 @@ void collect(const Pattern& pattern, Displacement origin, Count offset, Count si
 }
 
 void collect(const Loop& loop, Displacement origin, Count offset, Count size,
-             std::vector<Run>& runs) {
+             std::vector<Series>& runs) {
   origin += loop.displacement;
   if (loop.body == nullptr && loop.stride == loop.size)
     return append(runs, {origin + offset, size});
 
-  for (Count copy = offset / loop.size, skipped = offset % loop.size; size != 0; ++copy) {
+  for (Count copy = offset / loop.size, skipped = offset % loop.size; size != 0; skipped = 0) {
     const Displacement at = origin + copy * loop.stride;
     const Count part = std::min(size, loop.size - skipped);
+    const Count copies = loop.body == nullptr && part == loop.size ? size / part : 1;
     if (loop.body == nullptr) {
-      append(runs, {at + skipped, part});
+      append(runs, {at + skipped, part, copies, loop.stride});
     } else {
       collect(*loop.body, at, skipped, part, runs);
     }
-    size -= part;
-    skipped = 0;
+    size -= copies * part;
+    copy += copies;
   }
 }
 
@@ -116,8 +118,8 @@ Displacement locate(const Layout& layout, Count offset) {
   return strip_at(layout, offset).displacement;
 }
 
-std::vector<Run> runs_of(const Layout& layout, Displacement origin, Count offset, Count size) {
-  std::vector<Run> runs;
+std::vector<Series> series_of(const Layout& layout, Displacement origin, Count offset, Count size) {
+  std::vector<Series> runs;
   if (size != 0) collect(layout.elements(), origin, offset, size, runs);
   return runs;
 }

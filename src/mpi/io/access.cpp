@@ -5,9 +5,6 @@
 namespace railmpi::mpi::file {
 namespace {
 
-// A smaller access is not worth waking another thread for.
-constexpr Count kLeastInBackground = 64 * kKiB;
-
 bool is_collective(const Call& call) {
   return call.manner == Manner::kAll || call.manner == Manner::kOrdered;
 }
@@ -87,8 +84,9 @@ class Lone final : public FileActivity {
   Lone(File& file, const Call& call, const Data& data)
       : file_(file), transfer_(file.view, call.direction, data) {
     place(file, call, transfer_);
-    if (transfer_.part().size >= kLeastInBackground && file.exclusion == Exclusion::kNone &&
-        !transfer_.decodes()) {
+    const std::size_t worth_a_thread = file.comm->team.tunables->file_background_from;
+    if (std::cmp_greater_equal(transfer_.part().size, worth_a_thread) &&
+        file.exclusion == Exclusion::kNone && !transfer_.decodes()) {
       return;
     }
     outcome_.attempt([&] { move_now(file, transfer_); });

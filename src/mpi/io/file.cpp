@@ -40,10 +40,9 @@ class JointCall : NonCopyable {
     return value;
   }
   bool everywhere(bool holds) {
-    std::vector<std::uint8_t> all;
-    const std::uint8_t own = holds ? 1 : 0;
-    run(team_, [&](Schedule& schedule) { plan_allgather(schedule, own, all); });
-    return std::ranges::count(all, 0) == 0;
+    std::int64_t least = holds ? 1 : 0;
+    run(team_, [&](Schedule& schedule) { plan_least(schedule, least); });
+    return least != 0;
   }
   void require_same(std::string_view name, Offset value) {
     const Offset first_value = common(value);
@@ -102,21 +101,24 @@ int access_flags(const Mode& mode) {
 // Rank 0 goes first, so that one rank alone creates the file.
 void open_storage(File& file, JointCall& call, const std::string& path, Storage::Opening how) {
   const Mode& mode = file.mode;
+  const Tunables& tunables = *file.comm->team.tunables;
   call.settle_around([&] {
     Storage::Opening creation = how;
     if (mode.create) creation.flags |= O_CREAT | (mode.exclusive ? O_EXCL : 0);
     on_disk([&] {
       if (mode.delete_on_close) file.doomed_path = absolute_path(path);
-      file.storage.open(path, creation);
+      file.storage.open(path, creation, tunables);
+      file.hints.striping = file.storage.striping().value_or(Striping{.unit = how.striping.unit});
       if (mode.append) file.position = file.storage.size();
     });
   });
   how.follows_creation = mode.create;
-  if (!call.first()) call.attempt_on_disk([&] { file.storage.open(path, how); });
+  if (!call.first()) call.attempt_on_disk([&] { file.storage.open(path, how, tunables); });
   call.settle();
 }
 
-// Every host's first rank comes before any host's second, and by default only those serve.
+// Every host's first rank comes before any host's second, and between hosts only those serve by
+// default.
 // Returns the number of hosts.
 int rank_candidates(File& file) {
   const Comm& comm = *file.comm;
@@ -137,12 +139,22 @@ void take_hints(File& file, JointCall& call, const Info* given) {
   file.hints = call.common(file.hints);
 }
 
+// Spares the other ranks' calls of Storage::sync() the wait for the device, if one call will do.
+void leave_changes_to_first(File& file, JointCall& call) {
+  if (!file.one_cache || file.mode.read_only) return;
+  const bool unchanged = call.everywhere(!file.storage.hand_over_changes());
+  if (!unchanged && call.first()) file.storage.take_over_changes();
+}
+
 void close_storage(File& file) {
   JointCall call(file);
   file.backlog.retire();
+  const bool syncs =
+      !file.mode.delete_on_close && file.comm->team.tunables->file_close_without_sync == 0;
+  if (syncs) leave_changes_to_first(file, call);
   Outcome closing;
   on_disk([&] {
-    if (!file.mode.delete_on_close) closing.attempt([&] { file.storage.sync(); });
+    if (syncs) closing.attempt([&] { file.storage.sync(); });
     closing.attempt([&] { file.storage.close(); });
     file.storage.abandon();
   });
@@ -264,12 +276,18 @@ Ref<File> open_file(Comm& comm, const char* name, const Mode& mode, const Info* 
     open_storage(*file, call, plain_path(name),
                  {.flags = access_flags(mode),
                   .permissions = permissions_in(hints),
-                  .one_host = mode.unique && hosts == 1});
+                  .one_host = mode.unique && hosts == 1,
+                  .striping = striping_in(hints),
+                  .lead = static_cast<double>(comm.rank()) / comm.size()});
   } catch (const Error&) {
     on_disk([&] { file->storage.abandon(); });
     throw;
   }
-  file->hints.aggregators = hosts;
+  if (hosts == 1 && comm.size() > 1) {
+    const Storage::Identity& own = file->storage.identity();
+    file->one_cache = call.everywhere(call.common(own) == own && file->storage.local());
+  }
+  file->hints.aggregators = file->one_cache ? comm.size() : hosts;
   take_hints(*file, call, hints);
   if (mode.append) file->position = call.common(file->position);
   file->shared_pointer.set(file->position);
@@ -331,6 +349,7 @@ bool get_atomicity(const File& file) { return file.exclusion != Exclusion::kNone
 
 void sync(File& file) {
   JointCall call(file);
+  leave_changes_to_first(file, call);
   call.attempt_on_disk([&] {
     file.storage.sync();
     file.storage.expect_changes();

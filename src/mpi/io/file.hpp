@@ -57,6 +57,8 @@ class File final : public ErrorOwner {
   Hints hints;
   // All the ranks, in the order in which they are made aggregators.
   std::vector<int> candidates;
+  // All ranks reach the file through the same pages of one host.
+  bool one_cache = false;
   Exclusion exclusion = Exclusion::kNone;
 
   std::shared_ptr<const View> view;

@@ -1,39 +1,30 @@
 #include "mpi/io/joint_access.hpp"
 
-#include <algorithm>
-
 #include "mpi/core/runtime.hpp"
 #include "mpi/io/file.hpp"
 
 namespace railmpi::mpi::file {
-namespace {
-
-// Stripes are multiples of this if the buffer allows, so that aggregators share no block of a file.
-constexpr std::size_t kStripeUnit = kMiB;
-
-Striping striping_for(const File& file, Count range_size) {
-  const int count = file.hints.aggregators;
-  const auto share = static_cast<Count>(round_up((range_size - 1) / count + 1, kStripeUnit));
-  return {{file.candidates.begin(), file.candidates.begin() + count},
-          std::min(share, file.hints.buffer_size)};
-}
-
-}  // namespace
 
 JointAccess::JointAccess(File& file, std::unique_ptr<DiskAccess> transfer, Outcome outcome,
                          Form form)
     : file_(file), transfer_(std::move(transfer)), outcome_(std::move(outcome)), form_(form) {}
 
-void JointAccess::advance() {
+bool JointAccess::advance() {
+  Schedule& schedule = file_.queue.schedule;
   while (!done()) {
-    if (paused_) return;
-    if (communicating_ && !schedule_.advance()) return schedule_.awaited()->watch(file_.queue);
-    if (std::exchange(communicating_, false)) schedule_.check();
+    if (paused_) return false;
+    if (communicating_ && !schedule.advance()) {
+      engine::Request* const awaited = schedule.awaited();
+      if (awaited != nullptr) awaited->watch(file_.queue);
+      return awaited == nullptr;
+    }
+    if (std::exchange(communicating_, false)) schedule.check();
     (this->*std::exchange(next_, nullptr))();
   }
   // The program may keep the request for long.
   if (outcome_.failed()) transfer_.reset();
   if (forsaken_) outcome_.end_job_if_failed();
+  return false;
 }
 
 void JointAccess::attend() {
@@ -58,9 +49,11 @@ void JointAccess::forsake() {
 
 template <typename Plan>
 void JointAccess::run_then(Stage next, Plan&& plan) {
-  schedule_.clear();
-  schedule_.plan(file_.comm->team, plan);
-  schedule_.start();
+  Schedule& schedule = file_.queue.schedule;
+  schedule.clear();
+  schedule.plan(file_.comm->team, plan, collective::Manner::kNonblocking);
+  schedule.start();
+  ++file_.queue.runs;
   communicating_ = true;
   next_ = next;
 }
@@ -89,70 +82,30 @@ void JointAccess::resume() {
 
 void JointAccess::finish_transfer() { status_ = std::exchange(transfer_, nullptr)->finish(); }
 
-bool JointAccess::may_buffer() const {
-  return file_.exclusion == Exclusion::kNone && file_.hints.collective_buffering &&
-         file_.comm->size() > 1;
+bool JointAccess::has_data_left() const {
+  return !outcome_.failed() && !transfer_->moved() && transfer_->part().size != 0;
 }
 
-// A read in two phases must know where the file ends.
-void JointAccess::measure() {
-  if (outcome_.failed() || transfer_->direction() == Direction::kWrite || !may_buffer()) {
-    return compare();
-  }
-  use_disk_then(&JointAccess::compare, [this] { own_.file_size = file_.storage.size(); });
-}
-
+// MPI does not promise that a collective access waits for all ranks before it touches the file, but
+// ROMIO's does, and programs rely on that.
 void JointAccess::compare() {
-  outcome_.attempt([&] { summarise(); });
-  own_.failed = outcome_.failed();
-  run_then(&JointAccess::choose,
-           [&](Schedule& schedule) { plan_allgather(schedule, own_, summaries_); });
-}
-
-void JointAccess::summarise() {
-  const Run& part = transfer_->part();
-  if (part.size == 0) return;
-  own_.range = transfer_->view().range(part);
-  own_.has_holes = own_.range.size != part.size;
-  own_.ascends = transfer_->view().ascends(part);
+  wants_help_ = has_data_left() && !goes_alone(file_, *transfer_);
+  if (wants_help_) summary_ = Summary::of(*transfer_);
+  summary_.failed = outcome_.failed();
+  run_then(&JointAccess::choose, [&](Schedule& schedule) {
+    file_.queue.merger.plan_allreduce(schedule, {&summary_, 1});
+  });
 }
 
 void JointAccess::choose() {
-  if (std::ranges::any_of(summaries_, &Summary::failed)) return poll();
-  const std::optional<Run> range = interleaved_range();
-  if (!range) {
-    // Under the token, the data have moved already.
-    if (file_.exclusion == Exclusion::kToken || transfer_->part().size == 0) return count();
-    return use_disk_then(&JointAccess::count, [this] {
-      transfer_->move_alone(file_.storage, file_.exclusion == Exclusion::kLocks);
-    });
-  }
-  if (transfer_->direction() == Direction::kRead) {
-    transfer_->stop_at(std::ranges::max(summaries_, {}, &Summary::file_size).file_size);
-  }
-  two_phase_.emplace(striping_for(file_, range->size), range->start, *transfer_, file_.storage);
+  if (summary_.failed) return poll();
+  const Direction direction = transfer_->direction();
+  const std::optional<Domains> domains = domains_for(file_, direction, summary_);
+  if (!domains) return move_alone();
+  two_phase_ = std::make_unique<TwoPhase>(*domains, summary_.start, direction,
+                                          wants_help_ ? transfer_.get() : nullptr, file_.storage,
+                                          file_.queue.stripe);
   exchange();
-}
-
-// The range of all the ranks, if two phases are allowed and one rank's data lie in another's holes.
-std::optional<Run> JointAccess::interleaved_range() {
-  if (!may_buffer()) return {};
-  if (!std::ranges::all_of(summaries_, &Summary::ascends)) return {};
-  if (std::ranges::none_of(summaries_, &Summary::has_holes)) return {};
-
-  std::vector<Run> ranges;
-  for (const Summary& summary : summaries_) {
-    if (summary.range.size != 0) ranges.push_back(summary.range);
-  }
-  std::ranges::sort(ranges, {}, &Run::start);
-  bool interleaved = false;
-  Offset end = 0;
-  for (const Run& range : ranges) {
-    interleaved |= range.start < end;
-    end = std::max(end, range.end());
-  }
-  if (!interleaved) return {};
-  return Run{ranges.front().start, end - ranges.front().start};
 }
 
 void JointAccess::exchange() {
@@ -168,7 +121,14 @@ void JointAccess::after_exchange() {
 void JointAccess::after_stripe() {
   if (!two_phase_->over()) return exchange();
   two_phase_.reset();
-  count();
+  wants_help_ ? count() : move_alone();
+}
+
+void JointAccess::move_alone() {
+  if (!has_data_left()) return count();
+  use_disk_then(&JointAccess::count, [this] {
+    transfer_->move_alone(file_.storage, file_.exclusion == Exclusion::kLocks);
+  });
 }
 
 void JointAccess::count() {
@@ -208,8 +168,10 @@ void JointQueue::drain() {
 bool JointQueue::all_empty() { return instance->waiting_joint_accesses == 0; }
 
 bool JointQueue::advance() {
+  const auto position = [&] { return std::tuple(waiting_.size(), runs, schedule.position()); };
+  const auto before = position();
   for (; !waiting_.empty(); waiting_.pop_front(), --instance->waiting_joint_accesses) {
-    waiting_.front()->advance();
+    if (waiting_.front()->advance()) return position() != before;
     if (!waiting_.front()->done()) break;
   }
   engine().detach(*this);

@@ -6,13 +6,15 @@
 #include <memory>
 
 #include "engine/progress/task.hpp"
-#include "mpi/io/two_phase.hpp"
+#include "mpi/io/buffering.hpp"
+#include "mpi/io/outcome.hpp"
 
 namespace railmpi::mpi::file {
 
 class File;
 
-// The ranks compare their ranges, move the data alone or in two phases, and agree on the outcome.
+// The ranks compare their parts. Those that need help move their data in two phases, if that pays,
+// and the rest move their own. Then they agree on the outcome.
 //
 // A progress step must neither wait for a disk nor call the program back. Such work is left to the
 // thread that attends a blocking access. For any other access the disk is a worker's job, and the
@@ -21,11 +23,12 @@ class JointAccess : NonCopyable, public std::enable_shared_from_this<JointAccess
  public:
   enum class Form : std::uint8_t { kBlocking, kNonblocking };
 
-  // The transfer may be null if this rank has failed already. Then no rank moves anything.
+  // The transfer may be null if this rank has failed already. Its data may have moved.
   JointAccess(File&, std::unique_ptr<DiskAccess>, Outcome, Form);
 
-  // Takes the steps that it can. What holds it up wakes the file's queue when it ends.
-  void advance();
+  // Takes the steps that it can, and says whether it must be polled. Otherwise what holds it up
+  // wakes the file's queue when it ends.
+  bool advance();
   bool done() const { return next_ == nullptr; }
   // Returns when it is done.
   void attend();
@@ -38,20 +41,12 @@ class JointAccess : NonCopyable, public std::enable_shared_from_this<JointAccess
  private:
   using Stage = void (JointAccess::*)();
 
-  struct Summary {
-    Run range;
-    Offset file_size = 0;
-    bool has_holes = false;
-    bool ascends = true;
-    bool failed = false;
-  };
-
   // The stages, in order.
-  void measure();
   void compare();
   void choose();
   void after_exchange();
   void after_stripe();
+  void move_alone();
   void count();
   void poll();
   void after_poll();
@@ -63,9 +58,7 @@ class JointAccess : NonCopyable, public std::enable_shared_from_this<JointAccess
   void leave_to_attendant(Stage, std::function<void()> work);
   void resume();
   void finish_transfer();
-  void summarise();
-  bool may_buffer() const;
-  std::optional<Run> interleaved_range();
+  bool has_data_left() const;
   void exchange();
 
   File& file_;
@@ -73,16 +66,15 @@ class JointAccess : NonCopyable, public std::enable_shared_from_this<JointAccess
   Outcome outcome_;
   Status status_;
   Form form_;
-  Stage next_ = &JointAccess::measure;
+  Stage next_ = &JointAccess::compare;
   bool communicating_ = false;
   // Another thread has the transfer and the outcome.
   bool paused_ = false;
   bool forsaken_ = false;
   std::function<void()> chore_;
-  Schedule schedule_;
-  Summary own_;
-  std::vector<Summary> summaries_;
-  std::optional<TwoPhase> two_phase_;
+  bool wants_help_ = false;
+  Summary summary_;
+  std::unique_ptr<TwoPhase> two_phase_;
 };
 
 // Runs a file's collective accesses one after another, so that every rank plans its schedules in
@@ -101,6 +93,13 @@ class JointQueue final : engine::Task, public engine::Watcher {
   void drain();
 
   static bool all_empty();
+
+  // For the access that is running.
+  Schedule schedule;
+  // How often that has been started.
+  std::size_t runs = 0;
+  Merger<Summary> merger;
+  Stripe stripe;
 
  private:
   bool advance() override;

@@ -1,6 +1,5 @@
 #include "mpi/io/outcome.hpp"
 
-#include <algorithm>
 #include <new>
 
 #include "mpi/coll/collectives.hpp"
@@ -31,7 +30,11 @@ void Outcome::end_job_if_failed() const {
                          name_of_code(code_of(class_))));
 }
 
-void Outcome::plan_poll(Schedule& schedule) { plan_allgather(schedule, class_, classes_); }
+void Outcome::plan_poll(Schedule& schedule) {
+  const std::int64_t rank = schedule.rank();
+  verdict_ = failed() ? rank << kClassBits | static_cast<std::int64_t>(class_) : kNoFailure;
+  plan_least(schedule, verdict_);
+}
 
 void Outcome::plan_cause(Schedule& schedule) {
   shared_cause_ = {};
@@ -42,7 +45,7 @@ void Outcome::plan_cause(Schedule& schedule) {
 void Outcome::adopt(int own_rank) {
   if (own_rank == culprit()) return;
   shared_cause_.back() = '\0';
-  class_ = classes_[culprit()];
+  class_ = static_cast<ErrorClass>(static_cast<std::uint32_t>(verdict_));
   cause_ = fmt::format("on rank {} of the file's group: {}", culprit(), shared_cause_.data());
 }
 
@@ -51,11 +54,6 @@ void Outcome::agree(collective::Team& team) {
   if (!anyone_failed()) return;
   run(team, [&](Schedule& schedule) { plan_cause(schedule); });
   adopt(team.rank);
-}
-
-int Outcome::culprit() const {
-  const auto failure = [](ErrorClass each) { return each != ErrorClass::kSuccess; };
-  return static_cast<int>(std::ranges::find_if(classes_, failure) - classes_.begin());
 }
 
 }  // namespace railmpi::mpi::file

@@ -4,14 +4,10 @@
 #include <array>
 #include <functional>
 #include <string>
-#include <vector>
 
-#include "collective/collectives.hpp"
-#include "mpi/datatype/datatypes.hpp"
+#include "mpi/io/merger.hpp"
 
 namespace railmpi::mpi::file {
-
-using collective::Schedule;
 
 // Keeps a rank's first failure, so that the rank can go on taking part.
 class Outcome {
@@ -27,31 +23,23 @@ class Outcome {
   // The ranks run the first schedule and, if anyone failed, the second. Each then adopts the
   // failure of the lowest such rank.
   void plan_poll(Schedule&);
-  bool anyone_failed() const { return culprit() < std::ssize(classes_); }
+  bool anyone_failed() const { return verdict_ != kNoFailure; }
   void plan_cause(Schedule&);
   void adopt(int own_rank);
   // All of that, waiting for the others. So it is a barrier too.
   void agree(collective::Team&);
 
  private:
-  int culprit() const;
+  static constexpr std::int64_t kNoFailure = INT64_MAX;
+  static constexpr int kClassBits = 32;
+
+  int culprit() const { return static_cast<int>(verdict_ >> kClassBits); }
 
   ErrorClass class_ = ErrorClass::kSuccess;
   std::string cause_;
-  std::vector<ErrorClass> classes_;
+  // A rank, and below it the class of its failure.
+  std::int64_t verdict_ = kNoFailure;
   std::array<char, 384> shared_cause_{};
 };
-
-// Equal blocks, one for each rank.
-template <Plain T>
-collective::Blocks blocks_of(const std::vector<T>& values) {
-  return {values.data(), sizeof(T), *named_datatype(datatype::Predefined::kByte).type};
-}
-
-template <Plain T>
-void plan_allgather(Schedule& schedule, const T& own, std::vector<T>& all) {
-  all.resize(schedule.size());
-  collective::allgather(schedule, Buffer::of(bytes_of(own)), blocks_of(all));
-}
 
 }  // namespace railmpi::mpi::file

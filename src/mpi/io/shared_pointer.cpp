@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "mpi/coll/collectives.hpp"
-#include "mpi/io/outcome.hpp"
+#include "mpi/io/merger.hpp"
 
 namespace railmpi::mpi::file {
 namespace {
@@ -12,6 +12,18 @@ namespace {
 Offset moved_on(Offset position, Offset etypes) {
   return position + std::clamp<Offset>(etypes, 0, kMaxOffset - position);
 }
+
+struct Amounts {
+  static constexpr bool kCommutative = false;
+  void merge(const Amounts& later) {
+    before = moved_on(all, later.before);
+    all = moved_on(all, later.all);
+  }
+
+  // Of all but the last rank.
+  Offset before = 0;
+  Offset all = 0;
+};
 
 }  // namespace
 
@@ -22,19 +34,18 @@ Offset SharedPointer::take(Offset etypes) {
   return take_here(etypes);
 }
 
-// When the keeper has every rank's amount, their earlier questions have all been answered.
+// When the keeper has the total, all earlier questions have been answered.
 Offset SharedPointer::take_in_order(Offset etypes) {
-  std::vector<Offset> amounts;
-  run(comm().team, [&](Schedule& schedule) { plan_allgather(schedule, etypes, amounts); });
-  Offset position = position_;
-  if (comm().rank() == kRank) {
-    for (const Offset amount : amounts) take_here(amount);
-  }
+  const Merger<Amounts> merger;
+  Amounts so_far{.all = moved_on(0, etypes)};
+  Amounts total = so_far;
+  run(comm().team, [&](Schedule& schedule) { merger.plan_scan(schedule, so_far); });
+  run(comm().team, [&](Schedule& schedule) { merger.plan_allreduce(schedule, {&total, 1}); });
+  Offset position = comm().rank() == kRank ? take_here(total.all) : 0;
   run(comm().team, [&](Schedule& schedule) {
     collective::broadcast(schedule, Buffer::of(bytes_of(position)), kRank);
   });
-  for (int rank = 0; rank < comm().rank(); ++rank) position = moved_on(position, amounts[rank]);
-  return position;
+  return moved_on(position, so_far.before);
 }
 
 void SharedPointer::set(Offset position) { position_ = position; }

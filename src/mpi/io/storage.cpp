@@ -16,6 +16,9 @@
 namespace railmpi::mpi::file {
 namespace {
 
+// Fewer runs do not pay for a mapping and its page faults.
+constexpr Count kFewestMappedRuns = 8;
+
 ErrorClass class_of(int number) {
   switch (number) {
     case ENOENT: return ErrorClass::kNoSuchFile;
@@ -53,7 +56,15 @@ Fd open_by_name(const std::string& path, const Storage::Opening& how) {
     return Fd(despite_signals(
         [&] { return open(path.c_str(), how.flags | flags | O_CLOEXEC, how.permissions); }));
   };
-  const bool on_nfs = refresh_if_on_nfs(path);
+  const FileSystem system = file_system_along(path);
+  const bool on_nfs = system == FileSystem::kNfs;
+  if (on_nfs) refresh_names(path);
+  if (system == FileSystem::kLustre && (how.flags & O_CREAT) != 0 && how.striping != Striping{}) {
+    if (Fd file = open_with(O_EXCL | kDelayStripes)) {
+      set_striping(file, how.striping);
+      return file;
+    }
+  }
   if (Fd file = open_with(0)) return file;
   // A directory that changes twice in one tick of the server's clock seems unchanged the second
   // time. Only O_CREAT makes the client ask for the name regardless.
@@ -96,17 +107,19 @@ int Storage::control_lock(int command, short& type, const Run& range) const {
   return result;
 }
 
-void Storage::open(std::string path, const Opening& how) {
+void Storage::open(std::string path, const Opening& how, const Tunables& tunables) {
   path_ = std::move(path);
   fd_ = open_by_name(path_, how);
   struct stat status {};
   if (fstat(fd_.get(), &status) < 0) refuse("open", path_);
   if (S_ISDIR(status.st_mode)) refuse("open", path_, EISDIR);
-  device_ = status.st_dev;
+  identity_ = {status.st_dev, status.st_ino};
   readable_ = (how.flags & O_ACCMODE) != O_WRONLY;
   regular_ = S_ISREG(status.st_mode);
-  on_nfs_ = regular_ && is_on_nfs(fd_, device_);
-  if (!on_nfs_) return;
+  if (regular_) system_ = file_system_of(fd_, status.st_dev);
+  step_ = static_cast<Count>(local() ? tunables.file_local_step : tunables.file_remote_step);
+  mapped_.open(fd_, readable_, how.lead);
+  if (system_ != FileSystem::kNfs) return;
 
   may_go_stale_ = !how.one_host;
   // The cache writes back whole pages, over what other hosts have put in them.
@@ -123,9 +136,13 @@ void Storage::expect_changes() {
   may_go_stale_ = false;
 }
 
+std::optional<Striping> Storage::striping() const {
+  return system_ == FileSystem::kLustre ? std::optional(striping_of(fd_)) : std::nullopt;
+}
+
 // Unlike fstat, this knows the size of a block device.
 Offset Storage::size() const {
-  if (on_nfs_) refresh_attributes(fd_);
+  if (system_ == FileSystem::kNfs) refresh_attributes(fd_);
   const Offset end = lseek(fd_.get(), 0, SEEK_END);
   if (end < 0) refuse("find the size of", path_);
   return end;
@@ -166,6 +183,30 @@ void Storage::write(Offset offset, ByteView data) {
     changed_.store(true, std::memory_order_release);
     offset += put;
     data = data.subspan(put);
+  }
+}
+
+void Storage::write(std::vector<Series> series, ByteView data) {
+  Clusters clusters(std::move(series), step_, MappedWriter::kWidestCluster);
+  while (const Cluster* cluster = clusters.next()) {
+    write(*cluster, data.first(cluster->size));
+    data = data.subspan(cluster->size);
+  }
+}
+
+// A plain write of the last byte does what a mapping does not: it makes the file long enough,
+// though never shorter, and sets its time. If the mapping fails, plain writes find the reason.
+void Storage::write(const Cluster& cluster, ByteView data) {
+  if (local() && cluster.runs >= kFewestMappedRuns) {
+    write(cluster.range.end() - 1, data.last(1));
+    const bool written = mapped_.try_write(cluster, data);
+    changed_ = true;
+    if (written) return;
+  }
+  for (const Series& series : cluster.series) {
+    for (Count index = 0; index < series.count; ++index, data = data.subspan(series.size)) {
+      write(series[index].start, data.first(series.size));
+    }
   }
 }
 
@@ -213,7 +254,13 @@ void Storage::sync() {
 
 // A network file system may report a failed write only here.
 void Storage::close() {
+  mapped_.close();
   if (::close(fd_.release()) < 0 && errno != EINTR) refuse("close", path_);
+}
+
+void Storage::abandon() {
+  mapped_.close();
+  fd_ = {};
 }
 
 std::string plain_path(std::string_view name) {
@@ -233,7 +280,7 @@ std::string absolute_path(const std::string& path) {
 }
 
 void remove_file(const std::string& path, Absence absence) {
-  refresh_if_on_nfs(path);
+  if (file_system_along(path) == FileSystem::kNfs) refresh_names(path);
   if (unlink(path.c_str()) == 0 || (errno == ENOENT && absence == Absence::kIgnored)) return;
   refuse("delete", path);
 }

@@ -8,16 +8,18 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "base/handles.hpp"
 #include "base/non_copyable.hpp"
-#include "datatype/pack/runs.hpp"
+#include "config/tunables.hpp"
+#include "mpi/io/file_system.hpp"
+#include "mpi/io/lustre.hpp"
+#include "mpi/io/mapped_writer.hpp"
 
 namespace railmpi::mpi::file {
 
-using datatype::Count;
-using datatype::Run;
 using Offset = std::int64_t;
 
 // No access goes past this, so that sums of offsets and sizes cannot overflow.
@@ -50,12 +52,29 @@ class Storage : NonCopyable {
     bool follows_creation = false;
     // No other host has the file open meanwhile.
     bool one_host = false;
+    // For a new file on Lustre.
+    Striping striping;
+    // See MappedWriter::open().
+    double lead = 0;
+  };
+  // Within a host.
+  struct Identity {
+    dev_t device = 0;
+    ino_t inode = 0;
+
+    bool operator==(const Identity&) const = default;
   };
 
-  void open(std::string path, const Opening&);
+  void open(std::string path, const Opening&, const Tunables&);
 
   const std::string& path() const { return path_; }
-  dev_t device() const { return device_; }
+  const Identity& identity() const { return identity_; }
+  dev_t device() const { return identity_.device; }
+  bool local() const { return system_ == FileSystem::kLocal; }
+  // To move this many more bytes costs as much as one more system call.
+  Count step() const { return step_; }
+  // Nothing where the file system does not tell.
+  std::optional<Striping> striping() const;
   Offset size() const;
   // Whether this host knows of another opening's lock there.
   bool sees_lock(const Run& range) const;
@@ -64,34 +83,41 @@ class Storage : NonCopyable {
   Count read(Offset, MutableBytes room) const;
   // Writes everything, or throws.
   void write(Offset, ByteView data);
+  void write(std::vector<Series>, ByteView data);
   void resize(Offset size);
   void allocate(Offset size);
 
   // Returns when this opening's changes are on the device.
   void sync();
+  // These two leave that to another opening, which shares this one's cache.
+  bool hand_over_changes() { return changed_.exchange(false); }
+  void take_over_changes() { changed_ = true; }
   // From now on, reads see what other hosts have written since the file was opened.
   void expect_changes();
   void close();
   // After a failure: closes it if it is open, and reports nothing more.
-  void abandon() { fd_ = {}; }
+  void abandon();
 
  private:
   int control_lock(int command, short& type, const Run& range) const;
+  void write(const Cluster&, ByteView data);
   void require_allowed(Offset size);
   void allocate_by_writing(Offset size);
 
   std::string path_;
   Fd fd_;
-  dev_t device_ = 0;
+  Identity identity_;
+  FileSystem system_ = FileSystem::kOther;
+  Count step_ = 0;
   bool readable_ = false;
   bool regular_ = false;
-  bool on_nfs_ = false;
   // It goes through an NFS client's cache, though other hosts may have the file open.
   std::atomic<bool> may_go_stale_ = false;
   std::atomic<bool> changed_ = false;
   // A size that the process's limit was last found to allow.
   std::atomic<Offset> allowed_size_ = 0;
   std::mutex locking_;
+  MappedWriter mapped_;
 };
 
 // The name less a prefix, such as "lustre:", by which ROMIO is told the kind of file system.

@@ -8,44 +8,48 @@ namespace {
 
 // Bounds the memory of an access whose data are scattered, in memory or in the file.
 constexpr Count kChunk = 4 * kMiB;
-// Reading through a hole of this size costs less than another system call.
-constexpr Count kLargestSievedHole = 16 * kKiB;
+// What is read from the page cache should still be in the core's own cache when it is sieved.
+constexpr Count kLocalSieve = 64 * kKiB;
 
-void write_runs(Storage& storage, std::span<const Run> runs, ByteView data) {
-  for (const Run& run : runs) {
-    storage.write(run.start, data.first(run.size));
-    data = data.subspan(run.size);
+// Memory that is not cleared first.
+class Scratch {
+ public:
+  MutableBytes take(Count size) {
+    if (size > size_) {
+      memory_ = std::make_unique_for_overwrite<std::byte[]>(size);
+      size_ = size;
+    }
+    return {memory_.get(), static_cast<std::size_t>(size)};
   }
-}
 
-// How many runs, from the first, are worth reading at once, and the range that holds them.
-std::pair<std::size_t, Run> neighbours(std::span<const Run> runs) {
-  Run range = runs.front();
-  std::size_t count = 1;
-  for (; count < runs.size(); ++count) {
-    const Count hole = runs[count].start - range.end();
-    if (hole < 0 || hole > kLargestSievedHole || runs[count].end() - range.start > kChunk) break;
-    range.size = runs[count].end() - range.start;
-  }
-  return {count, range};
+ private:
+  std::unique_ptr<std::byte[]> memory_;
+  Count size_ = 0;
+};
+
+// In these two, the data start at this byte of the view's stream.
+void write_part(Storage& storage, const View& view, Count byte, ByteView data) {
+  if (view.contiguous()) return storage.write(view.locate(byte), data);
+  storage.write(view.series({byte, std::ssize(data)}), data);
 }
 
 // Stops at the first byte that the file lacks, and returns how many it has read.
-Count read_runs(const Storage& storage, std::span<const Run> runs, MutableBytes room) {
-  Bytes sieve;
+Count read_part(const Storage& storage, const View& view, Count byte, MutableBytes room,
+                Scratch& sieve) {
+  if (view.contiguous()) return storage.read(view.locate(byte), room);
+  Clusters clusters(view.series({byte, std::ssize(room)}), storage.step(),
+                    storage.local() ? kLocalSieve : kChunk);
   Count done = 0;
-  while (!runs.empty()) {
-    const auto [count, range] = neighbours(runs);
-    if (count > 1) sieve.resize(range.size);
-    const Count got = storage.read(range.start, count > 1 ? sieve : room.subspan(done, range.size));
-    for (const Run& run : runs.first(count)) {
-      const Count skipped = run.start - range.start;
-      const Count size = std::clamp<Count>(got - skipped, 0, run.size);
-      if (count > 1) copy_bytes(&room[done], &sieve[skipped], size);
-      done += size;
-    }
+  while (const Cluster* cluster = clusters.next()) {
+    const Run& range = cluster->range;
+    const bool sieves = range.size != cluster->size;
+    const MutableBytes copy = sieves ? sieve.take(range.size) : room.subspan(done, range.size);
+    const Count got = storage.read(range.start, copy);
+    const Run part{byte + done, cluster->size};
+    const Count size = got == range.size ? part.size : view.size_before(part, range.start + got);
+    if (sieves) view.gather(copy.data(), range.start, part.start, room.subspan(done, size));
+    done += size;
     if (got < range.size) break;
-    runs = runs.subspan(count);
   }
   return done;
 }
@@ -79,22 +83,24 @@ void DiskAccess::place_at(Offset position) {
 }
 
 void DiskAccess::move_alone(Storage& storage, bool locks) {
+  moved_ = true;
   if (part_.size == 0) return;
   std::optional<Storage::Lock> lock;
   if (locks) lock.emplace(storage, view_->range(part_), direction_);
 
   const bool in_place = stream_.contiguous();
   const Count most = in_place && view_->contiguous() ? part_.size : std::min(part_.size, kChunk);
-  Bytes packed(in_place ? 0 : most);
+  Scratch packed;
+  Scratch sieve;
   for (Count done = 0; done < part_.size; done += most) {
     const Count size = std::min(most, part_.size - done);
-    const MutableBytes chunk(in_place ? stream_.base + done : packed.data(), size);
-    const std::vector<Run> runs = view_->runs({part_.start + done, size});
+    const MutableBytes chunk =
+        in_place ? MutableBytes(stream_.base + done, size) : packed.take(size);
     if (direction_ == Direction::kWrite) {
       if (!in_place) stream_.pack(done, chunk);
-      write_runs(storage, runs, chunk);
+      write_part(storage, *view_, part_.start + done, chunk);
     } else {
-      const Count got = read_runs(storage, runs, chunk);
+      const Count got = read_part(storage, *view_, part_.start + done, chunk, sieve);
       if (!in_place) stream_.unpack(done, chunk.first(got));
       if (got < size) part_.size = done + got;
     }

@@ -30,6 +30,7 @@ class DiskAccess : NonCopyable {
   void stop_at(Offset file_size) { part_.size = view_->size_before(part_, file_size); }
   // Reads or writes with no other rank's help. It waits for the disk.
   void move_alone(Storage&, bool locks);
+  bool moved() const { return moved_; }
   // Once the data have moved: converts what was read, and counts it.
   Status finish();
 
@@ -43,6 +44,7 @@ class DiskAccess : NonCopyable {
   Bytes converted_;
   Buffer stream_;
   Run part_;
+  bool moved_ = false;
 };
 
 }  // namespace railmpi::mpi::file

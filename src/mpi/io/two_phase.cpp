@@ -1,192 +1,207 @@
 #include "mpi/io/two_phase.hpp"
 
 #include <algorithm>
-#include <cstring>
-
-#include "base/text.hpp"
 
 namespace railmpi::mpi::file {
 namespace {
 
-constexpr Offset kNever = kMaxOffset + 1;
-
-// Sends `to(rank)` and receives `from(rank)` where they are not empty. Each rank takes its partners
-// in the order of their distance, so that the two ends of a transfer reach it together.
-template <typename To, typename From>
-void exchange(Schedule& schedule, To to, From from) {
-  const int rank = schedule.rank();
-  const int size = schedule.size();
-  for (int distance = 1; distance < size; ++distance) {
-    const int source = (rank - distance + size) % size;
-    const int target = (rank + distance) % size;
-    if (from(source).size != 0) schedule.receive(source, from(source));
-    if (to(target).size != 0) schedule.send(target, to(target));
-  }
-  schedule.copy(to(rank), from(rank));
+// What a notice has no room for.
+std::optional<Buffer> later_series(const Parcel& parcel) {
+  if (parcel.series.size() == 1) return {};
+  return Buffer::of(std::as_bytes(std::span(parcel.series).subspan(1)));
 }
 
-Buffer buffer_of(const std::vector<Run>& runs) {
-  return Buffer::of(std::as_bytes(std::span(runs)));
+// Moves the `contents` of each parcel that has any. Each rank takes its partners in the order of
+// their distance, so that the two ends of a transfer reach it together.
+template <typename Contents>
+void exchange(Schedule& schedule, std::span<const Parcel> out, std::span<const Parcel> in,
+              Contents contents) {
+  struct Transfer {
+    int distance;
+    bool sends;
+    int rank;
+    Buffer data;
+  };
+  std::vector<Transfer> transfers;
+  const auto add = [&](const Parcel& parcel, bool sends) {
+    const std::optional<Buffer> data = contents(parcel);
+    if (!data) return;
+    const int ahead = sends ? parcel.rank - schedule.rank() : schedule.rank() - parcel.rank;
+    transfers.push_back({ahead > 0 ? ahead : ahead + schedule.size(), sends, parcel.rank, *data});
+  };
+  for (const Parcel& parcel : out) add(parcel, true);
+  for (const Parcel& parcel : in) add(parcel, false);
+  std::ranges::sort(transfers, {},
+                    [](const Transfer& each) { return std::pair(each.distance, each.sends); });
+
+  Buffer own_room;
+  for (const auto& [distance, sends, rank, data] : transfers) {
+    if (rank != schedule.rank()) {
+      sends ? schedule.send(rank, data) : schedule.receive_at_most(rank, data);
+    } else if (sends) {
+      schedule.copy(data, own_room);
+    } else {
+      own_room = data;
+    }
+  }
 }
 
 }  // namespace
 
-TwoPhase::TwoPhase(Striping striping, Offset first, const DiskAccess& transfer, Storage& storage)
-    : striping_(std::move(striping)), transfer_(transfer), storage_(storage), lowest_(first) {}
+void TwoPhase::Census::merge(const Census& other) {
+  clients += other.clients;
+  next = std::min(next, other.next);
+  end = std::min(end, other.end);
+}
+
+TwoPhase::TwoPhase(const Domains& domains, Offset first, Direction direction, DiskAccess* transfer,
+                   Storage& storage, Stripe& stripe)
+    : domains_(domains),
+      direction_(direction),
+      transfer_(transfer),
+      storage_(storage),
+      stripe_(stripe),
+      lowest_(first) {}
 
 void TwoPhase::plan(Schedule& schedule) {
   switch (stage_) {
+    case Stage::kCount: return count(schedule);
     case Stage::kAnnounce: return announce(schedule);
     case Stage::kDescribe: return describe(schedule);
     case Stage::kMove: return move(schedule);
+    case Stage::kOver: return;
   }
 }
 
 void TwoPhase::take_stock() {
   switch (stage_) {
-    case Stage::kAnnounce: stage_ = Stage::kDescribe; break;
+    case Stage::kCount: return after_count();
+    case Stage::kAnnounce: return after_announce();
     case Stage::kDescribe:
-      for (Parcel& parcel : served_) lay_out(parcel);
+      for (Parcel& parcel : served_) stripe_.lay_out(parcel);
       stage_ = Stage::kMove;
-      break;
+      return;
     case Stage::kMove:
-      if (transfer_.direction() == Direction::kRead && !packed_.empty()) {
-        transfer_.stream().unpack(slice_.start, packed_);
-      }
-      lowest_ = std::ranges::min(heard_, {}, &Notice::next).next;
-      stage_ = Stage::kAnnounce;
-      break;
+      lowest_ = census_.front().next;
+      // A read ends with one more census, which says how much of its last round was in the file.
+      stage_ = lowest_ == kNever && direction_ == Direction::kWrite ? Stage::kOver : Stage::kCount;
+      return;
+    case Stage::kOver: return;
   }
 }
 
 // A stripe is read before its data move, and written after.
 bool TwoPhase::needs_disk() const {
-  const Stage next = transfer_.direction() == Direction::kRead ? Stage::kMove : Stage::kAnnounce;
-  return stage_ == next && wanted().size != 0;
+  if (served_.empty()) return false;
+  if (direction_ == Direction::kRead) return stage_ == Stage::kMove;
+  return stage_ == Stage::kCount || stage_ == Stage::kOver;
 }
 
-void TwoPhase::use_disk() { transfer_.direction() == Direction::kRead ? load() : store(); }
+void TwoPhase::use_disk() {
+  if (direction_ == Direction::kWrite) return stripe_.store(storage_, served_);
+  end_ = stripe_.load(storage_, served_).value_or(kNever);
+}
 
-bool TwoPhase::over() const { return lowest_ == kNever; }
-
-void TwoPhase::announce(Schedule& schedule) {
-  own_.assign(schedule.size(), {});
-  served_.assign(schedule.size(), {});
-  cut_round(schedule.rank());
-
-  const Run& part = transfer_.part();
-  const Offset next =
-      slice_.end() < part.size ? transfer_.view().locate(part.start + slice_.end()) : kNever;
-  told_.clear();
-  for (const Parcel& parcel : own_) told_.push_back({std::ssize(parcel.runs), next});
-  heard_.resize(told_.size());
-  collective::alltoall(schedule, blocks_of(told_), blocks_of(heard_));
+void TwoPhase::count(Schedule& schedule) {
+  own_.clear();
+  served_.clear();
+  census_.assign(domains_.aggregators.size(), {.end = end_});
+  if (transfer_ != nullptr) cut_round();
+  merger_.plan_allreduce(schedule, census_);
 }
 
 // Divides what this rank has in the round's stripes among their aggregators.
-void TwoPhase::cut_round(int own_rank) {
-  const auto& [aggregators, stripe_size] = striping_;
-  const View& view = transfer_.view();
-  const Buffer& stream = transfer_.stream();
-  const Count first = lowest_ / stripe_size;
-  const Count last = first + std::ssize(aggregators);
+void TwoPhase::cut_round() {
+  const std::span<const int> aggregators = domains_.aggregators;
+  const View& view = transfer_->view();
+  const Count last = domains_.stripe_at(lowest_) + std::ssize(aggregators);
+  last_slice_ = std::exchange(slice_, {slice_.end(), 0});
+  while (slice_.end() < transfer_->part().size) {
+    const Run rest = in_view({slice_.end(), transfer_->part().size - slice_.end()});
+    const Offset next = view.locate(rest.start);
+    const Count stripe = domains_.stripe_at(next);
+    if (stripe >= last) {
+      for (Census& each : census_) each.next = next;
+      return;
+    }
+    const Count size = view.size_before(rest, domains_.range_of(stripe).end());
+    Parcel& parcel = own_.emplace_back();
+    parcel.rank = aggregators[turn_of(stripe)];
+    parcel.series = view.series({rest.start, size});
+    parcel.data.size = size;
+    census_[turn_of(stripe)].clients = 1;
+    slice_.size += size;
+  }
+}
 
-  Run rest{transfer_.part().start + slice_.end(), transfer_.part().size - slice_.end()};
-  slice_ = {slice_.end(), view.size_before(rest, last * stripe_size)};
-  packed_.resize(stream.contiguous() ? 0 : slice_.size);
-  if (transfer_.direction() == Direction::kWrite && !packed_.empty()) {
-    stream.pack(slice_.start, packed_);
+void TwoPhase::after_count() {
+  end_ = census_.front().end;
+  stage_ = lowest_ == kNever || end_ != kNever ? Stage::kOver : Stage::kAnnounce;
+  if (transfer_ == nullptr) return;
+  const Buffer& stream = transfer_->stream();
+  if (end_ != kNever) transfer_->stop_at(end_);
+  if (direction_ == Direction::kRead && !stream.contiguous()) {
+    const Count read = std::min(last_slice_.end(), transfer_->part().size) - last_slice_.start;
+    if (read > 0) stream.unpack(last_slice_.start, ByteView(packed_).first(read));
+  }
+  if (over()) return;
+
+  if (!stream.contiguous()) {
+    packed_.resize(slice_.size);
+    if (direction_ == Direction::kWrite) stream.pack(slice_.start, packed_);
   }
   std::byte* data = stream.contiguous() ? stream.base + slice_.start : packed_.data();
-  for (Count index = first; index < last; ++index) {
-    const Run stripe{index * stripe_size, stripe_size};
-    const int aggregator = aggregators[index % std::ssize(aggregators)];
-    if (aggregator == own_rank) stripe_ = stripe;
-    const Count size = view.size_before(rest, stripe.end());
-    own_[aggregator].runs = view.runs({rest.start, size});
-    own_[aggregator].data = {data, static_cast<std::size_t>(size)};
-    data += size;
-    rest = {rest.start + size, rest.size - size};
+  for (Parcel& parcel : own_) parcel.data.base = std::exchange(data, data + parcel.data.size);
+}
+
+// An aggregator cannot know who is first, so all of these are under way at once.
+void TwoPhase::announce(Schedule& schedule) {
+  const std::span<const int> aggregators = domains_.aggregators;
+  const Count turn = std::ranges::find(aggregators, schedule.rank()) - aggregators.begin();
+  heard_.resize(turn < std::ssize(aggregators) ? census_[turn].clients : 0);
+  if (!heard_.empty()) {
+    const Count first = domains_.stripe_at(lowest_);
+    const Count stripe = first + turn_of(turn + std::ssize(aggregators) - turn_of(first));
+    stripe_.move_to(domains_.range_of(stripe));
+  }
+  told_.resize(own_.size());
+  schedule.allow_in_flight(heard_.size() + told_.size());
+
+  std::span<Notice> from_others = heard_;
+  for (std::size_t index = 0; index < own_.size(); ++index) {
+    const Parcel& parcel = own_[index];
+    told_[index] = {schedule.rank(), std::ssize(parcel.series), parcel.series.front()};
+    if (parcel.rank != schedule.rank()) {
+      schedule.send(parcel.rank, Buffer::of(bytes_of(told_[index])));
+    } else {
+      from_others.front() = told_[index];
+      from_others = from_others.subspan(1);
+    }
+  }
+  for (Notice& notice : from_others) {
+    schedule.receive(engine::kAnySource, Buffer::of(bytes_of(notice)));
   }
 }
 
-void TwoPhase::describe(Schedule& schedule) {
-  for (int rank = 0; rank < schedule.size(); ++rank) {
-    const Count runs = heard_[rank].runs;
-    if (runs < 0 || runs > stripe_.size) {
-      fail(ErrorClass::kIntern, "rank {} announced {} pieces of a stripe", rank, runs);
+void TwoPhase::after_announce() {
+  for (const Notice& notice : heard_) {
+    if (notice.series < 1 || notice.series > stripe_.range().size) {
+      fail(ErrorClass::kIntern, "rank {} announced {} pieces of a stripe", notice.rank,
+           notice.series);
     }
-    served_[rank].runs.resize(runs);
+    Parcel& parcel = served_.emplace_back();
+    parcel.rank = static_cast<int>(notice.rank);
+    parcel.series.assign(notice.series, notice.first);
   }
-  exchange(
-      schedule, [&](int rank) { return buffer_of(own_[rank].runs); },
-      [&](int rank) { return buffer_of(served_[rank].runs); });
+  stage_ = Stage::kDescribe;
 }
+
+void TwoPhase::describe(Schedule& schedule) { exchange(schedule, own_, served_, later_series); }
 
 void TwoPhase::move(Schedule& schedule) {
-  const auto own = [&](int rank) { return own_[rank].data; };
-  const auto served = [&](int rank) { return served_[rank].data; };
-  if (transfer_.direction() == Direction::kWrite) return exchange(schedule, own, served);
-  exchange(schedule, served, own);
-}
-
-// Makes a client's runs a buffer within the stripe, so that its message needs no further copy.
-void TwoPhase::lay_out(Parcel& parcel) {
-  if (parcel.runs.empty()) return;
-  if (memory_.data() == nullptr) memory_ = Mapping::anonymous(stripe_.size);
-  datatype::PatternBuilder pattern;
-  Offset reached = stripe_.start;
-  for (const Run& run : parcel.runs) {
-    if (run.start < reached || run.size <= 0 || run.size > stripe_.end() - run.start) {
-      fail(ErrorClass::kIntern, "a rank named {} bytes at {}, which are not next in its stripe",
-           run.size, run.start);
-    }
-    pattern.add_run(run.start - stripe_.start, run.size);
-    reached = run.end();
-  }
-  const datatype::Layout& layout = parcel.layout.emplace(pattern.finish(), stripe_.size);
-  parcel.data =
-      parcel.runs.size() == 1
-          ? Buffer::of(in_stripe(parcel.runs.front()))
-          : Buffer{memory_.data(), static_cast<std::size_t>(layout.pattern()->size()), &layout};
-}
-
-// From the first byte of the stripe that any rank named to the last.
-Run TwoPhase::wanted() const {
-  Offset first = stripe_.end();
-  Offset end = stripe_.start;
-  for (const Parcel& parcel : served_) {
-    if (parcel.runs.empty()) continue;
-    first = std::min(first, parcel.runs.front().start);
-    end = std::max(end, parcel.runs.back().end());
-  }
-  return {first, std::max<Count>(end - first, 0)};
-}
-
-MutableBytes TwoPhase::in_stripe(const Run& run) const {
-  return memory_.bytes().subspan(run.start - stripe_.start, run.size);
-}
-
-void TwoPhase::load() {
-  const Run range = wanted();
-  if (storage_.read(range.start, in_stripe(range)) < range.size) {
-    fail(ErrorClass::kIo, "{} became shorter while it was read", in_quotes(storage_.path()));
-  }
-}
-
-// Marking bytes joins the ranks' runs in less time than sorting them would.
-void TwoPhase::store() {
-  const Run range = wanted();
-  std::string marks(range.size, '-');
-  for (const Parcel& parcel : served_) {
-    for (const Run& run : parcel.runs) std::memset(&marks[run.start - range.start], '+', run.size);
-  }
-  for (std::size_t start = 0; start < marks.size();) {
-    const std::size_t end = std::min(marks.find('-', start), marks.size());
-    const Run given{range.start + static_cast<Count>(start), static_cast<Count>(end - start)};
-    storage_.write(given.start, in_stripe(given));
-    start = marks.find('+', end);
-  }
+  const auto data = [](const Parcel& parcel) { return std::optional(parcel.data); };
+  if (direction_ == Direction::kWrite) return exchange(schedule, own_, served_, data);
+  exchange(schedule, served_, own_, data);
 }
 
 }  // namespace railmpi::mpi::file

@@ -1,28 +1,31 @@
 // Collective buffering: a few ranks, the aggregators, read or write for all, in large pieces.
 //
 // The file is cut into stripes, which are dealt to the aggregators in turn. In each round every
-// aggregator serves one stripe, starting from the lowest that anyone still needs. Only the bytes
-// that some rank gave are written, so holes need no lock and no read.
+// aggregator serves one stripe, starting from the lowest that anyone still needs. One reduction
+// tells it how many clients it has, and after that only ranks with data for each other talk. Only
+// the bytes that some rank gave are written, so holes need no lock and no read.
 #pragma once
 
-#include <optional>
-
-#include "mpi/io/outcome.hpp"
+#include "mpi/io/stripe.hpp"
 #include "mpi/io/transfer.hpp"
 
 namespace railmpi::mpi::file {
 
-struct Striping {
-  std::vector<int> aggregators;
+struct Domains {
+  std::span<const int> aggregators;
+  // Where stripe 0 starts.
+  Offset origin = 0;
   Count stripe_size = 0;
+
+  Count stripe_at(Offset offset) const { return (offset - origin) / stripe_size; }
+  Run range_of(Count stripe) const { return {origin + stripe * stripe_size, stripe_size}; }
 };
 
-// Every rank's transfer ascends, and none reads past the end of the file. The rounds can go on
-// after a failure of the file.
+// Every rank's transfer ascends. The rounds can go on after a failure of the file.
 class TwoPhase : NonCopyable {
  public:
-  // `first` is the lowest offset of any rank.
-  TwoPhase(Striping, Offset first, const DiskAccess&, Storage&);
+  // `first` is the lowest offset of any rank. A rank with nothing to move has no transfer.
+  TwoPhase(const Domains&, Offset first, Direction, DiskAccess*, Storage&, Stripe&);
 
   // Until it is over, the caller runs a schedule, takes stock, and has the disk used if it is
   // needed.
@@ -30,50 +33,62 @@ class TwoPhase : NonCopyable {
   void take_stock();
   bool needs_disk() const;
   void use_disk();
-  bool over() const;
+  bool over() const { return stage_ == Stage::kOver; }
 
  private:
-  enum class Stage : std::uint8_t { kAnnounce, kDescribe, kMove };
+  enum class Stage : std::uint8_t { kCount, kAnnounce, kDescribe, kMove, kOver };
+  static constexpr Offset kNever = kMaxOffset + 1;
 
-  // What a rank tells each other one at the start of a round.
+  // One for each aggregator. The offsets are the same in all.
+  struct Census {
+    static constexpr bool kCommutative = true;
+    void merge(const Census&);
+
+    Count clients = 0;
+    // The lowest offset after this round.
+    Offset next = kNever;
+    // Where the last round's reads found the file to end.
+    Offset end = kNever;
+  };
+  // What a client tells an aggregator first. Often that is all.
   struct Notice {
-    Count runs = 0;
-    // The sender's lowest offset after this round.
-    Offset next = 0;
-  };
-  // What passes in a round between this rank and another, in one of their two roles.
-  struct Parcel {
-    std::vector<Run> runs;
-    Buffer data;
-    std::optional<datatype::Layout> layout;
+    Count rank = 0;
+    Count series = 0;
+    Series first;
   };
 
+  void count(Schedule&);
+  void cut_round();
+  void after_count();
   void announce(Schedule&);
+  void after_announce();
   void describe(Schedule&);
   void move(Schedule&);
-  void cut_round(int own_rank);
-  void lay_out(Parcel&);
-  Run wanted() const;
-  MutableBytes in_stripe(const Run&) const;
-  void load();
-  void store();
+  Count turn_of(Count stripe) const { return stripe % std::ssize(domains_.aggregators); }
+  Run in_view(const Run& slice) const {
+    return {transfer_->part().start + slice.start, slice.size};
+  }
 
-  Striping striping_;
-  const DiskAccess& transfer_;
+  Domains domains_;
+  Direction direction_;
+  DiskAccess* transfer_;
   Storage& storage_;
-  Stage stage_ = Stage::kAnnounce;
+  Stripe& stripe_;
+  Stage stage_ = Stage::kCount;
   Offset lowest_;
+  Offset end_ = kNever;
+  Merger<Census> merger_;
+  std::vector<Census> census_;
 
-  // As a client: the round's part of the transfer's data, and the parcels by aggregator.
+  // As a client: this round's and the last one's parts of the transfer's data, and its parcels.
   Run slice_;
+  Run last_slice_;
   Bytes packed_;
   std::vector<Parcel> own_;
   std::vector<Notice> told_;
-  // As an aggregator: its stripe in the file and in memory, and the parcels by client.
-  Run stripe_;
-  Mapping memory_;
-  std::vector<Parcel> served_;
+  // As an aggregator.
   std::vector<Notice> heard_;
+  std::vector<Parcel> served_;
 };
 
 }  // namespace railmpi::mpi::file

@@ -23,6 +23,9 @@ class View {
   bool empty() const { return tile_->size() == 0; }
   bool contiguous() const { return tile_->dense(); }
 
+  // How long the filetype's runs are, on average.
+  Count mean_run() const { return tile_->size() / std::max<Count>(layout_.pattern()->runs, 1); }
+
   // The part of the stream that `size` bytes at a position take. Throws if no file can hold it.
   Run part(Offset position, Count size) const;
   Offset byte_offset(Offset position) const;
@@ -31,8 +34,12 @@ class View {
 
   // The rest are for a part that is not empty.
   Offset locate(Count byte) const { return displacement + datatype::locate(layout_, byte); }
-  std::vector<Run> runs(const Run& part) const {
-    return datatype::runs_of(layout_, displacement, part.start, part.size);
+  std::vector<Series> series(const Run& part) const {
+    return datatype::series_of(layout_, displacement, part.start, part.size);
+  }
+  // Picks the part that starts at `byte` out of a copy of the file that starts at `offset`.
+  void gather(const std::byte* copy, Offset offset, Count byte, MutableBytes to) const {
+    datatype::gather(layout_, datatype::displaced(copy, displacement - offset), byte, to);
   }
   // Whether each of its bytes lies after the one before.
   bool ascends(const Run& part) const;

@@ -18,9 +18,10 @@ bool copy_runs(const Buffer& place, std::byte* packed, Copy copy) {
   const auto base = reinterpret_cast<Displacement>(place.base);
   if (place.contiguous()) return copy(base, MutableBytes(packed, place.size));
   const auto size = static_cast<datatype::Count>(place.size);
-  for (const datatype::Run& run : datatype::runs_of(*place.layout, base, 0, size)) {
-    if (!copy(run.start, MutableBytes(packed, run.size))) return false;
-    packed += run.size;
+  for (const datatype::Series& series : datatype::series_of(*place.layout, base, 0, size)) {
+    for (datatype::Count index = 0; index < series.count; ++index, packed += series.size) {
+      if (!copy(series[index].start, MutableBytes(packed, series.size))) return false;
+    }
   }
   return true;
 }

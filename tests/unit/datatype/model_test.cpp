@@ -145,8 +145,10 @@ TEST(TypeModel, RunsHoldTheSameBytes) {
     const Layout layout(array.sample.type->shape().pattern, array.sample.type->extent());
     for_random_fragments(array.places.size(), [&](Count offset, Count length) {
       std::vector<Displacement> places;
-      for (const datatype::Run& run : runs_of(layout, -array.lowest, offset, length)) {
-        for (Displacement place = run.start; place < run.end(); ++place) places.push_back(place);
+      for (const Series& series : series_of(layout, -array.lowest, offset, length)) {
+        for (Count byte = 0; byte < series.count * series.size; ++byte) {
+          places.push_back(series[byte / series.size].start + byte % series.size);
+        }
       }
       require(std::ranges::equal(places, std::span(array.places).subspan(offset, length)), "runs");
       require(locate(layout, offset) - array.lowest == places.front(), "first byte");
