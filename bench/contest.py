@@ -12,8 +12,10 @@ from bench.session import Session
 from support.process import CommandFailed, Word
 
 TIMING = SOURCES / "timing/timing.c"
-SAMPLE = re.compile(r"^([a-z]\S*) (\d+\.\d+) (\d+\.\d+)$", re.MULTILINE)
+SAMPLE = re.compile(r"^([a-z]\S*) (\d+\.\d+) (-?\d+\.\d+) (-?\d+\.\d+)$", re.MULTILINE)
 MOST_EXTRA_ROUNDS = 2
+# Line times that differ by more than this factor mean that the cores have moved.
+MOVED = 1.5
 
 
 class Job(NamedTuple):
@@ -25,12 +27,20 @@ class Job(NamedTuple):
 Entrant = Callable[[Job], Iterable[tuple[str, Sample]]]
 
 
+def samples_in(output: str) -> list[tuple[str, Sample]]:
+    """Those of the batches during which the cores stayed where they were."""
+    samples = []
+    for case, *figures in SAMPLE.findall(output):
+        time, *line_times = map(float, figures)
+        if 0 <= max(line_times) <= MOVED * min(line_times):
+            samples.append((case, Sample(time, line_times[-1])))
+    return samples
+
+
 def entrant(mpi: Mpi, placement: Placement, *command: Word) -> Entrant:
     def start(job: Job) -> list[tuple[str, Sample]]:
         choice = {"BENCH_CASES": " ".join(job.cases)}
-        output = mpi.run("-n", job.ranks, *command, placement=placement, env=choice)
-        found = SAMPLE.findall(output)
-        return [(case, Sample(float(time), float(line_time))) for case, time, line_time in found]
+        return samples_in(mpi.run("-n", job.ranks, *command, placement=placement, env=choice))
 
     return start
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from bench import fixed, interfaces, wide
-from bench.contest import TIMING, Job, contest, entrant, narrowed
+from bench.contest import TIMING, Job, contest, entrant, narrowed, samples_in
 from bench.leads import Row, Sample, like_with_like
 from bench.libraries import RAILMPI, SOURCES, Mpi
 from bench.workloads import Case, workloads
@@ -42,13 +42,24 @@ def test_a_byte_that_no_timed_call_reads_is_checked(mpi, workload):
 
 @pytest.mark.slow
 def test_c_and_fortran_time_the_same_calls(mpi):
-    def names(start):
-        return names_from(start, 2) | names_from(start, 2) | names_from(start, 2)
+    def names(suffix, *flags):
+        program = mpi.build([interfaces.CALLS.with_suffix(suffix), TIMING], *flags)
+        return {line.split()[0] for line in mpi.run("-n", 2, program).splitlines()}
 
-    in_c = names(interfaces.c(mpi, mpi))
+    in_c = names(".c")
     assert len(in_c) == 34
-    for define in "-DF08", "-UF08":
-        assert names(interfaces.fortran(mpi, mpi, define)) == in_c
+    assert names(".F90", "-w", "-DF08") == names(".F90", "-w", "-UF08") == in_c
+
+
+def test_a_batch_counts_only_if_the_cores_stayed():
+    output = """a warning
+kept 1.5 0.050 0.060
+moved 1.5 0.050 0.200
+stalled 1.5 -1.000 0.050
+stalled 1.5 -1.000 -1.000
+many-ranks 2.5 0.000 0.000
+"""
+    assert samples_in(output) == [("kept", Sample(1.5, 0.06)), ("many-ranks", Sample(2.5, 0))]
 
 
 def test_a_seed_fixes_the_cases():

@@ -9,9 +9,8 @@
 #include <sys/shm.h>
 
 enum { kWarmBatches = 2, kSamples = 5, kFastestGrowth = 8, kLineHops = 1000 };
+enum { kMostSpins = 1 << 20 };
 static const double kBatchSeconds = 0.004;
-/* Line times that differ by more than this factor mean that the cores have moved. */
-static const double kMoved = 1.5;
 
 static int rank;
 static atomic_int* baton;
@@ -45,23 +44,27 @@ void start_timing(void) {
   if (ranks == 2) share_baton();
 }
 
-static void pass_baton(int hops) {
+/* Gives up if the other rank is not running, since each hop would then take a time slice. */
+static bool pass_baton(int hops) {
   for (int hop = 0; hop < hops; hop += 2) {
-    while (atomic_load_explicit(baton, memory_order_relaxed) != rank) continue;
+    for (int spins = 0; atomic_load_explicit(baton, memory_order_relaxed) != rank; ++spins) {
+      if (spins == kMostSpins) return false;
+    }
     atomic_store_explicit(baton, 1 - rank, memory_order_relaxed);
   }
+  return true;
 }
 
-/* Microseconds for a cache line to go from one of two ranks to the other, without MPI, and 0 in a
- * larger job. A hypervisor moves cores near and apart, which changes every library's speed. */
+/* Microseconds for a cache line to go from one of two ranks to the other, without MPI. It is 0 in
+ * a larger job, and -1 on a busy machine. A hypervisor moves cores near and apart, which changes
+ * every library's speed. */
 static double line_time(void) {
   if (baton == NULL) return 0;
   /* A rank that spins here makes no progress, so the other must need none. */
   MPI_Barrier(MPI_COMM_WORLD);
-  pass_baton(kLineHops / 10);
+  if (!pass_baton(kLineHops / 10)) return -1;
   const double start = MPI_Wtime();
-  pass_baton(kLineHops);
-  return (MPI_Wtime() - start) * 1e6 / kLineHops;
+  return pass_baton(kLineHops) ? (MPI_Wtime() - start) * 1e6 / kLineHops : -1;
 }
 
 static bool is_wanted(const char* name) {
@@ -93,10 +96,8 @@ static void end_batch(void) {
   if (current.streak > kWarmBatches) {
     ++current.samples;
     const double microseconds = seconds * 1e6 / (double)current.calls / current.operations;
-    if (rank == 0 && fmax(before, after) <= kMoved * fmin(before, after)) {
-      printf("%s %.5f %.4f\n", current.name, microseconds, after);
-      fflush(stdout);
-    }
+    if (rank == 0) printf("%s %.5f %.4f %.4f\n", current.name, microseconds, before, after);
+    fflush(stdout);
   }
   current.calls = (long)ceil((double)current.calls * fmin(kFastestGrowth, kBatchSeconds / seconds));
 }

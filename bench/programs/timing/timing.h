@@ -14,7 +14,8 @@ bool begin_case(const char* name);
 void set_operations(int per_call);
 
 /* Collective. Ends the batch that is under way, and says how many calls the next must make, or 0
- * when the case is done. A batch that counts is printed as "name microseconds line-time". */
+ * when the case is done. A batch that counts is printed as its name, the microseconds of an
+ * operation, and the line times before and after. */
 long next_batch(void);
 
 /* Ends the job if a case has delivered a wrong value. */
