@@ -121,7 +121,7 @@ struct Tunables {
                                        {4, 4 * kKiB},
                                        {7, 256},
                                        {3, 64 * kKiB},
-                                       {2, 16 * kKiB, 512 * kKiB},
+                                       {3, 16 * kKiB, 512 * kKiB},
                                        {4, 512}}};
   int collective_in_flight = 32;
   int radix = 4;

@@ -10,6 +10,7 @@ PROGRAMS = [
     "collectives/collective_movement",
     "collectives/collective_reductions",
     "collectives/collective_requests",
+    "collectives/busy_communicators",
     "comm/new_communicators",
 ]
 LAYOUTS = {"in-blocks": ["-n", 5, "--host", "a:3,b:2"], "in-turn": ["-n", 4, "--host", "a,b"]}

@@ -136,8 +136,11 @@ class Board : NonCopyable {
     if (piece.size > Slot::kInFirstLine && is_short(piece)) claim_line(&later.data.back());
   }
 
-  [[gnu::always_inline]] bool has_posted(int member, std::uint64_t index) {
-    if (holds(members_[member].slots[slot_of(index)], index)) return true;
+  [[gnu::always_inline]] bool has_posted(int member, std::uint64_t index, std::size_t expected) {
+    const Slot& slot = members_[member].slots[slot_of(index)];
+    // Its second line then comes with the first, and not a miss later.
+    if (expected > Slot::kInFirstLine && expected <= sizeof Slot::data) __builtin_prefetch(&slot.data.back());
+    if (holds(slot, index)) return true;
     obstacle_ = {member, false};
     awaited_ = index;
     return false;
@@ -154,7 +157,7 @@ class Board : NonCopyable {
     return {far.offset, far.size, far.total, far.is_last, memory_ + far.place};
   }
   [[gnu::always_inline]] bool find(int member, std::uint64_t index, Piece& piece) {
-    if (!has_posted(member, index)) return false;
+    if (!has_posted(member, index, sizeof Slot::data)) return false;
     piece = posted(member, index);
     return true;
   }
@@ -248,8 +251,6 @@ class Board : NonCopyable {
   static std::size_t slots_for(int members);
   std::size_t slot_of(std::uint64_t index) const { return (first_slot_ + index) & slot_mask_; }
   [[gnu::always_inline]] bool holds(const Slot& slot, std::uint64_t index) const {
-    // Its second line then comes with the first, and not a miss later.
-    __builtin_prefetch(&slot.data.back());
     return slot.pass.load(std::memory_order_acquire) == pass_ &&
            slot.index.load(std::memory_order_acquire) == static_cast<std::uint32_t>(index);
   }

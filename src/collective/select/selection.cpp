@@ -12,7 +12,7 @@ using enum Algorithm;
 
 // The tunables have each collective's Crossover. From its count of ranks on, sizes under its size
 // use `small`, and the others `large`, or `huge` if each rank's share of them is still large.
-// Smaller teams use `few`.
+// Smaller teams use `few` or `few_huge`.
 struct Rule {
   Collective collective;
   std::string_view name;
@@ -20,18 +20,19 @@ struct Rule {
   Algorithm small;
   Algorithm large;
   Algorithm huge = large;
+  Algorithm few_huge = few;
 };
 
 // clang-format off
 constexpr std::array<Rule, 8> kRules{{
-  //                                             few                     small                   large           huge
+  //                                             few                     small                   large           huge   few_huge
   {Collective::kBroadcast,     "bcast",          kBinomial,              kBinomial,              kPipelinedTree, kChain},
   {Collective::kGather,        "gather",         kLinear,                kBinomial,              kLinear},
   {Collective::kScatter,       "scatter",        kLinear,                kBinomial,              kLinear},
   {Collective::kAllgather,     "allgather",      kRing,                  kBruck,                 kRing},
   {Collective::kAlltoall,      "alltoall",       kPairwise,              kBruck,                 kPairwise},
   {Collective::kReduce,        "reduce",         kBinomial,              kBinomial,              kRabenseifner},
-  {Collective::kAllreduce,     "allreduce",      kRecursiveMultiplying,  kRecursiveMultiplying,  kRabenseifner,  kRing},
+  {Collective::kAllreduce,     "allreduce",      kRecursiveMultiplying,  kRecursiveMultiplying,  kRabenseifner,  kRing, kRabenseifner},
   {Collective::kReduceScatter, "reduce-scatter", kPairwise,              kSliceOfAllreduce,      kPairwise},
 }};
 // clang-format on
@@ -44,9 +45,10 @@ constexpr auto kAlgorithmNames = std::to_array<std::string_view>(
 Algorithm apply(const Rule& rule, const Crossover& crossover, std::size_t size, int ranks) {
   if (crossover.forced != Crossover::kAuto)
     return std::array{rule.small, rule.large, rule.huge}[crossover.forced - Crossover::kSmall];
-  if (ranks < crossover.ranks) return rule.few;
+  const bool is_huge = size / ranks >= crossover.huge_share;
+  if (ranks < crossover.ranks) return is_huge ? rule.few_huge : rule.few;
   if (size < crossover.size) return rule.small;
-  return ranks > 2 && size / ranks >= crossover.huge_share ? rule.huge : rule.large;
+  return is_huge ? rule.huge : rule.large;
 }
 
 constexpr bool rules_are_in_order() {

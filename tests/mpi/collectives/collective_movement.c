@@ -4,7 +4,7 @@
  * ranks: 7 1 2 3 4 5 6 8 35 */
 #include "../collective.h"
 
-enum { kMostRanks = 64, kEveryone = -1 };
+enum { kMostRanks = 130, kEveryone = -1 };
 
 typedef struct {
   Side side;
@@ -215,7 +215,7 @@ int main(void) {
   const Side world = whole_world();
   test_barrier(&world, world_size / 2);
   test_side(world);
-  if (world_size > 1) {
+  if (world_size > 1 && world_size < 64) {
     Side side = split_world((world_size + 2) / 3);
     test_barrier(&side, world_size - 1);
     test_side(side);

@@ -4,7 +4,8 @@
  * ranks: 5 1 2 3 4 6 7 8 */
 #include "../collective.h"
 
-enum { kMostRanks = 64 };
+/* The checks grow with the square of the ranks, and between groups with the cube. */
+enum { kManyRanks = 17, kMostRanks = 130 };
 
 typedef struct {
   Side side;
@@ -112,7 +113,7 @@ static void test_case(const Case* test, int turn) {
     test_everywhere(test, MPI_Allreduce, 4 * 1024 + beyond, side->partners);
   }
   /* Many fragments, which are combined as they come. */
-  if (test->op == MPI_SUM) test_everywhere(test, MPI_Allreduce, 50 * 1024 + 1, side->partners);
+  if (test->op == MPI_SUM && world_size <= kManyRanks) test_everywhere(test, MPI_Allreduce, 50 * 1024 + 1, side->partners);
 }
 
 /* The sums are inexact, so another order of additions would give other bits. */
@@ -159,11 +160,11 @@ int main(void) {
   CHECK(world_size <= kMostRanks);
   MPI_Op composition;
   MPI_Op_create(compose_arrays, 0, &composition);
-  for (int turn = 0; turn < 8; ++turn) {
+  for (int turn = 0; turn < 8; turn += world_size > kManyRanks ? 7 : 1) {
     test_case(&(Case){whole_world(), turn & 1 ? MPI_SUM : composition, turn & 2, turn & 4 ? 2 : 1},
               turn);
   }
-  if (world_size > 1) {
+  if (world_size > 1 && world_size <= kManyRanks) {
     Side side = split_world((world_size + 2) / 3);
     test_case(&(Case){side, composition, 0, 1}, 0);
     test_case(&(Case){side, MPI_SUM, 0, 2}, world_size - 1);

@@ -2,7 +2,7 @@
  * known values, say what each must give. ranks: 4 1 3 */
 #include "../collective.h"
 
-enum { kMostRanks = 8, kBlock = 3, kRoom = 2 * kMostRanks * kBlock };
+enum { kMostRanks = 17, kBlock = 3, kRoom = 2 * kMostRanks * kBlock };
 
 static int in[kRoom], out[kRoom], expected[kRoom];
 

@@ -57,7 +57,6 @@ class BoardCost : public testing::TestWithParam<Machine> {
     constexpr std::size_t kGrowth = Ledger::kPostsInStep + 1;
     for (std::size_t heard = kGrowth; least.hears_all && heard < ranks; heard *= kGrowth) ++steps;
     const auto expect = [&](const char* what, std::size_t counted, std::size_t bound) {
-      if (getenv("SHOW")) fmt::print("{} {} {}/{}\n", room, what, counted, bound);
       EXPECT_GE(counted, bound) << what << ", with room for " << room << " bytes";
       EXPECT_LE(counted, 2 * bound) << what << ", with room for " << room << " bytes";
     };
