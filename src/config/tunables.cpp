@@ -51,10 +51,12 @@ constexpr Tunable by_size_from(std::string_view name) {
 
 // clang-format off
 constexpr auto kTunables = std::to_array<Tunable>({
-  {"shm-eager-limit", at<&T::shm_eager_limit>, "64..32K", "The largest message that is sent whole within a host."},
-  {"shm-fragment-size", at<&T::shm_fragment_size>, "16K..32K", "The largest fragment within a host."},
-  {"shm-copy", at<&T::shm_copy>, "auto|single|pipelined|past-cache", "How a large message crosses a host; auto times each way."},
-  {"shm-split-from", at<&T::shm_split_from>, "4K..1024G", "From this size the sender does half of a single copy."},
+  {"shm-eager-limit", at<&T::shm_eager_limit>, "64..63K", "The largest message that is sent whole within a host."},
+  {"shm-fragment-size", at<&T::shm_fragment_size>, "16K..63K", "The largest fragment within a host."},
+  {"shm-prefix", at<&T::shm_prefix>, "0..1M", "About this much of a large message follows its RTS unasked, within a host."},
+  {"shm-copy", at<&T::shm_copy>, "auto|single|pipelined|past-cache", "How the rest crosses: one copy, two, or two with stores that go to memory."},
+  {"shm-patience", at<&T::shm_patience>, "0..1h", "How long one end waits for the other before it does a single copy alone."},
+  {"shm-heap-size", at<&T::shm_heap_size>, "0..1024G", "The most memory of MPI_Alloc_mem that a rank lets the others of its host map."},
 
   {"net-eager-limit", at<&T::net_eager_limit>, "64..64K", "The same between hosts. RDMA and UCX take at most 8K."},
   {"zero-copy-from", at<&T::zero_copy_from>, "1..1024G", "From this size the receiver reads a message in place."},

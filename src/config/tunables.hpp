@@ -42,11 +42,15 @@ struct Tunables {
   using Us = std::chrono::microseconds;
   using Ms = std::chrono::milliseconds;
 
-  std::size_t shm_eager_limit = 16 * kKiB;
-  std::size_t shm_fragment_size = 32 * kKiB;
-  // Zero, or one more than a wire::CopyWay.
+  std::size_t shm_eager_limit = 63 * kKiB;
+  std::size_t shm_fragment_size = 63 * kKiB;
+  std::size_t shm_prefix = 128 * kKiB;
+  static constexpr int kCopySingle = 1;
+  static constexpr int kCopyPipelined = 2;
+  static constexpr int kCopyPastCache = 3;
   int shm_copy = 0;
-  std::size_t shm_split_from = 32 * kKiB;
+  Time shm_patience = Us(30);
+  std::size_t shm_heap_size = kMiB * kMiB;
 
   std::size_t net_eager_limit = 64 * kKiB;
   std::size_t zero_copy_from = 16 * kKiB;

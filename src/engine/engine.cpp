@@ -36,7 +36,7 @@ Engine::Engine(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Settings&
     bootstrap.abort(1, reason);
   };
   connector_.start(inbound_, take_inventory);
-  progress_.start();
+  protocols_.host_copy.start(connector_.providers().local_provider());
   if (const std::optional<PeerId> neighbour = connector_.check_plans()) {
     const Channel& channel = *reach(*neighbour).channel();
     wait_until([&] { return channel.primary() != nullptr; });
@@ -96,7 +96,7 @@ Peer& Engine::reach(PeerId id) {
 }
 
 void Engine::send(Request& request, PeerId to, const Envelope& envelope,
-                  const datatype::Buffer& data, SendMode mode, SendHints hints) {
+                  const datatype::Buffer& data, SendMode mode) {
   Peer& peer = reach(to);
   // Within a host, a large message has nothing to learn from a poll. In an exchange the poll would
   // find the peer's prefix before its receive is posted.
@@ -108,7 +108,6 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   send.stage = RequestState::Stage::kQueued;
   send.outcome = Outcome::kComplete;
   send.mode = mode;
-  send.hints = hints;
   send.peer = to;
   send.envelope = envelope;
   send.buffer = data;

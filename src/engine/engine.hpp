@@ -61,7 +61,7 @@ class Engine final : NonCopyable {
   [[gnu::always_inline]] void release_bundles() { progress_.release_bundles(); }
   // Starts a send, which may be done on return. It may make progress on other requests.
   void send(Request& request, PeerId to, const Envelope& envelope, const datatype::Buffer& data,
-            SendMode mode = SendMode::kStandard, SendHints hints = {});
+            SendMode mode = SendMode::kStandard);
 
   // Starts a receive, which may be done on return. `pattern` may hold kAnySource and kAnyTag.
   [[gnu::always_inline]] void receive(Request& request, const Envelope& pattern,
@@ -184,6 +184,9 @@ class Engine final : NonCopyable {
   EventLoop& loop() { return loop_; }
   bootstrap::Bootstrap& bootstrap() { return bootstrap_; }
   const Settings& settings() const { return settings_; }
+  const std::shared_ptr<SharedHeap>& shared_heap() {
+    return connector_.providers().local_provider().shared_heap();
+  }
   // See transport::Provider::set_stable().
   void set_stable(ByteView memory, bool stable);
 

@@ -31,14 +31,6 @@ struct Envelope {
 
 enum class SendMode : std::uint8_t { kStandard, kSynchronous };
 
-// What the receiver of a large message may want to know, in order to choose how to copy it.
-struct SendHints {
-  // The sender will do nothing but wait for it, and so can help.
-  bool awaited = false;
-  // It has only just computed the data.
-  bool fresh = false;
-};
-
 // A message that waits for a receive, as a probe sees it.
 struct Arrival {
   Envelope envelope;
@@ -85,6 +77,9 @@ struct RequestState : ListNode<> {
     kMoving,   // past cancelling, and waiting for the peer
   };
 
+  // With the default one, GCC clears the whole with a string instruction, which is slow to start.
+  [[gnu::always_inline]] RequestState() {}  // NOLINT(modernize-use-equals-default)
+
   std::size_t received_size() const { return sent_size > buffer.size ? buffer.size : sent_size; }
 
   [[gnu::always_inline]] void complete_with(const Envelope& from, ByteView payload) {
@@ -100,6 +95,10 @@ struct RequestState : ListNode<> {
     sent_size = payload.size();
     stage = Stage::kDone;
     return copy_short(buffer.base, payload.data(), payload.size());
+  }
+  // Part of a large message.
+  void consume(std::size_t offset, ByteView data) const {
+    if (sink == nullptr || !sink->take(offset, data)) buffer.unpack(offset, data);
   }
   [[gnu::always_inline]] void finish() {
     RAILMPI_ASSERT(stage != Stage::kDone && !linked());
@@ -120,7 +119,6 @@ struct RequestState : ListNode<> {
   SendMode mode = SendMode::kStandard;
   bool recalling = false;
   bool names_peer = false;
-  SendHints hints;
   Envelope envelope;
   datatype::Buffer buffer;
   Watcher* watcher = nullptr;

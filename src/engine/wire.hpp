@@ -88,24 +88,37 @@ enum class ProtocolId : std::uint8_t {
   kPipeline
 };
 
+// Where a message's data lie, if the other end may go there itself.
+struct Place {
+  enum class Reach : std::uint8_t {
+    kHidden,
+    kKernel,      // by a copy from or to the address; or, between hosts, by an Rkey
+    kSharedHeap,  // the address is a SharedHeap::Name
+  };
+
+  Reach reach = Reach::kHidden;
+  std::uint64_t address = 0;
+};
+
 // Request to send: the sender waits for the match, because the message is large or synchronous, or
 // because the receiver is full. The protocol says what follows the header.
 struct Rts : Addressed<Kind::kRts> {
   using Addressed::Addressed;
 
   std::uint64_t size = 0;
-  // In the sender's memory, within a host.
-  std::uint64_t address = 0;
   TransferId sender = 0;
-  // Within a host, this many bytes of the message may follow unasked, as Fragments. This eager
-  // prefix covers the wait for the answer, and is dropped if the receive is not posted yet.
-  std::uint32_t prefix = 0;
   ProtocolId protocol = ProtocolId::kPipeline;
-  // Each is 0 or 1. The receiver may read the sender's memory; and the SendHints.
-  std::uint8_t exposed = 0;
-  std::uint8_t awaited = 0;
-  std::uint8_t fresh = 0;
-  std::uint32_t unused = 0;
+  Place::Reach exposed{};
+  std::uint16_t unused = 0;
+};
+
+// Follows the Rts of a copy within a host.
+struct HostRts {
+  // This and Rts::exposed are the Place of the data.
+  std::uint64_t address = 0;
+  // This many bytes of the message follow unasked, as Fragments. This eager prefix covers the wait
+  // for the answer, and is dropped if the receive is not posted yet.
+  std::uint64_t prefix = 0;
 };
 
 // Lets the receiver read a message. On rails it is good for one link alone, so that no key is ever
@@ -128,11 +141,9 @@ struct RkeyReply {
   Rkey rkey;
 };
 
-// How a large message crosses a host: by the kernel, or in fragments through the caches or memory.
-enum class CopyWay : std::uint16_t { kSingle, kPipelined, kPastCache };
-
-// Clear to send: asks the sender for a range of a message. With a ticket it is an offer: the sender
-// may write the range to `address` itself, provided that it wins the ticket.
+// Clear to send: asks the sender for a range of a message. Within a host it also has the Place of
+// the receive's buffer. With a ticket it is an offer, and each end moves only the pieces that it
+// claims.
 struct Cts {
   Kind kind = Kind::kCts;
   TransferId sender = 0;
@@ -141,16 +152,17 @@ struct Cts {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::uint64_t address = 0;
-  CopyWay way = CopyWay::kPipelined;
-  std::array<std::uint16_t, 3> unused{};
+  Place::Reach exposed{};
+  std::array<std::uint8_t, 7> unused{};
 };
 
 inline constexpr TransferId kPrefix = UINT32_MAX;
 
 // Part of what a Cts asked for, or of the last Rts's prefix if `receiver` is kPrefix. The data
-// follow at Endpoint::fragment_start.
+// follow after the padding.
 struct Fragment {
-  Kind kind = Kind::kFragment;
+  std::uint16_t kind = static_cast<std::uint16_t>(Kind::kFragment);
+  std::uint16_t padding = 0;
   TransferId receiver = 0;
   std::uint64_t offset = 0;
 };
@@ -217,21 +229,11 @@ struct Throttle {
   std::uint64_t unused = 0;
 };
 
-// Large messages of one class tend to cross a host best in the same way.
-using LoadClass = std::uint8_t;
-inline constexpr std::size_t kLoadClasses = 64;
-
-constexpr LoadClass load_class(std::size_t size, bool fresh) {
-  const std::size_t magnitude = std::min<std::size_t>(std::bit_width(size), kLoadClasses / 2 - 1);
-  return static_cast<LoadClass>(2 * magnitude + (fresh ? 1 : 0));
-}
-
-// Says which messages should bring a prefix from now on.
+// Says whether large messages should bring a prefix from now on, as they do at first.
 struct WantPrefix {
   Kind kind = Kind::kWantPrefix;
-  std::uint32_t unused = 0;
-  // A bit for each LoadClass.
-  std::uint64_t classes = 0;
+  std::uint32_t on = 0;
+  std::uint64_t unused = 0;
 };
 
 // The sender's transport::RankAddress follows, which has changed since the job began.

@@ -1,5 +1,7 @@
 #include "memory/address_space.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -44,6 +46,8 @@ class MapsReader {
 };
 
 }  // namespace
+
+std::size_t page_size() { return static_cast<std::size_t>(getpagesize()); }
 
 std::optional<AddressRange> writable_anonymous_around(AddressRange range) {
   MapsReader maps;

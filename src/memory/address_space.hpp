@@ -22,6 +22,8 @@ struct AddressRange {
   bool overlaps(AddressRange other) const { return begin < other.end && other.begin < end; }
 };
 
+std::size_t page_size();
+
 // The whole mappings that hold `range`, if all of them are private, anonymous and writable.
 std::optional<AddressRange> writable_anonymous_around(AddressRange range);
 

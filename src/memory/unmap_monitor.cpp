@@ -18,8 +18,6 @@ namespace {
 
 constexpr AddressRange kAllMemory{0, UINTPTR_MAX};
 
-std::size_t page_size() { return static_cast<std::size_t>(getpagesize()); }
-
 Fd open_userfaultfd() {
   // Without the last flag it takes a privilege.
   Fd events(

@@ -4,7 +4,7 @@ set(RAILMPI_PROVIDERS shm verbs=rdma tcp ucx)
 set(RAILMPI_PROVIDERS ${RAILMPI_PROVIDERS} PARENT_SCOPE)
 
 add_library(railmpi_transport STATIC provider.cpp rank_address.cpp regions.cpp)
-target_link_libraries(railmpi_transport PUBLIC railmpi_bootstrap railmpi_datatype)
+target_link_libraries(railmpi_transport PUBLIC railmpi_bootstrap railmpi_datatype railmpi_memory)
 
 railmpi_providers(railmpi_providers ${RAILMPI_PROVIDERS})
 target_sources(railmpi_providers PRIVATE open_providers.cpp)

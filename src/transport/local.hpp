@@ -1,18 +1,23 @@
-// What Capability::kSameHost promises: the ranks of a host can copy each other's memory, see
-// whether the other is polling, and share some.
+// What Capability::kSameHost promises: the ranks of a host can copy each other's memory, and
+// share some.
 #pragma once
 
-#include <atomic>
-
+#include "transport/offers.hpp"
 #include "transport/provider.hpp"
+
+namespace railmpi {
+class SharedHeap;
+}
 
 namespace railmpi::transport {
 
 // Zeros at first, and touched only as they are used.
 struct SharedArea {
-  alignas(4 * kKiB) std::array<std::byte, 32 * kKiB> for_collectives;
   alignas(4 * kKiB) std::array<std::byte, 448 * kKiB> for_windows;
 };
+
+// In place of kHeaderRoom. A frame that needs more than a cache line starts at one.
+inline constexpr std::size_t kLocalHeaderRoom = 2 * kCacheLine;
 
 class LocalEndpoint : public Endpoint {
  public:
@@ -22,23 +27,13 @@ class LocalEndpoint : public Endpoint {
   virtual bool copy_from(std::uint64_t address, MutableBytes into) = 0;
   virtual bool copy_to(std::uint64_t address, ByteView from) = 0;
 
-  // A large copy goes faster with both ends at work. The receiver offers a part under a ticket, and
-  // takes it back if the sender has not accepted by the time that the rest is done.
-  virtual std::uint32_t make_offer() = 0;
-  virtual bool withdraw_offer(std::uint32_t ticket) = 0;
-  virtual bool accept_offer(std::uint32_t ticket) = 0;
+  // A hint: how many large frames of `size`, up to `count`, there is room for.
+  virtual std::size_t room_for(std::size_t count, std::size_t size) = 0;
+  // The next large frame, or the one that is reserved, gets lines that are in this core's cache.
+  virtual bool has_warm_buffer() const = 0;
 
-  // How much of a message of `size` is sure to be taken as an eager prefix, right after its RTS.
-  // With `or_none`, nothing unless a prefix could hold all of such a message.
-  virtual std::size_t room_for_prefix(std::size_t size, bool or_none) = 0;
-  virtual void keep_room_for_prefix(bool keep) = 0;
-  // The peer has been asked for this many more bytes of fragments through the cache, or has
-  // delivered them. In an exchange, the endpoint may then wait for the buffers that they bring.
-  virtual void expect_fragments(std::size_t size) = 0;
-  virtual void note_fragment(std::size_t size) = 0;
-
-  // A hint: the peer is polling now, and has nothing better to do.
-  virtual bool peer_is_polling() const = 0;
+  // Those that the peer makes.
+  virtual Offers& offers() = 0;
   // After a store to a shared area that the peer may be waiting for.
   virtual void wake_if_asleep() = 0;
   // What that looks at, for a caller that would rather look itself.
@@ -54,8 +49,9 @@ class LocalProvider : public Provider {
  public:
   // Its peers are these ranks of the job, ascending. It needs no address to reach them.
   virtual const std::vector<int>& members() const = 0;
-  // After start(). The engine keeps it true while it waits, for LocalEndpoint::peer_is_polling().
-  virtual std::atomic<bool>& polling_flag() = 0;
+  // These two are this rank's own, from start() on.
+  virtual Offers& offers() = 0;
+  virtual const std::shared_ptr<SharedHeap>& shared_heap() const = 0;
   // Whether the next poll would deliver any.
   virtual bool has_frames() = 0;
 };

@@ -21,7 +21,7 @@
 namespace railmpi::transport {
 
 // Covers the handshakes and every frame's layout. Peers that differ refuse each other.
-inline constexpr std::uint16_t kWireVersion = 6;
+inline constexpr std::uint16_t kWireVersion = 7;
 
 // What a frame has for headers beyond its largest payload.
 inline constexpr std::size_t kHeaderRoom = 64;
@@ -96,14 +96,10 @@ struct PathLabel {
 
 // What is still to be sent of a large message.
 struct Fragment {
-  // Only an endpoint within a host cares.
-  enum class Copy : std::uint8_t { kThroughCache, kPastCache, kEagerPrefix };
-
   ByteView header;
   const datatype::Buffer& message;
   std::size_t offset;
   std::size_t size;
-  Copy copy = Copy::kThroughCache;
 
   // Makes the frame, with `length` bytes of the data from `start` on.
   void write(std::byte* frame, std::size_t start, std::size_t length) const {

@@ -160,7 +160,7 @@ std::vector<Bytes> sound_frames() {
   Rts exposed({0, 1, 2});
   exposed.size = 20'000;
   exposed.protocol = ProtocolId::kStripedRead;
-  exposed.exposed = 1;
+  exposed.exposed = Place::Reach::kKernel;
   Rts attached({0, 1, 0});
   attached.size = 8;
   attached.protocol = ProtocolId::kSynchronousEager;

@@ -25,7 +25,7 @@ def info(build):
 
 def test_info_lists_values_ranges_and_what_ranks_must_share(info):
     text = info("--tune", "replay-window=64")
-    assert re.search(r"^ *shm-eager-limit +16K +64\.\.32K +The largest", text, re.MULTILINE)
+    assert re.search(r"^ *shm-eager-limit +63K +64\.\.63K +The largest", text, re.MULTILINE)
     assert re.search(r"^ *replay-window \* +64 \(default 128\) +8\.\.512 ", text, re.MULTILINE)
     assert "may change between releases" in text
 
@@ -61,7 +61,7 @@ def test_a_flag_does_not_carry_the_launchers_config_file_to_other_hosts(mpiexec,
 
 @pytest.mark.parametrize("assignment, complaint", [
     ("shm-eagre-limit=1K", "did you mean shm-eager-limit?"),
-    ("shm-eager-limit=1M", "the range is 64 to 32K"),
+    ("shm-eager-limit=1M", "the range is 64 to 63K"),
 ])
 def test_a_mistake_stops_the_job_before_it_starts(mpiexec, assignment, complaint):
     by_flag = mpiexec("--tune", assignment, "echo", "ran", check=False)
@@ -86,6 +86,14 @@ def test_messages_of_all_sizes_arrive_at_the_lowest_limits(mpiexec, compile_mpi,
              "bundle-size=0,replay-window=8,replay-small-slots=64,replay-large-slots=4")
     program = compile_mpi(ROOT / "tests/mpi/p2p/p2p_sizes.c")
     job = mpiexec("-n", 2, "--transport", transport, "--tune", least, program)
+    assert (job.stdout, job.stderr) == ("", "")
+
+
+@pytest.mark.parametrize("tunables", [
+    "shm-patience=0", "shm-copy=single", "shm-copy=pipelined", "shm-copy=past-cache",
+    "shm-prefix=0,shm-heap-size=0", "shm-prefix=1M,shm-fragment-size=16K,shm-eager-limit=64"])
+def test_large_messages_cross_a_host_in_every_way(mpiexec, compile_mpi, tunables):
+    job = mpiexec("-n", 2, "--tune", tunables, compile_mpi(ROOT / "tests/mpi/p2p/p2p_memory.c"))
     assert (job.stdout, job.stderr) == ("", "")
 
 

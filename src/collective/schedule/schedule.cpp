@@ -42,7 +42,6 @@ void Schedule::start() {
 
 void Schedule::begin_run() {
   next_step_ = started_ = finished_ = 0;
-  has_combined_ = false;
   fusion_.reset();
   failure_ = nullptr;
   if (uses_board_) board_steps_->begin_run(manner_);
@@ -118,7 +117,6 @@ bool Schedule::perform(const Step& step) {
       } else {
         reduction_.combine(step.from.base, step.right, step.to.base, step.to.size);
       }
-      has_combined_ = true;
       break;
     case Action::kMulticast:
       check_size(step, team_->multicast->broadcast({step.to.base, step.to.size}, step.rank));
@@ -170,8 +168,7 @@ void Schedule::start_send(const Step& step) {
   const engine::PeerId peer = group[step.rank];
   const engine::Envelope envelope{team_->context, team_->rank, tag(step.side)};
   if (!team_->engine->try_send(peer, envelope, step.from)) {
-    team_->engine->send(track(step), peer, envelope, step.from, engine::SendMode::kStandard,
-                        {.awaited = manner_ == Manner::kBlocking, .fresh = has_combined_});
+    team_->engine->send(track(step), peer, envelope, step.from);
   }
 }
 

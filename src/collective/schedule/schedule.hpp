@@ -184,7 +184,9 @@ class Schedule : NonCopyable {
   bool advance();
   // The transfer that a run is waiting for, when advance() has said that it is not over. Null if
   // it waits for a board.
-  engine::Request* awaited() { return started_ == finished_ ? nullptr : &transfer(finished_).request; }
+  engine::Request* awaited() {
+    return started_ == finished_ ? nullptr : &transfer(finished_).request;
+  }
   // Then has `watcher` told when the run may go on, or says that it must be advanced at every poll.
   bool watch(engine::Watcher& watcher);
   // Changes whenever advance() gets further.
@@ -239,7 +241,6 @@ class Schedule : NonCopyable {
   std::size_t next_step_ = 0;
   std::size_t started_ = 0;
   std::size_t finished_ = 0;
-  bool has_combined_ = false;
   // From a kReceiveOperand to its kCombine.
   std::optional<Fusion> fusion_;
   std::optional<Mismatch> mismatch_;

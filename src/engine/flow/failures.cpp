@@ -23,6 +23,7 @@ void Failures::fail_peer(Peer& peer, const std::string& reason) {
 void Failures::fail_transfers_if_closed(Peer& peer) {
   if (peer.is_closing()) return;
   protocols_.striped_read.forget(peer.id);
+  protocols_.host_copy.withdraw_offers_to(peer);
   protocols_.outgoing.fail_all_to(peer);
   protocols_.incoming.fail_all_from(peer);
 }

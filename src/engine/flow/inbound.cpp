@@ -74,9 +74,7 @@ void Inbound::handle(Peer& peer, ByteView frame) {
     case kCts: on_cts(peer, reader.get<wire::Cts>()); break;
     case kFin: protocols.outgoing.on_fin(peer, reader.get<wire::Fin>()); break;
     case kWritten: protocols.host_copy.on_written(peer, reader.get<wire::Written>()); break;
-    case kWantPrefix:
-      protocols.host_copy.on_want_prefix(peer, reader.get<wire::WantPrefix>());
-      break;
+    case kWantPrefix: peer.prefixes.to_it = reader.get<wire::WantPrefix>().on != 0; break;
     case kRkeyRequest:
       protocols.striped_read.on_rkey_request(peer, reader.get<wire::RkeyRequest>());
       break;
@@ -128,7 +126,7 @@ void Inbound::on_bundle(Peer& peer, ByteReader reader) {
 
 void Inbound::on_rts(Peer& peer, ByteView frame) {
   const auto rts = ByteReader(frame).get<wire::Rts>();
-  if (rts.prefix != 0) parts_.protocols.host_copy.prefix_from(peer).reset();
+  peer.prefixes.receiver.reset();
   if (RequestState* receive = matcher_.take_receive(rts.envelope())) {
     parts_.protocols.start_receive(*receive, peer, frame, true);
   } else {
@@ -137,20 +135,18 @@ void Inbound::on_rts(Peer& peer, ByteView frame) {
 }
 
 void Inbound::on_cts(Peer& peer, const wire::Cts& cts) {
-  const RequestState& send = parts_.protocols.pipeline.send_named_by(peer, cts);
-  if (cts.ticket != 0 && parts_.protocols.host_copy.on_offer(peer, send, cts)) return;
+  parts_.protocols.pipeline.check(peer, cts);
   if (cts.size != 0) peer.cts_queue.push_back(cts);
 }
 
 void Inbound::on_fragment(Peer& peer, ByteView frame) {
-  const auto header = ByteReader(frame).get<wire::Fragment>();
   ByteReader reader(frame);
-  reader.get_raw(peer.endpoint().fragment_start);
-  const std::optional<wire::TransferId> id = header.receiver == wire::kPrefix
-                                                 ? parts_.protocols.host_copy.prefix_from(peer)
-                                                 : header.receiver;
+  const auto header = reader.get<wire::Fragment>();
+  reader.get_raw(header.padding);
+  const std::optional<wire::TransferId> id =
+      header.receiver == wire::kPrefix ? peer.prefixes.receiver : header.receiver;
   if (!id) return;
-  if (peer.local() != nullptr) peer.local()->note_fragment(reader.rest().size());
+  if (peer.local() != nullptr) parts_.protocols.host_copy.note_fragment();
   parts_.protocols.pipeline.on_fragment(peer, *id, header.offset, reader.rest());
 }
 

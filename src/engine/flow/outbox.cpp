@@ -9,6 +9,7 @@ constexpr int kFragmentsPerFlush = 16;
 }  // namespace
 
 bool Outbox::waits_within_host() {
+  if (protocols_.host_copy.has_offers()) return true;
   for (const Peer& peer : waiting_) {
     if (peer.local() != nullptr) return true;
   }
@@ -19,12 +20,14 @@ bool Outbox::send_queued(Peer& peer) {
   bool sent_any = false;
   while (!peer.controls.empty() && send_next_control(peer)) sent_any = true;
   // A Cancel must not be overtaken by an RTS that reuses its transfer's number.
-  if (peer.controls.empty()) {
-    while (!peer.sends.empty() && send_next_message(peer)) sent_any = true;
-    for (int i = 0; i < kFragmentsPerFlush && !peer.cts_queue.empty() && send_next_fragment(peer);
-         ++i) {
-      sent_any = true;
-    }
+  while (peer.controls.empty() && !peer.sends.empty() && send_next_message(peer)) sent_any = true;
+  // In an exchange within a host, each poll may bring a bounce buffer that is then the best one to
+  // fill.
+  const int most = peer.local() != nullptr && !protocols_.incoming.idle() ? 1 : kFragmentsPerFlush;
+  for (int i = 0;
+       i < most && peer.controls.empty() && !peer.cts_queue.empty() && send_next_fragment(peer);
+       ++i) {
+    sent_any = true;
   }
 
   if (peer.has_queued_frames()) {
@@ -39,7 +42,10 @@ bool Outbox::send_queued(Peer& peer) {
 bool Outbox::flush_all() {
   bool sent_any = false;
   waiting_.sweep([&](Peer& peer) { sent_any |= send_queued(peer); });
-  return sent_any;
+  if (!protocols_.host_copy.has_offers()) return sent_any;
+  Peer* sender = protocols_.host_copy.help_absent_sender();
+  if (sender != nullptr) send_queued(*sender);
+  return sent_any || sender != nullptr;
 }
 
 bool Outbox::is_delivered(Peer& peer) {
@@ -65,7 +71,10 @@ bool Outbox::send_next_message(Peer& peer) {
 
 bool Outbox::send_next_fragment(Peer& peer) {
   wire::Cts& cts = peer.cts_queue.front();
-  if (!protocols_.pipeline.try_send_fragment(peer, cts)) return false;
+  if (peer.local() != nullptr ? !protocols_.host_copy.try_send_piece(peer, cts)
+                              : !protocols_.pipeline.try_send_fragment(peer, cts)) {
+    return false;
+  }
   if (cts.size == 0) peer.cts_queue.pop_front();
   return true;
 }

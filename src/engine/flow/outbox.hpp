@@ -6,15 +6,16 @@
 
 namespace railmpi::engine {
 
-// Sends, in order, what had to wait for room at a peer.
+// Sends, in order, what had to wait for room at a peer. Within a host it also does the work of a
+// sender that is away.
 class Outbox : NonCopyable {
  public:
   // `on_flush` is called after each flush of one peer, since there may now be work under way.
   Outbox(Protocols& protocols, std::function<void()> on_flush)
       : protocols_(protocols), on_flush_(std::move(on_flush)) {}
 
-  bool empty() const { return waiting_.empty(); }
-  // Nothing wakes a sleeper when a ring in shared memory gets room.
+  bool empty() const { return waiting_.empty() && !protocols_.host_copy.has_offers(); }
+  // Nothing wakes a sleeper when a ring in shared memory gets room, or a sender stays away.
   bool waits_within_host();
 
   void flush(Peer& peer) {

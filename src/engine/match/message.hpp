@@ -54,7 +54,7 @@ Envelope Pattern<kWithAnySource, kWithAnyTag>::operator()(const Message& message
           kWithAnyTag ? kAnyTag : envelope.tag};
 }
 
-// Makes and frees messages, and keeps some small blocks so that the usual case calls no allocator.
+// Makes and frees messages, and keeps some blocks so that the usual case calls no allocator.
 class MessageStore : NonCopyable {
  public:
   MessageStore() { spare_.reserve(kMostSpares); }
@@ -70,7 +70,13 @@ class MessageStore : NonCopyable {
   static constexpr std::size_t kSmallBlock = sizeof(Message) + 64;
   static constexpr std::size_t kMostSpares = 512;
 
+  // Messages of about one size then fit each other's blocks.
+  static std::size_t large_block_for(std::size_t size) { return round_up(size, 256); }
+
   std::vector<void*> spare_;
+  // The last that was freed of those that are not small.
+  void* large_spare_ = nullptr;
+  std::size_t large_spare_size_ = 0;
   std::size_t footprint_ = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "datatype/pack/vector_copy.hpp"
+
 namespace railmpi::engine {
 
 using transport::Capability;
@@ -25,10 +27,17 @@ void Peer::attach(transport::Endpoint& endpoint, std::string_view transport,
   }
 }
 
+void Peer::pack(const datatype::Buffer& data, std::size_t offset, MutableBytes into) const {
+  if (data.contiguous() || local_ == nullptr || local_->has_warm_buffer())
+    return data.pack(offset, into);
+  datatype::pack_frame(data, offset, into);
+}
+
 bool Peer::try_send_eager(Envelope envelope, const datatype::Buffer& data) {
   RAILMPI_ASSERT(data.size <= eager_limit() && !failed());
   const auto build = [&](std::byte* frame) {
-    wire::build(frame, wire::Eager(envelope), data, 0, data.size);
+    pack(data, 0, {frame + sizeof(wire::Eager), data.size});
+    new (frame) wire::Eager(envelope);
   };
   if (!try_send(sizeof(wire::Eager) + data.size, build)) return state == State::kLeft;
   count_message(data.size);
@@ -36,9 +45,9 @@ bool Peer::try_send_eager(Envelope envelope, const datatype::Buffer& data) {
 }
 
 std::size_t Peer::try_send_fragment(const wire::Fragment& header, const datatype::Buffer& message,
-                                    std::size_t size, transport::Fragment::Copy copy) {
+                                    std::size_t size) {
   const std::size_t taken =
-      endpoint_->send_fragment({bytes_of(header), message, header.offset, size, copy});
+      endpoint_->send_fragment({bytes_of(header), message, header.offset, size});
   RAILMPI_ASSERT(taken <= size);
   if (taken != 0) ++frames_sent_;
   return taken;

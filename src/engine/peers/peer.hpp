@@ -69,8 +69,10 @@ class Peer : public ListNode<> {
     return true;
   }
   std::size_t try_send_fragment(const wire::Fragment& header, const datatype::Buffer& message,
-                                std::size_t size, transport::Fragment::Copy copy);
+                                std::size_t size);
   bool try_send_control(ByteView frame);
+  // Buffer::pack(), into the frame that is reserved.
+  void pack(const datatype::Buffer& data, std::size_t offset, MutableBytes into) const;
 
   // Sends a protocol frame, or keeps it for the Outbox, which must then be told.
   void send_or_queue(ByteView frame);
@@ -111,6 +113,16 @@ class Peer : public ListNode<> {
   List<RequestState> sends;
   std::list<wire::Cts> cts_queue;
 
+  // For HostCopy.
+  struct Prefixes {
+    bool to_it = true;
+    bool from_it = true;
+    // The transfer that the prefix of its last RTS is for, or none if that is to be dropped.
+    std::optional<wire::TransferId> receiver;
+  } prefixes;
+  // It has had no room for a fragment since then.
+  std::optional<Instant> full_since;
+
   // The small sends that have just gone to it, as the Bundler sees them.
   struct Burst {
     std::uint32_t polls = 0;
@@ -123,8 +135,9 @@ class Peer : public ListNode<> {
  private:
   static_assert(sizeof(wire::Eager) + kLongestShortCopy <=
                 transport::shm::Endpoint::kLargestShortFrame);
-  // LocalEndpoint::room_for_prefix() counts on it.
-  static_assert(sizeof(wire::Rts) <= transport::shm::Endpoint::kLargestShortFrame);
+  // An RTS then takes none of the room that was found for its prefix.
+  static_assert(sizeof(wire::Rts) + sizeof(wire::HostRts) <=
+                transport::shm::Endpoint::kLargestShortFrame);
 
   static transport::shm::Endpoint* inlined(transport::Endpoint& endpoint) {
     return dynamic_cast<transport::shm::Endpoint*>(&endpoint);

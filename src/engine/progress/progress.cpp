@@ -160,7 +160,7 @@ void Progress::expect_absence() {
 }
 
 void Progress::on_backlog() {
-  if (on_service_thread_ || polling_->load(std::memory_order_relaxed)) {
+  if (on_service_thread_ || is_waiting_) {
     watches_program_ = true;
     schedule_async();
   } else {

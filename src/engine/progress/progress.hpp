@@ -27,8 +27,7 @@ class Progress : NonCopyable {
   // `on_health_poll` is called every so often, once a network is in use.
   Progress(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Tunables& tunables, Parts parts,
            std::function<void()> on_health_poll);
-  // Once the providers have started; and when the program's requests and buffers may be gone.
-  void start() { polling_ = &parts_.providers.local_provider().polling_flag(); }
+  // When the program's requests and buffers may be gone.
   void stop();
 
   // One step of all that is under way. Says whether anything happened.
@@ -49,7 +48,7 @@ class Progress : NonCopyable {
     release_bundles();
     if (condition()) return;
     note_entry();
-    polling_->store(true, std::memory_order_relaxed);
+    is_waiting_ = true;
     Idler::Spell spell;
     std::unique_ptr<Wait> long_wait;
     do {
@@ -65,7 +64,7 @@ class Progress : NonCopyable {
       }
       if (lock_ != nullptr) lock_->let_others_in();
     } while (!condition());
-    polling_->store(false, std::memory_order_relaxed);
+    is_waiting_ = false;
     note_exit();
   }
 
@@ -158,7 +157,6 @@ class Progress : NonCopyable {
   const Tunables& tunables_;
   Parts parts_;
   std::function<void()> on_health_poll_;
-  std::atomic<bool>* polling_ = nullptr;
   Idler idler_;
   Habit habit_;
   Bundler bundler_;
@@ -179,6 +177,7 @@ class Progress : NonCopyable {
   bool watches_program_ = false;
   // Since async_timer_ last expired, or the last hand-over.
   bool program_has_polled_ = false;
+  bool is_waiting_ = false;
   bool on_service_thread_ = false;
   // The program has been away from unfinished work, so the service thread does the polling.
   bool is_async_ = false;

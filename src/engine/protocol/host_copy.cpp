@@ -1,148 +1,186 @@
+// The receiver's side of HostCopy, and what both sides share.
 #include "engine/protocol/host_copy.hpp"
 
 #include <algorithm>
 #include <bit>
 
+#include "memory/shared_heap.hpp"
+
 namespace railmpi::engine {
 namespace {
 
-CopyChooser::Load load_of(const RequestState& receive) {
-  return {receive.received_size(), receive.hints.fresh, receive.sink != nullptr};
-}
+using transport::Offers;
+using Reach = wire::Place::Reach;
 
-transport::LocalEndpoint& local_endpoint(const Peer& peer) {
+// A receiver that takes over starts with a small piece, since the sender may only be late.
+constexpr std::size_t kFirstPiece = 64 * kKiB;
+constexpr std::size_t kLargestPiece = 2 * kMiB;
+
+void require_local(const Peer& peer) {
   if (peer.local() == nullptr) {
     fail(ErrorClass::kIntern, "rank {} is on another host, but asks for a copy within one",
          peer.id);
   }
-  return *peer.local();
 }
 
 }  // namespace
 
-bool HostCopy::try_start_send(Peer& peer, RequestState& send) {
-  const datatype::Buffer& data = send.buffer;
-  const bool brings_prefix =
-      !peer.throttles_us &&
-      pair_with(peer).wants_prefixes[wire::load_class(data.size, send.hints.fresh)];
-  // A sender that will not wait gains only from a prefix that is the whole message.
-  const std::size_t prefix =
-      brings_prefix ? peer.local()->room_for_prefix(data.size, !send.hints.awaited) : 0;
-  const auto complete = [&](wire::Rts& rts, Transfer& /*transfer*/, MutableBytes /*room*/) {
-    rts.prefix = static_cast<std::uint32_t>(prefix);
-    if (!data.contiguous() || data.size < tunables_.zero_copy_from) return;
-    rts.exposed = 1;
-    rts.address = std::bit_cast<std::uint64_t>(data.base);
-  };
-  if (!outgoing_.try_send_rts(peer, send, wire::ProtocolId::kHostCopy, 0, complete)) return false;
-  send_prefix(peer, data, prefix);
-  return true;
+HostCopy::HostCopy(Outgoing& outgoing, Incoming& incoming, EventLoop& loop,
+                   const Tunables& tunables, bool senders_can_help)
+    : Protocol(outgoing, incoming),
+      loop_(loop),
+      tunables_(tunables),
+      senders_can_help_(senders_can_help) {}
+
+void HostCopy::start(transport::LocalProvider& provider) {
+  heap_ = provider.shared_heap().get();
+  offers_ = &provider.offers();
 }
 
-// The receiver accounts for these bytes, since only it knows whether they were of use.
-void HostCopy::send_prefix(Peer& peer, const datatype::Buffer& data, std::size_t size) {
-  for (std::size_t offset = 0; offset < size;) {
-    const std::size_t sent =
-        peer.try_send_fragment({.receiver = wire::kPrefix, .offset = offset}, data, size - offset,
-                               transport::Fragment::Copy::kEagerPrefix);
-    if (sent == 0) fail(ErrorClass::kIntern, "the room for a prefix to rank {} is gone", peer.id);
-    offset += sent;
+wire::Place HostCopy::place_of(const datatype::Buffer& buffer) const {
+  if (!buffer.contiguous() || buffer.size < tunables_.zero_copy_from ||
+      tunables_.shm_copy == Tunables::kCopyPipelined) {
+    return {};
   }
+  const SharedHeap::Name name = heap_->name_of({buffer.base, buffer.size});
+  if (name != SharedHeap::kNoName) return {Reach::kSharedHeap, name};
+  return {Reach::kKernel, std::bit_cast<std::uint64_t>(buffer.base)};
+}
+
+bool HostCopy::has_lost_patience(std::optional<Instant>& since) {
+  if (tunables_.shm_copy == Tunables::kCopySingle) return true;
+  const Instant now = loop_.now();
+  if (!since) since = now;
+  return now - *since >= tunables_.shm_patience;
 }
 
 void HostCopy::start_receive(Match& match) {
-  auto& [receive, peer, rts, rest] = match;
-  transport::LocalEndpoint& endpoint = local_endpoint(peer);
-  Pair& pair = pair_with(peer);
+  auto& [receive, peer, rts, rest, was_posted] = match;
+  require_local(peer);
   const std::size_t size = receive.received_size();
-  const std::size_t prefix = size < rts.size ? 0 : std::min<std::size_t>(rts.prefix, size);
+  const auto extra = rest.get<wire::HostRts>();
+  const std::size_t prefix = was_posted && size == rts.size ? std::min(extra.prefix, size) : 0;
   const wire::TransferId id = incoming_.begin(receive, peer, rts);
-  const CopyWay way =
-      match.can_read() ? choose_way(incoming_.transfers()[id], pair) : CopyWay::kPipelined;
+  const wire::Place target = place_of(receive.buffer);
+  wire::Place source{rts.exposed, extra.address};
+  if (source.reach == Reach::kKernel && !receive.buffer.contiguous()) source = {};
 
-  auto asked = pair.brings_prefixes[wire::load_class(rts.size, rts.fresh != 0)];
-  if (asked != (way == CopyWay::kPipelined)) {
-    asked.flip();
-    peer.send_control(wire::WantPrefix{.classes = pair.brings_prefixes.to_ullong()});
-  }
+  // A prefix is wasted on a receive that comes late, and would be a second copy into the heap.
+  const bool wants_prefix = was_posted && target.reach != Reach::kSharedHeap;
+  if (std::exchange(peer.prefixes.from_it, wants_prefix) != wants_prefix)
+    peer.send_control(wire::WantPrefix{.on = wants_prefix ? 1U : 0U});
   if (prefix != 0) {
-    pair.prefix_for = id;
-    endpoint.expect_fragments(prefix);
+    peer.prefixes.receiver = id;
     // The sender does not look at this before the prefix has left.
     peer.send_control(wire::Fin{.sender = rts.sender, .size = prefix});
   }
   if (prefix == size) return;
-  if (way == CopyWay::kSingle) return copy_once(id, rts.address, prefix);
+  if (reads_at_once(source, target)) {
+    read(id, source, {prefix, size - prefix});
+    return;
+  }
   wire::Cts cts = incoming_.cts_for(id, prefix, size - prefix);
-  cts.way = way;
-  if (way == CopyWay::kPipelined) endpoint.expect_fragments(cts.size);
+  cts.exposed = target.reach;
+  cts.address = target.address;
+  if (source.reach != Reach::kHidden) offer(peer, cts, source);
   peer.send_control(cts);
 }
 
-CopyWay HostCopy::choose_way(Transfer& transfer, Pair& pair) {
-  transport::LocalEndpoint& endpoint = *transfer.peer->local();
-  const auto forced = static_cast<CopyWay>(tunables_.shm_copy - 1);
-  if (tunables_.shm_copy != 0 && forced != CopyWay::kSingle) return forced;
-  if (!endpoint.can_copy()) return CopyWay::kPipelined;
-  const bool sender_can_pipeline =
-      senders_can_help_ && (transfer.request->hints.awaited || endpoint.peer_is_polling());
-  if (tunables_.shm_copy != 0 || !sender_can_pipeline) return CopyWay::kSingle;
+// Where it can, the sender does the one copy. Its next stores to lines that another core has read
+// would be slow.
+bool HostCopy::reads_at_once(wire::Place source, wire::Place target) const {
+  if (source.reach == Reach::kHidden) return false;
+  return !senders_can_help_ ||
+         (source.reach == Reach::kSharedHeap && target.reach != Reach::kSharedHeap);
+}
+
+// With no ticket to be had, the whole range is the sender's.
+void HostCopy::offer(Peer& peer, wire::Cts& cts, wire::Place source) {
+  if (offered_.size() == Offers::kPlaces || cts.size > Offers::kLargest) return;
+  while (++last_ticket_ == 0 || places_taken_[Offers::place_of(last_ticket_)]) continue;
+  places_taken_[Offers::place_of(last_ticket_)] = true;
+  offers_->open(cts.ticket = last_ticket_);
+  if (offered_.empty()) has_heard_ = true;
+  offered_.push_back({&peer, cts, source});
+  Transfer& transfer = incoming_.transfers()[cts.receiver];
   transfer.observer = this;
-  return transfer.way = pair.chooser.begin(load_of(*transfer.request), loop_.now());
+  transfer.ticket = cts.ticket;
 }
 
 void HostCopy::on_received(const Transfer& transfer) {
-  pair_with(*transfer.peer).chooser.end(transfer.way, load_of(*transfer.request), loop_.now());
+  places_taken_[Offers::place_of(transfer.ticket)] = false;
+  offered_.erase(std::ranges::find(offered_, transfer.ticket,
+                                   [](const Offered& each) { return each.cts.ticket; }));
 }
 
-void HostCopy::copy_once(wire::TransferId id, std::uint64_t address, std::size_t from) {
-  const Transfer& transfer = incoming_.transfers()[id];
-  Peer& peer = *transfer.peer;
-  const std::size_t size = transfer.remaining;
-  const bool splits = senders_can_help_ && size - from >= tunables_.shm_split_from;
-  const std::size_t own = splits ? round_up((from + size) / 2, kCacheLine) : size;
-  wire::Cts offer = incoming_.cts_for(id, own, size - own);
-  if (splits) {
-    offer.ticket = peer.local()->make_offer();
-    offer.address = std::bit_cast<std::uint64_t>(transfer.request->buffer.base + own);
-    peer.send_control(offer);
-  }
-  copy_range(id, address, from, own - from);
-  if (splits && peer.local()->withdraw_offer(offer.ticket))
-    copy_range(id, address, own, size - own);
-}
-
-void HostCopy::copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset,
-                          std::size_t size) {
-  const Transfer& transfer = incoming_.transfers()[id];
-  if (transfer.peer->local()->copy_from(address + offset,
-                                        {transfer.request->buffer.base + offset, size})) {
-    incoming_.send_fin(id, size);
-  } else {
-    ask_for_fragments(id, offset, size);
-  }
-}
-
-bool HostCopy::on_offer(Peer& peer, const RequestState& send, const wire::Cts& offer) {
-  transport::LocalEndpoint& endpoint = local_endpoint(peer);
-  // An offer that is not accepted is the receiver's again.
-  if (!send.buffer.contiguous() || !endpoint.can_copy() || !endpoint.accept_offer(offer.ticket))
+void HostCopy::withdraw_offers_to(const Peer& peer) {
+  std::erase_if(offered_, [&](const Offered& each) {
+    if (each.sender != &peer) return false;
+    offers_->close(each.cts.ticket);
+    places_taken_[Offers::place_of(each.cts.ticket)] = false;
     return true;
-  if (!endpoint.copy_to(offer.address, {send.buffer.base + offer.offset, offer.size})) return false;
-  peer.send_control(wire::Written{.receiver = offer.receiver, .size = offer.size});
-  outgoing_.settle(peer, offer.sender, offer.size);
-  return true;
+  });
 }
 
 void HostCopy::on_written(Peer& peer, const wire::Written& written) {
-  local_endpoint(peer);
+  require_local(peer);
+  has_heard_ = true;
   incoming_.transfers().named_by(peer, written.receiver, written.size);
   incoming_.settle(written.receiver, written.size);
 }
 
-void HostCopy::on_want_prefix(Peer& peer, const wire::WantPrefix& wanted) {
-  local_endpoint(peer).keep_room_for_prefix(wanted.classes != 0);
-  pair_with(peer).wants_prefixes = wanted.classes;
+Peer* HostCopy::help_absent_sender() {
+  if (std::exchange(has_heard_, false)) {
+    silent_since_.reset();
+    return nullptr;
+  }
+  if (!has_lost_patience(silent_since_)) return nullptr;
+  for (Offered& each : offered_) {
+    if (each.source.reach == Reach::kHidden) continue;
+    const Offered taken = each;
+    if (offers_->is_spent(each.cts.ticket, each.cts.size) ||
+        (each.source.reach == Reach::kKernel && !each.sender->local()->can_copy())) {
+      each.source = {};
+      continue;
+    }
+    take_over(taken);
+    return taken.sender;
+  }
+  return nullptr;
+}
+
+// Until nothing is left, or the sender is back.
+void HostCopy::take_over(Offered offered) {
+  const wire::Cts& cts = offered.cts;
+  std::optional<std::size_t> expected;
+  for (std::size_t most = kFirstPiece; !has_heard_; most = std::min(2 * most, kLargestPiece)) {
+    const Piece piece = offers_->claim(cts.ticket, cts.size, most);
+    if (piece.size == 0) return;
+    has_heard_ = piece.offset != expected.value_or(piece.offset);
+    expected = piece.offset + piece.size;
+    if (!read(cts.receiver, offered.source, {cts.offset + piece.offset, piece.size})) {
+      std::ranges::find(offered_, cts.ticket, [](const Offered& each) {
+        return each.cts.ticket;
+      })->source = {};
+      return;
+    }
+  }
+}
+
+// Asks for fragments if it fails.
+bool HostCopy::read(wire::TransferId id, wire::Place source, Piece piece) {
+  const Transfer& transfer = incoming_.transfers()[id];
+  const datatype::Buffer& into = transfer.request->buffer;
+  const std::uint64_t from = source.address + piece.offset;
+  bool is_copied = false;
+  if (source.reach == Reach::kKernel) {
+    is_copied = transfer.peer->local()->copy_from(from, {into.base + piece.offset, piece.size});
+  } else if (const auto memory = heap_->map(from, piece.size)) {
+    transfer.request->consume(piece.offset, {memory.get(), piece.size});
+    is_copied = true;
+  }
+  is_copied ? incoming_.send_fin(id, piece.size) : ask_for_fragments(id, piece.offset, piece.size);
+  return is_copied;
 }
 
 }  // namespace railmpi::engine

@@ -1,65 +1,82 @@
 #pragma once
 
 #include <bitset>
+#include <deque>
 #include <optional>
-#include <unordered_map>
 
-#include "engine/protocol/copy_chooser.hpp"
 #include "engine/protocol/protocol.hpp"
 
 namespace railmpi::engine {
 
-// The rendezvous within a host. The receiver chooses between a single copy by the kernel, which the
-// two ends may split, and fragments. Where fragments have won, it asks that later messages of that
-// size bring an eager prefix.
+// The rendezvous within a host.
+//
+// Two overlapping copies through shared memory beat the kernel's one, which must pin every page.
+// So an eager prefix follows the RTS, and the CTS asks for the rest in fragments. But that needs
+// both ends at work. The CTS is therefore an offer: the ends claim pieces of its range one by one,
+// and an end that hears nothing of the other moves them alone, by a single copy.
+//
+// Memory of the shared heap needs no kernel, and is always copied once.
 class HostCopy final : public Protocol {
  public:
   // `senders_can_help`: each rank of the host has a processor.
   HostCopy(Outgoing& outgoing, Incoming& incoming, EventLoop& loop, const Tunables& tunables,
-           bool senders_can_help)
-      : Protocol(outgoing, incoming),
-        loop_(loop),
-        tunables_(tunables),
-        senders_can_help_(senders_can_help) {}
+           bool senders_can_help);
+  void start(transport::LocalProvider& provider);
 
   bool try_start_send(Peer& peer, RequestState& send) override;
   void start_receive(Match& match) override;
   void on_received(const Transfer& transfer) override;
 
-  // A CTS with a ticket. False if its range must still be sent as fragments.
-  bool on_offer(Peer& peer, const RequestState& send, const wire::Cts& offer);
+  // Moves the next piece of the range that a CTS asks for, if it can. It leaves the CTS empty once
+  // no more is to be sent.
+  bool try_send_piece(Peer& peer, wire::Cts& cts);
   void on_written(Peer& peer, const wire::Written& written);
-  void on_want_prefix(Peer& peer, const wire::WantPrefix& wanted);
-  // The transfer that the prefix of the peer's last RTS is for, or none if it is to be dropped.
-  std::optional<wire::TransferId>& prefix_from(const Peer& peer) {
-    return pair_with(peer).prefix_for;
-  }
+  void note_fragment() { has_heard_ = true; }
+
+  bool has_offers() const { return !offered_.empty(); }
+  // For each poll while there are offers. Returns the sender whose work it has taken over, if any.
+  Peer* help_absent_sender();
+  void withdraw_offers_to(const Peer& peer);
 
  private:
-  struct Pair {
-    CopyChooser chooser;
-    // The last wire::WantPrefix, from the peer and to it.
-    std::bitset<wire::kLoadClasses> wants_prefixes;
-    std::bitset<wire::kLoadClasses> brings_prefixes;
-    std::optional<wire::TransferId> prefix_for;
+  using Piece = transport::Offers::Piece;
+
+  struct Offered {
+    Peer* sender;
+    wire::Cts cts;
+    // Hidden once there is no more that this end can do.
+    wire::Place source;
   };
 
-  // A message asks several times, and hashing would show in the latency of one of 64 KiB.
-  Pair& pair_with(const Peer& peer) {
-    if (std::exchange(last_peer_, &peer) != &peer) last_pair_ = &pairs_[peer.id];
-    return *last_pair_;
-  }
-  static void send_prefix(Peer& peer, const datatype::Buffer& data, std::size_t size);
-  CopyWay choose_way(Transfer& transfer, Pair& pair);
-  void copy_once(wire::TransferId id, std::uint64_t address, std::size_t from);
-  void copy_range(wire::TransferId id, std::uint64_t address, std::size_t offset, std::size_t size);
+  // In host_send.cpp.
+  static std::size_t fragment_size_for(const Peer& peer, const datatype::Buffer& data);
+  std::size_t prefix_for(Peer& peer, const datatype::Buffer& data) const;
+  void send_fragment(Peer& peer, wire::TransferId receiver, const datatype::Buffer& data,
+                     Piece piece);
+  static Piece claim(Peer& peer, wire::Cts& cts, std::size_t most);
+  void write_piece(Peer& peer, wire::Cts& cts, const datatype::Buffer& data);
+
+  // In host_copy.cpp.
+  wire::Place place_of(const datatype::Buffer& buffer) const;
+  bool reads_at_once(wire::Place source, wire::Place target) const;
+  void offer(Peer& peer, wire::Cts& cts, wire::Place source);
+  bool read(wire::TransferId id, wire::Place source, Piece piece);
+  void take_over(Offered offered);
+  bool has_lost_patience(std::optional<Instant>& since);
 
   EventLoop& loop_;
   const Tunables& tunables_;
   bool senders_can_help_;
-  std::unordered_map<PeerId, Pair> pairs_;
-  const Peer* last_peer_ = nullptr;
-  Pair* last_pair_ = nullptr;
+  SharedHeap* heap_ = nullptr;
+  transport::Offers* offers_ = nullptr;
+
+  // Oldest first.
+  std::deque<Offered> offered_;
+  std::bitset<transport::Offers::kPlaces> places_taken_;
+  transport::Offers::Ticket last_ticket_ = 0;
+  // A sender has done some of its work since the last poll.
+  bool has_heard_ = false;
+  std::optional<Instant> silent_since_;
 };
 
 }  // namespace railmpi::engine

@@ -28,7 +28,6 @@ void Incoming::settle(wire::TransferId id, std::size_t size) {
   RAILMPI_ASSERT(size <= transfer.remaining);
   transfer.remaining -= size;
   if (transfer.remaining != 0) return;
-  // Before the observer, so that it times the same work for every way.
   if (transfer.request->sink != nullptr) transfer.request->sink->finish();
   if (transfer.observer != nullptr) transfer.observer->on_received(transfer);
   transfer.request->finish();

@@ -9,8 +9,6 @@ wire::Rts Outgoing::begin(Peer& peer, RequestState& send, wire::ProtocolId proto
   wire::Rts rts(send.envelope);
   rts.size = send.buffer.size;
   rts.protocol = protocol;
-  rts.awaited = send.hints.awaited ? 1 : 0;
-  rts.fresh = send.hints.fresh ? 1 : 0;
   rts.sender = send.transfer = transfers_.add({&send, &peer, send.buffer.size});
   send.stage = RequestState::Stage::kRtsSent;
   return rts;

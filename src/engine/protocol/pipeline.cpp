@@ -11,19 +11,16 @@ void Pipeline::start_receive(Match& match) {
                     match.receive.received_size());
 }
 
-RequestState& Pipeline::send_named_by(Peer& peer, const wire::Cts& cts) {
+void Pipeline::check(Peer& peer, const wire::Cts& cts) {
   RequestState& send = *outgoing_.transfers().named_by(peer, cts.sender, cts.size).request;
   check_range(cts.offset, cts.size, send.buffer.size);
   send.stage = RequestState::Stage::kMoving;
-  return send;
 }
 
 bool Pipeline::try_send_fragment(Peer& peer, wire::Cts& cts) {
-  using enum transport::Fragment::Copy;
   Transfer& transfer = outgoing_.transfers().named_by(peer, cts.sender, cts.size);
-  const std::size_t size = peer.try_send_fragment(
-      {.receiver = cts.receiver, .offset = cts.offset}, transfer.request->buffer, cts.size,
-      cts.way == wire::CopyWay::kPastCache ? kPastCache : kThroughCache);
+  const std::size_t size = peer.try_send_fragment({.receiver = cts.receiver, .offset = cts.offset},
+                                                  transfer.request->buffer, cts.size);
   if (size == 0) return false;
   peer.sent.bytes += size;
   transfer.counted += size;
@@ -36,8 +33,7 @@ bool Pipeline::try_send_fragment(Peer& peer, wire::Cts& cts) {
 void Pipeline::on_fragment(Peer& peer, wire::TransferId id, std::size_t offset, ByteView data) {
   const RequestState& receive = *incoming_.transfers().named_by(peer, id, data.size()).request;
   check_range(offset, data.size(), receive.received_size());
-  if (receive.sink == nullptr || !receive.sink->take(offset, data))
-    receive.buffer.unpack(offset, data);
+  receive.consume(offset, data);
   incoming_.settle(id, data.size());
 }
 

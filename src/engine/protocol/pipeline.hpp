@@ -14,7 +14,7 @@ class Pipeline final : public Protocol {
   void start_receive(Match& match) override;
 
   // Checks a CTS, after which the send cannot be taken back.
-  RequestState& send_named_by(Peer& peer, const wire::Cts& cts);
+  void check(Peer& peer, const wire::Cts& cts);
   // Sends the first fragment of the range, and shortens the CTS by it.
   bool try_send_fragment(Peer& peer, wire::Cts& cts);
   void on_fragment(Peer& peer, wire::TransferId id, std::size_t offset, ByteView data);

@@ -12,8 +12,12 @@ struct Match {
   wire::Rts rts;
   // What followed the header.
   ByteReader rest;
+  // Before the RTS came.
+  bool was_posted;
 
-  bool can_read() const { return rts.exposed != 0 && receive.buffer.contiguous(); }
+  bool can_read() const {
+    return rts.exposed != wire::Place::Reach::kHidden && receive.buffer.contiguous();
+  }
 };
 
 // One way to move a message. The sender chooses it from the table in protocols.cpp, and names it in

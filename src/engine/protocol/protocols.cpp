@@ -69,22 +69,19 @@ bool Protocols::try_start_send(Peer& peer, RequestState& send) {
   return true;
 }
 
-void Protocols::start_receive(RequestState& receive, Peer& peer, ByteView frame,
-                              bool prefix_follows) {
+void Protocols::start_receive(RequestState& receive, Peer& peer, ByteView frame, bool was_posted) {
   ByteReader reader(frame);
-  auto rts = reader.get<wire::Rts>();
+  const auto rts = reader.get<wire::Rts>();
   const auto protocol = static_cast<std::size_t>(rts.protocol);
   if (protocol >= all_.size())
     fail(ErrorClass::kIntern, "rank {} named protocol {}", peer.id, protocol);
-  if (!prefix_follows) rts.prefix = 0;
   receive.envelope = rts.envelope();
   receive.sent_size = rts.size;
-  receive.hints = {rts.awaited != 0, rts.fresh != 0};
   if (receive.received_size() == 0) {
     peer.send_control(wire::Fin{.sender = rts.sender, .size = rts.size});
     return receive.finish();
   }
-  Match match{receive, peer, rts, reader};
+  Match match{receive, peer, rts, reader, was_posted};
   all_[protocol]->start_receive(match);
 }
 

@@ -32,7 +32,7 @@ class Protocols : NonCopyable {
   // False if the send must wait until the peer has room.
   bool try_start_send(Peer& peer, RequestState& send);
   // `frame` is the RTS. Its prefix has been dropped if it came before the receive.
-  void start_receive(RequestState& receive, Peer& peer, ByteView frame, bool prefix_follows);
+  void start_receive(RequestState& receive, Peer& peer, ByteView frame, bool was_posted);
 
   bool idle() const { return outgoing.idle() && incoming.idle(); }
   bool involve(const Peer& peer) {

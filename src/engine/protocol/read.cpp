@@ -9,7 +9,7 @@ bool Read::try_start_send(Peer& peer, RequestState& send) {
     const wire::Rkey rkey{.key = region ? region->key() : transport::RemoteKey{}};
     std::memcpy(room.data(), &rkey, sizeof rkey);
     if (!region) return;
-    rts.exposed = 1;
+    rts.exposed = wire::Place::Reach::kKernel;
     transfer.exposures.push_back({.region = std::move(region)});
   };
   return outgoing_.try_send_rts(peer, send, wire::ProtocolId::kRead, sizeof(wire::Rkey), expose);

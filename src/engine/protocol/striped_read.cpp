@@ -33,7 +33,7 @@ bool StripedRead::try_start_send(Peer& peer, RequestState& send) {
       std::ranges::copy(bytes_of(*rkey), room.begin());
       room = room.subspan(sizeof *rkey);
     }
-    rts.exposed = 1;
+    rts.exposed = wire::Place::Reach::kKernel;
   };
   return outgoing_.try_send_rts(peer, send, wire::ProtocolId::kStripedRead,
                                 links.size() * sizeof(wire::Rkey), expose);

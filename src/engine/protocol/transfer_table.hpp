@@ -26,9 +26,9 @@ struct Transfer {
   std::vector<Exposure> exposures{};
   // Of a send: the bytes that are counted for the report already.
   std::size_t counted = 0;
-  // Of a receive: the protocol that is told of its end, and the way that it chose, if any.
+  // Of a receive: the protocol that is told of its end, and the offer that it made, if any.
   Protocol* observer = nullptr;
-  wire::CopyWay way{};
+  transport::Offers::Ticket ticket = 0;
   // Its sender awaits the answer to a Cancel or a Recall.
   bool is_asked_back = false;
   Outcome if_cancelled = Outcome::kCancelled;

@@ -81,23 +81,10 @@ double wtick() {
 }
 
 void* alloc_mem(std::int64_t size, const Info* /*hints*/) {
-  constexpr std::size_t kPage = 4 * kKiB;
-  if (size < 0) fail(ErrorClass::kArg, "size is {}, which is negative", size);
-  // Whole pages suit registration and the kernel's copies.
-  const auto bytes = static_cast<std::size_t>(size);
-  const std::size_t alignment = bytes >= 16 * kPage ? kPage : kCacheLine;
-  void* memory = std::aligned_alloc(alignment, round_up(bytes == 0 ? 1 : bytes, alignment));
-  if (memory == nullptr) fail(ErrorClass::kNoMem, "cannot allocate {} bytes", size);
-  instance->allocations.insert(memory);
-  return memory;
+  return instance->allocations.allocate(size);
 }
 
-void free_mem(void* base) {
-  if (base != nullptr && instance->allocations.erase(base) == 0) {
-    fail(ErrorClass::kBase, "base is {}, which is not from MPI_Alloc_mem or was freed", base);
-  }
-  std::free(base);
-}
+void free_mem(void* base) { instance->allocations.free(base); }
 
 Ref<Info> abi_get_fortran_info() {
   Ref<Info> info = make<Info>();

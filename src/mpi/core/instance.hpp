@@ -6,13 +6,13 @@
 #include <memory>
 #include <optional>
 #include <thread>
-#include <unordered_set>
 #include <vector>
 
 #include "collective/agreement.hpp"
 #include "collective/schedule/schedule.hpp"
 #include "engine/match/hashed_queue.hpp"
 #include "engine/process.hpp"
+#include "mpi/core/allocations.hpp"
 #include "mpi/core/lazy.hpp"
 #include "mpi/core/peer_failure.hpp"
 #include "mpi/p2p/freed_requests.hpp"
@@ -115,8 +115,7 @@ struct Instance {
   // MPI 4.0 moved the errors of no communicator from MPI_COMM_WORLD to MPI_COMM_SELF. Programs
   // written for either rule set only the handler that their rule names.
   bool self_has_own_handler = false;
-  // What MPI_Alloc_mem has given.
-  std::unordered_set<void*> allocations;
+  Allocations allocations;
   Lazy<BoxKey> box_key;
 
   Ref<ErrorOwner> null_file;

@@ -33,7 +33,13 @@ class Send final : public PointToPoint {
 
   void start() override {
     if (rank_ == kProcNull) return;
-    engine().send(request_, comm_.peer(rank_), comm_.outgoing(tag_), buffer_, mode_);
+    const engine::PeerId peer = comm_.peer(rank_);
+    // The short path leaves the request as it was, which must then tell of a success.
+    if (mode_ == engine::SendMode::kStandard && !request_.cancelled() && !request_.failed() &&
+        engine().try_send_soon(peer, comm_.outgoing(tag_), buffer_)) {
+      return;
+    }
+    engine().send(request_, peer, comm_.outgoing(tag_), buffer_, mode_);
     engine().leave_running(request_, buffer_.size);
   }
   Status status() const override { return Status::of_send(request_); }

@@ -9,7 +9,7 @@ namespace {
 void send_awaited(engine::Request& request, const Data& data, int dest, int tag, Comm& comm,
                   SendMode mode) {
   const Ref<Datatype> datatype = data.keep();
-  engine().send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode, {.awaited = true});
+  engine().send(request, comm.peer(dest), comm.outgoing(tag), data.buffer, mode);
   engine().wait(request);
 }
 

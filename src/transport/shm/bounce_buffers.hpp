@@ -1,56 +1,100 @@
-// Buffers that two busy ranks pass back and forth.
+// Buffers that travel among the ranks of a host with the frames that they carry.
 //
 // To write into a ring, a core must first take each line back from the reader's cache. A bounce
-// buffer stays with the rank that has just read it, whose next frame to that peer is then written
-// in its own cache. That halves the transfers between cores, and spares those that are slowest. A
-// rank that has no bounce buffer left uses the ring.
+// buffer stays with the rank that has just read it, whose next frame, to any peer, is then written
+// in its own cache. A rank that gathers too many sends some home, and one that has none uses the
+// receiver's ring. So no rank depends on another's buffers.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <vector>
+#include <span>
 
-#include "transport/shm/ring.hpp"
+#include "base/assert.hpp"
+#include "transport/shm/inbox.hpp"
 
 namespace railmpi::transport::shm {
-
-struct alignas(kCacheLine) BounceBuffer {
-  static constexpr std::size_t kCapacity = 16 * kKiB + kCacheLine;
-
-  std::array<std::byte, kCapacity> frame;
-};
-
-// What the writer of a private ring starts with.
-using BounceSet = std::array<BounceBuffer, 16>;
 
 // Lies in a cell whose size is kSize.
 struct BounceReference {
   static constexpr std::size_t kSize = UINT16_MAX;
   static_assert(kSize > kMaxFrameSize);
 
-  // From the cell, since each process maps the memory elsewhere.
-  std::ptrdiff_t distance;
-  std::size_t frame_size;
+  // Among those of the host.
+  std::uint32_t number;
+  std::uint32_t frame_size;
 };
 
-// Those that this rank holds for one peer. The last is the warmest.
-using BounceStack = std::vector<BounceBuffer*>;
-
-// The reading end of all of a rank's bounce buffers.
+// Those that one rank holds.
 class BounceBuffers {
  public:
   BounceBuffers() = default;
-  BounceBuffers(MutableBytes memory, std::size_t members) : memory_(memory), stacks_(members) {}
+  BounceBuffers(std::span<Inbox> inboxes, std::size_t self) : inboxes_(inboxes), self_(self) {
+    take_own(BounceSet::kAll);
+  }
 
-  BounceStack& stack_for(std::size_t member) { return stacks_.at(member); }
-  // The frame that the cell tells of. Throws if the cell makes no sense.
-  ByteView open(const Cell& cell) const;
-  // Once the frame is no longer needed.
-  void keep(std::size_t sender, ByteView frame);
+  std::size_t at_hand() {
+    if (count_ == 0) take_back();
+    return count_;
+  }
+  // A warm one is in this core's cache.
+  bool next_is_warm() const { return count_ > cold_; }
+  // These two need one at hand.
+  std::byte* next() const { return frame_of(stack_[count_ - 1]); }
+  BounceReference give_away(std::size_t frame_size) {
+    RAILMPI_ASSERT(count_ != 0 && frame_size <= kMaxFrameSize);
+    cold_ = std::min(cold_, --count_);
+    return {stack_[count_], static_cast<std::uint32_t>(frame_size)};
+  }
+
+  // Throws if the cell makes no sense.
+  BounceReference reference_in(const Cell& cell) const {
+    BounceReference reference;
+    std::memcpy(&reference, cell.frame.data(), sizeof reference);
+    if (cell.size != BounceReference::kSize || reference.frame_size > kMaxFrameSize ||
+        reference.number / BounceSet::kCount >= inboxes_.size()) [[unlikely]] {
+      fail_for_damage(cell);
+    }
+    return reference;
+  }
+  // The first data then come while the header is on its way.
+  void fetch_start(BounceReference reference) const {
+    const std::byte* frame = frame_of(reference.number);
+    for (std::size_t at = 0; at < std::min<std::size_t>(reference.frame_size, kKiB);
+         at += kCacheLine)
+      __builtin_prefetch(frame + at);
+  }
+  // Returns `deliver(sender, frame)` for the frame that a cell refers to, and keeps its buffer.
+  template <typename Deliver>
+  [[gnu::noinline]] bool pass_on(const Cell& cell, Deliver& deliver) {
+    const BounceReference reference = reference_in(cell);
+    fetch_start(reference);
+    const bool result =
+        deliver(cell.sender, ByteView(frame_of(reference.number), reference.frame_size));
+    if (count_ == stack_.size()) send_some_home();
+    stack_[count_++] = reference.number;
+    return result;
+  }
 
  private:
-  MutableBytes memory_;
-  std::vector<BounceStack> stacks_;
+  std::byte* frame_of(std::uint32_t number) const {
+    return home_of(number).buffers[number % BounceSet::kCount].data();
+  }
+  BounceSet& home_of(std::uint32_t number) const {
+    return inboxes_[number / BounceSet::kCount].bounce_set;
+  }
+  [[noreturn]] static void fail_for_damage(const Cell& cell);
+  void take_own(BounceSet::Mask which);
+  void take_back();
+  void send_some_home();
+
+  std::span<Inbox> inboxes_;
+  std::size_t self_ = 0;
+  // The first `cold_` have not come with a frame. The last is the warmest.
+  std::uint32_t count_ = 0;
+  std::uint32_t cold_ = 0;
+  std::array<std::uint32_t, BounceSet::kCount * 3 / 2> stack_{};
 };
 
 }  // namespace railmpi::transport::shm

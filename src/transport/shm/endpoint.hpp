@@ -24,7 +24,10 @@ class Endpoint final : public LocalEndpoint {
  private:
   std::byte* reserve(std::size_t size) override { return sender_.reserve(size); }
   void commit(std::size_t size) override { sender_.commit(size); }
-  std::size_t send_fragment(const Fragment& fragment) override;
+  std::size_t room_for(std::size_t count, std::size_t size) override {
+    return sender_.room_for(count, size);
+  }
+  bool has_warm_buffer() const override { return sender_.has_warm_buffer(); }
 
   bool can_copy() override { return memory_.usable(); }
   bool copy_from(std::uint64_t address, MutableBytes into) override {
@@ -34,31 +37,16 @@ class Endpoint final : public LocalEndpoint {
     return memory_.write(from, address);
   }
 
-  std::uint32_t make_offer() override;
-  bool withdraw_offer(std::uint32_t ticket) override;
-  bool accept_offer(std::uint32_t ticket) override { return memory_.accept_offer(ticket); }
-
-  std::size_t room_for_prefix(std::size_t size, bool or_none) override;
-  void keep_room_for_prefix(bool keep) override { keeps_prefix_room_ = keep; }
-  void expect_fragments(std::size_t size) override { expected_ += size; }
-  void note_fragment(std::size_t size) override { expected_ -= std::min(expected_, size); }
-
-  bool peer_is_polling() const override { return sender_.reader_is_waiting(); }
+  Offers& offers() override;
   void wake_if_asleep() override { sender_.wake_reader_if_asleep(); }
   const std::atomic<bool>& is_asleep() const override { return sender_.reader_is_asleep(); }
   void wake_service_thread() override { sender_.wake_service_thread(); }
   std::shared_ptr<SharedArea> shared_area() override;
 
-  bool has_bounce_buffer_for(Fragment::Copy copy) const;
-  std::size_t size_in_ring(const Fragment& fragment) const;
-
   Sender sender_;
   PeerMemory memory_;
   Segment& segment_;
   std::size_t member_;
-  // Bytes that the peer is yet to send through the cache, which bring bounce buffers with them.
-  std::size_t expected_ = 0;
-  bool keeps_prefix_room_ = false;
 };
 
 }  // namespace railmpi::transport::shm

@@ -1,4 +1,5 @@
-// The layout of shared memory: one inbox for each rank of the host. All zeros is an empty inbox.
+// The layout of shared memory: one inbox for each rank of the host, and then the shuttles. All
+// zeros is an empty inbox.
 #pragma once
 
 #include <sys/types.h>
@@ -8,13 +9,24 @@
 #include <cstdint>
 
 #include "transport/local.hpp"
-#include "transport/shm/bounce_buffers.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace railmpi::transport::shm {
 
-inline constexpr std::size_t kPrivateRings = 8;
+// Enough for the 26 neighbours of a box in three dimensions.
+inline constexpr std::size_t kPrivateRings = 31;
+
+// The bounce buffers that a rank starts with.
+struct BounceSet {
+  using Mask = std::uint32_t;
+  static constexpr Mask kAll = UINT32_MAX;
+  static constexpr std::uint32_t kCount = 32;
+
+  // Those that other ranks have sent home.
+  alignas(kApart) std::atomic<Mask> returned;
+  alignas(kApart) std::array<std::array<std::byte, kMaxFrameSize>, kCount> buffers;
+};
 
 // The owner writes this before its first frame and its first sleep.
 struct Owner {
@@ -30,16 +42,12 @@ struct Owner {
 struct Inbox {
   Owner owner;
   std::atomic<bool> asleep;
-  alignas(kApart) std::atomic<std::uint32_t> rings_taken;
-  // The ticket for part of a large copy that the owner offers to the sender, or zero.
-  alignas(kApart) std::atomic<std::uint32_t> offer;
-  alignas(kApart) std::atomic<bool> waiting;
+  // For each private ring, one more than the member that has taken it. The last stays zero.
+  alignas(kApart) std::array<std::atomic<std::uint16_t>, kPrivateRings + 1> writers;
+  alignas(kApart) Offers offers;
   RingMemory<128 * kKiB> queue;
   std::array<RingMemory<128 * kKiB>, kPrivateRings> rings;
-  std::array<BounceSet, kPrivateRings> bounce_buffers;
-  // Larger than a core's own cache, so that a writer does not have to take lines back from the
-  // reader's. That makes a long copy a fifth faster than a quarter of the size does.
-  RingMemory<kMiB> bulk;
+  BounceSet bounce_set;
   SharedArea area;
 };
 

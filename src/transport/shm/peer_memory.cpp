@@ -48,8 +48,4 @@ bool PeerMemory::write(ByteView from, std::uint64_t into) {
          copy(process_vm_writev, {const_cast<std::byte*>(from.data()), from.size()}, into);
 }
 
-bool PeerMemory::accept_offer(std::uint32_t ticket) {
-  return inbox_->offer.compare_exchange_strong(ticket, 0, std::memory_order_acq_rel);
-}
-
 }  // namespace railmpi::transport::shm

@@ -18,9 +18,6 @@ class PeerMemory {
   bool read(std::uint64_t from, MutableBytes into);
   bool write(ByteView from, std::uint64_t into);
 
-  // Takes the work that the peer offered under `ticket`, unless it has taken it back.
-  bool accept_offer(std::uint32_t ticket);
-
  private:
   enum class State : std::uint8_t { kRefused, kUntried, kWorking };
 

@@ -4,6 +4,7 @@
 #include <forward_list>
 
 #include "base/system/process_table.hpp"
+#include "memory/shared_heap.hpp"
 #include "transport/shm/endpoint.hpp"
 #include "transport/shm/segment.hpp"
 
@@ -28,7 +29,8 @@ class ShmProvider final : public LocalProvider {
 
   Bytes address() const override { return ByteWriter().put(address_).take(); }
   const std::vector<int>& members() const override { return members_; }
-  std::atomic<bool>& polling_flag() override { return segment_.waiting_flag(); }
+  Offers& offers() override { return segment_.own_offers(); }
+  const std::shared_ptr<SharedHeap>& shared_heap() const override { return heap_; }
 
   bool start(const AddressOf& address_of) override {
     if (members_.size() == 1) {
@@ -42,6 +44,8 @@ class ShmProvider final : public LocalProvider {
       }
       segment_.create(others, job_.secret);
     }
+    heap_ = std::make_shared<SharedHeap>(segment_.take_file(), member_of(job_.self),
+                                         settings_.tunables.shm_heap_size);
     return members_.size() > 1;
   }
 
@@ -70,6 +74,7 @@ class ShmProvider final : public LocalProvider {
   }
 
   Segment segment_;
+  std::shared_ptr<SharedHeap> heap_;
   Sink& sink_;
   const Settings& settings_;
   const bootstrap::Job& job_;

@@ -1,50 +1,109 @@
 #pragma once
 
 #include "transport/shm/bounce_buffers.hpp"
-#include "transport/shm/ring.hpp"
+#include "transport/shm/shuttles.hpp"
 
 namespace railmpi::transport::shm {
 
-// Takes frames out of one ring.
+// Takes frames out of one ring, and out of the shuttles of its writer if it has only one.
 class Reader {
  public:
   Reader() = default;
   explicit Reader(Ring ring) : next_(&ring.cell_after({})), ring_(ring) {}
+  Reader(Ring ring, std::array<Cell*, 2> shuttles, ShuttleStamps stamps, HeldShuttles& held)
+      : next_(&ring.cell_after({})),
+        stamps_(stamps),
+        shuttles_(shuttles),
+        held_(&held),
+        ring_(ring) {}
 
-  [[gnu::always_inline]] bool ready() const {
+  [[gnu::always_inline]] bool has_cell() const {
     return next_->stamp.load(std::memory_order_acquire) == awaited_stamp_;
+  }
+  // This and drain<true>() are for a private ring.
+  [[gnu::always_inline]] Cell* arrived_shuttle() const {
+    const std::uint32_t awaited = stamps_.next(awaited_stamp_);
+    if (shuttles_[0]->stamp.load(std::memory_order_acquire) == awaited) return shuttles_[0];
+    if (shuttles_[1]->stamp.load(std::memory_order_acquire) == awaited) return shuttles_[1];
+    return nullptr;
   }
 
   // Passes frames to `deliver(sender, frame)` while there are any and it returns true, but for one
-  // lap at most. Needs ready().
-  template <typename Deliver>
+  // lap at most.
+  template <bool kWithShuttles, typename Deliver>
   [[gnu::always_inline]] void drain(BounceBuffers& bounce_buffers, Deliver& deliver) {
-    Cursor end{awaited_stamp_ - 1, data_read_};
     for (std::uint32_t left = kCellsPerRing; left != 0; --left) {
-      const std::size_t size = next_->size;
-      const bool on_bounce_buffer = size > kMaxFrameSize;
-      end = ring_.end_of_frame(end, on_bounce_buffer ? sizeof(BounceReference) : size);
-      ByteView frame;
-      if (on_bounce_buffer) [[unlikely]] {
-        frame = bounce_buffers.open(*next_);
-      } else {
-        frame = {ring_.frame_before(end, size), size};
+      // In this order, since a shuttle that left before the ring's cell is then sure to be seen.
+      const bool is_in_ring = has_cell();
+      Cell* const shuttle = kWithShuttles ? arrived_shuttle() : nullptr;
+      if (is_in_ring) {
+        if (awaited_stamp_ == unfetched_stamp_) fetch_ahead(bounce_buffers);
+      } else if (shuttle == nullptr) {
+        return;
       }
-      const bool wants_more = deliver(next_->sender, frame);
-      if (on_bounce_buffer) [[unlikely]] {
-        bounce_buffers.keep(next_->sender, frame);
+      if (!(shuttle != nullptr ? take_shuttle(*shuttle, bounce_buffers, deliver)
+                               : take_cell(bounce_buffers, deliver))) {
+        return;
       }
-      ring_.released().store(end, std::memory_order_release);
-      next_ = &ring_.cell_after(end);
-      awaited_stamp_ = end.cells + 1;
-      data_read_ = end.data;
-      if (!wants_more || !ready()) break;
     }
   }
 
  private:
+  // The frames of a burst would otherwise cost a cache miss each, one after the other.
+  [[gnu::noinline]] void fetch_ahead(const BounceBuffers& bounce_buffers) {
+    constexpr std::uint32_t kAhead = 4;
+    const auto cell_at = [&](std::uint32_t ahead) -> const Cell& {
+      return ring_.cell_after({awaited_stamp_ - 1 + ahead, 0});
+    };
+    for (std::uint32_t ahead = 1; ahead < 2 * kAhead; ++ahead) __builtin_prefetch(&cell_at(ahead));
+    unfetched_stamp_ = awaited_stamp_ + kAhead;
+    for (std::uint32_t ahead = 0; ahead < kAhead; ++ahead) {
+      const Cell& cell = cell_at(ahead);
+      if (cell.stamp.load(std::memory_order_acquire) != awaited_stamp_ + ahead) {
+        unfetched_stamp_ = awaited_stamp_ + ahead;
+        return;
+      }
+      if (cell.size != BounceReference::kSize) return;
+      bounce_buffers.fetch_start(bounce_buffers.reference_in(cell));
+    }
+  }
+
+  // The frame is copied, so that an answer from within `deliver` can take the same shuttle.
+  template <typename Deliver>
+  [[gnu::always_inline]] bool take_shuttle(Cell& shuttle, BounceBuffers& bounce_buffers,
+                                           Deliver& deliver) {
+    Cell copy;
+    std::memcpy(static_cast<void*>(&copy), &shuttle, sizeof copy);
+    // Its stamp would otherwise seem new again when the count has wrapped.
+    shuttle.stamp.store(0, std::memory_order_relaxed);
+    stamps_.count();
+    held_->keep(shuttle);
+    if (!Cell::holds(copy.size)) return bounce_buffers.pass_on(copy, deliver);
+    return deliver(copy.sender, ByteView(copy.frame.data(), copy.size));
+  }
+
+  template <typename Deliver>
+  [[gnu::always_inline]] bool take_cell(BounceBuffers& bounce_buffers, Deliver& deliver) {
+    const std::size_t size = next_->size;
+    const bool is_bounced = size > kMaxFrameSize;
+    const Cursor end = ring_.end_of_frame({awaited_stamp_ - 1, data_read_}, is_bounced ? 0 : size);
+    const bool wants_more =
+        is_bounced ? bounce_buffers.pass_on(*next_, deliver)
+                   : deliver(next_->sender, ByteView(ring_.frame_before(end, size), size));
+    ring_.released().store(end, std::memory_order_release);
+    next_ = &ring_.cell_after(end);
+    awaited_stamp_ = end.cells + 1;
+    data_read_ = end.data;
+    return wants_more;
+  }
+
   const Cell* next_ = nullptr;
   std::uint32_t awaited_stamp_ = 1;
+  // Of the first cell that fetch_ahead() has not covered.
+  std::uint32_t unfetched_stamp_ = 1;
+  ShuttleStamps stamps_;
+  std::array<Cell*, 2> shuttles_{};
+  HeldShuttles* held_ = nullptr;
   std::uint32_t data_read_ = 0;
   Ring ring_;
 };

@@ -10,7 +10,8 @@
 namespace railmpi::transport::shm {
 
 inline constexpr std::uint32_t kCellsPerRing = 256;
-inline constexpr std::size_t kMaxFrameSize = 32 * kKiB + 64;
+// Two fit a ring, and the size of one fits a cell.
+inline constexpr std::size_t kMaxFrameSize = 63 * kKiB + 2 * kCacheLine;
 // Processors fetch cache lines in pairs, so words with different writers sit this far apart.
 inline constexpr std::size_t kApart = 2 * kCacheLine;
 
@@ -80,6 +81,12 @@ class Ring {
 
   bool within_a_lap(Cursor released, Cursor end) const {
     return end.cells - released.cells <= kCellsPerRing && end.data - released.data <= capacity_;
+  }
+
+  std::size_t frames_that_fit(Cursor released, Cursor end, std::size_t size) const {
+    std::size_t count = 0;
+    while (within_a_lap(released, end = end_of_frame(end, size))) ++count;
+    return count;
   }
 
   Cell& cell_after(Cursor start) const { return head_->cells[start.cells % kCellsPerRing]; }

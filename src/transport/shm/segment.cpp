@@ -5,10 +5,20 @@
 #include <limits>
 
 #include "base/system/shared_memory.hpp"
+#include "memory/shared_heap.hpp"
 
 namespace railmpi::transport::shm {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+// Only the shuttles of ranks that are busy with each other are ever touched.
+std::size_t segment_size(std::size_t members) {
+  return members * (sizeof(Inbox) + members * sizeof(Shuttle));
+}
+
+}  // namespace
 
 SocketName Segment::open_doorbell(std::function<void()> on_wake) {
   doorbell_.emplace();
@@ -21,28 +31,31 @@ SocketName Segment::open_doorbell(std::function<void()> on_wake) {
   return receiver_.emplace().name();
 }
 
-void Segment::stand_alone() { move_in(Mapping::anonymous(sizeof(Inbox)), 0); }
+void Segment::stand_alone() { move_in(Mapping::anonymous(segment_size(1)), 0, 1); }
 
 void Segment::create(std::span<const SocketName> other_members, const Secret& secret) {
   const std::size_t members = other_members.size() + 1;
   constexpr std::size_t kMostMembers = std::numeric_limits<decltype(Cell::sender)>::max();
   if (members > kMostMembers) fail("{} ranks on one host exceed {}", members, kMostMembers);
 
-  auto [file, memory] = SharedMemory::create("railmpi", members * sizeof(Inbox));
+  auto [file, memory] = SharedMemory::create("railmpi", segment_size(members));
+  SharedHeap::make_room_in(file, members);
   receiver_.reset();
   for (const SocketName& member : other_members) send_file(member, file, secret);
-  move_in(std::move(memory), 0);
+  file_ = std::move(file);
+  move_in(std::move(memory), 0, members);
 }
 
 void Segment::join(std::size_t member, std::size_t members, const Secret& secret) {
-  move_in(SharedMemory::map(std::move(receiver_.value()).receive(secret), members * sizeof(Inbox)),
-          member);
+  file_ = std::move(receiver_.value()).receive(secret);
+  move_in(SharedMemory::map(file_, segment_size(members)), member, members);
 }
 
-void Segment::move_in(Mapping memory, std::size_t member) {
+void Segment::move_in(Mapping memory, std::size_t member, std::size_t members) {
   memory_ = std::make_shared<Mapping>(std::move(memory));
-  bounce_buffers_ = BounceBuffers(memory_->bytes(), memory_->bytes().size() / sizeof(Inbox));
+  bounce_buffers_ = BounceBuffers({&inbox(0), members}, member);
   self_ = member;
+  members_ = members;
   proof_ = random_number();
 
   own_ = &inbox(self_);
@@ -51,10 +64,8 @@ void Segment::move_in(Mapping memory, std::size_t member) {
                  .process = getpid(),
                  .proof_address = std::bit_cast<std::uint64_t>(&proof_),
                  .proof = proof_};
-  readers_[0] = Reader(Ring(own_->bulk));
-  readers_[1] = Reader(Ring(own_->queue));
-  for (std::size_t i = 0; i < kPrivateRings; ++i)
-    readers_[kSharedRings + i] = Reader(Ring(own_->rings[i]));
+  queue_ = Reader(Ring(own_->queue));
+  next_writer_ = own_->writers.data();
   if (doorbell_) {
     doorbell_watch_.emplace(loop_, doorbell_->fd(), Readiness::kReadable, Urgency::kData,
                             [this] { doorbell_->silence(); });
@@ -62,8 +73,30 @@ void Segment::move_in(Mapping memory, std::size_t member) {
 }
 
 Sender Segment::sender_to(std::size_t member) {
-  return {inbox(member), static_cast<std::uint16_t>(self_), bounce_buffers_.stack_for(member),
-          doorbell_ ? &*doorbell_ : nullptr};
+  return {inbox(member),   static_cast<std::uint16_t>(self_),
+          bounce_buffers_, shuttles_with(member),
+          {self_, member}, doorbell_ ? &*doorbell_ : nullptr};
+}
+
+Cell& Segment::shuttle(std::size_t holder, std::size_t other) {
+  return reinterpret_cast<Shuttle*>(&inbox(0) + members_)[holder * members_ + other].cell;
+}
+
+HeldShuttles& Segment::shuttles_with(std::size_t member) {
+  const auto [entry, is_new] = held_shuttles_.try_emplace(member);
+  if (is_new) entry->second.keep(shuttle(self_, member));
+  return entry->second;
+}
+
+void Segment::watch_new_ring() {
+  const std::size_t writer = next_writer_->load(std::memory_order_acquire) - 1U;
+  const auto index = static_cast<std::size_t>(watched_end_ - rings_.data());
+  if (writer >= members_ || index == kPrivateRings)
+    fail(ErrorClass::kIntern, "shared memory is damaged: a ring claims sender {}", writer);
+  *watched_end_++ =
+      Reader(Ring(own_->rings[index]), {&shuttle(writer, self_), &shuttle(self_, writer)},
+             {writer, self_}, shuttles_with(writer));
+  ++next_writer_;
 }
 
 // Senders use no fence, so one may miss the flag just as we miss its frame. The first sleep is
@@ -72,12 +105,6 @@ Duration Segment::arm() {
   if (!doorbell_) return kForever;
   const bool stood = own_->asleep.exchange(true, std::memory_order_seq_cst);
   return stood ? 250ms : 1ms;
-}
-
-std::uint32_t Segment::make_offer() {
-  if (++last_ticket_ == 0) ++last_ticket_;
-  own_->offer.store(last_ticket_, std::memory_order_release);
-  return last_ticket_;
 }
 
 }  // namespace railmpi::transport::shm

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <unordered_map>
 
 #include "base/event_loop.hpp"
 #include "base/handles.hpp"
@@ -33,54 +34,62 @@ class Segment : NonCopyable {
 
   // Looks at a bounded number of cache lines, however many members there are.
   [[gnu::always_inline]] bool has_frames() const {
-    const std::size_t in_use = readers_in_use();
-    // By pairs, since to test the bound costs half as much as to look at a ring.
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < readers_.size(); i += 2) {
-      if (i >= in_use) break;
-      if (readers_[i].ready() || readers_[i + 1].ready()) return true;
+    for (const Reader* reader = rings_.data(); reader != watched_end_; ++reader) {
+      if (reader->arrived_shuttle() != nullptr || reader->has_cell()) return true;
     }
-    return false;
+    return queue_.has_cell() || has_new_ring();
   }
 
   // Calls `deliver(member, frame)`, which returns whether it wants more from that ring now.
   template <typename Deliver>
   [[gnu::always_inline]] void drain(Deliver&& deliver) {
-    for (std::size_t i = std::min(readers_in_use(), readers_.size()); i-- != 0;) {
-      if (readers_[i].ready()) readers_[i].drain(bounce_buffers_, deliver);
-    }
+    while (has_new_ring()) [[unlikely]] {
+        watch_new_ring();
+      }
+    for (Reader* reader = rings_.data(); reader != watched_end_; ++reader)
+      reader->drain<true>(bounce_buffers_, deliver);
+    if (queue_.has_cell()) drain_queue(deliver);
   }
 
   std::shared_ptr<SharedArea> area_of(std::size_t member) { return {memory_, &inbox(member).area}; }
-  // For Sender::reader_is_waiting().
-  std::atomic<bool>& waiting_flag() { return own_->waiting; }
+  Offers& offers_of(std::size_t member) { return inbox(member).offers; }
+  Offers& own_offers() { return own_->offers; }
+  // The file that the memory is the start of, for the SharedHeap. There is none for a lone member.
+  Fd take_file() { return std::move(file_); }
 
   // Asks senders to ring the doorbell, and says how long it is safe to sleep.
   Duration arm();
 
-  // See LocalEndpoint::make_offer().
-  std::uint32_t make_offer();
-  bool withdraw_offer(std::uint32_t ticket) { return memory_of(self_).accept_offer(ticket); }
-
  private:
   Inbox& inbox(std::size_t member) { return reinterpret_cast<Inbox*>(memory_->data())[member]; }
-  // It may be too high, since senders race for the last ring.
-  std::size_t readers_in_use() const {
-    return kSharedRings + own_->rings_taken.load(std::memory_order_relaxed);
+  // The one that `holder` starts with.
+  Cell& shuttle(std::size_t holder, std::size_t other);
+  HeldShuttles& shuttles_with(std::size_t member);
+  [[gnu::always_inline]] bool has_new_ring() const {
+    return next_writer_->load(std::memory_order_acquire) != 0;
   }
-  void move_in(Mapping memory, std::size_t member);
+  void watch_new_ring();
+  template <typename Deliver>
+  [[gnu::noinline]] void drain_queue(Deliver& deliver) {
+    queue_.drain<false>(bounce_buffers_, deliver);
+  }
+  void move_in(Mapping memory, std::size_t member, std::size_t members);
 
-  // The bulk ring and the queue, and then the private rings in the order in which they are taken.
-  static constexpr std::size_t kSharedRings = 2;
-  std::array<Reader, kSharedRings + kPrivateRings> readers_;
-  static_assert((kSharedRings + kPrivateRings) % 2 == 0);
+  // The private rings, in the order in which they are taken.
+  std::array<Reader, kPrivateRings> rings_;
+  Reader* watched_end_ = rings_.data();
+  // In Inbox::writers, for the first ring that is not watched.
+  const std::atomic<std::uint16_t>* next_writer_ = nullptr;
+  Reader queue_;
   Inbox* own_ = nullptr;
   EventLoop& loop_;
   std::shared_ptr<Mapping> memory_;
   BounceBuffers bounce_buffers_;
+  std::unordered_map<std::size_t, HeldShuttles> held_shuttles_;
   std::size_t self_ = 0;
+  std::size_t members_ = 0;
   std::uint64_t proof_ = 0;
-  std::uint32_t last_ticket_ = 0;
+  Fd file_;
   std::optional<FileReceiver> receiver_;
   std::optional<Doorbell> doorbell_;
   std::optional<Watch> doorbell_watch_;

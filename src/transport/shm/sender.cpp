@@ -5,51 +5,78 @@ namespace {
 
 // A sender is busy when it wrote this many of the queue's last kCellsPerRing frames. A wide
 // all-to-all thus leaves the rings to the neighbours that come later.
-constexpr std::uint32_t kBusyStreak = 16;
+constexpr std::uint32_t kBusyStreak = 8;
 
 }  // namespace
 
+std::byte* Sender::reserve(std::size_t size) {
+  RAILMPI_ASSERT(size <= kMaxFrameSize && shuttle_ == nullptr && reference_ == nullptr);
+  const bool bounces = !Cell::holds(size) && bounce_buffers_->at_hand() != 0;
+  if (bounces) size = sizeof(BounceReference);
+  std::byte* place = nullptr;
+  if (!has_private_ring_) {
+    place = reserve_in_queue(size);
+  } else if (Cell::holds(size) && !shuttles_->empty()) {
+    shuttle_ = &shuttles_->take();
+    place = shuttle_->frame.data();
+  } else {
+    place = writer_.reserve_alone(size);
+  }
+  if (!bounces || place == nullptr) return place;
+  reference_ = place;
+  return bounce_buffers_->next();
+}
+
+void Sender::commit(std::size_t size) {
+  if (reference_ != nullptr) {
+    // The cell is written all at once, since the reader keeps taking its line.
+    const BounceReference reference = bounce_buffers_->give_away(size);
+    std::memcpy(std::exchange(reference_, nullptr), &reference, sizeof reference);
+    size = BounceReference::kSize;
+  }
+  if (shuttle_ != nullptr) {
+    std::exchange(shuttle_, nullptr)->publish(sender_, size, stamps_.next(writer_.position() + 1));
+    stamps_.count();
+  } else {
+    writer_.commit(sender_, size);
+  }
+  wake_reader_if_asleep();
+}
+
 std::byte* Sender::reserve_in_queue(std::size_t size) {
-  if (streak_ >= kBusyStreak && move_to_private_ring()) return ordered_.reserve_alone(size);
-  std::byte* frame = ordered_.reserve_among_others(size);
+  if (streak_ >= kBusyStreak && move_to_private_ring()) return writer_.reserve_alone(size);
+  std::byte* frame = writer_.reserve_among_others(size);
   if (frame == nullptr || streak_ >= kBusyStreak) return frame;
-  if (ordered_.position() - streak_start_ > kCellsPerRing) {
-    streak_start_ = ordered_.position();
+  if (writer_.position() - streak_start_ > kCellsPerRing) {
+    streak_start_ = writer_.position();
     streak_ = 0;
   }
   ++streak_;
   return frame;
 }
 
-std::byte* Sender::reserve_bounce_buffer() {
-  reference_ = ordered_.reserve_alone(sizeof(BounceReference));
-  return reference_ == nullptr ? nullptr : bounce_buffers_->back()->frame.data();
-}
-
-// The cell is written all at once, since the reader keeps taking its line.
-void Sender::commit_bounce_buffer(std::size_t size) {
-  RAILMPI_ASSERT(!bounce_buffers_->empty() && size <= BounceBuffer::kCapacity);
-  const BounceReference reference{bounce_buffers_->back()->frame.data() - reference_, size};
-  bounce_buffers_->pop_back();
-  std::memcpy(std::exchange(reference_, nullptr), &reference, sizeof reference);
-  ordered_.commit(sender_, BounceReference::kSize);
+std::size_t Sender::room_for(std::size_t count, std::size_t size) {
+  const std::size_t buffers = bounce_buffers_->at_hand();
+  if (buffers >= count) return count;
+  return std::min(count, buffers + writer_.room_for(size, !has_private_ring_));
 }
 
 bool Sender::move_to_private_ring() {
-  if (inbox_->rings_taken.load(std::memory_order_relaxed) >= kPrivateRings) {
+  if (inbox_->writers[kPrivateRings - 1].load(std::memory_order_relaxed) != 0) {
     streak_ = 0;
     return false;
   }
   // Frames in the ring could overtake those of ours that are still in the queue.
-  if (!ordered_.all_read()) return false;
+  if (!writer_.all_read()) return false;
 
-  const std::uint32_t index = inbox_->rings_taken.fetch_add(1, std::memory_order_relaxed);
-  if (index >= kPrivateRings) return false;
-  ordered_ = Writer(Ring(inbox_->rings[index]));
-  for (BounceBuffer& bounce_buffer : inbox_->bounce_buffers[index])
-    bounce_buffers_->insert(bounce_buffers_->begin(), &bounce_buffer);
-  has_private_ring_ = true;
-  return true;
+  for (std::size_t index = 0; index < kPrivateRings; ++index) {
+    std::uint16_t nobody = 0;
+    if (inbox_->writers[index].compare_exchange_strong(nobody, sender_ + 1)) {
+      writer_ = Writer(Ring(inbox_->rings[index]));
+      return has_private_ring_ = true;
+    }
+  }
+  return false;
 }
 
 void Sender::wake_service_thread() const {

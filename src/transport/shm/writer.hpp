@@ -26,6 +26,8 @@ class Writer {
     if (end_.cells - released_.cells >= kCellsPerRing) [[unlikely]] {
       return nullptr;
     }
+    // A burst would otherwise wait for each line to come back from the reader.
+    __builtin_prefetch(&ring_.cell_after({end_.cells + kCellsAhead, 0}), 1);
     return &ring_.cell_after({end_.cells++, 0});
   }
 
@@ -47,8 +49,12 @@ class Writer {
     ring_.cell_before(end_).publish(sender, size, end_.cells);
   }
 
-  // For a sole writer.
-  bool has_cells(std::uint32_t count) { return has_room_until({end_.cells + count, end_.data}); }
+  // How many more frames of `size` the ring has room for, unless others take it.
+  std::size_t room_for(std::size_t size, bool among_others) {
+    released_ = ring_.released().load(std::memory_order_acquire);
+    const Cursor end = among_others ? ring_.claimed().load(std::memory_order_relaxed) : end_;
+    return ring_.frames_that_fit(released_, end, size);
+  }
 
   // The ring's count of cells at this writer's last frame.
   std::uint32_t position() const { return end_.cells; }
@@ -59,6 +65,8 @@ class Writer {
   }
 
  private:
+  static constexpr std::uint32_t kCellsAhead = 4;
+
   // Looks at the reader's cache line only when the last look does not suffice.
   [[gnu::always_inline]] bool has_room_until(Cursor end) {
     if (ring_.within_a_lap(released_, end)) [[likely]] {

@@ -53,7 +53,7 @@ TEST(Tunables, AWrongValueGivesTheRange) {
     EXPECT_EQ(refusal_of(fmt::format("replay-window={}", bad)),
               "for replay-window, the range is 8 to 512");
   }
-  EXPECT_EQ(refusal_of("shm-eager-limit=33K"), "for shm-eager-limit, the range is 64 to 32K");
+  EXPECT_EQ(refusal_of("shm-eager-limit=64K"), "for shm-eager-limit, the range is 64 to 63K");
   EXPECT_EQ(refusal_of("bundle-hold=2s"), "for bundle-hold, the range is 1us to 1s");
   EXPECT_EQ(refusal_of("allgather-algorithm=rung"),
             "for allgather-algorithm, the choices are auto, bruck, ring; did you mean ring?");

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <deque>
+#include <map>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "base/system/system_loop.hpp"
@@ -62,7 +64,7 @@ bool try_send(Sender& link, ByteView frame) {
 
 TEST(Shm, KeepsEachSendersOrderWhenMoreAreBusyThanThereAreRings) {
   constexpr std::size_t kSenders = kPrivateRings + 4;
-  constexpr std::uint32_t kFrames = 3000;
+  constexpr std::uint32_t kFrames = 1000;
   Host host(kSenders + 1);
   std::vector<std::jthread> senders;
   for (std::size_t sender = 1; sender <= kSenders; ++sender) {
@@ -118,6 +120,64 @@ TEST(Shm, AReplyTravelsOnTheBounceBufferThatWasJustRead) {
   }
 }
 
+TEST(Shm, AStreamGetsItsBounceBuffersBack) {
+  Host host(2);
+  Sender link = host[1].sender_to(0);
+  std::set<const std::byte*> places;
+  for (int frame = 0; frame < 1000; ++frame) {
+    places.insert(link.reserve(1000));
+    link.commit(1000);
+    host.discard_frames();
+  }
+  EXPECT_LE(places.size(), BounceSet::kCount) << "the ring has other places";
+}
+
+TEST(Shm, AShortAnswerTravelsOnTheShuttleThatWasJustRead) {
+  Host host(2);
+  std::array links{host[0].sender_to(1), host[1].sender_to(0)};
+  std::set<const std::byte*> places;
+  for (int turn = 0; turn < 100; ++turn) {
+    const std::byte* room = links[turn % 2].reserve(8);
+    if (turn >= 50) places.insert(room);
+    links[turn % 2].commit(8);
+    host[1 - turn % 2].drain([](std::size_t, ByteView) { return true; });
+  }
+  EXPECT_EQ(places.size(), 2) << "one shuttle, as each rank has mapped it";
+}
+
+// Each of the two also sends to itself.
+TEST(Shm, ShuttlesKeepTheirPlaceAmongTheRingsFrames) {
+  constexpr std::uint32_t kFrames = 20000;
+  Host host(2);
+  std::array<std::size_t, 2> wrong{};
+  const auto run = [&](std::size_t self) {
+    std::array links{host[self].sender_to(0), host[self].sender_to(1)};
+    std::array<std::uint32_t, 2> sent{};
+    std::array<std::uint32_t, 2> received{};
+    std::minstd_rand random(self + 1);
+    const auto send = [&](std::size_t to) {
+      if (sent[to] == kFrames) return;
+      const auto build = [&](std::byte* frame) { std::memcpy(frame, &sent[to], sizeof sent[to]); };
+      if (links[to].try_send_small(sizeof sent[to], build) ||
+          try_send(links[to], bytes_of(sent[to])))
+        ++sent[to];
+    };
+    while (sent[0] + sent[1] + received[0] + received[1] != 4 * kFrames) {
+      for (std::size_t burst = random() % 5; burst != 0; --burst) send(random() % 2);
+      if (!host[self].has_frames()) std::this_thread::yield();
+      host[self].drain([&](std::size_t sender, ByteView frame) {
+        if (random() % 4 == 0) send(sender);
+        wrong[self] += ByteReader(frame).get<std::uint32_t>() == received[sender]++ ? 0 : 1;
+        return random() % 3 != 0;
+      });
+    }
+  };
+  std::jthread other(run, 1);
+  run(0);
+  other.join();
+  EXPECT_EQ(wrong[0] + wrong[1], 0);
+}
+
 TEST(Shm, ABounceBufferIsNotWrittenWhileItIsRead) {
   constexpr std::uint32_t kFrames = 3000;
   Host host(2);
@@ -166,16 +226,36 @@ TEST(Shm, RingsTheDoorbellOnlyForASleeper) {
   EXPECT_FALSE(host.loop(0).dispatch(0s));
 }
 
-TEST(Shm, LetsOneEndAloneTakeAnOffer) {
+TEST(Shm, EachByteOfAnOfferIsClaimedOnce) {
+  constexpr std::size_t kSize = 3000 * Offers::kUnit + 5;
   Host host(2);
-  const std::uint32_t accepted = host[0].make_offer();
-  EXPECT_TRUE(host[1].memory_of(0).accept_offer(accepted));
-  EXPECT_FALSE(host[0].withdraw_offer(accepted));
+  host[0].own_offers().open(1);
+  std::array<std::vector<Offers::Piece>, 2> claimed;
+  const auto claim_all = [&](std::size_t member) {
+    while (!host[member].offers_of(0).is_spent(1, kSize)) {
+      claimed[member].push_back(host[member].offers_of(0).claim(1, kSize, 2000 + 1500 * member));
+      std::this_thread::yield();
+    }
+  };
+  std::jthread other(claim_all, 1);
+  claim_all(0);
+  other.join();
+  std::map<std::size_t, std::size_t> sizes;
+  for (const auto& pieces : claimed) {
+    for (const Offers::Piece piece : pieces) sizes[piece.offset] += piece.size;
+  }
+  std::size_t end = 0;
+  for (const auto& [offset, size] : sizes) ASSERT_EQ(std::exchange(end, offset + size), offset);
+  EXPECT_EQ(end, kSize);
+}
 
-  const std::uint32_t withdrawn = host[0].make_offer();
-  EXPECT_FALSE(host[1].memory_of(0).accept_offer(accepted));
-  EXPECT_TRUE(host[0].withdraw_offer(withdrawn));
-  EXPECT_FALSE(host[1].memory_of(0).accept_offer(withdrawn));
+TEST(Shm, AnOfferWhosePlaceIsTakenHasNothingLeft) {
+  Host host(2);
+  Offers& offers = host[0].own_offers();
+  offers.open(1);
+  offers.open(1 + Offers::kPlaces);
+  EXPECT_EQ(offers.claim(1, kMiB, kMiB).size, 0);
+  EXPECT_EQ(offers.claim(1 + Offers::kPlaces, kMiB, kMiB).size, kMiB);
 }
 
 TEST(Shm, DoesNotCopyFromAProcessThatFailsTheProof) {

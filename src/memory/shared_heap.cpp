@@ -1,0 +1,237 @@
+#include "memory/shared_heap.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <fstream>
+#include <mutex>
+
+#include "base/system/limits.hpp"
+
+namespace railmpi {
+namespace {
+
+constexpr std::size_t kSlice = std::size_t{1} << 46;
+// The file is mapped in multiples of this, so that many blocks share a mapping.
+constexpr std::size_t kGranule = 16 * kMiB;
+constexpr std::size_t kMostViews = 256;
+// A program that allocates and frees in a loop would otherwise fault every page in each time.
+constexpr std::size_t kMostSpareBytes = 16 * kMiB;
+constexpr std::size_t kMostSpareBlocks = 16;
+// Most children only call exec, and must not double the memory of a large program.
+constexpr std::size_t kLargestSnapshot = 256 * kMiB;
+
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+
+void* pointer_to(std::uintptr_t address) { return std::bit_cast<void*>(address); }
+std::size_t round_down(std::size_t size, std::size_t unit) { return size / unit * unit; }
+
+// A shortage would then show as a signal when a page is first touched, and not as an error.
+bool overcommit_is_off() {
+  int mode = 0;
+  std::ifstream("/proc/sys/vm/overcommit_memory") >> mode;
+  return mode == 2;
+}
+
+// The heaps that have mapped memory. The mutex is held during a fork, and to change that memory.
+struct Watched {
+  std::mutex mutex;
+  List<SharedHeap> heaps;
+};
+
+Watched& watched() {
+  // It is never destroyed, since an exit handler may fork or end MPI.
+  static auto* const one = new Watched;
+  return *one;
+}
+
+}  // namespace
+
+void SharedHeap::make_room_in(const Fd& file, std::size_t members) {
+  if (soft_limit(RLIMIT_FSIZE) != SIZE_MAX) return;
+  // Each rank finds out for itself whether this has worked.
+  std::ignore = ftruncate(file.get(), static_cast<off_t>((members + 1) * kSlice));
+}
+
+SharedHeap::SharedHeap(Fd file, std::size_t member, std::size_t most_bytes)
+    : slice_((member + 1) * kSlice), capacity_(round_down(std::min(most_bytes, kSlice), kGranule)) {
+  struct stat status {};
+  // Under `ulimit -v`, addresses are not there to be spent.
+  if (fstat(file.get(), &status) == 0 && static_cast<Name>(status.st_size) >= slice_ + kSlice &&
+      capacity_ != 0 && soft_limit(RLIMIT_AS) == SIZE_MAX) {
+    file_ = std::move(file);
+  }
+}
+
+SharedHeap::~SharedHeap() {
+  if (reserved_.size() == 0) return;
+  const std::lock_guard lock(watched().mutex);
+  unlink();
+  madvise(pointer_to(mapped_.begin), mapped_.size(), MADV_REMOVE);
+  munmap(pointer_to(reserved_.begin), reserved_.size());
+}
+
+MutableBytes SharedHeap::allocate(std::size_t size, std::size_t alignment) {
+  if (!file_ || size > capacity_ || !reserve()) return {};
+  size = round_up(size, alignment);
+  const auto spare = std::ranges::find_if(spare_, [&](AddressRange block) {
+    return block.size() == size && block.begin % alignment == 0;
+  });
+  std::optional<AddressRange> block;
+  if (spare != spare_.end()) {
+    block = *spare;
+    spare_.erase(spare);
+    spare_bytes_ -= size;
+  } else {
+    block = free_.take(size, alignment);
+    if (!block) return {};
+    if (!map_until(block->end)) {
+      free_.add(*block);
+      return {};
+    }
+    bytes_taken_ += size;
+  }
+  return {static_cast<std::byte*>(pointer_to(block->begin)), size};
+}
+
+void SharedHeap::free(MutableBytes block) {
+  if (!file_) return;
+  if (block.size() > kMostSpareBytes) return give_back(AddressRange::of(block));
+  spare_.push_back(AddressRange::of(block));
+  spare_bytes_ += block.size();
+  while (spare_bytes_ > kMostSpareBytes || spare_.size() > kMostSpareBlocks) {
+    give_back(spare_.front());
+    spare_bytes_ -= spare_.front().size();
+    spare_.pop_front();
+  }
+}
+
+void SharedHeap::give_back(AddressRange range) {
+  bytes_taken_ -= range.size();
+  const AddressRange unused = free_.add(range);
+  const std::size_t page = page_size();
+  const std::uintptr_t begin =
+      std::max(round_up(unused.begin, page), round_down(range.begin, page));
+  const std::uintptr_t end = std::min(round_down(unused.end, page), round_up(range.end, page));
+  // Unlike madvise(), this also frees pages that the program has locked.
+  if (begin < end) {
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              static_cast<off_t>(slice_ + (begin - mapped_.begin)),
+              static_cast<off_t>(end - begin));
+  }
+}
+
+bool SharedHeap::reserve() {
+  if (reserved_.size() != 0) return true;
+  // What exceeds the host's memory is left to malloc, which knows whether to refuse it.
+  const std::size_t memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * page_size();
+  const std::size_t size = std::min(std::exchange(capacity_, 0), round_down(memory, kGranule));
+  if (overcommit_is_off()) return false;
+  void* start = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return false;
+  capacity_ = size;
+  reserved_ = AddressRange::of({static_cast<std::byte*>(start), size});
+  mapped_ = {reserved_.begin, reserved_.begin};
+  watch_for_forks();
+  free_.add(reserved_);
+  return true;
+}
+
+// The kernel joins the pieces, so they count as one mapping.
+bool SharedHeap::map_until(std::uintptr_t end) {
+  if (end <= mapped_.end) return true;
+  const std::size_t more = round_up(end - mapped_.end, kGranule);
+  const std::lock_guard lock(watched().mutex);
+  if (mmap(pointer_to(mapped_.end), more, kReadWrite, MAP_SHARED | MAP_FIXED, file_.get(),
+           static_cast<off_t>(slice_ + mapped_.size())) == MAP_FAILED) {
+    return false;
+  }
+  mapped_.end += more;
+  return true;
+}
+
+std::shared_ptr<std::byte> SharedHeap::map(Name name, std::size_t size) {
+  if (!file_ || name < kSlice || size == 0 || size > kSlice - name % kSlice) return nullptr;
+  const auto found = std::find_if(views_.rbegin(), views_.rend(), [&](const View& view) {
+    return view.names.contains({name, name + size});
+  });
+  if (found != views_.rend()) {
+    std::rotate(found.base() - 1, found.base(), views_.end());
+  } else {
+    const AddressRange names{round_down(name, kGranule), round_up(name + size, kGranule)};
+    void* start = mmap(nullptr, names.size(), kReadWrite, MAP_SHARED, file_.get(),
+                       static_cast<off_t>(names.begin));
+    if (start == MAP_FAILED) return nullptr;
+    std::shared_ptr<std::byte> memory(static_cast<std::byte*>(start),
+                                      [names](std::byte* at) { munmap(at, names.size()); });
+    madvise(start, names.size(), MADV_DONTDUMP);
+    if (views_.size() == kMostViews) views_.erase(views_.begin());
+    views_.push_back({names, std::move(memory)});
+  }
+  const View& view = views_.back();
+  return {view.memory, view.memory.get() + (name - view.names.begin)};
+}
+
+void SharedHeap::watch_for_forks() {
+  static constexpr auto kBefore = [] {
+    watched().mutex.lock();
+    for (SharedHeap& heap : watched().heaps) heap.take_snapshot();
+  };
+  static constexpr auto kInParent = [] {
+    for (SharedHeap& heap : watched().heaps) {
+      if (heap.snapshot_ != nullptr)
+        munmap(std::exchange(heap.snapshot_, nullptr), heap.mapped_.size());
+    }
+    watched().mutex.unlock();
+  };
+  static constexpr auto kInChild = [] {
+    for (SharedHeap& heap : watched().heaps) heap.become_private();
+    watched().mutex.unlock();
+  };
+  [[maybe_unused]] static const int kRegistered = pthread_atfork(kBefore, kInParent, kInChild);
+  const std::lock_guard lock(watched().mutex);
+  watched().heaps.push_back(*this);
+}
+
+// Only the pages that have been touched are copied.
+void SharedHeap::take_snapshot() {
+  if (!file_ || bytes_taken_ > kLargestSnapshot) return;
+  void* copy =
+      mmap(nullptr, mapped_.size(), kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (copy == MAP_FAILED) return;
+  const auto first = static_cast<off_t>(slice_);
+  const off_t last = first + static_cast<off_t>(mapped_.size());
+  for (off_t at = first; (at = lseek(file_.get(), at, SEEK_DATA)) >= 0 && at < last;) {
+    const off_t end = std::min(lseek(file_.get(), at, SEEK_HOLE), last);
+    const ssize_t copied = pread(file_.get(), static_cast<std::byte*>(copy) + (at - first),
+                                 static_cast<std::size_t>(std::max<off_t>(end - at, 1)), at);
+    if (copied <= 0) return static_cast<void>(munmap(copy, mapped_.size()));
+    at += copied;
+  }
+  snapshot_ = copy;
+}
+
+// With no snapshot, the child still sees the parent's stores to pages that it has not written.
+void SharedHeap::become_private() {
+  const Fd file = std::move(file_);
+  if (!file) return;
+  void* place = pointer_to(mapped_.begin);
+  const std::size_t size = mapped_.size();
+  mapped_ = {};
+  if (snapshot_ != nullptr && mremap(std::exchange(snapshot_, nullptr), size, size,
+                                     MREMAP_MAYMOVE | MREMAP_FIXED, place) == place) {
+    return;
+  }
+  if (mmap(place, size, kReadWrite, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file.get(),
+           static_cast<off_t>(slice_)) != place) {
+    mprotect(place, size, PROT_READ);
+  }
+}
+
+}  // namespace railmpi
