@@ -10,6 +10,10 @@ void check_block_count(const char* name, std::size_t rank, MPI_Count count) {
   }
 }
 
+const mpi::TypePtr* owner_of(const mpi::Datatype& datatype) {
+  return datatype.predefined() ? nullptr : &datatype.type;
+}
+
 }  // namespace
 
 mpi::Data any_data(const char* name, const void* base, MPI_Count count, mpi::Datatype& datatype) {
@@ -20,7 +24,7 @@ mpi::Data any_data(const char* name, const void* base, MPI_Count count, mpi::Dat
 mpi::Blocks blocks(const char* name, const void* base, MPI_Count count,
                    const mpi::Datatype& datatype) {
   mpi::check_address(name, operand(name, base), count, *datatype.type);
-  return {{base, count, *datatype.type}, &datatype.type};
+  return {{base, count, *datatype.type}, owner_of(datatype)};
 }
 
 mpi::Blocks blocks(const char* name, const void* base, mpi::Numbers counts,
@@ -33,7 +37,7 @@ mpi::Blocks blocks(const char* name, const void* base, mpi::Numbers counts,
     const mpi::Displacement offset = datatype::checked_product(displacements[rank], type.extent());
     mpi::check_address(name, datatype::displaced(base, offset), counts[rank], type);
   }
-  return {{base, counts, displacements, type}, &datatype.type};
+  return {{base, counts, displacements, type}, owner_of(datatype)};
 }
 
 mpi::TypedBlocks blocks(const char* name, const void* base, mpi::Numbers counts,

@@ -147,7 +147,7 @@ constexpr auto kTunables = std::to_array<Tunable>({
   {"board-fan-in", at<&T::board_fan_in>, "4..64", "The most ranks or groups that meet in one step on it.", kJob},
   {"board-crowded-fan-in", at<&T::board_crowded_fan_in>, "4..1024", "The same where ranks outnumber cores.", kJob},
   {"board-size", at<&T::board_size>, "256K..64M", "Its room for each rank, rounded up to a power of 2.", kJob},
-  {"board-least-piece", at<&T::board_least_piece>, "1K..1M", "Longer data go through it in pieces.", kJob},
+  {"board-least-piece", at<&T::board_least_piece>, "1K..1M", "The shortest piece in which long data go through it.", kJob},
   {"board-piece", at<&T::board_piece>, "1K..1M", "The longest piece, unless ranks outnumber cores.", kJob},
   {"board-slices-from", at<&T::board_slices_from>, "0..1024G", "All ranks share a reduction once a leader would have to read this much.", kJob},
   {"board-crowded-slices-from", at<&T::board_crowded_slices_from>, "0..1024G", "The same where ranks outnumber cores.", kJob},

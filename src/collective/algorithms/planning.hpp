@@ -102,6 +102,11 @@ Buffer reduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_
 Buffer swap_reductions(Schedule&, const Buffer& in, std::size_t unit);
 
 // Begins a reduction, and returns this rank's operand in contiguous memory.
-Buffer packed_operand(Schedule&, const Operands&, Count count);
+[[gnu::always_inline]] inline Buffer packed_operand(Schedule& schedule, const Operands& operands, Count count) {
+  if (schedule.team().inter()) not_in_place(operands.send, kBetweenGroups);
+  schedule.reduce_with(operands.reduction);
+  const void* base = operands.send.value_or(operands.receive);
+  return packed_data(schedule, operands.reduction.type().buffer(base, count));
+}
 
 }  // namespace railmpi::collective

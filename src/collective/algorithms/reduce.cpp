@@ -320,13 +320,6 @@ void reduce_between_groups(Schedule& schedule, const Operands& operands, Count c
 
 }  // namespace
 
-Buffer packed_operand(Schedule& schedule, const Operands& operands, Count count) {
-  if (schedule.team().inter()) not_in_place(operands.send, kBetweenGroups);
-  schedule.reduce_with(operands.reduction);
-  const void* base = operands.send.value_or(operands.receive);
-  return packed_data(schedule, operands.reduction.type().buffer(base, count));
-}
-
 Buffer reduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
                       int root) {
   if (is_node_team(schedule.team())) {

@@ -41,7 +41,8 @@ class AtOnce {
  private:
   template <typename Attempt>
   [[gnu::always_inline]] void insist(const Attempt& attempt) {
-    if (attempt() || spin_briefly(board_, attempt)) return;
+    if (attempt()) return;
+    if (spin_briefly(board_, attempt)) return board_.claim_next_flag();
     while (!attempt()) wait_or_fail(team_, board_);
   }
   [[gnu::always_inline]] Piece reserve(const Move& move, Range part) {

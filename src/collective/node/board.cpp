@@ -11,10 +11,9 @@ namespace railmpi::collective {
 namespace {
 
 constexpr std::size_t kDeskSize = 4 * kKiB;
-// A pass starts the ring over once this much, and a few passes like the last, lie behind it. So
-// short posts touch few pages.
+// A pass starts the ring over once this much and a pass like the last lie behind it, so that posts
+// touch few pages.
 constexpr std::size_t kLeastLap = 64 * kKiB;
-constexpr std::size_t kPassesInLap = 3;
 
 // An alltoall has a piece for each member in each of the few rounds that are under way.
 std::size_t capacity_for(int members, const Tunables& tunables) {
@@ -85,7 +84,7 @@ bool Board::reserve_long(Piece& piece, bool is_given) {
   const std::size_t size = round_up(piece.size, kApart);
   RAILMPI_ASSERT(size <= capacity_);
   if (std::exchange(ring_pass_, pass_) != pass_) {
-    const std::size_t lap = kLeastLap + kPassesInLap * std::exchange(ring_pass_size_, 0);
+    const std::size_t lap = kLeastLap + std::exchange(ring_pass_size_, 0);
     if ((head_ & (capacity_ - 1)) > lap) head_ = round_up(head_, capacity_);
   }
   const bool fits = (head_ & (capacity_ - 1)) + size <= capacity_;

@@ -159,8 +159,12 @@ class Board : NonCopyable {
   [[gnu::always_inline]] bool find(int member, std::uint64_t index, Piece& piece) {
     if (!has_posted(member, index, sizeof Slot::data)) return false;
     piece = posted(member, index);
+    if (!piece.is_last) __builtin_prefetch(&members_[member].slots[slot_of(index + phases_)]);
     return true;
   }
+  // After a wait. Those who are waiting in turn have taken the flag of this member's next pass,
+  // and it can be on its way back while the program runs.
+  [[gnu::always_inline]] void claim_next_flag() { claim_line(&self_.slots[slot_of(phases_)]); }
   // Whether it lies beside its flag.
   static bool is_short(const Piece& piece) {
     return piece.total <= sizeof Slot::data && piece.size == piece.total;

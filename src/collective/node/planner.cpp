@@ -7,13 +7,13 @@ namespace railmpi::collective {
 // ranks take turns on a processor each piece may cost a turn.
 std::size_t piece_for(const Board& board, const Tunables& tunables, std::size_t total, Flow flow, int streams, int lag, std::size_t grain) {
   const std::size_t least = tunables.board_least_piece / (flow == Flow::kRelayed ? lag + 1 : 1);
-  const std::size_t share = static_cast<std::size_t>(lag + 2) * streams;
-  const std::size_t whole = flow == Flow::kExchange ? board.cell_size() : least;
-  if (total <= whole && (total + Board::kApart) * share <= board.capacity()) return total;
-  std::size_t piece = board.capacity() / share - Board::kApart;
+  const std::size_t longest = board.crowded() ? board.capacity() : flow == Flow::kExchange ? board.cell_size() : 2 * least;
+  // The end of the ring may waste the room of one piece.
+  if (total <= longest && (total + Board::kApart) * (streams + 1) <= board.capacity()) return total;
+  std::size_t piece = board.capacity() / (static_cast<std::size_t>(lag + 2) * streams) - Board::kApart;
   if (!board.crowded()) {
     const std::size_t pipelined = std::max(least, std::min(total / 8, tunables.board_piece));
-    piece = std::min(piece, flow == Flow::kExchange ? whole : pipelined);
+    piece = std::min(piece, flow == Flow::kExchange ? longest : pipelined);
   }
   return std::max(grain, piece / grain * grain);
 }

@@ -89,7 +89,7 @@ class Type : NonCopyable {
   }
 
   // The type must outlive a buffer that is not contiguous.
-  Buffer buffer(const void* base, Count count) const {
+  [[gnu::always_inline]] Buffer buffer(const void* base, Count count) const {
     const std::size_t bytes = packed_size(count);
     if (dense_ || (one_run_ && count == 1) || count == 0) [[likely]] {
       return {displaced(base, true_lower_bound()), bytes};
