@@ -20,7 +20,7 @@ class AtOnce {
 
   [[gnu::always_inline]] bool begin(int phases, const Pace& longest) {
     if (!longest.is_one_piece()) return false;
-    board_.begin_pass(phases);
+    board_.begin_pass(phases, board_.capacity());
     return true;
   }
   void fold_along(const Tree& tree, const datatype::Reduction& reduction) {
@@ -47,7 +47,7 @@ class AtOnce {
   }
   [[gnu::always_inline]] Piece reserve(const Move& move, Range part) {
     Piece piece{part.start, part.size(), move.pace.total, true};
-    while (!board_.reserve(move.phase, piece, move.gives)) wait_or_fail(team_, board_);
+    while (!board_.reserve(move.phase, piece, move.taker)) wait_or_fail(team_, board_);
     return piece;
   }
   [[gnu::always_inline]] Piece find(const Move& move, int member, int phase) {

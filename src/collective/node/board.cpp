@@ -37,6 +37,7 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
       slot_mask_(slots_for(members) - 1),
       last_in_slot_(slots_for(members)),
       capacity_(capacity_for(members, tunables)),
+      cells_(members),
       numbers_(members),
       fan_in_(tunables.board_fan_in),
       crowded_fan_in_(tunables.board_crowded_fan_in) {
@@ -52,7 +53,7 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
   // A page lies in the NUMA domain of the first to touch it, who might otherwise be a reader.
   for (std::size_t slot = 0; slot <= slot_mask_; ++slot) self_.slots[slot].size = 0;
   for (std::size_t cell = 0; cell < kCells; ++cell)
-    cells_.push_back(self_.ring + capacity_ + cell * cell_size());
+    unused_cells_.push_back(self_.ring + capacity_ + cell * cell_size());
   self_.desk->seat = seat;
   self_.desk->has_joined.store(true, std::memory_order_release);
 }
@@ -74,20 +75,25 @@ bool Board::settle(std::span<const Doorbell> doorbells) {
   return true;
 }
 
-bool Board::reserve_long(Piece& piece, bool is_given) {
-  is_in_cell_ = is_given && !cells_.empty() && piece.size <= cell_size();
-  if (is_in_cell_) {
-    piece.data = cells_.back();
-    cells_.pop_back();
-    return true;
+bool Board::reserve_long(Piece& piece, int taker) {
+  is_in_cell_ = false;
+  // Where ranks take turns on a processor, nothing stays in its cache.
+  if (taker >= 0 && piece.size <= cell_size() && !crowded_) {
+    std::vector<std::byte*>& cells = cells_[taker].empty() ? unused_cells_ : cells_[taker];
+    is_in_cell_ = !cells.empty();
+    if (is_in_cell_) {
+      piece.data = cells.back();
+      cells.pop_back();
+      return true;
+    }
   }
   const std::size_t size = round_up(piece.size, kApart);
-  RAILMPI_ASSERT(size <= capacity_);
+  RAILMPI_ASSERT(size <= reach_ && reach_ <= capacity_);
   if (std::exchange(ring_pass_, pass_) != pass_) {
     const std::size_t lap = kLeastLap + std::exchange(ring_pass_size_, 0);
     if ((head_ & (capacity_ - 1)) > lap) head_ = round_up(head_, capacity_);
   }
-  const bool fits = (head_ & (capacity_ - 1)) + size <= capacity_;
+  const bool fits = (head_ & (capacity_ - 1)) + size <= reach_;
   const std::uint64_t start = fits ? head_ : round_up(head_, capacity_);
   for (; !in_ring_.empty() && start + size - in_ring_.front().start > capacity_; in_ring_.pop_front()) {
     if (!is_read(in_ring_.front())) return false;
@@ -98,14 +104,14 @@ bool Board::reserve_long(Piece& piece, bool is_given) {
 }
 
 // A post may be found more than once.
-void Board::receive_cell(std::uint64_t index, std::byte* cell) {
+void Board::receive_cell(int member, std::uint64_t index, std::byte* cell) {
   if (std::ranges::find(received_, cell, &Received::cell) == received_.end())
-    received_.push_back({index, cell});
+    received_.push_back({member, index, cell});
 }
 
 void Board::keep_cells(std::uint64_t below) {
   std::erase_if(received_, [&](const Received& received) {
-    if (received.index < below) cells_.push_back(received.cell);
+    if (received.index < below) cells_[received.member].push_back(received.cell);
     return received.index < below;
   });
 }

@@ -6,8 +6,8 @@
 // and a writer looks at that only when it runs out of room.
 //
 // A short post lies beside its flag, and a long one in the writer's ring. One that has a single
-// reader goes in a cell instead, if the writer has one, and the reader keeps the cell for a post of
-// its own. Its lines are then in the writer's cache, where a ring's must be taken back from readers.
+// reader goes in a cell instead, if the writer has one, and the reader keeps the cell for its
+// answer. Its lines are then in the writer's cache, where a ring's must be taken back from readers.
 #pragma once
 
 #include <array>
@@ -87,7 +87,8 @@ class Board : NonCopyable {
   std::size_t cell_size() const { return capacity_ / kCells; }
 
   // The pass has `phases` indices for each piece of its streams.
-  void begin_pass(int phases) {
+  // The ring starts over once it is filled to `reach`.
+  void begin_pass(int phases, std::size_t reach) {
     // A reduction's function has thrown its way out of the last.
     if (is_in_pass_) [[unlikely]] {
       end_pass();
@@ -95,6 +96,7 @@ class Board : NonCopyable {
     is_in_pass_ = true;
     first_slot_ += phases_;
     phases_ = phases;
+    reach_ = reach;
   }
   // This member has read all that it will of the indices below this one.
   void acknowledge(std::uint64_t index) {
@@ -109,11 +111,11 @@ class Board : NonCopyable {
   std::uint64_t pass() const { return pass_; }
 
   // Sets `piece.data`, or says that there is no room yet. The piece must then be posted at once.
-  // It `is_given` if one other member will find it, and this one will not read it back.
-  [[gnu::always_inline]] bool reserve(std::uint64_t index, Piece& piece, bool is_given) {
+  // `taker` is the one member that will read it, or negative if there is no such.
+  [[gnu::always_inline]] bool reserve(std::uint64_t index, Piece& piece, int taker) {
     const std::size_t slot = slot_of(index);
     if (!is_read(last_in_slot_[slot])) return false;
-    if (!is_short(piece)) return reserve_long(piece, is_given);
+    if (!is_short(piece)) return reserve_long(piece, taker);
     piece.data = self_.slots[slot].data.data();
     return true;
   }
@@ -153,7 +155,7 @@ class Board : NonCopyable {
     Slot& slot = writer.slots[slot_of(index)];
     if (slot.size != Slot::kLong) return {0, slot.size, slot.size, true, slot.data.data()};
     const Slot::Reference& far = slot.reference;
-    if (far.is_in_cell && member != own_) receive_cell(index, memory_ + far.place);
+    if (far.is_in_cell && member != own_) receive_cell(member, index, memory_ + far.place);
     return {far.offset, far.size, far.total, far.is_last, memory_ + far.place};
   }
   [[gnu::always_inline]] bool find(int member, std::uint64_t index, Piece& piece) {
@@ -245,6 +247,7 @@ class Board : NonCopyable {
 
   // One that we will keep when we have read the post of that index.
   struct Received {
+    int member;
     std::uint64_t index;
     std::byte* cell;
   };
@@ -291,8 +294,8 @@ class Board : NonCopyable {
   static void ring(const Doorbell&);
   bool ask_readers(const Unread&);
   void note_ring_post(std::uint64_t index, const Piece&, Members readers);
-  bool reserve_long(Piece&, bool is_given);
-  void receive_cell(std::uint64_t index, std::byte* cell);
+  bool reserve_long(Piece&, int taker);
+  void receive_cell(int member, std::uint64_t index, std::byte* cell);
   void keep_cells(std::uint64_t below);
 
   std::byte* memory_;
@@ -316,11 +319,14 @@ class Board : NonCopyable {
   std::uint64_t head_ = 0;
   std::uint64_t reserved_at_ = 0;
   std::size_t capacity_;
+  std::size_t reach_ = 0;
   // The last pass that used the ring, and how much of it.
   std::uint64_t ring_pass_ = 0;
   std::size_t ring_pass_size_ = 0;
-  // The last to be read is the first to be used.
-  std::vector<std::byte*> cells_;
+  // A cell stays between two members, since each process that comes to it takes page faults.
+  std::vector<std::byte*> unused_cells_;
+  // By the other member. The last to be read is the first to be used.
+  std::vector<std::vector<std::byte*>> cells_;
   std::vector<Received> received_;
   // Of the long piece that was last reserved.
   bool is_in_cell_ = false;

@@ -70,8 +70,8 @@ struct Move {
   Members readers{};
   // For the report: how often other ranks read the whole stream, between them.
   std::size_t copies = 0;
-  // What it posts is read by one other rank, and never by this one.
-  bool gives = false;
+  // The one rank that reads what it posts, if that is certain. It is not this one.
+  int taker = -1;
   // kAwait: the stream may be shorter than its pace says.
   bool at_most = false;
   // kCollect: this rank's slice is in `to` already.

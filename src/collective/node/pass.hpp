@@ -23,6 +23,7 @@ class Pass {
     moves_.clear();
     phases_ = phases;
     most_lag_ = 0;
+    round_size_ = 0;
     posted_ = {};
     return true;
   }
@@ -40,6 +41,7 @@ class Pass {
   [[gnu::always_inline]] void add(const Move& move) {
     // A late copy must not hold back the acknowledgements.
     if (move.kind != Move::Kind::kCopy) most_lag_ = std::max(most_lag_, move.pace.lag);
+    if (!move.readers.empty()) round_size_ += std::min(move.pace.total, move.pace.piece) + Board::kApart;
     posted_.count(move);
     moves_.push_back({move});
   }
@@ -110,6 +112,7 @@ class Pass {
   const datatype::Reduction* reduction_ = nullptr;
   std::size_t grain_ = 0;
   int spared_ = -1;
+  std::size_t round_size_ = 0;
   Posted posted_;
 
   std::uint64_t pass_ = 0;

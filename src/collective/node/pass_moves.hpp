@@ -38,7 +38,7 @@ template <typename AnyBoard>
   const std::uint64_t index = number * phases_ + move.phase;
   const Range whole = move.pace[number];
   Piece piece{whole.start, whole.size(), move.pace.total, whole.end == move.pace.total};
-  if (!board.reserve(index, piece, move.gives)) return false;
+  if (!board.reserve(index, piece, move.taker)) return false;
   move.write(whole, part_of(whole, move), piece.data);
   board.post(index, piece, move.readers);
   if (whole.end == move.pace.total) finish(move);
@@ -71,7 +71,7 @@ template <typename AnyBoard>
   const std::uint64_t index = number * phases_ + move.phase;
   Piece piece{wanted.start, wanted.size(), move.pace.total, whole.end == move.pace.total};
   const bool posts = !move.readers.empty();
-  if (posts && !board.reserve(index, piece, move.gives)) return false;
+  if (posts && !board.reserve(index, piece, move.taker)) return false;
   if (!mismatch_ && wanted.size() != 0) {
     std::byte* out =
         move.to.size != 0 ? move.to.base + (wanted.start - move.window.start) : folder_.stage(piece.size);

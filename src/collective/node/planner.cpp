@@ -7,14 +7,13 @@ namespace railmpi::collective {
 // ranks take turns on a processor each piece may cost a turn.
 std::size_t piece_for(const Board& board, const Tunables& tunables, std::size_t total, Flow flow, int streams, int lag, std::size_t grain) {
   const std::size_t least = tunables.board_least_piece / (flow == Flow::kRelayed ? lag + 1 : 1);
-  const std::size_t longest = board.crowded() ? board.capacity() : flow == Flow::kExchange ? board.cell_size() : 2 * least;
+  std::size_t longest = flow == Flow::kExchange ? board.cell_size() : 2 * least;
+  std::size_t best = flow == Flow::kExchange ? longest : std::max(least, std::min(total / 8, tunables.board_piece));
+  if (board.crowded()) best = longest = flow == Flow::kExchange ? board.capacity() : board.cell_size();
   // The end of the ring may waste the room of one piece.
   if (total <= longest && (total + Board::kApart) * (streams + 1) <= board.capacity()) return total;
-  std::size_t piece = board.capacity() / (static_cast<std::size_t>(lag + 2) * streams) - Board::kApart;
-  if (!board.crowded()) {
-    const std::size_t pipelined = std::max(least, std::min(total / 8, tunables.board_piece));
-    piece = std::min(piece, flow == Flow::kExchange ? longest : pipelined);
-  }
+  const std::size_t room = board.capacity() / (static_cast<std::size_t>(lag + 2) * streams) - Board::kApart;
+  const std::size_t piece = std::min(room, best);
   return std::max(grain, piece / grain * grain);
 }
 

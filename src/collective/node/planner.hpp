@@ -99,19 +99,20 @@ class BoardPlanner {
   int after(int member, int places) const {
     return member + places < board_.size() ? member + places : member + places - board_.size();
   }
-  [[gnu::always_inline]] bool is_one_other(Members readers) const {
-    const bool has_own = readers.front() == board_.own() || readers.back() == board_.own();
-    return readers.size() == (has_own ? 2 : 1);
+  [[gnu::always_inline]] int sole_other_of(Members readers) const {
+    if (readers.size() == 1) return readers[0] != board_.own() ? readers[0] : -1;
+    if (readers.size() != 2) return -1;
+    return readers[0] == board_.own() ? readers[1] : readers[1] == board_.own() ? readers[0] : -1;
   }
 
   [[gnu::always_inline]] Move signal(const Buffer& data, Pace pace, int phase, Members readers,
                                      std::size_t copies) const {
     return {.kind = Kind::kSignal, .pace = pace, .from = data, .phase = phase, .readers = readers,
-            .copies = copies, .gives = is_one_other(readers)};
+            .copies = copies, .taker = sole_other_of(readers)};
   }
   // For a post that this rank may read back, or that its reader may pass over.
   [[gnu::always_inline]] static Move kept(Move move) {
-    move.gives = false;
+    move.taker = -1;
     return move;
   }
   // Of a stream of `total` bytes, only what fills `room` from `start` on.

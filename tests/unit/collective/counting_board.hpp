@@ -77,8 +77,8 @@ class CountingBoard {
   int own() const { return board_.own(); }
   void acknowledge(std::uint64_t index) { board_.acknowledge(index); }
   void end_pass() { board_.end_pass(); }
-  bool reserve(std::uint64_t index, Piece& piece, bool is_given) {
-    return board_.reserve(index, piece, is_given);
+  bool reserve(std::uint64_t index, Piece& piece, int taker) {
+    return board_.reserve(index, piece, taker);
   }
   void post(std::uint64_t index, const Piece& piece, Members readers) {
     if (ledger_ != nullptr) ledger_->note_post(own(), index);
