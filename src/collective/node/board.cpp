@@ -11,8 +11,8 @@ namespace railmpi::collective {
 namespace {
 
 constexpr std::size_t kDeskSize = 4 * kKiB;
-// A pass starts the ring over once this much and a pass like the last lie behind it, so that posts
-// touch few pages.
+// A pass starts the ring over once this much and a pass like the last lie behind it, or if such a pass
+// would not fit. So posts touch few pages, and a repeated collective the same ones.
 constexpr std::size_t kLeastLap = 64 * kKiB;
 
 // An alltoall has a piece for each member in each of the few rounds that are under way.
@@ -90,8 +90,9 @@ bool Board::reserve_long(Piece& piece, int taker) {
   const std::size_t size = round_up(piece.size, kApart);
   RAILMPI_ASSERT(size <= reach_ && reach_ <= capacity_);
   if (std::exchange(ring_pass_, pass_) != pass_) {
-    const std::size_t lap = kLeastLap + std::exchange(ring_pass_size_, 0);
-    if ((head_ & (capacity_ - 1)) > lap) head_ = round_up(head_, capacity_);
+    const std::size_t last = std::exchange(ring_pass_size_, 0);
+    const std::size_t used = head_ & (capacity_ - 1);
+    if (used > kLeastLap + last || used + last > reach_) head_ = round_up(head_, capacity_);
   }
   const bool fits = (head_ & (capacity_ - 1)) + size <= reach_;
   const std::uint64_t start = fits ? head_ : round_up(head_, capacity_);
