@@ -105,8 +105,9 @@ constexpr auto kTunables = std::to_array<Tunable>({
   {"rma-mailbox-limit", at<&T::rma_mailbox_limit>, "0..1024G", "The largest put or get within a host that is always offered to the target."},
   {"rma-patience", at<&T::rma_patience>, "0..1s", "How long an origin waits for a target of its host before it has the kernel copy."},
 
-  {"file-local-step", at<&T::file_local_step>, "0..1M", "Pieces of a local file that end this near each other move together."},
+  {"file-local-step", at<&T::file_local_step>, "0..1M", "Pieces of a local file that end this near each other are read together."},
   {"file-remote-step", at<&T::file_remote_step>, "0..4M", "The same for reading any other file; smaller collective accesses are gathered."},
+  {"file-mapped-step", at<&T::file_mapped_step>, "0..1M", "The same for writing a local file through a mapping; 0 maps no file."},
   {"file-local-two-phase-from", at<&T::file_local_two_phase_from>, "0..1024G", "The least range of a local file for which ranks exchange their small pieces."},
   {"file-background-from", at<&T::file_background_from>, "0..1024G", "From this size a thread does a nonblocking file access."},
   {"file-close-without-sync", at<&T::file_close_without_sync>, "no|yes", "MPI_File_close does not wait for the device, though MPI requires it.", kJob},

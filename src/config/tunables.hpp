@@ -114,6 +114,8 @@ struct Tunables {
   // A system call costs about as much as copying the first, and a request to a server the second.
   std::size_t file_local_step = 4 * kKiB;
   std::size_t file_remote_step = 64 * kKiB;
+  // Plain writes to one file wait for each other, so a mapping pays even for long pieces.
+  std::size_t file_mapped_step = 64 * kKiB;
   std::size_t file_local_two_phase_from = 64 * kKiB;
   std::size_t file_background_from = 64 * kKiB;
   int file_close_without_sync = 0;

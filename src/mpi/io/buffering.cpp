@@ -47,7 +47,7 @@ bool goes_alone(const File& file, const DiskAccess& transfer) {
   }
   if (buffering == Buffering::kEnable) return false;
   const Count range = transfer.view().range(part).size;
-  const Count step = file.storage.step();
+  const Count step = file.storage.step(transfer.direction());
   if (!file.one_cache) return range == part.size && part.size >= step;
   // The page cache is a buffer that the ranks share already. It is slow only where they would pass
   // many of its lines back and forth.

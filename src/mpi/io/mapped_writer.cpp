@@ -19,6 +19,8 @@ constexpr std::size_t kBatchSize = 32 * kKiB;
 
 // The kernel would wait for each run's lines in turn. Unlike a store, this cannot fault.
 void claim_lines(const std::byte* run, std::size_t size) {
+  // The processor's own prefetching has time to start.
+  if (size > kKiB) return;
   const auto start = reinterpret_cast<std::uintptr_t>(run);
   for (const std::byte* line = run - start % kCacheLine; line < run + size; line += kCacheLine) {
 #if defined(__x86_64__)

@@ -117,7 +117,8 @@ void Storage::open(std::string path, const Opening& how, const Tunables& tunable
   readable_ = (how.flags & O_ACCMODE) != O_WRONLY;
   regular_ = S_ISREG(status.st_mode);
   if (regular_) system_ = file_system_of(fd_, status.st_dev);
-  step_ = static_cast<Count>(local() ? tunables.file_local_step : tunables.file_remote_step);
+  read_step_ = static_cast<Count>(local() ? tunables.file_local_step : tunables.file_remote_step);
+  write_step_ = local() ? static_cast<Count>(tunables.file_mapped_step) : read_step_;
   mapped_.open(fd_, readable_, how.lead);
   if (system_ != FileSystem::kNfs) return;
 
@@ -187,7 +188,7 @@ void Storage::write(Offset offset, ByteView data) {
 }
 
 void Storage::write(std::vector<Series> series, ByteView data) {
-  Clusters clusters(std::move(series), step_, MappedWriter::kWidestCluster);
+  Clusters clusters(std::move(series), write_step_, MappedWriter::kWidestCluster);
   while (const Cluster* cluster = clusters.next()) {
     write(*cluster, data.first(cluster->size));
     data = data.subspan(cluster->size);

@@ -71,8 +71,10 @@ class Storage : NonCopyable {
   const Identity& identity() const { return identity_; }
   dev_t device() const { return identity_.device; }
   bool local() const { return system_ == FileSystem::kLocal; }
-  // To move this many more bytes costs as much as one more system call.
-  Count step() const { return step_; }
+  // Runs that end no further apart than this are best moved together.
+  Count step(Direction direction) const {
+    return direction == Direction::kRead ? read_step_ : write_step_;
+  }
   // Nothing where the file system does not tell.
   std::optional<Striping> striping() const;
   Offset size() const;
@@ -108,7 +110,8 @@ class Storage : NonCopyable {
   Fd fd_;
   Identity identity_;
   FileSystem system_ = FileSystem::kOther;
-  Count step_ = 0;
+  Count read_step_ = 0;
+  Count write_step_ = 0;
   bool readable_ = false;
   bool regular_ = false;
   // It goes through an NFS client's cache, though other hosts may have the file open.

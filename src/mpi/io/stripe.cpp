@@ -128,7 +128,7 @@ void Stripe::lay_out(Parcel& parcel) {
 
 std::optional<Offset> Stripe::load(const Storage& storage, std::span<Parcel> parcels) {
   Coverage wanted(parcels);
-  while (const std::optional<Run> run = wanted.next(storage.step())) {
+  while (const std::optional<Run> run = wanted.next(storage.step(Direction::kRead))) {
     const Offset end = run->start + storage.read(run->start, at(*run));
     if (end == run->end()) continue;
     for (Parcel& parcel : parcels) {
@@ -150,7 +150,7 @@ void Stripe::store(Storage& storage, std::span<const Parcel> parcels) {
   };
   Coverage given(parcels);
   while (const std::optional<Run> run = given.next(0)) {
-    if (run->size >= storage.step()) {
+    if (run->size >= storage.step(Direction::kWrite)) {
       storage.write(run->start, at(*run));
       continue;
     }

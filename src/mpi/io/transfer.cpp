@@ -37,7 +37,7 @@ void write_part(Storage& storage, const View& view, Count byte, ByteView data) {
 Count read_part(const Storage& storage, const View& view, Count byte, MutableBytes room,
                 Scratch& sieve) {
   if (view.contiguous()) return storage.read(view.locate(byte), room);
-  Clusters clusters(view.series({byte, std::ssize(room)}), storage.step(),
+  Clusters clusters(view.series({byte, std::ssize(room)}), storage.step(Direction::kRead),
                     storage.local() ? kLocalSieve : kChunk);
   Count done = 0;
   while (const Cluster* cluster = clusters.next()) {
