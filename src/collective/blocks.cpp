@@ -16,6 +16,11 @@ Buffer Blocks::varying(int rank) const {
 
 void Blocks::refuse_count() const { fail(ErrorClass::kCount, "the count {} is negative", count_); }
 
+Blocks Blocks::from(int first) const {
+  const Count start = checked_product(checked_product(first, count_), type_->extent());
+  return {displaced(base_, start), count_, *type_};
+}
+
 std::size_t Blocks::packed_size(int first, int blocks) const {
   if (equal()) return range(first, blocks).size;
   Count size = 0;

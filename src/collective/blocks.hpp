@@ -41,6 +41,8 @@ class Blocks {
     const Count start = checked_product(checked_product(first, count_), type_->extent());
     return type_->buffer(datatype::displaced(base_, start), checked_product(blocks, count_));
   }
+  // The equal blocks from that one on.
+  Blocks from(int first) const;
   std::size_t packed_size(int first, int blocks) const;
 
  private:

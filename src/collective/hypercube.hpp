@@ -18,7 +18,8 @@ class Hypercube {
   int corner_of(int rank) const { return is_paired(rank) ? rank / 2 : rank - pairs_; }
   int first_rank_at(int corner) const { return corner + std::min(corner, pairs_); }
 
-  // For several ranks that are reduced together: where the right operand of their last merge starts.
+  // For several ranks that are reduced together: where the right operand of their last merge
+  // starts.
   int middle_of(int first, int end) const {
     const int lowest = corner_of(first);
     const int highest = corner_of(end - 1);

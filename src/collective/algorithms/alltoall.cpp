@@ -132,6 +132,29 @@ void allgather_by_messages(Schedule& schedule, const Buffer& own, const Blocks& 
   }
 }
 
+// For equal blocks and hosts of consecutive ranks. Only the leaders use the network.
+void allgather_by_hosts(Schedule& schedule, const Hierarchy& hierarchy, const Buffer& own,
+                        const Blocks& receive) {
+  const int size = schedule.size();
+  const Subgroup host = hierarchy.host(0);
+  if (host.size() > 1)
+    schedule.among(host, [&] { gather_on_node(schedule, own, receive.from(host[0])); });
+  if (host.size() == 1) schedule.copy(own, receive[host[0]]);
+  schedule.wait();
+  if (host.own == host.root) {
+    const Subgroup leaders = hierarchy.leaders(0);
+    const std::span shares = schedule.scratch().take_array<Buffer>(leaders.size());
+    for (int leader = 0; leader < leaders.size(); ++leader) {
+      const int end = leader + 1 < leaders.size() ? leaders[leader + 1] : size;
+      shares[leader] = receive.range(leaders[leader], end - leaders[leader]);
+    }
+    schedule.among(leaders,
+                   [&] { allgather_by_messages(schedule, shares[leaders.own], Blocks(shares)); });
+    schedule.wait();
+  }
+  broadcast_on_host(schedule, host, receive.range(0, size));
+}
+
 void alltoall_by_messages(Schedule& schedule, const std::optional<Blocks>& send,
                           const Blocks& receive) {
   const auto block_for = [&](int rank) { return (*send)[rank]; };
@@ -158,6 +181,9 @@ void allgather(Schedule& schedule, const std::optional<Buffer>& send, const Bloc
         schedule, [&](int) { return own; }, receive);
   }
   const Buffer own = send ? *send : receive[schedule.rank()];
+  const Hierarchy* hierarchy = schedule.team().hierarchy;
+  if (hierarchy != nullptr && hierarchy->in_order() && receive.equal())
+    return allgather_by_hosts(schedule, *hierarchy, own, receive);
   const auto by_messages = [&] { allgather_by_messages(schedule, own, receive); };
   if (!is_node_team(schedule.team())) return by_messages();
   on_node(schedule, RAILMPI_ON_BOARD(allgather), by_messages, own, receive);

@@ -19,7 +19,8 @@ void broadcast_pipelined(Schedule& schedule, const Buffer& data, int root, int f
   const double depth = fan_out == 1 ? size : std::log2(size + 1);
   const double balance = static_cast<double>(data.size) / depth *
                          static_cast<double>(schedule.tunables().bytes_in_round_trip);
-  const std::size_t segment = round_up(static_cast<std::size_t>(std::sqrt(balance)) + 1, kCacheLine);
+  const std::size_t segment =
+      round_up(static_cast<std::size_t>(std::sqrt(balance)) + 1, kCacheLine);
   const auto segment_at = [&](std::size_t start) {
     return slice(packed, start, std::min(segment, data.size - start));
   };
@@ -28,7 +29,8 @@ void broadcast_pipelined(Schedule& schedule, const Buffer& data, int root, int f
   if (node != 0) schedule.receive(parent, segment_at(0));
   for (std::size_t start = 0; start == 0 || start < data.size; start += segment) {
     if (node != 0) schedule.wait();
-    if (node != 0 && start + segment < data.size) schedule.receive(parent, segment_at(start + segment));
+    if (node != 0 && start + segment < data.size)
+      schedule.receive(parent, segment_at(start + segment));
     for (int child = fan_out * node + 1; child <= fan_out * (node + 1) && child < size; ++child)
       schedule.send(around(child, root, size), segment_at(start));
   }
@@ -43,7 +45,9 @@ void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
 }
 
 void broadcast_on_node(Schedule& schedule, const Buffer& data, int root) {
-  on_node(schedule, RAILMPI_ON_BOARD(broadcast), [&] { broadcast_flat(schedule, data, root); }, data, root);
+  on_node(
+      schedule, RAILMPI_ON_BOARD(broadcast), [&] { broadcast_flat(schedule, data, root); }, data,
+      root);
 }
 
 // Among one rank of each host.
@@ -81,7 +85,9 @@ void barrier_by_hosts(Schedule& schedule, const Hierarchy& hierarchy) {
     if (tree.node() != 0) schedule.send(tree.parent(), {});
   };
   if (host.size() > 1) {
-    schedule.among(host, [&] { on_node(schedule, RAILMPI_ON_BOARD(report_to), report_by_messages, host.root); });
+    schedule.among(host, [&] {
+      on_node(schedule, RAILMPI_ON_BOARD(report_to), report_by_messages, host.root);
+    });
   }
   if (host.own == host.root)
     schedule.among(hierarchy.leaders(0), [&] { barrier_between_hosts(schedule); });
@@ -150,7 +156,8 @@ void broadcast(Schedule& schedule, const Buffer& data, int root) {
 
 void barrier(Schedule& schedule) {
   if (is_node_team(schedule.team()))
-    return on_node(schedule, RAILMPI_ON_BOARD(barrier), [&] { barrier_by_dissemination(schedule); });
+    return on_node(schedule, RAILMPI_ON_BOARD(barrier),
+                   [&] { barrier_by_dissemination(schedule); });
   if (const Hierarchy* hierarchy = schedule.team().hierarchy) {
     barrier_by_hosts(schedule, *hierarchy);
   } else {

@@ -46,7 +46,7 @@ void scatter_binomial(Schedule& schedule, const Blocks& send, const std::optiona
 }
 
 void gather_linear(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
-             int root) {
+                   int root) {
   const Team& team = schedule.team();
   const Role role = role_in(team, root);
   if (role.root) {
@@ -60,7 +60,7 @@ void gather_linear(Schedule& schedule, const std::optional<Buffer>& send, const 
 }
 
 void scatter_linear(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
-              int root) {
+                    int root) {
   const Team& team = schedule.team();
   const Role role = role_in(team, root);
   if (role.root) {
@@ -74,7 +74,7 @@ void scatter_linear(Schedule& schedule, const Blocks& send, const std::optional<
 }
 
 void gather_equal(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
-            int root) {
+                  int root) {
   if (!schedule.team().inter()) {
     const std::size_t block = block_size(role_in(schedule.team(), root), receive, send);
     if (choose(schedule.tunables(), Collective::kGather, block, schedule.size()) ==
@@ -86,7 +86,7 @@ void gather_equal(Schedule& schedule, const std::optional<Buffer>& send, const B
 }
 
 void scatter_equal(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
-             int root) {
+                   int root) {
   if (!schedule.team().inter()) {
     const std::size_t block = block_size(role_in(schedule.team(), root), send, receive);
     if (choose(schedule.tunables(), Collective::kScatter, block, schedule.size()) ==
@@ -97,15 +97,21 @@ void scatter_equal(Schedule& schedule, const Blocks& send, const std::optional<B
   scatter_linear(schedule, send, receive, root);
 }
 
-void gather_any(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive, int root, bool equal) {
-  const auto by_messages = [&] { (equal ? gather_equal : gather_linear)(schedule, send, receive, root); };
+void gather_any(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
+                int root, bool equal) {
+  const auto by_messages = [&] {
+    (equal ? gather_equal : gather_linear)(schedule, send, receive, root);
+  };
   if (!is_node_team(schedule.team())) return by_messages();
   if (!role_in(schedule.team(), root).root) not_in_place(send, kAwayFromRoot);
   on_node(schedule, RAILMPI_ON_BOARD(gather), by_messages, send, receive, root, equal);
 }
 
-void scatter_any(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive, int root, bool equal) {
-  const auto by_messages = [&] { (equal ? scatter_equal : scatter_linear)(schedule, send, receive, root); };
+void scatter_any(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
+                 int root, bool equal) {
+  const auto by_messages = [&] {
+    (equal ? scatter_equal : scatter_linear)(schedule, send, receive, root);
+  };
   if (!is_node_team(schedule.team())) return by_messages();
   if (!role_in(schedule.team(), root).root) not_in_place(receive, kAwayFromRoot);
   on_node(schedule, RAILMPI_ON_BOARD(scatter), by_messages, send, receive, root, equal);
@@ -113,19 +119,28 @@ void scatter_any(Schedule& schedule, const Blocks& send, const std::optional<Buf
 
 }  // namespace
 
-void gather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive, int root) {
+void gather_on_node(Schedule& schedule, const Buffer& own, const Blocks& receive) {
+  const auto by_messages = [&] { gather_binomial(schedule, own, receive, 0, own.size); };
+  on_node(schedule, RAILMPI_ON_BOARD(gather), by_messages, std::optional(own), receive, 0, true);
+}
+
+void gather(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
+            int root) {
   gather_any(schedule, send, receive, root, true);
 }
 
-void gatherv(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive, int root) {
+void gatherv(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
+             int root) {
   gather_any(schedule, send, receive, root, false);
 }
 
-void scatter(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive, int root) {
+void scatter(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
+             int root) {
   scatter_any(schedule, send, receive, root, true);
 }
 
-void scatterv(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive, int root) {
+void scatterv(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
+              int root) {
   scatter_any(schedule, send, receive, root, false);
 }
 

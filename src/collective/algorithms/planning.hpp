@@ -34,7 +34,9 @@ inline Buffer packed_data(Schedule& schedule, const Buffer& buffer) {
 }
 
 // Whether the whole team may use a board.
-inline bool is_node_team(const Team& team) { return team.on_one_host && team.size() > 1 && !team.inter(); }
+inline bool is_node_team(const Team& team) {
+  return team.on_one_host && team.size() > 1 && !team.inter();
+}
 
 // Where the blocks' ranks are.
 inline Side partners_side(const Team& team) { return team.inter() ? Side::kRemote : Side::kLocal; }
@@ -86,6 +88,8 @@ void broadcast_binomial(Schedule&, const Buffer& data, int root);
 void barrier_by_dissemination(Schedule&);
 
 void broadcast_locally(Schedule&, const Buffer& data, int root);
+// To the first of a group that is all of this host's ranks, whose blocks are equal.
+void gather_on_node(Schedule&, const Buffer& own, const Blocks& receive);
 // From the root of a subgroup that is all of this host's ranks.
 void broadcast_on_host(Schedule&, const Subgroup& host, const Buffer& data);
 
@@ -102,7 +106,8 @@ Buffer reduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_
 Buffer swap_reductions(Schedule&, const Buffer& in, std::size_t unit);
 
 // Begins a reduction, and returns this rank's operand in contiguous memory.
-[[gnu::always_inline]] inline Buffer packed_operand(Schedule& schedule, const Operands& operands, Count count) {
+[[gnu::always_inline]] inline Buffer packed_operand(Schedule& schedule, const Operands& operands,
+                                                    Count count) {
   if (schedule.team().inter()) not_in_place(operands.send, kBetweenGroups);
   schedule.reduce_with(operands.reduction);
   const void* base = operands.send.value_or(operands.receive);

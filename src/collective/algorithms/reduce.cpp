@@ -60,7 +60,9 @@ class Corner : public Hypercube {
       : Hypercube(schedule.size()), rank_(schedule.rank()), root_(root) {}
 
   int corner() const { return corner_of(rank_); }
-  int rank_at(int corner) const { return corner_of(root_) == corner ? root_ : first_rank_at(corner); }
+  int rank_at(int corner) const {
+    return corner_of(root_) == corner ? root_ : first_rank_at(corner);
+  }
   int neighbour(int bit) const { return rank_at(corner() ^ bit); }
 
   bool paired() const { return is_paired(rank_); }
@@ -216,7 +218,9 @@ void allreduce_ring(Schedule& schedule, const Buffer& in, const Buffer& out, std
   const int rank = schedule.rank();
   const int size = schedule.size();
   const auto share_of = [&](const Buffer& whole, int distance) {
-    const auto start_of = [&](std::size_t share) { return whole.size / unit * share / size * unit; };
+    const auto start_of = [&](std::size_t share) {
+      return whole.size / unit * share / size * unit;
+    };
     const int share = around(rank, -distance, size);
     return slice(whole, start_of(share), start_of(share + 1) - start_of(share));
   };
@@ -280,7 +284,8 @@ Buffer allreduce_between_hosts(Schedule& schedule, const Buffer& in, const Buffe
 // Null if the reduction is to be flat.
 const Hierarchy* hierarchy_for(const Schedule& schedule) {
   const Hierarchy* hierarchy = schedule.team().hierarchy;
-  return hierarchy != nullptr && (hierarchy->in_order() || schedule.commutative()) ? hierarchy : nullptr;
+  return hierarchy != nullptr && (hierarchy->in_order() || schedule.commutative()) ? hierarchy
+                                                                                   : nullptr;
 }
 
 // These two are for a group of several ranks, which are all of this host's.
@@ -334,7 +339,8 @@ Buffer reduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out, s
   Buffer partial = reduce_on_host(schedule, host, in, room, unit);
   if (!leads) return {};
   const Subgroup leaders = hierarchy->leaders(root);
-  schedule.among(leaders, [&] { partial = reduce_flat(schedule, partial, out, unit, leaders.root); });
+  schedule.among(leaders,
+                 [&] { partial = reduce_flat(schedule, partial, out, unit, leaders.root); });
   schedule.wait();
   return partial;
 }

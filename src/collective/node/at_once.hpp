@@ -51,7 +51,9 @@ class AtOnce {
     return piece;
   }
   [[gnu::always_inline]] Piece find(const Move& move, int member, int phase) {
-    insist([&]() __attribute__((always_inline)) { return board_.has_posted(member, phase, move.pace.total); });
+    insist([&]() __attribute__((always_inline)) {
+      return board_.has_posted(member, phase, move.pace.total);
+    });
     const Piece piece = board_.posted(member, phase);
     if (!move.accepts(piece.total)) [[unlikely]] {
       note({member, piece.total, move.pace.total});

@@ -11,8 +11,8 @@ namespace railmpi::collective {
 namespace {
 
 constexpr std::size_t kDeskSize = 4 * kKiB;
-// A pass starts the ring over once this much and a pass like the last lie behind it, or if such a pass
-// would not fit. So posts touch few pages, and a repeated collective the same ones.
+// A pass starts the ring over once this much and a pass like the last lie behind it, or if such a
+// pass would not fit. So posts touch few pages, and a repeated collective the same ones.
 constexpr std::size_t kLeastLap = 64 * kKiB;
 
 // An alltoall has a piece for each member in each of the few rounds that are under way.
@@ -27,7 +27,8 @@ std::size_t Board::slots_for(int members) {
 }
 
 std::size_t Board::size_for(int members, const Tunables& tunables) {
-  return members * (kDeskSize + slots_for(members) * sizeof(Slot) + 2 * capacity_for(members, tunables));
+  return members *
+         (kDeskSize + slots_for(members) * sizeof(Slot) + 2 * capacity_for(members, tunables));
 }
 
 Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const Tunables& tunables)
@@ -96,7 +97,8 @@ bool Board::reserve_long(Piece& piece, int taker) {
   }
   const bool fits = (head_ & (capacity_ - 1)) + size <= reach_;
   const std::uint64_t start = fits ? head_ : round_up(head_, capacity_);
-  for (; !in_ring_.empty() && start + size - in_ring_.front().start > capacity_; in_ring_.pop_front()) {
+  for (; !in_ring_.empty() && start + size - in_ring_.front().start > capacity_;
+       in_ring_.pop_front()) {
     if (!is_read(in_ring_.front())) return false;
   }
   reserved_at_ = start;

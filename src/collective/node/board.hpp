@@ -126,7 +126,9 @@ class Board : NonCopyable {
       slot.size = static_cast<std::uint32_t>(piece.size);
     } else {
       slot.size = Slot::kLong;
-      slot.reference = {piece.offset, piece.size, piece.total, static_cast<std::size_t>(piece.data - memory_), piece.is_last, is_in_cell_};
+      slot.reference = {piece.offset,  piece.size,
+                        piece.total,   static_cast<std::size_t>(piece.data - memory_),
+                        piece.is_last, is_in_cell_};
     }
     slot.index.store(static_cast<std::uint32_t>(index), std::memory_order_release);
     slot.pass.store(pass_, std::memory_order_release);
@@ -141,7 +143,8 @@ class Board : NonCopyable {
   [[gnu::always_inline]] bool has_posted(int member, std::uint64_t index, std::size_t expected) {
     const Slot& slot = members_[member].slots[slot_of(index)];
     // Its second line then comes with the first, and not a miss later.
-    if (expected > Slot::kInFirstLine && expected <= sizeof Slot::data) __builtin_prefetch(&slot.data.back());
+    if (expected > Slot::kInFirstLine && expected <= sizeof Slot::data)
+      __builtin_prefetch(&slot.data.back());
     if (holds(slot, index)) return true;
     obstacle_ = {member, false};
     awaited_ = index;

@@ -19,7 +19,8 @@ void BoardSteps::pass_turn_on() {
   watcher_ = nullptr;
   unlink();
   if (lazy_->queue.empty()) return;
-  if (engine::Watcher* next = std::exchange(lazy_->queue.front().watcher_, nullptr)) next->on_done();
+  if (engine::Watcher* next = std::exchange(lazy_->queue.front().watcher_, nullptr))
+    next->on_done();
 }
 
 bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch,
@@ -40,7 +41,8 @@ bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch,
 
 void BoardSteps::wait(const Team& team) const {
   if (in_pass_ == nullptr)
-    return team.engine->wait_until([&] { return lazy_->can_join() || failure_of(team) != nullptr; });
+    return team.engine->wait_until(
+        [&] { return lazy_->can_join() || failure_of(team) != nullptr; });
   const Board& board = lazy_->board();
   if (!spin_briefly(board, [&] { return board.is_worth_another_try(); })) wait_for(team, board);
 }

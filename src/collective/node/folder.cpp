@@ -12,7 +12,8 @@ constexpr std::size_t kFoldBlock = 4 * kKiB;
 }  // namespace
 
 // With a stack of partial results.
-void Folder::fold_many(const datatype::Reduction& reduction, std::span<const Tree::Node> children, MutableBytes room) {
+void Folder::fold_many(const datatype::Reduction& reduction, std::span<const Tree::Node> children,
+                       MutableBytes room) {
   const std::size_t size = room.size();
   std::byte* const out = room.data();
   constexpr std::size_t kDeepest = 20;

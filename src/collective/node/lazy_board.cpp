@@ -22,8 +22,9 @@ Place place_in(const bootstrap::Reply& topology, std::span<const int> cpus) {
 }
 
 SharedSegment segment_for(LazyBoard::Invitation& invitation, bool is_first, std::size_t size) {
-  SharedSegment segment = is_first ? SharedSegment::create(size)
-                                   : SharedSegment::attach(static_cast<int>(invitation.segment), size);
+  SharedSegment segment = is_first
+                              ? SharedSegment::create(size)
+                              : SharedSegment::attach(static_cast<int>(invitation.segment), size);
   if (!segment) return segment;
   auto& proof = *reinterpret_cast<std::uint64_t*>(segment.mapping.data());
   if (is_first) invitation = {segment.id, proof = random_number()};
@@ -45,7 +46,8 @@ std::unique_ptr<TeamBoards> TeamBoards::of(const Team& team,
   const bool has_mates = (team.on_one_host || team.hierarchy != nullptr) && members_in(team) > 1;
   if (team.inter() || !has_mates || team.tunables->most_boards == 0) return nullptr;
   for (const int member : {0, 1}) {
-    if (!team.engine->shares_memory_with((*team.local)[rank_of_member(team, member)])) return nullptr;
+    if (!team.engine->shares_memory_with((*team.local)[rank_of_member(team, member)]))
+      return nullptr;
   }
   return std::make_unique<TeamBoards>(commons);
 }
@@ -86,8 +88,8 @@ void LazyBoard::join(const Team& team) {
         segment_for(invitation, own == 0, kProofRoom + Board::size_for(members, tunables));
     if (!segment) return;
     const Seat seat{commons_->place.value_or(Place()), team.engine->crowded()};
-    board_ = std::make_unique<Board>(segment.mapping.bytes().subspan(kProofRoom), members, own, seat,
-                                     tunables);
+    board_ = std::make_unique<Board>(segment.mapping.bytes().subspan(kProofRoom), members, own,
+                                     seat, tunables);
     memory_ = std::move(segment.mapping);
     ++commons_->open;
   } catch (const std::exception& error) {

@@ -33,7 +33,8 @@ class Pass {
     reduction_ = &reduction;
     fold_in_slices(0, -1);
   }
-  // Each member of a node then holds a slice, in multiples of `grain`, but for one that is `spared`.
+  // Each member of a node then holds a slice, in multiples of `grain`, but for one that is
+  // `spared`.
   void fold_in_slices(std::size_t grain, int spared) {
     grain_ = grain;
     spared_ = spared;
@@ -41,7 +42,8 @@ class Pass {
   [[gnu::always_inline]] void add(const Move& move) {
     // A late copy must not hold back the acknowledgements.
     if (move.kind != Move::Kind::kCopy) most_lag_ = std::max(most_lag_, move.pace.lag);
-    if (!move.readers.empty()) round_size_ += std::min(move.pace.total, move.pace.piece) + Board::kApart;
+    if (!move.readers.empty())
+      round_size_ += std::min(move.pace.total, move.pace.piece) + Board::kApart;
     posted_.count(move);
     moves_.push_back({move});
   }
@@ -49,7 +51,8 @@ class Pass {
   // Which of a node's slices that member holds. The index is negative if it holds none.
   Slice slice_in(const Tree::Node& node, int member) const {
     if (!spares_one_of(node)) return {member - node.first, node.count};
-    return {member == spared_ ? -1 : member - node.first - (member > spared_ ? 1 : 0), node.count - 1};
+    return {member == spared_ ? -1 : member - node.first - (member > spared_ ? 1 : 0),
+            node.count - 1};
   }
 
   void start(Board&);
@@ -102,7 +105,8 @@ class Pass {
     --unfinished_;
   }
   void check_total(int sender, const Piece& piece, const Move& move) {
-    if (!move.accepts(piece.total) && !mismatch_) mismatch_ = {sender, piece.total, move.pace.total};
+    if (!move.accepts(piece.total) && !mismatch_)
+      mismatch_ = {sender, piece.total, move.pace.total};
   }
 
   std::vector<Planned> moves_;

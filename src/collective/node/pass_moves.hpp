@@ -34,7 +34,8 @@ bool Pass::advance(AnyBoard& board) {
 }
 
 template <typename AnyBoard>
-[[gnu::always_inline]] inline bool Pass::signal(AnyBoard& board, Planned& move, std::uint64_t number) {
+[[gnu::always_inline]] inline bool Pass::signal(AnyBoard& board, Planned& move,
+                                                std::uint64_t number) {
   const std::uint64_t index = number * phases_ + move.phase;
   const Range whole = move.pace[number];
   Piece piece{whole.start, whole.size(), move.pace.total, whole.end == move.pace.total};
@@ -48,7 +49,8 @@ template <typename AnyBoard>
 // The writer says how its stream is divided and where it ends, so a wrong count leaves no rank
 // waiting.
 template <typename AnyBoard>
-[[gnu::always_inline]] inline bool Pass::await(AnyBoard& board, Planned& move, std::uint64_t number) {
+[[gnu::always_inline]] inline bool Pass::await(AnyBoard& board, Planned& move,
+                                               std::uint64_t number) {
   Piece piece;
   if (!board.find(move.member, number * phases_ + move.phase, piece)) return false;
   check_total(move.member, piece, move);
@@ -73,8 +75,8 @@ template <typename AnyBoard>
   const bool posts = !move.readers.empty();
   if (posts && !board.reserve(index, piece, move.taker)) return false;
   if (!mismatch_ && wanted.size() != 0) {
-    std::byte* out =
-        move.to.size != 0 ? move.to.base + (wanted.start - move.window.start) : folder_.stage(piece.size);
+    std::byte* out = move.to.size != 0 ? move.to.base + (wanted.start - move.window.start)
+                                       : folder_.stage(piece.size);
     fold_runs(board, *move.node, wanted, out);
     if (posts) datatype::Buffer{out, piece.size}.pack(0, {piece.data, piece.size});
   }

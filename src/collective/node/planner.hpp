@@ -18,7 +18,8 @@ inline constexpr std::size_t kLargestBoardUnit = kKiB;
 enum class Flow : std::uint8_t { kOneWay, kRelayed, kExchange };
 
 // The size of a stream's pieces, which is a multiple of `grain` unless there is only one.
-std::size_t piece_for(const Board&, const Tunables&, std::size_t total, Flow, int streams, int lag, std::size_t grain);
+std::size_t piece_for(const Board&, const Tunables&, std::size_t total, Flow, int streams, int lag,
+                      std::size_t grain);
 
 // Each function plans one pass, for a Pass or for AtOnce. It says no, having done nothing, if those
 // cannot make its moves. reductions.hpp and transfers.hpp have the functions.
@@ -27,7 +28,11 @@ class BoardPlanner {
  public:
   BoardPlanner(Moves& moves, const Board& board, const Tunables& tunables, Scratch& scratch,
                const datatype::Reduction& reduction)
-      : moves_(moves), board_(board), tunables_(tunables), scratch_(scratch), reduction_(reduction) {}
+      : moves_(moves),
+        board_(board),
+        tunables_(tunables),
+        scratch_(scratch),
+        reduction_(reduction) {}
 
   // These buffers are contiguous, and `in` may be `out`.
   bool barrier();
@@ -55,7 +60,9 @@ class BoardPlanner {
     Pace pace;
     bool is_sliced;
 
-    Pace after(int hops) const { return pace.after(tree.top().height == 1 && !is_sliced ? 0 : hops); }
+    Pace after(int hops) const {
+      return pace.after(tree.top().height == 1 && !is_sliced ? 0 : hops);
+    }
   };
 
   // A shorter slice or share would cost more in flags than it saves.
@@ -107,8 +114,13 @@ class BoardPlanner {
 
   [[gnu::always_inline]] Move signal(const Buffer& data, Pace pace, int phase, Members readers,
                                      std::size_t copies) const {
-    return {.kind = Kind::kSignal, .pace = pace, .from = data, .phase = phase, .readers = readers,
-            .copies = copies, .taker = sole_other_of(readers)};
+    return {.kind = Kind::kSignal,
+            .pace = pace,
+            .from = data,
+            .phase = phase,
+            .readers = readers,
+            .copies = copies,
+            .taker = sole_other_of(readers)};
   }
   // For a post that this rank may read back, or that its reader may pass over.
   [[gnu::always_inline]] static Move kept(Move move) {
@@ -118,8 +130,12 @@ class BoardPlanner {
   // Of a stream of `total` bytes, only what fills `room` from `start` on.
   [[gnu::always_inline]] static Move await_part(int member, int phase, const Buffer& room,
                                                 std::size_t start, std::size_t total, int lag = 0) {
-    return {.kind = Kind::kAwait, .pace = {total, 0, lag}, .to = room,
-            .window = {start, start + room.size}, .member = member, .phase = phase};
+    return {.kind = Kind::kAwait,
+            .pace = {total, 0, lag},
+            .to = room,
+            .window = {start, start + room.size},
+            .member = member,
+            .phase = phase};
   }
   [[gnu::always_inline]] static Move await(int member, int phase, const Buffer& room, int lag = 0) {
     return await_part(member, phase, room, 0, room.size, lag);
@@ -129,11 +145,15 @@ class BoardPlanner {
     return move;
   }
   // `from` may be shorter than `to`.
-  [[gnu::always_inline]] void copy(const Buffer& from, const Buffer& to, std::size_t piece, int lag = 0) {
+  [[gnu::always_inline]] void copy(const Buffer& from, const Buffer& to, std::size_t piece,
+                                   int lag = 0) {
     const bool same = from.base == to.base && from.layout == to.layout && from.size <= to.size;
     if (same || from.size == 0) return;
-    moves_.add({.kind = Kind::kCopy, .pace = {std::min(from.size, to.size), piece, lag}, .from = from,
-                .to = to, .member = board_.own()});
+    moves_.add({.kind = Kind::kCopy,
+                .pace = {std::min(from.size, to.size), piece, lag},
+                .from = from,
+                .to = to,
+                .member = board_.own()});
   }
 
   Moves& moves_;

@@ -17,7 +17,9 @@ template <typename Moves>
 }
 
 template <typename Moves>
-[[gnu::always_inline]] inline auto BoardPlanner<Moves>::ascent_of(const Tree& tree, const Buffer& in, Flow flow, bool is_sliced) const -> Ascent {
+[[gnu::always_inline]] inline auto BoardPlanner<Moves>::ascent_of(const Tree& tree,
+                                                                  const Buffer& in, Flow flow,
+                                                                  bool is_sliced) const -> Ascent {
   const int height = tree.top().height;
   const int lag = height == 1 && !is_sliced ? 0 : height + 1;
   const std::size_t unit = in.size <= Board::kApart ? 0 : grain();
@@ -32,9 +34,14 @@ template <typename Moves>
 }
 
 template <typename Moves>
-[[gnu::always_inline]] inline Move BoardPlanner<Moves>::combination(const Ascent& ascent, const Tree::Node& node) const {
-  Move move{.kind = Kind::kCombine, .pace = ascent.after(node.height), .from = ascent.in,
-            .window = {0, ascent.in.size}, .node = &node, .phase = node.height};
+[[gnu::always_inline]] inline Move BoardPlanner<Moves>::combination(const Ascent& ascent,
+                                                                    const Tree::Node& node) const {
+  Move move{.kind = Kind::kCombine,
+            .pace = ascent.after(node.height),
+            .from = ascent.in,
+            .window = {0, ascent.in.size},
+            .node = &node,
+            .phase = node.height};
   if constexpr (Moves::kHasSlices) {
     if (ascent.is_sliced) move.slice = moves_.slice_in(node, board_.own());
   }
@@ -43,14 +50,18 @@ template <typename Moves>
 
 // Posts what this rank holds of each node below the top.
 template <typename Moves>
-[[gnu::always_inline]] inline void BoardPlanner<Moves>::ascend(const Ascent& ascent, Members top_readers, Range own_window) {
+[[gnu::always_inline]] inline void BoardPlanner<Moves>::ascend(const Ascent& ascent,
+                                                               Members top_readers,
+                                                               Range own_window) {
   const Tree& tree = ascent.tree;
   const auto path = tree.path();
   const auto readers_in = [&](const Tree::Node& parent) {
     if (ascent.is_sliced) return tree.members(parent);
     return &parent == &tree.top() ? top_readers : board_.only(parent.leader);
   };
-  const auto is_self = [&](Members readers) { return readers.size() == 1 && readers[0] == board_.own(); };
+  const auto is_self = [&](Members readers) {
+    return readers.size() == 1 && readers[0] == board_.own();
+  };
 
   if (const Members readers = readers_in(*path[1]); !is_self(readers)) {
     Move move = signal(ascent.in, ascent.pace, 0, readers, 1);
@@ -72,9 +83,11 @@ template <typename Moves>
 
 // Each rank collects its `window` of the result. A `root` has all of it to read, and so folds none.
 template <typename Moves>
-bool BoardPlanner<Moves>::reduce_in_slices(const Buffer& in, const Buffer& out, Range window, int root) {
+bool BoardPlanner<Moves>::reduce_in_slices(const Buffer& in, const Buffer& out, Range window,
+                                           int root) {
   if constexpr (Moves::kHasSlices) {
-    const Ascent ascent = ascent_of(board_.by_rank(), in, root < 0 ? Flow::kExchange : Flow::kOneWay, true);
+    const Ascent ascent =
+        ascent_of(board_.by_rank(), in, root < 0 ? Flow::kExchange : Flow::kOneWay, true);
     const Tree::Node& top = ascent.tree.top();
     begin(ascent);
     moves_.fold_in_slices(grain(), root);
@@ -88,15 +101,21 @@ bool BoardPlanner<Moves>::reduce_in_slices(const Buffer& in, const Buffer& out, 
       moves_.add(fold);
     }
     if (window.size() != 0) {
-      moves_.add({.kind = Kind::kCollect, .pace = ascent.after(top.height + 1), .to = out, .window = window,
-                  .node = &top, .has_own_slice = wants_all});
+      moves_.add({.kind = Kind::kCollect,
+                  .pace = ascent.after(top.height + 1),
+                  .to = out,
+                  .window = window,
+                  .node = &top,
+                  .has_own_slice = wants_all});
     }
   }
   return Moves::kHasSlices;
 }
 
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::reduce_whole(const Tree& tree, const Buffer& in, const Buffer& out, int root) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::reduce_whole(const Tree& tree,
+                                                                     const Buffer& in,
+                                                                     const Buffer& out, int root) {
   const Ascent ascent = ascent_of(tree, in, Flow::kOneWay);
   if (!begin(ascent)) return false;
   ascend(ascent, board_.only(root));
@@ -108,7 +127,9 @@ template <typename Moves>
 }
 
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::allreduce_whole(const Tree& tree, const Buffer& in, const Buffer& out) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::allreduce_whole(const Tree& tree,
+                                                                        const Buffer& in,
+                                                                        const Buffer& out) {
   const Ascent ascent = ascent_of(tree, in, Flow::kExchange);
   if (!begin(ascent)) return false;
   ascend(ascent, tree.finishers());
@@ -127,25 +148,33 @@ template <typename Moves>
 }
 
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::barrier() { return allreduce_whole(board_.by_place(), {}, {}); }
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::barrier() {
+  return allreduce_whole(board_.by_place(), {}, {});
+}
 
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::report_to(int root) { return reduce_whole(board_.by_place(), {}, {}, root); }
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::report_to(int root) {
+  return reduce_whole(board_.by_place(), {}, {}, root);
+}
 
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::reduce(const Buffer& in, const Buffer& out, int root) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::reduce(const Buffer& in, const Buffer& out,
+                                                               int root) {
   if (!shares_arithmetic(in.size)) return reduce_whole(board_.by_rank(), in, out, root);
   return reduce_in_slices(in, out, {0, root == board_.own() ? in.size : 0}, root);
 }
 
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::allreduce(const Buffer& in, const Buffer& out) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::allreduce(const Buffer& in,
+                                                                  const Buffer& out) {
   if (!shares_arithmetic(in.size)) return allreduce_whole(board_.by_rank(), in, out);
   return reduce_in_slices(in, out, {0, in.size});
 }
 
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::reduce_scatter(const Buffer& in, const Buffer& out, const Blocks& shares) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::reduce_scatter(const Buffer& in,
+                                                                       const Buffer& out,
+                                                                       const Blocks& shares) {
   const Tree& tree = board_.by_rank();
   const int height = tree.top().height;
   const auto shares_of = [&](int first, int count) {
@@ -171,7 +200,8 @@ template <typename Moves>
     moves_.add(fold);
   }
   if (followers.count != 1) {
-    moves_.add(await_part(followers.leader, height, out, window.start, in.size, ascent.after(height + 1).lag));
+    moves_.add(await_part(followers.leader, height, out, window.start, in.size,
+                          ascent.after(height + 1).lag));
   }
   return true;
 }

@@ -11,18 +11,21 @@ namespace railmpi::collective {
 template <typename Moves>
 [[gnu::always_inline]] inline bool BoardPlanner<Moves>::broadcast(const Buffer& data, int root) {
   const Tree& tree = board_.by_place();
-  const int hops = tree.top().height > 1 && data.size >= tunables_.board_relay_from ? tree.top().height - 1 : 0;
+  const int hops =
+      tree.top().height > 1 && data.size >= tunables_.board_relay_from ? tree.top().height - 1 : 0;
   const Pace pace = pace_of(data.size, hops != 0 ? Flow::kRelayed : Flow::kOneWay, 1, hops);
   if (!moves_.begin(1, pace)) return false;
   if (root == board_.own()) {
-    moves_.add(signal(data, pace, 0, board_.everyone(), hops != 0 ? tree.top().children : board_.size() - 1));
+    moves_.add(signal(data, pace, 0, board_.everyone(),
+                      hops != 0 ? tree.top().children : board_.size() - 1));
     return true;
   }
   const auto path = tree.path();
   std::size_t led = 0;
   while (hops != 0 && led + 2 < path.size() && path[led + 1]->leader == board_.own()) ++led;
   moves_.add(await(hops == 0 || led + 2 == path.size() ? root : path[led + 1]->leader, 0, data));
-  if (led != 0) moves_.add(kept(signal(data, pace, 0, tree.members(*path[led]), path[led]->children - 1)));
+  if (led != 0)
+    moves_.add(kept(signal(data, pace, 0, tree.members(*path[led]), path[led]->children - 1)));
   return true;
 }
 
@@ -67,11 +70,14 @@ bool BoardPlanner<Moves>::gather_packed(Buffer own, const Blocks& receive, int r
 
 // The root copies its own block first, while the others post theirs.
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::gather(const std::optional<Buffer>& send, const Blocks& receive, int root, bool equal) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::gather(const std::optional<Buffer>& send,
+                                                               const Blocks& receive, int root,
+                                                               bool equal) {
   const Buffer own = send ? *send : receive[root];
   if (equal && packs_blocks(own.size)) return gather_packed(own, receive, root);
   const bool is_root = root == board_.own();
-  const Pace pace = pace_of(is_root ? longest_of(receive, receive[root].size) : own.size, Flow::kOneWay);
+  const Pace pace =
+      pace_of(is_root ? longest_of(receive, receive[root].size) : own.size, Flow::kOneWay);
   if (!moves_.begin(1, pace)) return false;
   if (!is_root) {
     moves_.add(signal(own, pace, 0, board_.only(root), 1));
@@ -85,13 +91,15 @@ template <typename Moves>
 
 // The root copies its own block last, so that the others are not kept waiting.
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::scatter(const Blocks& send, const std::optional<Buffer>& receive, int root, bool equal) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::scatter(
+    const Blocks& send, const std::optional<Buffer>& receive, int root, bool equal) {
   const int size = board_.size();
   const int rank = board_.own();
   const Buffer own = rank == root ? send[root] : *receive;
   const bool packs = equal && packs_blocks(own.size);
   const auto pace_for = [&](std::size_t block) { return pace_of(block, Flow::kOneWay, size - 1); };
-  const Pace longest = packs ? Pace{size * own.size, size * own.size} : pace_for(rank == root ? longest_of(send, own.size) : own.size);
+  const Pace longest = packs ? Pace{size * own.size, size * own.size}
+                             : pace_for(rank == root ? longest_of(send, own.size) : own.size);
   if (!moves_.begin(packs ? 1 : size - 1, longest)) return false;
   if (rank != root) {
     moves_.add(packs ? await_part(root, 0, own, rank * own.size, longest.total)
@@ -103,7 +111,8 @@ template <typename Moves>
     moves_.add(signal(data, packs || send.equal() ? longest : pace_for(data.size), step - 1,
                       packs ? board_.everyone() : board_.only(after(root, step)), 1));
   }
-  const int last_round = longest.is_one_piece() ? 0 : static_cast<int>((longest.total - 1) / longest.piece);
+  const int last_round =
+      longest.is_one_piece() ? 0 : static_cast<int>((longest.total - 1) / longest.piece);
   if (receive) copy(own, *receive, own.size, last_round);
   return true;
 }
@@ -126,11 +135,14 @@ bool BoardPlanner<Moves>::allgather_packed(Buffer own, const Blocks& receive) {
 }
 
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::allgather(const Buffer& own, const Blocks& receive) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::allgather(const Buffer& own,
+                                                                  const Blocks& receive) {
   if (receive.equal() && packs_blocks(own.size)) return allgather_packed(own, receive);
   const int rank = board_.own();
   const Pace pace = pace_of(own.size, Flow::kExchange);
-  if (!moves_.begin(1, receive.equal() ? pace : pace_of(longest_of(receive, own.size), Flow::kExchange))) return false;
+  if (!moves_.begin(
+          1, receive.equal() ? pace : pace_of(longest_of(receive, own.size), Flow::kExchange)))
+    return false;
   moves_.add(signal(own, pace, 0, board_.everyone(), board_.size() - 1));
   copy(own, receive[rank], pace.piece);
   for (int step = 1; step < board_.size(); ++step)
@@ -165,20 +177,25 @@ bool BoardPlanner<Moves>::transpose(const Blocks& send, const Blocks& receive) {
   };
   // Reads the blocks that the ranks of `node` have for `receiver`.
   const auto fetch = [&](const Tree::Node& node, std::size_t receiver, const Buffer& room) {
-    const int holder = node.first + static_cast<int>(((receiver / group + 1) * node.count - 1) / groups);
+    const int holder =
+        node.first + static_cast<int>(((receiver / group + 1) * node.count - 1) / groups);
     const Range held = share_of(node, holder);
-    moves_.add(await_part(holder, node.height, room, (receiver - held.start) * room.size, held.size() * room.size));
+    moves_.add(await_part(holder, node.height, room, (receiver - held.start) * room.size,
+                          held.size() * room.size));
   };
 
   moves_.begin(tree.top().height + 1, {});
   const auto path = tree.path();
-  const auto is_skipped = [&](const Tree::Node* node) { return node->spans_domains && node != &tree.top(); };
+  const auto is_skipped = [&](const Tree::Node* node) {
+    return node->spans_domains && node != &tree.top();
+  };
   for (std::size_t level = 0; level < path.size(); ++level) {
     const Tree::Node& node = *path[level];
     const Range share = share_of(node, board_.own());
     if (share.size() == 0 || is_skipped(&node)) continue;
     const std::size_t total = share.size() * node.count * block;
-    const Buffer held = level == 0 ? send.range(0, board_.size()) : Buffer{scratch_.take(total), total};
+    const Buffer held =
+        level == 0 ? send.range(0, board_.size()) : Buffer{scratch_.take(total), total};
     for (std::size_t receiver = share.start; level != 0 && receiver < share.end; ++receiver) {
       std::byte* row = held.base + (receiver - share.start) * node.count * block;
       const auto fetch_from = [&](const Tree::Node& below) {
@@ -190,35 +207,42 @@ bool BoardPlanner<Moves>::transpose(const Blocks& send, const Blocks& receive) {
         std::ranges::for_each(tree.children(node), fetch_from);
       }
     }
-    const Members readers = &node == &tree.top() ? board_.everyone().subspan(share.start, share.size())
-                            : path[level + 1]->spans_domains ? board_.everyone() : tree.members(*path[level + 1]);
+    const Members readers = &node == &tree.top()
+                                ? board_.everyone().subspan(share.start, share.size())
+                            : path[level + 1]->spans_domains ? board_.everyone()
+                                                             : tree.members(*path[level + 1]);
     moves_.add(kept(signal(held, {total, total}, node.height, readers, level == 0 ? 1 : 0)));
   }
   fetch(tree.top(), board_.own(), receive.range(0, board_.size()));
   return true;
 }
 
-// A piece is posted before the piece that replaces it is read, so `send` may be `receive`. Blocks of
-// varying size are often empty, and then cost nothing.
+// A piece is posted before the piece that replaces it is read, so `send` may be `receive`. Blocks
+// of varying size are often empty, and then cost nothing.
 template <typename Moves>
-[[gnu::always_inline]] inline bool BoardPlanner<Moves>::alltoall(const Blocks& send, const Blocks& receive) {
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::alltoall(const Blocks& send,
+                                                                 const Blocks& receive) {
   const int size = board_.size();
   const int rank = board_.own();
   const Buffer own = send[rank];
   const bool equal = receive.equal();
   if (equal && transposes(own.size)) return transpose(send, receive);
-  const auto pace_for = [&](std::size_t block) { return pace_of(block, Flow::kExchange, size - 1); };
+  const auto pace_for = [&](std::size_t block) {
+    return pace_of(block, Flow::kExchange, size - 1);
+  };
   const Pace longest = pace_for(longest_of(receive, longest_of(send, own.size)));
   if (!moves_.begin(size - 1, longest)) return false;
   for (int step = 1; step < size; ++step) {
     const Buffer block = send[after(rank, step)];
     if (block.size == 0 && !equal) continue;
-    moves_.add(signal(block, equal ? longest : pace_for(block.size), step - 1, board_.only(after(rank, step)), 1));
+    moves_.add(signal(block, equal ? longest : pace_for(block.size), step - 1,
+                      board_.only(after(rank, step)), 1));
   }
   copy(own, receive[rank], longest.piece);
   for (int step = 1; step < size; ++step) {
     const Buffer room = receive[after(rank, size - step)];
-    if (room.size != 0 || equal) moves_.add(at_most(await(after(rank, size - step), step - 1, room)));
+    if (room.size != 0 || equal)
+      moves_.add(at_most(await(after(rank, size - step), step - 1, room)));
   }
   return true;
 }

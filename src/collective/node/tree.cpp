@@ -108,14 +108,15 @@ Tree::Tree(Order order, std::span<const Place> places, int own, int fan_in) : ro
   for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
     for (const Node& child : children(*node)) {
       node->height = std::max(node->height, child.height + 1);
-      if ((node->spans_domains || &*node == &top()) && !child.spans_domains) domains_.push_back(&child);
+      if ((node->spans_domains || &*node == &top()) && !child.spans_domains)
+        domains_.push_back(&child);
     }
     width_ = std::max(width_, node->children);
     if (node->first <= position && position < node->first + node->count) path_.push_back(&*node);
   }
   std::ranges::sort(domains_, {}, &Node::first);
-  const bool exchanges = top().height == 1 || top().children <= kMostExchangingDomains ||
-                      !top().spans_domains;
+  const bool exchanges =
+      top().height == 1 || top().children <= kMostExchangingDomains || !top().spans_domains;
   finishers_ = Members(leaders_).subspan(top().first_child, exchanges ? top().children : 1);
   followers_ = exchanges ? path_.rbegin()[1] : &top();
 }

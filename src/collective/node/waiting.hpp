@@ -30,8 +30,8 @@ template <typename Condition>
 void wait_for(const Team&, const Board&);
 
 // What every pass ends with.
-[[gnu::always_inline]] inline void count_pass(const Team& team, const LazyBoard& lazy, Posted posted,
-                                              Manner manner) {
+[[gnu::always_inline]] inline void count_pass(const Team& team, const LazyBoard& lazy,
+                                              Posted posted, Manner manner) {
   // A rank that is always the last to come never waits, and would otherwise never poll.
   constexpr std::uint64_t kPassesPerPoll = 32;
   team.engine->count_sent(lazy.other(), posted.bytes, posted.streams);

@@ -77,7 +77,7 @@ class Schedule : NonCopyable {
   // throws, the team is left as it was.
   template <typename Plan>
   [[gnu::always_inline]] void plan(Team& team, Plan&& add_steps, Manner manner = Manner::kBlocking,
-            Boards boards = Boards::kForgone) {
+                                   Boards boards = Boards::kForgone) {
     team_ = &team;
     manner_ = manner;
     most_in_flight_ = team.tunables->collective_in_flight;
@@ -200,7 +200,9 @@ class Schedule : NonCopyable {
   // Starts, waits for the end and checks.
   void run();
   // All that it had to do went well while it was planned, and it needs neither run() nor clear().
-  bool is_over() const { return steps_.empty() && !mismatch_ && !uses_board_ && scratch_.is_unused(); }
+  bool is_over() const {
+    return steps_.empty() && !mismatch_ && !uses_board_ && scratch_.is_unused();
+  }
 
  private:
   struct InFlight {

@@ -20,8 +20,8 @@ enum class Algorithm : std::uint8_t {
   kSliceOfAllreduce,
 };
 
-// For messages. `size` is the message in bytes, or the mean block where each rank has one. It is the same at
-// every rank of a correct program, and so is the choice.
+// For messages. `size` is the message in bytes, or the mean block where each rank has one. It is
+// the same at every rank of a correct program, and so is the choice.
 Algorithm choose(const Tunables&, Collective, std::size_t size, int ranks);
 
 // How many ranks meet in each step of a barrier, or of an allreduce by recursive multiplying.

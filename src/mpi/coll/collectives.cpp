@@ -36,7 +36,8 @@ void for_each_type(const std::optional<T>& argument, const auto& visit) {
 // `typed` are the arguments whose types the plan uses. Even during a blocking call, another thread
 // or a reduction's function may free those.
 template <typename Plan, typename... Typed>
-[[gnu::noinline]] Request* perform_keeping_types(Manner manner, Comm& comm, const Plan& plan, const Typed&... typed) {
+[[gnu::noinline]] Request* perform_keeping_types(Manner manner, Comm& comm, const Plan& plan,
+                                                 const Typed&... typed) {
   Types kept;
   (for_each_type(typed, [&](const TypePtr& type) { kept.push_back(type); }), ...);
   if (manner == Manner::kBlocking) {
@@ -50,7 +51,8 @@ template <typename Plan, typename... Typed>
 }
 
 template <typename Plan, typename... Typed>
-[[gnu::always_inline]] inline Request* perform(Manner manner, Comm& comm, const Plan& plan, const Typed&... typed) {
+[[gnu::always_inline]] inline Request* perform(Manner manner, Comm& comm, const Plan& plan,
+                                               const Typed&... typed) {
   bool needs_keeping = manner != Manner::kBlocking;
   (for_each_type(typed, [&](const TypePtr&) { needs_keeping = true; }), ...);
   if (needs_keeping) return perform_keeping_types(manner, comm, plan, typed...);
@@ -89,8 +91,8 @@ struct Share {
   Count got;
 };
 
-[[gnu::always_inline]] inline Operands checked_operands(Operand send, void* receive, Share share, Datatype& datatype,
-                          const Op& op) {
+[[gnu::always_inline]] inline Operands checked_operands(Operand send, void* receive, Share share,
+                                                        Datatype& datatype, const Op& op) {
   const datatype::Type& type = *datatype.type;
   if (send) check_address("sendbuf", *send, share.given, type);
   check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
@@ -99,8 +101,8 @@ struct Share {
 }
 
 template <typename Plan>
-[[gnu::always_inline]] inline Request* perform_with(const Op& op, Manner manner, Comm& comm, const Plan& plan,
-                      Datatype& datatype) {
+[[gnu::always_inline]] inline Request* perform_with(const Op& op, Manner manner, Comm& comm,
+                                                    const Plan& plan, Datatype& datatype) {
   HeldHandle held = op.hold_handle_of(datatype);
   Request* request = perform(manner, comm, plan, datatype);
   if (request != nullptr) {
@@ -111,9 +113,11 @@ template <typename Plan>
 
 // Calls algorithm(schedule, operands, rest...).
 template <typename Algorithm, typename... Rest>
-[[gnu::always_inline]] inline Request* perform_reduction(Manner manner, Operand send, void* receive, Share share,
-                           Datatype& datatype, const Op& op, Comm& comm, Algorithm& algorithm,
-                           const Rest&... rest) {
+[[gnu::always_inline]] inline Request* perform_reduction(Manner manner, Operand send, void* receive,
+                                                         Share share, Datatype& datatype,
+                                                         const Op& op, Comm& comm,
+                                                         Algorithm& algorithm,
+                                                         const Rest&... rest) {
   const Operands operands = checked_operands(send, receive, share, datatype, op);
   const auto plan = [&](Schedule& schedule) { algorithm(schedule, operands, rest...); };
   return perform_with(op, manner, comm, plan, datatype);

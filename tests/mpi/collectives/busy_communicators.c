@@ -72,7 +72,8 @@ static void test_many_under_way(void) {
       counts[rank] = 1;
       places[rank] = turn * world_size + rank;
     }
-    MPI_Iallgatherv(&own[turn], 1, MPI_INT, numbers, counts, places, MPI_INT, comm, &requests[turn]);
+    MPI_Iallgatherv(&own[turn], 1, MPI_INT, numbers, counts, places, MPI_INT, comm,
+                    &requests[turn]);
     if (turn == kBusy + 5) keep_busy(comm);
   }
   memset(counts, 0, world_size * sizeof(int));

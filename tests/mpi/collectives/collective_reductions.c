@@ -113,7 +113,8 @@ static void test_case(const Case* test, int turn) {
     test_everywhere(test, MPI_Allreduce, 4 * 1024 + beyond, side->partners);
   }
   /* Many fragments, which are combined as they come. */
-  if (test->op == MPI_SUM && world_size <= kManyRanks) test_everywhere(test, MPI_Allreduce, 50 * 1024 + 1, side->partners);
+  if (test->op == MPI_SUM && world_size <= kManyRanks)
+    test_everywhere(test, MPI_Allreduce, 50 * 1024 + 1, side->partners);
 }
 
 /* The sums are inexact, so another order of additions would give other bits. */
@@ -160,7 +161,7 @@ int main(void) {
   CHECK(world_size <= kMostRanks);
   MPI_Op composition;
   MPI_Op_create(compose_arrays, 0, &composition);
-  for (int turn = 0; turn < 8; turn += world_size > kManyRanks ? 7 : 1) {
+  for (int turn = 0; turn<8; turn += world_size> kManyRanks ? 7 : 1) {
     test_case(&(Case){whole_world(), turn & 1 ? MPI_SUM : composition, turn & 2, turn & 4 ? 2 : 1},
               turn);
   }

@@ -40,7 +40,8 @@ struct Trial {
 };
 
 void PrintTo(const Trial& trial, std::ostream* out) {
-  *out << trial.ranks << " ranks, means " << static_cast<int>(trial.means) << ", seed " << trial.seed;
+  *out << trial.ranks << " ranks, means " << static_cast<int>(trial.means) << ", seed "
+       << trial.seed;
 }
 
 std::vector<Trial> trials(Means means, const std::vector<int>& sizes) {
@@ -161,7 +162,8 @@ class Algorithms : public testing::TestWithParam<Trial> {
   std::vector<Words> out;
 };
 
-const std::vector kTeamSizes{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 31, 64, 130};
+const std::vector kTeamSizes{1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+                             11, 12, 13, 14, 15, 16, 17, 31, 64, 130};
 INSTANTIATE_TEST_SUITE_P(Messages, Algorithms,
                          testing::ValuesIn(trials(Means::kMessages, kTeamSizes)));
 INSTANTIATE_TEST_SUITE_P(Boards, Algorithms, testing::ValuesIn(trials(Means::kBoards, kTeamSizes)));
@@ -286,7 +288,8 @@ TEST(LargeTeam, SmallCollectivesSendFewMessages) {
   std::iota(hosts.begin(), hosts.end(), 0);
   ModelWorld world({hosts});
   const auto most_sent = [&](const std::function<void(Schedule&, Word*)>& plan) {
-    return world.run([&](Schedule& schedule) { plan(schedule, memory[schedule.rank()].data()); }).most;
+    return world.run([&](Schedule& schedule) { plan(schedule, memory[schedule.rank()].data()); })
+        .most;
   };
   // Four rounds, with three partners in each.
   EXPECT_EQ(most_sent([](Schedule& schedule, Word*) { barrier(schedule); }), 12);

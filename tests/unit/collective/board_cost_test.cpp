@@ -37,7 +37,8 @@ class BoardCost : public testing::TestWithParam<Machine> {
     const auto [packages, domains, caches, ranks] = GetParam();
     Cluster host{std::vector<int>(ranks), true};
     for (int rank = 0; rank < ranks; ++rank)
-      host.places.push_back({rank * packages / ranks, rank * domains / ranks, rank * caches / ranks});
+      host.places.push_back(
+          {rank * packages / ranks, rank * domains / ranks, rank * caches / ranks});
     return host;
   }
   static std::size_t lines(std::size_t bytes) {
@@ -66,7 +67,8 @@ class BoardCost : public testing::TestWithParam<Machine> {
       expect("steps", cost.steps, steps);
     }
     expect("lines between domains", cost.lines_between_domains, least.crossing(GetParam().domains));
-    expect("lines between packages", cost.lines_between_packages, least.crossing(GetParam().packages));
+    expect("lines between packages", cost.lines_between_packages,
+           least.crossing(GetParam().packages));
   }
 
   const std::size_t ranks = GetParam().ranks;
@@ -91,9 +93,10 @@ TEST_P(BoardCost, Barrier) {
 
 TEST_P(BoardCost, Broadcast) {
   for (const Count size : {8, 1000, 40000}) {
-    expect_within_twice(size > 8, 
-        {false, std::size_t(size), [&](std::size_t parts) { return (parts - 1) * lines(size); }}, size,
-        [&](Schedule& schedule, std::byte* data, std::byte*) {
+    expect_within_twice(
+        size > 8,
+        {false, std::size_t(size), [&](std::size_t parts) { return (parts - 1) * lines(size); }},
+        size, [&](Schedule& schedule, std::byte* data, std::byte*) {
           broadcast(schedule, byte->buffer(data, size), root);
         });
   }
@@ -102,23 +105,25 @@ TEST_P(BoardCost, Broadcast) {
 // For a long one, some rank must fetch about as much as it gives, and in an allreduce twice that.
 TEST_P(BoardCost, ReduceAndAllreduce) {
   for (const Count size : {8, 300000}) {
-    expect_within_twice(size > 8, 
-        {true, std::size_t(size), [&](std::size_t parts) { return (parts - 1) * lines(size); }}, size,
-        [&](Schedule& schedule, std::byte* in, std::byte* out) {
+    expect_within_twice(
+        size > 8,
+        {true, std::size_t(size), [&](std::size_t parts) { return (parts - 1) * lines(size); }},
+        size, [&](Schedule& schedule, std::byte* in, std::byte* out) {
           reduce(schedule, {in, out, sum}, size, root);
         });
-    expect_within_twice(size > 8, 
-        {true, 2 * size * (ranks - 1) / ranks,
-         [&](std::size_t parts) { return 2 * (parts - 1) * lines(size); }},
-        size, [&](Schedule& schedule, std::byte* in, std::byte* out) {
-          allreduce(schedule, {in, out, sum}, size);
-        });
+    expect_within_twice(size > 8,
+                        {true, 2 * size * (ranks - 1) / ranks,
+                         [&](std::size_t parts) { return 2 * (parts - 1) * lines(size); }},
+                        size, [&](Schedule& schedule, std::byte* in, std::byte* out) {
+                          allreduce(schedule, {in, out, sum}, size);
+                        });
   }
 }
 
 TEST_P(BoardCost, ReduceScatter) {
   for (const Count block : {8, 1000}) {
-    expect_within_twice(block > 8, {true, block * (ranks - 1),
+    expect_within_twice(block > 8,
+                        {true, block * (ranks - 1),
                          [&](std::size_t parts) {
                            const std::size_t exported = lines(block * ranks * (parts - 1) / parts);
                            return std::max(2 * (parts - 1), parts * exported);
@@ -131,7 +136,9 @@ TEST_P(BoardCost, ReduceScatter) {
 
 TEST_P(BoardCost, GatherAndScatter) {
   for (const Count block : {8, 1000}) {
-    const auto crossing = [&](std::size_t parts) { return (parts - 1) * lines(block * ranks / parts); };
+    const auto crossing = [&](std::size_t parts) {
+      return (parts - 1) * lines(block * ranks / parts);
+    };
     expect_within_twice(block > 8, {true, block * (ranks - 1), crossing}, block * ranks,
                         [&](Schedule& schedule, std::byte* in, std::byte* out) {
                           gather(schedule, byte->buffer(in, block), {out, block, *byte}, root);
@@ -145,12 +152,14 @@ TEST_P(BoardCost, GatherAndScatter) {
 
 TEST_P(BoardCost, AllgatherAndAlltoall) {
   for (const Count block : {8, 300}) {
-    expect_within_twice(block > 8, 
-        {true, block * (ranks - 1), [&](std::size_t parts) { return (parts - 1) * lines(block * ranks); }},
-        block * ranks, [&](Schedule& schedule, std::byte* in, std::byte* out) {
-          allgather(schedule, byte->buffer(in, block), {out, block, *byte});
-        });
-    expect_within_twice(block > 8, 
+    expect_within_twice(block > 8,
+                        {true, block * (ranks - 1),
+                         [&](std::size_t parts) { return (parts - 1) * lines(block * ranks); }},
+                        block * ranks, [&](Schedule& schedule, std::byte* in, std::byte* out) {
+                          allgather(schedule, byte->buffer(in, block), {out, block, *byte});
+                        });
+    expect_within_twice(
+        block > 8,
         {true, block * (ranks - 1),
          [&](std::size_t parts) { return (parts - 1) * lines(block * ranks * ranks / parts); }},
         block * ranks, [&](Schedule& schedule, std::byte* in, std::byte* out) {

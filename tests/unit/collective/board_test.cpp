@@ -14,7 +14,9 @@ class OnABoard : public testing::TestWithParam<int> {
   using Doubles = std::vector<double>;
 
   Cluster host(bool has_boards = true) const { return {std::vector<int>(ranks), has_boards}; }
-  Buffer all_of(const Doubles& values) const { return type->buffer(values.data(), std::ssize(values)); }
+  Buffer all_of(const Doubles& values) const {
+    return type->buffer(values.data(), std::ssize(values));
+  }
   // Their sums round differently in another order.
   std::vector<Doubles> awkward(Count count) const {
     std::vector<Doubles> values(ranks, Doubles(count));

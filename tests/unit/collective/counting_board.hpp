@@ -35,7 +35,8 @@ class Ledger {
     std::map<int, std::vector<bool>> ranks{}, domains{}, packages{};
   };
 
-  explicit Ledger(std::vector<Place> places) : places_(std::move(places)), clocks_(places_.size()) {}
+  explicit Ledger(std::vector<Place> places)
+      : places_(std::move(places)), clocks_(places_.size()) {}
 
   const Cost& cost() const { return cost_; }
   Post& post(int writer, std::uint64_t index) { return posts_.at({writer, index}); }
@@ -47,7 +48,8 @@ class Ledger {
     const auto new_to = [&](std::vector<bool>& fetched) {
       if (fetched.size() <= last) fetched.resize(last + 1);
       std::size_t added = 0;
-      for (std::size_t line = first; line <= last; fetched[line++] = true) added += fetched[line] ? 0 : 1;
+      for (std::size_t line = first; line <= last; fetched[line++] = true)
+        added += fetched[line] ? 0 : 1;
       return added;
     };
     if (reader == post.writer) return;
@@ -59,7 +61,8 @@ class Ledger {
     const Place& from = places_[post.writer];
     const Place& to = places_[reader];
     if (from.numa != to.numa) cost_.lines_between_domains += new_to(post.domains[to.numa]);
-    if (from.package != to.package) cost_.lines_between_packages += new_to(post.packages[to.package]);
+    if (from.package != to.package)
+      cost_.lines_between_packages += new_to(post.packages[to.package]);
   }
 
  private:
@@ -97,7 +100,8 @@ class CountingBoard {
     const std::byte* data = Board::read(piece, offset, size);
     if (const auto post = found_.find(piece.data); post != found_.end() && size != 0) {
       const std::size_t flag = line_of(piece.data) - (Board::is_short(piece) ? 0 : 1);
-      ledger_->note_fetch(own(), *post->second, line_of(data) - flag, line_of(data + size - 1) - flag);
+      ledger_->note_fetch(own(), *post->second, line_of(data) - flag,
+                          line_of(data + size - 1) - flag);
     }
     return data;
   }

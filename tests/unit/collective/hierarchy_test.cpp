@@ -58,11 +58,13 @@ class AcrossHosts : public testing::TestWithParam<std::tuple<std::vector<int>, b
   std::vector<Reals> data;
 };
 
-INSTANTIATE_TEST_SUITE_P(, AcrossHosts,
-                         testing::Combine(testing::Values(std::vector{0, 0, 1}, std::vector{0, 0, 1, 1},
-                                         std::vector{7, 2, 2, 2, 2, 2, 2, 2, 5, 5, 5},
-                                         std::vector{0, 1, 2, 0, 1, 2, 0, 1},
-                                         std::vector{3, 1, 1, 3, 0, 4, 5, 6, 7, 1}), testing::Bool()));
+INSTANTIATE_TEST_SUITE_P(
+    , AcrossHosts,
+    testing::Combine(testing::Values(std::vector{0, 0, 1}, std::vector{0, 0, 1, 1},
+                                     std::vector{7, 2, 2, 2, 2, 2, 2, 2, 5, 5, 5},
+                                     std::vector{0, 1, 2, 0, 1, 2, 0, 1},
+                                     std::vector{3, 1, 1, 3, 0, 4, 5, 6, 7, 1}),
+                     testing::Bool()));
 
 TEST_P(AcrossHosts, AfterABarrierEveryRankHasHeardOfEveryOther) {
   const Sent sent = ModelWorld({hosts}).run(barrier);
@@ -81,6 +83,18 @@ TEST_P(AcrossHosts, BroadcastFromEveryRoot) {
     EXPECT_TRUE(data == std::vector(ranks, expected)) << "root " << root;
     EXPECT_TRUE(one_sender_per_host(sent));
   }
+}
+
+TEST_P(AcrossHosts, OnlyLeadersPassOnAnAllgatherOfConsecutiveRanks) {
+  fill(ranks, [](int rank, Count at) { return rank == at ? rank : -1; });
+  const Sent sent = world.run([&](Schedule& schedule) {
+    allgather(schedule, std::nullopt, {data[schedule.rank()].data(), 1, *real});
+  });
+  Reals expected(ranks);
+  std::iota(expected.begin(), expected.end(), 0);
+  EXPECT_EQ(data, std::vector(ranks, expected));
+  EXPECT_EQ(one_sender_per_host(sent),
+            Hierarchy::of(ranks, 0, [&](int rank) { return hosts[rank]; })->in_order());
 }
 
 TEST_P(AcrossHosts, SumsCountEveryRankOnce) {

@@ -49,7 +49,8 @@ void match(ModelRank& rank, const Step& step, ModelRank& partner) {
   const bool sends = step.action == Action::kSend;
   const auto other =
       std::find_if(partner.unmatched.begin(), partner.unmatched.end(), [&](const Step* candidate) {
-        return partner.planned == rank.planned && candidate->rank == rank.team.rank && (candidate->action == Action::kSend) != sends;
+        return partner.planned == rank.planned && candidate->rank == rank.team.rank &&
+               (candidate->action == Action::kSend) != sends;
       });
   if (other == partner.unmatched.end()) return rank.unmatched.push_back(&step);
 
