@@ -44,7 +44,7 @@ struct Tunables {
 
   std::size_t shm_eager_limit = 63 * kKiB;
   std::size_t shm_fragment_size = 63 * kKiB;
-  std::size_t shm_prefix = 128 * kKiB;
+  std::size_t shm_prefix = 512 * kKiB;
   static constexpr int kCopySingle = 1;
   static constexpr int kCopyPipelined = 2;
   static constexpr int kCopyPastCache = 3;

@@ -7,6 +7,8 @@ namespace {
 
 // A rank that only sends would never hear a Throttle, so the short path lapses this often.
 constexpr std::uint32_t kSendsBetweenPolls = 256;
+// Others must not keep a send from returning.
+constexpr int kMostStepsAfterSend = 32;
 
 }  // namespace
 
@@ -98,8 +100,8 @@ Peer& Engine::reach(PeerId id) {
 void Engine::send(Request& request, PeerId to, const Envelope& envelope,
                   const datatype::Buffer& data, SendMode mode) {
   Peer& peer = reach(to);
-  // Within a host, a large message has nothing to learn from a poll. In an exchange the poll would
-  // find the peer's prefix before its receive is posted.
+  // Within a host, a large message has nothing to learn from a poll first. In an exchange that
+  // would find the peer's prefix before its receive is posted.
   const bool takes_allowance = peer.local() == nullptr || data.size <= peer.eager_limit();
   if (takes_allowance && peer.allowance == 0) progress_.step();
 
@@ -117,6 +119,10 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   peer.sends.push_back(send);
   if (was_clear) or_end_job(*this, [&] { outbox_.flush(peer); });
 
+  // In an exchange, the peer's fragments bring the bounce buffers for the next message.
+  if (!takes_allowance && (matcher().has_receives() || !protocols_.incoming.idle())) {
+    for (int i = 0; i < kMostStepsAfterSend && !request.done() && progress_.step(); ++i) continue;
+  }
   if (!takes_allowance || peer.has_queued_frames() || peer.throttles_us) return;
   peer.allowance = peer.allowance == 0 ? kSendsBetweenPolls : peer.allowance - 1;
 }

@@ -66,14 +66,13 @@ bool try_copy_as_string([[maybe_unused]] std::byte* to, [[maybe_unused]] const s
                         [[maybe_unused]] std::size_t size) {
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   // Up to Zen 4, it can be twenty times slower unless both ends are aligned.
-  if (__builtin_cpu_is("amdfam17h") || __builtin_cpu_is("amdfam19h")) {
-    const std::size_t head = until_line(to);
-    if (head != until_line(from)) return false;
-    copy_bytes(to, from, head);
-    to += head;
-    from += head;
-    size -= head;
-  }
+  const std::size_t head = until_line(to);
+  if (head != until_line(from) && (__builtin_cpu_is("amdfam17h") || __builtin_cpu_is("amdfam19h")))
+    return false;
+  std::memcpy(to, from, kCacheLine);
+  to += head;
+  from += head;
+  size -= head;
   asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
   return true;
 #else

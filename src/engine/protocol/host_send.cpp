@@ -52,8 +52,6 @@ std::size_t HostCopy::fragment_size_for(const Peer& peer, const datatype::Buffer
 std::size_t HostCopy::prefix_for(Peer& peer, const datatype::Buffer& data) const {
   if (!peer.prefixes.to_it || peer.throttles_us || tunables_.shm_copy == Tunables::kCopySingle)
     return 0;
-  // Another transfer then covers the wait, and its fragments are better sent in warm buffers.
-  if (!outgoing_.idle() && data.size > tunables_.shm_prefix) return 0;
   const std::size_t fragment = fragment_size_for(peer, data);
   const std::size_t wanted = parts_in(std::min(data.size, tunables_.shm_prefix), fragment);
   return std::min(

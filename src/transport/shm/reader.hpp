@@ -28,6 +28,13 @@ class Reader {
     return nullptr;
   }
 
+  // For each idle poll, so that the data of a short frame come together with its cell.
+  [[gnu::always_inline]] void fetch_next_data() const {
+    if (next_data_ == nullptr) return;
+    __builtin_prefetch(next_data_);
+    __builtin_prefetch(next_data_ + kCacheLine);
+  }
+
   // Passes frames to `deliver(sender, frame)` while there are any and it returns true, but for one
   // lap at most.
   template <bool kWithShuttles, typename Deliver>
@@ -93,7 +100,8 @@ class Reader {
     ring_.released().store(end, std::memory_order_release);
     next_ = &ring_.cell_after(end);
     awaited_stamp_ = end.cells + 1;
-    data_read_ = end.data;
+    if (std::exchange(data_read_, end.data) != end.data)
+      next_data_ = ring_.frame_before({0, end.data + std::uint32_t{kCacheLine}}, kCacheLine);
     return wants_more;
   }
 
@@ -104,6 +112,8 @@ class Reader {
   ShuttleStamps stamps_;
   std::array<Cell*, 2> shuttles_{};
   HeldShuttles* held_ = nullptr;
+  // Null until the ring has had data, since to prefetch from an untouched page is slow.
+  const std::byte* next_data_ = nullptr;
   std::uint32_t data_read_ = 0;
   Ring ring_;
 };

@@ -35,6 +35,7 @@ class Segment : NonCopyable {
   // Looks at a bounded number of cache lines, however many members there are.
   [[gnu::always_inline]] bool has_frames() const {
     for (const Reader* reader = rings_.data(); reader != watched_end_; ++reader) {
+      reader->fetch_next_data();
       if (reader->arrived_shuttle() != nullptr || reader->has_cell()) return true;
     }
     return queue_.has_cell() || has_new_ring();

@@ -6,12 +6,15 @@ namespace {
 // A sender is busy when it wrote this many of the queue's last kCellsPerRing frames. A wide
 // all-to-all thus leaves the rings to the neighbours that come later.
 constexpr std::uint32_t kBusyStreak = 8;
+// A reader knows where in the ring the next frame will lie, and fetches this much of it together
+// with the cell. A bounce buffer it can fetch only afterwards.
+constexpr std::size_t kLargestUnbounced = 2 * kCacheLine;
 
 }  // namespace
 
 std::byte* Sender::reserve(std::size_t size) {
   RAILMPI_ASSERT(size <= kMaxFrameSize && shuttle_ == nullptr && reference_ == nullptr);
-  const bool bounces = !Cell::holds(size) && bounce_buffers_->at_hand() != 0;
+  const bool bounces = size > kLargestUnbounced && bounce_buffers_->at_hand() != 0;
   if (bounces) size = sizeof(BounceReference);
   std::byte* place = nullptr;
   if (!has_private_ring_) {
