@@ -61,6 +61,11 @@ def test_a_program_that_waits_at_once_sets_no_timers(mpiexec, compile_mpi, way):
     assert job.stdout + job.stderr == ""
 
 
+def test_memory_of_alloc_mem_is_read_without_the_sender_or_the_kernel(mpiexec, compile_mpi):
+    job = mpiexec("-n", 2, *WAYS["two-copies"], compile_mpi(HERE / "given_memory.c"), timeout=30)
+    assert job.stdout + job.stderr == ""
+
+
 def test_shared_memory_needs_no_room_in_dev_shm(build, compile_mpi, tmp_path):
     if os.geteuid() != 0:
         unavailable("mounting a small /dev/shm takes root")
