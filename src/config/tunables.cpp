@@ -102,7 +102,7 @@ constexpr auto kTunables = std::to_array<Tunable>({
 
   {"rma-in-flight", at<&T::rma_in_flight>, "1..65536", "One-sided commands under way to one target."},
   {"rma-copy-limit", at<&T::rma_copy_limit>, "0..1024G", "The largest put that is copied into its command."},
-  {"rma-mailbox-limit", at<&T::rma_mailbox_limit>, "0..1024G", "The largest put or get within a host that is always offered to the target."},
+  {"rma-mailbox-limit", at<&T::rma_mailbox_limit>, "16K..1024G", "The largest put or get that never skips the mailbox of a target on its host."},
   {"rma-patience", at<&T::rma_patience>, "0..1s", "How long an origin waits for a target of its host before it has the kernel copy."},
 
   {"file-local-step", at<&T::file_local_step>, "0..1M", "Pieces of a local file that end this near each other are read together."},

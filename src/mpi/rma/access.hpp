@@ -1,6 +1,7 @@
 // The one-sided calls that move data.
 #pragma once
 
+#include "datatype/pack/vector_copy.hpp"
 #include "mpi/p2p/request.hpp"
 #include "mpi/rma/window.hpp"
 
@@ -44,6 +45,15 @@ namespace window {
 
 [[gnu::always_inline]] inline std::byte* address_of(const Place& place, const Member& member) {
   return member.base + place.displacement * member.unit;
+}
+
+[[gnu::always_inline]] inline void copy_run(std::byte* to, const std::byte* from,
+                                            std::size_t size) {
+  // From about here memcpy may give up the string instruction, and then fetches what it overwrites.
+  constexpr std::size_t kLongRun = 256 * kKiB;
+  if (copy_short(to, from, size)) return;
+  if (size >= kLongRun) return datatype::copy_frame(to, from, size);
+  std::memcpy(to, from, size);
 }
 
 // Calls `copy` with the address of the place, if `data` can be copied to or from it with no more
@@ -97,7 +107,7 @@ void swap_anyhow(const Data& desired, const Data& expected, const Data& result, 
 
 [[gnu::always_inline]] inline void put(const Data& data, const Place& place, Window& window) {
   const auto store = [&](std::byte * address) __attribute__((always_inline)) {
-    copy_bytes(address, data.buffer.base, data.buffer.size);
+    window::copy_run(address, data.buffer.base, data.buffer.size);
     window.epochs.note_store();
   };
   if (!window::try_copy(data, place, window, store))
@@ -106,7 +116,7 @@ void swap_anyhow(const Data& desired, const Data& expected, const Data& result, 
 
 [[gnu::always_inline]] inline void get(const Data& data, const Place& place, Window& window) {
   const auto load = [&](const std::byte* address) __attribute__((always_inline)) {
-    copy_bytes(data.buffer.base, address, data.buffer.size);
+    window::copy_run(data.buffer.base, address, data.buffer.size);
   };
   if (!window::try_copy(data, place, window, load))
     window::get_anyhow(Data(data), Place(place), window);

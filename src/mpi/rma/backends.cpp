@@ -52,7 +52,16 @@ Route Backends::route_in_dynamic(const Member& member, const Buffer& place, Boun
   }
   messages.settle(member.rank, Completeness::kRemote);
   if (member.rank == own_rank_) return {mapped_, place};
-  return {courier_, place};
+  const SharedHeap::Name name = member.nearby->regions->name_of(bounds.start, bounds.end);
+  if (name == SharedHeap::kNoName) return {courier_, place};
+  std::shared_ptr<std::byte> view =
+      engine().shared_heap()->map(name, static_cast<std::size_t>(bounds.end - bounds.start));
+  if (!view) return {courier_, place};
+  courier_.settle(*member.nearby->neighbour, Completeness::kRemote);
+  const Displacement offset = reinterpret_cast<Displacement>(place.base) - bounds.start;
+  return {mapped_,
+          {datatype::displaced(view.get(), offset), place.size, place.layout},
+          std::move(view)};
 }
 
 void Backends::notify(const Member& member, Notice notice) {

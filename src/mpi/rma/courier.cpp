@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/system/spin.hpp"
 #include "datatype/pack/vector_copy.hpp"
 
 namespace railmpi::mpi::window {
@@ -24,7 +25,10 @@ constexpr std::size_t kMostEffortAwaited = 96;
 // For a letter of more runs than this it is cheaper to wake the target's service thread.
 constexpr std::size_t kRunsOfWaking = 16;
 
-constexpr int kSpinsPerLook = 128;
+// A target that shares a cache has answered by then, and a pause or the clock would only delay
+// that.
+constexpr int kEagerSpins = 96;
+constexpr int kSpinsPerLook = 32;
 // A target that stays away is waited for ever less often, down to one wait in this many.
 constexpr std::uint32_t kWaitsPerTrial = 32;
 // And it is woken now and then, in case it has only fallen asleep in a call.
@@ -192,6 +196,7 @@ std::size_t Courier::describe_piece(const Buffer& place, std::size_t offset, std
   entry.staged_up_to = staged_up_to_;
   if (deed.fetches()) {
     target.fetched = target.posted;
+    ++target.results;
     entry.result = {staging.result_of(deed, own_), deed.size};
     entry.into = result.buffer;
     entry.offset = offset;
@@ -230,6 +235,8 @@ bool Courier::is_expected(const Neighbour& target) const {
   std::optional<Instant> deadline;
   for (int spins = 1; !has_reached(target, goal); ++spins) {
     mailboxes_.serve();
+    if (spins <= kEagerSpins) continue;
+    relax_cpu();
     if (spins % kSpinsPerLook != 0) continue;
     const Instant now = engine_.loop().now();
     if (!deadline)
@@ -300,10 +307,11 @@ void Courier::note_absence(Neighbour& target) const {
 
 // Takes the results that have come from one target, and frees the room of all that is over.
 [[gnu::always_inline]] inline void Courier::collect(Neighbour& target) {
-  for (std::uint64_t number = oldest_; number != next_; ++number) {
+  for (std::uint64_t number = oldest_; target.results != 0; ++number) {
     Pending& entry = pending(number);
     if (entry.target != &target || entry.result.empty()) continue;
     if (!target.has_done(entry.after)) break;
+    --target.results;
     take_result(entry);
   }
   for (; oldest_ != next_; ++oldest_) {

@@ -31,7 +31,7 @@ class Courier final : public Backend {
     std::uint64_t goal = completeness == Completeness::kRemote ? target.posted : target.fetched;
     // Another rank's letter may not be written yet, and would stop the draining.
     if (completeness == Completeness::kHandedOver) goal = std::max(goal, target.foreign);
-    if (target.done < goal || oldest_ != next_) settle_up_to(target, goal);
+    if (target.done < goal || target.results != 0) settle_up_to(target, goal);
   }
 
  private:

@@ -25,6 +25,7 @@ struct Terms {
   // These two are addresses in its process.
   std::byte* base = nullptr;
   std::byte* notices = nullptr;
+  SharedHeap::Name name = SharedHeap::kNoName;
   // Places in the pools of its HostArea.
   std::uint16_t epoch_lock = 0;
   std::uint16_t regions = 0;
@@ -115,9 +116,19 @@ void meet_members(Window::Parts& parts, const std::vector<Terms>& all_terms,
                                                 : nearby.neighbour != nullptr) {
       member.way = Way::kMailbox;
       member.base = terms.base;
-      member.is_behind_mailbox = all_are_neighbours && parts.flavor == Flavor::kCreate;
+      member.is_behind_mailbox = all_are_neighbours && parts.flavor == Flavor::kCreate &&
+                                 terms.name == SharedHeap::kNoName;
     }
   }
+}
+
+std::optional<Part> map_from_heap(Window::Parts& parts, int rank, const Terms& terms) {
+  if (terms.name == SharedHeap::kNoName || !engine().shares_memory_with(parts.comm->peer(rank)))
+    return {};
+  std::shared_ptr<std::byte> view =
+      engine().shared_heap()->map(terms.name, static_cast<std::size_t>(terms.size));
+  if (!view) return {};
+  return Part{parts.views.emplace_back(std::move(view)).get()};
 }
 
 // No command may reach a rank before it has the window.
@@ -278,9 +289,12 @@ Ref<Window> win_create(void* base, Displacement size, Displacement unit, const I
                        Comm& comm) {
   if (base == nullptr && size > 0) fail(ErrorClass::kBase, "base is null, but size is {}", size);
   Window::Parts parts{window::own_comm(comm, size, unit), Window::Flavor::kCreate, {}};
-  const window::Terms own{.size = size, .unit = unit, .base = static_cast<std::byte*>(base)};
-  window::meet_members(parts, window::exchange_terms(parts, own), [&](int rank) {
-    return rank == comm.rank() ? std::optional(window::Part{own.base}) : std::nullopt;
+  auto* const start = static_cast<std::byte*>(base);
+  const std::vector<window::Terms> all_terms = window::exchange_terms(
+      parts, {.size = size, .unit = unit, .base = start, .name = window::heap_name_of(base, size)});
+  window::meet_members(parts, all_terms, [&](int rank) -> std::optional<window::Part> {
+    if (rank == comm.rank()) return window::Part{start};
+    return window::map_from_heap(parts, rank, all_terms[rank]);
   });
   return window::open(std::move(parts), hints);
 }

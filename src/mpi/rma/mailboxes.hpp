@@ -27,6 +27,8 @@ struct Neighbour {
   std::uint64_t fetched = 0;
   std::uint64_t foreign = 0;
   std::uint64_t done = 0;
+  // Those that are still to be collected.
+  std::size_t results = 0;
   // The runs in the last letter's strips, and the effort of all that are not done.
   std::size_t runs = 0;
   std::size_t effort = 0;

@@ -5,7 +5,12 @@
 
 namespace railmpi::mpi::window {
 
-void RegionList::add(Displacement start, Displacement end) {
+void RegionList::add(Displacement start, Displacement end, SharedHeap::Name name) {
+  if (name != SharedHeap::kNoName) {
+    name_of_zero_ = name - static_cast<SharedHeap::Name>(start);
+    if (heap_.end == 0 || start < heap_.start) heap_.start = start;
+    if (end > heap_.end) heap_.end = end;
+  }
   const auto entry = std::ranges::find_if(entries_, [](const Entry& any) { return any.end == 0; });
   if (entry == entries_.end()) return;
   entry->start = start;
@@ -21,12 +26,16 @@ void RegionList::remove(Displacement start) {
 
 // An entry that changes meanwhile can mislead only an access to memory that is not attached.
 bool RegionList::covers(Displacement start, Displacement end) const {
-  return std::ranges::any_of(std::span(entries_).first(used_), [&](const Entry& entry) {
-    return end <= entry.end && entry.start <= start;
-  });
+  return std::ranges::any_of(std::span(entries_).first(used_),
+                             [&](const Entry& entry) { return entry.holds(start, end); });
 }
 
-bool Regions::add(Displacement start, Displacement size) {
+SharedHeap::Name RegionList::name_of(Displacement start, Displacement end) const {
+  return heap_.holds(start, end) ? name_of_zero_ + static_cast<SharedHeap::Name>(start)
+                                 : SharedHeap::kNoName;
+}
+
+bool Regions::add(Displacement start, Displacement size, SharedHeap::Name name) {
   if (size == 0) {
     empty_.insert(start);
     return true;
@@ -35,7 +44,7 @@ bool Regions::add(Displacement start, Displacement size) {
   const auto next = ends_.lower_bound(end);
   if (next != ends_.begin() && std::prev(next)->second > start) return false;
   ends_.emplace_hint(next, start, end);
-  if (list_ != nullptr) list_->add(start, end);
+  if (list_ != nullptr) list_->add(start, end, name);
   return true;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/system/spin.hpp"
 #include "datatype/reduce/kernels.hpp"
 #include "mpi/rma/dispatcher.hpp"
 
@@ -41,6 +42,7 @@ void Updating::wait_for(UpdateLock& lock) {
   for (int tries = 0; !lock.free() || !lock.try_lock();) {
     if (tries < kSpins) {
       ++tries;
+      relax_cpu();
       continue;
     }
     dispatcher().mailboxes.serve();

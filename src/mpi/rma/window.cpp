@@ -53,6 +53,12 @@ void require_dynamic(const Window& window) {
 }
 
 }  // namespace
+
+SharedHeap::Name heap_name_of(const void* base, Displacement size) {
+  return engine().shared_heap()->name_of(
+      {static_cast<const std::byte*>(base), static_cast<std::size_t>(size)});
+}
+
 }  // namespace window
 
 Window::Window(Parts parts)
@@ -93,7 +99,8 @@ void win_attach(Window& window, void* base, Displacement size) {
   window::require_dynamic(window);
   if (size < 0) fail(ErrorClass::kSize, "size is {}, which is negative", size);
   if (base == nullptr && size != 0) fail(ErrorClass::kBase, "base is null, but size is {}", size);
-  if (!window.target.regions.add(reinterpret_cast<Displacement>(base), size)) {
+  if (!window.target.regions.add(reinterpret_cast<Displacement>(base), size,
+                                 window::heap_name_of(base, size))) {
     fail(ErrorClass::kRmaAttach, "some of the {} bytes at {} are already attached", size, base);
   }
 }

@@ -11,6 +11,11 @@ namespace railmpi::mpi {
 using window::Assertions;
 using window::LockKind;
 
+namespace window {
+// It has one if it is from MPI_Alloc_mem, and the other ranks of the host can map it.
+SharedHeap::Name heap_name_of(const void* base, Displacement size);
+}  // namespace window
+
 class Window final : public ErrorOwner {
  public:
   static constexpr Species kSpecies{HandleKind::kWin, ErrorClass::kWin, "window"};
@@ -27,6 +32,8 @@ class Window final : public ErrorOwner {
     std::vector<window::Nearby> nearby{};
     // Allocated memory: the parts and update locks of this rank and of those that share it.
     Mapping mapping{};
+    // The parts of others that are in the shared heap.
+    std::vector<std::shared_ptr<std::byte>> views{};
     // This rank's, which those of its host use too.
     std::shared_ptr<window::EpochLock> epoch_lock{};
     std::shared_ptr<window::RegionList> regions{};

@@ -10,6 +10,12 @@ from support.paths import ROOT
 HERE = Path(__file__).parent
 
 
+def test_memory_from_mpi_needs_neither_its_target_nor_the_kernel(mpiexec, compile_mpi):
+    program = compile_mpi(HERE / "special/absent_target.c")
+    job = mpiexec("-n", 2, "--single-copy", "off", program, "mapped", timeout=30)
+    assert job.stdout + job.stderr == ""
+
+
 def test_a_target_on_the_same_host_need_not_run(mpiexec, compile_mpi):
     job = mpiexec("-n", 2, compile_mpi(HERE / "special/absent_target.c"), "stopped", timeout=30)
     if job.stdout == "no single copy\n":
@@ -30,8 +36,7 @@ def test_origins_of_the_targets_host_and_of_another(mpiexec, compile_mpi, name):
     assert job.stdout + job.stderr == ""
 
 
-@pytest.mark.parametrize("tunables", ["rma-patience=0,rma-mailbox-limit=0",
-                                      "rma-patience=20us,rma-mailbox-limit=1G"])
+@pytest.mark.parametrize("tunables", ["rma-patience=0", "rma-patience=20us,rma-mailbox-limit=1G"])
 @pytest.mark.parametrize("name", ["window_access", "window_rivals"])
 def test_either_end_may_do_the_work(mpiexec, compile_mpi, name, tunables):
     job = mpiexec("-n", 2, "--tune", tunables, compile_mpi(HERE / f"{name}.c"))

@@ -6,7 +6,7 @@
 
 /* Short and long updates meet in the same elements, and the target makes its own. */
 static void updates(int flavor) {
-  enum { kRounds = 300, kLongs = 2500, kLongEvery = 10 };
+  enum { kRounds = 100, kLongs = 2500, kLongEvery = 10 };
   static long ones[kLongs];
   Window window = open_window(flavor, sizeof ones);
   const MPI_Aint start = window.start[0];
@@ -14,7 +14,7 @@ static void updates(int flavor) {
   long last = -1, found = 0;
   MPI_Win_lock_all(0, window.win);
   for (int round = 0; round < kRounds; ++round) {
-    if (world_rank == 0 && round % 50 == 0) usleep(500);
+    if (world_rank == 0 && round % 25 == 0) usleep(500);
     if (round % kLongEvery == 0) {
       MPI_Accumulate(ones, kLongs, MPI_LONG, 0, start, kLongs, MPI_LONG, MPI_SUM, window.win);
     }

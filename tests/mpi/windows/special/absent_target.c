@@ -1,5 +1,7 @@
-/* Rank 1 uses rank 0's part while rank 0 makes no call. Usage: absent_target stopped, in which not
- * even its service thread runs, or absent_target CALL..., which the kernel starts to refuse. */
+/* Rank 1 uses rank 0's part while rank 0 makes no call. Usage:
+ *   absent_target stopped   not even rank 0's service thread runs
+ *   absent_target mapped    the same, but only with memory from MPI
+ *   absent_target CALL...   the kernel starts to refuse these */
 #define _GNU_SOURCE
 #include <signal.h>
 #include <sys/uio.h>
@@ -94,7 +96,11 @@ int main(int argc, char** argv) {
   start_test();
   int target = getpid();
   MPI_Bcast(&target, 1, MPI_INT, 0, MPI_COMM_WORLD);
-  if (strcmp(argv[1], "stopped") != 0) {
+  if (strcmp(argv[1], "mapped") == 0) {
+    while_stopped(MPI_WIN_FLAVOR_ALLOCATE, target);
+    while_stopped(MPI_WIN_FLAVOR_CREATE + kAllocMem, target);
+    while_stopped(MPI_WIN_FLAVOR_DYNAMIC + kAllocMem, target);
+  } else if (strcmp(argv[1], "stopped") != 0) {
     while_refused(argc - 1, argv + 1);
   } else if (can_read(target, &target)) {
     for (int i = 0; i < LENGTH(kFlavors); ++i) while_stopped(kFlavors[i], target);
