@@ -8,6 +8,12 @@
 #include "base/error.hpp"
 
 namespace railmpi::bootstrap {
+namespace {
+
+// Twice the most CPUs that Linux can be built for.
+using CpuMask = std::array<cpu_set_t, 16>;
+
+}  // namespace
 
 std::string this_host_name() {
   utsname system{};
@@ -16,7 +22,7 @@ std::string this_host_name() {
 }
 
 std::vector<int> allowed_cpus() {
-  std::array<cpu_set_t, 16> mask{};  // twice the most CPUs that Linux can be built for
+  CpuMask mask{};
   if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) fail_errno("cannot read the CPU mask");
   std::vector<int> cpus;
   const int count = CPU_COUNT_S(sizeof mask, mask.data());
@@ -24,6 +30,12 @@ std::vector<int> allowed_cpus() {
     if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(cpu);
   }
   return cpus;
+}
+
+bool allow_cpus(std::span<const int> cpus) {
+  CpuMask mask{};
+  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask.data());
+  return sched_setaffinity(0, sizeof mask, mask.data()) == 0;
 }
 
 }  // namespace railmpi::bootstrap

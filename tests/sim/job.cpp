@@ -108,6 +108,8 @@ Job::Job(World& world, int ranks_per_host)
       rank_addresses_(world.hosts.size() * ranks_per_host),
       host_inventories_(world.hosts.size()) {
   settings.allow_shm = settings.allow_tcp = false;
+  // Its ranks yield where real ones would spin, and should not sleep the sooner for that.
+  settings.tunables.crowded_yield_time = 1ms;
   settings.registration_cache = false;  // its monitor is a real thread
 }
 

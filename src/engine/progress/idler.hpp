@@ -5,6 +5,8 @@
 
 #include "base/event_loop.hpp"
 #include "bootstrap/bootstrap.hpp"
+#include "engine/progress/home_cpu.hpp"
+#include "topology/cpu_quota.hpp"
 
 namespace railmpi::engine {
 
@@ -15,14 +17,16 @@ class Idler {
   struct Spell {
     // Polls since the last look at the clock.
     std::uint32_t blind_polls = 0;
+    std::uint32_t turns = 0;
     bool drowsy = false;
     std::optional<Instant> start;
     Instant last_look;
   };
 
-  Idler(EventLoop& loop, const bootstrap::Job& job, const Tunables& tunables = kDefaultTunables);
+  Idler(EventLoop& loop, const bootstrap::Job& job, const Tunables& tunables = kDefaultTunables,
+        std::optional<double> quota = cpu_quota());
 
-  // The host's ranks outnumber the processors that they may use.
+  // The host's ranks outnumber the processors that they may run on.
   bool crowded() const { return crowded_; }
   // There is a second processor for each rank.
   bool has_spare_cpu() const { return has_spare_cpu_; }
@@ -32,11 +36,13 @@ class Idler {
   }
 
   void give_way() {
-    if (crowded_) loop_.yield();
+    if (crowded_) take_turns();
   }
 
  private:
   bool stay_awake(Spell& spell);
+  bool stay_awake_in_crowd(Spell& spell);
+  void take_turns();
   void note_gap(Instant now);
 
   EventLoop& loop_;
@@ -45,6 +51,8 @@ class Idler {
   std::uint32_t polls_per_look_;
   Duration spinning_time_;
   Duration waking_time_;
+  HomeCpu home_;
+  std::uint32_t turns_ = 0;
   Instant last_gap_;
   Instant rival_until_;
 };

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "scripted_loop.hpp"
-#include "topology/cpu_quota.hpp"
 
 namespace railmpi::engine {
 namespace {
@@ -12,15 +11,11 @@ using namespace std::chrono_literals;
 
 class IdlerTest : public testing::Test {
  protected:
-  void SetUp() override {
-    if (cpu_quota().value_or(1) < 1) GTEST_SKIP() << "under this CPU quota every rank is crowded";
-  }
-
-  Idler idler_with_cpus(int cpus) {
+  Idler idler_with_cpus(int cpus, std::optional<double> quota = {}) {
     bootstrap::Job job;
     job.local_ranks = {0};
     job.local_cpus = cpus;
-    return {loop, job};
+    return {loop, job, kDefaultTunables, quota};
   }
 
   Duration time_awake(Idler& idler) {
@@ -38,6 +33,24 @@ TEST_F(IdlerTest, NeverSpinsOnACrowdedHost) {
   Idler::Spell spell;
   EXPECT_FALSE(idler.should_sleep(spell));
   EXPECT_EQ(loop.yields, 1);
+}
+
+TEST_F(IdlerTest, TakesSomeTurnsInACrowdHoweverLongTheyAre) {
+  Idler idler = idler_with_cpus(0);
+  EXPECT_LT(abs(time_awake(idler) - kDefaultTunables.crowded_yield_time), 20us);
+  loop.yield_time = 1ms;
+  time_awake(idler);
+  EXPECT_EQ(loop.yields, 15);
+}
+
+TEST_F(IdlerTest, SleepsTheSoonerTheTighterItsQuota) {
+  for (const auto& [quota, awake] : {std::pair(0.95, 1000us), {0.5, 100us}, {0.01, 50us}}) {
+    Idler idler = idler_with_cpus(1, quota);
+    EXPECT_FALSE(idler.crowded());
+    EXPECT_LT(abs(time_awake(idler) - awake), 5us) << quota;
+  }
+  Idler idler = idler_with_cpus(1, 1);
+  EXPECT_GE(time_awake(idler), 20ms);
 }
 
 TEST_F(IdlerTest, StopsYieldingWhileItHasARival) {
