@@ -83,6 +83,8 @@ constexpr auto kTunables = std::to_array<Tunable>({
 
   {"tcp-connect-timeout", at<&T::tcp_connect_timeout>, "100ms..1h", "How long the peer's kernel has to take a call."},
   {"tcp-answer-timeout", at<&T::tcp_answer_timeout>, "1s..10h", "How long the peer itself then has to answer."},
+  {"tcp-push-limit", at<&T::tcp_push_limit>, "0..1G", "How much of large messages to one peer may follow their RTS unasked."},
+  {"tcp-congestion", at<&T::tcp_keeps_bbr>, "auto|system", "The congestion control; auto is the system's, but CUBIC or Reno in place of BBR."},
 
   {"rail-first-head-start", at<&T::rail_first_head_start>, "10ms..1h", "How long the best rail is tried alone at the first contact."},
   {"rail-head-start", at<&T::rail_head_start>, "10ms..1h", "How long any other rail is tried before the next."},

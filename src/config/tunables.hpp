@@ -87,6 +87,9 @@ struct Tunables {
   Time tcp_connect_timeout = Ms(8000);
   // The peer may be swapped out, or one of many on its core.
   Time tcp_answer_timeout = Ms(120'000);
+  std::size_t tcp_push_limit = 1 * kMiB;
+  // Zero or one.
+  int tcp_keeps_bbr = 0;
 
   // A first contact may meet a peer that is still starting, or has thousands of others to answer.
   Time rail_first_head_start = Ms(2000);
@@ -98,7 +101,8 @@ struct Tunables {
 
   Time spin_time = Us(50);
   Time yield_time = Ms(20);
-  Time crowded_yield_time = Ms(1);
+  // Only a CPU whose ranks all sleep takes work from the others.
+  Time crowded_yield_time = Us(100);
   // Each look wakes the service thread, which costs a busy rank time.
   Time async_interval = Ms(100);
   Time async_target_interval = Ms(10);

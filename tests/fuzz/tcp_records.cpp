@@ -17,6 +17,8 @@ struct Transcript final : tcp::Inbox::Handler {
   void on_frame(ByteView frame) override { records.put_sized(frame); }
   void on_read_request(const tcp::ReadRequest& request) override { records.put(request); }
   void on_read_done(std::uint64_t token) override { records.put(token); }
+  void on_push_unwanted() override { records.put_text("unwanted"); }
+  void on_push_dropped() override { records.put_text("dropped"); }
 
   ByteWriter records;
 };
@@ -32,7 +34,7 @@ Bytes transcript_of(ByteView stream, std::size_t piece_size) {
   Bytes target(kReadSize);
   Bytes shared(4 * kKiB);
   const auto region = regions.expose(target, transport::Access::kTarget, {});
-  inbox.expect_reply(region->key().key, target, 7);
+  inbox.expect_reply({1, kReadSize}, region->key().key, target, 7);
   while (!stream.empty() && inbox.failure().empty()) {
     const ssize_t sent = send(theirs.get(), stream.data(), std::min(stream.size(), piece_size), 0);
     require(sent > 0);
@@ -56,6 +58,9 @@ std::vector<Bytes> tcp_streams() {
   stream.put(tcp::RecordHeader{tcp::RecordKind::kReadData, 16}).put(2.0).put(3.0);
   stream.put(tcp::RecordHeader{tcp::RecordKind::kReadRequest, 16}).put(tcp::ReadRequest{1, 9});
   stream.put(tcp::RecordHeader{tcp::RecordKind::kReadData, 8}).put(4.0);
+  stream.put(tcp::RecordHeader{tcp::RecordKind::kPush, 16}).put(tcp::ReadRequest{2, 16});
+  stream.put(tcp::RecordHeader{tcp::RecordKind::kReadData, 16}).put(5.0).put(6.0);
+  stream.put(tcp::RecordHeader{tcp::RecordKind::kPushDropped, 0});
   return {stream.take()};
 }
 

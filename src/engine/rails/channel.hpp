@@ -191,6 +191,8 @@ class Channel final : public transport::Endpoint,
   bool earns_acknowledgement(std::uint32_t frames, std::size_t bytes) const {
     return frames >= frames_per_acknowledgement_ || bytes >= 128 * kKiB;
   }
+  // What a frame counts for there. On TCP an acknowledgement costs as much as a large frame.
+  static std::size_t weight_of(std::size_t frame_size) { return std::min(frame_size, 16 * kKiB); }
   // Positive when `a` comes after `b`, though the numbers wrap.
   static std::int32_t distance(std::uint32_t a, std::uint32_t b) {
     return static_cast<std::int32_t>(a - b);

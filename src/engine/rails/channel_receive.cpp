@@ -14,7 +14,7 @@ void Channel::on_frame(Link& link, ByteView frame) {
 
   if (header.sequence == received_ && !has_early_frames_) [[likely]] {
     ++received_;
-    unreported_bytes_ += frame.size();
+    unreported_bytes_ += weight_of(frame.size());
   } else if (!admit_out_of_order(header.sequence)) {
     return;
   }
@@ -29,7 +29,7 @@ void Channel::on_frame(Link& link, ByteView frame) {
 [[gnu::always_inline]] inline bool Channel::try_admit_quickly(ByteView frame) {
   if (frame.size() <= transport::kBareFrameSize) return false;
   const auto header = ByteReader(frame).get<Header>();
-  const std::size_t unreported = unreported_bytes_ + frame.size();
+  const std::size_t unreported = unreported_bytes_ + weight_of(frame.size());
   if (header.sequence != received_ || has_early_frames_ || shared_.lagging_ != nullptr ||
       earns_acknowledgement(received_ + 1 - reported_, unreported)) {
     return false;
@@ -105,7 +105,7 @@ void Channel::release_slots() {
       fail(ErrorClass::kIntern, "frame {} was acknowledged but never sent", released());
     }
     Slot& slot = *std::exchange(oldest_, oldest_->next);
-    held_bytes_ -= slot.frame_size;
+    held_bytes_ -= weight_of(slot.frame_size);
     shared_.slots_.give_back(slot, holdings_);
   }
   RAILMPI_ASSERT(oldest_ != nullptr || (held_bytes_ == 0 && released() == built_));

@@ -41,7 +41,7 @@ void Channels::recall_slots() {
 [[gnu::always_inline]] inline void Channel::count_newest() {
   ++built_;
   acknowledge();
-  held_bytes_ += newest_->frame_size;
+  held_bytes_ += weight_of(newest_->frame_size);
   if (!ListNode<Unasked>::linked()) shared_.unasked_.push_back(*this);
 }
 

@@ -11,8 +11,11 @@
 namespace railmpi::transport::tcp {
 namespace {
 
-// What arrives along with a header has to be copied. While a read is under way, that is kept small.
+// What arrives along with a header has to be copied. While reads are likely, that is kept small.
 constexpr std::size_t kLookAhead = 2 * kKiB;
+// While more waits it reads on to this amount, so that the answers to several messages leave
+// together.
+constexpr std::size_t kBytesPerReceive = 512 * kKiB;
 
 ssize_t receive_into(int socket, MutableBytes first, MutableBytes second) {
   if (first.empty()) return recv(socket, second.data(), second.size(), 0);
@@ -22,29 +25,52 @@ ssize_t receive_into(int socket, MutableBytes first, MutableBytes second) {
 
 }  // namespace
 
-void Inbox::expect_reply(std::uint64_t key, MutableBytes into, std::uint64_t token) {
-  reads_.push_back({key, into, token});
+bool Inbox::expect_reply(const ReadRequest& request, std::uint64_t key, MutableBytes into,
+                         std::uint64_t token) {
+  const bool is_pushed = push_ && !push_->is_wanted && push_->of == request;
+  if (is_pushed) push_->is_wanted = true;
+  reads_.insert(is_pushed ? reads_.begin() : reads_.end(), {key, into, token});
+  return is_pushed;
 }
 
 bool Inbox::receive(MutableBytes shared) {
-  if (!awaited_.empty() && header_.kind == RecordKind::kReadData && !target_is_exposed())
-    return false;
-  const ssize_t result =
-      receive_into(socket_, awaited_, reads_.empty() ? shared : shared.first(kLookAhead));
+  if (push_ && push_->start) [[unlikely]] {
+    begin_push(Bytes(std::move(*push_->start)));
+    if (!failure_.empty()) return false;
+  }
+  for (std::size_t total = 0;;) {
+    const MutableBytes room = shared.first(std::min(shared.size(), look_ahead()));
+    const std::size_t most = awaited_.size() + room.size();
+    const std::size_t size = receive_once(room);
+    total += size;
+    if (size < most || total >= kBytesPerReceive || !failure_.empty() || (push_ && push_->start))
+      return total != 0;
+  }
+}
+
+std::size_t Inbox::receive_once(MutableBytes shared) {
+  if (!awaited_.empty() && header_.kind == RecordKind::kReadData && !target_is_exposed()) return 0;
+  const ssize_t result = receive_into(socket_, awaited_, shared);
   if (result <= 0) {
     if (result == 0) {
       failure_ = "the peer closed the connection";
     } else if (!is_transient(errno)) {
       failure_ = "cannot receive: " + explain(errno);
     }
-    return false;
+    return 0;
   }
   const auto size = static_cast<std::size_t>(result);
   const std::size_t direct = std::min(size, awaited_.size());
   awaited_ = awaited_.subspan(direct);
   if (direct != 0 && awaited_.empty()) finish_payload();
-  parse(shared.first(size - direct));
-  return true;
+  const std::size_t dropped = std::min(size - direct, bytes_to_drop_);
+  bytes_to_drop_ -= dropped;
+  parse(shared.subspan(dropped, size - direct - dropped));
+  return size;
+}
+
+std::size_t Inbox::look_ahead() const {
+  return reads_.empty() && !peer_pushes_ ? SIZE_MAX : bytes_to_drop_ + kLookAhead;
 }
 
 void Inbox::parse(ByteView bytes) {
@@ -59,9 +85,22 @@ void Inbox::parse(ByteView bytes) {
     bytes = bytes.subspan(payload.size());
     if (payload.size() == header_.size && header_.kind != RecordKind::kReadData) [[likely]] {
       hand_over(payload);
-    } else {
+    } else if (!push_ || header_.kind != RecordKind::kReadData) {
       begin_payload(payload);
+    } else if (push_->is_wanted || payload.size() == header_.size) {
+      begin_push(payload);
+    } else {
+      push_->start.emplace(payload.begin(), payload.end());
     }
+  }
+}
+
+void Inbox::begin_push(ByteView start) {
+  if (!std::exchange(push_, {}).value().is_wanted) {
+    bytes_to_drop_ = header_.size - start.size();
+    handler_.on_push_unwanted();
+  } else if (target_is_exposed()) {
+    begin_payload(start);
   }
 }
 
@@ -75,8 +114,17 @@ bool Inbox::accept_header() {
       if (size == sizeof(ReadRequest)) return true;
       break;
     case RecordKind::kReadData:
-      if (!reads_.empty() && size != 0 && size <= reads_.front().rest.size())
+      if (push_) {
+        if (size == push_->of.size) return true;
+      } else if (!reads_.empty() && size != 0 && size <= reads_.front().rest.size()) {
         return target_is_exposed();
+      }
+      break;
+    case RecordKind::kPush:
+      if (size == sizeof(ReadRequest) && !push_) return true;
+      break;
+    case RecordKind::kPushDropped:
+      if (size == 0) return true;
       break;
   }
   failure_ = fmt::format("the peer sent a record that makes no sense here: kind {}, {} bytes",
@@ -90,6 +138,7 @@ void Inbox::begin_payload(ByteView start) {
     awaited_ = rest.first(header_.size);
     rest = rest.subspan(header_.size);
   } else {
+    if (!push_) peer_pushes_ = false;
     partial_.resize(header_.size);
     awaited_ = partial_;
   }
@@ -111,8 +160,13 @@ void Inbox::finish_payload() {
 void Inbox::hand_over(ByteView payload) {
   if (header_.kind == RecordKind::kFrame) {
     handler_.on_frame(payload);
-  } else {
+  } else if (header_.kind == RecordKind::kReadRequest) {
     handler_.on_read_request(ByteReader(payload).get<ReadRequest>());
+  } else if (header_.kind == RecordKind::kPush) {
+    push_ = Push{.of = ByteReader(payload).get<ReadRequest>()};
+    peer_pushes_ = true;
+  } else {
+    handler_.on_push_dropped();
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <list>
+#include <optional>
 #include <string>
 
 #include "transport/regions.hpp"
@@ -18,6 +19,9 @@ class Inbox {
     virtual void on_frame(ByteView frame) = 0;
     virtual void on_read_request(const ReadRequest& request) = 0;
     virtual void on_read_done(std::uint64_t token) = 0;
+    // Of a push of the peer's, and of one of ours.
+    virtual void on_push_unwanted() = 0;
+    virtual void on_push_dropped() = 0;
 
    protected:
     ~Handler() = default;
@@ -26,9 +30,11 @@ class Inbox {
   Inbox(int socket, const Regions& regions, Handler& handler)
       : socket_(socket), regions_(regions), handler_(handler) {}
 
-  // Reads are answered in the order in which they are asked. `into` lies in the region `key`.
-  void expect_reply(std::uint64_t key, MutableBytes into, std::uint64_t token);
-  // Reads from the socket once, and says whether anything came. Nothing is left in `shared`.
+  // `into` lies in the region `key`. True if the peer is pushing that already. Otherwise it must be
+  // asked, and answers in order.
+  bool expect_reply(const ReadRequest& request, std::uint64_t key, MutableBytes into,
+                    std::uint64_t token);
+  // Reads a bounded amount, and says whether anything came. Nothing is left in `shared`.
   bool receive(MutableBytes shared);
 
   // Empty until the connection has ended.
@@ -41,7 +47,19 @@ class Inbox {
     std::uint64_t token;
   };
 
+  // From its announcement until it is known where its data go.
+  struct Push {
+    ReadRequest of;
+    bool is_wanted = false;
+    // What came with the header of its data, before anybody wanted it. The rest is left in the
+    // socket until the next receive(), since a receive is often posted a moment too late.
+    std::optional<Bytes> start{};
+  };
+
+  std::size_t receive_once(MutableBytes shared);
+  std::size_t look_ahead() const;
   void parse(ByteView bytes);
+  void begin_push(ByteView start);
   bool accept_header();
   void begin_payload(ByteView start);
   void finish_payload();
@@ -60,6 +78,10 @@ class Inbox {
   Bytes partial_;
 
   std::list<Read> reads_;
+  std::optional<Push> push_;
+  std::size_t bytes_to_drop_ = 0;
+  // The last of the peer's bulk came as a push, and not as frames.
+  bool peer_pushes_ = false;
   std::string failure_;
 };
 

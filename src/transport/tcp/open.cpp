@@ -29,7 +29,7 @@ class TcpProvider final : public RailProvider, Attempt::Owner {
   TcpProvider(const RailContext& context, bool loopback_only, const Patience& patience)
       : context_(context),
         patience_(patience),
-        poller_(context.loop),
+        poller_(context.loop, context.tunables->tcp_push_limit),
         acceptor_(context, loopback_only, patience,
                   [this](Caller caller) { on_caller(std::move(caller)); }) {}
 
@@ -38,7 +38,7 @@ class TcpProvider final : public RailProvider, Attempt::Owner {
   Reach reach_of(PeerName peer) const override;
   void hurry(PeerName peer) override;
   bool poll() override { return poller_.poll(); }
-  Duration arm() override { return kForever; }
+  Duration arm() override { return poller_.arm(); }
   void check_health() override { poller_.check_health(); }
 
  private:
@@ -135,6 +135,7 @@ void TcpProvider::establish(PeerName peer, Fd socket, std::string interface, std
   RAILMPI_ASSERT(epoch != 0 && !attempts_.contains(peer));
   RAILMPI_LOG(kRails, "connected to rank {} by TCP on {}", peer.rank, interface);
   tune(socket);
+  if (context_.tunables->tcp_keeps_bbr == 0) replace_bbr(socket);
   Stream& stream = poller_.add(std::move(socket), peer, std::move(interface), epoch);
   stream.deliver_to(context_.listener.on_connected(*this, peer, stream));
 }

@@ -68,7 +68,7 @@ Outbox::Record::Record(RecordKind kind, ByteView payload, std::uint64_t key) : r
 }
 
 void Outbox::send(RecordKind kind, ByteView payload) {
-  const Record record(kind, payload, 0);
+  Record record(kind, payload, 0);
   if (failure_.empty() && records_.empty()) {
     Batch batch(0);
     batch.add(record);
@@ -76,8 +76,20 @@ void Outbox::send(RecordKind kind, ByteView payload) {
     if (taken == record.size()) return;
     written_ = taken;
   }
+  keep(std::move(record));
+}
+
+void Outbox::add_with_push(ByteView frame, std::uint64_t key, ByteView memory) {
+  add(RecordKind::kPush, bytes_of(ReadRequest{key, memory.size()}));
+  add(RecordKind::kFrame, frame);
+  Record data(RecordKind::kReadData, memory, key);
+  data.is_pushed = true;
+  keep(std::move(data));
+}
+
+void Outbox::keep(Record record) {
   if (failure_.empty()) {
-    records_.push_back(record);
+    records_.push_back(std::move(record));
   } else {
     lost_bytes_ += record.size();
   }
@@ -125,9 +137,15 @@ void Outbox::queue_next_part() {
 }
 
 bool Outbox::gather(Batch& batch) {
-  for (const Record& record : records_) {
+  for (Record& record : records_) {
     if (batch.full()) break;
-    if (record.region != 0 && !regions_.contains(record.region)) return false;
+    if (record.region != 0 && !regions_.contains(record.region)) {
+      if (!record.is_pushed) return false;
+      // The message was cancelled or went another way, so the peer drops this.
+      record.filler.resize(record.body.size());
+      record.body = record.filler;
+      record.region = 0;
+    }
     batch.add(record);
   }
   return true;

@@ -15,8 +15,12 @@ class Outbox {
  public:
   Outbox(int socket, const Regions& regions) : socket_(socket), regions_(regions) {}
 
-  // Writes at once if nothing waits. What is left is kept by reference, or by copy if it is bare.
+  // Keeps it for flush(): by reference, or by copy if it is bare.
+  void add(RecordKind kind, ByteView payload) { keep({kind, payload, 0}); }
+  // The same, but it writes what it can at once if nothing waits.
   void send(RecordKind kind, ByteView payload);
+  // Adds a frame, and after it the region `key`, which the peer is expected to read.
+  void add_with_push(ByteView frame, std::uint64_t key, ByteView memory);
   // Queues the answer to a read, from the region `key`. Frames overtake it.
   void add_reply(std::uint64_t key, ByteView memory);
   // Writes a bounded amount, and says whether the socket took any.
@@ -44,6 +48,8 @@ class Outbox {
     std::size_t copied_size = sizeof(RecordHeader);
     ByteView body;
     std::uint64_t region;  // that `body` lies in, or zero
+    bool is_pushed = false;
+    Bytes filler;
   };
 
   struct Reply {
@@ -53,6 +59,7 @@ class Outbox {
 
   class Batch;
 
+  void keep(Record record);
   void queue_next_part();
   bool gather(Batch& batch);
   std::size_t write(Batch& batch);

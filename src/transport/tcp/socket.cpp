@@ -138,6 +138,17 @@ void tune(const Fd& socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+void replace_bbr(const Fd& socket) {
+  std::array<char, 16> current{};
+  socklen_t size = current.size();
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, current.data(), &size);
+  if (!std::string_view(current.data(), current.size()).starts_with("bbr")) return;
+  // Any user may choose Reno.
+  for (const std::string_view name : {"cubic", "reno"}) {
+    if (setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size()) == 0) break;
+  }
+}
+
 std::array<Address, 2> addresses_of(const Fd& socket) {
   SocketAddress remote{.ipv6 = {}};
   socklen_t size = sizeof remote;

@@ -25,6 +25,9 @@ int pending_error(const Fd& socket);
 
 // Makes a connected socket send at once and notice a host that has vanished.
 void tune(const Fd& socket);
+// BBR paces each burst at the rate of past traffic, and holds a connection to four packets for
+// 200 ms in every 10 s. Both suit long flows over long paths, and not messages within a cluster.
+void replace_bbr(const Fd& socket);
 // This end's, then the other's.
 std::array<fabric::Address, 2> addresses_of(const Fd& socket);
 std::uint16_t local_port(const Fd& socket);

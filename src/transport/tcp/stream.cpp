@@ -11,6 +11,9 @@ namespace {
 
 // The engine's window bounds its frames, but not the bare ones.
 constexpr std::size_t kMaxWaitingRecords = 2 * kLargestWindow;
+// A push that is dropped has taken the network's time for nothing, so few may be.
+constexpr int kPauseAfterDrop = 16;
+constexpr int kLongestPause = 128;
 
 bool lies_within(ByteView part, ByteView whole) {
   return std::less_equal()(whole.data(), part.data()) &&
@@ -40,21 +43,48 @@ bool Stream::is_on(const Rail& rail) const {
 
 bool Stream::post(ByteView frame) {
   if (outbox_.waiting_records() >= kMaxWaitingRecords) return false;
-  outbox_.send(RecordKind::kFrame, frame);
+  if (new_source_ == 0 || !try_push_with(frame)) send(RecordKind::kFrame, frame);
   note_backlog();
   return true;
 }
 
+void Stream::send(RecordKind kind, ByteView payload) {
+  is_receiving_ ? outbox_.add(kind, payload) : outbox_.send(kind, payload);
+}
+
+bool Stream::try_push_with(ByteView frame) {
+  const std::uint64_t key = std::exchange(new_source_, 0);
+  const auto memory = poller_.regions().find(key, Access::kSource, peer_);
+  // Behind that much, the round trip costs nothing.
+  if (!memory || pushed_bytes_ + memory->size() > poller_.push_limit() || has_backlog_)
+    return false;
+  if (pause_in_pushing_ != 0) {
+    --pause_in_pushing_;
+    return false;
+  }
+  pushed_bytes_ += memory->size();
+  outbox_.add_with_push(frame, key, *memory);
+  if (!is_receiving_) outbox_.flush();
+  return true;
+}
+
+void Stream::on_push_dropped() {
+  pause_in_pushing_ = std::min(pause_in_pushing_ + kPauseAfterDrop, kLongestPause);
+}
+
 std::unique_ptr<Region> Stream::expose(MutableBytes memory, Access access) {
-  return poller_.regions().expose(memory, access, peer_);
+  std::unique_ptr<Region> region = poller_.regions().expose(memory, access, peer_);
+  if (access == Access::kSource) new_source_ = region->key().key;
+  return region;
 }
 
 void Stream::read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) {
   const std::uint64_t key = target.key().key;
   const auto memory = poller_.regions().find(key, Access::kTarget, peer_);
   if (memory && !into.empty() && lies_within(into, *memory)) {
-    inbox_.expect_reply(key, into, token);
-    outbox_.send(RecordKind::kReadRequest, bytes_of(ReadRequest{source.key, into.size()}));
+    const ReadRequest request{source.key, into.size()};
+    if (!inbox_.expect_reply(request, key, into, token))
+      send(RecordKind::kReadRequest, bytes_of(request));
   } else {
     outbox_.abandon("a read was aimed outside its target");
   }
@@ -73,7 +103,10 @@ void Stream::deliver_to(Receiver& receiver) {
 bool Stream::serve(bool readable, bool writable, MutableBytes shared_buffer) {
   RAILMPI_ASSERT(receiver_ != nullptr && !ended());
   const bool was_blocked = has_backlog_;
+  is_receiving_ = true;
   bool happened = readable && inbox_.receive(shared_buffer);
+  is_receiving_ = false;
+  if (happened) pushed_bytes_ = 0;
   if (ended()) [[unlikely]] {
     // A failure to send comes first, and causes the end that the reading half then meets.
     outbox_.abandon(inbox_.failure());
@@ -109,7 +142,7 @@ void Stream::abandon(std::string reason) {
 }
 
 void Stream::note_backlog() {
-  if (has_backlog_ != outbox_.empty()) return;
+  if (has_backlog_ != outbox_.empty() || is_receiving_) return;
   has_backlog_ = !has_backlog_;
   poller_.backlog_changed(*this);
   if (receiver_ != nullptr) receiver_->on_backlog(has_backlog_);

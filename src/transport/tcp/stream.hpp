@@ -40,6 +40,10 @@ class Stream final : public Connection, Inbox::Handler {
   void on_frame(ByteView frame) override { receiver_->on_frame(*this, frame); }
   void on_read_request(const ReadRequest& request) override;
   void on_read_done(std::uint64_t token) override { receiver_->on_read_done(token); }
+  void on_push_unwanted() override { send(RecordKind::kPushDropped, {}); }
+  void on_push_dropped() override;
+  void send(RecordKind kind, ByteView payload);
+  bool try_push_with(ByteView frame);
   void abandon(std::string reason);
   void note_backlog();
 
@@ -52,6 +56,14 @@ class Stream final : public Connection, Inbox::Handler {
   Receiver* receiver_ = nullptr;
   Inbox inbox_;
   Outbox outbox_;
+  // The source that was exposed since the last frame, and which the next will therefore name.
+  std::uint64_t new_source_ = 0;
+  // Since the peer was last heard.
+  std::size_t pushed_bytes_ = 0;
+  // It does not push for this many more sources.
+  int pause_in_pushing_ = 0;
+  // What it is given meanwhile leaves afterwards, in one system call.
+  bool is_receiving_ = false;
   // As the poller last heard it.
   bool has_backlog_ = false;
   bool awaits_delivery_ = false;

@@ -88,8 +88,13 @@ inline Proof response_to(const Answer& challenge, const Hello& hello, const Secr
 enum class RecordKind : std::uint32_t {
   kFrame = 1,
   kReadRequest,
-  // The next part of the oldest read that is unfinished.
+  // The next part of the oldest read that is unfinished, or all that a kPush has announced.
   kReadData,
+  // With a ReadRequest, which is answered unasked after the next frame. That saves a round trip if
+  // the frame makes the peer read just so.
+  kPush,
+  // It did not, and has dropped the data.
+  kPushDropped,
 };
 
 struct RecordHeader {
@@ -100,6 +105,8 @@ struct RecordHeader {
 struct ReadRequest {
   std::uint64_t key = 0;
   std::uint64_t size = 0;
+
+  bool operator==(const ReadRequest&) const = default;
 };
 
 // A read is answered in parts, so that frames can pass between them.

@@ -36,6 +36,30 @@ class Transfer : public TcpTest {
     b_.connection().read(source_region_->key(), target_, *target_region_, 5);
   }
 
+  // a_ exposes `source_`, and sends a frame as if to tell of it.
+  void announce(std::size_t size) {
+    source_ = pattern(size, ++announced_);
+    target_.assign(size, std::byte{});
+    source_region_ = a_.connection().expose(source_, Access::kSource);
+    a_.connection().post(text_bytes("RTS"));
+  }
+
+  void read_announced() {
+    target_region_ = b_.connection().expose(target_, Access::kTarget);
+    b_.connection().read(source_region_->key(), target_, *target_region_, announced_);
+  }
+
+  // Says whether it came while a_ did nothing.
+  bool finish_read() {
+    a_.stopped = true;
+    settle();
+    const bool was_pushed = b_.reads.size() == announced_;
+    a_.stopped = false;
+    EXPECT_TRUE(run_until([&] { return b_.reads.size() == announced_; }));
+    EXPECT_TRUE(target_ == source_);
+    return was_pushed;
+  }
+
   bool run_until_both_break() {
     return run_until([&] { return !a_.breaks.empty() && !b_.breaks.empty(); });
   }
@@ -43,6 +67,7 @@ class Transfer : public TcpTest {
   Rank& a_ = add_rank();
   Rank& b_ = add_rank();
   std::vector<Bytes> sent_;
+  unsigned announced_ = 0;
   Bytes source_;
   Bytes target_;
   std::unique_ptr<Region> source_region_;
@@ -109,6 +134,90 @@ TEST_F(Transfer, AnArrivalWakesARankThatSleeps) {
   a_.connection().post(text_bytes("wake up"));
   while (b_.frames.empty()) ASSERT_TRUE(b_.loop.dispatch(std::chrono::seconds(30)));
   EXPECT_FALSE(b_.loop.dispatch(Duration::zero()));
+}
+
+TEST_F(Transfer, APeerThatHadAllTheTrafficStillWakesARankAndLetsOthersSpeak) {
+  Rank& c = add_rank();
+  join(c, b_);
+  const auto hear = [&](Rank& speaker, int count) {
+    for (int i = 0; i < count; ++i) {
+      speaker.connection().post(text_bytes("word"));
+      b_.frames.clear();
+      while (b_.frames.empty()) b_.network->poll();
+    }
+  };
+  hear(a_, 200);
+  hear(c, 200);
+  hear(a_, 200);
+  EXPECT_EQ(b_.network->arm(), kForever);
+  EXPECT_FALSE(b_.network->poll());
+  a_.connection().post(text_bytes("wake up"));
+  while (b_.frames.size() < 2) ASSERT_TRUE(b_.loop.dispatch(std::chrono::seconds(30)));
+}
+
+TEST_F(Transfer, ASourceIsPushedBehindTheNextFrame) {
+  b_.after_frame = [&](Connection&, ByteView) { read_announced(); };
+  for (const std::size_t size : {1UL, 20000UL, 100UL}) {
+    announce(size);
+    EXPECT_TRUE(finish_read()) << size;
+  }
+  shrink_socket_buffers();
+  announce(kDefaultTunables.tcp_push_limit / 2);
+  EXPECT_EQ(a_.backlogs, 1);
+  finish_read();
+}
+
+TEST_F(Transfer, APushWaitsUntilTheNextPollForItsRead) {
+  announce(100);
+  while (b_.frames.empty()) b_.network->poll();
+  read_announced();
+  // So that the next has no pause, a_ has yet to hear that this was dropped.
+  const Bytes first = std::move(source_);
+  const Bytes first_target = std::move(target_);
+  const auto regions = std::pair(std::move(source_region_), std::move(target_region_));
+  announce(20000);
+  while (b_.frames.size() < 2) b_.network->poll();
+  read_announced();
+  while (b_.reads.empty()) b_.network->poll();
+  EXPECT_TRUE(target_ == source_);
+  ASSERT_TRUE(run_until([&] { return b_.reads.size() == 2; }));
+  EXPECT_THAT(b_.reads, ElementsAre(2, 1));
+  EXPECT_TRUE(first_target == first);
+}
+
+TEST_F(Transfer, PushingPausesAfterADrop) {
+  announce(20000);
+  settle();
+  read_announced();
+  EXPECT_FALSE(finish_read());
+  b_.after_frame = [&](Connection&, ByteView) { read_announced(); };
+  do {
+    ASSERT_LT(announced_, 100U);
+    announce(20000);
+  } while (!finish_read());
+  EXPECT_GT(announced_, 10U);
+}
+
+TEST_F(Transfer, APushIsDroppedByAReadOfAPart) {
+  b_.after_frame = [&](Connection&, ByteView) {
+    target_.resize(5000);
+    read_announced();
+  };
+  announce(20000);
+  ASSERT_TRUE(run_until([&] { return !b_.reads.empty(); }));
+  EXPECT_TRUE(target_ == Bytes(source_.begin(), source_.begin() + 5000));
+}
+
+TEST_F(Transfer, ASourceMayBeWithdrawnDuringAPushThatNobodyWants) {
+  shrink_socket_buffers();
+  announce(kDefaultTunables.tcp_push_limit);
+  EXPECT_EQ(a_.backlogs, 1);
+  source_region_.reset();
+  source_ = Bytes();
+  a_.connection().post(text_bytes("next"));
+  ASSERT_TRUE(run_until([&] { return b_.frames.size() == 2; }));
+  EXPECT_EQ(bytes_text(b_.frames[1]), "next");
+  EXPECT_THAT(a_.breaks, IsEmpty());
 }
 
 TEST_F(Transfer, ABusyPeerDoesNotStarveAnother) {
@@ -222,6 +331,8 @@ TEST_F(Transfer, RecordsThatMakeNoSenseBreakOnlyTheirConnection) {
                                     {RecordKind::kFrame, UINT32_MAX},
                                     {RecordKind::kReadRequest, 3},
                                     {RecordKind::kReadData, 8},
+                                    {RecordKind::kPush, 8},
+                                    {RecordKind::kPushDropped, 8},
                                     {RecordKind{}, 0}}) {
     const Fd peer = impersonate_peer(b_);
     write_all(peer, bytes_of(header));
@@ -299,6 +410,10 @@ TEST_F(Transfer, BothEndsSendAtOnceAndKeepAlive) {
     EXPECT_EQ(option(fd, IPPROTO_TCP, TCP_NODELAY), 1);
     EXPECT_EQ(option(fd, SOL_SOCKET, SO_KEEPALIVE), 1);
     EXPECT_EQ(option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT), 0);
+    std::array<char, 17> congestion_control{};
+    socklen_t size = congestion_control.size() - 1;
+    getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, congestion_control.data(), &size);
+    EXPECT_STRNE(congestion_control.data(), "bbr");
   }
 }
 
