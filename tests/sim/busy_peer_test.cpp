@@ -95,6 +95,29 @@ TEST_P(BusyPeer, ABurstSharesAFrameAndLeavesWithNoFurtherCall) {
   });
 }
 
+TEST_P(BusyPeer, BurstsThatAreAwaitedAtOnceLeaveWholeUntilOneIsNot) {
+  for_seeds(3, 2, 1, [](World& world) {
+    const auto program = [&](Rank& rank) {
+      // Returns how many of them left at once.
+      const auto burst = [&](int count, Duration absence) {
+        const std::size_t before = world.statistics.sends;
+        for (int i = 0; i < count && rank.id() == 0; ++i)
+          RAILMPI_REQUIRE(rank.engine().try_send_soon(1, {0, 0, i}, {}));
+        const std::size_t sent = world.statistics.sends - before;
+        if (rank.id() == 0 && absence != 0s) rank.compute(absence);
+        rank.engine().release_bundles();
+        for (int i = 0; i < count && rank.id() == 1; ++i) rank.receive(0, i, 0);
+        bounce_messages(rank, 1, [](int) { return 8; });
+        return sent;
+      };
+      bounce_messages(rank, 1, [](int) { return 8; });
+      const std::array sent{burst(9, 0s), burst(9, 0s), burst(1, 1ms), burst(9, 0s), burst(9, 0s)};
+      if (rank.id() == 0) RAILMPI_REQUIRE(sent == (std::array<std::size_t, 5>{2, 0, 0, 2, 2}));
+    };
+    EXPECT_EQ(Job(world).run(program), "");
+  });
+}
+
 TEST_P(BusyPeer, AMessageAfterAPauseIsNotHeldBack) {
   for_seeds(1, 2, 1, [](World& world) {
     const auto program = [&](Rank& rank) {

@@ -8,8 +8,9 @@ namespace railmpi::engine {
 // system call or one work request.
 //
 // A message is held back only if two have just gone to that peer with no poll since, and the
-// program came with it sooner than the network took the last. The engine releases all at its next
-// wait or poll, and a timer does if the program makes no call.
+// program came with it sooner than the network took the last. While such bundles save more time
+// than they wait, later bursts to that peer are held from their first message too. The
+// engine releases all at its next wait or poll, and a timer does if the program makes no call.
 class Bundler : NonCopyable {
  public:
   Bundler(EventLoop& loop, Outbox& outbox, const Tunables& tunables);
@@ -25,11 +26,14 @@ class Bundler : NonCopyable {
     Peer* peer = nullptr;
     std::unique_ptr<std::byte[]> memory;
     std::size_t size = 0;
+    int messages = 0;
+    Instant opened;
     // The peer's allowance, which stays zero meanwhile so that no send overtakes the bundle.
     std::uint32_t allowance = 0;
   };
 
-  void open(Peer& peer);
+  Bundle& open(Peer& peer, Instant now);
+  void judge(const Bundle& bundle, Instant now) const;
   std::size_t capacity_for(const Peer& peer) const {
     return std::min(peer.eager_limit(), tunables_.bundle_size);
   }
@@ -41,6 +45,7 @@ class Bundler : NonCopyable {
   std::array<Bundle, 16> bundles_;
   std::size_t open_ = 0;
   Timer timer_;
+  Instant timer_started_;
 };
 
 }  // namespace railmpi::engine

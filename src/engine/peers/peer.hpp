@@ -130,6 +130,10 @@ class Peer : public ListNode<> {
     std::optional<std::uint8_t> bundle;
     // Another send by then belongs to it.
     Instant until;
+    // What the network took for one.
+    Duration send_time{};
+    // What its recent bundles have saved, less what they have delayed.
+    Duration gain{};
   } burst;
 
  private:
