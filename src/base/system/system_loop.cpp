@@ -65,6 +65,11 @@ void SystemLoop::stop_watching(int fd, Urgency urgency) {
 }
 
 void SystemLoop::earliest_deadline_changed(Instant deadline) {
+  // Time-outs are started and stopped far more often than they expire. An alarm that is early only
+  // sets itself again, which costs little if it is rare.
+  constexpr Duration kRare = std::chrono::milliseconds(100);
+  if (alarm_time_ <= deadline && alarm_time_ > now() + kRare) return;
+  alarm_time_ = deadline;
   const itimerspec once{.it_interval = {}, .it_value = to_timespec(deadline.time_since_epoch())};
   timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &once, nullptr);
 }

@@ -37,6 +37,7 @@ class SystemLoop final : public EventLoop {
   Fd data_;
   Fd control_;
   Fd alarm_;
+  Instant alarm_time_;
 };
 
 }  // namespace railmpi
