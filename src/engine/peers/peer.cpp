@@ -54,7 +54,8 @@ std::size_t Peer::try_send_fragment(const wire::Fragment& header, const datatype
 }
 
 bool Peer::try_send_control(ByteView frame) {
-  if (!try_send(frame.size(), [&](std::byte* room) { std::ranges::copy(frame, room); }))
+  if (!try_send(frame.size(),
+                [&](std::byte* room) { copy_bytes(room, frame.data(), frame.size()); }))
     return state == State::kLeft;
   if (wire::kind_of(frame) >= wire::Kind::kReceiptRequest) --frames_sent_;
   return true;
