@@ -18,15 +18,67 @@ constexpr Count kLongestListedRun = 256;
 // Fewer are better taken one at a time across many elements.
 constexpr Count kFewestEqualBlocks = 16;
 
-// Visits the place and size of each run, in the order of the stream.
+// Gives `visit` the place and size of each run, in the order of the stream. It is passed along by
+// value, so that its state stays in registers.
 template <typename Visit>
-void for_each_run(const Pattern& pattern, Displacement origin, const Visit& visit) {
-  for (const Loop& loop : pattern.loops) {
+Visit for_each_run(const Pattern& pattern, Displacement origin, Visit visit) {
+  for (const Loop& each : pattern.loops) {
+    const Loop loop = each;
     for (Count copy = 0; copy < loop.count; ++copy) {
       const Displacement at = origin + loop.displacement + copy * loop.stride;
-      loop.body == nullptr ? visit(at, loop.size) : for_each_run(*loop.body, at, visit);
+      if (loop.body == nullptr) {
+        visit(at, loop.size);
+      } else {
+        visit = for_each_run(*loop.body, at, visit);
+      }
     }
   }
+  return visit;
+}
+
+bool within_32_bits(Displacement place, Count size) {
+  return std::in_range<std::int32_t>(place) && std::in_range<std::int32_t>(place + size);
+}
+
+struct BlockCutter {
+  void operator()(Displacement place, Count size) {
+    fits &= within_32_bits(place, size);
+    for (Count part = 0; part < size; part += width)
+      *next++ = static_cast<std::int32_t>(place + part);
+  }
+
+  Count width;
+  std::int32_t* next;
+  bool fits = true;
+};
+
+struct SliceCutter {
+  void operator()(Displacement place, Count size) {
+    fits &= within_32_bits(place, size);
+    for (const Displacement end = place + size; place != end; place = low) {
+      if (place < low || place >= high) {
+        last = &slices->emplace_back();
+        *last = {0, static_cast<std::int32_t>(place), static_cast<std::uint32_t>(start)};
+        high = place + kVectorSize;
+      }
+      low = std::min(end, high);
+      last->bytes |= first_bytes(low - place) << (place + kVectorSize - high);
+      start += low - place;
+    }
+  }
+
+  std::vector<Slice>* slices;
+  Slice* last = nullptr;
+  // A run joins the last slice if it starts from `low` to before `high`.
+  Displacement low = 0;
+  Displacement high = 0;
+  Count start = 0;
+  bool fits = true;
+};
+
+Displacement first_place(const Pattern& pattern) {
+  const Loop& loop = pattern.loops.front();
+  return loop.displacement + (loop.body == nullptr ? 0 : first_place(*loop.body));
 }
 
 // The greatest size that divides that of every run, and `width`.
@@ -34,6 +86,9 @@ Count common_width(const Pattern& pattern, Count width) {
   for (const Loop& loop : pattern.loops) {
     if (loop.body != nullptr) {
       width = common_width(*loop.body, width);
+    } else if (width != 0 && (width & (width - 1)) == 0) {
+      const Count both = width | loop.size;
+      width = both & -both;
     } else if (width == 0 || loop.size % width != 0) {
       width = std::gcd(width, loop.size);
     }
@@ -72,52 +127,23 @@ std::shared_ptr<const BlockTable> BlockTable::of(const Pattern& pattern) {
   const Count blocks = pattern.size() / width;
   // A slice costs about as much as two blocks.
   const Count most_blocks = (has_byte_masks() ? 2 : kMostBlocksInRun) * pattern.runs;
-  BlockTable table;
-  const bool made = blocks >= kFewestEqualBlocks && blocks <= most_blocks
-                        ? table.cut_into_blocks(pattern, width)
-                        : has_byte_masks() && table.cut_into_slices(pattern);
-  return made ? std::make_shared<BlockTable>(std::move(table)) : nullptr;
-}
+  const bool in_blocks = blocks >= kFewestEqualBlocks && blocks <= most_blocks;
+  if (!in_blocks && !has_byte_masks()) return nullptr;
 
-// Returns whether all the places fit in 32 bits.
-template <typename Add>
-bool BlockTable::list_runs(const Pattern& pattern, const Add& add) {
-  bool fits = true;
-  Count start = 0;
-  for_each_run(pattern, 0, [&](Displacement at, Count size) {
-    if (start == 0) origin_ = at;
-    const Displacement place = at - origin_;
-    fits = fits && std::in_range<std::int32_t>(place) && std::in_range<std::int32_t>(place + size);
-    if (fits) add(place, start, size);
-    start += size;
-  });
-  return fits;
-}
-
-bool BlockTable::cut_into_blocks(const Pattern& pattern, Count width) {
-  width_ = width;
-  places_.reserve(pattern.size() / width);
-  return list_runs(pattern, [&](Displacement place, Count /*start*/, Count size) {
-    for (Count part = 0; part < size; part += width) places_.push_back(place + part);
-  });
-}
-
-bool BlockTable::cut_into_slices(const Pattern& pattern) {
-  slices_.reserve(pattern.runs);
-  // A run joins the last slice if it starts from `low` to before `high`.
-  Displacement low = 0;
-  Displacement high = 0;
-  return list_runs(pattern, [&](Displacement place, Count start, Count size) {
-    for (const Displacement end = place + size; place != end; place = low) {
-      if (place < low || place >= high) {
-        slices_.push_back({0, static_cast<std::int32_t>(place), static_cast<std::uint32_t>(start)});
-        high = place + kVectorSize;
-      }
-      low = std::min(end, high);
-      slices_.back().bytes |= first_bytes(low - place) << (place - slices_.back().place);
-      start += low - place;
-    }
-  });
+  auto table = std::make_shared<BlockTable>();
+  table->origin_ = first_place(pattern);
+  const auto fits = [&](auto cutter) {
+    return for_each_run(pattern, -table->origin_, cutter).fits;
+  };
+  if (in_blocks) {
+    table->width_ = width;
+    table->places_.resize(blocks);
+    if (!fits(BlockCutter{width, table->places_.data()})) return nullptr;
+  } else {
+    table->slices_.reserve(pattern.runs);
+    if (!fits(SliceCutter{&table->slices_})) return nullptr;
+  }
+  return table;
 }
 
 template <Direction Way>

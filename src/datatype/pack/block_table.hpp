@@ -19,10 +19,6 @@ class BlockTable {
   void copy_whole(Sides<Way>, const Axis& elements) const;
 
  private:
-  template <typename Add>
-  bool list_runs(const Pattern&, const Add&);
-  bool cut_into_blocks(const Pattern&, Count width);
-  bool cut_into_slices(const Pattern&);
   template <Direction Way>
   void copy_blocks(Sides<Way>, Count offset, Count size) const;
   template <Direction Way>

@@ -24,15 +24,17 @@ PatternPtr pattern_of(std::vector<Loop> loops) {
   const auto pattern = std::make_shared<Pattern>();
   pattern->loops = std::move(loops);
   if (pattern->loops.size() < pattern->loops.capacity() / 4 * 3) pattern->loops.shrink_to_fit();
-  pattern->ends.reserve(pattern->loops.size());
-  Count end = 0;
-  for (const Loop& loop : pattern->loops) {
-    pattern->ends.push_back(end += bytes_in(loop));
-    pattern->runs += loop.count * (loop.body == nullptr ? 1 : loop.body->runs);
+  pattern->ends.resize(pattern->loops.size());
+  Count size = 0;
+  Count runs = 0;
+  for (auto end = pattern->ends.begin(); const Loop& loop : pattern->loops) {
+    *end++ = size += bytes_in(loop);
+    runs += loop.count * (loop.body == nullptr ? 1 : loop.body->runs);
     if (loop.body == nullptr) continue;
     keep(pattern->bodies, *loop.body);
     pattern->depth = std::max(pattern->depth, loop.body->depth + 1);
   }
+  pattern->runs = runs;
   pattern->table = BlockTable::of(*pattern);
   return pattern;
 }
@@ -99,8 +101,14 @@ void fold_last(std::vector<Loop>& loops) {
 
 }  // namespace
 
-void PatternBuilder::add_run(Displacement displacement, Count size) {
+[[gnu::flatten]] void PatternBuilder::add_run(Displacement displacement, Count size) {
   if (size != 0) append({displacement, 1, 0, size});
+}
+
+void PatternBuilder::add_runs(Displacement displacement, Count count, Displacement stride,
+                              Count size) {
+  if (count == 1 || stride == size) return add_run(displacement, count * size);
+  append({displacement, count, stride, size});
 }
 
 void PatternBuilder::add_copies(Displacement displacement, Count count, Displacement stride,
@@ -117,15 +125,13 @@ void PatternBuilder::add_copies(Displacement displacement, Count count, Displace
   }
   Loop loop = repeatable(*body, stride);
   loop.count *= count;
-  if (loop.body == nullptr && loop.stride == loop.size) {
-    loop = {loop.displacement, 1, 0, loop.count * loop.size};
-  }
-  place(loop);
+  if (loop.body != nullptr) return place(loop);
+  add_runs(checked_sum(loop.displacement, displacement), loop.count, loop.stride, loop.size);
 }
 
 PatternPtr PatternBuilder::finish() {
   fold_last(loops_);
-  return balanced(std::move(loops_));
+  return sources_.empty() ? pattern_of(std::move(loops_)) : balanced(std::move(loops_));
 }
 
 // A run may still grow, so it is folded only when the next loop turns out not to touch it.
@@ -136,7 +142,8 @@ void PatternBuilder::append(const Loop& loop) {
     return;
   }
   fold_last(loops_);
-  loops_.push_back(loop);
+  // Unlike push_back(), this lets an inlined caller keep the loop in registers.
+  loops_.emplace_back() = loop;
 }
 
 Layout::Layout(PatternPtr pattern, Displacement extent)

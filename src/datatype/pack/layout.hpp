@@ -47,6 +47,7 @@ class PatternBuilder {
  public:
   void reserve(std::size_t loops) { loops_.reserve(loops); }
   void add_run(Displacement, Count size);
+  void add_runs(Displacement, Count count, Displacement stride, Count size);
   void add_copies(Displacement, Count count, Displacement stride, const PatternPtr& body);
   PatternPtr finish();
 

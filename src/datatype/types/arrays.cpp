@@ -25,10 +25,8 @@ Shape select(const Selection& selection, const Shape& element) {
   const Count tail = checked_sum(first, checked_product(blocks, period));
 
   ShapeBuilder builder;
-  if (blocks != 0) {
-    builder.add(first * extent, blocks, blocks > 1 ? period * extent : 0,
-                repeated(length, extent, element));
-  }
+  if (blocks != 0)
+    builder.add_rows(first * extent, blocks, blocks > 1 ? period * extent : 0, length, element);
   if (tail < size && length != 0) builder.add(tail * extent, size - tail, element);
   return resized(builder.finish(), 0, whole_extent);
 }

@@ -1,6 +1,8 @@
 #include "datatype/types/constructors.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "datatype/types/pairs.hpp"
 #include "datatype/types/recipe.hpp"
@@ -44,7 +46,9 @@ Shape predefined_shape(const Description& description) {
 Shape strided(Count count, Count block_length, Displacement stride, const Type& old) {
   check_count(count);
   check_block_length(block_length);
-  return repeated(count, stride, repeated(block_length, old.extent(), old.shape()));
+  ShapeBuilder builder;
+  builder.add_rows(0, count, stride, block_length, old.shape());
+  return builder.finish();
 }
 
 // `unit` is that of the displacements.
@@ -69,12 +73,32 @@ Shape indexed_block(Count block_length, Numbers displacements, Displacement unit
   return builder.finish();
 }
 
+// A pointer that counts no references, and so is copied without a locked instruction.
+template <typename T>
+std::shared_ptr<const T> uncounted(const T* lasting) {
+  return {std::shared_ptr<void>(), lasting};
+}
+
+// Nearly every type is made from these, so they last as long as the process.
+struct PredefinedTypes {
+  PredefinedTypes() {
+    for (std::size_t index = 0; index < kPredefinedCount; ++index) {
+      Shape shape = predefined_shape(describe(static_cast<Predefined>(index)));
+      shape.basic = static_cast<Predefined>(index);
+      signatures[index] = std::exchange(shape.signature, uncounted(shape.signature.get()));
+      types[index] = std::make_unique<const Type>(std::move(shape), Contents{});
+    }
+  }
+
+  std::array<Signature::Ptr, kPredefinedCount> signatures;
+  std::array<std::unique_ptr<const Type>, kPredefinedCount> types;
+};
+
 }  // namespace
 
 TypePtr make_predefined(Predefined id) {
-  Shape shape = predefined_shape(describe(id));
-  shape.basic = id;
-  return std::make_shared<const Type>(std::move(shape), Contents{});
+  static const auto* const all = new PredefinedTypes;
+  return uncounted(all->types.at(static_cast<std::size_t>(id)).get());
 }
 
 TypePtr make_dup(const TypePtr& old) {
@@ -144,6 +168,7 @@ TypePtr make_hindexed_block(Count block_length, Numbers displacements, const Typ
 TypePtr make_struct(Numbers block_lengths, Numbers displacements, std::span<const TypePtr> types,
                     Form form) {
   ShapeBuilder builder;
+  builder.reserve(types.size());
   for (std::size_t block = 0; block < types.size(); ++block) {
     builder.add(displacements[block], block_length_at(block_lengths, block), types[block]->shape());
   }

@@ -13,17 +13,17 @@ class Recipe {
   // Each argument is a number or Numbers.
   template <typename... Values>
   Recipe& integers(const Values&... values) {
-    (append(contents_.integers, values), ...);
+    append_all(contents_.integers, values...);
     return *this;
   }
   template <typename... Values>
   Recipe& counts(const Values&... values) {
-    (append(large_ ? contents_.large_counts : contents_.integers, values), ...);
+    append_all(large_ ? contents_.large_counts : contents_.integers, values...);
     return *this;
   }
   template <typename... Values>
   Recipe& addresses(const Values&... values) {
-    (append(large_ ? contents_.large_counts : contents_.addresses, values), ...);
+    append_all(large_ ? contents_.large_counts : contents_.addresses, values...);
     return *this;
   }
 
@@ -33,6 +33,13 @@ class Recipe {
   }
 
  private:
+  template <typename... Values>
+  static void append_all(std::vector<Count>& array, const Values&... values) {
+    array.reserve((array.size() + ... + length_of(values)));
+    (append(array, values), ...);
+  }
+  static std::size_t length_of(Count /*value*/) { return 1; }
+  static std::size_t length_of(Numbers values) { return values.size(); }
   static void append(std::vector<Count>& array, Count value);
   static void append(std::vector<Count>& array, Numbers values);
 

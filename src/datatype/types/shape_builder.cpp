@@ -1,9 +1,12 @@
 #include "datatype/types/shape_builder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace railmpi::datatype {
 namespace {
+
+constexpr std::size_t kUsualParts = 8;
 
 // The bounds round copies that lie within `origins`.
 Bounds spread(const Bounds& one, const Bounds& origins) {
@@ -19,6 +22,17 @@ void ShapeBuilder::add(Displacement displacement, Count count, Displacement stri
   if (count == 0 || shape.leaves_no_trace()) return;
   include(origins_of(displacement, count, stride), count, shape);
   pattern_.add_copies(displacement, count, stride, shape.pattern);
+}
+
+void ShapeBuilder::add_rows(Displacement displacement, Count count, Displacement stride,
+                            Count length, const Shape& shape) {
+  const Displacement extent = shape.bounds.extent();
+  if (count == 1) return add(displacement, length, shape);
+  if (count == 0 || length == 0 || !shape.fills_extent())
+    return add(displacement, count, stride, repeated(length, extent, shape));
+  include(spread(origins_of(0, length, extent), origins_of(displacement, count, stride)),
+          checked_product(count, length), shape);
+  pattern_.add_runs(displacement + shape.true_bounds.lower, count, stride, length * extent);
 }
 
 void ShapeBuilder::include(const Bounds& origins, Count count, const Shape& shape) {
@@ -49,17 +63,21 @@ void ShapeBuilder::include_bounds(const Bounds& added, const Shape& source) {
 void ShapeBuilder::include_data(const Bounds& true_bounds, Count size, const Shape& source) {
   if (shape_.size == 0) {
     shape_.true_bounds = true_bounds;
+    shape_.signature = source.signature;
     shape_.basic = source.basic;
   }
   shape_.true_bounds = {std::min(shape_.true_bounds.lower, true_bounds.lower),
                         std::max(shape_.true_bounds.upper, true_bounds.upper)};
-  shape_.size = checked_sum(shape_.size, size);
+  const Count before = std::exchange(shape_.size, checked_sum(shape_.size, size));
   shape_.alignment = std::max(shape_.alignment, source.alignment);
   if (shape_.basic != source.basic) shape_.basic.reset();
 
-  if (parts_.empty() || parts_.back().signature != source.signature) {
-    parts_.push_back({source.signature});
+  if (parts_.empty()) {
+    if (source.signature == shape_.signature) return;
+    parts_.reserve(kUsualParts);
+    parts_.push_back({std::move(shape_.signature), before});
   }
+  if (parts_.back().signature != source.signature) parts_.push_back({source.signature});
   parts_.back().size += size;
 }
 
@@ -67,11 +85,7 @@ Shape ShapeBuilder::finish() {
   check_extent(shape_.bounds);
   check_extent(shape_.true_bounds);
   shape_.pattern = pattern_.finish();
-  if (parts_.size() == 1) {
-    shape_.signature = parts_.front().signature;
-  } else if (!parts_.empty()) {
-    shape_.signature = std::make_shared<const Signature>(std::move(parts_));
-  }
+  if (!parts_.empty()) shape_.signature = std::make_shared<const Signature>(std::move(parts_));
   return std::move(shape_);
 }
 

@@ -12,12 +12,15 @@ namespace railmpi::datatype {
 // Concatenates type maps. Throws if a size or a bound would overflow.
 class ShapeBuilder {
  public:
+  void reserve(std::size_t blocks) { pattern_.reserve(blocks); }
   // `count` copies, `stride` bytes apart. No copies leave no trace, even in the bounds.
   void add(Displacement, Count count, Displacement stride, const Shape&);
   // Copies that are laid out as an array.
   void add(Displacement displacement, Count count, const Shape& shape) {
     add(displacement, count, shape.bounds.extent(), shape);
   }
+  // `count` such arrays of `length` copies, `stride` bytes apart.
+  void add_rows(Displacement, Count count, Displacement stride, Count length, const Shape&);
   // Many such arrays of one shape. `block(index)` gives a displacement and a count.
   template <typename Block>
   void add_blocks(std::size_t blocks, const Block& block, const Shape&);
@@ -31,6 +34,7 @@ class ShapeBuilder {
   Shape shape_;
   bool bounded_ = false;
   PatternBuilder pattern_;
+  // Empty while all the data have one signature.
   std::vector<Signature::Part> parts_;
 };
 
@@ -55,9 +59,8 @@ void ShapeBuilder::add_blocks(std::size_t blocks, const Block& block, const Shap
   if (total == 0) return;
   include(all, total, shape);
 
-  pattern_.reserve(blocks);
-  const std::vector<Loop>& loops = shape.pattern->loops;
-  const bool dense = loops.size() == 1 && loops.front().is_run() && shape.size == extent;
+  reserve(blocks);
+  const bool dense = shape.fills_extent();
   for (std::size_t index = 0; index < blocks; ++index) {
     const auto [displacement, count] = block(index);
     dense ? pattern_.add_run(displacement + shape.true_bounds.lower, count * extent)

@@ -6,8 +6,8 @@
 namespace railmpi::datatype {
 
 Type::Type(Shape shape, Contents contents)
-    : one_run_(shape.pattern->loops.size() == 1 && shape.pattern->loops.front().is_run()),
-      dense_(shape.size == 0 || (one_run_ && shape.size == shape.bounds.extent())),
+    : one_run_(shape.one_run()),
+      dense_(shape.size == 0 || shape.fills_extent()),
       shape_(std::move(shape)),
       layout_(shape_.pattern, extent()),
       contents_(std::move(contents)) {}

@@ -55,6 +55,8 @@ struct Shape {
   std::shared_ptr<const Signature> signature;
   PatternPtr pattern;
 
+  bool one_run() const { return pattern->loops.size() == 1 && pattern->loops.front().is_run(); }
+  bool fills_extent() const { return one_run() && size == bounds.extent(); }
   bool leaves_no_trace() const { return size == 0 && !lower_marked && !upper_marked; }
 };
 
