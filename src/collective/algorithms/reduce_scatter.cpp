@@ -1,5 +1,6 @@
 #include "collective/algorithms/node_stage.hpp"
 #include "collective/algorithms/planning.hpp"
+#include "collective/hypercube.hpp"
 #include "collective/select/selection.hpp"
 
 namespace railmpi::collective {
@@ -16,15 +17,14 @@ class Shares {
     if (count < 0) fail(ErrorClass::kCount, "the count {} for rank {} is negative", count, rank);
     return count;
   }
-  Count before(int rank) const {
-    if (counts_.size() == 0) return datatype::checked_product((*this)[0], rank);
+  Count total() const {
+    if (counts_.size() == 0) return datatype::checked_product((*this)[0], ranks_);
     Count sum = 0;
-    for (int earlier = 0; earlier < rank; ++earlier) {
-      sum = datatype::checked_sum(sum, (*this)[earlier]);
+    for (int rank = 0; rank < ranks_; ++rank) {
+      sum = datatype::checked_sum(sum, (*this)[rank]);
     }
     return sum;
   }
-  Count total() const { return before(ranks_); }
 
  private:
   Count each_ = 0;
@@ -32,35 +32,40 @@ class Shares {
   int ranks_;
 };
 
-// Each rank sends every other its share directly. Contributions arrive from rank - 1 down to 0 and
-// then from the last down to rank + 1; the two runs are reduced apart, to keep the ranks' order.
-Buffer reduce_pairwise(Schedule& schedule, const Buffer& in, const Shares& shares,
-                       const datatype::Type& type, const Buffer& out) {
+// Each rank sends every other its share directly. It meets the corners of the Hypercube from the
+// nearest on, and merges two results as soon as they cover as many corners. So the operands meet as
+// they do in an allreduce, and only a few shares are held at once.
+void reduce_pairwise(Schedule& schedule, const Blocks& shares, const Buffer& out) {
+  const Hypercube cube(schedule.size());
   const int rank = schedule.rank();
-  const int size = schedule.size();
-  std::size_t offset = type.packed_size(shares.before(rank));
-  Buffer lower = slice(in, offset, out.size);
-  const Buffer upper = schedule.scratch(rank == size - 1 ? 0 : out.size);
-  const Buffer incoming = schedule.scratch(out.size);
-
-  offset += out.size;
-  for (int step = 1; step < size; ++step) {
-    const int to = around(rank, step, size);
-    const int from = around(rank, -step, size);
-    if (to == 0) offset = 0;
-    const Buffer share = slice(in, offset, type.packed_size(shares[to]));
-    offset += share.size;
-    schedule.exchange(to, share, from, from == size - 1 ? upper : incoming);
-    if (from < rank) {
-      schedule.combine(incoming, lower, out);
-      lower = out;
-    } else if (from != size - 1) {
-      schedule.combine(incoming, upper, upper);
+  std::vector<Buffer> partials;
+  std::vector<Buffer> spare;
+  const auto merge_last_two = [&](bool last_is_left) {
+    const Buffer last = partials.back();
+    partials.pop_back();
+    const Buffer& earlier = partials.back();
+    schedule.combine(last_is_left ? last : earlier, last_is_left ? earlier : last, earlier);
+    spare.push_back(last);
+  };
+  for (int step = 0; step < cube.corners(); ++step) {
+    const int corner = cube.corner_of(rank) ^ step;
+    const int first = cube.first_rank_at(corner);
+    for (int other = first; other < cube.first_rank_at(corner + 1); ++other) {
+      if (spare.empty()) spare.push_back(schedule.scratch(out.size));
+      partials.push_back(spare.back());
+      spare.pop_back();
+      if (other == rank) {
+        schedule.copy(shares[rank], partials.back());
+      } else {
+        schedule.send(other, shares[other]);
+        schedule.receive(other, partials.back());
+      }
     }
+    schedule.wait();
+    if (cube.is_paired(first)) merge_last_two(false);
+    for (int bit = 1; (step & bit) != 0; bit *= 2) merge_last_two((corner & bit) == 0);
   }
-  if (rank == size - 1) return lower;
-  schedule.combine(lower, upper, out);
-  return out;
+  schedule.copy(partials.back(), out);
 }
 
 void scatter_from_first(Schedule& schedule, const Buffer& whole, const Shares& shares,
@@ -75,22 +80,15 @@ void scatter_from_first(Schedule& schedule, const Buffer& whole, const Shares& s
   schedule.copy(slice(whole, 0, receive.size), receive);
 }
 
-// The messages keep the order of operations that a board has.
-void reduce_shares_on_node(Schedule& schedule, const Buffer& in, const Buffer& out,
-                           const Shares& shares, const datatype::Type& type) {
-  const std::size_t unit = schedule.reduction().unit();
+Blocks divided(Schedule& schedule, const Buffer& in, const Shares& shares,
+               const datatype::Type& type) {
   const std::span list = schedule.scratch().take_array<Buffer>(schedule.size());
   std::size_t offset = 0;
   for (int rank = 0; rank < schedule.size(); ++rank) {
     list[rank] = slice(in, offset, type.packed_size(shares[rank]));
     offset += list[rank].size;
   }
-  const auto by_messages = [&] {
-    const Buffer whole = allreduce_by_messages(schedule, in, schedule.scratch(in.size), unit);
-    schedule.copy(slice(whole, list[schedule.rank()].base - in.base, out.size), out);
-  };
-  if (unit > kLargestBoardUnit) return by_messages();
-  on_node(schedule, RAILMPI_ON_BOARD(reduce_scatter), by_messages, in, out, Blocks(list));
+  return Blocks(list);
 }
 
 void reduce_shares(Schedule& schedule, const Operands& operands, const Shares& shares) {
@@ -98,26 +96,30 @@ void reduce_shares(Schedule& schedule, const Operands& operands, const Shares& s
   const std::size_t unit = operands.reduction.unit();
   const Buffer in = packed_operand(schedule, operands, shares.total());
   const Buffer receive = type.buffer(operands.receive, shares[schedule.rank()]);
-  // In place, the result would overwrite shares that are yet to be sent. A group of one has none.
-  const auto room_apart = [&] {
-    const bool overlaps = !operands.send && schedule.size() > 1;
-    return overlaps ? schedule.scratch(receive.size) : packed_room(schedule, receive);
-  };
+  if (schedule.team().inter())
+    return scatter_from_first(schedule, swap_reductions(schedule, in, unit), shares, type, receive);
 
-  if (schedule.team().inter()) {
-    scatter_from_first(schedule, swap_reductions(schedule, in, unit), shares, type, receive);
-  } else if (is_node_team(schedule.team())) {
-    const Buffer out = room_apart();
-    reduce_shares_on_node(schedule, in, out, shares, type);
-    schedule.copy(out, receive);
-  } else if (choose(schedule.tunables(), Collective::kReduceScatter, in.size / schedule.size(),
-                    schedule.size()) == Algorithm::kSliceOfAllreduce) {
-    const Buffer whole = allreduce_locally(schedule, in, schedule.scratch(in.size), unit);
-    const std::size_t offset = type.packed_size(shares.before(schedule.rank()));
-    schedule.copy(slice(whole, offset, receive.size), receive);
+  const Blocks blocks = divided(schedule, in, shares, type);
+  if (schedule.size() == 1) return schedule.copy(in, receive);
+  // In place, the result would overwrite shares that are yet to be sent.
+  const Buffer out =
+      operands.send ? packed_room(schedule, receive) : schedule.scratch(receive.size);
+  const bool is_on_node = is_node_team(schedule.team());
+  const auto by_messages = [&] {
+    const int size = schedule.size();
+    if (choose(schedule.tunables(), Collective::kReduceScatter, in.size / size, size) ==
+        Algorithm::kPairwise)
+      return reduce_pairwise(schedule, blocks, out);
+    const Buffer whole = (is_on_node ? allreduce_by_messages : allreduce_locally)(
+        schedule, in, schedule.scratch(in.size), unit);
+    schedule.copy(slice(whole, blocks[schedule.rank()].base - in.base, out.size), out);
+  };
+  if (is_on_node && unit <= kLargestBoardUnit) {
+    on_node(schedule, RAILMPI_ON_BOARD(reduce_scatter), by_messages, in, out, blocks);
   } else {
-    schedule.copy(reduce_pairwise(schedule, in, shares, type, room_apart()), receive);
+    by_messages();
   }
+  schedule.copy(out, receive);
 }
 
 }  // namespace

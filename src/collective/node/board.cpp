@@ -44,11 +44,12 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
       crowded_fan_in_(tunables.board_crowded_fan_in) {
   RAILMPI_ASSERT(memory.size() >= size_for(members, tunables));
   std::iota(numbers_.begin(), numbers_.end(), 0);
+  // The flags lie together, since every process needs a page table for each 2 MiB that it touches.
+  const std::size_t front = kDeskSize + slots_for(members) * sizeof(Slot);
   for (const int member : numbers_) {
-    std::byte* start = memory.data() + member * (size_for(members, tunables) / members);
-    auto* slots = reinterpret_cast<Slot*>(start + kDeskSize);
-    members_.push_back({reinterpret_cast<Desk*>(start), slots,
-                        reinterpret_cast<std::byte*>(slots + slots_for(members))});
+    std::byte* desk = memory.data() + member * front;
+    members_.push_back({reinterpret_cast<Desk*>(desk), reinterpret_cast<Slot*>(desk + kDeskSize),
+                        memory.data() + members * front + member * (2 * capacity_)});
   }
   self_ = members_[own];
   // A page lies in the NUMA domain of the first to touch it, who might otherwise be a reader.
@@ -120,6 +121,7 @@ void Board::keep_cells(std::uint64_t below) {
 }
 
 void Board::note_ring_post(std::uint64_t index, const Piece& piece, Members readers) {
+  if (piece.size == 0) return;
   in_ring_.push_back({{{pass_, index}, readers}, reserved_at_});
   head_ = reserved_at_ + round_up(piece.size, kApart);
   ring_pass_size_ += piece.size;

@@ -264,14 +264,16 @@ class Board : NonCopyable {
     return slot.pass.load(std::memory_order_acquire) == pass_ &&
            slot.index.load(std::memory_order_acquire) == static_cast<std::uint32_t>(index);
   }
-  // The request is cleared first, so a writer that loses it sees progress and asks again.
+  // The request is cleared first, so a writer that loses it sees progress and asks again. One that
+  // comes between that and the stores is answered too.
   [[gnu::always_inline]] void publish_progress(std::uint64_t pass, std::uint64_t index) {
     Desk& desk = *self_.desk;
     const bool is_awaited = desk.is_awaited.load(std::memory_order_relaxed) &&
                             desk.is_awaited.exchange(false, std::memory_order_acq_rel);
     desk.index.store(index, std::memory_order_release);
     desk.pass.store(pass, std::memory_order_release);
-    if (is_awaited) [[unlikely]] {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (is_awaited || desk.is_awaited.load(std::memory_order_relaxed)) [[unlikely]] {
       wake(everyone());
     }
   }

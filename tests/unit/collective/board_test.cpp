@@ -61,6 +61,22 @@ TEST_P(OnABoard, SumsHaveTheBitsOfMessagesWhereverTheRanksAre) {
   }
 }
 
+TEST_P(OnABoard, AReduceScatterByMessagesHoldsOnlyAFewShares) {
+  constexpr Count kShare = 1000;
+  const std::vector<Doubles> in = awkward(kShare * ranks);
+  std::vector<Doubles> out(ranks, Doubles(kShare));
+  ModelWorld(host(false)).run([&](Schedule& schedule) {
+    const int rank = schedule.rank();
+    reduce_scatter_block(schedule, {in[rank].data(), out[rank].data(), sum}, kShare);
+    std::set<const std::byte*> rooms;
+    for (const Step& step : schedule.steps()) {
+      EXPECT_LE(step.to.size, kShare * sizeof(double));
+      if (step.to.size != 0) rooms.insert(step.to.base);
+    }
+    EXPECT_LE(rooms.size(), std::bit_width(static_cast<unsigned>(ranks)) + 2);
+  });
+}
+
 // A root needs no answer, so it runs ahead until its flags or its room are used up.
 TEST_P(OnABoard, ARankThatRunsAheadOverwritesNothingUnread) {
   constexpr int kCollectives = 400;
