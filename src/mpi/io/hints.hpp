@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mpi/core/info.hpp"
-#include "mpi/io/storage.hpp"
+#include "mpi/storage/storage.hpp"
 
 namespace railmpi::mpi::file {
 

@@ -6,7 +6,7 @@
 
 #include "engine/progress/task.hpp"
 #include "mpi/comm/comm.hpp"
-#include "mpi/io/storage.hpp"
+#include "mpi/storage/storage.hpp"
 
 namespace railmpi::mpi::file {
 

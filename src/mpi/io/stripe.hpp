@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "mpi/io/merger.hpp"
-#include "mpi/io/storage.hpp"
+#include "mpi/storage/storage.hpp"
 
 namespace railmpi::mpi::file {
 

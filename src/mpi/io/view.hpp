@@ -4,7 +4,7 @@
 #include <string>
 
 #include "mpi/io/representation.hpp"
-#include "mpi/io/storage.hpp"
+#include "mpi/storage/storage.hpp"
 
 namespace railmpi::mpi::file {
 

@@ -1,4 +1,4 @@
-#include "mpi/io/lustre.hpp"
+#include "mpi/storage/lustre.hpp"
 
 #include <sys/ioctl.h>
 

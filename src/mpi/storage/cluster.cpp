@@ -1,4 +1,4 @@
-#include "mpi/io/cluster.hpp"
+#include "mpi/storage/cluster.hpp"
 
 #include <algorithm>
 

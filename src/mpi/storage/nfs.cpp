@@ -1,4 +1,4 @@
-#include "mpi/io/nfs.hpp"
+#include "mpi/storage/nfs.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

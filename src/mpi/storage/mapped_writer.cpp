@@ -1,4 +1,4 @@
-#include "mpi/io/mapped_writer.hpp"
+#include "mpi/storage/mapped_writer.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

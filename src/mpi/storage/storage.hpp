@@ -14,9 +14,9 @@
 #include "base/handles.hpp"
 #include "base/non_copyable.hpp"
 #include "config/tunables.hpp"
-#include "mpi/io/file_system.hpp"
-#include "mpi/io/lustre.hpp"
-#include "mpi/io/mapped_writer.hpp"
+#include "mpi/storage/file_system.hpp"
+#include "mpi/storage/lustre.hpp"
+#include "mpi/storage/mapped_writer.hpp"
 
 namespace railmpi::mpi::file {
 

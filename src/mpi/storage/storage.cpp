@@ -1,4 +1,4 @@
-#include "mpi/io/storage.hpp"
+#include "mpi/storage/storage.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -11,7 +11,7 @@
 
 #include "base/system/limits.hpp"
 #include "base/text.hpp"
-#include "mpi/io/nfs.hpp"
+#include "mpi/storage/nfs.hpp"
 
 namespace railmpi::mpi::file {
 namespace {

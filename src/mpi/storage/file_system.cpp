@@ -1,4 +1,4 @@
-#include "mpi/io/file_system.hpp"
+#include "mpi/storage/file_system.hpp"
 
 #include <fmt/format.h>
 #include <linux/magic.h>

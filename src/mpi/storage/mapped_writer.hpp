@@ -11,7 +11,7 @@
 
 #include "base/handles.hpp"
 #include "base/non_copyable.hpp"
-#include "mpi/io/cluster.hpp"
+#include "mpi/storage/cluster.hpp"
 
 namespace railmpi::mpi::file {
 
