@@ -82,13 +82,3 @@ def test_shared_memory_needs_no_room_in_dev_shm(build, compile_mpi, tmp_path):
 def test_a_stopped_origin_holds_up_no_other(mpiexec, compile_mpi, way):
     job = mpiexec("-n", 3, *WAYS[way], compile_mpi(HERE / "stopped_origin.c"), timeout=30)
     assert job.stdout + job.stderr == ""
-
-
-def test_freed_communicators_give_their_boards_back(mpiexec, compile_mpi, tmp_path):
-    def messages(calls):
-        report = tmp_path / "report.json"
-        mpiexec("-n", 2, "--report-file", report, compile_mpi(HERE / "busy_communicators.c"), calls)
-        return json.loads(report.read_text())["messages"]["shm"]
-
-    # Once a communicator has proved busy, its short allreduces send nothing.
-    assert messages(40) == messages(20)

@@ -42,6 +42,12 @@ static void test_many(void) {
     MPI_Comm_free(&comms[i]);
   }
   CHECK_EQUAL(segments_mapped(), before);
+
+  /* Those that were freed no longer count against the limit. */
+  MPI_Comm_dup(MPI_COMM_WORLD, &comms[0]);
+  keep_busy(comms[0]);
+  CHECK_EQUAL(segments_mapped(), before > 0 ? before + 1 : 0);
+  MPI_Comm_free(&comms[0]);
 }
 
 /* Ranks fall asleep while they wait for a post, and the root while it waits for room. */
