@@ -124,7 +124,11 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
     for (int i = 0; i < kMostStepsAfterSend && !request.done() && progress_.step(); ++i) continue;
   }
   if (!takes_allowance || peer.has_queued_frames() || peer.throttles_us) return;
-  peer.allowance = peer.allowance == 0 ? kSendsBetweenPolls : peer.allowance - 1;
+  if (peer.allowance == 0) {
+    peer.allowance = kSendsBetweenPolls;
+  } else {
+    peer.spend_allowance(std::min(data.size, peer.eager_limit()));
+  }
 }
 
 std::optional<Arrival> Engine::probe(const Envelope& pattern) {

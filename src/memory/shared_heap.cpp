@@ -24,8 +24,8 @@ constexpr std::size_t kMostViews = 256;
 // A program that allocates and frees in a loop would otherwise fault every page in each time.
 constexpr std::size_t kMostSpareBytes = 16 * kMiB;
 constexpr std::size_t kMostSpareBlocks = 16;
-// Most children only call exec, and must not double the memory of a large program.
-constexpr std::size_t kLargestSnapshot = 256 * kMiB;
+// Most children only call exec, so a copy for one may take only this share of the free memory.
+constexpr std::size_t kSnapshotsInFreeMemory = 4;
 
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
@@ -95,7 +95,6 @@ MutableBytes SharedHeap::allocate(std::size_t size, std::size_t alignment) {
       free_.add(*block);
       return {};
     }
-    bytes_taken_ += size;
   }
   return {static_cast<std::byte*>(pointer_to(block->begin)), size};
 }
@@ -113,14 +112,13 @@ void SharedHeap::free(MutableBytes block) {
 }
 
 void SharedHeap::give_back(AddressRange range) {
-  bytes_taken_ -= range.size();
   const AddressRange unused = free_.add(range);
   const std::size_t page = page_size();
   const std::uintptr_t begin =
       std::max(round_up(unused.begin, page), round_down(range.begin, page));
   const std::uintptr_t end = std::min(round_down(unused.end, page), round_up(range.end, page));
-  // Unlike madvise(), this also frees pages that the program has locked.
-  if (begin < end) {
+  // Other libraries' caches of registrations hear of madvise(), but it refuses locked pages.
+  if (begin < end && madvise(pointer_to(begin), end - begin, MADV_REMOVE) != 0) {
     fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(slice_ + (begin - mapped_.begin)),
               static_cast<off_t>(end - begin));
@@ -201,19 +199,29 @@ void SharedHeap::watch_for_forks() {
 
 // Only the pages that have been touched are copied.
 void SharedHeap::take_snapshot() {
-  if (!file_ || bytes_taken_ > kLargestSnapshot) return;
+  if (!file_) return;
+  const auto first = static_cast<off_t>(slice_);
+  const off_t last = first + static_cast<off_t>(mapped_.size());
+  // Until `visit` says no.
+  const auto all_touched = [&](const auto& visit) {
+    for (off_t at = first; (at = lseek(file_.get(), at, SEEK_DATA)) >= 0 && at < last;) {
+      const off_t size = std::clamp<off_t>(lseek(file_.get(), at, SEEK_HOLE) - at, 1,
+                                           std::min<off_t>(last - at, kGranule));
+      if (!visit(at, size)) return false;
+      at += size;
+    }
+    return true;
+  };
+  auto room = static_cast<off_t>(sysconf(_SC_AVPHYS_PAGES) * page_size() / kSnapshotsInFreeMemory);
+  if (!all_touched([&](off_t /*at*/, off_t size) { return (room -= size) >= 0; })) return;
   void* copy =
       mmap(nullptr, mapped_.size(), kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (copy == MAP_FAILED) return;
-  const auto first = static_cast<off_t>(slice_);
-  const off_t last = first + static_cast<off_t>(mapped_.size());
-  for (off_t at = first; (at = lseek(file_.get(), at, SEEK_DATA)) >= 0 && at < last;) {
-    const off_t end = std::min(lseek(file_.get(), at, SEEK_HOLE), last);
-    const ssize_t copied = pread(file_.get(), static_cast<std::byte*>(copy) + (at - first),
-                                 static_cast<std::size_t>(std::max<off_t>(end - at, 1)), at);
-    if (copied <= 0) return static_cast<void>(munmap(copy, mapped_.size()));
-    at += copied;
-  }
+  const auto read = [&](off_t at, off_t size) {
+    return pread(file_.get(), static_cast<std::byte*>(copy) + (at - first),
+                 static_cast<std::size_t>(size), at) == size;
+  };
+  if (!all_touched(read)) return static_cast<void>(munmap(copy, mapped_.size()));
   snapshot_ = copy;
 }
 

@@ -68,8 +68,6 @@ class SharedHeap : public ListNode<> {
   // Freed blocks that still have their pages, oldest first.
   std::deque<AddressRange> spare_;
   std::size_t spare_bytes_ = 0;
-  // Of the blocks that are allocated or spare.
-  std::atomic<std::size_t> bytes_taken_ = 0;
   // The last is the one that was used last.
   std::vector<View> views_;
   // During a fork.

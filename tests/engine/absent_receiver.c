@@ -38,6 +38,14 @@ static void cancel_what_nobody_matches(MPI_Comm world) {
   MPI_Request_free(&all[kMany]);
 }
 
+/* Meanwhile the service thread has taken the send over. */
+static void cancel_after_computing(MPI_Comm world) {
+  MPI_Request request;
+  MPI_Isend(out, kLong, MPI_BYTE, 1, kNever, world, &request);
+  usleep(30000);
+  CHECK(cancelled(&request));
+}
+
 /* These have their replies, so they must complete, and their sends must keep their places. */
 static void cancel_too_late(MPI_Comm world) {
   MPI_Request request;
@@ -67,6 +75,7 @@ int main(int argc, char** argv) {
   } else {
     MPI_Recv(NULL, 0, MPI_BYTE, 1, kNever, world, MPI_STATUS_IGNORE);
     cancel_what_nobody_matches(world);
+    cancel_after_computing(world);
     cancel_too_late(world);
     FILE* file = fopen(argv[1], "w");
     CHECK(file != NULL && fclose(file) == 0);

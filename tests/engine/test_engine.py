@@ -19,9 +19,9 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", ["shm", "tcp"])
-@pytest.mark.parametrize("size, count", [(8, 500_000), (4096, 20_000)])
+@pytest.mark.parametrize("size, count", [(8, 500_000), (4096, 20_000), (60_000, 2000)])
 def test_a_flood_is_held_back(mpiexec, compile_mpi, way, size, count):
-    # Held whole, either flood would take over 60 MiB.
+    # Held whole, each flood would take over 60 MiB.
     job = mpiexec("-n", 2, *WAYS[way], "--unexpected-limit", 2 * MIB,
                   compile_mpi(HERE / "flood.c"), size, count, timeout=120)
     assert int(job.stdout) < 16 * 1024

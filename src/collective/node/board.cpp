@@ -38,6 +38,7 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
       slot_mask_(slots_for(members) - 1),
       last_in_slot_(slots_for(members)),
       capacity_(capacity_for(members, tunables)),
+      cell_size_(capacity_ / kCells),
       cells_(members),
       numbers_(members),
       fan_in_(tunables.board_fan_in),
@@ -70,7 +71,13 @@ bool Board::settle(std::span<const Doorbell> doorbells) {
   for (int member = 0; member < std::ssize(doorbells); ++member) {
     if (member != own_) members_[member].doorbell = doorbells[member];
   }
-  // Where ranks take turns on a processor, each hop costs a turn of them all.
+  // Where ranks take turns on a processor, nothing stays in its cache, so the ring gets the cells'
+  // room.
+  if (crowded_) {
+    unused_cells_.clear();
+    capacity_ *= 2;
+  }
+  // Each hop then costs a turn of them all.
   const int fan_in = crowded_ ? crowded_fan_in_ : fan_in_;
   by_rank_.emplace(Tree::Order::kByRank, places, own_, fan_in);
   if (size() > fan_in) by_place_.emplace(Tree::Order::kByPlace, places, own_, fan_in);
@@ -79,8 +86,7 @@ bool Board::settle(std::span<const Doorbell> doorbells) {
 
 bool Board::reserve_long(Piece& piece, int taker) {
   is_in_cell_ = false;
-  // Where ranks take turns on a processor, nothing stays in its cache.
-  if (taker >= 0 && piece.size <= cell_size() && !crowded_) {
+  if (taker >= 0 && piece.size <= cell_size()) {
     std::vector<std::byte*>& cells = cells_[taker].empty() ? unused_cells_ : cells_[taker];
     is_in_cell_ = !cells.empty();
     if (is_in_cell_) {

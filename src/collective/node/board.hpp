@@ -84,7 +84,7 @@ class Board : NonCopyable {
   bool crowded() const { return crowded_; }
   // The room for one member's long posts.
   std::size_t capacity() const { return capacity_; }
-  std::size_t cell_size() const { return capacity_ / kCells; }
+  std::size_t cell_size() const { return cell_size_; }
 
   // The pass has `phases` indices for each piece of its streams.
   // The ring starts over once it is filled to `reach`.
@@ -324,6 +324,7 @@ class Board : NonCopyable {
   std::uint64_t head_ = 0;
   std::uint64_t reserved_at_ = 0;
   std::size_t capacity_;
+  std::size_t cell_size_;
   std::size_t reach_ = 0;
   // The last pass that used the ring, and how much of it.
   std::uint64_t ring_pass_ = 0;

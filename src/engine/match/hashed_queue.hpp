@@ -16,6 +16,8 @@ template <typename T, typename KeyOf, typename Tag = KeyOf>
 class HashedQueue {
  public:
   bool empty() const { return size_ == 0; }
+  // What for_each() has to walk.
+  std::size_t buckets() const { return bucket_count_; }
 
   [[gnu::always_inline]] void push(T& element) {
     if (++size_ > bucket_count_) [[unlikely]] {

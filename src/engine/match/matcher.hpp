@@ -75,6 +75,7 @@ class Matcher {
     if (first_ != nullptr) visit(*first_);
     receives_.for_each(visit);
   }
+  std::size_t buckets_of_receives() const { return receives_.buckets(); }
 
  private:
   struct PatternOf {

@@ -52,7 +52,7 @@ class Peer : public ListNode<> {
       }
     }
     if (data.size > eager_limit()) return false;
-    --allowance;
+    spend_allowance(data.size);
     return try_send_eager(envelope, datatype::Buffer(data));
   }
 
@@ -91,6 +91,11 @@ class Peer : public ListNode<> {
   // After Endpoint::close(): whether the network may still touch the memory of its transfers.
   bool is_closing() const { return channel_ && !channel_->links().empty(); }
 
+  // A long message counts as several, so that a Throttle is heard within about a MiB.
+  void spend_allowance(std::size_t size) {
+    allowance -=
+        static_cast<std::uint32_t>(std::min<std::size_t>(allowance, 1 + size / (4 * kKiB)));
+  }
   void count_message(std::size_t size) {
     sent.bytes += size;
     ++sent.messages;

@@ -141,9 +141,12 @@ bool Progress::has_own_work() const {
          operations_ != 0 || may_await_large_;
 }
 
-// To count them would lengthen every receive.
+// To count them would lengthen every receive. Among very many, a large one is taken for granted.
 void Progress::review_receives() {
-  if (!std::exchange(may_await_large_, false)) return;
+  constexpr std::size_t kLongestWalk = 1024;
+  if (!std::exchange(may_await_large_, false) || !parts_.matcher.has_receives()) return;
+  may_await_large_ = parts_.matcher.buckets_of_receives() > kLongestWalk;
+  if (may_await_large_) return;
   parts_.matcher.for_each_receive([this](const RequestState& receive) {
     may_await_large_ |= receive.buffer.size >= tunables_.overlap_from;
   });
@@ -176,7 +179,10 @@ void Progress::hand_over() {
 
 void Progress::on_entry() {
   habit_.enter();
-  if (std::exchange(is_async_, false)) async_timer_.stop();
+  if (!std::exchange(is_async_, false)) return;
+  // The timer must still wake an absent receiver, though at the usual pace.
+  async_timer_.stop();
+  or_end_job(*this, [this] { schedule_async(); });
 }
 
 void Progress::on_exit() {
