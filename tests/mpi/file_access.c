@@ -1,5 +1,7 @@
 /* Views, file pointers and every way to read and write. ranks: 4 1 3 */
 #define _GNU_SOURCE
+#include <sys/stat.h>
+
 #include "files.h"
 
 enum { kCells = 96, kTiles = 3, kAll = kCells * kTiles, kHeader = 5, kHole = -1 };
@@ -255,6 +257,23 @@ static void test_sizes_and_appending(void) {
   OK(MPI_File_close(&file));
 }
 
+static void test_far_pieces_leave_the_file_sparse(void) {
+  enum { kPieces = 1024, kStep = 60 * 1024 };
+  static char data[kPieces];
+  MPI_File file = open_scratch(MPI_INFO_NULL);
+  MPI_Datatype far;
+  struct stat status;
+  MPI_Type_vector(kPieces, 1, kStep, MPI_BYTE, &far);
+  MPI_Type_commit(&far);
+  MPI_File_set_view(file, 0, MPI_BYTE, far, "native", MPI_INFO_NULL);
+  if (rank == 0) {
+    MPI_File_write(file, data, kPieces, MPI_BYTE, MPI_STATUS_IGNORE);
+    CHECK(stat(path, &status) == 0 && status.st_blocks * 512 < status.st_size / 4);
+  }
+  MPI_Type_free(&far);
+  MPI_File_close(&file);
+}
+
 static void test_queries(void) {
   MPI_Info hints = striping(1000, ranks + 5), used;
   MPI_File file = open_scratch(hints);
@@ -297,6 +316,7 @@ int main(void) {
   test_shared_pointer();
   test_atomic_mode();
   test_sizes_and_appending();
+  test_far_pieces_leave_the_file_sparse();
   test_queries();
   return finish_test();
 }

@@ -11,6 +11,7 @@
 
 #include "base/system/limits.hpp"
 #include "base/text.hpp"
+#include "memory/address_space.hpp"
 #include "mpi/storage/nfs.hpp"
 
 namespace railmpi::mpi::file {
@@ -198,7 +199,9 @@ void Storage::write(std::vector<Series> series, ByteView data) {
 // A plain write of the last byte does what a mapping does not: it makes the file long enough,
 // though never shorter, and sets its time. If the mapping fails, plain writes find the reason.
 void Storage::write(const Cluster& cluster, ByteView data) {
-  if (local() && cluster.runs >= kFewestMappedRuns) {
+  // A mapping may have the holes allocated too, which must not multiply what the file takes.
+  const Count pages = cluster.size + cluster.runs * static_cast<Count>(page_size());
+  if (local() && cluster.runs >= kFewestMappedRuns && cluster.range.size <= 3 * pages) {
     write(cluster.range.end() - 1, data.last(1));
     const bool written = mapped_.try_write(cluster, data);
     changed_ = true;
