@@ -171,6 +171,8 @@ std::size_t Courier::describe_piece(const Buffer& place, std::size_t offset, std
       return false;
     }
   } while (!mailbox.tail.compare_exchange_weak(position, position + 1, std::memory_order_acquire));
+  // Whoever reads the new letter in place of its result must also see that its place was taken.
+  std::atomic_thread_fence(std::memory_order_release);
   deed.reply = static_cast<std::uint8_t>(next_ % pending_.size());
   Letter& letter = mailbox.at(position);
   if (!staging.has_operand() && deed.operand_size() != 0) {
