@@ -21,8 +21,9 @@ AddressRange FreeRanges::add(AddressRange range) {
     range.end = above->second;
     remove({above->first, above->second});
   }
-  auto below = end_by_begin_.lower_bound(range.begin);
-  if (below != end_by_begin_.begin() && (--below)->second == range.begin) {
+  const auto next = end_by_begin_.lower_bound(range.begin);
+  if (next != end_by_begin_.begin() && std::prev(next)->second == range.begin) {
+    const auto below = std::prev(next);
     range.begin = below->first;
     remove({below->first, below->second});
   }

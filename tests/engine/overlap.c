@@ -21,7 +21,7 @@ int timerfd_settime(int fd, int flags, const struct itimerspec* value, struct it
 }
 
 static void stay_away_until_done(MPI_Request* requests, int count) {
-  while (memcmp(in, expected, sizeof in) != 0) usleep(1000);
+  while (memcmp((const char*)in, (const char*)expected, sizeof in) != 0) usleep(1000);
   MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
   memset(in, 0, sizeof in);
 }

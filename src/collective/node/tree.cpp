@@ -105,14 +105,15 @@ Tree::Tree(Order order, std::span<const Place> places, int own, int fan_in) : ro
   }
 
   const auto position = std::ranges::find(row_, own) - row_.begin();
-  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-    for (const Node& child : children(*node)) {
-      node->height = std::max(node->height, child.height + 1);
-      if ((node->spans_domains || &*node == &top()) && !child.spans_domains)
+  for (std::size_t index = nodes_.size(); index-- != 0;) {
+    Node& node = nodes_[index];
+    for (const Node& child : children(node)) {
+      node.height = std::max(node.height, child.height + 1);
+      if ((node.spans_domains || &node == &top()) && !child.spans_domains)
         domains_.push_back(&child);
     }
-    width_ = std::max(width_, node->children);
-    if (node->first <= position && position < node->first + node->count) path_.push_back(&*node);
+    width_ = std::max(width_, node.children);
+    if (node.first <= position && position < node.first + node.count) path_.push_back(&node);
   }
   std::ranges::sort(domains_, {}, &Node::first);
   const bool exchanges =

@@ -28,7 +28,8 @@ bool Habit::leave(bool has_work) {
   if (!is_timing() && !was_long_away_) return false;
   const Instant now = loop_.now();
   const Duration spent = now - std::exchange(since_, now);
-  if (was_long_away_ && (waited_ += spent) >= long_wait_) {
+  if (was_long_away_) waited_ += spent;
+  if (was_long_away_ && waited_ >= long_wait_) {
     credit_ = kFullCredit;
     was_long_away_ = false;
     waited_ = {};

@@ -97,7 +97,8 @@ bool HostCopy::reads_at_once(wire::Place source, wire::Place target) const {
 // With no ticket to be had, the whole range is the sender's.
 void HostCopy::offer(Peer& peer, wire::Cts& cts, wire::Place source) {
   if (offered_.size() == Offers::kPlaces || cts.size > Offers::kLargest) return;
-  while (++last_ticket_ == 0 || places_taken_[Offers::place_of(last_ticket_)]) continue;
+  ++last_ticket_;
+  while (last_ticket_ == 0 || places_taken_[Offers::place_of(last_ticket_)]) ++last_ticket_;
   places_taken_[Offers::place_of(last_ticket_)] = true;
   offers_->open(cts.ticket = last_ticket_);
   if (offered_.empty()) has_heard_ = true;
