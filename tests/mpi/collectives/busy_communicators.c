@@ -36,7 +36,8 @@ static void test_many(void) {
                    -world_rank, &comms[i]);
     keep_busy(comms[i]);
   }
-  CHECK(segments_mapped() < before + kCommunicators);
+  const int boards = segments_mapped() - before;
+  CHECK(boards < kCommunicators);
   for (int i = 0; i < kCommunicators; ++i) {
     keep_busy(comms[i]);
     MPI_Comm_free(&comms[i]);
@@ -46,7 +47,7 @@ static void test_many(void) {
   /* Those that were freed no longer count against the limit. */
   MPI_Comm_dup(MPI_COMM_WORLD, &comms[0]);
   keep_busy(comms[0]);
-  CHECK_EQUAL(segments_mapped(), before > 0 ? before + 1 : 0);
+  CHECK_EQUAL(segments_mapped(), before + (boards != 0));
   MPI_Comm_free(&comms[0]);
 }
 
