@@ -38,11 +38,8 @@ class Engine final : NonCopyable {
   bool shares_memory_with(PeerId peer) const { return connector_.shares_memory_with(peer); }
   // For such a peer.
   transport::LocalEndpoint& local_endpoint(PeerId peer) { return *reach(peer).local(); }
-  // For the report: data that such a peer has read from shared memory, in no message.
-  void count_sent(PeerId peer, std::uint64_t bytes, std::uint64_t messages) {
-    peers_[peer].sent.bytes += bytes;
-    peers_[peer].sent.messages += messages;
-  }
+  // For the report: where to count data that go to or from such a peer in no message.
+  Counts& sent_to(PeerId peer) { return reach(peer).sent; }
   Identity identity_of(PeerId peer) const { return peers_.identity_of(peer); }
   PeerId known_as(const Identity& identity);
   // For a new group. The external peers that are in none are forgotten once they have left.

@@ -103,7 +103,7 @@ void LazyBoard::settle(const Team& team) {
     const engine::PeerId peer = (*team.local)[rank_of_member(team, member)];
     transport::LocalEndpoint& endpoint = team.engine->local_endpoint(peer);
     doorbells.push_back({&endpoint.is_asleep(), &endpoint});
-    if (member != board_->own()) other_ = peer;
+    if (member != board_->own()) sent_ = &team.engine->sent_to(peer);
   }
   state_ = board_ && board_->settle(doorbells) ? State::kOpen : State::kRefused;
   if (state_ == State::kRefused) {

@@ -11,6 +11,7 @@
 #include "collective/node/board.hpp"
 #include "collective/node/move.hpp"
 #include "collective/team.hpp"
+#include "engine/rails/tally.hpp"
 
 namespace railmpi::collective {
 
@@ -40,8 +41,8 @@ class LazyBoard : NonCopyable {
   const std::shared_ptr<BoardCommons>& commons() const { return commons_; }
   State state() const { return state_; }
   Board& board() const { return *board_; }
-  // The report adds up a host's ranks, so it counts all posts as sent to this member.
-  engine::PeerId other() const { return other_; }
+  // The report adds up a host's ranks, so it counts all posts as sent to one member.
+  engine::Counts& sent() const { return *sent_; }
 
   // On a thread of the program's, whose binding counts.
   void begin_to_find_place(const Team&, int members);
@@ -66,7 +67,7 @@ class LazyBoard : NonCopyable {
   Manner manner_ = Manner::kBlocking;
   State state_ = State::kUndecided;
   bool needs_place_ = false;
-  engine::PeerId other_ = 0;
+  engine::Counts* sent_ = nullptr;
   Mapping memory_;
   std::unique_ptr<Board> board_;
 };

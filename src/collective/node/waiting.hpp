@@ -34,7 +34,8 @@ void wait_for(const Team&, const Board&);
                                               Posted posted, Manner manner) {
   // A rank that is always the last to come never waits, and would otherwise never poll.
   constexpr std::uint64_t kPassesPerPoll = 32;
-  team.engine->count_sent(lazy.other(), posted.bytes, posted.streams);
+  lazy.sent().bytes += posted.bytes;
+  lazy.sent().messages += posted.streams;
   if (manner == Manner::kBlocking && lazy.board().pass() % kPassesPerPoll == 0) [[unlikely]] {
     team.engine->progress();
   }

@@ -53,9 +53,11 @@ Located locate_anyhow(const Place& place, Window& window) {
 
 // Throws unless the place may be accessed now. It may wait.
 [[gnu::always_inline]] inline Route route_to(const Member& member, const Located& there,
-                                             Window& window) {
+                                             std::size_t size, Window& window) {
   window.epochs.admit(member);
-  return window.backends.route(member, there, there.bounds);
+  Route route = window.backends.route(member, there, there.bounds);
+  if (&route.backend != &window.backends.messages) member.count(size);
+  return route;
 }
 
 [[gnu::always_inline]] inline void note_store(const Route& route, Window& window) {
@@ -108,7 +110,7 @@ struct HeldTypes {
   if (former.datatype != place.datatype) require_elements(former, "result", basic);
   const Arithmetic arithmetic = window.arithmetics.of(update.operation, basic);
   const Member& member = window.members[place.rank];
-  const Route route = route_to(member, there, window);
+  const Route route = route_to(member, there, stretch.size(), window);
   route.backend.accumulate(member, arithmetic, update.operand.buffer, route.place, former, stretch);
   note_store(route, window);
 }
@@ -166,7 +168,7 @@ void put_anyhow(const Data& data, const Place& place, Window& window) {
   require_room("origin", data.buffer.size, "target", there.size);
   if (data.buffer.size == 0) return;
   const Member& member = window.members[place.rank];
-  const Route route = route_to(member, there, window);
+  const Route route = route_to(member, there, data.buffer.size, window);
   route.backend.put(member, data, route.place);
   note_store(route, window);
 }
@@ -178,7 +180,7 @@ void get_anyhow(const Data& data, const Place& place, Window& window) {
   require_room("target", there.size, "origin", data.buffer.size);
   if (there.size == 0) return;
   const Member& member = window.members[place.rank];
-  const Route route = route_to(member, there, window);
+  const Route route = route_to(member, there, there.size, window);
   route.backend.get(member, data, route.place);
 }
 
@@ -214,7 +216,7 @@ void swap_anyhow(const Data& desired, const Data& expected, const Data& result, 
   if (place.rank == kProcNull) return;
   const Located there = locate(place, window);
   const Member& member = window.members[place.rank];
-  const Route route = route_to(member, there, window);
+  const Route route = route_to(member, there, there.size, window);
   route.backend.compare_and_swap(member, {desired.buffer.base, there.size},
                                  {expected.buffer.base, there.size}, route.place, result);
   note_store(route, window);

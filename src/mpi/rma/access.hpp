@@ -68,6 +68,7 @@ template <typename Copy>
   std::byte* address = address_of(place, *member);
   window.epochs.admit(*member);
   copy(address);
+  member->count(data.buffer.size);
   return true;
 }
 
@@ -88,6 +89,7 @@ template <typename Copy>
   }
   const Arithmetic arithmetic = window.arithmetics.of(update.operation, *basic);
   window.epochs.admit(*member);
+  member->count(size);
   const Updating updating(*member->nearby->update_lock);
   combine(arithmetic, update.operand.buffer.base, address_of(place, *member),
           result != nullptr ? result->buffer.base : nullptr, size);

@@ -1,6 +1,7 @@
 // The ranks of a window as one of them knows them, and what a way to reach them must offer.
 #pragma once
 
+#include "engine/rails/tally.hpp"
 #include "mpi/datatype/datatypes.hpp"
 #include "mpi/rma/regions.hpp"
 #include "mpi/rma/update.hpp"
@@ -42,6 +43,12 @@ struct Member {
 
   bool mapped() const { return way == Way::kMapped; }
   bool locked() const { return hold >= Hold::kUnchecked; }
+  // For the report: an access that takes no message.
+  [[gnu::always_inline]] void count(std::size_t bytes) const {
+    if (carried == nullptr) return;
+    carried->bytes += bytes;
+    ++carried->messages;
+  }
   EpochLock* epoch_lock() const { return nearby != nullptr ? nearby->epoch_lock : nullptr; }
 
   // Where its part is: in this process if it is mapped, and in its own for the mailbox. For
@@ -50,6 +57,7 @@ struct Member {
   Displacement size = 0;
   Displacement unit = 1;
   const Nearby* nearby = nullptr;
+  engine::Counts* carried = nullptr;
   int rank = 0;
   Way way = Way::kMessages;
   Hold hold = Hold::kNone;

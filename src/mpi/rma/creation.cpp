@@ -105,6 +105,7 @@ void meet_members(Window::Parts& parts, const std::vector<Terms>& all_terms,
                 .update_lock = &neighbour.mailbox().lock,
                 .regions = neighbour.area->region_lists.at(terms.regions),
                 .notices = terms.notices};
+      if (rank != comm.rank()) member.carried = &engine().sent_to(comm.peer(rank));
     }
     if (rank == comm.rank()) nearby.epoch_lock = parts.epoch_lock.get();
 
