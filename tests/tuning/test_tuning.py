@@ -40,7 +40,7 @@ def test_sources_add_up_and_the_stronger_wins(info, tmp_path):
 
 
 @pytest.mark.parametrize("flags, variable, written, expected", [
-    ((), "", (), "16K"),
+    ((), "", (), "63K"),
     ((), "shm-eager-limit=2K", (), "2K"),
     (("--tune", "spin-time=0"), "shm-eager-limit=2K", (), "2K"),
     (("--tune", "shm-eager-limit=1K", "--tune", "spin-time=0"), "shm-eager-limit=2K", (), "1K"),
