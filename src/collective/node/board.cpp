@@ -27,8 +27,8 @@ std::size_t Board::slots_for(int members) {
 }
 
 std::size_t Board::size_for(int members, const Tunables& tunables) {
-  return members *
-         (kDeskSize + slots_for(members) * sizeof(Slot) + 2 * capacity_for(members, tunables));
+  return members * (kDeskSize + slots_for(members) * sizeof(Slot) +
+                    (1 + kCells / 2) * capacity_for(members, tunables));
 }
 
 Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const Tunables& tunables)
@@ -38,7 +38,7 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
       slot_mask_(slots_for(members) - 1),
       last_in_slot_(slots_for(members)),
       capacity_(capacity_for(members, tunables)),
-      cell_size_(capacity_ / kCells),
+      cell_size_(capacity_ / 2),
       cells_(members),
       numbers_(members),
       fan_in_(tunables.board_fan_in),
@@ -50,7 +50,7 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
   for (const int member : numbers_) {
     std::byte* desk = memory.data() + member * front;
     members_.push_back({reinterpret_cast<Desk*>(desk), reinterpret_cast<Slot*>(desk + kDeskSize),
-                        memory.data() + members * front + member * (2 * capacity_)});
+                        memory.data() + members * front + member * ((1 + kCells / 2) * capacity_)});
   }
   self_ = members_[own];
   // A page lies in the NUMA domain of the first to touch it, who might otherwise be a reader.
@@ -71,8 +71,8 @@ bool Board::settle(std::span<const Doorbell> doorbells) {
   for (int member = 0; member < std::ssize(doorbells); ++member) {
     if (member != own_) members_[member].doorbell = doorbells[member];
   }
-  // Where ranks take turns on a processor, nothing stays in its cache, so the ring gets the cells'
-  // room.
+  // Where ranks take turns on a processor, nothing stays in its cache, so the ring gets room from
+  // the cells.
   if (crowded_) {
     unused_cells_.clear();
     capacity_ *= 2;

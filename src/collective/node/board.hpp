@@ -85,6 +85,8 @@ class Board : NonCopyable {
   // The room for one member's long posts.
   std::size_t capacity() const { return capacity_; }
   std::size_t cell_size() const { return cell_size_; }
+  // Several of these fit the ring, and one stays in a core's cache between its two copies.
+  std::size_t long_piece() const { return cell_size_ / 4; }
 
   // The pass has `phases` indices for each piece of its streams.
   // The ring starts over once it is filled to `reach`.
@@ -255,7 +257,7 @@ class Board : NonCopyable {
     std::byte* cell;
   };
 
-  // What each member starts with. Together they are as large as its ring.
+  // What each member starts with. Each is half as large as its ring, though few are ever filled.
   static constexpr std::size_t kCells = 8;
 
   static std::size_t slots_for(int members);

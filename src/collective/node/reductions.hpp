@@ -184,7 +184,7 @@ template <typename Moves>
   };
   const Range window = shares_of(board_.own(), 1);
   // With one level the ranks can fold their own shares, at the same time if those lie in one piece.
-  const bool is_direct = height == 1 && in.size <= board_.cell_size();
+  const bool is_direct = height == 1 && in.size <= board_.long_piece();
   if (!is_direct && shares_arithmetic(in.size)) return reduce_in_slices(in, out, window);
 
   const Ascent ascent = ascent_of(tree, in, Flow::kExchange);

@@ -32,7 +32,7 @@ template <typename Moves>
 template <typename Moves>
 [[gnu::always_inline]] inline bool BoardPlanner<Moves>::packs_blocks(std::size_t block) const {
   return board_.by_rank().top().height > 1 && block <= tunables_.board_packing_limit &&
-         block * board_.size() <= board_.cell_size();
+         block * board_.size() <= board_.long_piece();
 }
 
 // Each leader gathers its node's blocks, and those below the top post them.
