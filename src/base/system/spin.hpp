@@ -12,4 +12,13 @@ namespace railmpi {
 #endif
 }
 
+// Takes a line for writing, so that a later store need not wait for the readers to give it up.
+[[gnu::always_inline]] inline void claim_line(const void* line) {
+#ifdef __x86_64__
+  asm volatile("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 }  // namespace railmpi

@@ -19,6 +19,7 @@
 
 #include "base/bytes.hpp"
 #include "base/non_copyable.hpp"
+#include "base/system/spin.hpp"
 #include "collective/node/tree.hpp"
 #include "config/tunables.hpp"
 
@@ -278,14 +279,6 @@ class Board : NonCopyable {
     if (is_awaited || desk.is_awaited.load(std::memory_order_relaxed)) [[unlikely]] {
       wake(everyone());
     }
-  }
-  // Takes a line for writing, so that a later store need not wait for the readers to give it up.
-  [[gnu::always_inline]] static void claim_line(const void* line) {
-#ifdef __x86_64__
-    asm volatile("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
-#else
-    __builtin_prefetch(line, 1);
-#endif
   }
   [[gnu::always_inline]] bool is_read(const Unread& post) {
     return post.stamp.pass < all_are_in_ || ask_readers(post);
