@@ -12,6 +12,7 @@
 #include <fstream>
 #include <mutex>
 
+#include "base/log.hpp"
 #include "base/system/limits.hpp"
 
 namespace railmpi {
@@ -24,8 +25,6 @@ constexpr std::size_t kMostViews = 256;
 // A program that allocates and frees in a loop would otherwise fault every page in each time.
 constexpr std::size_t kMostSpareBytes = 16 * kMiB;
 constexpr std::size_t kMostSpareBlocks = 16;
-// Most children only call exec, so a copy for one may take only this share of the free memory.
-constexpr std::size_t kSnapshotsInFreeMemory = 4;
 
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
@@ -59,13 +58,16 @@ void SharedHeap::make_room_in(const Fd& file, std::size_t members) {
   std::ignore = ftruncate(file.get(), static_cast<off_t>((members + 1) * kSlice));
 }
 
-SharedHeap::SharedHeap(Fd file, std::size_t member, std::size_t most_bytes)
-    : slice_((member + 1) * kSlice), capacity_(round_down(std::min(most_bytes, kSlice), kGranule)) {
+SharedHeap::SharedHeap(Fd file, std::size_t member, std::size_t most_bytes, std::size_t (*room)())
+    : slice_((member + 1) * kSlice),
+      capacity_(round_down(std::min(most_bytes, kSlice), kGranule)),
+      memory_left_(room) {
   struct stat status {};
   // Under `ulimit -v`, addresses are not there to be spent.
   if (fstat(file.get(), &status) == 0 && static_cast<Name>(status.st_size) >= slice_ + kSlice &&
       capacity_ != 0 && soft_limit(RLIMIT_AS) == SIZE_MAX) {
     file_ = std::move(file);
+    members_ = status.st_size / kSlice - 1;
   }
 }
 
@@ -150,6 +152,8 @@ bool SharedHeap::map_until(std::uintptr_t end) {
            static_cast<off_t>(slice_ + mapped_.size())) == MAP_FAILED) {
     return false;
   }
+  // A child that skips the handlers, as that of _Fork() does, must not share it either.
+  madvise(pointer_to(mapped_.end), more, MADV_DONTFORK);
   mapped_.end += more;
   return true;
 }
@@ -182,10 +186,7 @@ void SharedHeap::watch_for_forks() {
     for (SharedHeap& heap : watched().heaps) heap.take_snapshot();
   };
   static constexpr auto kInParent = [] {
-    for (SharedHeap& heap : watched().heaps) {
-      if (heap.snapshot_ != nullptr)
-        munmap(std::exchange(heap.snapshot_, nullptr), heap.mapped_.size());
-    }
+    for (SharedHeap& heap : watched().heaps) heap.drop_snapshot();
     watched().mutex.unlock();
   };
   static constexpr auto kInChild = [] {
@@ -197,49 +198,33 @@ void SharedHeap::watch_for_forks() {
   watched().heaps.push_back(*this);
 }
 
-// Only the pages that have been touched are copied.
 void SharedHeap::take_snapshot() {
-  if (!file_) return;
-  const auto first = static_cast<off_t>(slice_);
-  const off_t last = first + static_cast<off_t>(mapped_.size());
-  // Until `visit` says no.
-  const auto all_touched = [&](const auto& visit) {
-    for (off_t at = first; (at = lseek(file_.get(), at, SEEK_DATA)) >= 0 && at < last;) {
-      const off_t size = std::clamp<off_t>(lseek(file_.get(), at, SEEK_HOLE) - at, 1,
-                                           std::min<off_t>(last - at, kGranule));
-      if (!visit(at, size)) return false;
-      at += size;
-    }
-    return true;
-  };
-  auto room = static_cast<off_t>(sysconf(_SC_AVPHYS_PAGES) * page_size() / kSnapshotsInFreeMemory);
-  if (!all_touched([&](off_t /*at*/, off_t size) { return (room -= size) >= 0; })) return;
-  void* copy =
-      mmap(nullptr, mapped_.size(), kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (copy == MAP_FAILED) return;
-  const auto read = [&](off_t at, off_t size) {
-    return pread(file_.get(), static_cast<std::byte*>(copy) + (at - first),
-                 static_cast<std::size_t>(size), at) == size;
-  };
-  if (!all_touched(read)) return static_cast<void>(munmap(copy, mapped_.size()));
-  snapshot_ = copy;
+  if (!file_ || mapped_.size() == 0) return;
+  snapshot_.emplace(
+      Snapshot::Source{file_, {slice_, slice_ + mapped_.size()}, members_, memory_left_});
+  // Otherwise another handler of the child's could map something in the gap.
+  madvise(pointer_to(mapped_.begin), mapped_.size(), MADV_DOFORK);
 }
 
-// With no snapshot, the child still sees the parent's stores to pages that it has not written.
+void SharedHeap::drop_snapshot() {
+  if (!snapshot_) return;
+  has_warned_ |= !snapshot_->exists();
+  snapshot_.reset();
+  madvise(pointer_to(mapped_.begin), mapped_.size(), MADV_DONTFORK);
+}
+
 void SharedHeap::become_private() {
-  const Fd file = std::move(file_);
-  if (!file) return;
-  void* place = pointer_to(mapped_.begin);
-  const std::size_t size = mapped_.size();
-  mapped_ = {};
-  if (snapshot_ != nullptr && mremap(std::exchange(snapshot_, nullptr), size, size,
-                                     MREMAP_MAYMOVE | MREMAP_FIXED, place) == place) {
-    return;
+  file_ = {};
+  const AddressRange shared = std::exchange(mapped_, {});
+  if (snapshot_ && !snapshot_->move_to(pointer_to(shared.begin))) {
+    mprotect(pointer_to(shared.begin), shared.size(), PROT_NONE);
+    if (!has_warned_) {
+      log_line(
+          "a child of fork() cannot use the memory from MPI_Alloc_mem, since no memory or disk has "
+          "room for a copy. If it needs to, name a disk in TMPDIR, or use --tune shm-heap-size=0");
+    }
   }
-  if (mmap(place, size, kReadWrite, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file.get(),
-           static_cast<off_t>(slice_)) != place) {
-    mprotect(place, size, PROT_READ);
-  }
+  snapshot_.reset();
 }
 
 }  // namespace railmpi

@@ -9,11 +9,14 @@
 #include <atomic>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/handles.hpp"
 #include "base/list.hpp"
 #include "memory/free_ranges.hpp"
+#include "memory/memory_left.hpp"
+#include "memory/snapshot.hpp"
 
 namespace railmpi {
 
@@ -27,7 +30,9 @@ class SharedHeap : public ListNode<> {
   static void make_room_in(const Fd& file, std::size_t members);
 
   // Without a file that has room, it allocates nothing and maps nothing.
-  SharedHeap(Fd file, std::size_t member, std::size_t most_bytes);
+  SharedHeap(
+      Fd file, std::size_t member, std::size_t most_bytes,
+      std::size_t (*room)() = [] { return memory_left(); });
   ~SharedHeap();
 
   // Empty if the caller must look elsewhere. The bytes have any value.
@@ -56,11 +61,14 @@ class SharedHeap : public ListNode<> {
   // A child process gets private memory in place of the shared.
   void watch_for_forks();
   void take_snapshot();
+  void drop_snapshot();
   void become_private();
 
   Fd file_;
   Name slice_;
   std::size_t capacity_;
+  std::size_t members_ = 1;
+  std::size_t (*memory_left_)();
   // Addresses for all that it may ever allocate, and the first of them, which are mapped.
   AddressRange reserved_;
   AddressRange mapped_;
@@ -71,7 +79,8 @@ class SharedHeap : public ListNode<> {
   // The last is the one that was used last.
   std::vector<View> views_;
   // During a fork.
-  void* snapshot_ = nullptr;
+  std::optional<Snapshot> snapshot_;
+  bool has_warned_ = false;
 };
 
 }  // namespace railmpi

@@ -4,6 +4,8 @@
 #include <fstream>
 #include <string>
 
+#include "base/system/control_groups.hpp"
+
 namespace railmpi {
 namespace {
 
@@ -26,21 +28,8 @@ std::optional<double> quota_of(const std::string& group) {
 
 std::optional<double> cpu_quota(const std::string& root) {
   std::optional<double> least;
-  std::ifstream memberships(root + "/proc/self/cgroup");
-  // A line is "ID:CONTROLLERS:PATH", and version 2 names no controllers.
-  for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
-                                          std::getline(memberships, controllers, ':') &&
-                                          std::getline(memberships, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    const std::string mount = root + "/sys/fs/cgroup/" + controllers;
-    // Every ancestor's limit holds too, and a container may see only the topmost.
-    for (;; path.resize(path.rfind('/'))) {
-      if (const auto quota = quota_of(mount + path))
-        least = std::min(*quota, least.value_or(*quota));
-      if (path.find('/') == std::string::npos) break;
-    }
+  for (const std::string& group : control_groups("cpu", root)) {
+    if (const auto quota = quota_of(group)) least = std::min(*quota, least.value_or(*quota));
   }
   return least;
 }

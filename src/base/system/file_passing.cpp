@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/non_copyable.hpp"
 #include "base/system/limits.hpp"
 #include "base/system/local_peer.hpp"
 

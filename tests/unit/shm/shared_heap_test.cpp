@@ -1,12 +1,16 @@
 #include "memory/shared_heap.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
+#include <functional>
 #include <random>
 
 namespace railmpi {
@@ -74,25 +78,83 @@ TEST_F(SharedHeaps, GivesBackPagesAndAddresses) {
   }
 }
 
-TEST_F(SharedHeaps, AChildProcessHasACopy) {
-  const MutableBytes block = own_.allocate(kMiB, kCacheLine);
-  block[0] = block[kMiB / 2] = std::byte{1};
+// The status of a child that runs `work` once its parent has run `meanwhile`.
+int status_of_child(
+    const std::function<bool()>& work, const std::function<void()>& meanwhile = [] {},
+    pid_t (*make_child)() = fork) {
   std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
+  if (pipe(ends.data()) != 0) return -1;
   const Fd from_parent(ends[0]);
   const Fd to_child(ends[1]);
   char letter = 0;
-  const pid_t child = fork();
+  const pid_t child = make_child();
   if (child == 0) {
-    block[0] = std::byte{2};
-    _exit(read(from_parent.get(), &letter, 1) == 1 && block[kMiB / 2] == std::byte{1} ? 0 : 1);
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    std::ignore = std::signal(SIGSEGV, SIG_DFL);
+    _exit(read(from_parent.get(), &letter, 1) == 1 && work() ? 0 : 1);
   }
-  block[kMiB / 2] = std::byte{3};
-  ASSERT_EQ(write(to_child.get(), &letter, 1), 1);
+  meanwhile();
   int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
-  EXPECT_EQ(block[0], std::byte{1});
+  if (write(to_child.get(), &letter, 1) == 1) waitpid(child, &status, 0);
+  return status;
+}
+
+bool is_fault(int status) { return WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV; }
+
+std::size_t no_memory() { return 0; }
+
+void expect_child_to_have_a_copy(SharedHeap& heap) {
+  const MutableBytes kept = heap.allocate(kMiB, kCacheLine);
+  const MutableBytes freed = heap.allocate(20 * kMiB, kCacheLine);
+  kept[0] = kept[kMiB / 2] = std::byte{1};
+  std::ranges::fill(freed, std::byte{4});
+  const auto child = [&] {
+    kept[0] = std::byte{2};
+    return kept[kMiB / 2] == std::byte{1} && kept[kMiB / 4] == std::byte{0} &&
+           freed.front() == std::byte{4} && freed.back() == std::byte{4};
+  };
+  const auto parent = [&] {
+    kept[kMiB / 2] = kept[kMiB / 4] = std::byte{3};
+    heap.free(freed);
+  };
+  EXPECT_EQ(status_of_child(child, parent), 0);
+  EXPECT_EQ(kept[0], std::byte{1});
+}
+
+TEST_F(SharedHeaps, AChildProcessHasACopy) { expect_child_to_have_a_copy(own_); }
+
+TEST_F(SharedHeaps, AChildProcessHasACopyThoughMemoryIsShort) {
+  SharedHeap heap(file_with_room(), 0, kCapacity, no_memory);
+  expect_child_to_have_a_copy(heap);
+}
+
+TEST_F(SharedHeaps, AChildProcessHasNoAccessIfThereIsNoRoomAtAll) {
+  SharedHeap heap(file_with_room(), 0, kCapacity, no_memory);
+  const MutableBytes block = heap.allocate(kMiB, kCacheLine);
+  block[0] = std::byte{1};
+  testing::internal::CaptureStderr();
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit small{kMiB, usual.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &small);
+  EXPECT_EQ(status_of_child([] { return true; }), 0);
+  EXPECT_TRUE(is_fault(status_of_child([&] { return block[0] == std::byte{1}; })));
+  setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::MatchesRegex("railmpi: a child of fork[^\n]*\n"));
+}
+
+TEST_F(SharedHeaps, AChildThatSkipsTheHandlersCannotChangeItsParentsMemory) {
+  const MutableBytes block = own_.allocate(kMiB, kCacheLine);
+  const auto store = [&] { return (block[0] = std::byte{2}) == std::byte{2}; };
+  const auto bare_fork = [] { return static_cast<pid_t>(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)); };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_TRUE(is_fault(status_of_child(
+        store, [] {}, bare_fork)));
+    EXPECT_EQ(status_of_child(store), 0);
+  }
+  EXPECT_EQ(block[0], std::byte{0});
 }
 
 TEST(SharedHeap, AllocatesNothingWithoutAFile) {

@@ -1,1 +1,1 @@
-railmpi_test(unit_topology railmpi_topology)
+railmpi_test(unit_topology railmpi_topology railmpi_memory)
