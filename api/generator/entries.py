@@ -71,6 +71,9 @@ class _Entry:
             steps = self._preconditions()
             steps += [*self._reads(), *self._call_and_stores(), "return MPI_SUCCESS;"]
             body = ["try {", *_indent(steps), "} catch (...) {", f"  return {self._report()};", "}"]
+        if "takes_context" in function.flags and self._comm:
+            call = f'"{function.name}"' if len(self._inputs) > 1 else "{}"
+            body.insert(0, f"const auto taker = abi::context_taker({self._comm.name}, {call});")
         if "unlocked" not in function.flags:
             body.insert(0, f'const mpi::Entry entry("{function.name}");')
         lines = _indent([*(f"static_cast<void>({name});" for name in unused), *body])
