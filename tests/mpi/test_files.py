@@ -94,6 +94,10 @@ def test_a_full_disk_under_a_strided_write_is_an_error(build, compile_mpi, tmp_p
     process.run([*private, tmp_path, build / "bin/mpiexec", program])
 
 
+def test_an_aggregator_that_lacks_memory_uses_less_or_fails_with_all(watch):
+    watch(3, "starved")
+
+
 def test_aggregators_follow_lustres_stripes(watch):
     watch(3, "lustre", flags=AS_IF_ON_LUSTRE)
 

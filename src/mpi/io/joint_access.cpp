@@ -120,6 +120,7 @@ void JointAccess::after_exchange() {
 
 void JointAccess::after_stripe() {
   if (!two_phase_->over()) return exchange();
+  outcome_.attempt([&] { two_phase_->check(); });
   two_phase_.reset();
   wants_help_ ? count() : move_alone();
 }

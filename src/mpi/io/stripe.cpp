@@ -89,9 +89,10 @@ bool ascends_within(const Series& series, Offset first, Offset end) {
 
 }  // namespace
 
-void Stripe::move_to(const Run& range) {
-  range_ = range;
-  if (std::ssize(memory_.bytes()) < range.size) memory_ = Mapping::anonymous(range.size);
+void Stripe::reserve(Count size) {
+  if (std::ssize(memory_.bytes()) >= size) return;
+  memory_ = {};
+  memory_ = Mapping::anonymous(size);
 }
 
 void Stripe::lay_out(Parcel& parcel) {

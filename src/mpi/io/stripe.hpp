@@ -20,7 +20,8 @@ struct Parcel {
 class Stripe {
  public:
   // The memory is kept from one access to the next, and costs only as far as it is touched.
-  void move_to(const Run& range);
+  void reserve(Count size);
+  void move_to(const Run& range) { range_ = range; }
   const Run& range() const { return range_; }
   // Makes a client's runs a buffer within the stripe, so that its message needs no further copy.
   void lay_out(Parcel&);

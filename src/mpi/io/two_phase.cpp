@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include "mpi/io/outcome.hpp"
+
 namespace railmpi::mpi::file {
 namespace {
+
+constexpr Count kSmallestStripe = 4 * kKiB;
 
 // What a notice has no room for.
 std::optional<Buffer> later_series(const Parcel& parcel) {
@@ -52,6 +56,7 @@ void TwoPhase::Census::merge(const Census& other) {
   clients += other.clients;
   next = std::min(next, other.next);
   end = std::min(end, other.end);
+  needy += other.needy;
 }
 
 TwoPhase::TwoPhase(const Domains& domains, Offset first, Direction direction, DiskAccess* transfer,
@@ -106,8 +111,19 @@ void TwoPhase::count(Schedule& schedule) {
   own_.clear();
   served_.clear();
   census_.assign(domains_.aggregators.size(), {.end = end_});
-  if (transfer_ != nullptr) cut_round();
+  turn_ = std::ranges::find(domains_.aggregators, schedule.rank()) - domains_.aggregators.begin();
+  Outcome preparation;
+  preparation.attempt([&] { prepare_round(); });
+  census_.front().needy = preparation.failed() ? 1 : 0;
   merger_.plan_allreduce(schedule, census_);
+}
+
+void TwoPhase::prepare_round() {
+  last_slice_ = std::exchange(slice_, {slice_.end(), 0});
+  if (is_aggregator()) stripe_.reserve(domains_.stripe_size);
+  if (transfer_ == nullptr) return;
+  cut_round();
+  if (!transfer_->stream().contiguous()) packed_.reserve(slice_.size);
 }
 
 // Divides what this rank has in the round's stripes among their aggregators.
@@ -115,7 +131,6 @@ void TwoPhase::cut_round() {
   const std::span<const int> aggregators = domains_.aggregators;
   const View& view = transfer_->view();
   const Count last = domains_.stripe_at(lowest_) + std::ssize(aggregators);
-  last_slice_ = std::exchange(slice_, {slice_.end(), 0});
   while (slice_.end() < transfer_->part().size) {
     const Run rest = in_view({slice_.end(), transfer_->part().size - slice_.end()});
     const Offset next = view.locate(rest.start);
@@ -137,15 +152,12 @@ void TwoPhase::cut_round() {
 void TwoPhase::after_count() {
   end_ = census_.front().end;
   stage_ = lowest_ == kNever || end_ != kNever ? Stage::kOver : Stage::kAnnounce;
-  if (transfer_ == nullptr) return;
-  const Buffer& stream = transfer_->stream();
-  if (end_ != kNever) transfer_->stop_at(end_);
-  if (direction_ == Direction::kRead && !stream.contiguous()) {
-    const Count read = std::min(last_slice_.end(), transfer_->part().size) - last_slice_.start;
-    if (read > 0) stream.unpack(last_slice_.start, ByteView(packed_).first(read));
-  }
+  if (transfer_ != nullptr) finish_last_round();
   if (over()) return;
+  if (census_.front().needy != 0) return shrink_round();
+  if (transfer_ == nullptr) return;
 
+  const Buffer& stream = transfer_->stream();
   if (!stream.contiguous()) {
     packed_.resize(slice_.size);
     if (direction_ == Direction::kWrite) stream.pack(slice_.start, packed_);
@@ -154,14 +166,36 @@ void TwoPhase::after_count() {
   for (Parcel& parcel : own_) parcel.data.base = std::exchange(data, data + parcel.data.size);
 }
 
+void TwoPhase::finish_last_round() {
+  const Buffer& stream = transfer_->stream();
+  if (end_ != kNever) transfer_->stop_at(end_);
+  if (direction_ == Direction::kRead && !stream.contiguous()) {
+    const Count read = std::min(last_slice_.end(), transfer_->part().size) - last_slice_.start;
+    if (read > 0) stream.unpack(last_slice_.start, ByteView(packed_).first(read));
+  }
+}
+
+void TwoPhase::shrink_round() {
+  starved_ = domains_.stripe_size <= kSmallestStripe;
+  stage_ = starved_ ? Stage::kOver : Stage::kCount;
+  domains_.stripe_size /= 2;
+  slice_.size = 0;
+  // What this rank did get may be what it lacks for the rest.
+  stripe_ = {};
+  packed_ = Bytes();
+}
+
+void TwoPhase::check() const {
+  if (starved_) fail(ErrorClass::kNoMem, "a rank has no memory for collective buffering");
+}
+
 // An aggregator cannot know who is first, so all of these are under way at once.
 void TwoPhase::announce(Schedule& schedule) {
   const std::span<const int> aggregators = domains_.aggregators;
-  const Count turn = std::ranges::find(aggregators, schedule.rank()) - aggregators.begin();
-  heard_.resize(turn < std::ssize(aggregators) ? census_[turn].clients : 0);
+  heard_.resize(is_aggregator() ? census_[turn_].clients : 0);
   if (!heard_.empty()) {
     const Count first = domains_.stripe_at(lowest_);
-    const Count stripe = first + turn_of(turn + std::ssize(aggregators) - turn_of(first));
+    const Count stripe = first + turn_of(turn_ + std::ssize(aggregators) - turn_of(first));
     stripe_.move_to(domains_.range_of(stripe));
   }
   told_.resize(own_.size());

@@ -3,7 +3,8 @@
 // The file is cut into stripes, which are dealt to the aggregators in turn. In each round every
 // aggregator serves one stripe, starting from the lowest that anyone still needs. One reduction
 // tells it how many clients it has, and after that only ranks with data for each other talk. Only
-// the bytes that some rank gave are written, so holes need no lock and no read.
+// the bytes that some rank gave are written, so holes need no lock and no read. If any rank lacks
+// the memory for a round, all start it again with smaller stripes.
 #pragma once
 
 #include "mpi/io/stripe.hpp"
@@ -34,6 +35,8 @@ class TwoPhase : NonCopyable {
   bool needs_disk() const;
   void use_disk();
   bool over() const { return stage_ == Stage::kOver; }
+  // Throws, at every rank, if it is over for lack of memory.
+  void check() const;
 
  private:
   enum class Stage : std::uint8_t { kCount, kAnnounce, kDescribe, kMove, kOver };
@@ -49,6 +52,8 @@ class TwoPhase : NonCopyable {
     Offset next = kNever;
     // Where the last round's reads found the file to end.
     Offset end = kNever;
+    // In the first alone: the ranks that lack memory for this round.
+    Count needy = 0;
   };
   // What a client tells an aggregator first. Often that is all.
   struct Notice {
@@ -58,18 +63,24 @@ class TwoPhase : NonCopyable {
   };
 
   void count(Schedule&);
+  void prepare_round();
   void cut_round();
   void after_count();
+  void finish_last_round();
+  void shrink_round();
   void announce(Schedule&);
   void after_announce();
   void describe(Schedule&);
   void move(Schedule&);
+  bool is_aggregator() const { return turn_ < std::ssize(domains_.aggregators); }
   Count turn_of(Count stripe) const { return stripe % std::ssize(domains_.aggregators); }
   Run in_view(const Run& slice) const {
     return {transfer_->part().start + slice.start, slice.size};
   }
 
   Domains domains_;
+  // As an aggregator. It is past the last for any other rank.
+  Count turn_ = 0;
   Direction direction_;
   DiskAccess* transfer_;
   Storage& storage_;
@@ -77,6 +88,7 @@ class TwoPhase : NonCopyable {
   Stage stage_ = Stage::kCount;
   Offset lowest_;
   Offset end_ = kNever;
+  bool starved_ = false;
   Merger<Census> merger_;
   std::vector<Census> census_;
 

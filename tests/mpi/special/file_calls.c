@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -45,6 +46,17 @@ ssize_t process_vm_readv(pid_t process, const struct iovec* to, unsigned long ru
 off_t lseek(int fd, off_t offset, int whence) {
   ++tally.seeks;
   return syscall(SYS_lseek, fd, offset, whence);
+}
+
+/* Only private memory of at least this size is refused. */
+static size_t smallest_refused = -1;
+
+void* mmap(void* place, size_t size, int protection, int flags, int fd, off_t offset) {
+  if ((flags & MAP_ANONYMOUS) != 0 && (flags & MAP_STACK) == 0 && size >= smallest_refused) {
+    errno = ENOMEM;
+    return MAP_FAILED;
+  }
+  return (void*)syscall(SYS_mmap, place, size, protection, flags, fd, offset);
 }
 
 int fdatasync(int fd) {
@@ -207,6 +219,30 @@ static void gather_small_blocks(void) {
   OK(MPI_File_close(&file));
 }
 
+/* The last aggregator gets no memory, and then only a little. */
+static void starve_aggregator(void) {
+  MPI_Info hints = striping(1 << 20, ranks);
+  MPI_Info_set(hints, "romio_cb_read", "enable");
+  MPI_Info_set(hints, "romio_cb_write", "enable");
+  MPI_File file = open_scratch(hints);
+  view_in_turns(file, MPI_INT, sizeof(int), "native");
+  MPI_Datatype spaced;
+  MPI_Type_vector(kCount / 2, 1, 2, MPI_INT, &spaced);
+  MPI_Type_commit(&spaced);
+  if (rank == ranks - 1) smallest_refused = 1;
+  CHECK_CLASS(MPI_File_write_at_all(file, 0, data, 1, spaced, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
+  if (rank == ranks - 1) smallest_refused = 20000;
+  OK(MPI_File_write_at_all(file, 0, data, 1, spaced, MPI_STATUS_IGNORE));
+  MPI_Status status;
+  OK(MPI_File_read_at_all(file, 0, seen, 1, spaced, &status));
+  smallest_refused = -1;
+  CHECK_EQUAL(count_of(&status, spaced), 1);
+  for (int i = 0; i < kCount; ++i) CHECK_EQUAL(seen[i], i % 2 == 0 ? data[i] : 0);
+  OK(MPI_File_close(&file));
+  MPI_Type_free(&spaced);
+  MPI_Info_free(&hints);
+}
+
 int main(int count, char** arguments) {
   CHECK_EQUAL(count, 2);
   const char* scene = arguments[1];
@@ -222,6 +258,8 @@ int main(int count, char** arguments) {
     stripe_on_lustre();
   } else if (strcmp(scene, "truncated") == 0) {
     truncate_during_write();
+  } else if (strcmp(scene, "starved") == 0) {
+    starve_aggregator();
   } else if (strcmp(scene, "full") == 0) {
     fill_disk();
   } else {
