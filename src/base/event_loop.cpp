@@ -2,6 +2,10 @@
 
 namespace railmpi {
 
+EventLoop::~EventLoop() {
+  for (const auto& [deadline, timer] : timers_) timer->entry_.reset();
+}
+
 void EventLoop::run_watch(int fd) {
   const auto found = watches_.find(fd);
   if (found == watches_.end()) return;

@@ -39,7 +39,8 @@ class BackgroundCall : NonCopyable {
 // or Timer, its own included.
 class EventLoop : NonCopyable {
  public:
-  virtual ~EventLoop() = default;
+  // It stops the timers that outlive it.
+  virtual ~EventLoop();
 
   virtual Instant now() = 0;
   // Waits up to `patience` for events, runs their callbacks, and says whether there were any.

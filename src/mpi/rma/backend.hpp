@@ -31,6 +31,9 @@ struct Nearby {
   const RegionList* regions = nullptr;
   // In the member's process.
   std::byte* notices = nullptr;
+  // The positions in its mailbox after this window's last letter, and its last one that fetches.
+  mutable std::uint64_t posted = 0;
+  mutable std::uint64_t fetched = 0;
 };
 
 // Any of them may be waiting for a lock.

@@ -47,7 +47,7 @@ Backends::Backends(const Comm& comm, std::span<const Member> members, bool dynam
 // way is settled before the other is taken.
 Route Backends::route_in_dynamic(const Member& member, const Buffer& place, Bounds bounds) {
   if (!member.nearby->regions->covers(bounds.start, bounds.end)) {
-    courier_.settle(*member.nearby->neighbour, Completeness::kRemote);
+    courier_.settle(member, Completeness::kRemote);
     return {messages, place};
   }
   messages.settle(member.rank, Completeness::kRemote);
@@ -57,7 +57,7 @@ Route Backends::route_in_dynamic(const Member& member, const Buffer& place, Boun
   std::shared_ptr<std::byte> view =
       engine().shared_heap()->map(name, static_cast<std::size_t>(bounds.end - bounds.start));
   if (!view) return {courier_, place};
-  courier_.settle(*member.nearby->neighbour, Completeness::kRemote);
+  courier_.settle(member, Completeness::kRemote);
   const Displacement offset = reinterpret_cast<Displacement>(place.base) - bounds.start;
   return {mapped_,
           {datatype::displaced(view.get(), offset), place.size, place.layout},
@@ -68,8 +68,7 @@ void Backends::notify(const Member& member, Notice notice) {
   if (member.way == Way::kMessages || member.nearby->neighbour == nullptr) {
     messages.tell(member.rank, notice == Notice::kPost ? Verb::kPost : Verb::kComplete);
   } else {
-    courier_.set_flag(*member.nearby->neighbour,
-                      member.nearby->notices + place_of(notice, own_rank_));
+    courier_.set_flag(member, member.nearby->notices + place_of(notice, own_rank_));
   }
 }
 
@@ -77,7 +76,7 @@ void Backends::settle_all(Completeness completeness) {
   for (const Member* member : by_mailbox_) {
     const bool must_arrive =
         completeness == Completeness::kHandedOver && !member->is_behind_mailbox;
-    courier_.settle(*member->nearby->neighbour, must_arrive ? Completeness::kRemote : completeness);
+    courier_.settle(*member, must_arrive ? Completeness::kRemote : completeness);
   }
   messages.settle_all(completeness);
 }
@@ -85,13 +84,13 @@ void Backends::settle_all(Completeness completeness) {
 void Backends::finish() {
   for (const Member& member : members_) {
     if (member.nearby == nullptr || member.nearby->neighbour == nullptr) continue;
-    courier_.settle(*member.nearby->neighbour, Completeness::kRemote);
+    courier_.settle(member, Completeness::kRemote);
   }
   messages.settle_all(Completeness::kLocal);
 }
 
 bool Backends::try_settle_locally(const Member& member) {
-  if (member.way == Way::kMailbox) courier_.settle(*member.nearby->neighbour, Completeness::kLocal);
+  if (member.way == Way::kMailbox) courier_.settle(member, Completeness::kLocal);
   return member.way != Way::kMessages && (!dynamic_ || messages.is_idle(member.rank));
 }
 

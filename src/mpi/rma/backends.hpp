@@ -49,8 +49,7 @@ class Backends : NonCopyable {
 
   // These wait for the operations that were given before the call.
   void settle(const Member& member, Completeness completeness) {
-    if (member.way == Member::Way::kMailbox)
-      courier_.settle(*member.nearby->neighbour, completeness);
+    if (member.way == Member::Way::kMailbox) courier_.settle(member, completeness);
     if (member.way == Member::Way::kMessages || dynamic_)
       messages.settle(member.rank, completeness);
   }

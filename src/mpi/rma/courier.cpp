@@ -9,7 +9,7 @@
 namespace railmpi::mpi::window {
 namespace {
 
-constexpr std::size_t kStagingSize = sizeof HostArea::staging;
+constexpr std::size_t kStagingSize = HostArea::kStaging;
 constexpr std::size_t kMostStrips = 1024;
 constexpr std::size_t kShortPiece = 16 * kKiB;
 constexpr std::size_t kLettersAhead = 4;
@@ -36,6 +36,8 @@ constexpr std::uint32_t kWaitsPerWaking = 256;
 // In units of patience: the time for a target that is in a call to answer before its service
 // thread.
 constexpr int kWakingDelay = 8;
+// A target that runs has made room by then, though it had to be woken.
+constexpr std::chrono::milliseconds kLongestWaitForRoom(2);
 
 // Short pieces let the target start early, and long ones are copied faster. Two must fit at once.
 std::size_t piece_for(const Deed& deed, const Buffer& place, std::size_t size) {
@@ -44,17 +46,14 @@ std::size_t piece_for(const Deed& deed, const Buffer& place, std::size_t size) {
   return std::clamp(std::bit_floor(size / 4), kShortPiece, most);
 }
 
-Neighbour& neighbour_of(const Member& member) { return *member.nearby->neighbour; }
-
 }  // namespace
 
 void Courier::put(const Member& member, const Data& from, const Buffer& place) {
-  post(neighbour_of(member), {.verb = Verb::kPut}, from.buffer, place, {}, {0, from.buffer.size},
-       1);
+  post(member, {.verb = Verb::kPut}, from.buffer, place, {}, {0, from.buffer.size}, 1);
 }
 
 void Courier::get(const Member& member, const Data& into, const Buffer& place) {
-  post(neighbour_of(member), {.verb = Verb::kGet}, {}, place, into, {0, place.size}, 1);
+  post(member, {.verb = Verb::kGet}, {}, place, into, {0, place.size}, 1);
 }
 
 void Courier::accumulate(const Member& member, const Arithmetic& arithmetic, const Buffer& operand,
@@ -62,7 +61,7 @@ void Courier::accumulate(const Member& member, const Arithmetic& arithmetic, con
   const Deed deed{.verb = former.buffer.size == 0 ? Verb::kAccumulate : Verb::kGetAccumulate,
                   .operation = arithmetic.operation,
                   .basic = arithmetic.basic};
-  post(neighbour_of(member), deed, operand, place, former, stretch, arithmetic.unit);
+  post(member, deed, operand, place, former, stretch, arithmetic.unit);
 }
 
 void Courier::compare_and_swap(const Member& member, ByteView desired, ByteView expected,
@@ -70,26 +69,32 @@ void Courier::compare_and_swap(const Member& member, ByteView desired, ByteView 
   std::array<std::byte, kLargestSwap + kLongestShortCopy> values;
   copy_short(values.data(), desired.data(), place.size);
   copy_short(values.data() + place.size, expected.data(), place.size);
-  post(neighbour_of(member), {.verb = Verb::kSwap}, Buffer::of(values), place, former,
-       {0, place.size}, place.size);
+  post(member, {.verb = Verb::kSwap}, Buffer::of(values), place, former, {0, place.size},
+       place.size);
 }
 
-void Courier::set_flag(Neighbour& target, std::byte* address) {
-  post(target, {.verb = Verb::kPut}, Buffer::of(bytes_of(kSet)), {address, 1}, {}, {0, 1}, 1);
-  target.endpoint->wake_if_asleep();
+void Courier::set_flag(const Member& member, std::byte* address) {
+  post(member, {.verb = Verb::kPut}, Buffer::of(bytes_of(kSet)), {address, 1}, {}, {0, 1}, 1);
+  member.nearby->neighbour->endpoint->wake_if_asleep();
 }
 
-[[gnu::always_inline]] inline void Courier::post(Neighbour& target, Deed deed,
+[[gnu::always_inline]] inline void Courier::post(const Member& member, Deed deed,
                                                  const Buffer& operand, const Buffer& place,
                                                  const Data& result, Stretch stretch,
                                                  std::size_t unit) {
+  const Nearby& nearby = *member.nearby;
+  Neighbour& target = *nearby.neighbour;
   deed.origin = self_;
-  if (place.contiguous() && stretch.size() <= kShortPiece) {
+  const bool is_short = place.contiguous() && stretch.size() <= kShortPiece;
+  if (is_short) {
     deed.address = datatype::displaced(place.base, static_cast<Displacement>(stretch.begin));
     deed.size = static_cast<std::uint32_t>(stretch.size());
-    if (try_post(target, deed, operand, result, stretch.begin)) return;
   }
-  post_pieces(target, deed, operand, place, result, stretch, unit);
+  if (!is_short || !try_post(target, deed, operand, result, stretch.begin)) {
+    post_pieces(target, deed, operand, place, result, stretch, unit);
+  }
+  nearby.posted = target.posted;
+  if (deed.fetches()) nearby.fetched = target.posted;
 }
 
 // It does not stop to serve this rank's own mailbox. Two ranks that access each other would fall
@@ -148,15 +153,68 @@ std::size_t Courier::describe_piece(const Buffer& place, std::size_t offset, std
                                                      const Buffer& operand, const Data& result,
                                                      std::size_t offset) {
   const Staging staging(deed);
-  const std::span<const Strip> strips(strips_.data(), deed.strips);
   const bool is_pending = staging.size != 0 || deed.fetches();
   const std::optional<std::size_t> staged_at = room_for(staging.size);
   if (is_pending && !staged_at) [[unlikely]] {
-    settle_up_to(*pending(oldest_).target, pending(oldest_).after);
+    return try_post_without_room(target, deed, operand, result, offset);
+  }
+  if (!try_write(target, deed, staging, staged_at.value_or(0) % kStagingSize,
+                 next_ % pending_.size(), operand, offset)) {
     return false;
   }
+  if (!is_pending) return true;
+
+  staged_up_to_ = *staged_at + staging.size;
+  Pending& entry = pending(next_++);
+  entry.target = &target;
+  entry.after = target.posted;
+  entry.staged_up_to = staged_up_to_;
+  if (deed.fetches()) {
+    ++target.results;
+    expect_result(entry, deed, result, offset);
+  }
+  return true;
+}
+
+// Room comes back in the order in which it was taken, so a target that is stopped keeps all of it.
+// Letters to the others then use the spare, which each gives back before its call returns.
+[[gnu::noinline]] bool Courier::try_post_without_room(Neighbour& target, Deed deed,
+                                                      const Buffer& operand, const Data& result,
+                                                      std::size_t offset) {
+  Neighbour& holder = *pending(oldest_).target;
+  const std::uint64_t goal = pending(oldest_).after;
+  if (&holder == &target) {
+    settle_up_to(holder, goal);
+    return false;
+  }
+  if (const std::uint64_t oldest = oldest_;
+      overdue_ != oldest || is_spare_taken_ || holder.has_done(goal)) {
+    settle_up_to(holder, goal, kLongestWaitForRoom);
+    overdue_ = oldest;
+    return false;
+  }
+  if (!try_write(target, deed, Staging(deed), kStagingSize, HostArea::kReplies, operand, offset)) {
+    return false;
+  }
+  Pending entry;
+  entry.target = &target;
+  entry.after = target.posted;
+  if (deed.fetches()) expect_result(entry, deed, result, offset);
+  is_spare_taken_ = true;
+  settle_up_to(target, entry.after);
+  if (deed.fetches()) take_result(entry);
+  is_spare_taken_ = false;
+  return true;
+}
+
+// It fails in the same way if the mailbox is full.
+[[gnu::always_inline]] inline bool Courier::try_write(Neighbour& target, Deed& deed,
+                                                      const Staging& staging, std::size_t staged_at,
+                                                      std::size_t reply, const Buffer& operand,
+                                                      std::size_t offset) {
+  const std::span<const Strip> strips(strips_.data(), deed.strips);
   if (staging.size != 0) {
-    deed.staged_at = static_cast<std::uint16_t>(*staged_at % kStagingSize / kCacheLine);
+    deed.staged_at = static_cast<std::uint16_t>(staged_at / kCacheLine);
     std::byte* start = Staging::start(deed, own_);
     std::ranges::copy(std::as_bytes(strips), start);
     if (staging.has_operand())
@@ -173,7 +231,7 @@ std::size_t Courier::describe_piece(const Buffer& place, std::size_t offset, std
   } while (!mailbox.tail.compare_exchange_weak(position, position + 1, std::memory_order_acquire));
   // Whoever reads the new letter in place of its result must also see that its place was taken.
   std::atomic_thread_fence(std::memory_order_release);
-  deed.reply = static_cast<std::uint8_t>(next_ % pending_.size());
+  deed.reply = static_cast<std::uint8_t>(reply);
   Letter& letter = mailbox.at(position);
   if (!staging.has_operand() && deed.operand_size() != 0) {
     operand.pack(offset, {letter.operand.data(), deed.operand_size()});
@@ -189,22 +247,15 @@ std::size_t Courier::describe_piece(const Buffer& place, std::size_t offset, std
   if (target.effort > kLettersAhead) __builtin_prefetch(&mailbox.at(position + kLettersAhead), 1);
   if (position != target.posted) target.foreign = position;
   target.posted = position + 1;
-  if (!is_pending) return true;
-
-  staged_up_to_ = *staged_at + staging.size;
-  Pending& entry = pending(next_++);
-  entry.target = &target;
-  entry.after = target.posted;
-  entry.staged_up_to = staged_up_to_;
-  if (deed.fetches()) {
-    target.fetched = target.posted;
-    ++target.results;
-    entry.result = {staging.result_of(deed, own_), deed.size};
-    entry.into = result.buffer;
-    entry.offset = offset;
-    if (!result.buffer.contiguous()) entry.datatype = result.keep();
-  }
   return true;
+}
+
+[[gnu::always_inline]] inline void Courier::expect_result(Pending& entry, const Deed& deed,
+                                                          const Data& result, std::size_t offset) {
+  entry.result = {Staging(deed).result_of(deed, own_), deed.size};
+  entry.into = result.buffer;
+  entry.offset = offset;
+  if (!result.buffer.contiguous()) entry.datatype = result.keep();
 }
 
 // Where a pending letter's staging would start, if there is room for another.
@@ -215,8 +266,8 @@ inline std::optional<std::size_t> Courier::room_for(std::size_t size) const {
   return start;
 }
 
-void Courier::settle_up_to(Neighbour& target, std::uint64_t goal) {
-  if (!target.has_done(goal) && !spin_for(target, goal)) wait_or_help(target, goal);
+void Courier::settle_up_to(Neighbour& target, std::uint64_t goal, Duration longest) {
+  if (!target.has_done(goal) && !spin_for(target, goal)) wait_or_help(target, goal, longest);
   if (oldest_ != next_) collect(target);
 }
 
@@ -249,7 +300,8 @@ bool Courier::is_expected(const Neighbour& target) const {
   return true;
 }
 
-[[gnu::noinline]] void Courier::wait_or_help(Neighbour& target, std::uint64_t goal) {
+[[gnu::noinline]] void Courier::wait_or_help(Neighbour& target, std::uint64_t goal,
+                                             Duration longest) {
   const Duration patience = tunables_.rma_patience;
   const Instant start = engine_.loop().now();
   bool needs_target = target.runs > kRunsOfWaking;
@@ -278,7 +330,7 @@ bool Courier::is_expected(const Neighbour& target) const {
     }
     std::atomic<bool>& awaited = target.mailbox().awaited;
     if (!awaited.load(std::memory_order_relaxed)) awaited.store(true);
-    return false;
+    return now - start >= longest;
   });
   if (has_helped) {
     note_absence(target);

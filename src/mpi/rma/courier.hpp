@@ -25,12 +25,16 @@ class Courier final : public Backend {
                         const Data& former) override;
 
   // Sets a byte of the target's, after all that has been posted.
-  void set_flag(Neighbour&, std::byte* address);
-  // Waits for the letters that were posted before the call.
-  void settle(Neighbour& target, Completeness completeness) {
-    std::uint64_t goal = completeness == Completeness::kRemote ? target.posted : target.fetched;
+  void set_flag(const Member&, std::byte* address);
+  // Waits for the letters that the member's window posted before the call.
+  void settle(const Member& member, Completeness completeness) {
+    const Nearby& nearby = *member.nearby;
+    Neighbour& target = *nearby.neighbour;
+    std::uint64_t goal = completeness == Completeness::kRemote ? nearby.posted : nearby.fetched;
     // Another rank's letter may not be written yet, and would stop the draining.
-    if (completeness == Completeness::kHandedOver) goal = std::max(goal, target.foreign);
+    if (completeness == Completeness::kHandedOver) {
+      goal = std::max(goal, std::min(target.foreign, nearby.posted));
+    }
     if (target.done < goal || target.results != 0) settle_up_to(target, goal);
   }
 
@@ -47,7 +51,7 @@ class Courier final : public Backend {
     Ref<Datatype> datatype;
   };
 
-  void post(Neighbour&, Deed, const Buffer& operand, const Buffer& place, const Data& result,
+  void post(const Member&, Deed, const Buffer& operand, const Buffer& place, const Data& result,
             Stretch, std::size_t unit);
   void post_pieces(Neighbour&, Deed, const Buffer& operand, const Buffer& place, const Data& result,
                    Stretch, std::size_t unit);
@@ -56,12 +60,18 @@ class Courier final : public Backend {
   std::size_t describe_piece(const Buffer& place, std::size_t offset, std::size_t size,
                              std::size_t unit);
   bool try_post(Neighbour&, Deed, const Buffer& operand, const Data& result, std::size_t offset);
+  bool try_post_without_room(Neighbour&, Deed, const Buffer& operand, const Data& result,
+                             std::size_t offset);
+  bool try_write(Neighbour&, Deed&, const Staging&, std::size_t staged_at, std::size_t reply,
+                 const Buffer& operand, std::size_t offset);
+  void expect_result(Pending&, const Deed&, const Data& result, std::size_t offset);
   std::optional<std::size_t> room_for(std::size_t size) const;
-  void settle_up_to(Neighbour&, std::uint64_t goal);
+  // It gives up at its first look after `longest`.
+  void settle_up_to(Neighbour&, std::uint64_t goal, Duration longest = kForever);
   bool has_reached(Neighbour&, std::uint64_t goal);
   bool is_expected(const Neighbour&) const;
   bool spin_for(Neighbour&, std::uint64_t goal);
-  void wait_or_help(Neighbour&, std::uint64_t goal);
+  void wait_or_help(Neighbour&, std::uint64_t goal, Duration longest);
   void note_absence(Neighbour&) const;
   void take_result(Pending&);
   void collect(Neighbour&);
@@ -80,6 +90,9 @@ class Courier final : public Backend {
   std::uint64_t next_ = 0;
   std::size_t staged_from_ = 0;
   std::size_t staged_up_to_ = 0;
+  // The last pending letter whose room has been waited for on behalf of another target.
+  std::optional<std::uint64_t> overdue_;
+  bool is_spare_taken_ = false;
 
   // Of the letter that is being posted.
   std::vector<Strip> strips_;

@@ -116,13 +116,15 @@ struct Pool {
 };
 
 struct HostArea {
+  // Letters take these in turn. After them come a spare reply and spare room for any one letter.
   static constexpr std::size_t kReplies = 128;
+  static constexpr std::size_t kStaging = 256 * kKiB;
 
   Mailbox mailbox;
-  std::array<Reply, kReplies> replies;
+  std::array<Reply, kReplies + 1> replies;
   Pool<EpochLock, 1024> epoch_locks;
   Pool<RegionList, 16> region_lists;
-  alignas(4 * kKiB) std::array<std::byte, 256 * kKiB> staging;
+  alignas(4 * kKiB) std::array<std::byte, kStaging + kStaging / 2> staging;
 };
 
 static_assert(sizeof(Letter) == kLinePair && sizeof(Reply) == kLinePair);

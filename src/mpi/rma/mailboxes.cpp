@@ -6,6 +6,8 @@
 namespace railmpi::mpi::window {
 namespace {
 
+constexpr std::chrono::microseconds kPauseAtLock(100);
+
 Footprint footprint_of(const Deed& deed, HostArea& origin) {
   if (deed.strips == 0) return {reinterpret_cast<Displacement>(deed.address), deed.size};
   ByteReader strips({Staging::start(deed, origin), deed.strips * sizeof(Strip)});
@@ -41,6 +43,11 @@ bool copy_runs(const Buffer& place, std::byte* packed, Copy copy) {
 
 }  // namespace
 
+Mailboxes::Mailboxes(engine::Engine& engine)
+    : engine_(engine),
+      self_(neighbour(engine.self())),
+      next_try_(engine.loop(), [this] { try_again(); }) {}
+
 Neighbour& Mailboxes::neighbour(engine::PeerId peer) {
   Neighbour& found = neighbours_[peer];
   if (!found.area) {
@@ -54,6 +61,8 @@ Neighbour& Mailboxes::neighbour(engine::PeerId peer) {
 bool Mailboxes::serve_letters() {
   if (!own_.lock.try_lock_as_owner()) {
     own_.owner_is_back.store(true, std::memory_order_relaxed);
+    // This rank may go to sleep now, and an accumulate by loads and stores would not wake it.
+    if (!next_try_.running()) next_try_.start(kPauseAtLock);
     return false;
   }
   own_.owner_is_back.store(false, std::memory_order_relaxed);
@@ -69,6 +78,12 @@ bool Mailboxes::serve_letters() {
   __builtin_prefetch(&own_.at(own_.head.load(std::memory_order_relaxed) + 1));
   wake_waiters(own_);
   return true;
+}
+
+void Mailboxes::try_again() {
+  serve();
+  // Another thread may be waiting for one of the letters.
+  self_.endpoint->wake_if_asleep();
 }
 
 void Mailboxes::wait_until_drained() {

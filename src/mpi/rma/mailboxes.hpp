@@ -20,11 +20,10 @@ struct Neighbour {
   transport::LocalEndpoint* endpoint = nullptr;
   std::shared_ptr<HostArea> area;
 
-  // The rest is the Courier's. These are the positions after this rank's last letter, after its
-  // last one that fetches, after the last of another rank's before `posted`, and after the last one
-  // of anybody's that is known to be done.
+  // The rest is the Courier's. These are the positions after this rank's last letter, after the
+  // last of another rank's before that, and after the last one of anybody's that is known to be
+  // done.
   std::uint64_t posted = 0;
-  std::uint64_t fetched = 0;
   std::uint64_t foreign = 0;
   std::uint64_t done = 0;
   // Those that are still to be collected.
@@ -40,7 +39,7 @@ class Mailboxes : NonCopyable {
  public:
   enum class Help : std::uint8_t { kGiven, kNotNow, kRefused };
 
-  explicit Mailboxes(engine::Engine& engine) : engine_(engine), self_(neighbour(engine.self())) {}
+  explicit Mailboxes(engine::Engine&);
 
   Neighbour& neighbour(engine::PeerId);
   Neighbour& self() { return self_; }
@@ -56,6 +55,7 @@ class Mailboxes : NonCopyable {
 
  private:
   bool serve_letters();
+  void try_again();
   void wait_until_drained();
   void carry_out(Letter&, HostArea& origin);
   void carry_out_at(const Buffer& place, const Deed&, const std::byte* operand, std::byte* result);
@@ -72,6 +72,8 @@ class Mailboxes : NonCopyable {
   Arithmetics arithmetics_;
   // The packed values of a place that cannot be updated where it is.
   Bytes values_;
+  // It runs once this rank has found its own mailbox locked.
+  Timer next_try_;
 };
 
 }  // namespace railmpi::mpi::window

@@ -23,6 +23,14 @@ def test_a_target_on_the_same_host_need_not_run(mpiexec, compile_mpi):
     assert job.stdout + job.stderr == ""
 
 
+@pytest.mark.parametrize("scene", ["bystander", "locked"])
+def test_a_third_rank_leaves_no_operation_waiting(mpiexec, compile_mpi, scene):
+    program = compile_mpi(HERE / "special/absent_target.c")
+    no_rounds = "async-target-interval=1m,async-interval=1m,health-interval=1m"
+    job = mpiexec("-n", 3, "--single-copy", "off", "--tune", no_rounds, program, scene, timeout=30)
+    assert job.stdout + job.stderr == ""
+
+
 @pytest.mark.parametrize("calls", ["process_vm_writev", "process_vm_readv process_vm_writev"])
 def test_calls_refused_in_mid_epoch_lose_nothing(mpiexec, compile_mpi, calls):
     job = mpiexec("-n", 2, compile_mpi(HERE / "special/absent_target.c"), *calls.split())
