@@ -39,11 +39,16 @@ constexpr int kWakingDelay = 8;
 // A target that runs has made room by then, though it had to be woken.
 constexpr std::chrono::milliseconds kLongestWaitForRoom(2);
 
-// Short pieces let the target start early, and long ones are copied faster. Two must fit at once.
-std::size_t piece_for(const Deed& deed, const Buffer& place, std::size_t size) {
+// Short pieces let an idle target start early, and long ones are copied faster. Two must fit at
+// once.
+std::size_t piece_for(const Deed& deed, const Buffer& place, std::size_t size, bool is_mutual) {
   if (!place.contiguous()) return kLargestPiece;
   const std::size_t most = kStagingSize / (deed.verb == Verb::kGetAccumulate ? 4 : 2);
-  return std::clamp(std::bit_floor(size / 4), kShortPiece, most);
+  if (!is_mutual) return std::clamp(std::bit_floor(size / 4), kShortPiece, most);
+  // A target with operations of its own would not start early, but an origin takes results early.
+  const std::size_t pieces =
+      std::max<std::size_t>((size + most - 1) / most, deed.fetches() ? 2 : 1);
+  return std::max(round_up((size + pieces - 1) / pieces, kCacheLine), kShortPiece);
 }
 
 }  // namespace
@@ -104,7 +109,9 @@ void Courier::post_pieces(Neighbour& target, Deed deed, const Buffer& operand, c
   const Buffer& here = deed.fetches() ? result.buffer : operand;
   bool is_plain_copy = (deed.verb == Verb::kPut || deed.verb == Verb::kGet) && here.contiguous() &&
                        place.contiguous();
-  const std::size_t piece = piece_for(deed, place, stretch.size());
+  const std::uint64_t served = own_.mailbox.head.load(std::memory_order_relaxed);
+  const bool is_mutual = std::exchange(served_, served) != served;
+  const std::size_t piece = piece_for(deed, place, stretch.size(), is_mutual);
   for (std::size_t offset = stretch.begin; offset < stretch.end;) {
     const std::size_t rest = stretch.end - offset;
     deed.address = datatype::displaced(place.base, static_cast<Displacement>(offset));

@@ -93,6 +93,9 @@ class Courier final : public Backend {
   // The last pending letter whose room has been waited for on behalf of another target.
   std::optional<std::uint64_t> overdue_;
   bool is_spare_taken_ = false;
+  // How many letters of this rank's own mailbox were done when it last cut an operation into
+  // pieces.
+  std::uint64_t served_ = 0;
 
   // Of the letter that is being posted.
   std::vector<Strip> strips_;
