@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CLANG_TIDY = "clang-tidy-22"
 CLANG = "clang++-22"
 # The build's own compiler judges warnings and generates code.
-IGNORED_FLAGS = re.compile(r"-[WOgf].*|-c|-m(tls-dialect=.*|prfchw)")
+IGNORED_FLAGS = re.compile(r"-[WOgf].*|-c|-mtls-dialect=.*")
 # Parsing these anew for each source would double the time.
 STANDARD = "-std=c++20"
 COMMON_HEADERS = (

@@ -2,10 +2,6 @@ railmpi_layer(datatype railmpi_base)
 
 # A fused multiply and add rounds once, so a reduction's bits would depend on the processor.
 target_compile_options(railmpi_datatype PRIVATE -ffp-contract=off)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  # For prefetches with intent to write, which older processors ignore.
-  target_compile_options(railmpi_datatype PRIVATE -mprfchw)
-endif()
 
 # Only Highway's headers are used: libhwy.so calibrates a timer for 5 ms when it is loaded.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)

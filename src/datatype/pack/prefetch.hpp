@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/system/spin.hpp"
 #include "datatype/pack/sides.hpp"
 
 namespace railmpi::datatype {
@@ -22,7 +23,7 @@ class Lookahead {
   }
 
   [[gnu::always_inline]] void fetch(const std::byte* to, const std::byte* from) const {
-    __builtin_prefetch(displaced(to, to_), 1);
+    claim_line(displaced(to, to_));
     __builtin_prefetch(displaced(from, from_));
   }
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/bytes.hpp"
+#include "base/system/spin.hpp"
 #include "datatype/pack/block_table.hpp"
 #include "datatype/pack/strided.hpp"
 
@@ -114,7 +115,7 @@ class Walker {
       if (loop.size <= kLargestTiled) {
         const Axis ahead = axis_of(loop, std::min(tile, count));
         for (Count i = 0; i < ahead.count; ++i) {
-          __builtin_prefetch(displaced(next.to, i * ahead.to), 1);
+          claim_line(displaced(next.to, i * ahead.to));
           __builtin_prefetch(displaced(next.from, i * ahead.from));
         }
       }

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <climits>
 
+#include "base/system/spin.hpp"
+
 namespace railmpi::mpi::file {
 namespace {
 
@@ -22,14 +24,8 @@ void claim_lines(const std::byte* run, std::size_t size) {
   // The processor's own prefetching has time to start.
   if (size > kKiB) return;
   const auto start = reinterpret_cast<std::uintptr_t>(run);
-  for (const std::byte* line = run - start % kCacheLine; line < run + size; line += kCacheLine) {
-#if defined(__x86_64__)
-    // The built-in function gives this only if the whole file is compiled for it.
-    asm volatile("prefetchw (%0)" : : "r"(line));
-#else
-    __builtin_prefetch(line, 1);
-#endif
-  }
+  for (const std::byte* line = run - start % kCacheLine; line < run + size; line += kCacheLine)
+    claim_line(line);
 }
 
 void skip(std::span<iovec>& runs, std::size_t size) {
