@@ -6,6 +6,7 @@ from .constants import Family
 from .functions import Function, Parameter
 
 _NOTICE = "// Generated from the tables in api/."
+_UNLOCKED = "mpi::Locking::kUnlocked"
 _ROLES = {
     "at_root": "role.root",
     "at_member": "role.member",
@@ -51,6 +52,7 @@ class _Entry:
 
     def __init__(self, function: Function) -> None:
         self._function = function
+        self._unlocked = "unlocked" in function.flags
         self._by_name = {parameter.name: parameter for parameter in function.parameters}
         parts = {name for p in function.parameters for name in (p.length, *p.others)}
         own = [p for p in function.parameters if p.name not in parts]
@@ -70,11 +72,14 @@ class _Entry:
         else:
             steps = self._preconditions()
             steps += [*self._reads(), *self._call_and_stores(), "return MPI_SUCCESS;"]
-            body = ["try {", *_indent(steps), "} catch (...) {", f"  return {self._report()};", "}"]
+            report = self._report()
+            if self._unlocked:
+                report = f'abi::with_lock("{function.name}", [=] {{ return {report}; }})'
+            body = ["try {", *_indent(steps), "} catch (...) {", f"  return {report};", "}"]
         if "takes_context" in function.flags and self._comm:
             call = f'"{function.name}"' if len(self._inputs) > 1 else "{}"
             body.insert(0, f"const auto taker = abi::context_taker({self._comm.name}, {call});")
-        if "unlocked" not in function.flags:
+        if not self._unlocked:
             body.insert(0, f'const mpi::Entry entry("{function.name}");')
         lines = _indent([*(f"static_cast<void>({name});" for name in unused), *body])
         own, *others = function.names()
@@ -86,7 +91,7 @@ class _Entry:
             return []
         if "tool" in self._function.flags:
             return ["mpi::tool::require_open();"]
-        return ["mpi::require_running();"]
+        return [f"mpi::require_running<{_UNLOCKED if self._unlocked else ''}>();"]
 
     def _report(self) -> str:
         if "tool" in self._function.flags:
@@ -163,7 +168,7 @@ class _Entry:
         kind, name = parameter.kind, parameter.name
         if parameter.length:
             element = self._expand(kind.write, parameter, "each")
-            convert = f"[](const auto& each) {{ return {element}; }}"
+            convert = f"[](auto each) {{ return {element}; }}"
             length = self._part(parameter.length)
             return f'abi::store_array({name}, {length}, "{name}", {name}_out, {convert});'
         if kind.store:
@@ -177,6 +182,7 @@ class _Entry:
             value=value,
             name=f'"{parameter.name}"',
             target=parameter.name,
+            locking=f", {_UNLOCKED}" if self._unlocked else "",
             comm=self._comm_variable(),
             length=self._part(parameter.length) if parameter.length else "",
             others="".join(f", {self._part(other)}" for other in parameter.others),

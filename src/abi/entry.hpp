@@ -30,6 +30,13 @@ inline mpi::ContextTaker context_taker(MPI_Comm parent, std::string_view call) {
   return {mpi::find<mpi::Comm>(Traits::to_integer(parent)), call};
 }
 
+// For the errors of a call that has not taken the lock.
+template <typename Report>
+[[gnu::cold, gnu::noinline]] int with_lock(const char* name, Report report) {
+  const mpi::Entry entry(name);
+  return report();
+}
+
 // Ends the whole job, whichever communicator it is given.
 [[noreturn]] void abort(MPI_Comm comm, int status);
 std::pair<int, int> get_version();

@@ -13,13 +13,9 @@ void refuse_uncommitted(const char* name, const mpi::Datatype& datatype) {
   fail(ErrorClass::kType, "{} is {:#x}, which was not committed", name, datatype.handle());
 }
 
-std::vector<datatype::TypePtr> types(const MPI_Datatype* handles, MPI_Count count,
-                                     const char* name) {
-  std::vector<datatype::TypePtr> found;
-  for (MPI_Datatype handle : array(handles, count, name)) {
-    found.push_back(object<mpi::Datatype>(handle, MPI_DATATYPE_NULL, name).type);
-  }
-  return found;
+Types::Types(const MPI_Datatype* handles, MPI_Count count, const char* name) {
+  for (MPI_Datatype handle : array(handles, count, name))
+    push_back(object<mpi::Datatype>(handle, MPI_DATATYPE_NULL, name).type);
 }
 
 MPI_Info hand_out(const mpi::Ref<mpi::Info>& info, MPI_Info null) {

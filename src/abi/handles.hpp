@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "abi/c_api.hpp"
 #include "abi/values.hpp"
@@ -27,9 +26,9 @@ std::uintptr_t bits_of(CHandle handle) {
   }
 }
 
-template <typename T, typename CHandle>
+template <typename T, mpi::Locking Lock = mpi::Locking::kLocked, typename CHandle>
 [[gnu::always_inline]] inline T& object(CHandle handle, CHandle null, const char* name) {
-  T* found = mpi::find<T>(Traits::to_integer(handle));
+  T* found = mpi::find<T, Lock>(Traits::to_integer(handle));
   if (found == nullptr) [[unlikely]] {
     refuse_handle(T::kSpecies, name, bits_of(handle), handle == null);
   }
@@ -67,8 +66,10 @@ inline MPI_Request hand_out(const mpi::Request& request) {
   return datatype;
 }
 
-std::vector<datatype::TypePtr> types(const MPI_Datatype* handles, MPI_Count count,
-                                     const char* name);
+struct Types : SmallVector<datatype::TypePtr, 8> {
+  Types(const MPI_Datatype* handles, MPI_Count count, const char* name);
+};
+
 // Null for MPI_INFO_NULL.
 const mpi::Info* hints(const char* name, MPI_Info);
 mpi::Keyval& keyval(const char* name, int handle, mpi::Keyval::Owner);

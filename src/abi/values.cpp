@@ -28,21 +28,4 @@ int root(const char* name, int rank, const mpi::Comm& comm) {
   refuse_rank(ErrorClass::kRoot, name, rank, comm);
 }
 
-std::vector<int> ranks(const int* first, int size, const char* name) {
-  std::vector<int> converted;
-  for (const int rank : array(first, size, name)) {
-    converted.push_back(rank == MPI_PROC_NULL ? mpi::kProcNull
-                                              : not_negative(ErrorClass::kRank, name, rank));
-  }
-  return converted;
-}
-
-std::vector<mpi::RankRange> ranges(const int (*first)[3], int size, const char* name) {
-  std::vector<mpi::RankRange> converted;
-  for (const auto& range : array(first, size, name)) {
-    converted.push_back({range[0], range[1], range[2]});
-  }
-  return converted;
-}
-
 }  // namespace railmpi::abi

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -54,7 +55,8 @@ inline int dimensions(const char* name, int value) {
 }
 
 inline int narrow(MPI_Count value) {
-  return std::in_range<int>(value) ? static_cast<int>(value) : MPI_UNDEFINED;
+  const auto narrowed = static_cast<int>(value);
+  return narrowed == value ? narrowed : MPI_UNDEFINED;
 }
 
 inline int tag(const char* name, int value) { return not_negative(ErrorClass::kTag, name, value); }
@@ -118,8 +120,11 @@ datatype::Numbers numbers(const Number* first, MPI_Count size, const char* name)
   return {array(first, size, name).data(), static_cast<std::size_t>(size)};
 }
 
-std::vector<int> ranks(const int* first, int size, const char* name);
-std::vector<mpi::RankRange> ranges(const int (*first)[3], int size, const char* name);
+inline auto ranks(const int* first, int size, const char* name) {
+  return std::views::transform(array(first, size, name), [name](int rank) {
+    return rank == MPI_PROC_NULL ? mpi::kProcNull : not_negative(ErrorClass::kRank, name, rank);
+  });
+}
 
 template <typename T, typename Values, typename Convert>
 void store_array(T* first, MPI_Count room, const char* name, const Values& values,

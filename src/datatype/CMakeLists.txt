@@ -1,4 +1,6 @@
 railmpi_layer(datatype railmpi_base)
+# A constructor's steps are in several files, and are inlined into it.
+set_target_properties(railmpi_datatype PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 # A fused multiply and add rounds once, so a reduction's bits would depend on the processor.
 target_compile_options(railmpi_datatype PRIVATE -ffp-contract=off)

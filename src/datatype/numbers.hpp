@@ -29,23 +29,45 @@ class Numbers {
 
   std::size_t size() const { return size_; }
   Count operator[](std::size_t index) const {
-    return wide_ ? load<std::int64_t>(index) : load<std::int32_t>(index);
+    return wide_ ? Reader<std::int64_t>{first_}(index) : Reader<std::int32_t>{first_}(index);
+  }
+  // Calls `use` with a function from an index to its number, which has no branch.
+  template <typename Use>
+  auto with_width(const Use& use) const {
+    return wide_ ? use(Reader<std::int64_t>{first_}) : use(Reader<std::int32_t>{first_});
+  }
+  // Each fits in a T. Returns the end of the copy.
+  template <std::signed_integral T>
+  T* copy_to(T* to) const {
+    if (wide_ != (sizeof(T) == 8)) {
+      const Reader<std::conditional_t<sizeof(T) == 8, std::int32_t, std::int64_t>> read{first_};
+      for (std::size_t index = 0, size = size_; index < size; ++index)
+        to[index] = static_cast<T>(read(index));
+    } else if (size_ != 0) {
+      std::memcpy(to, first_, size_ * sizeof(T));
+    }
+    return to + size_;
   }
 
  private:
   template <typename T>
-  T load(std::size_t index) const {
-    T number;
-    std::memcpy(&number, static_cast<const std::byte*>(first_) + index * sizeof(T), sizeof(T));
-    return number;
-  }
+  struct Reader {
+    Count operator()(std::size_t index) const {
+      T number;
+      std::memcpy(&number, static_cast<const std::byte*>(first) + index * sizeof(T), sizeof(T));
+      return number;
+    }
+
+    const void* first;
+  };
 
   const void* first_ = nullptr;
   std::size_t size_ = 0;
   bool wide_ = false;
 };
 
-[[noreturn, gnu::cold]] inline void fail_overflow(Count left, char operation, Count right) {
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_overflow(Count left, char operation,
+                                                                 Count right) {
   fail(ErrorClass::kValueTooLarge, "a size or displacement of {} {} {} does not fit in 64 bits",
        left, operation, right);
 }

@@ -88,6 +88,7 @@ PeerId Engine::known_as(const Identity& identity) {
 }
 
 JobHolds Engine::hold_jobs_of(const PeerList& peers) {
+  if (!peers_.knows_other_jobs()) return {};
   JobHolds holds = peers_.hold_jobs_of(peers);
   or_end_job(*this, [this] { teardown_.forget_past_external_peers(); });
   return holds;

@@ -36,7 +36,7 @@ class Kind:
 def handle(c_type: str, core: str, null: str) -> Kind:
     return Kind(
         c_type,
-        read=f"abi::object<mpi::{core}>({{value}}, {null}, {{name}})",
+        read=f"abi::object<mpi::{core}{{locking}}>({{value}}, {null}, {{name}})",
         write=f"abi::hand_out({{value}}, {null})",
         null=null,
     )
@@ -98,7 +98,7 @@ _NUMBERS = {
     "number": Kind("int", large_type="MPI_Count", write=_NARROW),
     "offset": Kind("int", large_type="MPI_Aint"),
     "distance": Kind("MPI_Aint", large_type="MPI_Count"),
-    "range": Kind("int", brackets="[][3]", read_array="abi::ranges({value}, {length}, {name})"),
+    "range": Kind("int", brackets="[][3]", read_array="abi::array({value}, {length}, {name})"),
 }
 
 _ENVELOPES = {
@@ -139,8 +139,8 @@ _HANDLES = {
     "type": replace(
         _DATATYPE,
         read=f"{_DATATYPE.read}.type",
-        read_array="abi::types({value}, {length}, {name})",
-        write="abi::hand_out(mpi::datatype_for({value}), MPI_DATATYPE_NULL)",
+        read_array="abi::Types({value}, {length}, {name})",
+        write="abi::hand_out(mpi::datatype_for(std::move({value})), MPI_DATATYPE_NULL)",
     ),
     "message": replace(
         handle("MPI_Message", "Message", "MPI_MESSAGE_NULL"),

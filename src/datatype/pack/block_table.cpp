@@ -17,83 +17,93 @@ constexpr Count kMostBlocksInRun = 4;
 constexpr Count kLongestListedRun = 256;
 // Fewer are better taken one at a time across many elements.
 constexpr Count kFewestEqualBlocks = 16;
+// With fewer, the loops may be so few that a type which is made of this one takes them over.
+constexpr Count kFewestListedChanges = 5;
 
-// Gives `visit` the place and size of each run, in the order of the stream. It is passed along by
-// value, so that its state stays in registers.
+// Gives `visit` the place and size of each run, in the order of the stream.
 template <typename Visit>
-Visit for_each_run(const Pattern& pattern, Displacement origin, Visit visit) {
-  for (const Loop& each : pattern.loops) {
-    const Loop loop = each;
+void for_each_run(const Pattern& pattern, Displacement origin, Visit& visit) {
+  for (const Loop& loop : pattern.loops()) {
     for (Count copy = 0; copy < loop.count; ++copy) {
       const Displacement at = origin + loop.displacement + copy * loop.stride;
-      if (loop.body == nullptr) {
-        visit(at, loop.size);
-      } else {
-        visit = for_each_run(*loop.body, at, visit);
-      }
+      loop.body == nullptr ? visit(at, loop.size) : for_each_run(*loop.body, at, visit);
     }
   }
-  return visit;
-}
-
-bool within_32_bits(Displacement place, Count size) {
-  return std::in_range<std::int32_t>(place) && std::in_range<std::int32_t>(place + size);
 }
 
 struct BlockCutter {
   void operator()(Displacement place, Count size) {
-    fits &= within_32_bits(place, size);
-    for (Count part = 0; part < size; part += width)
-      *next++ = static_cast<std::int32_t>(place + part);
+    *next++ = static_cast<std::int32_t>(place);
+    while ((size -= width) != 0) *next++ = static_cast<std::int32_t>(place += width);
   }
 
   Count width;
   std::int32_t* next;
-  bool fits = true;
 };
 
 struct SliceCutter {
   void operator()(Displacement place, Count size) {
-    fits &= within_32_bits(place, size);
-    for (const Displacement end = place + size; place != end; place = low) {
+    const Displacement end = place + size;
+    do {
       if (place < low || place >= high) {
-        last = &slices->emplace_back();
-        *last = {0, static_cast<std::int32_t>(place), static_cast<std::uint32_t>(start)};
+        last = &slices->push_back(
+            {0, static_cast<std::int32_t>(place), static_cast<std::uint32_t>(start)});
         high = place + kVectorSize;
       }
       low = std::min(end, high);
       last->bytes |= first_bytes(low - place) << (place + kVectorSize - high);
       start += low - place;
-    }
+      place = low;
+    } while (place != end);
   }
 
-  std::vector<Slice>* slices;
+  Slices* slices;
   Slice* last = nullptr;
   // A run joins the last slice if it starts from `low` to before `high`.
   Displacement low = 0;
   Displacement high = 0;
   Count start = 0;
-  bool fits = true;
 };
 
-Displacement first_place(const Pattern& pattern) {
-  const Loop& loop = pattern.loops.front();
-  return loop.displacement + (loop.body == nullptr ? 0 : first_place(*loop.body));
+// The greatest common divisor, which is seldom worth a division.
+Count common_width(Count width, Count size) {
+  if (width != 0 && (width & (width - 1)) == 0) {
+    const Count both = width | size;
+    return both & -both;
+  }
+  if (width == 0 || width == size) return size;
+  return size % width == 0 ? width : std::gcd(width, size);
 }
 
-// The greatest size that divides that of every run, and `width`.
-Count common_width(const Pattern& pattern, Count width) {
-  for (const Loop& loop : pattern.loops) {
-    if (loop.body != nullptr) {
-      width = common_width(*loop.body, width);
-    } else if (width != 0 && (width & (width - 1)) == 0) {
-      const Count both = width | loop.size;
-      width = both & -both;
-    } else if (width == 0 || loop.size % width != 0) {
-      width = std::gcd(width, loop.size);
+// Takes all of a census but the width, whose loop can stop early.
+struct BlockCounter {
+  void operator()(Count units, Count length) {
+    const Displacement place = checked_product(units, unit);
+    if (place != end) {
+      const std::uint64_t next_step = place - start;
+      census.changes += next_step != step ? 1 : 0;
+      ++census.runs;
+      step = next_step;
+      start = place;
     }
+    const Count bytes = checked_product(length, size);
+    end = checked_sum(place, bytes);
+    census.size = checked_sum(census.size, bytes);
+    census.lowest = std::min(census.lowest, place);
+    census.highest_end = std::max(census.highest_end, end);
   }
-  return width;
+
+  Displacement unit;
+  Count size;
+  Census census{};
+  // Of the last run. No run can start at this end, and a step may wrap.
+  Displacement end = std::numeric_limits<Displacement>::max();
+  std::uint64_t start = 0;
+  std::uint64_t step = 0;
+};
+
+bool are_short(Count size, Count runs) {
+  return std::in_range<std::uint32_t>(size) && size <= kLongestListedRun * runs;
 }
 
 template <Direction Way, typename Move>
@@ -117,33 +127,73 @@ Slice trimmed(Slice slice, Count offset, Count end) {
 
 }  // namespace
 
-std::shared_ptr<const BlockTable> BlockTable::of(const Pattern& pattern) {
-  if (pattern.loops.size() < 2 || pattern.runs > kMostRunsInLoop * std::ssize(pattern.loops) ||
-      pattern.size() > kLongestListedRun * pattern.runs ||
-      !std::in_range<std::uint32_t>(pattern.size())) {
-    return nullptr;
-  }
-  const Count width = common_width(pattern, 0);
-  const Count blocks = pattern.size() / width;
+[[gnu::flatten, gnu::noinline]] Census Census::of(const BlockList& blocks, Count size) {
+  Census census = blocks.for_each(BlockCounter{blocks.unit, size}).census;
+  Count length = blocks.lengths.size() == 0 ? 1 : 0;
+  for (std::size_t block = 0; length != 1 && block < blocks.lengths.size(); ++block)
+    length = common_width(length, blocks.lengths[block]);
+  census.width = length * size;
+  return census;
+}
+
+template <typename Cut>
+std::unique_ptr<const BlockTable> BlockTable::make(const Census& census, Displacement lowest,
+                                                   const Cut& cut) {
+  if (!std::in_range<std::int32_t>(census.highest_end - census.lowest)) return nullptr;
+  const Count blocks = census.size / census.width;
   // A slice costs about as much as two blocks.
-  const Count most_blocks = (has_byte_masks() ? 2 : kMostBlocksInRun) * pattern.runs;
+  const Count most_blocks = (has_byte_masks() ? 2 : kMostBlocksInRun) * census.runs;
   const bool in_blocks = blocks >= kFewestEqualBlocks && blocks <= most_blocks;
   if (!in_blocks && !has_byte_masks()) return nullptr;
 
-  auto table = std::make_shared<BlockTable>();
-  table->origin_ = first_place(pattern);
-  const auto fits = [&](auto cutter) {
-    return for_each_run(pattern, -table->origin_, cutter).fits;
-  };
+  auto table = std::make_unique_for_overwrite<BlockTable>();
+  table->origin_ = lowest;
   if (in_blocks) {
-    table->width_ = width;
-    table->places_.resize(blocks);
-    if (!fits(BlockCutter{width, table->places_.data()})) return nullptr;
+    table->width_ = census.width;
+    cut(BlockCutter{census.width, table->places_.extend(blocks)});
   } else {
-    table->slices_.reserve(pattern.runs);
-    if (!fits(SliceCutter{&table->slices_})) return nullptr;
+    table->slices_.reserve(census.runs);
+    cut(SliceCutter{&table->slices_});
   }
   return table;
+}
+
+[[gnu::flatten, gnu::noinline]] std::unique_ptr<const BlockTable> BlockTable::of(
+    const Pattern& pattern) {
+  const Count runs = pattern.runs();
+  if (runs > kMostRunsInLoop * std::ssize(pattern.loops()) || !are_short(pattern.size(), runs))
+    return nullptr;
+  Census census{.size = pattern.size(), .runs = runs};
+  const auto count = [&census](Displacement place, Count size) {
+    census.width = common_width(census.width, size);
+    census.lowest = std::min(census.lowest, place);
+    census.highest_end = std::max(census.highest_end, place + size);
+  };
+  for_each_run(pattern, 0, count);
+  return make(census, census.lowest,
+              [&](auto&& cutter) { for_each_run(pattern, -census.lowest, cutter); });
+}
+
+[[gnu::flatten, gnu::noinline]] std::unique_ptr<const BlockTable> BlockTable::of(
+    const RunList& list) {
+  const Census& census = list.census;
+  if (census.changes < kFewestListedChanges || 2 * census.runs > kMostRunsInLoop * census.changes ||
+      !are_short(census.size, census.runs)) {
+    return nullptr;
+  }
+  return make(census, list.lowest(), [&](auto&& cutter) { list.for_each(cutter); });
+}
+
+void BlockTable::add_runs_to(PatternBuilder& builder) const {
+  for (const std::int32_t place : places_) builder.add_run(origin_ + place, width_);
+  for (const Slice& slice : slices_) {
+    for (ByteMask left = slice.bytes; left != 0;) {
+      const int skipped = std::countr_zero(left);
+      const int size = std::countr_one(left >> skipped);
+      builder.add_run(origin_ + slice.place + skipped, size);
+      left &= ~first_bytes(skipped + size);
+    }
+  }
 }
 
 template <Direction Way>

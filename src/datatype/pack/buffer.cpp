@@ -20,9 +20,9 @@ std::optional<Displacement> shift_between(const Loop& from, const Loop& to) {
   if (from.size != to.size || from.count != to.count || from.stride != to.stride) return {};
   const Displacement shift = to.displacement - from.displacement;
   if (from.body == to.body) return shift;
-  if (from.body == nullptr || from.body->loops.size() != 1) return {};
-  if (to.body == nullptr || to.body->loops.size() != 1) return {};
-  const auto inner = shift_between(from.body->loops.front(), to.body->loops.front());
+  if (from.body == nullptr || from.body->only_loop() == nullptr) return {};
+  if (to.body == nullptr || to.body->only_loop() == nullptr) return {};
+  const auto inner = shift_between(*from.body->only_loop(), *to.body->only_loop());
   return inner ? std::optional(shift + *inner) : inner;
 }
 

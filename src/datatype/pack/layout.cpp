@@ -1,6 +1,7 @@
 #include "datatype/pack/layout.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "datatype/pack/block_table.hpp"
 
@@ -14,44 +15,139 @@ constexpr std::size_t kMostLoopsInlined = 4;
 constexpr int kShallowDepth = 16;
 constexpr std::size_t kMostLoopsUngrouped = 16;
 
-void keep(std::vector<PatternPtr>& owners, const Pattern& body) {
-  if (owners.empty() || owners.back().get() != &body) owners.push_back(body.shared_from_this());
-}
-
 Count bytes_in(const Loop& loop) { return loop.count * loop.size; }
 
-PatternPtr pattern_of(std::vector<Loop> loops) {
-  const auto pattern = std::make_shared<Pattern>();
-  pattern->loops = std::move(loops);
-  if (pattern->loops.size() < pattern->loops.capacity() / 4 * 3) pattern->loops.shrink_to_fit();
-  pattern->ends.resize(pattern->loops.size());
+bool continues(Displacement start, Count count, Displacement stride, Displacement next) {
+  return __int128_t{start} + __int128_t{count} * stride == next;
+}
+
+// One copy of `body` as a loop that, with its count multiplied, gives copies `stride` apart.
+Loop repeatable(const Pattern& body, Displacement stride) {
+  if (body.only_loop() != nullptr) {
+    Loop only = *body.only_loop();
+    if (only.count == 1) only.stride = stride;
+    if (continues(0, only.count, only.stride, stride)) return only;
+  }
+  return {0, 1, stride, body.size(), &body};
+}
+
+}  // namespace
+
+Pattern::Pattern() = default;
+
+Pattern::~Pattern() {
+  if (const Pattern* made = unlisted_.load(std::memory_order_relaxed)) made->destroy();
+}
+
+[[gnu::noinline]] void Pattern::destroy() const { delete this; }
+
+PatternPtr Pattern::of(std::span<const Loop> loops) {
+  std::unique_ptr<Pattern> pattern(new Pattern);
+  pattern->loops_.reserve(loops.size());
+  for (const Loop& loop : loops) pattern->loops_.push_back(loop);
+  pattern->sum_up();
+  return PatternPtr(*pattern.release());
+}
+
+[[gnu::noinline]] const Pattern& Pattern::unlisted() const {
+  const Pattern* made = unlisted_.load(std::memory_order_acquire);
+  if (made != nullptr) return *made;
+
+  PatternBuilder builder;
+  builder.reserve(runs_);
+  table_->add_runs_to(builder);
+  builder.fold_last();
+  builder.pattern_->sum_up();
+  // Another thread may have been sooner.
+  if (!unlisted_.compare_exchange_strong(made, builder.pattern_.get())) return *made;
+  return *builder.pattern_.release();
+}
+
+void Pattern::sum_up() {
+  if (loops_.capacity() > kUsualLoops && loops_.size() < loops_.capacity() / 4 * 3)
+    loops_.shrink_to_fit();
   Count size = 0;
   Count runs = 0;
-  for (auto end = pattern->ends.begin(); const Loop& loop : pattern->loops) {
+  for (Count* end = ends_.extend(loops_.size()); const Loop& loop : loops_) {
     *end++ = size += bytes_in(loop);
-    runs += loop.count * (loop.body == nullptr ? 1 : loop.body->runs);
-    if (loop.body == nullptr) continue;
-    keep(pattern->bodies, *loop.body);
-    pattern->depth = std::max(pattern->depth, loop.body->depth + 1);
+    runs += loop.count * (loop.body == nullptr ? 1 : loop.body->runs_);
+    if (loop.body != nullptr) depth_ = std::max(depth_, loop.body->depth_ + 1);
   }
-  pattern->runs = runs;
-  pattern->table = BlockTable::of(*pattern);
-  return pattern;
+  size_ = size;
+  runs_ = runs;
+}
+
+[[gnu::flatten]] void PatternBuilder::add_run(Displacement displacement, Count size) {
+  if (size != 0) append({displacement, 1, 0, size});
+}
+
+[[gnu::flatten]] void PatternBuilder::add_runs(Displacement displacement, Count count,
+                                               Displacement stride, Count size) {
+  if (count == 1 || stride == size) return add_run(displacement, count * size);
+  append({displacement, count, stride, size});
+}
+
+void PatternBuilder::add_copies(Displacement displacement, Count count, Displacement stride,
+                                const Pattern& body) {
+  if (count == 0 || body.size() == 0) return;
+  if (const Loop* run = body.only_loop(); run != nullptr && run->is_run())
+    return add_runs(checked_sum(run->displacement, displacement), count, stride, run->size);
+  add_nested(displacement, count, stride, body);
+}
+
+[[gnu::noinline]] void PatternBuilder::add_nested(Displacement displacement, Count count,
+                                                  Displacement stride, const Pattern& body) {
+  const auto place = [&](Loop loop) {
+    loop.displacement = checked_sum(loop.displacement, displacement);
+    if (loop.body != nullptr) keep(*loop.body);
+    append(loop);
+  };
+  if (count == 1 && !body.listed() && body.loops().size() <= kMostLoopsInlined) {
+    std::ranges::for_each(body.loops(), place);
+    return;
+  }
+  Loop loop = repeatable(body, stride);
+  loop.count *= count;
+  if (loop.body != nullptr) return place(loop);
+  add_runs(checked_sum(loop.displacement, displacement), loop.count, loop.stride, loop.size);
+}
+
+[[gnu::noinline]] void PatternBuilder::add_all(const RunList& list) {
+  pattern_->table_ = BlockTable::of(list);
+  if (pattern_->table_ != nullptr) {
+    pattern_->size_ = list.census.size;
+    pattern_->runs_ = list.census.runs;
+    return;
+  }
+  reserve(list.census.changes);
+  list.for_each([this, lowest = list.lowest()](Displacement place, Count size) {
+    add_run(lowest + place, size);
+  });
+}
+
+PatternPtr PatternBuilder::finish() {
+  if (pattern_->listed()) return PatternPtr(*pattern_.release());
+  fold_last();
+  pattern_->sum_up();
+  return pattern_->depth_ > kShallowDepth ? balanced(pattern_->loops_) : seal();
 }
 
 // No deep body of the result holds over half of its data, which bounds the depth.
-PatternPtr balanced(std::vector<Loop> loops) {
+[[gnu::noinline]] PatternPtr PatternBuilder::balanced(std::span<const Loop> given) {
   Count total = 0;
-  for (const Loop& loop : loops) total += bytes_in(loop);
-  const auto heavy = std::ranges::find_if(loops, [&](const Loop& loop) {
-    return loop.body != nullptr && loop.body->depth >= kShallowDepth && loop.size > total / 2;
+  for (const Loop& loop : given) total += bytes_in(loop);
+  const auto heavy = std::ranges::find_if(given, [&](const Loop& loop) {
+    return loop.body != nullptr && loop.body->depth() >= kShallowDepth && loop.size > total / 2;
   });
-  if (heavy == loops.end()) return pattern_of(std::move(loops));
+  if (heavy == given.end()) return exactly(given);
 
-  std::vector<Loop> inner = heavy->body->loops;
-  for (Loop& loop : inner) loop.displacement = checked_sum(loop.displacement, heavy->displacement);
-  loops.insert(loops.erase(heavy), inner.begin(), inner.end());
-  if (loops.size() <= kMostLoopsUngrouped) return pattern_of(std::move(loops));
+  std::vector<Loop> loops(given.begin(), heavy);
+  for (Loop loop : heavy->body->loops()) {
+    loop.displacement = checked_sum(loop.displacement, heavy->displacement);
+    loops.push_back(loop);
+  }
+  loops.insert(loops.end(), heavy + 1, given.end());
+  if (loops.size() <= kMostLoopsUngrouped) return exactly(loops);
 
   // The next append copies these loops again, so neighbours are put into a few groups.
   std::vector<Loop> groups;
@@ -65,28 +161,43 @@ PatternPtr balanced(std::vector<Loop> loops) {
       groups.push_back({.size = size, .body = bodies.emplace_back(balanced({first, end})).get()});
     }
   }
-  return pattern_of(std::move(groups));
+  return exactly(groups);
 }
 
-bool continues(Displacement start, Count count, Displacement stride, Displacement next) {
-  return __int128_t{start} + __int128_t{count} * stride == next;
-}
-
-// One copy of `body` as a loop that, with its count multiplied, gives copies `stride` apart.
-Loop repeatable(const Pattern& body, Displacement stride) {
-  if (body.loops.size() == 1) {
-    Loop only = body.loops.front();
-    if (only.count == 1) only.stride = stride;
-    if (continues(0, only.count, only.stride, stride)) return only;
+PatternPtr PatternBuilder::exactly(std::span<const Loop> loops) {
+  PatternBuilder builder;
+  builder.reserve(loops.size());
+  for (const Loop& loop : loops) {
+    if (loop.body != nullptr) builder.keep(*loop.body);
+    builder.pattern_->loops_.push_back(loop);
   }
-  return {0, 1, stride, body.size(), &body};
+  builder.pattern_->sum_up();
+  return builder.seal();
+}
+
+void PatternBuilder::keep(const Pattern& body) {
+  auto& bodies = pattern_->bodies_;
+  if (bodies.empty() || bodies.back().get() != &body) bodies.push_back(PatternPtr(body));
+}
+
+// A run may still grow, so it is folded only when the next loop turns out not to touch it.
+void PatternBuilder::append(const Loop& loop) {
+  auto& loops = pattern_->loops_;
+  if (!loops.empty() && loops.back().is_run() && loop.is_run() &&
+      continues(loops.back().displacement, 1, loops.back().size, loop.displacement)) {
+    loops.back().size += loop.size;
+    return;
+  }
+  fold_last();
+  loops.push_back(loop);
 }
 
 // Makes the last loop a part of the one before it, if it keeps that one's step.
-void fold_last(std::vector<Loop>& loops) {
+inline void PatternBuilder::fold_last() {
+  auto& loops = pattern_->loops_;
   if (loops.size() < 2) return;
   const Loop& last = loops.back();
-  Loop& before = loops[loops.size() - 2];
+  Loop& before = loops.end()[-2];
   if (last.size != before.size || last.body != before.body) return;
 
   const Displacement stride = before.count == 1
@@ -99,54 +210,12 @@ void fold_last(std::vector<Loop>& loops) {
   loops.pop_back();
 }
 
-}  // namespace
-
-[[gnu::flatten]] void PatternBuilder::add_run(Displacement displacement, Count size) {
-  if (size != 0) append({displacement, 1, 0, size});
+PatternPtr PatternBuilder::seal() {
+  if (pattern_->loops_.size() > 1) pattern_->table_ = BlockTable::of(*pattern_);
+  return PatternPtr(*pattern_.release());
 }
 
-void PatternBuilder::add_runs(Displacement displacement, Count count, Displacement stride,
-                              Count size) {
-  if (count == 1 || stride == size) return add_run(displacement, count * size);
-  append({displacement, count, stride, size});
-}
-
-void PatternBuilder::add_copies(Displacement displacement, Count count, Displacement stride,
-                                const PatternPtr& body) {
-  if (count == 0 || body->loops.empty()) return;
-  const auto place = [&](Loop loop) {
-    loop.displacement = checked_sum(loop.displacement, displacement);
-    if (loop.body != nullptr) keep(sources_, *body);
-    append(loop);
-  };
-  if (count == 1 && body->loops.size() <= kMostLoopsInlined) {
-    std::for_each(body->loops.begin(), body->loops.end(), place);
-    return;
-  }
-  Loop loop = repeatable(*body, stride);
-  loop.count *= count;
-  if (loop.body != nullptr) return place(loop);
-  add_runs(checked_sum(loop.displacement, displacement), loop.count, loop.stride, loop.size);
-}
-
-PatternPtr PatternBuilder::finish() {
-  fold_last(loops_);
-  return sources_.empty() ? pattern_of(std::move(loops_)) : balanced(std::move(loops_));
-}
-
-// A run may still grow, so it is folded only when the next loop turns out not to touch it.
-void PatternBuilder::append(const Loop& loop) {
-  if (!loops_.empty() && loops_.back().is_run() && loop.is_run() &&
-      continues(loops_.back().displacement, 1, loops_.back().size, loop.displacement)) {
-    loops_.back().size += loop.size;
-    return;
-  }
-  fold_last(loops_);
-  // Unlike push_back(), this lets an inlined caller keep the loop in registers.
-  loops_.emplace_back() = loop;
-}
-
-Layout::Layout(PatternPtr pattern, Displacement extent)
-    : pattern_(std::move(pattern)), elements_(repeatable(*pattern_, extent)) {}
+Layout::Layout(const Pattern& pattern, Displacement extent)
+    : pattern_(&pattern), elements_(repeatable(pattern, extent)) {}
 
 }  // namespace railmpi::datatype

@@ -7,12 +7,6 @@
 namespace railmpi::datatype {
 namespace {
 
-// The loop that holds a byte of a pattern's stream, and the byte's place in that loop's stream.
-std::pair<const Loop*, Count> loop_at(const Pattern& pattern, Count offset) {
-  const auto index = std::ranges::upper_bound(pattern.ends, offset) - pattern.ends.begin();
-  return {&pattern.loops[index], index == 0 ? offset : offset - pattern.ends[index - 1]};
-}
-
 void append(std::vector<Series>& runs, const Series& next) {
   if (next.count == 1 && !runs.empty() && runs.back().count == 1 &&
       runs.back().back().end() == next.start) {
@@ -27,7 +21,7 @@ void collect(const Loop& loop, Displacement origin, Count offset, Count size,
 
 void collect(const Pattern& pattern, Displacement origin, Count offset, Count size,
              std::vector<Series>& runs) {
-  for (auto [loop, skipped] = loop_at(pattern, offset); size != 0; ++loop, skipped = 0) {
+  for (auto [loop, skipped] = pattern.loop_at(offset); size != 0; ++loop, skipped = 0) {
     const Count part = std::min(size, loop->count * loop->size - skipped);
     collect(*loop, origin, skipped, part, runs);
     size -= part;
@@ -73,9 +67,9 @@ class Outliner {
  public:
   Outline of(const Pattern& pattern) {
     if (const auto known = known_.find(&pattern); known != known_.end()) return known->second;
-    Outline all = of(pattern.loops.front());
-    for (std::size_t index = 1; index < pattern.loops.size(); ++index) {
-      const Outline next = of(pattern.loops[index]);
+    Outline all = of(pattern.loops().front());
+    for (const Loop& loop : pattern.loops().subspan(1)) {
+      const Outline next = of(loop);
       all = {all.first_start, next.last_start, next.last_end,
              std::min(all.before(next.first_start), next.order)};
     }
@@ -103,7 +97,7 @@ Loop strip_at(const Layout& layout, Count offset) {
     at += loop->displacement + copy * loop->stride;
     offset %= loop->size;
     if (loop->body != nullptr) {
-      std::tie(loop, offset) = loop_at(*loop->body, offset);
+      std::tie(loop, offset) = loop->body->loop_at(offset);
     } else if (offset != 0) {
       return {.displacement = at + offset, .size = loop->size - offset};
     } else {
@@ -125,7 +119,7 @@ std::vector<Series> series_of(const Layout& layout, Displacement origin, Count o
 }
 
 Order order_of(const Pattern& pattern) {
-  return pattern.loops.empty() ? Order::kForward : Outliner().of(pattern).order;
+  return pattern.size() == 0 ? Order::kForward : Outliner().of(pattern).order;
 }
 
 }  // namespace railmpi::datatype

@@ -23,13 +23,13 @@ constexpr Count kElementsInTile = 32;
 // How many copies of a loop's body to take together, run by run. One means each by itself.
 Count tile_of(const Loop& loop, Count count) {
   const Pattern& body = *loop.body;
-  if (count == 1 || body.table != nullptr) return 1;
+  if (count == 1 || body.table() != nullptr) return 1;
   // Copies that share cache lines, as the columns of a matrix do, then fetch each line once.
   const Displacement stride = std::abs(loop.stride);
   if (stride != 0 && stride < kLine && loop.size > kLine) return std::min(count, kLine / stride);
-  if (count < kFewestTiled || loop.size > kLargestTiled || body.runs == 0) return 1;
+  if (count < kFewestTiled || loop.size > kLargestTiled) return 1;
   // A long row has no branches to save.
-  return body.runs > kFewestTiled * std::ssize(body.loops) ? 1 : kElementsInTile;
+  return body.runs() > kFewestTiled * std::ssize(body.loops()) ? 1 : kElementsInTile;
 }
 
 // In each function, the sides are those of the origin of the loop or pattern, and of the start of
@@ -62,16 +62,13 @@ class Walker {
   static void copy_part(const Loop& loop, Sides<Way> sides, Count offset, Count size) {
     if (loop.body == nullptr) return run(sides.at(offset, offset), size);
     const Pattern& body = *loop.body;
-    if (body.table != nullptr) return body.table->copy_part(sides, offset, size);
+    if (body.table() != nullptr) return body.table()->copy_part(sides, offset, size);
 
-    auto index = std::ranges::upper_bound(body.ends, offset) - body.ends.begin();
-    const Count before = index == 0 ? 0 : body.ends[index - 1];
-    sides = sides.at(0, before);
-    for (offset -= before; size != 0; ++index, offset = 0) {
-      const Loop& inner = body.loops[index];
-      const Count all = inner.count * inner.size;
-      const Count part = std::min(size, all - offset);
-      part == all ? whole_loop(inner, sides) : loop_part(inner, sides, offset, part);
+    auto [inner, skipped] = body.loop_at(offset);
+    for (sides = sides.at(0, offset - skipped); size != 0; ++inner, skipped = 0) {
+      const Count all = inner->count * inner->size;
+      const Count part = std::min(size, all - skipped);
+      part == all ? whole_loop(*inner, sides) : loop_part(*inner, sides, skipped, part);
       sides = sides.at(0, all);
       size -= part;
     }
@@ -93,14 +90,14 @@ class Walker {
     const Pattern& body = *loop.body;
     if (const Count tile = tile_of(loop, count); tile > 1)
       return copies_in_tiles(loop, sides, count, tile);
-    if (body.table != nullptr) return body.table->copy_whole(sides, axis_of(loop, count));
-    if (const Loop& row = body.loops.front(); body.loops.size() == 1 && row.body == nullptr) {
-      const auto [to, from] = sides.at(row.displacement, 0);
-      return copy_strided(to, from, row.size, axis_of(row, row.count), axis_of(loop, count));
+    if (body.table() != nullptr) return body.table()->copy_whole(sides, axis_of(loop, count));
+    if (const Loop* row = body.only_loop(); row != nullptr && row->body == nullptr) {
+      const auto [to, from] = sides.at(row->displacement, 0);
+      return copy_strided(to, from, row->size, axis_of(*row, row->count), axis_of(loop, count));
     }
     for (; count != 0; --count, sides = sides.at(loop.stride, loop.size)) {
       Sides<Way> next = sides;
-      for (const Loop& inner : body.loops) {
+      for (const Loop& inner : body.loops()) {
         whole_loop(inner, next);
         next = next.at(0, inner.count * inner.size);
       }
@@ -126,7 +123,7 @@ class Walker {
 
   // Copies each of a pattern's runs in all the elements of a tile.
   static void each_run_across(const Pattern& pattern, Sides<Way> sides, const Axis& across) {
-    for (const Loop& loop : pattern.loops) {
+    for (const Loop& loop : pattern.loops()) {
       const Sides<Way> first = sides.at(loop.displacement, 0);
       if (loop.body == nullptr) {
         copy_strided(first.to, first.from, loop.size, across, axis_of(loop, loop.count));

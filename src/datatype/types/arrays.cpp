@@ -17,7 +17,7 @@ struct Selection {
   Count period;
 };
 
-Shape select(const Selection& selection, const Shape& element) {
+[[gnu::flatten]] Shape select(const Selection& selection, const Shape& element) {
   const auto [size, first, length, period] = selection;
   const Displacement extent = element.bounds.extent();
   const Displacement whole_extent = checked_product(size, extent);
@@ -31,15 +31,18 @@ Shape select(const Selection& selection, const Shape& element) {
   return resized(builder.finish(), 0, whole_extent);
 }
 
-Shape select_all(std::vector<Selection> dimensions, int order, const ArrayConstants& constants,
+using Selections = SmallVector<Selection, 4>;
+
+Shape select_all(Selections& dimensions, int order, const ArrayConstants& constants,
                  const Type& old) {
   if (order == constants.order_c) {
     std::reverse(dimensions.begin(), dimensions.end());
   } else if (order != constants.order_fortran) {
     fail(ErrorClass::kArg, "the order {} is neither MPI_ORDER_C nor MPI_ORDER_FORTRAN", order);
   }
-  Shape shape = old.shape();
-  for (const Selection& dimension : dimensions) shape = select(dimension, shape);
+  Shape shape = select(dimensions[0], old.shape());
+  for (const Selection& dimension : std::span(dimensions).subspan(1))
+    shape = select(dimension, shape);
   return shape;
 }
 
@@ -113,16 +116,15 @@ Count block_length(const Darray& array, std::size_t dimension, const ArrayConsta
 TypePtr make_subarray(const Subarray& array, const TypePtr& old, const ArrayConstants& constants,
                       Form form) {
   check_sizes(array.sizes);
-  std::vector<Selection> dimensions;
-  dimensions.reserve(array.sizes.size());
+  Selections dimensions;
   for (std::size_t dimension = 0; dimension < array.sizes.size(); ++dimension) {
     dimensions.push_back(subarray_dimension(array, dimension));
   }
-  return Recipe(Combiner::kSubarray, form)
+  return Recipe(Combiner::kSubarray, form, select_all(dimensions, array.order, constants, *old))
       .integers(count_of(array.sizes))
       .counts(array.sizes, array.subsizes, array.starts)
       .integers(array.order)
-      .make(select_all(std::move(dimensions), array.order, constants, *old), old);
+      .from(old);
 }
 
 TypePtr make_darray(const Darray& array, const TypePtr& old, const ArrayConstants& constants,
@@ -131,8 +133,7 @@ TypePtr make_darray(const Darray& array, const TypePtr& old, const ArrayConstant
   check_grid(array);
   // The grid of processes is in row-major order, whatever the array's.
   Count ranks_per_step = array.processes;
-  std::vector<Selection> dimensions;
-  dimensions.reserve(array.sizes.size());
+  Selections dimensions;
   for (std::size_t dimension = 0; dimension < array.sizes.size(); ++dimension) {
     const Count steps = array.grid[dimension];
     ranks_per_step /= steps;
@@ -141,11 +142,11 @@ TypePtr make_darray(const Darray& array, const TypePtr& old, const ArrayConstant
     const Count period = checked_product(steps, length);
     dimensions.push_back({array.sizes[dimension], coordinate * length, length, period});
   }
-  return Recipe(Combiner::kDarray, form)
+  return Recipe(Combiner::kDarray, form, select_all(dimensions, array.order, constants, *old))
       .integers(array.processes, array.rank, count_of(array.sizes))
       .counts(array.sizes)
       .integers(array.distributions, array.arguments, array.grid, array.order)
-      .make(select_all(std::move(dimensions), array.order, constants, *old), old);
+      .from(old);
 }
 
 }  // namespace railmpi::datatype

@@ -19,12 +19,6 @@ void check_block_length(Count length) {
   if (length < 0) fail(ErrorClass::kCount, "the block length {} is negative", length);
 }
 
-Count block_length_at(Numbers lengths, std::size_t block) {
-  const Count length = lengths[block];
-  if (length < 0) fail(ErrorClass::kCount, "the length {} of block {} is negative", length, block);
-  return length;
-}
-
 Shape predefined_shape(const Description& description) {
   const auto first = static_cast<Count>(size_of(description.value));
   const auto second = static_cast<Count>(size_of(description.second));
@@ -53,24 +47,14 @@ Shape strided(Count count, Count block_length, Displacement stride, const Type& 
 
 // `unit` is that of the displacements.
 Shape indexed(Numbers block_lengths, Numbers displacements, Displacement unit, const Type& old) {
-  ShapeBuilder builder;
-  const auto block_at = [&](std::size_t block) {
-    const Count length = block_length_at(block_lengths, block);
-    return std::pair(length == 0 ? 0 : checked_product(displacements[block], unit), length);
-  };
-  builder.add_blocks(displacements.size(), block_at, old.shape());
-  return builder.finish();
+  return ShapeBuilder::of_blocks({displacements, unit, block_lengths}, old.shape());
 }
 
 Shape indexed_block(Count block_length, Numbers displacements, Displacement unit, const Type& old) {
   check_block_length(block_length);
-  const Shape one_block = repeated(block_length, old.extent(), old.shape());
-  ShapeBuilder builder;
-  const auto block_at = [&](std::size_t block) {
-    return std::pair(checked_product(displacements[block], unit), Count{1});
-  };
-  builder.add_blocks(displacements.size(), block_at, one_block);
-  return builder.finish();
+  if (block_length == 1) return ShapeBuilder::of_blocks({displacements, unit}, old.shape());
+  return ShapeBuilder::of_blocks({displacements, unit},
+                                 repeated(block_length, old.extent(), old.shape()));
 }
 
 // A pointer that counts no references, and so is copied without a locked instruction.
@@ -86,7 +70,7 @@ struct PredefinedTypes {
       Shape shape = predefined_shape(describe(static_cast<Predefined>(index)));
       shape.basic = static_cast<Predefined>(index);
       signatures[index] = std::exchange(shape.signature, uncounted(shape.signature.get()));
-      types[index] = std::make_unique<const Type>(std::move(shape), Contents{});
+      types[index] = std::make_unique<const Type>(std::move(shape), Combiner::kNamed);
     }
   }
 
@@ -96,86 +80,96 @@ struct PredefinedTypes {
 
 }  // namespace
 
+// The usual constructors are flattened, which takes a third off their instructions.
+
 TypePtr make_predefined(Predefined id) {
   static const auto* const all = new PredefinedTypes;
   return uncounted(all->types.at(static_cast<std::size_t>(id)).get());
 }
 
 TypePtr make_dup(const TypePtr& old) {
-  return Recipe(Combiner::kDup, Form::kInt).make(old->shape(), old);
+  return Recipe(Combiner::kDup, Form::kInt, Shape(old->shape())).from(old);
 }
 
-TypePtr make_alias(const TypePtr& old, Contents contents) {
-  return std::make_shared<const Type>(old->shape(), std::move(contents));
+TypePtr make_alias(const TypePtr& old, Combiner combiner, Numbers integers) {
+  return Recipe(combiner, Form::kInt, Shape(old->shape()))
+      .integers(integers)
+      .from(std::span<const TypePtr>());
 }
 
-TypePtr make_resized(const TypePtr& old, Displacement lower_bound, Displacement extent, Form form) {
-  return Recipe(Combiner::kResized, form)
+[[gnu::flatten]] TypePtr make_resized(const TypePtr& old, Displacement lower_bound,
+                                      Displacement extent, Form form) {
+  return Recipe(Combiner::kResized, form, resized(old->shape(), lower_bound, extent))
       .addresses(lower_bound, extent)
-      .make(resized(old->shape(), lower_bound, extent), old);
+      .from(old);
 }
 
-TypePtr make_contiguous(Count count, const TypePtr& old, Form form) {
+[[gnu::flatten]] TypePtr make_contiguous(Count count, const TypePtr& old, Form form) {
   check_count(count);
-  return Recipe(Combiner::kContiguous, form)
+  return Recipe(Combiner::kContiguous, form, repeated(count, old->extent(), old->shape()))
       .counts(count)
-      .make(repeated(count, old->extent(), old->shape()), old);
+      .from(old);
 }
 
-TypePtr make_vector(Count count, Count block_length, Count stride, const TypePtr& old, Form form) {
+[[gnu::flatten]] TypePtr make_vector(Count count, Count block_length, Count stride,
+                                     const TypePtr& old, Form form) {
   const Displacement byte_stride = count > 1 ? checked_product(stride, old->extent()) : 0;
-  return Recipe(Combiner::kVector, form)
+  return Recipe(Combiner::kVector, form, strided(count, block_length, byte_stride, *old))
       .counts(count, block_length, stride)
-      .make(strided(count, block_length, byte_stride, *old), old);
+      .from(old);
 }
 
-TypePtr make_hvector(Count count, Count block_length, Displacement stride, const TypePtr& old,
-                     Form form) {
-  return Recipe(Combiner::kHvector, form)
+[[gnu::flatten]] TypePtr make_hvector(Count count, Count block_length, Displacement stride,
+                                      const TypePtr& old, Form form) {
+  return Recipe(Combiner::kHvector, form, strided(count, block_length, stride, *old))
       .counts(count, block_length)
       .addresses(stride)
-      .make(strided(count, block_length, stride, *old), old);
+      .from(old);
 }
 
 TypePtr make_indexed(Numbers block_lengths, Numbers displacements, const TypePtr& old, Form form) {
-  return Recipe(Combiner::kIndexed, form)
+  return Recipe(Combiner::kIndexed, form,
+                indexed(block_lengths, displacements, old->extent(), *old))
       .counts(count_of(displacements), block_lengths, displacements)
-      .make(indexed(block_lengths, displacements, old->extent(), *old), old);
+      .from(old);
 }
 
 TypePtr make_hindexed(Numbers block_lengths, Numbers displacements, const TypePtr& old, Form form) {
-  return Recipe(Combiner::kHindexed, form)
+  return Recipe(Combiner::kHindexed, form, indexed(block_lengths, displacements, 1, *old))
       .counts(count_of(displacements), block_lengths)
       .addresses(displacements)
-      .make(indexed(block_lengths, displacements, 1, *old), old);
+      .from(old);
 }
 
 TypePtr make_indexed_block(Count block_length, Numbers displacements, const TypePtr& old,
                            Form form) {
-  return Recipe(Combiner::kIndexedBlock, form)
+  return Recipe(Combiner::kIndexedBlock, form,
+                indexed_block(block_length, displacements, old->extent(), *old))
       .counts(count_of(displacements), block_length, displacements)
-      .make(indexed_block(block_length, displacements, old->extent(), *old), old);
+      .from(old);
 }
 
 TypePtr make_hindexed_block(Count block_length, Numbers displacements, const TypePtr& old,
                             Form form) {
-  return Recipe(Combiner::kHindexedBlock, form)
+  return Recipe(Combiner::kHindexedBlock, form, indexed_block(block_length, displacements, 1, *old))
       .counts(count_of(displacements), block_length)
       .addresses(displacements)
-      .make(indexed_block(block_length, displacements, 1, *old), old);
+      .from(old);
 }
 
-TypePtr make_struct(Numbers block_lengths, Numbers displacements, std::span<const TypePtr> types,
-                    Form form) {
+[[gnu::flatten]] TypePtr make_struct(Numbers block_lengths, Numbers displacements,
+                                     std::span<const TypePtr> types, Form form) {
   ShapeBuilder builder;
   builder.reserve(types.size());
   for (std::size_t block = 0; block < types.size(); ++block) {
-    builder.add(displacements[block], block_length_at(block_lengths, block), types[block]->shape());
+    const Count length = block_lengths[block];
+    if (length < 0) refuse_length(length, block);
+    builder.add(displacements[block], length, types[block]->shape());
   }
-  return Recipe(Combiner::kStruct, form)
+  return Recipe(Combiner::kStruct, form, padded(builder.finish()))
       .counts(count_of(displacements), block_lengths)
       .addresses(displacements)
-      .make(padded(builder.finish()), types);
+      .from(types);
 }
 
 }  // namespace railmpi::datatype

@@ -8,13 +8,14 @@
 
 namespace railmpi::datatype {
 
-// Whether the program called the large-count form, whose contents are arranged differently.
+// Whether the program called the large-count form, whose contents are arranged differently. The
+// other keeps its counts as ints.
 enum class Form : std::uint8_t { kInt, kLarge };
 
 TypePtr make_predefined(Predefined);
 TypePtr make_dup(const TypePtr& old);
 // The same type map with other contents, as MPI_Type_create_f90_real and its kin need.
-TypePtr make_alias(const TypePtr& old, Contents);
+TypePtr make_alias(const TypePtr& old, Combiner, Numbers integers);
 TypePtr make_resized(const TypePtr& old, Displacement lower_bound, Displacement extent,
                      Form = Form::kInt);
 

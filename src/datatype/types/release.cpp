@@ -4,10 +4,9 @@
 
 namespace railmpi::datatype {
 
-void release_in_turn(std::shared_ptr<const void> link) {
+[[gnu::noinline]] void release_last_in_turn(std::shared_ptr<const void> link) {
   using Links = std::vector<std::shared_ptr<const void>>;
   thread_local Links* outermost = nullptr;
-  if (link.use_count() != 1) return;
   if (outermost != nullptr) return outermost->push_back(std::move(link));
 
   Links waiting;

@@ -1,20 +1,21 @@
 #include "datatype/types/signature.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "datatype/types/release.hpp"
 
 namespace railmpi::datatype {
 
-Signature::Signature(std::vector<Part> parts) : parts_(std::move(parts)) {
-  for (const Part& part : parts_) {
-    size_ += part.size;
-    elements_ += elements_of(part);
-  }
+Signature::~Signature() {
+  for (Part& part : parts_) release_in_turn(part.signature);
 }
 
-Signature::~Signature() {
-  for (Part& part : parts_) release_in_turn(std::move(part.signature));
+void Signature::append(const Ptr& signature, Count size) {
+  if (parts_.empty() || parts_.back().signature != signature) parts_.push_back({signature});
+  parts_.back().size += size;
+  size_ += size;
+  elements_ += size / signature->size_ * signature->elements_;
 }
 
 std::optional<Count> Signature::elements_in(Count size) const {
@@ -24,7 +25,7 @@ std::optional<Count> Signature::elements_in(Count size) const {
     size %= level->size_;
     if (size == 0) return elements;
     if (level->parts_.empty()) return std::nullopt;
-    auto part = level->parts_.begin();
+    const Part* part = level->parts_.begin();
     for (; size >= part->size; ++part) {
       elements += elements_of(*part);
       size -= part->size;
@@ -39,7 +40,7 @@ Count Signature::size_of(Count elements) const {
     size = checked_sum(size, checked_product(elements / level->elements_, level->size_));
     elements %= level->elements_;
     if (elements == 0) return size;
-    auto part = level->parts_.begin();
+    const Part* part = level->parts_.begin();
     for (; elements >= elements_of(*part); ++part) {
       size = checked_sum(size, part->size);
       elements -= elements_of(*part);
@@ -62,7 +63,7 @@ void Signature::for_each_stretch(Count size,
       levels.pop_back();
       continue;
     }
-    const std::vector<Part>& parts = level.signature->parts_;
+    const auto& parts = level.signature->parts_;
     const Part& part = parts[level.next++ % parts.size()];
     const Count bytes = std::min(level.left, part.size);
     level.left -= bytes;

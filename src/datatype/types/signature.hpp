@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "base/non_copyable.hpp"
+#include "base/objects/small_vector.hpp"
 #include "datatype/numbers.hpp"
 #include "datatype/types/predefined.hpp"
 
@@ -18,15 +18,13 @@ class Signature : NonCopyable {
  public:
   using Ptr = std::shared_ptr<const Signature>;
 
-  // `size` bytes of whole repetitions of another signature.
-  struct Part {
-    Ptr signature;
-    Count size = 0;
-  };
-
   Signature(Predefined element, Count size) : element_(element), size_(size), elements_(1) {}
-  explicit Signature(std::vector<Part>);
+  // Its maker appends the parts.
+  Signature() {}  // NOLINT(modernize-use-equals-default): the room for them is not cleared
   ~Signature();
+
+  // Adds `size` bytes of whole repetitions of another signature.
+  void append(const Ptr&, Count size);
 
   // Nothing if the bytes end inside an element.
   std::optional<Count> elements_in(Count size) const;
@@ -35,13 +33,18 @@ class Signature : NonCopyable {
   void for_each_stretch(Count size, const std::function<void(Predefined, Count)>& visit) const;
 
  private:
+  struct Part {
+    Ptr signature;
+    Count size = 0;
+  };
+
   static Count elements_of(const Part& part) {
     return part.size / part.signature->size_ * part.signature->elements_;
   }
 
   // If there are no parts.
   Predefined element_{};
-  std::vector<Part> parts_;
+  SmallVector<Part, 4> parts_;
   // Of one repetition.
   Count size_ = 0;
   Count elements_ = 0;

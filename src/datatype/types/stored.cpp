@@ -18,7 +18,7 @@ class Arguments {
         large_(!contents.large_counts.empty()) {}
 
   Numbers integers(Count size) { return take(integers_, size); }
-  Numbers counts(Count size) { return take(large_ ? large_counts_ : integers_, size); }
+  Numbers counts(Count size) { return large_ ? take(large_counts_, size) : integers(size); }
   Numbers addresses(Count size) { return take(large_ ? large_counts_ : addresses_, size); }
 
   int integer() { return static_cast<int>(integers(1)[0]); }
@@ -26,13 +26,14 @@ class Arguments {
   Displacement address() { return addresses(1)[0]; }
 
  private:
-  static Numbers take(std::span<const Count>& array, Count size) {
+  template <typename T>
+  static Numbers take(std::span<const T>& array, Count size) {
     const Numbers taken(array.data(), size);
     array = array.subspan(size);
     return taken;
   }
 
-  std::span<const Count> integers_;
+  std::span<const int> integers_;
   std::span<const Count> addresses_;
   std::span<const Count> large_counts_;
   bool large_;
@@ -120,7 +121,7 @@ class Remaker {
     } else {
       builder.add(0, 1, basic(id));
     }
-    return std::make_shared<const Type>(builder.finish(), Contents{});
+    return std::make_shared<const Type>(builder.finish(), Combiner::kNamed);
   }
 
   const StoredSize& size_of_;

@@ -11,7 +11,8 @@ namespace railmpi::datatype {
 using StoredSize = std::function<Count(Predefined)>;
 
 // Runs the type's constructors again on basic types of these sizes, which need no alignment. So
-// displacements that count elements are scaled, and those that count bytes are not.
+// displacements that count elements are scaled, and those that count bytes are not. The result's
+// contents are not for reading.
 TypePtr stored_form(const TypePtr&, const StoredSize&, const ArrayConstants& = {});
 
 }  // namespace railmpi::datatype

@@ -5,20 +5,15 @@
 
 namespace railmpi::datatype {
 
-Type::Type(Shape shape, Contents contents)
+Type::Type(Shape&& shape, Combiner combiner)
     : one_run_(shape.one_run()),
       dense_(shape.size == 0 || shape.fills_extent()),
       shape_(std::move(shape)),
-      layout_(shape_.pattern, extent()),
-      contents_(std::move(contents)) {}
+      layout_(*shape_.pattern, extent()),
+      contents_(combiner) {}
 
 Type::~Type() {
-  for (TypePtr& old : contents_.types) release_in_turn(std::move(old));
-}
-
-std::optional<Count> Type::count_in(Count bytes) const {
-  if (size() == 0) return bytes == 0 ? std::optional<Count>(0) : std::nullopt;
-  return bytes % size() == 0 ? std::optional(bytes / size()) : std::nullopt;
+  for (TypePtr& old : contents_.types) release_in_turn(old);
 }
 
 std::optional<Count> Type::basic_elements_in(Count bytes) const {

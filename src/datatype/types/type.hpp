@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/non_copyable.hpp"
+#include "base/objects/small_vector.hpp"
 #include "datatype/numbers.hpp"
 #include "datatype/pack/buffer.hpp"
 #include "datatype/pack/layout.hpp"
@@ -27,11 +28,14 @@ enum class Combiner : std::uint8_t {
 
 // A constructor's arguments, in the arrays and the order of MPI_Type_get_contents.
 struct Contents {
-  Combiner combiner = Combiner::kNamed;
-  std::vector<Count> integers{};
-  std::vector<Displacement> addresses{};
-  std::vector<Count> large_counts{};
-  std::vector<TypePtr> types{};
+  explicit Contents(Combiner combiner) : combiner(combiner) {}
+
+  Combiner combiner;
+  // A subarray of three dimensions has 11, and a struct of four members the other two sizes.
+  SmallVector<int, 12> integers;
+  SmallVector<Displacement, 4> addresses;
+  SmallVector<Count, 4> large_counts;
+  SmallVector<TypePtr, 4> types;
 };
 
 struct Bounds {
@@ -55,14 +59,15 @@ struct Shape {
   std::shared_ptr<const Signature> signature;
   PatternPtr pattern;
 
-  bool one_run() const { return pattern->loops.size() == 1 && pattern->loops.front().is_run(); }
+  bool one_run() const { return pattern->only_loop() != nullptr && pattern->only_loop()->is_run(); }
   bool fills_extent() const { return one_run() && size == bounds.extent(); }
   bool leaves_no_trace() const { return size == 0 && !lower_marked && !upper_marked; }
 };
 
 class Type : NonCopyable {
  public:
-  Type(Shape, Contents);
+  // A Recipe adds the rest of the contents.
+  Type(Shape&&, Combiner);
   ~Type();
 
   Count size() const { return shape_.size; }
@@ -101,12 +106,17 @@ class Type : NonCopyable {
 
   // The whole elements, and the basic elements, in a message of `bytes`. Nothing if it ends inside
   // one.
-  std::optional<Count> count_in(Count bytes) const;
+  std::optional<Count> count_in(Count bytes) const {
+    if (size() == 0) return bytes == 0 ? std::optional<Count>(0) : std::nullopt;
+    return bytes % size() == 0 ? std::optional(bytes / size()) : std::nullopt;
+  }
   std::optional<Count> basic_elements_in(Count bytes) const;
   // The size of a message of so many basic elements.
   Count size_of_basic_elements(Count elements) const;
 
  private:
+  friend class Recipe;
+
   [[noreturn, gnu::cold]] void refuse(Count count) const;
 
   bool one_run_;

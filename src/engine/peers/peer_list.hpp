@@ -21,6 +21,13 @@ class PeerList {
     }
   }
 
+  void push_back(PeerId peer) {
+    if (size_ == 0) first_ = peer;
+    if (!scattered_.empty() || peer != first_ + size_) push_back_scattered(peer);
+    ++size_;
+  }
+
+  bool consecutive() const { return scattered_.empty(); }
   int size() const { return size_; }
   PeerId operator[](int rank) const {
     return scattered_.empty() ? first_ + static_cast<PeerId>(rank) : scattered_[rank];
@@ -32,6 +39,16 @@ class PeerList {
   bool operator==(const PeerList&) const = default;
 
  private:
+  static constexpr int kLeastRoom = 16;
+
+  [[gnu::noinline]] void push_back_scattered(PeerId peer) {
+    if (scattered_.empty()) {
+      scattered_.reserve(std::max(2 * size_, kLeastRoom));
+      for (int rank = 0; rank < size_; ++rank) scattered_.push_back(first_ + rank);
+    }
+    scattered_.push_back(peer);
+  }
+
   PeerId first_ = 0;
   int size_ = 0;
   std::vector<PeerId> scattered_;

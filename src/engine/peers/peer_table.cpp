@@ -55,7 +55,6 @@ std::optional<PeerId> PeerTable::find(PeerName name) const {
 }
 
 JobHolds PeerTable::hold_jobs_of(const PeerList& peers) {
-  if (external_peer_jobs_.empty()) return {};
   std::set<std::uint32_t> numbers;
   for (int rank = 0; rank < peers.size(); ++rank) {
     if (is_external_peer(peers[rank])) numbers.insert(name_of(peers[rank]).job);

@@ -43,6 +43,7 @@ class PeerTable : NonCopyable {
     external_peers_[external_peer - job_.size].host_name = std::move(name);
   }
 
+  bool knows_other_jobs() const { return !external_peer_jobs_.empty(); }
   JobHolds hold_jobs_of(const PeerList& peers);
   // The external peers of each job that has been held, and is no longer.
   std::vector<std::vector<PeerId>> released_jobs() const;

@@ -131,8 +131,6 @@ const collective::Neighbours& Comm::neighbours() const {
   return topology->neighbours;
 }
 
-Ref<Group> comm_group(const Comm& comm) { return Ref(comm.local()); }
-
 int comm_remote_size(const Comm& comm) { return comm.remote().size(); }
 
 Ref<Group> comm_remote_group(const Comm& comm) { return Ref(comm.remote()); }

@@ -104,7 +104,7 @@ class Comm final : public ErrorOwner {
 inline int comm_size(const Comm& comm) { return comm.size(); }
 inline int comm_rank(const Comm& comm) { return comm.rank(); }
 inline bool comm_test_inter(const Comm& comm) { return comm.inter(); }
-Ref<Group> comm_group(const Comm&);
+inline Ref<Group> comm_group(const Comm& comm) { return Ref(comm.local()); }
 int comm_remote_size(const Comm&);
 Ref<Group> comm_remote_group(const Comm&);
 Comparison comm_compare(const Comm&, const Comm&);

@@ -3,99 +3,116 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/objects/small_vector.hpp"
 #include "mpi/core/dialect.hpp"
 #include "mpi/core/runtime.hpp"
-#include "mpi/p2p/status.hpp"
 
 namespace railmpi::mpi {
 namespace {
 
 using engine::PeerId;
 
-void check_rank(const Group& group, datatype::Count rank) {
-  if (rank < 0 || rank >= group.size()) {
-    fail(ErrorClass::kRank, "rank {} is not in a group of {}", rank, group.size());
-  }
+using engine::PeerList;
+
+// Each of these two returns a function that gives a visitor the ranks that the program has named,
+// in their order.
+auto named_ranks(const Group& group, Numbers ranks) {
+  return [&group, ranks](const auto& visit) {
+    for (std::size_t i = 0; i < ranks.size(); ++i) visit(group.checked(ranks[i]));
+  };
 }
 
-template <typename Keep>
-std::vector<PeerId> members(const Group& group, Keep keep) {
-  std::vector<PeerId> peers;
-  for (int rank = 0; rank < group.size(); ++rank) {
-    if (keep(rank)) peers.push_back(group.peers()[rank]);
-  }
-  return peers;
-}
-
-std::vector<PeerId> members_by_presence(const Group& group, const Group& other, bool present) {
-  return members(group, [&](int rank) {
-    return (other.rank_of(group.peers()[rank]) != kUndefined) == present;
-  });
-}
-
-Ref<Group> derived_group(const Group& origin, std::vector<PeerId> peers) {
-  Ref<Group> group = group_of(std::move(peers));
-  if (group->size() != 0) group->session = origin.session;
-  return group;
-}
-
-// Distinct ranks of a group, in the order in which they were named.
-class Selection {
- public:
-  Selection(const Group& group, Numbers ranks) : group_(group) {
-    ranks_.reserve(std::min<std::size_t>(ranks.size(), group.size()));
-    for (std::size_t i = 0; i < ranks.size(); ++i) add(ranks[i]);
-  }
-
-  Selection(const Group& group, std::span<const RankRange> ranges) : group_(group) {
-    for (const auto [first, last, stride] : ranges) {
-      check_rank(group, first);
+auto named_ranks(const Group& group, std::span<const RankRange> ranges) {
+  return [&group, ranges](const auto& visit) {
+    for (const auto& [first, last, stride] : ranges) {
+      group.checked(first);
       if (stride == 0 || (stride > 0 ? last < first : last > first)) {
         fail(ErrorClass::kArg, "a stride of {} does not lead from {} to {}", stride, first, last);
       }
-      for (datatype::Count rank = first; stride > 0 ? rank <= last : rank >= last; rank += stride) {
-        add(rank);
-      }
+      for (datatype::Count rank = first; stride > 0 ? rank <= last : rank >= last; rank += stride)
+        visit(group.checked(rank));
     }
+  };
+}
+
+class DistinctRanks {
+ public:
+  // Throws if a rank is named twice.
+  [[gnu::noinline]] DistinctRanks(const Group& group, const auto& each_rank) {
+    for (int rank = 0; rank < group.size(); rank += kWordBits) words_.push_back(0);
+    each_rank([this](int rank) {
+      if (has(rank)) fail(ErrorClass::kRank, "rank {} is named twice", rank);
+      words_[rank / kWordBits] |= bit_of(rank);
+    });
   }
 
-  Ref<Group> chosen() && { return group_of_ranks(group_, std::move(ranks_)); }
-  Ref<Group> rest() && {
-    mark_chosen();
-    return derived_group(group_, members(group_, [&](int rank) { return !chosen_[rank]; }));
-  }
+  bool has(int rank) const { return (words_[rank / kWordBits] & bit_of(rank)) != 0; }
 
  private:
-  void add(datatype::Count rank) {
-    check_rank(group_, rank);
-    if (!ranks_.empty() && rank <= ranks_.back()) mark_chosen();
-    if (!chosen_.empty()) {
-      if (chosen_[rank]) fail(ErrorClass::kRank, "rank {} is named twice", rank);
-      chosen_[rank] = true;
-    }
-    ranks_.push_back(static_cast<std::uint32_t>(rank));
-  }
+  static constexpr int kWordBits = 64;
+  static std::uint64_t bit_of(int rank) { return std::uint64_t{1} << rank % kWordBits; }
 
-  void mark_chosen() {
-    if (!chosen_.empty()) return;
-    chosen_.resize(group_.size());
-    for (const std::uint32_t rank : ranks_) chosen_[rank] = true;
-  }
-
-  const Group& group_;
-  std::vector<std::uint32_t> ranks_;
-  // Empty for as long as the ranks rise, since none can come twice then.
-  std::vector<bool> chosen_;
+  SmallVector<std::uint64_t, 16> words_;
 };
+
+// Adds those of a group's members whose ranks are kept.
+void add_members(PeerList& peers, const Group& group, const auto& keep) {
+  for (int rank = 0; rank < group.size(); ++rank) {
+    if (keep(rank)) peers.push_back(group.peers()[rank]);
+  }
+}
+
+Ref<Group> new_group(PeerList&& peers, Handle session) {
+  if (peers.size() == 0) return Ref(*find<Group>(dialect().group_empty));
+  Ref<Group> group = make<Group>(std::move(peers));
+  group->session = session;
+  return group;
+}
+
+// The peers, and then the members of a group that are present in another, or that are not.
+[[gnu::flatten]] Ref<Group> by_presence(PeerList peers, const Group& group, const Group& other,
+                                        bool present, Handle session) {
+  add_members(peers, group, [&](int rank) {
+    return (other.rank_of(group.peers()[rank]) != kUndefined) == present;
+  });
+  return new_group(std::move(peers), session);
+}
+
+[[gnu::flatten]] Ref<Group> including(const Group& group, const auto& each_rank) {
+  PeerList peers;
+  int before = -1;
+  // While the ranks rise none can come twice, and the work does not grow with the group.
+  bool rising = true;
+  each_rank([&](int rank) {
+    if (rising && rank <= before) {
+      const DistinctRanks checked(group, each_rank);
+      rising = false;
+    }
+    before = rank;
+    peers.push_back(group.peers()[rank]);
+  });
+  return new_group(std::move(peers), group.session);
+}
+
+Ref<Group> excluding(const Group& group, const auto& each_rank) {
+  const DistinctRanks named(group, each_rank);
+  PeerList peers;
+  add_members(peers, group, [&](int rank) { return !named.has(rank); });
+  return new_group(std::move(peers), group.session);
+}
 
 }  // namespace
 
-Group::Group(engine::PeerList peers) : Object(kSpecies), peers_(std::move(peers)) {
-  if (instance->runtime) other_jobs_ = engine().hold_jobs_of(peers_);
+Group::Group(engine::PeerList peers)
+    : Object(kSpecies),
+      peers_(std::move(peers)),
+      other_jobs_(instance->runtime ? engine().hold_jobs_of(peers_) : engine::JobHolds()) {}
+
+[[gnu::noinline]] void Group::refuse(datatype::Count rank) const {
+  fail(ErrorClass::kRank, "rank {} is not in a group of {}", rank, size());
 }
 
-int Group::rank_of(PeerId peer) const {
-  if (size() == 0) return kUndefined;
+[[gnu::noinline]] int Group::search_for(PeerId peer) const {
   // Most groups are only ever asked for this process, which is not worth an index.
   if (!first_answer_) {
     int rank = 0;
@@ -127,14 +144,11 @@ int Group::rank_of(PeerId peer) const {
   return kUndefined;
 }
 
-Ref<Group> group_of(std::vector<PeerId> peers) {
-  if (peers.empty()) return Ref(*find<Group>(dialect().group_empty));
-  return make<Group>(engine::PeerList(std::move(peers)));
-}
+Ref<Group> group_of(std::vector<PeerId> peers) { return new_group(PeerList(std::move(peers)), 0); }
 
 Ref<Group> group_of_ranks(const Group& origin, std::vector<std::uint32_t> ranks) {
   for (std::uint32_t& each : ranks) each = origin.peers()[static_cast<int>(each)];
-  return derived_group(origin, std::move(ranks));
+  return new_group(PeerList(std::move(ranks)), origin.session);
 }
 
 engine::Identity identity_of(PeerId peer) { return engine().identity_of(peer); }
@@ -154,56 +168,44 @@ Ref<Group> group_known_as(std::span<const engine::Identity> identities) {
   return group_of(std::move(peers));
 }
 
-int group_size(const Group& group) { return group.size(); }
-
 int group_rank(const Group& group) { return group.rank_of(runtime().peer); }
 
-std::vector<int> group_translate_ranks(const Group& from, std::span<const int> ranks,
-                                       const Group& to) {
-  std::vector<int> translated;
-  translated.reserve(ranks.size());
-  for (const int rank : ranks) {
-    if (rank != kProcNull) check_rank(from, rank);
-    translated.push_back(rank == kProcNull ? kProcNull : to.rank_of(from.peers()[rank]));
-  }
-  return translated;
-}
-
 Comparison group_compare(const Group& left, const Group& right) {
+  if (left.size() != right.size()) return Comparison::kUnequal;
   if (left.peers() == right.peers()) return Comparison::kIdent;
-  const bool same = left.size() == right.size() && members_by_presence(left, right, false).empty();
-  return same ? Comparison::kSimilar : Comparison::kUnequal;
+  for (int rank = 0; rank < left.size(); ++rank) {
+    if (right.rank_of(left.peers()[rank]) == kUndefined) return Comparison::kUnequal;
+  }
+  return Comparison::kSimilar;
 }
 
 Ref<Group> group_union(const Group& first, const Group& second) {
-  std::vector<PeerId> peers = members(first, [](int) { return true; });
-  const std::vector<PeerId> more = members_by_presence(second, first, false);
-  peers.insert(peers.end(), more.begin(), more.end());
-  return derived_group(first.size() != 0 ? first : second, std::move(peers));
+  return by_presence(first.peers(), second, first, false,
+                     (first.size() != 0 ? first : second).session);
 }
 
 Ref<Group> group_intersection(const Group& first, const Group& second) {
-  return derived_group(first, members_by_presence(first, second, true));
+  return by_presence({}, first, second, true, first.session);
 }
 
 Ref<Group> group_difference(const Group& first, const Group& second) {
-  return derived_group(first, members_by_presence(first, second, false));
+  return by_presence({}, first, second, false, first.session);
 }
 
 Ref<Group> group_incl(const Group& group, Numbers ranks) {
-  return Selection(group, ranks).chosen();
+  return including(group, named_ranks(group, ranks));
 }
 
-Ref<Group> group_excl(const Group& group, Numbers ranks) { return Selection(group, ranks).rest(); }
+Ref<Group> group_excl(const Group& group, Numbers ranks) {
+  return excluding(group, named_ranks(group, ranks));
+}
 
 Ref<Group> group_range_incl(const Group& group, std::span<const RankRange> ranges) {
-  return Selection(group, ranges).chosen();
+  return including(group, named_ranks(group, ranges));
 }
 
 Ref<Group> group_range_excl(const Group& group, std::span<const RankRange> ranges) {
-  return Selection(group, ranges).rest();
+  return excluding(group, named_ranks(group, ranges));
 }
-
-void group_free(Group& group) { group.take_back(); }
 
 }  // namespace railmpi::mpi

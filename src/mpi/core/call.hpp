@@ -7,13 +7,17 @@ namespace railmpi::mpi {
 
 [[noreturn, gnu::cold]] void fail_not_running();
 
+template <Locking Lock = Locking::kLocked>
 [[gnu::always_inline]] inline void require_running() {
-  if (instance->users == 0) [[unlikely]] {
+  const std::size_t users = Lock == Locking::kLocked
+                                ? instance->users
+                                : std::atomic_ref(instance->users).load(std::memory_order_relaxed);
+  if (users == 0) [[unlikely]] {
     fail_not_running();
   }
 }
 
-// Every entry point holds one from start to end. To load the pointer again at the end costs the
+// An entry point holds one from start to end. To load the pointer again at the end costs the
 // short path less than to keep it in a register.
 class Entry : NonCopyable {
  public:

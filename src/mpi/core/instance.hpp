@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -80,6 +81,7 @@ struct Instance {
   // It is first, so that the short path needs no second pointer.
   engine::ProgressLock lock;
   // The open sessions, and one more between MPI_Init and MPI_Finalize. MPI runs while there is any.
+  // Inquiries read it without the lock, so it is written atomically.
   std::size_t users = 0;
   // It is null exactly when `runtime` is.
   engine::Engine* engine = nullptr;
@@ -87,7 +89,8 @@ struct Instance {
   const Dialect dialect;
 
   std::unique_ptr<Runtime> runtime;
-  Phase phase = Phase::kBefore;
+  // MPI_Initialized and MPI_Finalized read it without the lock.
+  std::atomic<Phase> phase = Phase::kBefore;
   ThreadLevel world_level = ThreadLevel::kSingle;
   std::optional<std::thread::id> main_thread;
   // Set when the first engine starts.
@@ -135,9 +138,11 @@ inline constinit Instance* instance = nullptr;
 [[gnu::always_inline]] inline engine::Engine& engine() { return *instance->engine; }
 inline Runtime& runtime() { return *instance->runtime; }
 
-template <typename T>
+template <typename T, Locking Lock>
 T* find(std::uintptr_t handle) {
-  Label& label = instance->registry(T::kSpecies.kind).slot_for(handle);
+  Registry& registry = instance->registry(T::kSpecies.kind);
+  Label& label =
+      Lock == Locking::kLocked ? registry.slot_for(handle) : registry.slot_without_lock(handle);
   return label.handle == handle ? &static_cast<T&>(static_cast<Object&>(label)) : nullptr;
 }
 

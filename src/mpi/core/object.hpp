@@ -1,6 +1,7 @@
 // What the program names by a handle: how it is found, and how long it lives.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "base/assert.hpp"
 #include "base/error.hpp"
 #include "base/non_copyable.hpp"
+#include "base/objects/ref.hpp"
 
 namespace railmpi::mpi {
 
@@ -59,6 +61,12 @@ struct Label {
 class Registry : NonCopyable {
  public:
   Label& slot_for(std::uintptr_t handle) const { return *slots_[handle & mask_]; }
+  // The same for a thread without the lock, while another may add objects. A mask is published
+  // after its slots, and slots that were outgrown are kept.
+  Label& slot_without_lock(std::uintptr_t handle) {
+    const std::uintptr_t mask = std::atomic_ref(mask_).load(std::memory_order_acquire);
+    return *std::atomic_ref(slots_).load(std::memory_order_acquire)[handle & mask];
+  }
 
   Handle take(HandleKind);
   void give_back(Handle);
@@ -69,6 +77,7 @@ class Registry : NonCopyable {
   void reserve(Handle handle) { extend_to(index_of(handle)); }
 
  private:
+  Handle take_new(HandleKind);
   void extend_to(std::size_t index);
 
   // Even slots are vacant with an odd handle and odd slots with an even one, so neither matches.
@@ -78,9 +87,20 @@ class Registry : NonCopyable {
   Label* const* slots_ = no_slots_;
   std::uintptr_t mask_ = 1;
   std::vector<Label*> storage_;
+  std::vector<std::vector<Label*>> outgrown_;
   std::size_t used_ = 0;
+  // The first `spares_` are handles to give again.
   std::vector<Handle> spare_;
+  std::size_t spares_ = 0;
 };
+
+// Whether a call holds the progress lock. One that does not may read only what never changes in the
+// objects that it is given.
+enum class Locking : std::uint8_t { kLocked, kUnlocked };
+
+// Null if the handle names no T.
+template <typename T, Locking = Locking::kLocked>
+T* find(std::uintptr_t handle);
 
 // How errors speak of a kind of object.
 struct Species {
@@ -121,50 +141,21 @@ class Object : NonCopyable, private Label {
   void keep_handle_after_free() { ++handed_out_; }
 
  private:
-  template <typename T>
+  template <typename T, Locking>
   friend T* find(std::uintptr_t handle);
 
   Registry& registry() const;
   void destroy();
 
   std::uint32_t references_ = 0;
-  std::uint32_t handed_out_ = 0;
   bool predefined_ = false;
   HandleKind kind_;
+  // Were the counts neighbours, the compiler would load both at once, which waits for either store.
+  std::uint32_t handed_out_ = 0;
 };
 
-// Shares an object. The progress lock guards the count.
-template <typename T>
-class Ref {
- public:
-  constexpr Ref() = default;
-  explicit Ref(T& object) : object_(&object) { object.retain(); }
-  Ref(const Ref& other) : object_(other.object_) {
-    if (object_ != nullptr) object_->retain();
-  }
-  Ref(Ref&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
-  Ref& operator=(Ref other) noexcept {
-    std::swap(object_, other.object_);
-    return *this;
-  }
-  ~Ref() {
-    if (object_ != nullptr) object_->release();
-  }
-
-  // Assigns to a Ref that is empty.
-  void attach(T& object) {
-    object_ = &object;
-    object.retain();
-  }
-
-  explicit operator bool() const { return object_ != nullptr; }
-  T* get() const { return object_; }
-  T& operator*() const { return *object_; }
-  T* operator->() const { return object_; }
-
- private:
-  T* object_ = nullptr;
-};
+// The progress lock guards the count of an Object.
+using railmpi::Ref;
 
 template <typename T, typename... Args>
 Ref<T> make(Args&&... args) {

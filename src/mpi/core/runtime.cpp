@@ -154,12 +154,12 @@ void add_user(Use use, bool threaded) {
   if (runtime().stopping) fail("another thread is ending MPI");
   runtime().threaded |= threaded;
   note_use(std::max(use, runtime().use));
-  ++instance->users;
+  ++std::atomic_ref(instance->users);
 }
 
 void remove_user() {
   if (instance->users == 1) file::complete_accesses();
-  if (--instance->users != 0) return;
+  if (--std::atomic_ref(instance->users) != 0) return;
   if (runtime().bootstrap.sees_ranks_off()) {
     ++runtime().settling;
     engine().settle();
@@ -180,7 +180,7 @@ void init() { init_thread(ThreadLevel::kSingle); }
 
 void init_on(engine::Engine& engine, const Settings& settings) {
   adopt_engine(engine, settings, Use::kWorld);
-  ++instance->users;
+  ++std::atomic_ref(instance->users);
   open_world(ThreadLevel::kSingle);
 }
 
@@ -217,7 +217,7 @@ void finalize() {
     note_use(Use::kSessions);
     remove_user();
   } else {
-    instance->users = 0;
+    std::atomic_ref(instance->users).store(0);
     stop_engine();
   }
   instance->phase = Phase::kAfter;

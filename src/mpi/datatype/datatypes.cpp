@@ -26,6 +26,8 @@ void refuse_large_counts(const Datatype& datatype) {
   }
 }
 
+Counts copy_of(const auto& numbers) { return Counts(numbers.begin(), numbers.end()); }
+
 // The part of `packed` that `size` bytes at `position` take.
 template <typename Span>
 Span packed_part(Span packed, Count position, std::size_t size) {
@@ -77,11 +79,22 @@ const FortranKind& real_kind(int precision, int range) {
 Ref<Datatype> fortran_datatype(Combiner combiner, const Counts& arguments, Predefined id) {
   Ref<Datatype>& made = instance->fortran_datatypes[{combiner, arguments}];
   if (!made) {
-    made = make<Datatype>(datatype::make_alias(named_datatype(id).type, {combiner, arguments}));
+    made = make<Datatype>(datatype::make_alias(named_datatype(id).type, combiner, arguments));
     made->commit();
     made->predefine(made->hand_out());
   }
   return made;
+}
+
+// Empty if the type is not one.
+[[gnu::noinline]] Ref<Datatype> predefined_datatype_for(const datatype::Type& type) {
+  if (const auto id = type.predefined()) return Ref(named_datatype(*id));
+  const datatype::Contents& contents = type.contents();
+  if (contents.combiner == Combiner::kF90Integer || contents.combiner == Combiner::kF90Real ||
+      contents.combiner == Combiner::kF90Complex) {
+    return fortran_datatype(contents.combiner, copy_of(contents.integers), *type.shape().basic);
+  }
+  return {};
 }
 
 }  // namespace
@@ -116,14 +129,11 @@ Datatype& named_datatype(Predefined id) {
   return *instance->named_datatypes.at(static_cast<std::size_t>(id));
 }
 
-Ref<Datatype> datatype_for(const TypePtr& type) {
-  if (const auto id = type->predefined()) return Ref(named_datatype(*id));
-  const datatype::Contents& contents = type->contents();
-  if (contents.combiner == Combiner::kF90Integer || contents.combiner == Combiner::kF90Real ||
-      contents.combiner == Combiner::kF90Complex) {
-    return fortran_datatype(contents.combiner, contents.integers, *type->shape().basic);
+[[gnu::flatten]] Ref<Datatype> datatype_for(TypePtr type) {
+  if (type->contents().types.empty()) [[unlikely]] {
+    if (Ref<Datatype> known = predefined_datatype_for(*type)) return known;
   }
-  return make<Datatype>(type);
+  return make<Datatype>(std::move(type));
 }
 
 TypePtr type_create_subarray(Numbers sizes, Numbers subsizes, Numbers starts, int order,
@@ -196,22 +206,6 @@ void type_free(Datatype& datatype) {
   datatype.take_back();
 }
 
-Count type_size(const Datatype& datatype) { return datatype.type->size(); }
-
-std::pair<Displacement, Displacement> type_get_extent(const Datatype& datatype) {
-  return {type_lb(datatype), type_extent(datatype)};
-}
-
-std::pair<Displacement, Displacement> type_get_true_extent(const Datatype& datatype) {
-  return {datatype.type->true_lower_bound(), datatype.type->true_extent()};
-}
-
-Displacement type_extent(const Datatype& datatype) { return datatype.type->extent(); }
-
-Displacement type_lb(const Datatype& datatype) { return datatype.type->lower_bound(); }
-
-Displacement type_ub(const Datatype& datatype) { return datatype.type->shape().bounds.upper; }
-
 void type_set_name(Datatype& datatype, std::string_view name) { datatype.name = name; }
 
 std::string_view type_get_name(const Datatype& datatype) { return datatype.name; }
@@ -241,22 +235,10 @@ std::tuple<Counts, Counts, Counts, std::vector<TypePtr>> type_get_contents_c(
     fail(ErrorClass::kType, "{} is predefined, and has no contents", datatype::describe(*id).name);
   }
   const datatype::Contents& contents = datatype.type->contents();
-  return {contents.integers, contents.addresses, contents.large_counts, contents.types};
-}
-
-Displacement get_address(const void* location) { return reinterpret_cast<Displacement>(location); }
-
-// Addresses wrap around, which signed numbers may not.
-Displacement aint_add(Displacement base, Displacement distance) {
-  return static_cast<Displacement>(static_cast<std::uint64_t>(base) + distance);
-}
-
-Displacement aint_diff(Displacement left, Displacement right) {
-  return static_cast<Displacement>(static_cast<std::uint64_t>(left) - right);
-}
-
-Count get_count(const Status& status, const Datatype& datatype) {
-  return datatype.type->count_in(static_cast<Count>(status.size)).value_or(kUndefined);
+  return {copy_of(contents.integers),
+          copy_of(contents.addresses),
+          copy_of(contents.large_counts),
+          {contents.types.begin(), contents.types.end()}};
 }
 
 Count get_elements(const Status& status, const Datatype& datatype) {
@@ -278,10 +260,6 @@ Count unpack(ByteView packed, Count position, const Data& data, const Comm& /*co
   const ByteView part = packed_part(packed, position, data.buffer.size);
   data.buffer.unpack(0, part);
   return position + std::ssize(part);
-}
-
-Count pack_size(Count count, const Datatype& datatype, const Comm& /*comm*/) {
-  return static_cast<Count>(datatype.type->packed_size(count));
 }
 
 Count pack_external(std::string_view representation, const Data& data, MutableBytes packed,

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "base/objects/spares.hpp"
 #include "datatype/types/constructors.hpp"
 #include "mpi/core/attributes.hpp"
 #include "mpi/p2p/status.hpp"
@@ -21,7 +22,7 @@ class Comm;
 
 enum class TypeClass : std::uint8_t { kInteger, kReal, kComplex };
 
-class Datatype final : public Attributed {
+class Datatype final : public Attributed, public MadeInSpares<Datatype> {
  public:
   static constexpr Species kSpecies{HandleKind::kDatatype, ErrorClass::kType, "datatype"};
 
@@ -59,7 +60,7 @@ void check_address(std::string_view name, const void* base, Count count, const d
 void predefine_datatype(Handle, datatype::Predefined);
 Datatype& named_datatype(datatype::Predefined);
 // The predefined datatype if the type is one, and else a new one.
-Ref<Datatype> datatype_for(const TypePtr&);
+Ref<Datatype> datatype_for(TypePtr);
 
 TypePtr type_create_subarray(Numbers sizes, Numbers subsizes, Numbers starts, int order,
                              const TypePtr& old, datatype::Form);
@@ -77,13 +78,19 @@ Ref<Datatype> type_get_value_index(const Datatype& value, const Datatype& index)
 void type_commit(Datatype&);
 void type_free(Datatype&);
 
-Count type_size(const Datatype&);
+inline Count type_size(const Datatype& datatype) { return datatype.type->size(); }
+inline Displacement type_extent(const Datatype& datatype) { return datatype.type->extent(); }
+inline Displacement type_lb(const Datatype& datatype) { return datatype.type->lower_bound(); }
+inline Displacement type_ub(const Datatype& datatype) {
+  return datatype.type->shape().bounds.upper;
+}
 // The lower bound and the extent.
-std::pair<Displacement, Displacement> type_get_extent(const Datatype&);
-std::pair<Displacement, Displacement> type_get_true_extent(const Datatype&);
-Displacement type_extent(const Datatype&);
-Displacement type_lb(const Datatype&);
-Displacement type_ub(const Datatype&);
+inline std::pair<Displacement, Displacement> type_get_extent(const Datatype& datatype) {
+  return {type_lb(datatype), type_extent(datatype)};
+}
+inline std::pair<Displacement, Displacement> type_get_true_extent(const Datatype& datatype) {
+  return {datatype.type->true_lower_bound(), datatype.type->true_extent()};
+}
 void type_set_name(Datatype&, std::string_view name);
 std::string_view type_get_name(const Datatype&);
 
@@ -94,18 +101,29 @@ std::tuple<Count, Count, Count, Count, datatype::Combiner> type_get_envelope_c(c
 std::tuple<Counts, Counts, std::vector<TypePtr>> type_get_contents(const Datatype&);
 std::tuple<Counts, Counts, Counts, std::vector<TypePtr>> type_get_contents_c(const Datatype&);
 
-Displacement get_address(const void* location);
-Displacement aint_add(Displacement base, Displacement distance);
-Displacement aint_diff(Displacement left, Displacement right);
+inline Displacement get_address(const void* location) {
+  return reinterpret_cast<Displacement>(location);
+}
+// Addresses wrap around, which signed numbers may not.
+inline Displacement aint_add(Displacement base, Displacement distance) {
+  return static_cast<Displacement>(static_cast<std::uint64_t>(base) + distance);
+}
+inline Displacement aint_diff(Displacement left, Displacement right) {
+  return static_cast<Displacement>(static_cast<std::uint64_t>(left) - right);
+}
 
-Count get_count(const Status&, const Datatype&);
+inline Count get_count(const Status& status, const Datatype& datatype) {
+  return datatype.type->count_in(static_cast<Count>(status.size)).value_or(kUndefined);
+}
 Count get_elements(const Status&, const Datatype&);
 Status status_set_elements(Status, const Datatype&, Count elements);
 
 // These two return the new position.
 Count pack(const Data&, MutableBytes packed, Count position, const Comm&);
 Count unpack(ByteView packed, Count position, const Data&, const Comm&);
-Count pack_size(Count count, const Datatype&, const Comm&);
+inline Count pack_size(Count count, const Datatype& datatype, const Comm& /*comm*/) {
+  return static_cast<Count>(datatype.type->packed_size(count));
+}
 Count pack_external(std::string_view representation, const Data&, MutableBytes packed,
                     Count position);
 Count unpack_external(std::string_view representation, ByteView packed, Count position,

@@ -110,19 +110,8 @@ void Stripe::lay_out(Parcel& parcel) {
   }
 
   datatype::PatternBuilder all;
-  datatype::PatternPtr run;
-  for (const Series& series : parcel.series) {
-    if (series.count == 1) {
-      all.add_run(series.start - range_.start, series.size);
-      continue;
-    }
-    if (run == nullptr || run->size() != series.size) {
-      datatype::PatternBuilder one;
-      one.add_run(0, series.size);
-      run = one.finish();
-    }
-    all.add_copies(series.start - range_.start, series.count, series.stride, run);
-  }
+  for (const Series& series : parcel.series)
+    all.add_runs(series.start - range_.start, series.count, series.stride, series.size);
   const datatype::Layout& layout = parcel.layout.emplace(all.finish(), range_.size);
   parcel.data = {memory_.data(), static_cast<std::size_t>(layout.pattern()->size()), &layout};
 }

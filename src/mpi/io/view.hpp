@@ -24,7 +24,7 @@ class View {
   bool contiguous() const { return tile_->dense(); }
 
   // How long the filetype's runs are, on average.
-  Count mean_run() const { return tile_->size() / std::max<Count>(layout_.pattern()->runs, 1); }
+  Count mean_run() const { return tile_->size() / std::max<Count>(layout_.pattern()->runs(), 1); }
 
   // The part of the stream that `size` bytes at a position take. Throws if no file can hold it.
   Run part(Offset position, Count size) const;

@@ -15,12 +15,9 @@ void describe(const Loop&, Displacement origin, Count offset, Count size, std::v
 
 void describe(const Pattern& body, Displacement origin, Count offset, Count size,
               std::vector<Strip>& out) {
-  auto index = std::upper_bound(body.ends.begin(), body.ends.end(), offset) - body.ends.begin();
-  if (index != 0) offset -= body.ends[index - 1];
-  for (; size != 0; ++index, offset = 0) {
-    const Loop& loop = body.loops[index];
-    const Count part = std::min(size, loop.count * loop.size - offset);
-    describe(loop, origin, offset, part, out);
+  for (auto [loop, skipped] = body.loop_at(offset); size != 0; ++loop, skipped = 0) {
+    const Count part = std::min(size, loop->count * loop->size - skipped);
+    describe(*loop, origin, skipped, part, out);
     size -= part;
   }
 }
@@ -83,18 +80,17 @@ Footprint::Footprint(ByteReader& command, std::uint32_t strips) {
     size_ = run.size;
     return;
   }
-  const auto pattern = std::make_shared<Pattern>();
+  std::vector<Loop> loops;
   for (; strips != 0; --strips) {
-    const Loop& loop = pattern->loops.emplace_back(read_strip(command, kPiece - size_));
+    const Loop& loop = loops.emplace_back(read_strip(command, kPiece - size_));
     size_ += loop.count * loop.size;
-    pattern->ends.push_back(size_);
   }
-  layout_.emplace(pattern, 0);
+  layout_.emplace(Pattern::of(loops), 0);
 }
 
 bool Footprint::within(const Regions& regions) const {
   if (one_run()) return regions.cover(offset_, __int128_t{offset_} + size_);
-  return std::ranges::all_of(layout_->pattern()->loops,
+  return std::ranges::all_of(layout_->pattern()->loops(),
                              [&](const Loop& loop) { return covered(loop, regions); });
 }
 

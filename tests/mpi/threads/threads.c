@@ -94,6 +94,22 @@ static void wake_sleepers(int thread) {
   }
 }
 
+static MPI_Datatype pair;
+
+/* Inquiries take no lock, so they run while the table of handles grows. */
+static void inquire_while_types_are_made(int thread) {
+  enum { kTypes = 5000 };
+  static MPI_Datatype made[kTypes];
+  for (int i = 0; i < kTypes; ++i) {
+    int size = 0;
+    if (thread == 0) MPI_Type_contiguous(i, pair, &made[i]);
+    MPI_Type_size(thread == 0 ? made[i] : pair, &size);
+    CHECK_EQUAL(size, (thread == 0 ? i : 1) * 2 * (int)sizeof(int));
+  }
+  for (int i = 0; thread == 0 && i < kTypes; ++i) MPI_Type_free(&made[i]);
+  CHECK_CLASS(MPI_Comm_size(comms[thread], NULL), MPI_ERR_ARG);
+}
+
 static int query(void* state, MPI_Status* status) {
   return MPI_Status_set_cancelled(status, state != NULL);
 }
@@ -113,6 +129,9 @@ int main(void) {
   in_threads(reduce);
   for (int i = 0; i < kThreads; ++i) MPI_Comm_set_errhandler(comms[i], MPI_ERRORS_RETURN);
   in_threads(make_mistakes);
+  MPI_Type_contiguous(2, MPI_INT, &pair);
+  in_threads(inquire_while_types_are_made);
+  MPI_Type_free(&pair);
 
   MPI_Comm_dup(MPI_COMM_SELF, &alone);
   MPI_Type_vector(2, 1, 2, MPI_INT, &every_other);

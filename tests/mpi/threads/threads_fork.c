@@ -18,8 +18,11 @@ static void fork_or_call(int thread) {
     CHECK(child >= 0);
     if (child == 0) {
       int rank = -1;
+      MPI_Group group;
       alarm(kSecondsToAnswer);
-      MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+      /* Unlike MPI_Comm_rank, these take the lock. */
+      MPI_Comm_group(MPI_COMM_WORLD, &group);
+      MPI_Group_rank(group, &rank);
       _exit(rank == world_rank ? 0 : 1);
     }
     int status = -1;

@@ -48,7 +48,7 @@ TEST_P(LongChain, IsShallowAndKeepsItsTypeMap) {
   const Chain chain = make_chain(GetParam());
   const Type& type = *chain.type;
   ASSERT_EQ(type.size(), std::ssize(chain.places));
-  EXPECT_LT(type.shape().pattern->depth, 40);
+  EXPECT_LT(type.shape().pattern->depth(), 40);
 
   Bytes memory(type.true_extent());
   for (std::size_t at = 0; at < memory.size(); ++at) memory[at] = static_cast<std::byte>(at % 251);

@@ -1,5 +1,6 @@
 #include "datatype/types/constructors.hpp"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <array>
@@ -22,7 +23,7 @@ const TypePtr byte = make_predefined(Predefined::kByte);
 const TypePtr integer = make_predefined(Predefined::kInt);
 const TypePtr real = make_predefined(Predefined::kDouble);
 
-const std::vector<Loop>& loops_of(const TypePtr& type) { return type->shape().pattern->loops; }
+std::span<const Loop> loops_of(const TypePtr& type) { return type->shape().pattern->loops(); }
 
 template <typename Value>
 void expect_pair(Predefined id) {
@@ -55,14 +56,14 @@ TEST(Predefined, AComplexNumberIsOneElementAlignedAsItsParts) {
 TEST(Predefined, OnlyTheOriginalIsNamed) {
   EXPECT_EQ(integer->predefined(), Predefined::kInt);
   EXPECT_EQ(make_dup(integer)->predefined(), std::nullopt);
-  EXPECT_EQ(make_alias(integer, {Combiner::kF90Integer, {9}})->predefined(), std::nullopt);
+  EXPECT_EQ(make_alias(integer, Combiner::kF90Integer, List{9})->predefined(), std::nullopt);
 }
 
 TEST(Layout, DoesNotGrowWithCounts) {
   const TypePtr type = make_contiguous(1 << 10, make_vector(kHuge, 2, 3, real));
   EXPECT_EQ(type->size(), kHuge * 16 << 10);
   ASSERT_EQ(loops_of(type).size(), 1);
-  EXPECT_EQ(loops_of(type)[0].body->loops.size(), 1);
+  EXPECT_EQ(loops_of(type)[0].body->loops().size(), 1);
 }
 
 TEST(Layout, JoinsRunsThatTouch) {
@@ -132,18 +133,20 @@ TEST(Buffer, CopiesMoreThanItsBounceBufferHolds) {
   for (int index = 0; index < kCount; ++index) ASSERT_EQ(to[3 * index], 2 * index);
 }
 
-TEST(Contents, FollowTheFormOfTheCall) {
-  const Contents small = make_hindexed(List{2, 3}, List{40, 8}, integer)->contents();
-  EXPECT_EQ(small.combiner, Combiner::kHindexed);
-  EXPECT_EQ(small.integers, (List{2, 2, 3}));
-  EXPECT_EQ(small.addresses, (List{40, 8}));
-  EXPECT_EQ(small.types, std::vector{integer});
+auto all(const auto& array) { return std::vector(array.begin(), array.end()); }
 
-  const Contents large = make_subarray({List{5, 6}, List{2, 3}, List{1, 0}, kStandard.order_c},
-                                       real, kStandard, Form::kLarge)
-                             ->contents();
-  EXPECT_EQ(large.integers, (List{2, kStandard.order_c}));
-  EXPECT_EQ(large.large_counts, (List{5, 6, 2, 3, 1, 0}));
+TEST(Contents, FollowTheFormOfTheCall) {
+  using testing::ElementsAre;
+  const TypePtr small = make_hindexed(List{2, 3}, List{40, 8}, integer);
+  EXPECT_EQ(small->contents().combiner, Combiner::kHindexed);
+  EXPECT_THAT(all(small->contents().integers), ElementsAre(2, 2, 3));
+  EXPECT_THAT(all(small->contents().addresses), ElementsAre(40, 8));
+  EXPECT_THAT(all(small->contents().types), ElementsAre(integer));
+
+  const TypePtr large = make_subarray({List{5, 6}, List{2, 3}, List{1, 0}, kStandard.order_c}, real,
+                                      kStandard, Form::kLarge);
+  EXPECT_THAT(all(large->contents().integers), ElementsAre(2, kStandard.order_c));
+  EXPECT_THAT(all(large->contents().large_counts), ElementsAre(5, 6, 2, 3, 1, 0));
 }
 
 TEST(Refusal, NegativeNumbers) {

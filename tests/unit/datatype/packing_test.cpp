@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include "datatype/pack/runs.hpp"
 #include "datatype/types/constructors.hpp"
@@ -97,9 +98,34 @@ Model joined(const std::vector<Model>& members, Count unit, Random& random) {
   return model;
 }
 
+// Some blocks are empty, and some touch.
+Model indexed(Count blocks, Count unit, Count longest, Random& random) {
+  const Displacement start = random(-9, 9);
+  const TypePtr element = make_hindexed_block(1, List{start}, bytes(unit).type);
+  std::vector<std::pair<Count, Count>> placed;
+  for (Count next = random(-9, 9); std::ssize(placed) < blocks;) {
+    const Count length = longest > 1 && placed.size() % 7 == 1 ? 0 : random(1, longest);
+    placed.emplace_back(next, length);
+    next += length + random(0, 6);
+  }
+  if (random(0, 3) == 0) std::ranges::shuffle(placed, std::minstd_rand(random(1, 99)));
+  Model model;
+  List places;
+  std::vector<int> lengths;
+  for (const auto& [place, length] : placed) {
+    if (length != 0) model.runs.push_back({start + place * unit, length * unit});
+    places.push_back(place);
+    lengths.push_back(static_cast<int>(length));
+  }
+  model.type = longest == 1 ? make_indexed_block(1, places, element)
+                            : make_indexed(lengths, places, element);
+  return model;
+}
+
 Model irregular(Count blocks, Random& random) {
   const Count unit = random.among({1, 2, 4, 8, 12, 24, 104});
   const Count longest = random.among({1, 3, 5, unit > 8 ? 7 : 80});
+  if (random(0, 1) == 0) return indexed(blocks, unit, longest, random);
   std::vector<Model> members(blocks);
   for (Model& member : members) member = bytes(unit * random(1, longest));
   return joined(members, unit, random);
@@ -282,12 +308,41 @@ TEST(Packing, AGapNeedNotBeMapped) {
   });
 }
 
+// The threads race to work the loops out.
+TEST(BlockTable, AListedPatternHasLoopsWhenAsked) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    on_each_instruction_set([&] {
+      Random random(seed);
+      const Model model = indexed(random(40, 90), random.among({1, 8, 24}), random(1, 4), random);
+      const Layout layout(model.type->shape().pattern, 0);
+      ASSERT_TRUE(layout.pattern()->listed());
+      const auto check = [&] {
+        Count offset = 0;
+        for (const datatype::Run& run : model.runs) {
+          EXPECT_EQ(locate(layout, offset), run.start);
+          offset += run.size;
+          EXPECT_EQ(locate(layout, offset - 1), run.end() - 1);
+        }
+      };
+      const std::jthread other(check);
+      check();
+    });
+  }
+}
+
+TEST(BlockTable, IsNotMadeForEvenRunsOfBlocksThatTouch) {
+  List places;
+  for (Count block = 0; block < 300; ++block) places.push_back(block / 3 * 10 + block % 3);
+  const TypePtr type = make_indexed_block(1, places, make_predefined(Predefined::kInt));
+  EXPECT_NE(type->shape().pattern->only_loop(), nullptr);
+}
+
 TEST(BlockTable, IsNotMadeForBlocksFarApart) {
   List places{0, 3, 11, 14, 30, 37, 50, 52, 70, 79, 90, 93, 110, 118, 130, 135, 150, 152};
   const TypePtr byte = make_predefined(Predefined::kByte);
-  EXPECT_NE(make_hindexed_block(1, places, byte)->shape().pattern->table, nullptr);
+  EXPECT_NE(make_hindexed_block(1, places, byte)->shape().pattern->table(), nullptr);
   places.back() = Count{1} << 32;
-  EXPECT_EQ(make_hindexed_block(1, places, byte)->shape().pattern->table, nullptr);
+  EXPECT_EQ(make_hindexed_block(1, places, byte)->shape().pattern->table(), nullptr);
 }
 
 }  // namespace
