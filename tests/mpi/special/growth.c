@@ -2,20 +2,24 @@
 #include "../check.h"
 #include "instructions.h"
 
-enum { kFew = 20, kMany = 5000, kTries = 4 };
+enum { kFew = 20, kMany = 5000, kTries = 5 };
 
 static MPI_Request requests[kMany];
 static int chosen, flag;
 
-/* The least of some tries, since a table may grow or a timer expire in one. */
+static int by_size(const void* left, const void* right) {
+  return (int)(*(const long*)left - *(const long*)right);
+}
+
+/* The median of some tries. In one a table may grow, or the service thread do part of the work. */
 static long cost_of(void (*operation)(void), int first) {
-  long least = 0;
+  long costs[kTries];
   for (int i = 0; i < kTries; ++i) {
     chosen = first + i;
-    const long cost = instructions_of(operation);
-    if (i == 0 || cost < least) least = cost;
+    costs[i] = instructions_of(operation);
   }
-  return least;
+  qsort(costs, kTries, sizeof *costs, by_size);
+  return costs[kTries / 2];
 }
 
 static void let_all_arrive(void) {
