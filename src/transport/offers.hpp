@@ -11,7 +11,7 @@
 namespace railmpi::transport {
 
 // It lies in shared memory, and starts as zeros. Its owner offers a number of bytes under a ticket,
-// and each end then claims the next piece whenever it is ready to move one.
+// and each end then claims the last piece that is left whenever it is ready to move one.
 class Offers {
  public:
   // Never zero. One whose place has gone to a later ticket has nothing left to claim.
@@ -19,6 +19,13 @@ class Offers {
   struct Piece {
     std::size_t offset = 0;
     std::size_t size = 0;
+
+    // The end of the first `size` bytes. It starts at a whole unit, and `most` is at least one.
+    static Piece last_of(std::size_t size, std::size_t most) {
+      const std::size_t start = size <= most ? 0 : round_up(size - most, kUnit);
+      return {start, size - start};
+    }
+    std::size_t end() const { return offset + size; }
   };
 
   static constexpr std::size_t kPlaces = 256;
@@ -39,9 +46,9 @@ class Offers {
   Piece claim(Ticket ticket, std::size_t size, std::size_t most) {
     Word seen = word_of(ticket).load(std::memory_order_relaxed);
     while (!seen.is_spent(ticket, size)) {
-      const std::size_t offset = seen.units * kUnit;
-      const Piece piece{offset, std::min(size - offset, most / kUnit * kUnit)};
-      const auto units = static_cast<std::uint32_t>(round_up(offset + piece.size, kUnit) / kUnit);
+      const std::size_t all = round_up(size, kUnit);
+      const Piece piece = Piece::last_of(std::min(size, all - seen.units * kUnit), most);
+      const auto units = static_cast<std::uint32_t>((all - piece.offset) / kUnit);
       if (word_of(ticket).compare_exchange_weak(seen, {ticket, units}, std::memory_order_relaxed))
         return piece;
     }

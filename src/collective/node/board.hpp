@@ -42,7 +42,7 @@ struct Piece {
   std::size_t size = 0;
   // Of the whole stream.
   std::size_t total = 0;
-  // A writer that leaves parts out may stop short of the total.
+  // The offset does not tell, since a writer may leave parts out.
   bool is_last = false;
   std::byte* data = nullptr;
 

@@ -26,7 +26,7 @@ struct Slice {
   int of = 0;
 };
 
-// How a stream is divided.
+// How a stream is divided. The pieces go from its end to its start, like a message's fragments.
 struct Pace {
   std::size_t total = 0;
   std::size_t piece = 0;
@@ -35,7 +35,9 @@ struct Pace {
 
   bool is_one_piece() const { return total <= piece; }
   Range operator[](std::uint64_t number) const {
-    return {number * piece, std::min(total, (number + 1) * piece)};
+    if (is_one_piece()) return {0, total};
+    const std::size_t start = ((total - 1) / piece - number) * piece;
+    return {start, std::min(total, start + piece)};
   }
   // For a move so many hops on.
   Pace after(int hops) const { return {total, piece, is_one_piece() ? 0 : hops}; }

@@ -19,7 +19,7 @@ void Pass::start(Board& board) {
 
 void Pass::copy(Planned& move, std::uint64_t number) {
   const Range part = move.pace[number];
-  const bool is_last = part.end == move.pace.total;
+  const bool is_last = part.start == 0;
   if (move.from.contiguous()) {
     move.to.unpack(part.start, {move.from.base + part.start, part.size()});
   } else if (is_last) {

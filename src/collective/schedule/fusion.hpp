@@ -18,18 +18,19 @@ class Fusion final : public engine::FragmentSink {
         out_(out),
         receives_left_(receives_left) {}
 
+  // Fragments come from the start onwards over a network, and from the end backwards within a host.
   bool take(std::size_t offset, ByteView fragment) override {
-    if (offset != done_ || fragment.size() % reduction_.unit() != 0) return false;
-    reduction_.combine(receives_left_ ? fragment.data() : left_ + done_,
-                       receives_left_ ? right_ + done_ : fragment.data(), out_.data() + done_,
-                       fragment.size());
-    done_ += fragment.size();
+    const std::size_t size = fragment.size();
+    if (size % reduction_.unit() != 0 || (offset != start_ && offset + size != end_)) return false;
+    reduction_.combine(receives_left_ ? fragment.data() : left_ + offset,
+                       receives_left_ ? right_ + offset : fragment.data(), out_.data() + offset,
+                       size);
+    offset == start_ ? start_ += size : end_ -= size;
     return true;
   }
   // Combines what is in the buffer.
   void finish() override {
-    if (done_ < out_.size())
-      take(done_, {(receives_left_ ? left_ : right_) + done_, out_.size() - done_});
+    if (start_ < end_) take(start_, {(receives_left_ ? left_ : right_) + start_, end_ - start_});
   }
 
  private:
@@ -38,8 +39,9 @@ class Fusion final : public engine::FragmentSink {
   const std::byte* right_;
   MutableBytes out_;
   bool receives_left_;
-  // The bytes at the start of `out_` that are final.
-  std::size_t done_ = 0;
+  // The part of `out_` that is not final.
+  std::size_t start_ = 0;
+  std::size_t end_ = out_.size();
 };
 
 }  // namespace railmpi::collective

@@ -76,10 +76,10 @@ void HostCopy::start_receive(Match& match) {
   }
   if (prefix == size) return;
   if (reads_at_once(source, target)) {
-    read(id, source, {prefix, size - prefix});
+    read(id, source, {0, size - prefix});
     return;
   }
-  wire::Cts cts = incoming_.cts_for(id, prefix, size - prefix);
+  wire::Cts cts = incoming_.cts_for(id, 0, size - prefix);
   cts.exposed = target.reach;
   cts.address = target.address;
   if (source.reach != Reach::kHidden) offer(peer, cts, source);
@@ -157,8 +157,8 @@ void HostCopy::take_over(Offered offered) {
   for (std::size_t most = kFirstPiece; !has_heard_; most = std::min(2 * most, kLargestPiece)) {
     const Piece piece = offers_->claim(cts.ticket, cts.size, most);
     if (piece.size == 0) return;
-    has_heard_ = piece.offset != expected.value_or(piece.offset);
-    expected = piece.offset + piece.size;
+    has_heard_ = piece.end() != expected.value_or(piece.end());
+    expected = piece.offset;
     if (!read(cts.receiver, offered.source, {cts.offset + piece.offset, piece.size})) {
       std::ranges::find(offered_, cts.ticket, [](const Offered& each) {
         return each.cts.ticket;

@@ -33,8 +33,10 @@ bool HostCopy::try_start_send(Peer& peer, RequestState& send) {
   if (!outgoing_.try_send_rts(peer, send, wire::ProtocolId::kHostCopy, sizeof extra, complete))
     return false;
   // The receiver accounts for these bytes, since only it knows whether they were of use.
-  for (std::size_t offset = 0; offset < prefix; offset += fragment)
-    send_fragment(peer, wire::kPrefix, data, {offset, std::min(fragment, prefix - offset)});
+  for (Piece piece{data.size, 0}; piece.offset > data.size - prefix;) {
+    piece = Piece::last_of(piece.offset, fragment);
+    send_fragment(peer, wire::kPrefix, data, piece);
+  }
   return true;
 }
 
@@ -54,8 +56,8 @@ std::size_t HostCopy::prefix_for(Peer& peer, const datatype::Buffer& data) const
     return 0;
   const std::size_t fragment = fragment_size_for(peer, data);
   const std::size_t wanted = parts_in(std::min(data.size, tunables_.shm_prefix), fragment);
-  return std::min(
-      data.size, fragment * peer.local()->room_for(wanted, fragment + transport::kLocalHeaderRoom));
+  const std::size_t count = peer.local()->room_for(wanted, fragment + transport::kLocalHeaderRoom);
+  return count == 0 ? 0 : Piece::last_of(data.size, count * fragment).size;
 }
 
 // These bytes are promised, so they wait in a copy if the room has gone to another sender.
@@ -82,13 +84,12 @@ void HostCopy::send_fragment(Peer& peer, wire::TransferId receiver, const dataty
 
 HostCopy::Piece HostCopy::claim(Peer& peer, wire::Cts& cts, std::size_t most) {
   if (cts.ticket == 0) {
-    const Piece piece{cts.offset, std::min<std::size_t>(cts.size, most)};
-    cts.offset += piece.size;
-    cts.size -= piece.size;
-    return piece;
+    const Piece piece = Piece::last_of(cts.size, most);
+    cts.size = piece.offset;
+    return {cts.offset + piece.offset, piece.size};
   }
   const Piece piece = peer.local()->offers().claim(cts.ticket, cts.size, most);
-  if (piece.size == 0 || piece.offset + piece.size == cts.size) cts.size = 0;
+  if (piece.offset == 0) cts.size = 0;
   return {cts.offset + piece.offset, piece.size};
 }
 
