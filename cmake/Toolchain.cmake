@@ -22,6 +22,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# Joining neighbouring loads would undo the way in which a datatype::Buffer is copied.
+add_compile_options(-fno-tree-slp-vectorize)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(RAILMPI_WERROR)
   add_compile_options(-Werror)

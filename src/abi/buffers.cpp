@@ -10,21 +10,11 @@ void check_block_count(const char* name, std::size_t rank, MPI_Count count) {
   }
 }
 
-const mpi::TypePtr* owner_of(const mpi::Datatype& datatype) {
-  return datatype.predefined() ? nullptr : &datatype.type;
-}
-
 }  // namespace
 
 mpi::Data any_data(const char* name, const void* base, MPI_Count count, mpi::Datatype& datatype) {
   if (count != 0) mpi::check_address(name, operand(name, base), count, *datatype.type);
   return {datatype.type->buffer(base, count), &datatype};
-}
-
-mpi::Blocks blocks(const char* name, const void* base, MPI_Count count,
-                   const mpi::Datatype& datatype) {
-  mpi::check_address(name, operand(name, base), count, *datatype.type);
-  return {{base, count, *datatype.type}, owner_of(datatype)};
 }
 
 mpi::Blocks blocks(const char* name, const void* base, mpi::Numbers counts,
@@ -37,7 +27,7 @@ mpi::Blocks blocks(const char* name, const void* base, mpi::Numbers counts,
     const mpi::Displacement offset = datatype::checked_product(displacements[rank], type.extent());
     mpi::check_address(name, datatype::displaced(base, offset), counts[rank], type);
   }
-  return {{base, counts, displacements, type}, owner_of(datatype)};
+  return {owner_of(datatype), base, counts, displacements, type};
 }
 
 mpi::TypedBlocks blocks(const char* name, const void* base, mpi::Numbers counts,

@@ -27,12 +27,6 @@ template <typename Number>
   return {{datatype::displaced(base, 0), size * static_cast<unsigned>(count)}, &datatype};
 }
 
-mpi::Blocks blocks(const char* name, const void* base, MPI_Count count, const mpi::Datatype&);
-mpi::Blocks blocks(const char* name, const void* base, mpi::Numbers counts,
-                   mpi::Numbers displacements, const mpi::Datatype&);
-mpi::TypedBlocks blocks(const char* name, const void* base, mpi::Numbers counts,
-                        mpi::Numbers displacements, std::span<const MPI_Datatype>);
-
 // An address that is not MPI_IN_PLACE.
 template <typename Void>
 Void* operand(const char* name, Void* base) {
@@ -40,13 +34,34 @@ Void* operand(const char* name, Void* base) {
   return base;
 }
 
+inline const mpi::TypePtr* owner_of(const mpi::Datatype& datatype) {
+  return datatype.predefined() ? nullptr : &datatype.type;
+}
+
+[[gnu::always_inline]] inline mpi::Blocks blocks(const char* name, const void* base,
+                                                 MPI_Count count, const mpi::Datatype& datatype) {
+  mpi::check_address(name, operand(name, base), count, *datatype.type);
+  return {owner_of(datatype), base, count, *datatype.type};
+}
+mpi::Blocks blocks(const char* name, const void* base, mpi::Numbers counts,
+                   mpi::Numbers displacements, const mpi::Datatype&);
+mpi::TypedBlocks blocks(const char* name, const void* base, mpi::Numbers counts,
+                        mpi::Numbers displacements, std::span<const MPI_Datatype>);
+
 MutableBytes bytes(const char* name, const void* base, MPI_Count size);
 mpi::Attachment attached(const char* name, void* base, MPI_Count size);
 void store_attached(void* target, const mpi::Attachment&);
 
 template <typename Read>
 [[gnu::always_inline]] inline auto unless_in_place(const void* base, Read read) {
-  return base == MPI_IN_PLACE ? std::nullopt : std::optional(read());
+  using Value = decltype(read());
+  // So that the value is made in its place.
+  struct Deferred {
+    Read& read;
+    [[gnu::always_inline]] operator Value() const { return read(); }  // NOLINT(*-explicit-*)
+  };
+  if (base == MPI_IN_PLACE) return std::optional<Value>();
+  return std::optional<Value>(std::in_place, Deferred{read});
 }
 
 template <typename T>
@@ -58,7 +73,8 @@ inline constexpr auto kIgnored<std::optional<T>> = std::optional<T>(T());
 // For an argument that may be anything at the ranks where it does not count.
 template <typename Read>
 [[gnu::always_inline]] inline auto only_if(bool counts, Read read) {
-  return counts ? read() : kIgnored<decltype(read())>;
+  if (counts) return read();
+  return kIgnored<decltype(read())>;
 }
 
 }  // namespace railmpi::abi

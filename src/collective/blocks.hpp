@@ -15,47 +15,65 @@ using datatype::Numbers;
 class Blocks {
  public:
   Blocks() = default;
-  // Equal blocks, one after another.
-  Blocks(const void* base, Count count, const datatype::Type& type)
-      : base_(base), count_(count), type_(&type) {}
+  // Equal blocks, one after another. Throws if the count is negative.
+  [[gnu::always_inline]] Blocks(const void* base, Count count, const datatype::Type& type)
+      : base_(base),
+        count_(count),
+        type_(&type),
+        first_(type.buffer(base, count)),
+        stride_(datatype::checked_product(count, type.extent())) {}
   // Displacements are in extents of the type.
   Blocks(const void* base, Numbers counts, Numbers displacements, const datatype::Type& type)
       : base_(base), counts_(counts), displacements_(displacements), type_(&type) {}
   // Displacements are in bytes. The type of an empty block may be null.
   Blocks(const void* base, Numbers counts, Numbers displacements,
          std::span<const datatype::Type* const> types)
-      : base_(base), counts_(counts), displacements_(displacements), types_(types) {}
+      : base_(base), counts_(counts), displacements_(displacements), types_(types.data()) {}
   explicit Blocks(std::span<const Buffer> list) : list_(list.data()) {}
 
   // Throws if the block's count is negative.
   [[gnu::always_inline]] Buffer operator[](int rank) const {
-    if (equal()) return range(rank, 1);
-    return list_ != nullptr ? list_[rank] : varying(rank);
+    if (!equal()) return list_ != nullptr ? list_[rank] : varying(rank);
+    return {datatype::displaced(first_.base, start_of(rank)), first_.size, first_.layout};
   }
 
   bool equal() const { return counts_.size() == 0 && list_ == nullptr; }
   // So many equal blocks as one buffer.
   [[gnu::always_inline]] Buffer range(int first, int blocks) const {
-    using datatype::checked_product;
-    if (count_ < 0) refuse_count();
-    const Count start = checked_product(checked_product(first, count_), type_->extent());
-    return type_->buffer(datatype::displaced(base_, start), checked_product(blocks, count_));
+    return type_->buffer(datatype::displaced(base_, start_of(first)),
+                         datatype::checked_product(blocks, count_));
   }
   // The equal blocks from that one on.
-  Blocks from(int first) const;
+  Blocks from(int first) const {
+    return {datatype::displaced(base_, start_of(first)), count_, *type_};
+  }
   std::size_t packed_size(int first, int blocks) const;
 
  private:
-  Buffer varying(int rank) const;
-  [[noreturn, gnu::cold]] void refuse_count() const;
+  datatype::Displacement start_of(int rank) const {
+    return datatype::checked_product(rank, stride_);
+  }
+  [[gnu::always_inline]] Buffer varying(int rank) const {
+    const Count count = counts_[rank];
+    if (count == 0) return {};
+    if (count < 0) refuse_count(count, rank);
+    const Count place = displacements_[rank];
+    if (type_ == nullptr) return types_[rank]->buffer(datatype::displaced(base_, place), count);
+    return type_->buffer(
+        datatype::displaced(base_, datatype::checked_product(place, type_->extent())), count);
+  }
+  [[noreturn, gnu::cold]] static void refuse_count(Count count, int rank);
 
   const void* base_ = nullptr;
   Count count_ = 0;
   Numbers counts_;
   Numbers displacements_;
   const datatype::Type* type_ = nullptr;
-  std::span<const datatype::Type* const> types_;
+  const datatype::Type* const* types_ = nullptr;
   const Buffer* list_ = nullptr;
+  // Of equal blocks.
+  Buffer first_;
+  datatype::Displacement stride_ = 0;
 };
 
 }  // namespace railmpi::collective

@@ -3,7 +3,7 @@
 //
 //   pool.run(team, [&](Schedule& schedule) { broadcast(schedule, data, root); });
 //
-// An absent optional stands for MPI_IN_PLACE, which is refused where MPI does not allow it.
+// An absent argument stands for MPI_IN_PLACE, which is refused where MPI does not allow it.
 #pragma once
 
 #include <optional>
@@ -24,7 +24,7 @@ void scatterv(Schedule&, const Blocks& send, const std::optional<Buffer>& receiv
 
 // These two serve the v and w forms as well.
 void allgather(Schedule&, const std::optional<Buffer>& send, const Blocks& receive);
-void alltoall(Schedule&, const std::optional<Blocks>& send, const Blocks& receive);
+void alltoall(Schedule&, const Blocks* send, const Blocks& receive);
 
 // The blocks are in the order of the neighbours.
 void neighbour_allgather(Schedule&, const Neighbours&, const Buffer& send, const Blocks& receive);

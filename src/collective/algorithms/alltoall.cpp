@@ -155,7 +155,7 @@ void allgather_by_hosts(Schedule& schedule, const Hierarchy& hierarchy, const Bu
   broadcast_on_host(schedule, host, receive.range(0, size));
 }
 
-void alltoall_by_messages(Schedule& schedule, const std::optional<Blocks>& send,
+void alltoall_by_messages(Schedule& schedule, const Blocks* send,
                           const Blocks& receive) {
   const auto block_for = [&](int rank) { return (*send)[rank]; };
   if (schedule.team().inter()) {
@@ -163,8 +163,8 @@ void alltoall_by_messages(Schedule& schedule, const std::optional<Blocks>& send,
     exchange_pairwise(schedule, block_for, receive);
   } else if (receive.equal() && choose(schedule.tunables(), Collective::kAlltoall, receive[0].size,
                                        schedule.size()) == Algorithm::kBruck) {
-    alltoall_bruck(schedule, send ? *send : receive, receive);
-  } else if (send) {
+    alltoall_bruck(schedule, send != nullptr ? *send : receive, receive);
+  } else if (send != nullptr) {
     exchange_pairwise(schedule, block_for, receive);
     schedule.copy(block_for(schedule.rank()), receive[schedule.rank()]);
   } else {
@@ -189,10 +189,10 @@ void allgather(Schedule& schedule, const std::optional<Buffer>& send, const Bloc
   on_node(schedule, RAILMPI_ON_BOARD(allgather), by_messages, own, receive);
 }
 
-void alltoall(Schedule& schedule, const std::optional<Blocks>& send, const Blocks& receive) {
+void alltoall(Schedule& schedule, const Blocks* send, const Blocks& receive) {
   const auto by_messages = [&] { alltoall_by_messages(schedule, send, receive); };
   if (!is_node_team(schedule.team())) return by_messages();
-  on_node(schedule, RAILMPI_ON_BOARD(alltoall), by_messages, send ? *send : receive, receive);
+  on_node(schedule, RAILMPI_ON_BOARD(alltoall), by_messages, send != nullptr ? *send : receive, receive);
 }
 
 }  // namespace railmpi::collective

@@ -41,8 +41,7 @@ inline bool is_node_team(const Team& team) {
 // Where the blocks' ranks are.
 inline Side partners_side(const Team& team) { return team.inter() ? Side::kRemote : Side::kLocal; }
 
-template <typename T>
-const T& not_in_place(const std::optional<T>& argument, const char* where) {
+const auto& not_in_place(const auto& argument, const char* where) {
   if (!argument) fail(ErrorClass::kBuffer, "MPI_IN_PLACE is not allowed {}", where);
   return *argument;
 }

@@ -289,14 +289,14 @@ const Hierarchy* hierarchy_for(const Schedule& schedule) {
 }
 
 // These two are for a group of several ranks, which are all of this host's.
-void reduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
+[[gnu::always_inline]] inline void reduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
                     int root) {
   const auto by_messages = [&] { reduce_flat(schedule, in, out, unit, root); };
   if (unit > kLargestBoardUnit) return by_messages();
   on_node(schedule, RAILMPI_ON_BOARD(reduce), by_messages, in, out, root);
 }
 
-void allreduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
+[[gnu::always_inline]] inline void allreduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
   const auto by_messages = [&] { allreduce_by_messages(schedule, in, out, unit); };
   if (unit > kLargestBoardUnit) return by_messages();
   on_node(schedule, RAILMPI_ON_BOARD(allreduce), by_messages, in, out);
@@ -327,10 +327,6 @@ void reduce_between_groups(Schedule& schedule, const Operands& operands, Count c
 
 Buffer reduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
                       int root) {
-  if (is_node_team(schedule.team())) {
-    reduce_on_node(schedule, in, out, unit, root);
-    return out;
-  }
   const Hierarchy* hierarchy = hierarchy_for(schedule);
   if (hierarchy == nullptr) return reduce_flat(schedule, in, out, unit, root);
   const Subgroup host = hierarchy->host(root);
@@ -352,10 +348,6 @@ Buffer allreduce_by_messages(Schedule& schedule, const Buffer& in, const Buffer&
 
 Buffer allreduce_locally(Schedule& schedule, const Buffer& in, const Buffer& out,
                          std::size_t unit) {
-  if (is_node_team(schedule.team())) {
-    allreduce_on_node(schedule, in, out, unit);
-    return out;
-  }
   if (schedule.team().hierarchy == nullptr) return allreduce_between_hosts(schedule, in, out, unit);
   const Hierarchy* hierarchy = hierarchy_for(schedule);
   if (hierarchy == nullptr) return allreduce_by_messages(schedule, in, out, unit);
@@ -383,8 +375,13 @@ void reduce(Schedule& schedule, const Operands& operands, Count count, int root)
   if (!at_root) not_in_place(operands.send, kAwayFromRoot);
   const Buffer in = packed_operand(schedule, operands, count);
   const Buffer receive = operands.reduction.type().buffer(operands.receive, at_root ? count : 0);
-  const Buffer result =
-      reduce_locally(schedule, in, packed_room(schedule, receive), operands.reduction.unit(), root);
+  const std::size_t unit = operands.reduction.unit();
+  Buffer result = packed_room(schedule, receive);
+  if (is_node_team(schedule.team())) {
+    reduce_on_node(schedule, in, result, unit, root);
+  } else {
+    result = reduce_locally(schedule, in, result, unit, root);
+  }
   if (at_root) schedule.copy(result, receive);
 }
 
@@ -392,7 +389,11 @@ void allreduce(Schedule& schedule, const Operands& operands, Count count) {
   const Buffer in = packed_operand(schedule, operands, count);
   const Buffer receive = operands.reduction.type().buffer(operands.receive, count);
   const std::size_t unit = operands.reduction.unit();
-  if (schedule.team().inter()) {
+  if (is_node_team(schedule.team())) {
+    const Buffer out = packed_room(schedule, receive);
+    allreduce_on_node(schedule, in, out, unit);
+    schedule.copy(out, receive);
+  } else if (schedule.team().inter()) {
     schedule.copy(swap_reductions(schedule, in, unit), receive);
     broadcast_locally(schedule, receive, 0);
   } else {

@@ -28,12 +28,11 @@ std::size_t Board::slots_for(int members) {
 
 std::size_t Board::size_for(int members, const Tunables& tunables) {
   return members * (kDeskSize + slots_for(members) * sizeof(Slot) +
-                    (1 + kCells / 2) * capacity_for(members, tunables));
+                    kRingsOfMemory * capacity_for(members, tunables));
 }
 
 Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const Tunables& tunables)
     : memory_(memory.data()),
-      size_(members),
       own_(own),
       slot_mask_(slots_for(members) - 1),
       last_in_slot_(slots_for(members)),
@@ -50,7 +49,7 @@ Board::Board(MutableBytes memory, int members, int own, const Seat& seat, const 
   for (const int member : numbers_) {
     std::byte* desk = memory.data() + member * front;
     members_.push_back({reinterpret_cast<Desk*>(desk), reinterpret_cast<Slot*>(desk + kDeskSize),
-                        memory.data() + members * front + member * ((1 + kCells / 2) * capacity_)});
+                        memory.data() + members * front + member * (kRingsOfMemory * capacity_)});
   }
   self_ = members_[own];
   // A page lies in the NUMA domain of the first to touch it, who might otherwise be a reader.
@@ -144,10 +143,14 @@ bool Board::ask_readers(const Unread& post) {
     return false;
   }
   // To know that spares the next posts this loop. It is not worth a longer one.
-  if (std::ssize(post.readers) + 1 >= size_)
+  if (std::ssize(post.readers) + 1 >= size())
     all_are_in_ = std::ranges::min(members_, {}, &Member::known).known.pass;
   return true;
 }
+
+void Board::abandon_pass() { end_pass(); }
+
+void Board::wake_everyone() { wake(everyone()); }
 
 void Board::ring(const Doorbell& doorbell) { doorbell.endpoint->wake_if_asleep(); }
 

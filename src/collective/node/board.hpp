@@ -76,7 +76,7 @@ class Board : NonCopyable {
   // `doorbells` are the members', or none if no member ever sleeps.
   bool settle(std::span<const Doorbell> doorbells);
 
-  int size() const { return size_; }
+  int size() const { return static_cast<int>(numbers_.size()); }
   int own() const { return own_; }
   Members everyone() const { return numbers_; }
   Members only(int member) const { return {&numbers_[member], 1}; }
@@ -91,10 +91,10 @@ class Board : NonCopyable {
 
   // The pass has `phases` indices for each piece of its streams.
   // The ring starts over once it is filled to `reach`.
-  void begin_pass(int phases, std::size_t reach) {
+  [[gnu::always_inline]] void begin_pass(int phases, std::size_t reach) {
     // A reduction's function has thrown its way out of the last.
     if (is_in_pass_) [[unlikely]] {
-      end_pass();
+      abandon_pass();
     }
     is_in_pass_ = true;
     first_slot_ += phases_;
@@ -106,7 +106,7 @@ class Board : NonCopyable {
     if (!received_.empty()) keep_cells(index);
     publish_progress(pass_, index);
   }
-  void end_pass() {
+  [[gnu::always_inline]] void end_pass() {
     is_in_pass_ = false;
     if (!received_.empty()) keep_cells(UINT64_MAX);
     publish_progress(++pass_, 0);
@@ -260,6 +260,8 @@ class Board : NonCopyable {
 
   // What each member starts with. Each is half as large as its ring, though few are ever filled.
   static constexpr std::size_t kCells = 8;
+  // The memory of a member's ring and cells together.
+  static constexpr std::size_t kRingsOfMemory = 1 + kCells / 2;
 
   static std::size_t slots_for(int members);
   std::size_t slot_of(std::uint64_t index) const { return (first_slot_ + index) & slot_mask_; }
@@ -277,7 +279,7 @@ class Board : NonCopyable {
     desk.pass.store(pass, std::memory_order_release);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (is_awaited || desk.is_awaited.load(std::memory_order_relaxed)) [[unlikely]] {
-      wake(everyone());
+      wake_everyone();
     }
   }
   [[gnu::always_inline]] bool is_read(const Unread& post) {
@@ -291,7 +293,9 @@ class Board : NonCopyable {
       }
     }
   }
+  void wake_everyone();
   static void ring(const Doorbell&);
+  [[gnu::cold]] void abandon_pass();
   bool ask_readers(const Unread&);
   void note_ring_post(std::uint64_t index, const Piece&, Members readers);
   bool reserve_long(Piece&, int taker);
@@ -301,7 +305,6 @@ class Board : NonCopyable {
   std::byte* memory_;
   std::vector<Member> members_;
   Member self_;
-  int size_;
   int own_;
   std::uint64_t pass_ = 1;
   bool is_in_pass_ = false;

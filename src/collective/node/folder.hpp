@@ -11,7 +11,7 @@ namespace railmpi::collective {
 class Folder {
  public:
   // One for each child, to be set before fold().
-  std::span<const std::byte*> operands(std::size_t children) {
+  [[gnu::always_inline]] std::span<const std::byte*> operands(std::size_t children) {
     if (operands_.size() < children) [[unlikely]] {
       operands_.resize(children);
     }

@@ -13,7 +13,7 @@ struct Range {
   std::size_t start = 0;
   std::size_t end = 0;
 
-  Range within(Range other) const {
+  [[gnu::always_inline]] Range within(Range other) const {
     const std::size_t later = std::max(start, other.start);
     return {later, std::max(later, std::min(end, other.end))};
   }
@@ -40,7 +40,7 @@ struct Pace {
     return {start, std::min(total, start + piece)};
   }
   // For a move so many hops on.
-  Pace after(int hops) const { return {total, piece, is_one_piece() ? 0 : hops}; }
+  [[gnu::always_inline]] Pace after(int hops) const { return {total, piece, is_one_piece() ? 0 : hops}; }
 };
 
 struct Move {
@@ -79,7 +79,7 @@ struct Move {
   // kCollect: this rank's slice is in `to` already.
   bool has_own_slice = false;
 
-  bool accepts(std::size_t total) const {
+  [[gnu::always_inline]] bool accepts(std::size_t total) const {
     return total == pace.total || (at_most && total < pace.total);
   }
   // kSignal: puts `part` of the stream at `place`, but for a `gap` in it.
@@ -100,7 +100,7 @@ struct Posted {
   std::uint64_t bytes = 0;
   std::uint64_t streams = 0;
 
-  void count(const Move& move) {
+  [[gnu::always_inline]] void count(const Move& move) {
     bytes += move.pace.total * move.copies;
     streams += move.copies;
   }

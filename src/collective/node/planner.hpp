@@ -147,8 +147,7 @@ class BoardPlanner {
   // `from` may be shorter than `to`.
   [[gnu::always_inline]] void copy(const Buffer& from, const Buffer& to, std::size_t piece,
                                    int lag = 0) {
-    const bool same = from.base == to.base && from.layout == to.layout && from.size <= to.size;
-    if (same || from.size == 0) return;
+    if (from.is_already_in(to)) return;
     moves_.add({.kind = Kind::kCopy,
                 .pace = {std::min(from.size, to.size), piece, lag},
                 .from = from,

@@ -145,8 +145,7 @@ class Schedule : NonCopyable {
   }
   // `from` may be shorter than `to`.
   void copy(const Buffer& from, const Buffer& to) {
-    const bool same = from.base == to.base && from.layout == to.layout && from.size <= to.size;
-    if (same || from.size == 0) return;
+    if (from.is_already_in(to)) return;
     steps_.push_back({Action::kCopy, Side::kLocal, team_->rank, from, to});
   }
   // The team's multicast, if this collective is one that it suits.
@@ -200,7 +199,7 @@ class Schedule : NonCopyable {
   // Starts, waits for the end and checks.
   void run();
   // All that it had to do went well while it was planned, and it needs neither run() nor clear().
-  bool is_over() const {
+  [[gnu::always_inline]] bool is_over() const {
     return steps_.empty() && !mismatch_ && !uses_board_ && scratch_.is_unused();
   }
 

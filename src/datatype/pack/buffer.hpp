@@ -23,9 +23,28 @@ struct Buffer {
   // Null when the data are the `size` bytes at `base`.
   const Layout* layout = nullptr;
 
+  constexpr Buffer() = default;
+  constexpr Buffer(std::byte* base, std::size_t size, const Layout* layout = nullptr)
+      : base(base), size(size), layout(layout) {}
+  // Word by word. A wide load of two fresh words must wait for all earlier stores, and after a send
+  // one of those is a miss in another core's cache.
+  // NOLINTBEGIN(modernize-use-equals-default, bugprone-unhandled-self-assignment)
+  constexpr Buffer(const Buffer& other) : Buffer(other.base, other.size, other.layout) {}
+  constexpr Buffer& operator=(const Buffer& other) {
+    base = other.base;
+    size = other.size;
+    layout = other.layout;
+    return *this;
+  }
+  // NOLINTEND(modernize-use-equals-default, bugprone-unhandled-self-assignment)
+
   static Buffer of(ByteView bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
 
   bool contiguous() const { return layout == nullptr; }
+  // A copy to that buffer would change nothing.
+  bool is_already_in(const Buffer& to) const {
+    return size == 0 || (base == to.base && layout == to.layout && size <= to.size);
+  }
 
   [[gnu::always_inline]] void pack(std::size_t offset, MutableBytes packed) const {
     if (contiguous()) [[likely]] {

@@ -80,7 +80,7 @@ std::string_view name_of(Operation operation) {
 
 Reduction::Reduction(Operation operation, const Type& type)
     : type_(&type),
-      commutative_(operation != Operation::kReplace && operation != Operation::kNoOp) {
+      user_{.commutative = operation != Operation::kReplace && operation != Operation::kNoOp} {
   if (const std::optional<Predefined> basic = type.shape().basic) [[likely]] {
     const KnownKernels& known = known_kernels[static_cast<std::size_t>(*basic)];
     kernel_ = known.kernels[static_cast<std::size_t>(operation)].load(std::memory_order_acquire);
@@ -110,9 +110,8 @@ void Reduction::look_up(Operation operation) {
 
 Reduction::Reduction(const UserFunction& function, const Type& type)
     : type_(&type),
-      user_(function),
       unit_(std::max<Count>(type.size(), 1)),
-      commutative_(function.commutative) {}
+      user_(function) {}
 
 void Reduction::apply(const void* in, void* inout, Count count) const {
   const Buffer left = type_->buffer(in, count);

@@ -41,14 +41,14 @@ class Reduction {
   Reduction(const UserFunction&, const Type&);
 
   const Type& type() const { return *type_; }
-  bool commutative() const { return commutative_; }
+  bool commutative() const { return user_.commutative; }
   bool predefined() const { return kernel_ != nullptr; }
   bool calls_program() const { return user_.invoke != nullptr; }
   // Packed data may be divided at multiples of this many bytes, which is never zero.
   std::size_t unit() const { return unit_; }
 
   // Works on packed data, as a Kernel does.
-  void combine(const std::byte* left, const std::byte* right, std::byte* out,
+  [[gnu::always_inline]] void combine(const std::byte* left, const std::byte* right, std::byte* out,
                std::size_t size) const {
     if (kernel_ != nullptr) [[likely]] {
       kernel_(left, right, out, size);
@@ -68,9 +68,9 @@ class Reduction {
 
   const Type* type_ = nullptr;
   Kernel kernel_ = nullptr;
-  UserFunction user_;
   std::size_t unit_ = 1;
-  bool commutative_ = true;
+  // It also tells whether a predefined operation commutes.
+  UserFunction user_{.commutative = true};
 };
 
 }  // namespace railmpi::datatype

@@ -60,7 +60,7 @@ template <typename Plan, typename... Typed>
   return nullptr;
 }
 
-std::optional<Buffer> buffer_of(const std::optional<Data>& data) {
+[[gnu::always_inline]] inline std::optional<Buffer> buffer_of(const std::optional<Data>& data) {
   if (!data) return std::nullopt;
   return data->buffer;
 }
@@ -70,17 +70,17 @@ std::optional<Buffer> buffer_of(const std::optional<Data>& data) {
 }
 
 // Finds the overlap that programs commit by mistake: this rank's own block, in both buffers.
-void check_apart(const Buffer& one, const Buffer& other) {
+[[gnu::always_inline]] inline void check_apart(const Buffer& one, const Buffer& other) {
   if (one.base == other.base && one.layout == other.layout && one.size != 0 && other.size != 0) {
     refuse_alias();
   }
 }
 
-void check_own_block_apart(const Comm& comm, const std::optional<Data>& own, const Blocks& all) {
+[[gnu::always_inline]] inline void check_own_block_apart(const Comm& comm, const std::optional<Data>& own, const Blocks& all) {
   if (own && !comm.inter()) check_apart(own->buffer, all[comm.rank()]);
 }
 
-void check_blocks_apart(const Comm& comm, const collective::Blocks& send,
+[[gnu::always_inline]] inline void check_blocks_apart(const Comm& comm, const collective::Blocks& send,
                         const collective::Blocks& receive) {
   if (!comm.inter()) check_apart(send[comm.rank()], receive[comm.rank()]);
 }
@@ -91,13 +91,13 @@ struct Share {
   Count got;
 };
 
-[[gnu::always_inline]] inline Operands checked_operands(Operand send, void* receive, Share share,
+[[gnu::always_inline]] inline Operands checked_operands(const Operand& send, void* receive, Share share,
                                                         Datatype& datatype, const Op& op) {
   const datatype::Type& type = *datatype.type;
   if (send) check_address("sendbuf", *send, share.given, type);
   check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
   if (send == receive && share.given != 0 && share.got != 0 && type.size() != 0) refuse_alias();
-  return {send, receive, op.on(datatype)};
+  return {send ? Operand(*send) : std::nullopt, receive, op.on(datatype)};
 }
 
 template <typename Plan>
@@ -113,7 +113,7 @@ template <typename Plan>
 
 // Calls algorithm(schedule, operands, rest...).
 template <typename Algorithm, typename... Rest>
-[[gnu::always_inline]] inline Request* perform_reduction(Manner manner, Operand send, void* receive,
+[[gnu::always_inline]] inline Request* perform_reduction(Manner manner, const Operand& send, void* receive,
                                                          Share share, Datatype& datatype,
                                                          const Op& op, Comm& comm,
                                                          Algorithm& algorithm,
@@ -180,7 +180,7 @@ Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm&
 Request* alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm& comm,
                   Manner manner) {
   if (send) check_blocks_apart(comm, *send, receive);
-  const auto plan = [&](Schedule& schedule) { collective::alltoall(schedule, send, receive); };
+  const auto plan = [&](Schedule& schedule) { collective::alltoall(schedule, send ? &*send : nullptr, receive); };
   return perform(manner, comm, plan, send, receive);
 }
 
@@ -188,8 +188,8 @@ Request* alltoallw(const std::optional<TypedBlocks>& send, const TypedBlocks& re
                    Manner manner) {
   if (send) check_blocks_apart(comm, send->view(), receive.view());
   const auto plan = [&](Schedule& schedule) {
-    collective::alltoall(schedule, send ? std::optional(send->view()) : std::nullopt,
-                         receive.view());
+    const collective::Blocks blocks = send ? send->view() : collective::Blocks();
+    collective::alltoall(schedule, send ? &blocks : nullptr, receive.view());
   };
   return perform(manner, comm, plan, send, receive);
 }
@@ -216,7 +216,7 @@ Request* neighbor_alltoallw(const TypedBlocks& send, const TypedBlocks& receive,
   return perform(manner, comm, plan, send, receive);
 }
 
-Request* reduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+Request* reduce(const Operand& send, void* receive, Count count, Datatype& datatype, const Op& op,
                 int root, Comm& comm, Manner manner) {
   const collective::Role role = comm.role(root);
   if (!role.root && !role.member) return perform(manner, comm, [](Schedule&) {});
@@ -226,13 +226,13 @@ Request* reduce(Operand send, void* receive, Count count, Datatype& datatype, co
                            count, root);
 }
 
-Request* allreduce(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+Request* allreduce(const Operand& send, void* receive, Count count, Datatype& datatype, const Op& op,
                    Comm& comm, Manner manner) {
   return perform_reduction(manner, send, receive, {count, count}, datatype, op, comm,
                            collective::allreduce, count);
 }
 
-Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype& datatype,
+Request* reduce_scatter(const Operand& send, void* receive, Numbers counts, Datatype& datatype,
                         const Op& op, Comm& comm, Manner manner) {
   Count total = 0;
   for (std::size_t rank = 0; rank < counts.size(); ++rank) {
@@ -242,20 +242,20 @@ Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype& d
                            collective::reduce_scatter, counts);
 }
 
-Request* reduce_scatter_block(Operand send, void* receive, Count count, Datatype& datatype,
+Request* reduce_scatter_block(const Operand& send, void* receive, Count count, Datatype& datatype,
                               const Op& op, Comm& comm, Manner manner) {
   const Share share{datatype::checked_product(count, comm.size()), count};
   return perform_reduction(manner, send, receive, share, datatype, op, comm,
                            collective::reduce_scatter_block, count);
 }
 
-Request* scan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+Request* scan(const Operand& send, void* receive, Count count, Datatype& datatype, const Op& op,
               Comm& comm, Manner manner) {
   return perform_reduction(manner, send, receive, {count, count}, datatype, op, comm,
                            collective::scan, count);
 }
 
-Request* exscan(Operand send, void* receive, Count count, Datatype& datatype, const Op& op,
+Request* exscan(const Operand& send, void* receive, Count count, Datatype& datatype, const Op& op,
                 Comm& comm, Manner manner) {
   // Rank 0 gets nothing, but must not go on alone when the others refuse an alias.
   const Share share{count, comm.rank() == 0 && send != receive ? 0 : count};

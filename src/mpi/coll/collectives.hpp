@@ -19,8 +19,11 @@ using collective::Manner;
 struct Blocks : collective::Blocks {
   using collective::Blocks::Blocks;
   Blocks() = default;
-  Blocks(const collective::Blocks& view, const TypePtr* owner = nullptr)
-      : collective::Blocks(view), owner(owner) {}
+  Blocks(const collective::Blocks& view) : collective::Blocks(view) {}
+  template <typename... Arguments>
+  [[gnu::always_inline]] Blocks(const TypePtr* owner, const void* base,
+                                const Arguments&... arguments)
+      : collective::Blocks(base, arguments...), owner(owner) {}
 
   // Of their type, if the program could free that.
   const TypePtr* owner = nullptr;
@@ -66,14 +69,14 @@ Request* neighbor_alltoall(const Blocks& send, const Blocks& receive, Comm&, Man
 Request* neighbor_alltoallw(const TypedBlocks& send, const TypedBlocks& receive, Comm&,
                             Manner = {});
 
-Request* reduce(Operand send, void* receive, Count, Datatype&, const Op&, int root, Comm&,
+Request* reduce(const Operand& send, void* receive, Count, Datatype&, const Op&, int root, Comm&,
                 Manner = {});
-Request* allreduce(Operand send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
-Request* reduce_scatter(Operand send, void* receive, Numbers counts, Datatype&, const Op&, Comm&,
+Request* allreduce(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
+Request* reduce_scatter(const Operand& send, void* receive, Numbers counts, Datatype&, const Op&, Comm&,
                         Manner = {});
-Request* reduce_scatter_block(Operand send, void* receive, Count, Datatype&, const Op&, Comm&,
+Request* reduce_scatter_block(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&,
                               Manner = {});
-Request* scan(Operand send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
-Request* exscan(Operand send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
+Request* scan(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
+Request* exscan(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
 
 }  // namespace railmpi::mpi

@@ -12,16 +12,18 @@ bool only_for_windows(Operation operation) {
 
 }  // namespace
 
-datatype::Reduction Op::on(const Datatype& datatype) const {
+void Op::bind(const Datatype& datatype) const {
   if (const auto* operation = std::get_if<Operation>(&function)) {
     if (only_for_windows(*operation)) {
       fail(ErrorClass::kOp, "{} is only for one-sided calls", datatype::name_of(*operation));
     }
-    return {*operation, *datatype.type};
+    last_ = {*operation, *datatype.type};
+  } else {
+    UserFunction user = std::get<UserFunction>(function);
+    user.type_handle = datatype.handle();
+    last_ = {user, *datatype.type};
   }
-  UserFunction user = std::get<UserFunction>(function);
-  user.type_handle = datatype.handle();
-  return {user, *datatype.type};
+  last_predefined_ = datatype.predefined() ? &datatype : nullptr;
 }
 
 Ref<Op> op_create(UserFunction function, bool commutative) {

@@ -17,7 +17,12 @@ class Op final : public Object {
   explicit Op(const Function& function) : Object(kSpecies), function(function) {}
 
   // Throws unless the operation can reduce this datatype.
-  datatype::Reduction on(const Datatype&) const;
+  [[gnu::always_inline]] datatype::Reduction on(const Datatype& datatype) const {
+    if (&datatype != last_predefined_) [[unlikely]] {
+      bind(datatype);
+    }
+    return last_;
+  }
   // What a reduction must hold while it lasts, since a function of the program's is given the
   // handle.
   HeldHandle hold_handle_of(Datatype& datatype) const {
@@ -25,6 +30,14 @@ class Op final : public Object {
   }
 
   const Function function;
+
+ private:
+  void bind(const Datatype&) const;
+
+  // Most programs give an operation the same datatype again and again. Another than a predefined
+  // one could be freed, and its address be used again.
+  mutable const Datatype* last_predefined_ = nullptr;
+  mutable datatype::Reduction last_;
 };
 
 Ref<Op> op_create(datatype::UserFunction, bool commutative);

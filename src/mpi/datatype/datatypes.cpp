@@ -16,9 +16,6 @@ namespace {
 using datatype::Combiner;
 using datatype::Predefined;
 
-// Linux maps nothing below this address.
-constexpr std::uintptr_t kFirstMappedAddress = 4096;
-
 void refuse_large_counts(const Datatype& datatype) {
   if (!datatype.type->contents().large_counts.empty()) {
     fail(ErrorClass::kType, "datatype {:#x} has large counts, so it needs the _c form of this call",
@@ -107,14 +104,8 @@ void Datatype::commit() {
   }
 }
 
-void check_address(std::string_view name, const void* base, Count count,
-                   const datatype::Type& type) {
-  const std::byte* first = datatype::displaced(base, type.true_lower_bound());
-  if (count > 0 && type.size() > 0 &&
-      reinterpret_cast<std::uintptr_t>(first) < kFirstMappedAddress) {
-    fail(ErrorClass::kBuffer, "{} is {}, but should hold {} bytes", name, base,
-         type.packed_size(count));
-  }
+void refuse_address(std::string_view name, const void* base, std::size_t size) {
+  fail(ErrorClass::kBuffer, "{} is {}, but should hold {} bytes", name, base, size);
 }
 
 void predefine_datatype(Handle handle, Predefined id) {

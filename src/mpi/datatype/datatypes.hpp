@@ -53,9 +53,18 @@ struct Data {
   Count count() const { return *datatype->type->count_in(static_cast<Count>(buffer.size)); }
 };
 
+[[noreturn, gnu::cold]] void refuse_address(std::string_view name, const void* base,
+                                            std::size_t size);
 // Throws if there is data at or near the null address. A null base is right only as MPI_BOTTOM,
 // with a type made of absolute addresses.
-void check_address(std::string_view name, const void* base, Count count, const datatype::Type&);
+[[gnu::always_inline]] inline void check_address(const auto& name, const void* base, Count count,
+                                                 const datatype::Type& type) {
+  // Linux maps nothing below this address.
+  constexpr std::uintptr_t kFirstMappedAddress = 4096;
+  const std::byte* first = datatype::displaced(base, type.true_lower_bound());
+  if (reinterpret_cast<std::uintptr_t>(first) < kFirstMappedAddress && count > 0 && type.size() > 0)
+    refuse_address(name, base, type.packed_size(count));
+}
 
 void predefine_datatype(Handle, datatype::Predefined);
 Datatype& named_datatype(datatype::Predefined);
