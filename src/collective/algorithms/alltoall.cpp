@@ -155,8 +155,7 @@ void allgather_by_hosts(Schedule& schedule, const Hierarchy& hierarchy, const Bu
   broadcast_on_host(schedule, host, receive.range(0, size));
 }
 
-void alltoall_by_messages(Schedule& schedule, const Blocks* send,
-                          const Blocks& receive) {
+void alltoall_by_messages(Schedule& schedule, const Blocks* send, const Blocks& receive) {
   const auto block_for = [&](int rank) { return (*send)[rank]; };
   if (schedule.team().inter()) {
     not_in_place(send, kBetweenGroups);
@@ -192,7 +191,8 @@ void allgather(Schedule& schedule, const std::optional<Buffer>& send, const Bloc
 void alltoall(Schedule& schedule, const Blocks* send, const Blocks& receive) {
   const auto by_messages = [&] { alltoall_by_messages(schedule, send, receive); };
   if (!is_node_team(schedule.team())) return by_messages();
-  on_node(schedule, RAILMPI_ON_BOARD(alltoall), by_messages, send != nullptr ? *send : receive, receive);
+  on_node(schedule, RAILMPI_ON_BOARD(alltoall), by_messages, send != nullptr ? *send : receive,
+          receive);
 }
 
 }  // namespace railmpi::collective

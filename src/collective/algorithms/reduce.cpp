@@ -289,14 +289,15 @@ const Hierarchy* hierarchy_for(const Schedule& schedule) {
 }
 
 // These two are for a group of several ranks, which are all of this host's.
-[[gnu::always_inline]] inline void reduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit,
-                    int root) {
+[[gnu::always_inline]] inline void reduce_on_node(Schedule& schedule, const Buffer& in,
+                                                  const Buffer& out, std::size_t unit, int root) {
   const auto by_messages = [&] { reduce_flat(schedule, in, out, unit, root); };
   if (unit > kLargestBoardUnit) return by_messages();
   on_node(schedule, RAILMPI_ON_BOARD(reduce), by_messages, in, out, root);
 }
 
-[[gnu::always_inline]] inline void allreduce_on_node(Schedule& schedule, const Buffer& in, const Buffer& out, std::size_t unit) {
+[[gnu::always_inline]] inline void allreduce_on_node(Schedule& schedule, const Buffer& in,
+                                                     const Buffer& out, std::size_t unit) {
   const auto by_messages = [&] { allreduce_by_messages(schedule, in, out, unit); };
   if (unit > kLargestBoardUnit) return by_messages();
   on_node(schedule, RAILMPI_ON_BOARD(allreduce), by_messages, in, out);

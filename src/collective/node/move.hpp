@@ -40,7 +40,9 @@ struct Pace {
     return {start, std::min(total, start + piece)};
   }
   // For a move so many hops on.
-  [[gnu::always_inline]] Pace after(int hops) const { return {total, piece, is_one_piece() ? 0 : hops}; }
+  [[gnu::always_inline]] Pace after(int hops) const {
+    return {total, piece, is_one_piece() ? 0 : hops};
+  }
 };
 
 struct Move {

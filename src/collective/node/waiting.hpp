@@ -21,9 +21,9 @@ engine::Want want_of(const Team&, const Board&);
 // A flag is seen sooner if nothing else is polled, and most are set within a miss or two.
 template <typename Condition>
 [[gnu::always_inline]] inline bool spin_briefly(const Board& board, const Condition& condition) {
-  constexpr int kLooks = 64;
+  constexpr int kLooks = 256;
   for (int look = board.crowded() ? 0 : kLooks; look != 0; --look) {
-    relax_cpu();
+    finish_look();
     if (condition()) return true;
   }
   return false;

@@ -109,9 +109,7 @@ void Reduction::look_up(Operation operation) {
 }
 
 Reduction::Reduction(const UserFunction& function, const Type& type)
-    : type_(&type),
-      unit_(std::max<Count>(type.size(), 1)),
-      user_(function) {}
+    : type_(&type), unit_(std::max<Count>(type.size(), 1)), user_(function) {}
 
 void Reduction::apply(const void* in, void* inout, Count count) const {
   const Buffer left = type_->buffer(in, count);

@@ -49,7 +49,7 @@ class Reduction {
 
   // Works on packed data, as a Kernel does.
   [[gnu::always_inline]] void combine(const std::byte* left, const std::byte* right, std::byte* out,
-               std::size_t size) const {
+                                      std::size_t size) const {
     if (kernel_ != nullptr) [[likely]] {
       kernel_(left, right, out, size);
     } else {

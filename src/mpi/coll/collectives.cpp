@@ -76,12 +76,15 @@ template <typename Plan, typename... Typed>
   }
 }
 
-[[gnu::always_inline]] inline void check_own_block_apart(const Comm& comm, const std::optional<Data>& own, const Blocks& all) {
+[[gnu::always_inline]] inline void check_own_block_apart(const Comm& comm,
+                                                         const std::optional<Data>& own,
+                                                         const Blocks& all) {
   if (own && !comm.inter()) check_apart(own->buffer, all[comm.rank()]);
 }
 
-[[gnu::always_inline]] inline void check_blocks_apart(const Comm& comm, const collective::Blocks& send,
-                        const collective::Blocks& receive) {
+[[gnu::always_inline]] inline void check_blocks_apart(const Comm& comm,
+                                                      const collective::Blocks& send,
+                                                      const collective::Blocks& receive) {
   if (!comm.inter()) check_apart(send[comm.rank()], receive[comm.rank()]);
 }
 
@@ -91,8 +94,9 @@ struct Share {
   Count got;
 };
 
-[[gnu::always_inline]] inline Operands checked_operands(const Operand& send, void* receive, Share share,
-                                                        Datatype& datatype, const Op& op) {
+[[gnu::always_inline]] inline Operands checked_operands(const Operand& send, void* receive,
+                                                        Share share, Datatype& datatype,
+                                                        const Op& op) {
   const datatype::Type& type = *datatype.type;
   if (send) check_address("sendbuf", *send, share.given, type);
   check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
@@ -113,10 +117,10 @@ template <typename Plan>
 
 // Calls algorithm(schedule, operands, rest...).
 template <typename Algorithm, typename... Rest>
-[[gnu::always_inline]] inline Request* perform_reduction(Manner manner, const Operand& send, void* receive,
-                                                         Share share, Datatype& datatype,
-                                                         const Op& op, Comm& comm,
-                                                         Algorithm& algorithm,
+[[gnu::always_inline]] inline Request* perform_reduction(Manner manner, const Operand& send,
+                                                         void* receive, Share share,
+                                                         Datatype& datatype, const Op& op,
+                                                         Comm& comm, Algorithm& algorithm,
                                                          const Rest&... rest) {
   const Operands operands = checked_operands(send, receive, share, datatype, op);
   const auto plan = [&](Schedule& schedule) { algorithm(schedule, operands, rest...); };
@@ -180,7 +184,9 @@ Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm&
 Request* alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm& comm,
                   Manner manner) {
   if (send) check_blocks_apart(comm, *send, receive);
-  const auto plan = [&](Schedule& schedule) { collective::alltoall(schedule, send ? &*send : nullptr, receive); };
+  const auto plan = [&](Schedule& schedule) {
+    collective::alltoall(schedule, send ? &*send : nullptr, receive);
+  };
   return perform(manner, comm, plan, send, receive);
 }
 
@@ -226,8 +232,8 @@ Request* reduce(const Operand& send, void* receive, Count count, Datatype& datat
                            count, root);
 }
 
-Request* allreduce(const Operand& send, void* receive, Count count, Datatype& datatype, const Op& op,
-                   Comm& comm, Manner manner) {
+Request* allreduce(const Operand& send, void* receive, Count count, Datatype& datatype,
+                   const Op& op, Comm& comm, Manner manner) {
   return perform_reduction(manner, send, receive, {count, count}, datatype, op, comm,
                            collective::allreduce, count);
 }

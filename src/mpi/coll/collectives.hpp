@@ -71,12 +71,14 @@ Request* neighbor_alltoallw(const TypedBlocks& send, const TypedBlocks& receive,
 
 Request* reduce(const Operand& send, void* receive, Count, Datatype&, const Op&, int root, Comm&,
                 Manner = {});
-Request* allreduce(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
-Request* reduce_scatter(const Operand& send, void* receive, Numbers counts, Datatype&, const Op&, Comm&,
-                        Manner = {});
-Request* reduce_scatter_block(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&,
-                              Manner = {});
+Request* allreduce(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&,
+                   Manner = {});
+Request* reduce_scatter(const Operand& send, void* receive, Numbers counts, Datatype&, const Op&,
+                        Comm&, Manner = {});
+Request* reduce_scatter_block(const Operand& send, void* receive, Count, Datatype&, const Op&,
+                              Comm&, Manner = {});
 Request* scan(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
-Request* exscan(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&, Manner = {});
+Request* exscan(const Operand& send, void* receive, Count, Datatype&, const Op&, Comm&,
+                Manner = {});
 
 }  // namespace railmpi::mpi

@@ -54,7 +54,12 @@ class ShmProvider final : public LocalProvider {
     return endpoints_.emplace_front(segment_, member_of(peer), settings_);
   }
 
-  bool poll() override { return segment_.has_frames() && deliver(); }
+  bool poll() override {
+    segment_.wait_for_turnaround();
+    if (segment_.has_frames()) return deliver();
+    finish_look();
+    return false;
+  }
   bool has_frames() override { return segment_.has_frames(); }
   Duration arm() override { return segment_.arm(); }
 

@@ -28,6 +28,13 @@ class Reader {
     return nullptr;
   }
 
+  bool has_frame_outside(const Cell* shuttle) const {
+    const std::uint32_t awaited = stamps_.next(awaited_stamp_);
+    return has_cell() || std::ranges::any_of(shuttles_, [&](const Cell* cell) {
+             return cell != shuttle && cell->stamp.load(std::memory_order_relaxed) == awaited;
+           });
+  }
+
   // For each idle poll, so that the data of a short frame come together with its cell.
   [[gnu::always_inline]] void fetch_next_data() const {
     if (next_data_ == nullptr) return;
@@ -56,9 +63,12 @@ class Reader {
   }
 
  private:
+  static constexpr std::uint32_t kFramesPerClearing = 1024;
+
   // The frames of a burst would otherwise cost a cache miss each, one after the other.
   [[gnu::noinline]] void fetch_ahead(const BounceBuffers& bounce_buffers) {
     constexpr std::uint32_t kAhead = 4;
+    if (awaited_stamp_ % kFramesPerClearing < kAhead && held_ != nullptr) held_->clear_stamps();
     const auto cell_at = [&](std::uint32_t ahead) -> const Cell& {
       return ring_.cell_after({awaited_stamp_ - 1 + ahead, 0});
     };
@@ -81,10 +91,11 @@ class Reader {
                                            Deliver& deliver) {
     Cell copy;
     std::memcpy(static_cast<void*>(&copy), &shuttle, sizeof copy);
-    // Its stamp would otherwise seem new again when the count has wrapped.
-    shuttle.stamp.store(0, std::memory_order_relaxed);
     stamps_.count();
     held_->keep(shuttle);
+    if (stamps_.is_at_multiple_of(kFramesPerClearing)) [[unlikely]] {
+      held_->clear_stamps();
+    }
     if (!Cell::holds(copy.size)) return bounce_buffers.pass_on(copy, deliver);
     return deliver(copy.sender, ByteView(copy.frame.data(), copy.size));
   }

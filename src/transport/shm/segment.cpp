@@ -13,6 +13,9 @@ using namespace std::chrono_literals;
 
 namespace {
 
+// In ticks. No two cores pass a line on and have the answer ready in less.
+constexpr std::uint32_t kLeastTurnaround = 140;
+
 // Only the shuttles of ranks that are busy with each other are ever touched.
 std::size_t segment_size(std::size_t members) {
   return members * (sizeof(Inbox) + members * sizeof(Shuttle));
@@ -73,9 +76,13 @@ void Segment::move_in(Mapping memory, std::size_t member, std::size_t members) {
 }
 
 Sender Segment::sender_to(std::size_t member) {
-  return {inbox(member),   static_cast<std::uint16_t>(self_),
-          bounce_buffers_, shuttles_with(member),
-          {self_, member}, doorbell_ ? &*doorbell_ : nullptr};
+  return {inbox(member),
+          static_cast<std::uint16_t>(self_),
+          bounce_buffers_,
+          shuttles_with(member),
+          {self_, member},
+          departure_,
+          doorbell_ ? &*doorbell_ : nullptr};
 }
 
 Cell& Segment::shuttle(std::size_t holder, std::size_t other) {
@@ -86,6 +93,14 @@ HeldShuttles& Segment::shuttles_with(std::size_t member) {
   const auto [entry, is_new] = held_shuttles_.try_emplace(member);
   if (is_new) entry->second.keep(shuttle(self_, member));
   return entry->second;
+}
+
+void Segment::let_shuttle_turn_round() {
+  const Cell* shuttle = std::exchange(departure_.cell, nullptr);
+  const auto has_frame = [&](const Reader& reader) { return reader.has_frame_outside(shuttle); };
+  while (departure_.moment.is_within(kLeastTurnaround) && !queue_.has_cell() &&
+         std::none_of(rings_.data(), watched_end_, has_frame))
+    continue;
 }
 
 void Segment::watch_new_ring() {

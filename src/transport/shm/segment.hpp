@@ -41,6 +41,12 @@ class Segment : NonCopyable {
     return queue_.has_cell() || has_new_ring();
   }
 
+  // Before a poll. A look at a shuttle that has only just left would take its line away from the
+  // rank that is about to answer in it.
+  [[gnu::always_inline]] void wait_for_turnaround() {
+    if (departure_.cell != nullptr) let_shuttle_turn_round();
+  }
+
   // Calls `deliver(member, frame)`, which returns whether it wants more from that ring now.
   template <typename Deliver>
   [[gnu::always_inline]] void drain(Deliver&& deliver) {
@@ -69,6 +75,7 @@ class Segment : NonCopyable {
   [[gnu::always_inline]] bool has_new_ring() const {
     return next_writer_->load(std::memory_order_acquire) != 0;
   }
+  void let_shuttle_turn_round();
   void watch_new_ring();
   template <typename Deliver>
   [[gnu::noinline]] void drain_queue(Deliver& deliver) {
@@ -81,6 +88,7 @@ class Segment : NonCopyable {
   Reader* watched_end_ = rings_.data();
   // In Inbox::writers, for the first ring that is not watched.
   const std::atomic<std::uint16_t>* next_writer_ = nullptr;
+  Departure departure_;
   Reader queue_;
   Inbox* own_ = nullptr;
   EventLoop& loop_;

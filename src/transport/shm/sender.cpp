@@ -38,8 +38,7 @@ void Sender::commit(std::size_t size) {
     size = BounceReference::kSize;
   }
   if (shuttle_ != nullptr) {
-    std::exchange(shuttle_, nullptr)->publish(sender_, size, stamps_.next(writer_.position() + 1));
-    stamps_.count();
+    send_off(*std::exchange(shuttle_, nullptr), size);
   } else {
     writer_.commit(sender_, size);
   }

@@ -13,10 +13,11 @@ namespace railmpi::transport::shm {
 class Sender {
  public:
   Sender(Inbox& inbox, std::uint16_t sender, BounceBuffers& bounce_buffers, HeldShuttles& shuttles,
-         ShuttleStamps stamps, const Doorbell* doorbell)
+         ShuttleStamps stamps, Departure& departure, const Doorbell* doorbell)
       : writer_(Ring(inbox.queue)),
         inbox_(&inbox),
         shuttles_(&shuttles),
+        departure_(&departure),
         stamps_(stamps),
         sender_(sender),
         bounce_buffers_(&bounce_buffers),
@@ -34,17 +35,16 @@ class Sender {
     if (!has_private_ring_) [[unlikely]] {
       return false;
     }
-    std::uint32_t stamp = writer_.position() + 1;
-    Cell* cell = nullptr;
     if (!shuttles_->empty()) {
-      cell = &shuttles_->take();
-      stamp = stamps_.next(stamp);
-      stamps_.count();
-    } else if (cell = writer_.reserve_cell_alone(); cell == nullptr) [[unlikely]] {
+      Cell& shuttle = shuttles_->take();
+      build(shuttle.frame.data());
+      send_off(shuttle, size);
+    } else if (Cell* cell = writer_.reserve_cell_alone()) [[likely]] {
+      build(cell->frame.data());
+      cell->publish(sender_, size, writer_.position());
+    } else {
       return false;
     }
-    build(cell->frame.data());
-    cell->publish(sender_, size, stamp);
     wake_reader_if_asleep();
     return true;
   }
@@ -66,6 +66,12 @@ class Sender {
   void wake_service_thread() const;
 
  private:
+  [[gnu::always_inline]] void send_off(Cell& shuttle, std::size_t size) {
+    shuttle.publish(sender_, size, stamps_.next(writer_.position() + 1));
+    stamps_.count();
+    departure_->cell = &shuttle;
+    departure_->moment = Moment::now();
+  }
   std::byte* reserve_in_queue(std::size_t size);
   bool move_to_private_ring();
   void wake_reader();
@@ -73,6 +79,7 @@ class Sender {
   Writer writer_;
   Inbox* inbox_;
   HeldShuttles* shuttles_;
+  Departure* departure_;
   ShuttleStamps stamps_;
   std::uint16_t sender_;
   bool has_private_ring_ = false;

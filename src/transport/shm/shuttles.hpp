@@ -7,11 +7,12 @@
 
 #include <utility>
 
+#include "base/system/spin.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace railmpi::transport::shm {
 
-// Each rank has one for each other. It is empty while its stamp is zero.
+// Each rank has one for each other.
 struct alignas(kApart) Shuttle {
   Cell cell;
 };
@@ -28,6 +29,7 @@ class ShuttleStamps {
     return base_ + kStep * ring_stamp;
   }
   [[gnu::always_inline]] void count() { base_ += kStep; }
+  bool is_at_multiple_of(std::uint32_t shuttles) const { return base_ / kStep % shuttles == 0; }
 
  private:
   static constexpr std::uint32_t kStep = 4;
@@ -41,10 +43,23 @@ class HeldShuttles {
   bool empty() const { return last_ == nullptr; }
   [[gnu::always_inline]] Cell& take() { return *std::exchange(last_, std::exchange(other_, {})); }
   [[gnu::always_inline]] void keep(Cell& cell) { other_ = std::exchange(last_, &cell); }
+  // Now and then, since an old stamp would seem new again when the count wraps. To clear each as it
+  // is read would cost its line another move, as its writer goes on looking at it.
+  void clear_stamps() {
+    for (Cell* cell : {last_, other_}) {
+      if (cell != nullptr) cell->stamp.store(0, std::memory_order_relaxed);
+    }
+  }
 
  private:
   Cell* last_ = nullptr;
   Cell* other_ = nullptr;
+};
+
+// The shuttle that a rank has sent since it last polled, if any.
+struct Departure {
+  const Cell* cell = nullptr;
+  Moment moment = Moment::now();
 };
 
 }  // namespace railmpi::transport::shm
