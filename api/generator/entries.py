@@ -76,9 +76,6 @@ class _Entry:
             if self._unlocked:
                 report = f'abi::with_lock("{function.name}", [=] {{ return {report}; }})'
             body = ["try {", *_indent(steps), "} catch (...) {", f"  return {report};", "}"]
-        if "takes_context" in function.flags and self._comm:
-            call = f'"{function.name}"' if len(self._inputs) > 1 else "{}"
-            body.insert(0, f"const auto taker = abi::context_taker({self._comm.name}, {call});")
         if not self._unlocked:
             body.insert(0, f'const mpi::Entry entry("{function.name}");')
         lines = _indent([*(f"static_cast<void>({name});" for name in unused), *body])

@@ -8,7 +8,6 @@
 #include "abi/handles.hpp"
 #include "abi/statuses.hpp"
 #include "abi/texts.hpp"
-#include "mpi/comm/context.hpp"
 #include "mpi/core/environment.hpp"
 #include "mpi/core/error_codes.hpp"
 #include "mpi/p2p/activities.hpp"
@@ -24,10 +23,6 @@ template <typename T, typename CHandle>
 template <typename T, typename CHandle>
 [[gnu::cold]] mpi::ErrorOwner* owner_behind(const CHandle* handle) {
   return handle != nullptr ? owner<T>(*handle) : nullptr;
-}
-
-inline mpi::ContextTaker context_taker(MPI_Comm parent, std::string_view call) {
-  return {mpi::find<mpi::Comm>(Traits::to_integer(parent)), call};
 }
 
 // For the errors of a call that has not taken the lock.

@@ -74,15 +74,8 @@ class Comm final : public ErrorOwner {
   std::bitset<5> assertions;
   std::string asserted_memory_kinds;
   Ties ties;
-  // The contexts that take_context() hands out.
-  struct Supply {
-    // The next, or zero, and the last.
-    engine::ContextId spare = 0;
-    engine::ContextId last = 0;
-    // If the last went to a call that was refused: its name, and the team's sequence after it.
-    std::string_view refused;
-    decltype(collective::Team::sequence) sequence{};
-  } supply;
+  // What take_context() gives next, or zero.
+  engine::ContextId spare_context = 0;
 
  private:
   Comm(Ref<Group> local, Ref<Group> remote, engine::ContextId context, Errhandler&,

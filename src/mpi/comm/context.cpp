@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/debug_log.hpp"
 #include "mpi/coll/collectives.hpp"
 #include "mpi/core/runtime.hpp"
 
@@ -56,39 +55,13 @@ ContextId agree_on_context(const std::function<void(Ballot&)>& merge) {
 ContextId take_context(Comm& parent) {
   // A member's failure revokes only the communicators that exist by then.
   engine().check_source({parent.team.context, parent.rank(), 0});
-  Comm::Supply& supply = parent.supply;
-  if (supply.spare == 0) {
-    supply.spare = agree_on_context([&](Ballot& ballot) {
+  if (parent.spare_context == 0) {
+    parent.spare_context = agree_on_context([&](Ballot& ballot) {
       run(parent.team, [&](Schedule& schedule) { plan_merger(schedule, ballot); });
     });
   }
-  const ContextId next = supply.spare + Comm::kContexts;
-  supply.refused = {};
-  return supply.last = std::exchange(supply.spare, next % kContextsInBatch == 0 ? 0 : next);
-}
-
-ContextTaker::ContextTaker(Comm* parent, std::string_view call) : call_(call) {
-  if (parent == nullptr || instance->users == 0) return;
-  parent_.attach(*parent);
-  Comm::Supply& supply = parent_->supply;
-  if (!supply.refused.empty() && supply.refused == call &&
-      supply.sequence == parent_->team.sequence) {
-    supply.spare = std::exchange(supply.last, 0);
-  }
-  last_ = supply.last;
-}
-
-// The error handler has returned by now, so one that ends the job has waited for nobody.
-ContextTaker::~ContextTaker() {
-  if (!parent_ || parent_->supply.last != last_ || instance->users == 0) return;
-  try {
-    take_context(*parent_);
-    parent_->supply.refused = call_;
-    parent_->supply.sequence = parent_->team.sequence;
-  } catch (const std::exception& error) {
-    // The call has failed already, and so will the parent's next.
-    RAILMPI_LOG(kCollective, "a refused call took no context: {}", error.what());
-  }
+  const ContextId next = parent.spare_context + Comm::kContexts;
+  return std::exchange(parent.spare_context, next % kContextsInBatch == 0 ? 0 : next);
 }
 
 ContextId agree_on_context(Comm& local, int leader,

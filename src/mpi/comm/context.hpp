@@ -41,25 +41,6 @@ engine::ContextId agree_on_context(const std::function<void(Ballot&)>& merge);
 // Collective over the parent. Its members make their blocking calls in one order, so they talk only
 // once for each batch.
 engine::ContextId take_context(Comm& parent);
-
-// Lasts for a call whose first collective step is take_context(). If the call is refused before
-// that, it takes the context all the same, since the other members may have gone on with theirs.
-//
-// Where they wait for every member, as in other MPIs, a refused member can put its arguments right
-// and call again. So the same call, with no collective on the parent between, gets the same
-// context.
-class ContextTaker : NonCopyable {
- public:
-  // The parent is null if its handle is wrong. A call that has nothing to put right gives no name.
-  ContextTaker(Comm* parent, std::string_view call);
-  ~ContextTaker();
-
- private:
-  Ref<Comm> parent_;
-  std::string_view call_;
-  engine::ContextId last_ = 0;
-};
-
 // Collective over two intracommunicators. `swap` runs at their leaders, which talk to each other.
 engine::ContextId agree_on_context(
     Comm& local, int leader, const std::function<void(const Ballot& ours, Ballot& theirs)>& swap);

@@ -242,8 +242,8 @@ Ref<Comm> comm_split(Comm& comm, int color, int key) {
 
 Ref<Comm> split_among(Comm& comm, int color, int key,
                       const std::function<bool(PeerId)>& within_reach) {
-  const ContextId context = take_context(comm);
   const Poll poll = poll_members(comm, {color, key});
+  const ContextId context = take_context(comm);
   if (color == kUndefined) return {};
   Ref<Group> remote;
   if (comm.inter()) {

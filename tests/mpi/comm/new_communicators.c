@@ -27,73 +27,21 @@ static void check_distinct_and_free(MPI_Comm* comms, int count) {
   free(numbers);
 }
 
-/* Ranks that disagree on its context get each other's messages, or none. */
-static void check_in_step(MPI_Comm parent) {
-  MPI_Comm children[2];
-  for (int i = 0; i < 2; ++i) MPI_Comm_dup(parent, &children[i]);
-  for (int i = 0; i < 2; ++i) {
-    int number = i;
-    MPI_Sendrecv_replace(&number, 1, MPI_INT, (world_rank + 1) % world_size, 0, MPI_ANY_SOURCE, 0,
-                         children[i], MPI_STATUS_IGNORE);
-    CHECK_EQUAL(number, i);
-  }
-  for (int i = 0; i < 2; ++i) MPI_Comm_free(&children[i]);
-}
-
-enum { kConstructors = 5 };
-
-static void construct(int constructor, MPI_Comm parent, int wrongly) {
-  MPI_Comm child = MPI_COMM_NULL;
-  MPI_Group everyone;
-  MPI_Comm_group(parent, &everyone);
-  const int zero = 0, node = wrongly ? world_size : 0;
-  int code = MPI_SUCCESS;
-  if (constructor == 0) {
-    code = MPI_Comm_dup(parent, wrongly ? NULL : &child);
-  } else if (constructor == 1) {
-    code = MPI_Comm_create(parent, wrongly ? MPI_GROUP_NULL : everyone, &child);
-  } else if (constructor == 2) {
-    code = MPI_Cart_create(parent, 1, (int[]){world_size + wrongly}, &zero, 0, &child);
-  } else if (constructor == 3) {
-    code = MPI_Graph_create(parent, 1, (int[]){1}, &node, 0, &child);
-  } else {
-    code = MPI_Dist_graph_create_adjacent(parent, 1, &node, &zero, 1, &zero, &zero, MPI_INFO_NULL,
-                                          0, &child);
-  }
-  CHECK_EQUAL(code != MPI_SUCCESS, wrongly);
-  if (child != MPI_COMM_NULL) MPI_Comm_free(&child);
-  MPI_Group_free(&everyone);
-}
-
-/* The first refusal, and some later ones, come where the ranks must agree on more contexts. */
+/* A refused call counts for nothing, whether its rank repeats it or the others never made it. */
 static void check_refusals(void) {
-  MPI_Comm parent;
+  enum { kRounds = 6 };
+  MPI_Comm parent, children[2 * kRounds];
   MPI_Comm_dup(MPI_COMM_WORLD, &parent);
   MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
-  for (int round = 0; round < 60; ++round) {
-    const int constructor = round % kConstructors, is_refused = world_rank == round % world_size;
-    construct(constructor, parent, is_refused);
-    check_in_step(parent);
-
-    /* All try again, once they have compared their results. */
-    construct(constructor, parent, is_refused);
-    int refusals = is_refused;
-    MPI_Allreduce(MPI_IN_PLACE, &refusals, 1, MPI_INT, MPI_SUM, parent);
-    construct(constructor, parent, 0);
-    check_in_step(parent);
-
-    construct(constructor, parent, 1);
-    if (is_refused && constructor != 0) construct(constructor, parent, 1);
-    construct(constructor, parent, 0);
-    check_in_step(parent);
-
-    MPI_Win window;
-    if (is_refused) {
-      CHECK_CLASS(MPI_Win_create(NULL, -1, 1, MPI_INFO_NULL, parent, &window), MPI_ERR_SIZE);
-    }
-    MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, parent, &window);
-    MPI_Win_free(&window);
+  for (int round = 0; round < kRounds; ++round) {
+    MPI_Comm* made = &children[2 * round];
+    if (world_rank == round % world_size)
+      CHECK_CLASS(MPI_Comm_create(parent, MPI_GROUP_NULL, made), MPI_ERR_GROUP);
+    MPI_Comm_dup(parent, made);
+    if (world_rank == round % world_size) CHECK(MPI_Comm_dup(parent, NULL) != MPI_SUCCESS);
+    MPI_Comm_dup(parent, made + 1);
   }
+  check_distinct_and_free(children, 2 * kRounds);
   MPI_Comm_free(&parent);
 }
 
