@@ -30,6 +30,12 @@ class Blocks {
          std::span<const datatype::Type* const> types)
       : base_(base), counts_(counts), displacements_(displacements), types_(types.data()) {}
   explicit Blocks(std::span<const Buffer> list) : list_(list.data()) {}
+  // The same one for every rank. They have no range().
+  static Blocks all_of(const Buffer& block) {
+    Blocks blocks;
+    blocks.first_ = block;
+    return blocks;
+  }
 
   // Throws if the block's count is negative.
   [[gnu::always_inline]] Buffer operator[](int rank) const {
@@ -37,7 +43,9 @@ class Blocks {
     return {datatype::displaced(first_.base, start_of(rank)), first_.size, first_.layout};
   }
 
-  bool equal() const { return counts_.size() == 0 && list_ == nullptr; }
+  // Of the program's arrays of counts and displacements, if it has given any.
+  std::size_t array_length() const { return counts_.size(); }
+  bool equal() const { return array_length() == 0 && list_ == nullptr; }
   // So many equal blocks as one buffer.
   [[gnu::always_inline]] Buffer range(int first, int blocks) const {
     return type_->buffer(datatype::displaced(base_, start_of(first)),

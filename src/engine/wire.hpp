@@ -116,8 +116,8 @@ struct Rts : Addressed<Kind::kRts> {
 struct HostRts {
   // This and Rts::exposed are the Place of the data.
   std::uint64_t address = 0;
-  // This many bytes of the message follow unasked, as Fragments. This eager prefix covers the wait
-  // for the answer, and is dropped if the receive is not posted yet.
+  // This many bytes from the message's end follow unasked, as Fragments. This eager prefix covers
+  // the wait for the answer, and is dropped if the receive is not posted yet.
   std::uint64_t prefix = 0;
 };
 

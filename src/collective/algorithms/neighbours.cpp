@@ -1,11 +1,11 @@
 // The collectives of a topology, in which a rank talks only to its neighbours.
-#include "collective/collectives.hpp"
+#include "collective/algorithms/node_stage.hpp"
+#include "collective/algorithms/planning.hpp"
 
 namespace railmpi::collective {
 namespace {
 
-template <typename BlockFor>
-void exchange_with(Schedule& schedule, const Neighbours& neighbours, const BlockFor& block_for,
+void exchange_with(Schedule& schedule, const Neighbours& neighbours, const Blocks& send,
                    const Blocks& receive) {
   // A graph has no order of transfers in which a narrower window could not deadlock.
   schedule.allow_in_flight(neighbours.sources.size() + neighbours.destinations.size());
@@ -18,7 +18,7 @@ void exchange_with(Schedule& schedule, const Neighbours& neighbours, const Block
   }
   for (int place = 0; place < std::ssize(neighbours.destinations); ++place) {
     const int destination = neighbours.destinations[place];
-    if (destination >= 0) schedule.send(destination, block_for(place));
+    if (destination >= 0) schedule.send(destination, send[place]);
   }
 }
 
@@ -26,14 +26,16 @@ void exchange_with(Schedule& schedule, const Neighbours& neighbours, const Block
 
 void neighbour_allgather(Schedule& schedule, const Neighbours& neighbours, const Buffer& send,
                          const Blocks& receive) {
-  const auto block_for = [&](int) { return send; };
-  exchange_with(schedule, neighbours, block_for, receive);
+  neighbour_alltoall(schedule, neighbours, Blocks::all_of(send), receive);
 }
 
 void neighbour_alltoall(Schedule& schedule, const Neighbours& neighbours, const Blocks& send,
                         const Blocks& receive) {
-  const auto block_for = [&](int place) { return send[place]; };
-  exchange_with(schedule, neighbours, block_for, receive);
+  const auto by_messages = [&] { exchange_with(schedule, neighbours, send, receive); };
+  // In a graph, a rank does not know its place among its neighbours' neighbours.
+  const std::size_t faces = neighbours.in_opposite_pairs ? neighbours.sources.size() : 0;
+  if (!is_node_team(schedule.team()) || faces == 0 || faces > kMostBoardFaces) return by_messages();
+  on_node(schedule, RAILMPI_ON_BOARD(swap_faces), by_messages, &neighbours, send, receive);
 }
 
 }  // namespace railmpi::collective

@@ -16,9 +16,9 @@ void plan_opening(Schedule& schedule, LazyBoard& lazy) {
 
 // The program may change its arrays of counts, or a binding free them, once the call has returned.
 Blocks lasting(Schedule& schedule, const Blocks& blocks) {
-  if (blocks.equal()) return blocks;
-  const std::span list = schedule.scratch().take_array<Buffer>(schedule.size());
-  for (int rank = 0; rank < schedule.size(); ++rank) list[rank] = blocks[rank];
+  if (blocks.array_length() == 0) return blocks;
+  const std::span list = schedule.scratch().take_array<Buffer>(blocks.array_length());
+  for (int rank = 0; rank < std::ssize(list); ++rank) list[rank] = blocks[rank];
   return Blocks(list);
 }
 

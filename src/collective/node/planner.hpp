@@ -7,12 +7,16 @@
 #include "collective/node/board.hpp"
 #include "collective/node/move.hpp"
 #include "collective/schedule/scratch.hpp"
+#include "collective/team.hpp"
 #include "datatype/reduce/reduction.hpp"
 
 namespace railmpi::collective {
 
 // A reduction whose elements are larger goes by messages.
 inline constexpr std::size_t kLargestBoardUnit = kKiB;
+
+// So does a grid in which a rank has more neighbours.
+inline constexpr std::size_t kMostBoardFaces = 16;
 
 // Whether the ranks that post only post, pass on what they have read, or read as much in turn.
 enum class Flow : std::uint8_t { kOneWay, kRelayed, kExchange };
@@ -49,6 +53,8 @@ class BoardPlanner {
   bool scatter(const Blocks& send, const std::optional<Buffer>& receive, int root, bool equal);
   bool allgather(const Buffer& own, const Blocks& receive);
   bool alltoall(const Blocks& send, const Blocks& receive);
+  // On a grid, whose ranks all have as many neighbours.
+  bool swap_faces(const Neighbours*, const Blocks& send, const Blocks& receive);
 
  private:
   using Kind = Move::Kind;

@@ -247,4 +247,34 @@ template <typename Moves>
   return true;
 }
 
+// What comes from one side was sent towards the other.
+template <typename Moves>
+[[gnu::always_inline]] inline bool BoardPlanner<Moves>::swap_faces(const Neighbours* neighbours,
+                                                                   const Blocks& send,
+                                                                   const Blocks& receive) {
+  const std::span<const int> ranks = neighbours->sources;
+  const auto faces = static_cast<int>(ranks.size());
+  const auto pace_for = [&](std::size_t block) { return pace_of(block, Flow::kExchange, faces); };
+  std::size_t most = 0;
+  for (int face = 0; face < faces; ++face) {
+    if (ranks[face] >= 0) most = std::max({most, send[face].size, receive[face].size});
+  }
+  const Pace longest = pace_for(most);
+  if (!moves_.begin(faces, longest)) return false;
+  for (int face = 0; face < faces; ++face) {
+    if (ranks[face] < 0 || ranks[face] == board_.own()) continue;
+    const Buffer block = send[face];
+    moves_.add(signal(block, block.size == most ? longest : pace_for(block.size), face,
+                      board_.only(ranks[face]), 1));
+  }
+  for (int face = 0; face < faces; ++face) {
+    if (ranks[face] == board_.own()) {
+      copy(send[face], receive[face ^ 1], longest.piece);
+    } else if (const int source = ranks[face ^ 1]; source >= 0 && source != board_.own()) {
+      moves_.add(at_most(await(source, face, receive[face ^ 1])));
+    }
+  }
+  return true;
+}
+
 }  // namespace railmpi::collective

@@ -15,6 +15,9 @@ namespace railmpi::engine {
 // both ends at work. The CTS is therefore an offer: the ends claim pieces of its range one by one,
 // and an end that hears nothing of the other moves them alone, by a single copy.
 //
+// The pieces go from the message's end to its start. A program has mostly just written the end, and
+// will read the start first, so both are then in its cache.
+//
 // Memory of the shared heap needs no kernel, and is always copied once.
 class HostCopy final : public Protocol {
  public:

@@ -251,7 +251,7 @@ std::size_t Courier::describe_piece(const Buffer& place, std::size_t offset, std
   if (target.done >= target.posted) target.effort = 0;
   target.effort += 1 + target.runs + deed.size / kBytesPerEffort;
   // In a stream, the drawing of each position would wait for the line of the letter before.
-  if (target.effort > kLettersAhead) __builtin_prefetch(&mailbox.at(position + kLettersAhead), 1);
+  if (target.effort > kLettersAhead) claim_line(&mailbox.at(position + kLettersAhead));
   if (position != target.posted) target.foreign = position;
   target.posted = position + 1;
   return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/assert.hpp"
+#include "base/system/spin.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace railmpi::transport::shm {
@@ -18,6 +19,7 @@ class Writer {
       return nullptr;
     }
     end_ = end;
+    claim_line(&ring_.cell_after(end));
     return ring_.frame_before(end, size);
   }
 
@@ -27,7 +29,7 @@ class Writer {
       return nullptr;
     }
     // A burst would otherwise wait for each line to come back from the reader.
-    __builtin_prefetch(&ring_.cell_after({end_.cells + kCellsAhead, 0}), 1);
+    claim_line(&ring_.cell_after({end_.cells + kCellsAhead, 0}));
     return &ring_.cell_after({end_.cells++, 0});
   }
 
