@@ -7,8 +7,6 @@ namespace {
 
 // A rank that only sends would never hear a Throttle, so the short path lapses this often.
 constexpr std::uint32_t kSendsBetweenPolls = 256;
-// Others must not keep a send from returning.
-constexpr int kMostStepsAfterSend = 32;
 
 }  // namespace
 
@@ -120,9 +118,12 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   peer.sends.push_back(send);
   if (was_clear) or_end_job(*this, [&] { outbox_.flush(peer); });
 
-  // In an exchange, the peer's fragments bring the bounce buffers for the next message.
+  // In an exchange, the peer's fragments bring the bounce buffers for the next message. To take
+  // more than this one used would let the peer run ahead, and send alone into cold buffers.
   if (!takes_allowance && (matcher().has_receives() || !protocols_.incoming.idle())) {
-    for (int i = 0; i < kMostStepsAfterSend && !request.done() && progress_.step(); ++i) continue;
+    const std::size_t used =
+        std::min(data.size, settings_.tunables.shm_prefix) / peer.endpoint().fragment_size + 1;
+    for (std::size_t i = 0; i < used && !request.done() && progress_.step(); ++i) continue;
   }
   if (!takes_allowance || peer.has_queued_frames() || peer.throttles_us) return;
   if (peer.allowance == 0) {
