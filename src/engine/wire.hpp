@@ -116,10 +116,12 @@ struct Rts : Addressed<Kind::kRts> {
 struct HostRts {
   // This and Rts::exposed are the Place of the data.
   std::uint64_t address = 0;
-  // This many bytes from the message's end follow unasked, as Fragments. This eager prefix covers
-  // the wait for the answer, and is dropped if the receive is not posted yet.
+  // This many bytes from the message's end follow unasked, as Fragments, of which the first is in
+  // this frame. This eager prefix covers the wait for the answer, and is dropped if the receive is
+  // not posted yet.
   std::uint64_t prefix = 0;
 };
+inline constexpr std::size_t kHostRtsSize = sizeof(Rts) + sizeof(HostRts);
 
 // Lets the receiver read a message. On rails it is good for one link alone, so that no key is ever
 // used with a device other than the one that gave it.

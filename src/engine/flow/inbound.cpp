@@ -127,11 +127,13 @@ void Inbound::on_bundle(Peer& peer, ByteReader reader) {
 void Inbound::on_rts(Peer& peer, ByteView frame) {
   const auto rts = ByteReader(frame).get<wire::Rts>();
   peer.prefixes.receiver.reset();
-  if (RequestState* receive = matcher_.take_receive(rts.envelope())) {
-    parts_.protocols.start_receive(*receive, peer, frame, true);
-  } else {
-    on_unexpected(peer, {rts.envelope(), rts.size}, frame);
-  }
+  const ByteView head = rts.protocol == wire::ProtocolId::kHostCopy
+                            ? ByteReader(frame).get_raw(wire::kHostRtsSize)
+                            : frame;
+  RequestState* receive = matcher_.take_receive(rts.envelope());
+  if (receive == nullptr) return on_unexpected(peer, {rts.envelope(), rts.size}, head);
+  parts_.protocols.start_receive(*receive, peer, head, true);
+  if (frame.size() != head.size()) on_fragment(peer, frame.subspan(head.size()));
 }
 
 void Inbound::on_cts(Peer& peer, const wire::Cts& cts) {

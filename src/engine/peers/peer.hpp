@@ -144,9 +144,8 @@ class Peer : public ListNode<> {
  private:
   static_assert(sizeof(wire::Eager) + kLongestShortCopy <=
                 transport::shm::Endpoint::kLargestShortFrame);
-  // An RTS then takes none of the room that was found for its prefix.
-  static_assert(sizeof(wire::Rts) + sizeof(wire::HostRts) <=
-                transport::shm::Endpoint::kLargestShortFrame);
+  static_assert(wire::kHostRtsSize + sizeof(wire::Fragment) + kCacheLine <=
+                transport::kLocalHeaderRoom);
 
   static transport::shm::Endpoint* inlined(transport::Endpoint& endpoint) {
     return dynamic_cast<transport::shm::Endpoint*>(&endpoint);

@@ -52,8 +52,9 @@ class HostCopy final : public Protocol {
   };
 
   // In host_send.cpp.
+  class FragmentWriter;
   static std::size_t fragment_size_for(const Peer& peer, const datatype::Buffer& data);
-  std::size_t prefix_for(Peer& peer, const datatype::Buffer& data) const;
+  std::size_t prefix_for(Peer& peer, std::size_t size, std::size_t fragment) const;
   void send_fragment(Peer& peer, wire::TransferId receiver, const datatype::Buffer& data,
                      Piece piece);
   static Piece claim(Peer& peer, wire::Cts& cts, std::size_t most);

@@ -20,20 +20,58 @@ std::size_t parts_in(std::size_t whole, std::size_t part) { return (whole + part
 
 }  // namespace
 
+// A fragment that starts `lead` bytes into its frame.
+class HostCopy::FragmentWriter {
+ public:
+  FragmentWriter(wire::TransferId receiver, const datatype::Buffer& data, Piece piece,
+                 std::size_t lead)
+      : header_{.receiver = receiver, .offset = piece.offset}, data_(data), size_(piece.size) {
+    // The data get the same place in a cache line as they had.
+    const std::uintptr_t from =
+        data.contiguous() ? std::bit_cast<std::uintptr_t>(data.base) + piece.offset : 0;
+    header_.padding = static_cast<std::uint16_t>((from - lead - sizeof header_) % kCacheLine);
+  }
+
+  std::size_t size() const { return sizeof header_ + header_.padding + size_; }
+  void write(std::byte* place, const Peer& peer, const Tunables& tunables) const {
+    std::byte* const start = place + sizeof header_ + header_.padding;
+    if (tunables.shm_copy == Tunables::kCopyPastCache && data_.contiguous()) {
+      datatype::copy_past_cache(start, data_.base + header_.offset, size_);
+      datatype::finish_copies_past_cache();
+    } else {
+      peer.pack(data_, header_.offset, {start, size_});
+    }
+    std::memcpy(place, &header_, sizeof header_);
+  }
+
+ private:
+  wire::Fragment header_;
+  const datatype::Buffer& data_;
+  std::size_t size_;
+};
+
+// The first fragment shares the frame of the RTS. Its copy would otherwise wait until the line of
+// that frame had come from the receiver's cache.
 bool HostCopy::try_start_send(Peer& peer, RequestState& send) {
   const datatype::Buffer& data = send.buffer;
   const wire::Place source = place_of(data);
   const std::size_t fragment = fragment_size_for(peer, data);
-  const std::size_t prefix = source.reach == Reach::kSharedHeap ? 0 : prefix_for(peer, data);
+  const std::size_t prefix =
+      source.reach == Reach::kSharedHeap ? 0 : prefix_for(peer, data.size, fragment);
   const wire::HostRts extra{.address = source.address, .prefix = prefix};
+  Piece piece = prefix == 0 ? Piece{data.size, 0} : Piece::last_of(data.size, fragment);
+  const FragmentWriter first(wire::kPrefix, data, piece, wire::kHostRtsSize);
   const auto complete = [&](wire::Rts& rts, Transfer& /*transfer*/, MutableBytes room) {
     rts.exposed = source.reach;
+    if (prefix != 0) first.write(room.data() + sizeof extra, peer, tunables_);
     std::memcpy(room.data(), &extra, sizeof extra);
   };
-  if (!outgoing_.try_send_rts(peer, send, wire::ProtocolId::kHostCopy, sizeof extra, complete))
+  if (!outgoing_.try_send_rts(peer, send, wire::ProtocolId::kHostCopy,
+                              sizeof extra + (prefix == 0 ? 0 : first.size()), complete)) {
     return false;
+  }
   // The receiver accounts for these bytes, since only it knows whether they were of use.
-  for (Piece piece{data.size, 0}; piece.offset > data.size - prefix;) {
+  while (piece.offset > data.size - prefix) {
     piece = Piece::last_of(piece.offset, fragment);
     send_fragment(peer, wire::kPrefix, data, piece);
   }
@@ -51,35 +89,21 @@ std::size_t HostCopy::fragment_size_for(const Peer& peer, const datatype::Buffer
   return parts_in(units, parts_in(units, most / Offers::kUnit)) * Offers::kUnit;
 }
 
-std::size_t HostCopy::prefix_for(Peer& peer, const datatype::Buffer& data) const {
+std::size_t HostCopy::prefix_for(Peer& peer, std::size_t size, std::size_t fragment) const {
   if (!peer.prefixes.to_it || peer.throttles_us || tunables_.shm_copy == Tunables::kCopySingle)
     return 0;
-  const std::size_t fragment = fragment_size_for(peer, data);
-  const std::size_t wanted = parts_in(std::min(data.size, tunables_.shm_prefix), fragment);
+  const std::size_t wanted = parts_in(std::min(size, tunables_.shm_prefix), fragment);
   const std::size_t count = peer.local()->room_for(wanted, fragment + transport::kLocalHeaderRoom);
-  return count == 0 ? 0 : Piece::last_of(data.size, count * fragment).size;
+  return count == 0 ? 0 : Piece::last_of(size, count * fragment).size;
 }
 
 // These bytes are promised, so they wait in a copy if the room has gone to another sender.
 void HostCopy::send_fragment(Peer& peer, wire::TransferId receiver, const datatype::Buffer& data,
                              Piece piece) {
-  wire::Fragment header{.receiver = receiver, .offset = piece.offset};
-  // The data get the same place in a cache line as they had.
-  const std::uintptr_t from =
-      data.contiguous() ? std::bit_cast<std::uintptr_t>(data.base) + piece.offset : 0;
-  header.padding = static_cast<std::uint16_t>((from - sizeof header) % kCacheLine);
-  const std::size_t start = sizeof header + header.padding;
-  const auto build = [&](std::byte* frame) {
-    if (tunables_.shm_copy == Tunables::kCopyPastCache && data.contiguous()) {
-      datatype::copy_past_cache(frame + start, data.base + piece.offset, piece.size);
-      datatype::finish_copies_past_cache();
-    } else {
-      peer.pack(data, piece.offset, {frame + start, piece.size});
-    }
-    std::memcpy(frame, &header, sizeof header);
-  };
-  if (!peer.controls.empty() || !peer.try_send(start + piece.size, build))
-    build(peer.controls.emplace_back(start + piece.size).data());
+  const FragmentWriter fragment(receiver, data, piece, 0);
+  const auto build = [&](std::byte* frame) { fragment.write(frame, peer, tunables_); };
+  if (!peer.controls.empty() || !peer.try_send(fragment.size(), build))
+    build(peer.controls.emplace_back(fragment.size()).data());
 }
 
 HostCopy::Piece HostCopy::claim(Peer& peer, wire::Cts& cts, std::size_t most) {

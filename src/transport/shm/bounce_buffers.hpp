@@ -61,7 +61,7 @@ class BounceBuffers {
   // The first data then come while the header is on its way.
   void fetch_start(BounceReference reference) const {
     const std::byte* frame = frame_of(reference.number);
-    for (std::size_t at = 0; at < std::min<std::size_t>(reference.frame_size, kKiB);
+    for (std::size_t at = 0; at < std::min<std::size_t>(reference.frame_size, 2 * kKiB);
          at += kCacheLine)
       __builtin_prefetch(frame + at);
   }
