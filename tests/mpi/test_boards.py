@@ -34,7 +34,7 @@ def test_results(run_on_boards, name, ranks, shape):
 
 
 @pytest.mark.parametrize("ranks, shape", QUICK)
-@pytest.mark.parametrize("name", ["collective_requests", "collective_errors"])
+@pytest.mark.parametrize("name", ["collective_requests", "collective_errors", "collective_grids"])
 def test_other_forms_and_errors(run_on_boards, name, ranks, shape):
     # A rank with too little room would pass a short broadcast on, and others would get errors too.
     job = run_on_boards(name, ranks, shape, "--tune", "board-relay-from=1G")

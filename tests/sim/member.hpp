@@ -79,8 +79,8 @@ class Member : NonCopyable {
     const Values row = series(size(), team_.rank * size(), 1);
     Values column(size());
     pool_.run(team_, [&](collective::Schedule& plan) {
-      collective::alltoall(plan, collective::Blocks(row.data(), 1, *type_),
-                           {column.data(), 1, *type_});
+      const collective::Blocks send(row.data(), 1, *type_);
+      collective::alltoall(plan, &send, {column.data(), 1, *type_});
     });
     RAILMPI_REQUIRE(column == series(size(), team_.rank, size()));
   }

@@ -39,21 +39,22 @@ class AtOnce {
   Posted posted() const { return posted_; }
 
  private:
-  template <typename Attempt>
-  [[gnu::always_inline]] void insist(const Attempt& attempt) {
-    if (attempt()) return;
-    if (spin_briefly(board_, attempt)) return board_.claim_next_flag();
-    while (!attempt()) wait_or_fail(team_, board_);
-  }
   [[gnu::always_inline]] Piece reserve(const Move& move, Range part) {
     Piece piece{part.start, part.size(), move.pace.total, true};
     while (!board_.reserve(move.phase, piece, move.taker)) wait_or_fail(team_, board_);
     return piece;
   }
   [[gnu::always_inline]] Piece find(const Move& move, int member, int phase) {
-    insist([&]() __attribute__((always_inline)) {
+    const auto is_there = [&]() __attribute__((always_inline)) {
       return board_.has_posted(member, phase, move.pace.total);
-    });
+    };
+    if (!is_there()) {
+      if (spin_briefly(board_, is_there)) {
+        board_.claim_next_flag(move.pace.total);
+      } else {
+        while (!is_there()) wait_or_fail(team_, board_);
+      }
+    }
     const Piece piece = board_.posted(member, phase);
     if (!move.accepts(piece.total)) [[unlikely]] {
       note({member, piece.total, move.pace.total});

@@ -138,16 +138,13 @@ class Board : NonCopyable {
     wake(readers);
     last_in_slot_[slot_of(index)] = {{pass_, index}, readers};
     if (!is_short(piece) && !is_in_cell_) note_ring_post(index, piece, readers);
-    const Slot& later = self_.slots[slot_of(index + 2 * phases_)];
-    claim_line(&later);
-    if (piece.size > Slot::kInFirstLine && is_short(piece)) claim_line(&later.data.back());
+    claim_slot(index + 2 * phases_, piece.total);
   }
 
   [[gnu::always_inline]] bool has_posted(int member, std::uint64_t index, std::size_t expected) {
     const Slot& slot = members_[member].slots[slot_of(index)];
     // Its second line then comes with the first, and not a miss later.
-    if (expected > Slot::kInFirstLine && expected <= sizeof Slot::data)
-      __builtin_prefetch(&slot.data.back());
+    if (fills_two_lines(expected)) __builtin_prefetch(&slot.data.back());
     if (holds(slot, index)) return true;
     obstacle_ = {member, false};
     awaited_ = index;
@@ -171,8 +168,8 @@ class Board : NonCopyable {
     return true;
   }
   // After a wait. Those who are waiting in turn have taken the flag of this member's next pass,
-  // and it can be on its way back while the program runs.
-  [[gnu::always_inline]] void claim_next_flag() { claim_line(&self_.slots[slot_of(phases_)]); }
+  // and it can be on its way back while the program runs. That pass may well be as long.
+  [[gnu::always_inline]] void claim_next_flag(std::size_t total) { claim_slot(phases_, total); }
   // Whether it lies beside its flag.
   static bool is_short(const Piece& piece) {
     return piece.total <= sizeof Slot::data && piece.size == piece.total;
@@ -281,6 +278,14 @@ class Board : NonCopyable {
     if (is_awaited || desk.is_awaited.load(std::memory_order_relaxed)) [[unlikely]] {
       wake_everyone();
     }
+  }
+  static bool fills_two_lines(std::size_t total) {
+    return total > Slot::kInFirstLine && total <= sizeof Slot::data;
+  }
+  [[gnu::always_inline]] void claim_slot(std::uint64_t index, std::size_t total) {
+    const Slot& slot = self_.slots[slot_of(index)];
+    claim_line(&slot);
+    if (fills_two_lines(total)) claim_line(&slot.data.back());
   }
   [[gnu::always_inline]] bool is_read(const Unread& post) {
     return post.stamp.pass < all_are_in_ || ask_readers(post);

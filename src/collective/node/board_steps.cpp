@@ -23,7 +23,7 @@ void BoardSteps::pass_turn_on() {
     next->on_done();
 }
 
-bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch,
+bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch, Folder& folder,
                          const datatype::Reduction& reduction, Manner manner) {
   Board& board = lazy_->board();
   if (std::exchange(in_pass_, &stage.pass) == nullptr) {
@@ -31,7 +31,7 @@ bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch,
       BoardPlanner planner(stage.pass, board, *team.tunables, scratch, reduction);
       std::exchange(stage.plan_late, nullptr)(planner);
     }
-    stage.pass.start(board);
+    stage.pass.start(board, folder);
   }
   if (!stage.pass.advance(board)) return false;
   in_pass_ = nullptr;

@@ -70,7 +70,9 @@ class BoardSteps : public ListNode<> {
   void watch(engine::Watcher& watcher) { watcher_ = &watcher; }
   std::uint64_t position() const { return in_pass_ != nullptr ? in_pass_->position() : 0; }
   // Says whether the pass is over.
-  bool advance(Stage&, const Team&, Scratch&, const datatype::Reduction&, Manner);
+  bool advance(Stage&, const Team&, Scratch&, Folder&, const datatype::Reduction&, Manner);
+  // The pass under way has no need of advance() yet.
+  bool is_held_up() const { return in_pass_ != nullptr && !lazy_->board().is_worth_another_try(); }
 
   // For a blocking run that is held up here.
   void wait(const Team&) const;

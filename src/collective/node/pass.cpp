@@ -6,13 +6,14 @@ namespace railmpi::collective {
 
 template bool Pass::advance(Board&);
 
-void Pass::start(Board& board) {
+void Pass::start(Board& board, Folder& folder) {
+  folder_ = &folder;
   // Posts may run a little ahead of their readers. More room would only be more pages to fault in.
   const std::size_t reach = std::max((most_lag_ + 2) * round_size_, 2 * board.long_piece());
   board.begin_pass(phases_, std::min(reach, board.capacity()));
   pass_ = board.pass();
   round_ = next_ = found_ = 0;
-  unfinished_ = moves_.size();
+  unfinished_ = planned_;
   runs_.clear();
   mismatch_.reset();
 }

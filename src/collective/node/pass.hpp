@@ -20,7 +20,7 @@ class Pass {
 
   // Starts a plan. `phases` is the same at every member.
   bool begin(int phases, const Pace& /*longest*/) {
-    moves_.clear();
+    planned_ = 0;
     phases_ = phases;
     most_lag_ = 0;
     round_size_ = 0;
@@ -45,7 +45,11 @@ class Pass {
     if (!move.readers.empty())
       round_size_ += std::min(move.pace.total, move.pace.piece) + Board::kApart;
     posted_.count(move);
-    moves_.push_back({move});
+    // In place, so that its fields are stored as they are worked out.
+    if (planned_ == moves_.size()) [[unlikely]] {
+      moves_.emplace_back();
+    }
+    moves_[planned_++] = {move};
   }
   Posted posted() const { return posted_; }
   // Which of a node's slices that member holds. The index is negative if it holds none.
@@ -55,13 +59,13 @@ class Pass {
             node.count - 1};
   }
 
-  void start(Board&);
+  void start(Board&, Folder&);
   // Does what can be done without waiting, and says whether the pass is over. Tests give it a kind
   // of Board that counts what is read.
   template <typename AnyBoard>
   bool advance(AnyBoard&);
   // Changes whenever advance() gets further.
-  std::uint64_t position() const { return round_ * moves_.size() + next_; }
+  std::uint64_t position() const { return round_ * planned_ + next_; }
   // The first stream of the wrong length, by member. Others are not left waiting for this rank.
   const std::optional<Mismatch>& mismatch() const { return mismatch_; }
 
@@ -109,7 +113,9 @@ class Pass {
       mismatch_ = {sender, piece.total, move.pace.total};
   }
 
+  // Those past `planned_` are kept for their memory.
   std::vector<Planned> moves_;
+  std::size_t planned_ = 0;
   int phases_ = 0;
   int most_lag_ = 0;
   const Tree* tree_ = nullptr;
@@ -127,7 +133,7 @@ class Pass {
   // How far the move under way has come: in children for kCombine, and in bytes for kCollect.
   std::size_t found_ = 0;
   std::vector<Run> runs_;
-  Folder folder_;
+  Folder* folder_ = nullptr;
 };
 
 }  // namespace railmpi::collective

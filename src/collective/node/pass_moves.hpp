@@ -11,7 +11,7 @@ namespace railmpi::collective {
 template <typename AnyBoard>
 bool Pass::advance(AnyBoard& board) {
   for (;; ++round_, next_ = 0) {
-    for (; next_ < moves_.size(); ++next_) {
+    for (; next_ < planned_; ++next_) {
       Planned& move = moves_[next_];
       if (move.finished_in == pass_ || std::cmp_less(round_, move.pace.lag)) continue;
       const std::uint64_t number = round_ - move.pace.lag;
@@ -76,7 +76,7 @@ template <typename AnyBoard>
   if (posts && !board.reserve(index, piece, move.taker)) return false;
   if (!mismatch_ && wanted.size() != 0) {
     std::byte* out = move.to.size != 0 ? move.to.base + (wanted.start - move.window.start)
-                                       : folder_.stage(piece.size);
+                                       : folder_->stage(piece.size);
     fold_runs(board, *move.node, wanted, out);
     if (posts) datatype::Buffer{out, piece.size}.pack(0, {piece.data, piece.size});
   }
@@ -117,7 +117,7 @@ template <typename AnyBoard>
 template <typename AnyBoard>
 [[gnu::always_inline]] inline void Pass::fold_runs(AnyBoard& board, const Tree::Node& node,
                                                    Range range, std::byte* out) {
-  const std::span operands = folder_.operands(node.children);
+  const std::span operands = folder_->operands(node.children);
   for (std::size_t offset = range.start, end = 0; offset < range.end; offset = end) {
     const auto holds_offset = [&](const Run& run) {
       return run.piece.offset <= offset && offset < run.piece.end();
@@ -129,7 +129,7 @@ template <typename AnyBoard>
     for (const Run& run : runs_) {
       if (holds_offset(run)) operands[run.child] = board.read(run.piece, offset, end - offset);
     }
-    folder_.fold(*reduction_, tree_->children(node), {out + (offset - range.start), end - offset});
+    folder_->fold(*reduction_, tree_->children(node), {out + (offset - range.start), end - offset});
   }
 }
 

@@ -18,12 +18,14 @@ namespace railmpi::collective {
 // For `railmpi status`, when the board has held this rank up.
 engine::Want want_of(const Team&, const Board&);
 
-// A flag is seen sooner if nothing else is polled, and most are set within a miss or two.
+// A flag is seen sooner if nothing else is polled, and most are set within a miss or two. Close
+// looks pay while a core nearby could answer. Later they only take the line from its writer.
 template <typename Condition>
 [[gnu::always_inline]] inline bool spin_briefly(const Board& board, const Condition& condition) {
-  constexpr int kLooks = 256;
-  for (int look = board.crowded() ? 0 : kLooks; look != 0; --look) {
-    finish_look();
+  constexpr int kLooks = 64;
+  constexpr int kCloseLooks = 6;
+  for (int look = board.crowded() ? kLooks : 0; look < kLooks; ++look) {
+    look < kCloseLooks ? finish_look() : relax_cpu();
     if (condition()) return true;
   }
   return false;

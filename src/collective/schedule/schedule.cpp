@@ -66,6 +66,10 @@ bool Schedule::watch(engine::Watcher& watcher) {
   return true;
 }
 
+bool Schedule::is_held_up_on_board() const {
+  return board_steps_->is_held_up() && failure_of(*team_) == nullptr;
+}
+
 std::uint64_t Schedule::position() const { return (board_steps_->position() << 20) + next_step_; }
 
 void Schedule::check() const {
@@ -152,7 +156,7 @@ bool Schedule::perform_on_board(const Step& step) {
 
 bool Schedule::take_pass(int number) {
   BoardSteps::Stage& stage = board_steps_->stage(number);
-  if (!board_steps_->advance(stage, *team_, scratch_, reduction_, manner_)) return false;
+  if (!board_steps_->advance(stage, *team_, scratch_, folder_, reduction_, manner_)) return false;
   if (stage.pass.mismatch()) note_on_board(*stage.pass.mismatch());
   next_step_ += stage.alternative;
   return true;

@@ -188,6 +188,8 @@ class Schedule : NonCopyable {
   }
   // Then has `watcher` told when the run may go on, or says that it must be advanced at every poll.
   bool watch(engine::Watcher& watcher);
+  // Then advance() would do nothing, and this finds that out sooner.
+  bool is_held_up_on_board() const;
   // Changes whenever advance() gets further.
   std::uint64_t position() const;
   // Whether a step may call a function of the program's.

@@ -40,8 +40,12 @@ void CollectiveActivity::cancel() {
 void CollectiveActivity::on_done() { schedule_->team().engine->attach(*this); }
 
 bool CollectiveActivity::advance() {
-  if (schedule_->calls_program()) return run_until_blocked();
   engine::Engine& engine = *schedule_->team().engine;
+  if (schedule_->is_held_up_on_board()) {
+    engine.attach(*this);
+    return false;
+  }
+  if (schedule_->calls_program()) return run_until_blocked();
   const FloatingPointMode::Scope same_bits(mode_, !engine.is_on_service_thread());
   const bool has_moved = run_until_blocked();
   if (!running_) engine.end_operation();

@@ -225,8 +225,7 @@ TEST_P(Algorithms, Alltoall) {
     if (in_place) out = in;
     run([&](Schedule& schedule, int rank) {
       const Blocks send(in[rank].data(), count, *word);
-      alltoall(schedule, in_place ? std::nullopt : std::optional(send),
-               {out[rank].data(), count, *word});
+      alltoall(schedule, in_place ? nullptr : &send, {out[rank].data(), count, *word});
     });
     for (int from = 0; from < ranks; ++from) {
       for (int to = 0; to < ranks; ++to) {
@@ -299,7 +298,7 @@ TEST(LargeTeam, SmallCollectivesSendFewMessages) {
             }),
             3 + 3 + 3 + 1 + 1);
   EXPECT_EQ(most_sent([](Schedule& schedule, Word* data) {
-              alltoall(schedule, std::nullopt, {data, 1, *word});
+              alltoall(schedule, nullptr, {data, 1, *word});
             }),
             8);
 }

@@ -163,7 +163,8 @@ TEST_P(BoardCost, AllgatherAndAlltoall) {
         {true, block * (ranks - 1),
          [&](std::size_t parts) { return (parts - 1) * lines(block * ranks * ranks / parts); }},
         block * ranks, [&](Schedule& schedule, std::byte* in, std::byte* out) {
-          alltoall(schedule, Blocks(in, block, *byte), {out, block, *byte});
+          const Blocks send(in, block, *byte);
+          alltoall(schedule, &send, {out, block, *byte});
         });
   }
 }

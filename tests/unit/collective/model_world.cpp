@@ -123,7 +123,7 @@ bool ModelWorld::take_pass(ModelRank& rank, const Step& step) {
   Pass& pass = rank.schedule->board_steps()->stage(step.rank).pass;
   const bool starts = !rank.in_pass;
   if (starts) {
-    pass.start(board);
+    pass.start(board, rank.schedule->folder());
     rank.in_pass.emplace(board, ledger_);
   } else if (!board.is_worth_another_try()) {
     return false;

@@ -145,6 +145,31 @@ TEST(Shm, AShortAnswerTravelsOnTheShuttleThatWasJustRead) {
   EXPECT_EQ(places.size(), 2) << "one shuttle, as each rank has mapped it";
 }
 
+// Its stamp would seem new again after 2^30 frames, which a job sends in a minute.
+TEST(Shm, AShuttleThatStaysUnusedLosesItsStamp) {
+  for (const bool answers : {false, true}) {
+    Host host(2);
+    std::array links{host[0].sender_to(1), host[1].sender_to(0)};
+    const auto send = [&](std::size_t from) {
+      std::byte* room = links[from].reserve(8);
+      links[from].commit(8);
+      return reinterpret_cast<const Cell*>(room - offsetof(Cell, frame));
+    };
+    const auto pass = [&](std::size_t from) {
+      const Cell* cell = send(from);
+      host[1 - from].drain([](std::size_t, ByteView) { return true; });
+      return cell;
+    };
+    for (int turn = 0; turn < 101; ++turn) pass(turn % 2);
+    // Member 1 now has both. The first that it sends ends up beneath the other.
+    const Cell* unused = pass(1);
+    pass(1);
+    ASSERT_NE(unused->stamp, 0);
+    for (int turn = 0; turn < 3000; ++turn) ASSERT_NE(pass(answers ? turn % 2 : 1), unused);
+    EXPECT_EQ(unused->stamp, 0) << answers;
+  }
+}
+
 // Each of the two also sends to itself.
 TEST(Shm, ShuttlesKeepTheirPlaceAmongTheRingsFrames) {
   constexpr std::uint32_t kFrames = 20000;
@@ -247,6 +272,19 @@ TEST(Shm, EachByteOfAnOfferIsClaimedOnce) {
   std::size_t end = 0;
   for (const auto& [offset, size] : sizes) ASSERT_EQ(std::exchange(end, offset + size), offset);
   EXPECT_EQ(end, kSize);
+}
+
+TEST(Shm, AnOfferIsClaimedFromItsEndInPiecesThatStartAtWholeUnits) {
+  Host host(2);
+  Offers& offers = host[0].own_offers();
+  offers.open(1);
+  constexpr std::size_t kSize = 7 * Offers::kUnit + 5;
+  for (const auto& [first, end] : {std::pair(5, kSize), {2, 5 * kKiB}, {0, 2 * kKiB}}) {
+    const Offers::Piece piece = offers.claim(1, kSize, 3 * Offers::kUnit + 1);
+    EXPECT_EQ(piece.offset, first * Offers::kUnit);
+    EXPECT_EQ(piece.end(), end);
+  }
+  EXPECT_TRUE(offers.is_spent(1, kSize));
 }
 
 TEST(Shm, AnOfferWhosePlaceIsTakenHasNothingLeft) {
