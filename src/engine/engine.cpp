@@ -121,9 +121,10 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   // In an exchange, the peer's fragments bring the bounce buffers for the next message. To take
   // more than this one used would let the peer run ahead, and send alone into cold buffers.
   if (!takes_allowance && (matcher().has_receives() || !protocols_.incoming.idle())) {
-    const std::size_t used =
-        std::min(data.size, settings_.tunables.shm_prefix) / peer.endpoint().fragment_size + 1;
-    for (std::size_t i = 0; i < used && !request.done() && progress_.step(); ++i) continue;
+    const std::size_t used = protocols_.host_copy.fragments_in_prefix(peer, data);
+    inbound_.is_within_send = true;
+    for (std::size_t i = 0; i <= used && !request.done() && progress_.step(); ++i) continue;
+    inbound_.is_within_send = false;
   }
   if (!takes_allowance || peer.has_queued_frames() || peer.throttles_us) return;
   if (peer.allowance == 0) {

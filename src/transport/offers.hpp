@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/assert.hpp"
 #include "base/bytes.hpp"
 
 namespace railmpi::transport {
@@ -20,8 +21,9 @@ class Offers {
     std::size_t offset = 0;
     std::size_t size = 0;
 
-    // The end of the first `size` bytes. It starts at a whole unit, and `most` is at least one.
+    // The end of the first `size` bytes. It starts at a multiple of kUnit.
     static Piece last_of(std::size_t size, std::size_t most) {
+      RAILMPI_ASSERT(most >= kUnit);
       const std::size_t start = size <= most ? 0 : round_up(size - most, kUnit);
       return {start, size - start};
     }

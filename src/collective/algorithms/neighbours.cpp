@@ -34,7 +34,11 @@ void neighbour_alltoall(Schedule& schedule, const Neighbours& neighbours, const 
   const auto by_messages = [&] { exchange_with(schedule, neighbours, send, receive); };
   // In a graph, a rank does not know its place among its neighbours' neighbours.
   const std::size_t faces = neighbours.in_opposite_pairs ? neighbours.sources.size() : 0;
-  if (!is_node_team(schedule.team()) || faces == 0 || faces > kMostBoardFaces) return by_messages();
+  // A program may keep a persistent one for each of its fields, and each would open a board.
+  if (!is_node_team(schedule.team()) || faces == 0 || faces > kMostBoardFaces ||
+      schedule.manner() == Manner::kPersistent) {
+    return by_messages();
+  }
   on_node(schedule, RAILMPI_ON_BOARD(swap_faces), by_messages, &neighbours, send, receive);
 }
 

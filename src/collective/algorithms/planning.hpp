@@ -94,9 +94,9 @@ void broadcast_on_host(Schedule&, const Subgroup& host, const Buffer& data);
 
 // These take contiguous operands, which may be the same memory. Each returns the buffer that will
 // hold the result: `out`, or `in` in a group of one. They keep the order of the ranks, unless the
-// operation commutes.
+// operation commutes. They use boards only for the stages of a team that spans hosts.
 Buffer allreduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit);
-// The same by messages alone, within a host.
+// The same with no such stages, and no multicast.
 Buffer allreduce_by_messages(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit);
 // `out` and the result count at the root alone.
 Buffer reduce_locally(Schedule&, const Buffer& in, const Buffer& out, std::size_t unit, int root);

@@ -30,6 +30,7 @@ class BoardSteps : public ListNode<> {
   void clear() {
     end_run();
     planned_ = 0;
+    in_pass_ = nullptr;
     lazy_ = nullptr;
     own_.reset();
   }

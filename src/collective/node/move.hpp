@@ -36,9 +36,11 @@ struct Pace {
   bool is_one_piece() const { return total <= piece; }
   Range operator[](std::uint64_t number) const {
     if (is_one_piece()) return {0, total};
-    const std::size_t start = ((total - 1) / piece - number) * piece;
+    const std::size_t start = (last() - number) * piece;
     return {start, std::min(total, start + piece)};
   }
+  std::uint64_t last() const { return is_one_piece() ? 0 : (total - 1) / piece; }
+  static bool is_last(Range piece) { return piece.start == 0; }
   // For a move so many hops on.
   [[gnu::always_inline]] Pace after(int hops) const {
     return {total, piece, is_one_piece() ? 0 : hops};

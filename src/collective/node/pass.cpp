@@ -20,7 +20,7 @@ void Pass::start(Board& board, Folder& folder) {
 
 void Pass::copy(Planned& move, std::uint64_t number) {
   const Range part = move.pace[number];
-  const bool is_last = part.start == 0;
+  const bool is_last = Pace::is_last(part);
   if (move.from.contiguous()) {
     move.to.unpack(part.start, {move.from.base + part.start, part.size()});
   } else if (is_last) {

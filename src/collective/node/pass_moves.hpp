@@ -38,11 +38,11 @@ template <typename AnyBoard>
                                                 std::uint64_t number) {
   const std::uint64_t index = number * phases_ + move.phase;
   const Range whole = move.pace[number];
-  Piece piece{whole.start, whole.size(), move.pace.total, whole.start == 0};
+  Piece piece{whole.start, whole.size(), move.pace.total, Pace::is_last(whole)};
   if (!board.reserve(index, piece, move.taker)) return false;
   move.write(whole, part_of(whole, move), piece.data);
   board.post(index, piece, move.readers);
-  if (whole.start == 0) finish(move);
+  if (Pace::is_last(whole)) finish(move);
   return true;
 }
 
@@ -71,7 +71,7 @@ template <typename AnyBoard>
   if (!mismatch_ && !find_runs(board, move, number, wanted)) return false;
 
   const std::uint64_t index = number * phases_ + move.phase;
-  Piece piece{wanted.start, wanted.size(), move.pace.total, whole.start == 0};
+  Piece piece{wanted.start, wanted.size(), move.pace.total, Pace::is_last(whole)};
   const bool posts = !move.readers.empty();
   if (posts && !board.reserve(index, piece, move.taker)) return false;
   if (!mismatch_ && wanted.size() != 0) {
@@ -83,7 +83,7 @@ template <typename AnyBoard>
   if (posts) board.post(index, piece, move.readers);
   runs_.clear();
   found_ = 0;
-  if (whole.start == 0) finish(move);
+  if (Pace::is_last(whole)) finish(move);
   return true;
 }
 
@@ -150,7 +150,7 @@ bool Pass::collect(AnyBoard& board, Planned& move, std::uint64_t number) {
     found_ += part.size();
   }
   found_ = 0;
-  if (whole.start == 0) finish(move);
+  if (Pace::is_last(whole)) finish(move);
   return true;
 }
 

@@ -111,9 +111,7 @@ template <typename Moves>
     moves_.add(signal(data, packs || send.equal() ? longest : pace_for(data.size), step - 1,
                       packs ? board_.everyone() : board_.only(after(root, step)), 1));
   }
-  const int last_round =
-      longest.is_one_piece() ? 0 : static_cast<int>((longest.total - 1) / longest.piece);
-  if (receive) copy(own, *receive, own.size, last_round);
+  if (receive) copy(own, *receive, own.size, static_cast<int>(longest.last()));
   return true;
 }
 

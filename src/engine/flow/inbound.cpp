@@ -45,7 +45,7 @@ bool Inbound::on_any_frame(PeerName from, ByteView frame) {
   Peer& peer = parts_.connector.reach(parts_.peers.id_of(from));
   handle(peer, frame);
   // A bounce buffer is best refilled at once, while it is in the nearest cache.
-  if (!peer.cts_queue.empty() || wire::kind_of(frame) == wire::Kind::kFragment) return false;
+  if (!peer.cts_queue.empty() || is_within_send) return false;
   return was_idle || !parts_.protocols.idle() || matcher_.has_receives();
 }
 

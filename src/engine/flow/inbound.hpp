@@ -26,6 +26,9 @@ class Inbound final : NonCopyable, public ChannelEvents, public transport::Sink 
   // The program's requests and buffers may be gone, so nothing more is delivered.
   void stop();
 
+  // While a large send takes its steps, each of which is then to bring one fragment from a peer.
+  bool is_within_send = false;
+
  private:
   bool on_frame(PeerName from, ByteView frame) override;
   void on_read_done(PeerName from, std::uint64_t token) override;

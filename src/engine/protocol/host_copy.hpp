@@ -30,6 +30,8 @@ class HostCopy final : public Protocol {
   void start_receive(Match& match) override;
   void on_received(const Transfer& transfer) override;
 
+  // Where there is room for them all.
+  std::size_t fragments_in_prefix(const Peer& peer, const datatype::Buffer& data) const;
   // Moves the next piece of the range that a CTS asks for, if it can. It leaves the CTS empty once
   // no more is to be sent.
   bool try_send_piece(Peer& peer, wire::Cts& cts);
@@ -54,7 +56,7 @@ class HostCopy final : public Protocol {
   // In host_send.cpp.
   class FragmentWriter;
   static std::size_t fragment_size_for(const Peer& peer, const datatype::Buffer& data);
-  std::size_t prefix_for(Peer& peer, std::size_t size, std::size_t fragment) const;
+  std::size_t prefix_for(Peer& peer, const datatype::Buffer& data, std::size_t fragment) const;
   void send_fragment(Peer& peer, wire::TransferId receiver, const datatype::Buffer& data,
                      Piece piece);
   static Piece claim(Peer& peer, wire::Cts& cts, std::size_t most);

@@ -57,7 +57,7 @@ bool HostCopy::try_start_send(Peer& peer, RequestState& send) {
   const wire::Place source = place_of(data);
   const std::size_t fragment = fragment_size_for(peer, data);
   const std::size_t prefix =
-      source.reach == Reach::kSharedHeap ? 0 : prefix_for(peer, data.size, fragment);
+      source.reach == Reach::kSharedHeap ? 0 : prefix_for(peer, data, fragment);
   const wire::HostRts extra{.address = source.address, .prefix = prefix};
   Piece piece = prefix == 0 ? Piece{data.size, 0} : Piece::last_of(data.size, fragment);
   const FragmentWriter first(wire::kPrefix, data, piece, wire::kHostRtsSize);
@@ -89,12 +89,16 @@ std::size_t HostCopy::fragment_size_for(const Peer& peer, const datatype::Buffer
   return parts_in(units, parts_in(units, most / Offers::kUnit)) * Offers::kUnit;
 }
 
-std::size_t HostCopy::prefix_for(Peer& peer, std::size_t size, std::size_t fragment) const {
+std::size_t HostCopy::fragments_in_prefix(const Peer& peer, const datatype::Buffer& data) const {
+  return parts_in(std::min(data.size, tunables_.shm_prefix), fragment_size_for(peer, data));
+}
+
+std::size_t HostCopy::prefix_for(Peer& peer, const datatype::Buffer& data, std::size_t fragment) const {
   if (!peer.prefixes.to_it || peer.throttles_us || tunables_.shm_copy == Tunables::kCopySingle)
     return 0;
-  const std::size_t wanted = parts_in(std::min(size, tunables_.shm_prefix), fragment);
+  const std::size_t wanted = fragments_in_prefix(peer, data);
   const std::size_t count = peer.local()->room_for(wanted, fragment + transport::kLocalHeaderRoom);
-  return count == 0 ? 0 : Piece::last_of(size, count * fragment).size;
+  return count == 0 ? 0 : Piece::last_of(data.size, count * fragment).size;
 }
 
 // These bytes are promised, so they wait in a copy if the room has gone to another sender.

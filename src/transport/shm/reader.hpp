@@ -22,17 +22,12 @@ class Reader {
   }
   // This and drain<true>() are for a private ring.
   [[gnu::always_inline]] Cell* arrived_shuttle() const {
-    const std::uint32_t awaited = stamps_.next(awaited_stamp_);
-    if (shuttles_[0]->stamp.load(std::memory_order_acquire) == awaited) return shuttles_[0];
-    if (shuttles_[1]->stamp.load(std::memory_order_acquire) == awaited) return shuttles_[1];
-    return nullptr;
+    if (has_arrived(shuttles_[0])) return shuttles_[0];
+    return has_arrived(shuttles_[1]) ? shuttles_[1] : nullptr;
   }
-
   bool has_frame_outside(const Cell* shuttle) const {
-    const std::uint32_t awaited = stamps_.next(awaited_stamp_);
-    return has_cell() || std::ranges::any_of(shuttles_, [&](const Cell* cell) {
-             return cell != shuttle && cell->stamp.load(std::memory_order_relaxed) == awaited;
-           });
+    return has_cell() || (shuttles_[0] != shuttle && has_arrived(shuttles_[0])) ||
+           (shuttles_[1] != shuttle && has_arrived(shuttles_[1]));
   }
 
   // For each idle poll, so that the data of a short frame come together with its cell.
@@ -64,6 +59,10 @@ class Reader {
 
  private:
   static constexpr std::uint32_t kFramesPerClearing = 1024;
+
+  [[gnu::always_inline]] bool has_arrived(const Cell* shuttle) const {
+    return shuttle->stamp.load(std::memory_order_acquire) == stamps_.next(awaited_stamp_);
+  }
 
   // The frames of a burst would otherwise cost a cache miss each, one after the other.
   [[gnu::noinline]] void fetch_ahead(const BounceBuffers& bounce_buffers) {
