@@ -110,6 +110,17 @@ class Engine final : NonCopyable {
     wait_until([&] { return request.done(); },
                [&request](Wants& wants) { wants.push_back(Want::of(request)); });
   }
+  // While one lives, no wait sleeps for more than a millisecond at a time.
+  class LightSleep : NonCopyable {
+   public:
+    explicit LightSleep(Engine& engine) : progress_(engine.progress_) {
+      progress_.count_timed_waits(1);
+    }
+    ~LightSleep() { progress_.count_timed_waits(-1); }
+
+   private:
+    Progress& progress_;
+  };
   // Ends the job if `partner` is done with MPI, and so the request never will be.
   void wait_for(const Request& request, PeerId partner);
 

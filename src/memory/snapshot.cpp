@@ -55,6 +55,8 @@ bool visit_touched(const Source& source, Visit visit) {
       if (at < 0 || at >= last) return at >= 0 || errno == ENXIO;
       hole = std::min(lseek(file, at, SEEK_HOLE), last);
       if (hole < 0) return false;
+      // Another thread has just freed it.
+      if (hole == at) continue;
     }
     const off_t size = std::min(hole - at, kLargestStretch);
     if (!visit(at, at - first, size)) return false;
@@ -125,6 +127,7 @@ void* copy_anywhere(const Source& source) {
   if (!turn || touched <= source.memory_left() / kPartInTurn) {
     if (void* copy = copy_to_memory(source)) return copy;
   }
+  turn.reset();
   // To write past this limit raises a signal.
   if (source.offsets.size() > soft_limit(RLIMIT_FSIZE)) return nullptr;
   // A host without a disk has only the last, which is where a checkpoint would go too.
@@ -138,8 +141,14 @@ void* copy_anywhere(const Source& source) {
 
 }  // namespace
 
-Snapshot::Snapshot(const Source& source)
-    : copy_(copy_anywhere(source)), size_(source.offsets.size()) {}
+Snapshot::Snapshot(const Source& source) : copy_(nullptr), size_(source.offsets.size()) {
+  try {
+    copy_ = copy_anywhere(source);
+  } catch (const std::bad_alloc&) {
+    // It must not leave through fork(), and means that there is no room.
+    copy_ = nullptr;
+  }
+}
 
 Snapshot::~Snapshot() {
   if (exists()) munmap(copy_, size_);

@@ -82,7 +82,8 @@ bool Progress::step(bool is_poll) {
 // Returns how long it is safe to sleep, after one more step.
 Duration Progress::arm() {
   const Duration patience = parts_.providers.arm();
-  return parts_.outbox.waits_within_host() ? std::min(patience, kWaitForRoom) : patience;
+  return timed_waits_ != 0 || parts_.outbox.waits_within_host() ? std::min(patience, kWaitForRoom)
+                                                                : patience;
 }
 
 // Nothing if there is more to do.

@@ -89,6 +89,8 @@ class Progress : NonCopyable {
   // These two are such work, though no transfer need be under way.
   void expect_large_message() { may_await_large_ = true; }
   void count_operations(int change) { operations_ += change; }
+  // Of waits that end at a time, which no event marks.
+  void count_timed_waits(int change) { timed_waits_ += change; }
   // A network has not taken all that it was given, though the sends may be done.
   void on_backlog();
   void schedule_health_poll();
@@ -171,6 +173,7 @@ class Progress : NonCopyable {
   int sleepers_ = 0;
   std::uint32_t polls_ = 0;
   int operations_ = 0;
+  int timed_waits_ = 0;
   // A large receive was posted, and review_receives() has not found it gone.
   bool may_await_large_ = false;
   // The program's next call concerns the habit or the service thread.

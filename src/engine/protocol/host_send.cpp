@@ -93,7 +93,8 @@ std::size_t HostCopy::fragments_in_prefix(const Peer& peer, const datatype::Buff
   return parts_in(std::min(data.size, tunables_.shm_prefix), fragment_size_for(peer, data));
 }
 
-std::size_t HostCopy::prefix_for(Peer& peer, const datatype::Buffer& data, std::size_t fragment) const {
+std::size_t HostCopy::prefix_for(Peer& peer, const datatype::Buffer& data,
+                                 std::size_t fragment) const {
   if (!peer.prefixes.to_it || peer.throttles_us || tunables_.shm_copy == Tunables::kCopySingle)
     return 0;
   const std::size_t wanted = fragments_in_prefix(peer, data);

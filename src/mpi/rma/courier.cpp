@@ -196,6 +196,7 @@ std::size_t Courier::describe_piece(const Buffer& place, std::size_t offset, std
   }
   if (const std::uint64_t oldest = oldest_;
       overdue_ != oldest || is_spare_taken_ || holder.has_done(goal)) {
+    const engine::Engine::LightSleep light_sleep(engine_);
     settle_up_to(holder, goal, kLongestWaitForRoom);
     overdue_ = oldest;
     return false;
@@ -341,7 +342,7 @@ bool Courier::is_expected(const Neighbour& target) const {
   });
   if (has_helped) {
     note_absence(target);
-  } else {
+  } else if (target.has_done(goal)) {
     target.absences = 0;
   }
 }

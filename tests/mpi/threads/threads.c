@@ -1,4 +1,7 @@
 /* MPI_THREAD_MULTIPLE. ranks: 2 1 3 */
+#include <sched.h>
+#include <stdatomic.h>
+
 #include <time.h>
 
 #include "threaded.h"
@@ -100,12 +103,22 @@ static MPI_Datatype pair;
 static void inquire_while_types_are_made(int thread) {
   enum { kTypes = 5000 };
   static MPI_Datatype made[kTypes];
-  for (int i = 0; i < kTypes; ++i) {
-    int size = 0;
-    if (thread == 0) MPI_Type_contiguous(i, pair, &made[i]);
-    MPI_Type_size(thread == 0 ? made[i] : pair, &size);
-    CHECK_EQUAL(size, (thread == 0 ? i : 1) * 2 * (int)sizeof(int));
+  /* Relaxed, so that they put no accesses in order for the thread sanitizer. */
+  static atomic_int readers, are_made;
+  int size = 0;
+  if (thread != 0) atomic_fetch_add_explicit(&readers, 1, memory_order_relaxed);
+  while (thread != 0 && !atomic_load_explicit(&are_made, memory_order_relaxed)) {
+    MPI_Type_size(pair, &size);
+    CHECK_EQUAL(size, 2 * (int)sizeof(int));
   }
+  while (atomic_load_explicit(&readers, memory_order_relaxed) != kThreads - 1 && thread == 0)
+    sched_yield();
+  for (int i = 0; thread == 0 && i < kTypes; ++i) {
+    MPI_Type_contiguous(i, pair, &made[i]);
+    MPI_Type_size(made[i], &size);
+    CHECK_EQUAL(size, i * 2 * (int)sizeof(int));
+  }
+  if (thread == 0) atomic_store_explicit(&are_made, 1, memory_order_relaxed);
   for (int i = 0; thread == 0 && i < kTypes; ++i) MPI_Type_free(&made[i]);
   CHECK_CLASS(MPI_Comm_size(comms[thread], NULL), MPI_ERR_ARG);
 }
