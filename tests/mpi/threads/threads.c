@@ -1,7 +1,6 @@
 /* MPI_THREAD_MULTIPLE. ranks: 2 1 3 */
 #include <sched.h>
 #include <stdatomic.h>
-
 #include <time.h>
 
 #include "threaded.h"
