@@ -144,7 +144,7 @@ struct Tunables {
   int board_crowded_fan_in = 64;
   std::size_t board_size = kMiB;
   std::size_t board_least_piece = 16 * kKiB;
-  std::size_t board_piece = 32 * kKiB;
+  std::size_t board_piece = 64 * kKiB;
   std::size_t board_slices_from = 16 * kKiB;
   std::size_t board_crowded_slices_from = 64 * kKiB;
   std::size_t board_relay_from = 32 * kKiB;

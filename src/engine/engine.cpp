@@ -123,7 +123,9 @@ void Engine::send(Request& request, PeerId to, const Envelope& envelope,
   if (!takes_allowance && (matcher().has_receives() || !protocols_.incoming.idle())) {
     const std::size_t used = protocols_.host_copy.fragments_in_prefix(peer, data);
     inbound_.is_within_send = true;
-    for (std::size_t i = 0; i <= used && !request.done() && progress_.step(); ++i) continue;
+    for (std::size_t i = 0; i <= used && peer.local()->warm_buffers() < used; ++i) {
+      if (request.done() || !progress_.step()) break;
+    }
     inbound_.is_within_send = false;
   }
   if (!takes_allowance || peer.has_queued_frames() || peer.throttles_us) return;

@@ -29,8 +29,8 @@ class LocalEndpoint : public Endpoint {
 
   // A hint: how many large frames of `size`, up to `count`, there is room for.
   virtual std::size_t room_for(std::size_t count, std::size_t size) = 0;
-  // The next large frame, or the one that is reserved, gets lines that are in this core's cache.
-  virtual bool has_warm_buffer() const = 0;
+  // So many large frames, with the one that is reserved, get lines that are in this core's cache.
+  virtual std::size_t warm_buffers() const = 0;
 
   // Those that the peer makes.
   virtual Offers& offers() = 0;

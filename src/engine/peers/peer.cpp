@@ -28,7 +28,7 @@ void Peer::attach(transport::Endpoint& endpoint, std::string_view transport,
 }
 
 void Peer::pack(const datatype::Buffer& data, std::size_t offset, MutableBytes into) const {
-  if (data.contiguous() || local_ == nullptr || local_->has_warm_buffer())
+  if (data.contiguous() || local_ == nullptr || local_->warm_buffers() != 0)
     return data.pack(offset, into);
   datatype::pack_frame(data, offset, into);
 }

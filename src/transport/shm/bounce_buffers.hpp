@@ -38,8 +38,8 @@ class BounceBuffers {
     if (count_ == 0) take_back();
     return count_;
   }
-  // A warm one is in this core's cache.
-  bool next_is_warm() const { return count_ > cold_; }
+  // Those are in this core's cache, and are the next to be used.
+  std::size_t warm() const { return count_ - cold_; }
   // These two need one at hand.
   std::byte* next() const { return frame_of(stack_[count_ - 1]); }
   BounceReference give_away(std::size_t frame_size) {

@@ -27,7 +27,7 @@ class Endpoint final : public LocalEndpoint {
   std::size_t room_for(std::size_t count, std::size_t size) override {
     return sender_.room_for(count, size);
   }
-  bool has_warm_buffer() const override { return sender_.has_warm_buffer(); }
+  std::size_t warm_buffers() const override { return sender_.warm_buffers(); }
 
   bool can_copy() override { return memory_.usable(); }
   bool copy_from(std::uint64_t address, MutableBytes into) override {

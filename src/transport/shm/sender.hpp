@@ -51,7 +51,7 @@ class Sender {
 
   // See LocalEndpoint.
   std::size_t room_for(std::size_t count, std::size_t size);
-  bool has_warm_buffer() const { return bounce_buffers_->next_is_warm(); }
+  std::size_t warm_buffers() const { return bounce_buffers_->warm(); }
 
   bool has_private_ring() const { return has_private_ring_; }
 
