@@ -101,6 +101,7 @@ struct Share {
   if (send) check_address("sendbuf", *send, share.given, type);
   check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
   if (send == receive && share.given != 0 && share.got != 0 && type.size() != 0) refuse_alias();
+  // NOLINTNEXTLINE(bugprone-optional-value-conversion): a wide copy would stall, as a Buffer's does
   return {send ? Operand(*send) : std::nullopt, receive, op.on(datatype)};
 }
 
