@@ -133,7 +133,6 @@ class Engine final : NonCopyable {
   const std::string& failure_of(const Request& request) const {
     return failures_.reason_for(request);
   }
-  bool has_failures() const { return failures_.any(); }
   // Why no further message can come that matches the pattern, or null if one can.
   const std::string* obstacle_to(const Envelope& pattern) const {
     return failures_.any() ? failures_.obstacle_to(pattern) : nullptr;

@@ -141,7 +141,7 @@ void* copy_anywhere(const Source& source) {
 
 }  // namespace
 
-Snapshot::Snapshot(const Source& source) : copy_(nullptr), size_(source.offsets.size()) {
+Snapshot::Snapshot(const Source& source) : size_(source.offsets.size()) {
   try {
     copy_ = copy_anywhere(source);
   } catch (const std::bad_alloc&) {

@@ -9,9 +9,6 @@ namespace railmpi::collective {
 
 // Why the team's collectives can no longer end, or null if they can.
 [[gnu::always_inline]] inline const std::string* failure_of(const Team& team) {
-  if (!team.engine->has_failures()) [[likely]] {
-    return nullptr;
-  }
   return team.engine->obstacle_to({team.context, engine::kAnySource, 0});
 }
 
