@@ -27,8 +27,8 @@ MUTANTS = {
     ),
     "the order of datagrams": (
         "src/transport/verbs/ud/ud_connection.cpp",
-        "pieces_past(sequence, expected_); ahead != 0) {",
-        "pieces_past(sequence, expected_); ahead < 0) {",
+        "serial_distance(sequence, expected_); ahead != 0) {",
+        "serial_distance(sequence, expected_); ahead < 0) {",
         ("is false", "a peer", "came before", "unknown kind", "time ran out", "never sent"),
     ),
     "eviction before promotion": (

@@ -16,6 +16,7 @@
 
 #include "base/assert.hpp"
 #include "base/list.hpp"
+#include "base/objects/serial.hpp"
 #include "engine/rails/link.hpp"
 #include "engine/rails/retry_list.hpp"
 #include "engine/rails/slot_pool.hpp"
@@ -100,7 +101,7 @@ class Channel final : public transport::Endpoint,
 
   // Frames wait in their slots until there is a primary link.
   [[gnu::always_inline]] std::byte* reserve(std::size_t size) override {
-    RAILMPI_ASSERT(distance(window_end_, built_) >= 0);
+    RAILMPI_ASSERT(serial_distance(window_end_, built_) >= 0);
     if (built_ == window_end_) [[unlikely]] {
       wants_room_ = true;
       return nullptr;
@@ -202,10 +203,6 @@ class Channel final : public transport::Endpoint,
   }
   // What a frame counts for there. On TCP an acknowledgement costs as much as a large frame.
   static std::size_t weight_of(std::size_t frame_size) { return std::min(frame_size, 16 * kKiB); }
-  // Positive when `a` comes after `b`, though the numbers wrap.
-  static std::int32_t distance(std::uint32_t a, std::uint32_t b) {
-    return static_cast<std::int32_t>(a - b);
-  }
   // Behind acknowledged_ only while slots are held.
   std::uint32_t released() const { return window_end_ - window_; }
 

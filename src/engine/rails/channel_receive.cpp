@@ -54,7 +54,7 @@ void Link::on_frame(transport::Connection& /*from*/, ByteView frame) {
 }
 
 void Channel::on_acknowledged(std::uint32_t acknowledged) {
-  if (distance(acknowledged, acknowledged_) > 0) acknowledged_ = acknowledged;
+  if (serial_distance(acknowledged, acknowledged_) > 0) acknowledged_ = acknowledged;
   if (!holding_) release_slots();
 }
 
@@ -65,7 +65,7 @@ void Link::on_read_done(std::uint64_t token) {
 // False for a repeat. Any other frame is handled at once: only fragments can be missing before it,
 // because each primary link is given all the unacknowledged frames, in order.
 bool Channel::admit_out_of_order(std::uint32_t sequence) {
-  const std::int32_t ahead = distance(sequence, received_);
+  const std::int32_t ahead = serial_distance(sequence, received_);
   if (std::cmp_greater_equal(ahead, window_)) {
     fail(ErrorClass::kIntern, "frame {} came before frame {}", sequence, received_);
   }
@@ -97,7 +97,7 @@ void Channel::on_signal(Link& link, Signal signal, ByteReader argument) {
 
 void Channel::on_echo(Link& link, Mark mark) {
   const std::uint32_t arrived = mark.bytes - link.echoed.bytes;
-  if (distance(mark.serial, link.marked.serial) > 0 || arrived > link.sending.backlog()) {
+  if (serial_distance(mark.serial, link.marked.serial) > 0 || arrived > link.sending.backlog()) {
     fail(ErrorClass::kIntern, "mark {} was echoed but never sent", mark.serial);
   }
   link.echoed = mark;

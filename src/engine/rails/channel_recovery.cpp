@@ -85,7 +85,7 @@ void Channel::end_recovery_if_echoed() {
   bool all_echoed = primary_ != nullptr;
   for (Link& link : links_) {
     std::optional<std::uint32_t>& awaited = link.holds_slots_until;
-    if (awaited && distance(link.echoed.serial, *awaited) >= 0) awaited.reset();
+    if (awaited && serial_distance(link.echoed.serial, *awaited) >= 0) awaited.reset();
     if (awaited) all_echoed = false;
   }
   if (!all_echoed) return;

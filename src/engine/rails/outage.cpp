@@ -74,13 +74,14 @@ bool Outage::needs_path() const {
 
 // Only the peer itself can answer a handshake, so a stalled one is as silent as a dead network.
 void Outage::weigh_answer(TimeOut& time_out) {
-  const std::optional<bootstrap::Reply>& reply = *time_out.reply;
-  if (!reply && time_out.waited < time_out.asked_at + kLauncherPatience) return;
-  const bool launcher_knows = reply && !reply->failed();
-  const bool is_stalled = launcher_knows ? !reply->body.empty() : time_out.host_took_a_call;
+  const Stall stall = *time_out.reply;
+  if (stall == Stall::kUnanswered && time_out.waited < time_out.asked_at + kLauncherPatience)
+    return;
+  const bool is_stalled =
+      stall == Stall::kYes || (stall != Stall::kNo && time_out.host_took_a_call);
   rails_.peer_was_stalled |= is_stalled;
   if (is_stalled ||
-      (launcher_knows && !rails_.commons.starting && !rails_.channel.holds_up_traffic())) {
+      (stall == Stall::kNo && !rails_.commons.starting && !rails_.channel.holds_up_traffic())) {
     time_out = {};
   } else {
     time_out.reply.reset();

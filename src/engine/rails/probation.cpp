@@ -44,8 +44,7 @@ void Probation::close_surplus() {
     surplus_ = {primary.epoch, primary.marked.serial, rails_.now + kSurplusGrace};
     rails_.channel.probe(primary);
   }
-  const bool primary_has_answered =
-      static_cast<std::int32_t>(primary.echoed.serial - surplus_->serial) > 0;
+  const bool primary_has_answered = serial_distance(primary.echoed.serial, surplus_->serial) > 0;
   if (rails_.now < surplus_->until || !primary_has_answered)
     return rails_.review_at(rails_.now + kSurplusGrace / 2);
   for (Link& link : rails_.channel.links()) {

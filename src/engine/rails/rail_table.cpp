@@ -102,10 +102,13 @@ std::size_t RailTable::stripe_width() const {
 }
 
 StallReply RailTable::ask_if_stalled() const {
-  auto kept = std::make_shared<std::optional<bootstrap::Reply>>();
+  auto kept = std::make_shared<Stall>(Stall::kUnanswered);
   commons.bootstrap.ask(
       {.topic = bootstrap::Topic::kIsStalled, .body = ByteWriter().put(name).take()},
-      [kept](bootstrap::Reply reply) { *kept = std::move(reply); });
+      [kept](const bootstrap::Reply& reply) {
+        const Stall told = reply.body.empty() ? Stall::kNo : Stall::kYes;
+        *kept = reply.failed() ? Stall::kUnknown : told;
+      });
   return kept;
 }
 

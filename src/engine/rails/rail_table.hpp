@@ -18,8 +18,9 @@ inline constexpr Duration kLauncherGrace = std::chrono::seconds(3);
 // Longer than a roll call of the job takes. The launcher's own network may be out too.
 inline constexpr Duration kLauncherPatience = std::chrono::seconds(15);
 
-// Empty until the launcher answers. It has a body if the peer is stopped, or deep in a call.
-using StallReply = std::shared_ptr<std::optional<bootstrap::Reply>>;
+// What the launcher says of whether a peer is stopped, or deep in a call.
+enum class Stall : std::uint8_t { kUnanswered, kUnknown, kNo, kYes };
+using StallReply = std::shared_ptr<const Stall>;
 
 // What the rail sets of a rank share.
 struct RailCommons {

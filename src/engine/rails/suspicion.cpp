@@ -118,12 +118,11 @@ void Suspicion::excuse_if_stalled(Link& link) {
   if (rails_.now < *ask_at_) return rails_.review_at(*ask_at_);
   if (!reply_) reply_ = rails_.ask_if_stalled();
 
-  const std::optional<bootstrap::Reply>& reply = *reply_;
-  if (!reply && rails_.now < *ask_at_ + kLauncherPatience) {
+  if (*reply_ == Stall::kUnanswered && rails_.now < *ask_at_ + kLauncherPatience) {
     if (rails_.now >= *ask_at_ + interval / 2) link.connection.excuse_silence();
     return rails_.review_at(rails_.now + kReplyPulse);
   }
-  const bool is_stalled = reply && !reply->failed() && !reply->body.empty();
+  const bool is_stalled = *reply_ == Stall::kYes;
   reply_.reset();
   ask_at_ = is_stalled ? rails_.now + interval : Instant::max();
   if (!is_stalled) return;

@@ -28,7 +28,7 @@ Connector::Connector(RailProvider& network, const RailContext& context, const Se
                     (std::uint64_t{context.self.rank} << 32)),
       turn_timer_(context.loop, [this] { give_turns(); }),
       failure_timer_(context.loop, [this] { tell_failures(); }),
-      quota_(context_, settings, ports, *this) {}
+      quota_(network, context_, settings, ports, *this) {}
 
 void Connector::connect(Port& port, PeerName peer, std::uint32_t peer_mailbox,
                         const QpPath& qp_path, const fabric::RdmaRail& rail) {

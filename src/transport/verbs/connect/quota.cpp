@@ -25,9 +25,10 @@ constexpr int kMostPromotionDoublings = 7;
 
 }  // namespace
 
-Quota::Quota(const RailContext& context, const Settings& settings, const Ports& ports,
-             Connector& connector)
-    : context_(context),
+Quota::Quota(RailProvider& network, const RailContext& context, const Settings& settings,
+             const Ports& ports, Connector& connector)
+    : network_(network),
+      context_(context),
       has_datagrams_(settings.connect != ConnectMethod::kCm),
       chosen_limit_(settings.max_connections),
       ports_(ports),
@@ -118,12 +119,7 @@ void Quota::on_busy(UdConnection& connection) {
 }
 
 // The mailbox has buffers of its own, and wakes its rank for every datagram.
-void Quota::on_unanswered(UdConnection& connection) {
-  for (const std::unique_ptr<Port>& port : ports_) {
-    if (port->find_datagram_connection(connection.token()) == &connection)
-      connector_.ping(*port, connection);
-  }
-}
+void Quota::on_unanswered(UdConnection& connection) { network_.ping(connection); }
 
 void Quota::promote_applicants() {
   for (const Token token : std::exchange(applicants_, {})) {

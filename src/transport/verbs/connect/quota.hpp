@@ -13,8 +13,8 @@ class Quota final : public DatagramPath::Owner, NonCopyable {
  public:
   using Ports = std::vector<std::unique_ptr<Port>>;
 
-  Quota(const RailContext& context, const Settings& settings, const Ports& ports,
-        Connector& connector);
+  Quota(RailProvider& network, const RailContext& context, const Settings& settings,
+        const Ports& ports, Connector& connector);
 
   // Without a limit, no connection is made of datagrams unless the peer asks for that.
   bool applies() const { return context_.network_peers && has_datagrams_; }
@@ -45,6 +45,7 @@ class Quota final : public DatagramPath::Owner, NonCopyable {
   void promote(Port& port, UdConnection& connection);
   void evict_one();
 
+  RailProvider& network_;
   const RailContext& context_;
   bool has_datagrams_;
   std::optional<int> chosen_limit_;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/assert.hpp"
+#include "base/objects/serial.hpp"
 #include "fabric/plan/service_class.hpp"
 #include "transport/verbs/rc/data_path.hpp"
 
@@ -66,7 +67,7 @@ void RcConnection::retire() { path_.retire(*this); }
 
 bool RcConnection::has_delivered_all_but(const Tail& tail) const {
   const std::uint32_t arrived = first_failed_ ? *first_failed_ - 1 : retired_;
-  const auto missing = static_cast<std::int32_t>(posted_until_halt_ - arrived);
+  const std::int32_t missing = serial_distance(posted_until_halt_, arrived);
   return std::cmp_less_equal(missing, tail.frames + (asking_ ? 1 : 0));
 }
 
@@ -197,14 +198,13 @@ bool RcConnection::post_proof(const ProofNote& note) {
 }
 
 // A write of no bytes needs no key, and takes no buffer at the far end.
-bool RcConnection::ask_for_completion() {
-  if (signalled_ == posted_ || asking_ || !has_room()) return false;
+void RcConnection::ask_for_completion() {
+  if (signalled_ == posted_ || asking_ || !has_room()) return;
   asking_ = posted_ + 1;
   ibv_send_wr request{};
   request.opcode = IBV_WR_RDMA_WRITE;
   request.send_flags = IBV_SEND_SIGNALED;
   submit(request);
-  return true;
 }
 
 std::unique_ptr<Region> RcConnection::expose(MutableBytes memory, Access access) {
@@ -275,7 +275,7 @@ void RcConnection::retire_until(std::uint64_t id) {
   RAILMPI_ASSERT(serial - retired_ <= in_flight());
   budget_.give_back(serial - retired_);
   retired_ = serial;
-  while (!bounced_.empty() && static_cast<std::int32_t>(serial - bounced_.front().serial) >= 0) {
+  while (!bounced_.empty() && serial_distance(serial, bounced_.front().serial) >= 0) {
     path_.bounces().give_back(bounced_.front().buffer);
     bounced_.erase(bounced_.begin());
   }

@@ -48,8 +48,8 @@ class RcConnection final : public PortConnection, public ListNode<> {
   std::uint32_t traffic_count() const { return posted_ + receives_; }
   std::uint32_t completion_count() const { return retired_ + receives_; }
   bool has_requests() const { return in_flight() != 0; }
-  // Has the adapter report when the peer's has all that was posted. False if it will anyway.
-  bool ask_for_completion();
+  // Has the adapter report when the peer's has all that was posted, unless it will anyway.
+  void ask_for_completion();
   Use use;
 
   // A receive has completed. Whatever the peer wrote to its ring before comes first.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/objects/serial.hpp"
 #include "transport/verbs/ud/datagram_path.hpp"
 
 namespace railmpi::transport::verbs {
@@ -13,11 +14,6 @@ constexpr int kProbesBeforeSilent = 2;
 constexpr int kMostSlowness = 6;
 constexpr std::uint32_t kPiecesPerRecovery = 64;
 constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(250);
-
-// Positive when `a` comes after `b`, though the numbers wrap.
-std::int32_t pieces_past(std::uint32_t a, std::uint32_t b) {
-  return static_cast<std::int32_t>(a - b);
-}
 
 }  // namespace
 
@@ -148,7 +144,7 @@ void UdConnection::on_datagram(const DatagramHeader& header, ByteView data) {
   if (header.has(DatagramHeader::kData)) {
     on_piece(header.sequence, data, header.has(DatagramHeader::kLast));
   } else if (header.has(DatagramHeader::kAsk)) {
-    owes_gap_ = pieces_past(header.sequence, expected_) > 0;
+    owes_gap_ = serial_distance(header.sequence, expected_) > 0;
   }
   if (halted_) return;
   // Unless a reply has just done it. Otherwise the answer waits a little for one.
@@ -158,17 +154,17 @@ void UdConnection::on_datagram(const DatagramHeader& header, ByteView data) {
 }
 
 void UdConnection::on_acknowledged(std::uint32_t acknowledged, bool has_gap) {
-  const std::int32_t gain = pieces_past(acknowledged, acknowledged_);
+  const std::int32_t gain = serial_distance(acknowledged, acknowledged_);
   // One that is late says nothing. Nor does the peer's own traffic show that ours arrives.
   if (gain < 0 || (gain == 0 && !has_gap)) return;
-  if (pieces_past(acknowledged, ever_sent_) > 0) {
+  if (serial_distance(acknowledged, ever_sent_) > 0) {
     return break_off("the peer acknowledged a datagram that was never sent");
   }
   acknowledged_ = acknowledged;
   window_.on_acknowledged(gain);
-  const bool has_lost = has_gap && pieces_past(next_, acknowledged) > 0;
-  const bool starts_anew = has_lost || pieces_past(next_, acknowledged) < 0;
-  while (!frames_.empty() && pieces_past(frames_.front().end, acknowledged) <= 0) {
+  const bool has_lost = has_gap && serial_distance(next_, acknowledged) > 0;
+  const bool starts_anew = has_lost || serial_distance(next_, acknowledged) < 0;
+  while (!frames_.empty() && serial_distance(frames_.front().end, acknowledged) <= 0) {
     path_.take_first_frame_of(frames_);
   }
   if (starts_anew) {
@@ -194,7 +190,7 @@ void UdConnection::on_acknowledged(std::uint32_t acknowledged, bool has_gap) {
 }
 
 void UdConnection::on_piece(std::uint32_t sequence, ByteView data, bool is_last) {
-  if (const std::int32_t ahead = pieces_past(sequence, expected_); ahead != 0) {
+  if (const std::int32_t ahead = serial_distance(sequence, expected_); ahead != 0) {
     if (ahead > 0 && !early_.contains(sequence) && path_.room_for_early_pieces() != 0) {
       --path_.room_for_early_pieces();
       early_[sequence] = {Bytes(data.begin(), data.end()), is_last};
