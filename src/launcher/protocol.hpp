@@ -41,10 +41,10 @@ enum class Order : std::uint8_t {
   kRelease,      // the barrier is complete
   kInput,        // bytes for rank 0; none at the end
   kOutputTaken,  // Stream, size
-  kReply,        // rank, question number, Reply
+  kReply,        // rank, question number, Reply. For kIsStalled, see Inquiry::list_stalled().
   kSignal,       // number
   kStop,         // a signal's number or 0, and the Duration after which whatever is left is killed
-  kCallRoll,     // a number for the kRoll that answers it
+  kCallRoll,     // a number for the kRoll that answers it. Each is higher than the last.
   kPmiRelease,   // what every host sent with its kPmiFence
   // To a relay.
   kBranch,   // Branch

@@ -82,15 +82,29 @@ void RankServer::excuse_the_dead() {
 }
 
 void RankServer::call_roll(std::uint64_t number) {
-  roll_call_.emplace(loop_, number, report_, send_);
+  roll_calls_.remove_if([](const RollCall& each) { return each.is_over(); });
+  RollCall& roll_call = roll_calls_.emplace_back(loop_, number, report_, send_);
   for (const auto& [rank, seat] : seats_) {
-    const auto state = state_of(seat);
-    roll_call_->enter(rank, seat.process, state);
-    if (state != inspect::RankStatus::State::kSilent || seat.caller->owed_status) continue;
-    seat.caller->owed_status = number;
-    send_answer(seat.caller->inlet.fd(), {.question = bootstrap::kRollCall}, {});
+    roll_call.enter(rank, seat.process, state_of(seat));
+    if (seat.caller != nullptr) ask_for_status(*seat.caller);
   }
-  roll_call_->all_entered();
+  roll_call.all_entered();
+}
+
+void RankServer::ask_for_status(Caller& caller) {
+  const auto awaits_it = [&](const RollCall& each) { return each.awaits(caller.seat->rank); };
+  if (caller.owed_status || std::ranges::none_of(roll_calls_, awaits_it)) return;
+  caller.owed_status = roll_calls_.back().number();
+  send_answer(caller.inlet.fd(), {.question = bootstrap::kRollCall}, {});
+}
+
+// A roll call that began after the rank was asked needs a newer answer.
+void RankServer::take_status(Caller& caller, ByteView status) {
+  const std::optional<std::uint64_t> asked_for = std::exchange(caller.owed_status, {});
+  for (RollCall& each : roll_calls_) {
+    if (each.number() <= asked_for) each.take_answer(caller.seat->rank, ByteReader(status));
+  }
+  ask_for_status(caller);
 }
 
 // kSilent for a rank that can be asked.
@@ -103,14 +117,19 @@ inspect::RankStatus::State RankServer::state_of(const Seat& seat) {
 }
 
 void RankServer::deliver_reply(ByteReader order) {
-  Caller* caller = seats_.at(order.get<int>()).caller;
+  const int rank = order.get<int>();
   const auto question = order.get<std::uint64_t>();
   if (question == bootstrap::kSessionsRemain) {
     sessions_remain_ = true;
-    return;
+  } else if (!stall_desk_.take_reply(rank, question, order.rest())) {
+    queue_reply(rank, question, order.rest());
   }
+}
+
+void RankServer::queue_reply(int rank, std::uint64_t question, ByteView reply) {
+  Caller* caller = seats_.at(rank).caller;
   if (caller == nullptr || !caller->has_addresses || question == kInAbsence) return;
-  caller->replies.emplace_back(question, bootstrap::copy_of(order.rest()));
+  caller->replies.emplace_back(question, bootstrap::copy_of(reply));
   if (caller->replies.size() == 1) send_next_reply(*caller);
 }
 
@@ -256,7 +275,7 @@ void RankServer::welcome_if_complete() {
   const Fd roster = bootstrap::seal(
       ByteWriter().put_raw(launch_.roster).put_raw(std::as_bytes(std::span(joined))).view());
   bootstrap::Answer welcome{.roster_size = static_cast<std::uint32_t>(launch_.roster.size()),
-                            .job = launch_.job + static_cast<std::uint32_t>(round_),
+                            .job = job_number(),
                             .size = roster_.rank_count(),
                             .universe_size = launch_.universe_size,
                             .local_cpus = static_cast<int>(std::exchange(cpus_, {}).size()),
@@ -290,11 +309,7 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
     case Request::kReplyTaken:
       if (!caller.replies.empty()) caller.replies.pop_front();
       return send_next_reply(caller);
-    case Request::kStatus:
-      if (roll_call_ && std::exchange(caller.owed_status, {}) == roll_call_->number()) {
-        roll_call_->take_answer(seat.rank, ByteReader(payload));
-      }
-      return;
+    case Request::kStatus: return take_status(caller, payload);
     case Request::kFinalize:
       leave_round(seat, payload);
       send_answer(caller.inlet.fd(), {}, {});
@@ -309,11 +324,17 @@ void RankServer::serve(Caller& caller, Request request, ByteView payload) {
 void RankServer::take_question(int rank, ByteView request) {
   ByteReader reader(request);
   const auto number = reader.get<std::uint64_t>();
-  if (bootstrap::Question::unpack(reader.rest()).topic != bootstrap::Topic::kTopology) {
-    return send_(Event::kQuestion, ByteWriter().put(rank).put_raw(request).view());
+  const auto question = bootstrap::Question::unpack(reader.rest());
+  const auto on_reply = [this, rank, number](const bootstrap::Reply& reply) {
+    queue_reply(rank, number, reply.pack());
+  };
+  if (question.topic == bootstrap::Topic::kTopology) {
+    on_reply(bootstrap::Reply::from([] { return discover_topology().pack(); }));
+  } else if (question.topic == bootstrap::Topic::kIsStalled) {
+    stall_desk_.ask({job_number(), static_cast<std::uint32_t>(rank)}, number, question, on_reply);
+  } else {
+    send_(Event::kQuestion, ByteWriter().put(rank).put_raw(request).view());
   }
-  const auto reply = bootstrap::Reply::from([] { return discover_topology().pack(); });
-  deliver_reply(ByteReader(ByteWriter().put(rank).put(number).put_raw(reply.pack()).view()));
 }
 
 void RankServer::add_addresses(int rank, ByteReader request) {

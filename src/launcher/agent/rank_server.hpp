@@ -12,6 +12,7 @@
 #include "bootstrap/table.hpp"
 #include "inspect/report.hpp"
 #include "launcher/agent/roll_call.hpp"
+#include "launcher/agent/stall_desk.hpp"
 #include "launcher/frames.hpp"
 #include "launcher/protocol.hpp"
 #include "launcher/stream.hpp"
@@ -50,7 +51,7 @@ class RankServer : NonCopyable {
     std::deque<std::pair<std::uint64_t, Bytes>> replies;
     bool has_addresses = false;
     bool at_barrier = false;
-    // The roll call that it has yet to answer.
+    // While it has yet to answer: the latest roll call when it was asked.
     std::optional<std::uint64_t> owed_status;
   };
 
@@ -78,6 +79,10 @@ class RankServer : NonCopyable {
   void serve(Caller& caller, bootstrap::Request request, ByteView payload);
   void take_question(int rank, ByteView request);
   void add_addresses(int rank, ByteReader request);
+  void ask_for_status(Caller& caller);
+  void take_status(Caller& caller, ByteView status);
+  void queue_reply(int rank, std::uint64_t question, ByteView reply);
+  std::uint32_t job_number() const { return launch_.job + static_cast<std::uint32_t>(round_); }
   static void send_next_reply(const Caller& caller);
   static inspect::RankStatus::State state_of(const Seat& seat);
 
@@ -108,7 +113,9 @@ class RankServer : NonCopyable {
   std::set<std::string, std::less<>> warned_;
   bootstrap::RailNewsFilter rail_news_;
   inspect::Report report_;
-  std::optional<RollCall> roll_call_;
+  // Oldest first.
+  std::list<RollCall> roll_calls_;
+  StallDesk stall_desk_{loop_, roster_, send_};
 };
 
 }  // namespace railmpi::launcher

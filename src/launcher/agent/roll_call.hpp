@@ -26,6 +26,8 @@ class RollCall : NonCopyable {
   RollCall(EventLoop& loop, std::uint64_t number, inspect::Report finalized, SendEvent send);
 
   std::uint64_t number() const { return number_; }
+  bool awaits(int rank) const { return awaited_.contains(rank); }
+  bool is_over() const { return !timer_.running(); }
 
   // A rank that is entered as kSilent is awaited.
   void enter(int rank, pid_t process, inspect::RankStatus::State state);

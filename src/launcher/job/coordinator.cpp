@@ -193,26 +193,10 @@ class Coordinator : NonCopyable {
     } else if (question.topic == bootstrap::Topic::kParent) {
       on_reply({.body = bootstrap::copy_of(text_bytes(job.parent_port))});
     } else if (question.topic == bootstrap::Topic::kIsStalled) {
-      say_if_stalled(ByteReader(question.body).get<PeerName>(), on_reply);
+      inquiry_.list_stalled(ByteReader(question.body).get<PeerName>(), on_reply);
     } else if (!ties_.answer(asker, question, on_reply)) {
       broker_.ask(asker, question, on_reply);
     }
-  }
-
-  // However many ranks ask, they share one inquiry at a time.
-  void say_if_stalled(PeerName peer, const OnReply& on_reply) {
-    const std::vector<RunningJob*> running = running_jobs();
-    const auto job = std::ranges::find(running, peer.job, &RunningJob::number);
-    if (job == running.end()) return on_reply({});
-    const int tag = (*job)->first_tag() + static_cast<int>(peer.rank);
-    inquiry_.ask([tag, on_reply](const inspect::JobStatus& status) {
-      using enum inspect::RankStatus::State;
-      const auto rank = status.ranks.find(tag);
-      const auto state = rank == status.ranks.end() ? kExited : rank->second.state;
-      on_reply(state == kHostSilent
-                   ? Reply::of({ErrorClass::kOther, "its host does not answer"})
-                   : Reply{.body = Bytes(state == kStopped || state == kSilent ? 1 : 0)});
-    });
   }
 
   std::vector<RunningJob*> running_jobs() const {

@@ -20,6 +20,26 @@ bool any_waiting(const inspect::RankStatuses& ranks) {
   return std::ranges::any_of(ranks, [](const auto& rank) { return !rank.second.blocked.empty(); });
 }
 
+// `roll` is what follows the report.
+inspect::RankStatuses statuses_in(ByteReader roll, const RunningJob& job) {
+  inspect::RankStatuses statuses;
+  while (!roll.rest().empty()) {
+    const int rank = roll.get<int>();
+    if (rank < 0 || rank >= job.roster().rank_count()) fail("it sent the status of nobody");
+    statuses[rank] = inspect::RankStatus::unpack(roll.get_sized());
+  }
+  return statuses;
+}
+
+Bytes stalled_among(const inspect::RankStatuses& statuses) {
+  using enum inspect::RankStatus::State;
+  ByteWriter ranks;
+  for (const auto& [rank, status] : statuses) {
+    if (status.state == kStopped || status.state == kSilent) ranks.put(rank);
+  }
+  return ranks.take();
+}
+
 }  // namespace
 
 Inquiry::Inquiry(EventLoop& loop, const JobPlan& plan, const Ledger& ledger, ListJobs list_jobs)
@@ -40,9 +60,35 @@ void Inquiry::ask(OnStatus on_status) {
   if (askers_.size() == 1) start_look();
 }
 
+void Inquiry::list_stalled(PeerName peer, bootstrap::OnReply on_reply) {
+  const std::vector<RunningJob*> jobs = list_jobs_();
+  const auto found = std::ranges::find(jobs, peer.job, &RunningJob::number);
+  if (found == jobs.end()) return on_reply({});
+  RunningJob& job = **found;
+  if (std::cmp_greater_equal(peer.rank, job.roster().rank_count())) return on_reply({});
+  const int host = job.roster().host_of(static_cast<int>(peer.rank));
+  if (!job.runs_on(host)) return on_reply({});
+  const SharedReplies::Subject subject(peer.job, host);
+  if (!stalled_.await(subject, std::move(on_reply))) return;
+
+  const std::uint64_t number = ++roll_calls_;
+  HostLook& look = host_looks_[number];
+  look.host = subject;
+  look.deadline.emplace(loop_, [this, number] {
+    finish_host_look(number,
+                     bootstrap::Reply::of({ErrorClass::kOther, "its host does not answer"}));
+  });
+  look.deadline->start(kHostPatience);
+  job.send(host, Order::kCallRoll, bytes_of(number));
+}
+
+void Inquiry::finish_host_look(std::uint64_t number, const bootstrap::Reply& reply) {
+  stalled_.give(host_looks_.extract(number).mapped().host, reply);
+}
+
 void Inquiry::start_look() {
   using State = inspect::RankStatus::State;
-  ++number_;
+  number_ = ++roll_calls_;
   awaited_hosts_ = 0;
   previous_look_ = std::exchange(status_.ranks, {});
   status_.host_of_rank.clear();
@@ -65,14 +111,16 @@ void Inquiry::start_look() {
 }
 
 void Inquiry::take_roll(const RunningJob& job, ByteReader roll) {
-  if (roll.get<std::uint64_t>() != number_ || !deadline_.running()) return;
-  traffic_.add(job.roster(), roll.get_sized());
-  while (!roll.rest().empty()) {
-    const int rank = roll.get<int>();
-    if (rank < 0 || rank >= job.roster().rank_count()) fail("it sent the status of nobody");
-    auto& status = status_.ranks[job.first_tag() + rank];
-    status = inspect::RankStatus::unpack(roll.get_sized());
+  const auto number = roll.get<std::uint64_t>();
+  const ByteView report = roll.get_sized();
+  if (host_looks_.contains(number)) {
+    return finish_host_look(number, {.body = stalled_among(statuses_in(roll, job))});
+  }
+  if (number != number_ || !deadline_.running()) return;
+  traffic_.add(job.roster(), report);
+  for (auto& [rank, status] : statuses_in(roll, job)) {
     renumber(status);
+    status_.ranks[job.first_tag() + rank] = std::move(status);
   }
   if (--awaited_hosts_ == 0) deadline_.start({});
 }

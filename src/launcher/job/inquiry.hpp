@@ -6,6 +6,7 @@
 #include "inspect/job_status.hpp"
 #include "launcher/job/ledger.hpp"
 #include "launcher/job/running_job.hpp"
+#include "launcher/shared_replies.hpp"
 
 namespace railmpi::launcher {
 
@@ -21,9 +22,18 @@ class Inquiry : NonCopyable {
   void retire_job(std::uint32_t number);
   // Calls back later, within seconds even if hosts or ranks do not answer.
   void ask(OnStatus on_status);
+  // Replies with the ranks on the peer's host that are stopped or do not answer their agent, or
+  // with an error if that is silent. No other host is asked.
+  void list_stalled(PeerName peer, bootstrap::OnReply on_reply);
   void take_roll(const RunningJob& job, ByteReader roll);
 
  private:
+  struct HostLook {
+    SharedReplies::Subject host;
+    std::optional<Timer> deadline;
+  };
+
+  void finish_host_look(std::uint64_t number, const bootstrap::Reply& reply);
   void start_look();
   void finish_look();
   void renumber(inspect::RankStatus& status) const;
@@ -35,6 +45,11 @@ class Inquiry : NonCopyable {
   std::map<std::uint32_t, int> first_tags_;
   // Those among them that are over, oldest first. A rank may still wait for one by mistake.
   std::deque<std::uint32_t> retired_;
+
+  std::uint64_t roll_calls_ = 0;
+  SharedReplies stalled_{loop_};
+  // By the number of their roll call.
+  std::map<std::uint64_t, HostLook> host_looks_;
 
   std::vector<OnStatus> askers_;
   int looks_taken_ = 0;

@@ -29,6 +29,7 @@ class RunningJob : NonCopyable {
   void send_input(ByteView chunk);
   void reply(int rank, std::uint64_t question, const bootstrap::Reply& reply);
   void acknowledge_output();
+  void send(int host, Order order, ByteView payload) { agents_.send(host, order, payload); }
   void broadcast(Order order, ByteView payload = {}) { agents_.send(kEveryHost, order, payload); }
   void process_ended(pid_t process, int wait_status) {
     agents_.process_ended(process, wait_status);

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "launcher/agent/stall_desk.hpp"
 #include "launcher/frames.hpp"
 #include "launcher/job/verdict.hpp"
 #include "launcher/output/rank_output.hpp"
@@ -150,6 +151,44 @@ TEST(Frames, ALongOneIsRefusedByItsHeader) {
   FrameReader reader;
   reader.add(bytes_of(bootstrap::FrameHeader{0, 101}));
   EXPECT_THROW(reader.next(100), Error);
+}
+
+TEST(StallDesk, AsksOnceForAllPairsOfTwoHostsAndSoonAgain) {
+  constexpr std::uint32_t kRanks = 128;
+  std::vector<int> hosts(3 * kRanks);
+  for (std::uint32_t rank = 0; rank < hosts.size(); ++rank) hosts[rank] = rank / kRanks;
+  const Bytes packed = bootstrap::Roster::pack(hosts, std::vector<std::string>{"a", "b", "c"});
+  const bootstrap::Roster roster(packed);
+  ManualClock clock;
+  int passed_on = 0;
+  StallDesk desk(clock, roster, [&](Event, ByteView) { ++passed_on; });
+  std::map<std::uint32_t, std::uint32_t> excuses;
+  const auto ask = [&](std::uint32_t rank, PeerName peer) {
+    desk.ask({7, rank}, peer.rank,
+             {.topic = bootstrap::Topic::kIsStalled, .body = ByteWriter().put(peer).take()},
+             [&, peer](const bootstrap::Reply& reply) {
+               if (!reply.value().empty()) ++excuses[peer.rank];
+             });
+  };
+  const auto ask_all = [&] {
+    for (std::uint32_t i = 0; i < kRanks * kRanks; ++i) ask(i / kRanks, {7, kRanks + i % kRanks});
+  };
+
+  ask_all();
+  const Bytes reply = bootstrap::Reply{.body = ByteWriter().put(130).put(200).take()}.pack();
+  EXPECT_FALSE(desk.take_reply(1, kRanks, reply));
+  EXPECT_TRUE(desk.take_reply(0, kRanks, reply));
+  ask_all();
+  EXPECT_EQ(passed_on, 1);
+  EXPECT_EQ(excuses, (decltype(excuses){{130, 2 * kRanks}, {200, 2 * kRanks}}));
+
+  ask(0, {7, 2 * kRanks});
+  ask(0, {8, 130});
+  ask(0, {7, 3 * kRanks});
+  EXPECT_EQ(passed_on, 3);
+  clock.dispatch(SharedReplies::kShelfLife);
+  ask_all();
+  EXPECT_EQ(passed_on, 4);
 }
 
 }  // namespace
