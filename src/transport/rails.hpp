@@ -54,6 +54,9 @@ class Receiver {
   virtual void on_silence(bool /*is_silent*/) {}
   // See RailProvider::ping().
   virtual void on_pong() {}
+  // Asked now and then of an idle connection whose peer has not answered. The first call may only
+  // begin to find out.
+  virtual bool has_peer_left() { return false; }
 
  protected:
   ~Receiver() = default;

@@ -49,20 +49,24 @@ class LoneRank final : public bootstrap::Bootstrap {
   std::shared_ptr<std::list<Timer>> replies_ = std::make_shared<std::list<Timer>>();
 };
 
-// Runs a job on each of two hosts. `program` is given its host, and a way to learn of the other.
-using Introduction = std::function<int()>;
-std::string run_apart(World& world, const std::function<void(Rank&, int, Introduction)>& program) {
-  const Settings settings = Job(world).settings;
+// Runs a job on each host. `program` is given its host, and a way to learn of another's rank.
+using Introduction = std::function<int(int host)>;
+std::string run_apart(World& world, const std::function<void(Rank&, int, Introduction)>& program,
+                      std::optional<int> max_connections = {}) {
+  Settings settings = Job(world).settings;
+  settings.max_connections = max_connections;
   bootstrap::Broker broker;
-  for (const int host : {0, 1}) {
+  for (int host = 0; host < std::ssize(world.hosts); ++host) {
     world.spawn(host, [&, host](Process& process) {
       LoneRank bootstrap(world, process, broker);
       engine::Engine engine(process, bootstrap, settings,
                             [&](const std::string&) { return world.hosts[host].inventory; });
       process.on_control_events([&] { engine.wake_request().raise(); });
       Rank rank(process, engine);
-      const PeerName other{static_cast<std::uint32_t>(1 - host), 0};
-      program(rank, host, [&] { return static_cast<int>(engine.known_as({other})); });
+      program(rank, host, [&](int other) {
+        const PeerName name{static_cast<std::uint32_t>(other), 0};
+        return static_cast<int>(engine.known_as({name}));
+      });
       engine.finish();
     });
   }
@@ -76,9 +80,9 @@ TEST_P(Guests, AMessageOutlivesItsSendersJob) {
   for (const std::size_t size : {std::size_t{8}, kMiB}) {
     for_seeds(4, 2, 1, [&](World& world) {
       const auto program = [&](Rank& rank, int host, const Introduction& introduce) {
-        if (host == 0) return rank.send(introduce(), 0, pattern(size, 5));
+        if (host == 0) return rank.send(introduce(1 - host), 0, pattern(size, 5));
         rank.compute(50ms);
-        introduce();
+        introduce(1 - host);
         RAILMPI_REQUIRE(has_pattern(rank.receive(0, 0, size), 5));
       };
       EXPECT_EQ(run_apart(world, program), "");
@@ -89,7 +93,7 @@ TEST_P(Guests, AMessageOutlivesItsSendersJob) {
 TEST_P(Guests, OneThatHasLeftIsNoFault) {
   for_seeds(4, 2, 1, [](World& world) {
     const auto program = [](Rank& rank, int host, const Introduction& introduce) {
-      const int other = introduce();
+      const int other = introduce(1 - host);
       rank.send(other, 0, pattern(8, host));
       RAILMPI_REQUIRE(has_pattern(rank.receive(0, 0, 8), 1 - host));
       if (host == 0) return;
@@ -101,6 +105,38 @@ TEST_P(Guests, OneThatHasLeftIsNoFault) {
     };
     EXPECT_EQ(run_apart(world, program), "");
   });
+}
+
+TEST_P(Guests, OneThatHasLeftGivesUpItsQueuePairAndOneThatIsStoppedDoesNot) {
+  constexpr std::size_t kSize = 256 * kKiB;
+  for (const bool leaves : {true, false}) {
+    for_seeds(1, 3, 1, [&](World& world) {
+      const Bytes data = pattern(kSize, 0);
+      const auto program = [&](Rank& rank, int host, const Introduction& introduce) {
+        if (host == 1) {
+          rank.send(introduce(0), 1, {});
+          rank.receive(0, 1, 0);
+          rank.compute(1s);
+          if (!leaves) rank.stop(50s);
+          return;
+        }
+        const int partner = introduce(2 - host);
+        if (host == 0) {
+          const int guest = introduce(1);
+          rank.receive(0, 1, 0);
+          rank.send(guest, 1, {});
+        }
+        for (int i = 0; i < 40; ++i) {
+          rank.compute(1s);
+          host == 0 ? rank.send(partner, 0, data)
+                    : RAILMPI_REQUIRE(rank.receive(0, 0, kSize) == data);
+        }
+      };
+      EXPECT_EQ(run_apart(world, program, 1), "");
+      EXPECT_EQ(world.statistics.most_reliable_qps_of_a_process, 1);
+      EXPECT_EQ(world.statistics.bytes_by_host[0] > kSize, leaves);
+    });
+  }
 }
 
 }  // namespace

@@ -174,6 +174,8 @@ void Inbound::on_links_changed(Peer& peer) {
   parts_.outbox.flush(peer);
 }
 
+bool Inbound::has_left(const Peer& peer) { return parts_.connector.has_silent_peer_left(peer.id); }
+
 void Inbound::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
   if (stopped_) return;
   // First, so that no read names the link when the stripes change.

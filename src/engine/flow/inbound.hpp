@@ -36,6 +36,7 @@ class Inbound final : NonCopyable, public ChannelEvents, public transport::Sink 
   void on_frame(Peer& peer, ByteView frame) override;
   void on_read_done(Peer& peer, std::uint64_t token) override;
   void on_links_changed(Peer& peer) override;
+  bool has_left(const Peer& peer) override;
   void on_link_lost(Peer& peer, Link& link, std::string_view reason) override;
   void on_recovered(Peer& peer) override;
   void on_stripes_wanted(Peer& peer) override;

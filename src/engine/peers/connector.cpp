@@ -253,6 +253,11 @@ void Connector::on_connect_failed(transport::RailProvider& /*provider*/, PeerNam
   rails_to(peers_[*id]).on_connect_failed(rail, reason);
 }
 
+bool Connector::has_silent_peer_left(PeerId id) {
+  departures_.doubt(id);
+  return departures_.has_left(id);
+}
+
 void Connector::on_link_lost(Peer& peer, Link& link, std::string_view reason) {
   if (peer.failed() || departures_.has_left(peer.id)) return stop_rails(peer);
   if (!rails_to(peer).is_replaced(link)) departures_.doubt(peer.id);

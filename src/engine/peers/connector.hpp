@@ -46,6 +46,8 @@ class Connector final : NonCopyable, private transport::RailListener {
   void forget(PeerId external_peer);
 
   RailSet& rails_to(Peer& peer);
+  // If that is not known, the launcher is asked.
+  bool has_silent_peer_left(PeerId id);
   void on_link_lost(Peer& peer, Link& link, std::string_view reason);
   // Looks for faults that raise no event.
   void check_health();

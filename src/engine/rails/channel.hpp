@@ -43,6 +43,8 @@ class ChannelEvents {
   virtual void on_stalled() = 0;
   // Slots have come back, since Channel::reserve() last had none.
   virtual void on_room(Peer& peer) = 0;
+  // See transport::Receiver::has_peer_left().
+  virtual bool has_left(const Peer& /*peer*/) { return false; }
   // Whether frames wait above the channel.
   virtual bool has_queued_frames(const Peer& peer) const = 0;
 

@@ -1,5 +1,7 @@
 #include "engine/rails/link.hpp"
 
+#include "engine/rails/channel.hpp"
+
 namespace railmpi::engine {
 namespace {
 
@@ -18,6 +20,8 @@ void Link::on_pong() {
   has_ponged = true;
   if (on_sign) on_sign();
 }
+
+bool Link::has_peer_left() { return channel_.shared_.events_.has_left(channel_.peer_); }
 
 Share next_share(std::span<Link* const> links, Gauge Link::*direction, std::size_t part,
                  std::size_t bytes, std::optional<Instant> now) {

@@ -43,6 +43,7 @@ class Link final : public transport::Receiver, NonCopyable {
   void on_backlog(bool has_backlog) override;
   void on_silence(bool is_silent) override;
   void on_pong() override;
+  bool has_peer_left() override;
 
   transport::Connection& connection;
   const std::uint64_t epoch;

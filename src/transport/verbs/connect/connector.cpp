@@ -263,6 +263,11 @@ Receiver& Connector::hand_over(PeerName peer, PortConnection& connection) {
 
 void Connector::abandon(Handshake& handshake, std::string_view reason) {
   if (const auto& rail = handshake.wanted()) report_unreached(handshake.peer(), *rail, reason);
+  if (eviction_ == &handshake) {
+    PortConnection* kept = handshake.port().find_connection(
+        handshake.peer(), handshake.connection().qp_path(), Service::kReliable);
+    if (kept != nullptr) static_cast<RcConnection&>(*kept).use.was_unanswered = true;
+  }
   erase(handshake);
 }
 

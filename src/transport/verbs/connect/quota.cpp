@@ -100,11 +100,15 @@ bool Quota::is_idle(RcConnection& connection) const {
          context_.tunables->rdma_evict_after;
 }
 
+// A peer that has exited agrees to no eviction, and an idle queue pair never finds out by itself.
 void Quota::review() {
-  const Instant now = context_.loop.now();
+  std::vector<RcConnection*> doubted;
   for_each_reliable([&](Port&, RcConnection& connection) {
-    connection.use.of_traffic.look(connection.traffic_count(), now);
+    if (is_idle(connection) && connection.use.was_unanswered) doubted.push_back(&connection);
   });
+  for (RcConnection* connection : doubted) {
+    if (connection->receiver().has_peer_left()) connection->close();
+  }
 }
 
 // One that takes longer to send so much would lose its queue pair again as idle.

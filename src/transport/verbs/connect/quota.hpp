@@ -25,7 +25,8 @@ class Quota final : public DatagramPath::Owner, NonCopyable {
   bool admits_reliable();
   // Whether it may be given up for a peer that asks.
   bool is_idle(RcConnection& connection) const;
-  // Notes which connections have been used. Called about twice a second.
+  // Notes which connections have been used, and closes those of peers that have left. Called about
+  // twice a second.
   void review();
 
   // How often a connection has been replaced by one of the other kind.

@@ -30,6 +30,8 @@ struct Use {
   // The engine wants to hear when it falls silent, and has been told that it has.
   bool is_watched = false;
   bool is_silent = false;
+  // Its peer was once asked to give it up, and said neither yes nor no.
+  bool was_unanswered = false;
 };
 
 }  // namespace railmpi::transport::verbs
