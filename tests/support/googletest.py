@@ -83,7 +83,12 @@ class Suite(pytest.File):
 
     def _cases(self, program: Program, suffix: str) -> Iterator[pytest.Item]:
         for name in program.case_names():
-            yield Case.from_parent(self, name=name + suffix, program=program, case=name)
+            case = Case.from_parent(self, name=name + suffix, program=program, case=name)
+            if name.startswith("Slow/"):
+                if suffix:
+                    continue  # The sanitizers would take many times its memory.
+                case.add_marker("slow")
+            yield case
 
 
 class Case(pytest.Item):

@@ -22,6 +22,32 @@ class Credit : public Scenario {
       while (rank.engine().progress()) continue;
     }
   }
+
+  // Each sender has as little of the limit as one of 25,600 has of the default.
+  void expect_a_crowd_held_back(int hosts, std::size_t size, int count) {
+    const std::size_t limit = kLimit * hosts / 25;
+    for_seeds(1, hosts, 1, [&](World& world) {
+      Job job(world, 32);
+      job.settings.unexpected_limit = limit;
+      std::size_t sent = 0;
+      const auto program = [&](Rank& rank) {
+        if (rank.id() != 0) {
+          for (int i = 0; i < count; ++i, ++sent) rank.send(0, 0, pattern(size, rank.id() + i));
+          return;
+        }
+        listen(rank, 80 * hosts);
+        const std::size_t kept = sent * (sizeof(engine::Message) + 16 + size);
+        EXPECT_GT(kept, limit);
+        // Modest senders may add a quarter, and so may the shares of the job and of its own host.
+        EXPECT_LT(kept, limit * 7 / 4);
+        for (int from = 1; from < rank.size(); ++from) {
+          for (int i = 0; i < count; ++i)
+            RAILMPI_REQUIRE(has_pattern(rank.receive(from, 0, size), from + i));
+        }
+      };
+      EXPECT_EQ(job.run(program), "");
+    });
+  }
 };
 INSTANTIATE_TEST_SUITE_P(On, Credit, testing::Values(Technology::kRoceV2), technology_name);
 
@@ -49,24 +75,15 @@ TEST_P(Credit, FloodsFromManySendersKeepToTheLimit) {
   }
 }
 
-// Each has as little of the limit as one of 25,600 has of the default.
-TEST_P(Credit, OneMessageFromEachOfACrowdKeepsToTheLimit) {
-  constexpr std::size_t kSize = 8000;
-  for_seeds(1, 25, 1, [](World& world) {
-    Job job(world, 32);
-    job.settings.unexpected_limit = kLimit;
-    std::size_t sent = 0;
-    const auto program = [&](Rank& rank) {
-      if (rank.id() != 0) return rank.send(0, 0, pattern(kSize, rank.id())), void(++sent);
-      listen(rank, 2000);
-      EXPECT_GT(sent * kSize, kLimit);
-      // Modest senders may add a quarter, and the shares of its own host another.
-      EXPECT_LT(sent * kSize, kLimit * 8 / 5);
-      for (int from = 1; from < rank.size(); ++from)
-        RAILMPI_REQUIRE(has_pattern(rank.receive(from, 0, kSize), from));
-    };
-    EXPECT_EQ(job.run(program), "");
-  });
+TEST_P(Credit, OneMessageFromEachOfACrowdKeepsToTheLimit) { expect_a_crowd_held_back(25, 8000, 1); }
+
+class Thousands : public Credit {};
+INSTANTIATE_TEST_SUITE_P(Slow, Thousands, testing::Values(Technology::kRoceV2), technology_name);
+
+TEST_P(Thousands, OfSendersOfOneMessageKeepToTheLimit) { expect_a_crowd_held_back(125, 8000, 1); }
+
+TEST_P(Thousands, OfSendersOfSmallMessagesKeepToTheLimit) {
+  expect_a_crowd_held_back(125, 100, 20);
 }
 
 TEST_P(Credit, AllMaySendBeforeAnyReceivesThoughNoShareCoversAMessage) {
