@@ -105,7 +105,7 @@ constexpr auto kTunables = std::to_array<Tunable>({
   {"rail-probation", at<&T::rail_probation>, "10ms..1m", "How long a rail that returns must hold before it is used."},
   {"health-interval", at<&T::health_interval>, "10ms..1m", "The time between looks for faults that raise no event."},
 
-  {"pmi-fan-in", at<&T::pmi_fan_in>, "2..1000000", "Under another launcher, the ranks whose hosts or reports one rank adds up at a time.", kJob},
+  {"pmi-fan-in", at<&T::pmi_fan_in>, "2..1000000", "Under another launcher, the ranks whose hosts or reports one rank adds up at a time. Rank 0's value counts."},
 
   {"spin-time", at<&T::spin_time>, "0..1h", "How long a waiting rank with a core of its own spins."},
   {"yield-time", at<&T::yield_time>, "0..1h", "How long it then yields before it sleeps."},

@@ -22,6 +22,12 @@ def test_ranks_share_memory_and_report_it(launch, compile_mpi, tmp_path, tuning)
     assert list(Report(file).bytes()) == ["shm"]
 
 
+def test_ranks_may_differ_in_their_fan_in(launch, compile_mpi):
+    script = 'RAILMPI_TUNE=pmi-fan-in=$((2 + ${PMI_RANK:-$PMIX_RANK})) exec "$0" "$@"'
+    job = launch(4, "sh", "-c", script, compile_mpi(HEAT), 32, 20, env={"RAILMPI_REPORT": "1"})
+    assert "4 ranks on 1 host" in job.stderr
+
+
 def test_one_rank_of_a_host_finds_the_topology(launch, compile_mpi):
     job = launch(4, compile_mpi(ROOT / "tests/launcher/programs/resources.c"), "hwloc://Core")
     assert "absent" not in job.stdout

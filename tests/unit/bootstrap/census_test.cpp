@@ -65,7 +65,8 @@ struct Taken {
   int fences = 0;
 };
 
-Taken take(int ranks, int fan_in, const std::function<Whereabouts(int rank)>& whereabouts) {
+Taken take(int ranks, int fan_in, const std::function<Whereabouts(int rank)>& whereabouts,
+           std::optional<int> others_fan_in = {}) {
   Store store(ranks);
   Taken taken;
   std::vector<int> gets(ranks);
@@ -73,7 +74,8 @@ Taken take(int ranks, int fan_in, const std::function<Whereabouts(int rank)>& wh
   for (int rank = 0; rank < ranks; ++rank) {
     threads.emplace_back([&, rank] {
       Store::Client client(store, rank);
-      const Census census = take_census(client, whereabouts(rank), fan_in);
+      const Census census = take_census(client, whereabouts(rank),
+                                        rank == 0 ? fan_in : others_fan_in.value_or(fan_in));
       gets[rank] = client.gets;
       if (rank == 0) taken = {Census::unpack(census.pack(), ranks), 0, client.fences};
     });
@@ -111,6 +113,19 @@ TEST(Census, ContainersWithOneNameAreHostsOfTheirOwn) {
   EXPECT_EQ(taken.census.hosts.at(0).cpus, 5);
   EXPECT_EQ(taken.census.hosts.at(1).cpus, 4);
   EXPECT_EQ(taken.census.hosts.at(1).leader, 1);
+}
+
+TEST(Census, TheFanInIsThatOfRankZero) {
+  for (const int of_others : {2, 256}) {
+    const Taken taken = take(
+        20, 3,
+        [](int rank) {
+          return Whereabouts{"a", 1, {rank}};
+        },
+        of_others);
+    EXPECT_EQ(taken.fences, 3);
+    EXPECT_EQ(taken.census.hosts.at(0).cpus, 20);
+  }
 }
 
 TEST(Census, ALoneRankNeedsNoFence) {
