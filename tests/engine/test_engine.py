@@ -89,3 +89,9 @@ def test_shared_memory_needs_no_room_in_dev_shm(build, compile_mpi, tmp_path):
 def test_a_stopped_origin_holds_up_no_other(mpiexec, compile_mpi, way):
     job = mpiexec("-n", 3, *WAYS[way], compile_mpi(HERE / "stopped_origin.c"), timeout=30)
     assert job.stdout + job.stderr == ""
+
+
+@pytest.mark.parametrize("receiver", ["waits", "tests", "computes"])
+def test_a_sender_stopped_in_mid_frame_holds_up_no_other(mpiexec, compile_mpi, receiver):
+    job = mpiexec("-n", 3, compile_mpi(HERE / "stopped_sender.c"), receiver, timeout=30)
+    assert job.stdout + job.stderr == ""

@@ -10,7 +10,7 @@
 
 #include "transport/local.hpp"
 #include "transport/shm/doorbell.hpp"
-#include "transport/shm/ring.hpp"
+#include "transport/shm/queue.hpp"
 
 namespace railmpi::transport::shm {
 
@@ -45,7 +45,7 @@ struct Inbox {
   // For each private ring, one more than the member that has taken it. The last stays zero.
   alignas(kApart) std::array<std::atomic<std::uint16_t>, kPrivateRings + 1> writers;
   alignas(kApart) Offers offers;
-  RingMemory<128 * kKiB> queue;
+  Queue queue;
   std::array<RingMemory<128 * kKiB>, kPrivateRings> rings;
   BounceSet bounce_set;
   SharedArea area;

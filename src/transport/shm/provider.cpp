@@ -55,26 +55,44 @@ class ShmProvider final : public LocalProvider {
   }
 
   bool poll() override {
+    if (segment_.is_time_to_look()) [[unlikely]] {
+      return poll_past_holes();
+    }
+    return poll_rings();
+  }
+  bool has_frames() override { return segment_.has_frames() || segment_.has_frame_left_behind(); }
+  Duration arm() override { return segment_.arm(); }
+
+ private:
+  struct ToSink {
+    [[gnu::always_inline]] bool operator()(std::size_t member, ByteView frame) const {
+      if (member >= provider->names_.size()) [[unlikely]] {
+        fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims sender {}", member);
+      }
+      return provider->sink_.on_frame(provider->names_[member], frame);
+    }
+
+    ShmProvider* provider;
+  };
+
+  std::size_t member_of(PeerName peer) const {
+    return static_cast<std::size_t>(std::ranges::lower_bound(names_, peer) - names_.begin());
+  }
+
+  [[gnu::always_inline]] bool poll_rings() {
     segment_.wait_for_turnaround();
     if (segment_.has_frames()) return deliver();
     finish_look();
     return false;
   }
-  bool has_frames() override { return segment_.has_frames(); }
-  Duration arm() override { return segment_.arm(); }
 
- private:
-  std::size_t member_of(PeerName peer) const {
-    return static_cast<std::size_t>(std::ranges::lower_bound(names_, peer) - names_.begin());
+  [[gnu::noinline]] bool poll_past_holes() {
+    const bool found_any = segment_.pass_holes(ToSink{this});
+    return poll_rings() || found_any;
   }
 
   [[gnu::noinline]] bool deliver() {
-    segment_.drain([this](std::size_t member, ByteView frame) __attribute__((always_inline)) {
-      if (member >= names_.size()) [[unlikely]] {
-        fail(ErrorClass::kIntern, "shared memory is damaged: a frame claims sender {}", member);
-      }
-      return sink_.on_frame(names_[member], frame);
-    });
+    segment_.drain(ToSink{this});
     return true;
   }
 

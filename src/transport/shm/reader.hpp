@@ -9,7 +9,12 @@ namespace railmpi::transport::shm {
 class Reader {
  public:
   Reader() = default;
-  explicit Reader(Ring ring) : next_(&ring.cell_after({})), ring_(ring) {}
+  Reader(Ring ring, Cursor start)
+      : next_(&ring.cell_after(start)),
+        awaited_stamp_(start.cells + 1),
+        unfetched_stamp_(start.cells + 1),
+        data_read_(start.data),
+        ring_(ring) {}
   Reader(Ring ring, std::array<Cell*, 2> shuttles, ShuttleStamps stamps, HeldShuttles& held)
       : next_(&ring.cell_after({})),
         stamps_(stamps),
@@ -57,6 +62,25 @@ class Reader {
     }
   }
 
+  // Only if has_cell(), and no shuttle comes first.
+  template <typename Deliver>
+  [[gnu::always_inline]] bool take_cell(BounceBuffers& bounce_buffers, Deliver& deliver) {
+    const std::size_t size = next_->size;
+    const bool is_bounced = size > kMaxFrameSize;
+    const Cursor end = ring_.end_of_frame(position(), is_bounced ? 0 : size);
+    const bool wants_more =
+        is_bounced ? bounce_buffers.pass_on(*next_, deliver)
+                   : deliver(next_->sender, ByteView(ring_.frame_before(end, size), size));
+    ring_.released().store(end, std::memory_order_release);
+    next_ = &ring_.cell_after(end);
+    awaited_stamp_ = end.cells + 1;
+    if (std::exchange(data_read_, end.data) != end.data)
+      next_data_ = ring_.frame_before({0, end.data + std::uint32_t{kCacheLine}}, kCacheLine);
+    return wants_more;
+  }
+
+  [[gnu::always_inline]] Cursor position() const { return {awaited_stamp_ - 1, data_read_}; }
+
  private:
   static constexpr std::uint32_t kFramesPerClearing = 1024;
 
@@ -97,22 +121,6 @@ class Reader {
     }
     if (!Cell::holds(copy.size)) return bounce_buffers.pass_on(copy, deliver);
     return deliver(copy.sender, ByteView(copy.frame.data(), copy.size));
-  }
-
-  template <typename Deliver>
-  [[gnu::always_inline]] bool take_cell(BounceBuffers& bounce_buffers, Deliver& deliver) {
-    const std::size_t size = next_->size;
-    const bool is_bounced = size > kMaxFrameSize;
-    const Cursor end = ring_.end_of_frame({awaited_stamp_ - 1, data_read_}, is_bounced ? 0 : size);
-    const bool wants_more =
-        is_bounced ? bounce_buffers.pass_on(*next_, deliver)
-                   : deliver(next_->sender, ByteView(ring_.frame_before(end, size), size));
-    ring_.released().store(end, std::memory_order_release);
-    next_ = &ring_.cell_after(end);
-    awaited_stamp_ = end.cells + 1;
-    if (std::exchange(data_read_, end.data) != end.data)
-      next_data_ = ring_.frame_before({0, end.data + std::uint32_t{kCacheLine}}, kCacheLine);
-    return wants_more;
   }
 
   const Cell* next_ = nullptr;

@@ -38,14 +38,14 @@ struct alignas(kCacheLine) Cell {
 struct alignas(8) Cursor {
   std::uint32_t cells = 0;
   std::uint32_t data = 0;
+
+  bool operator==(const Cursor&) const = default;
 };
 
 static_assert(sizeof(Cell) == kCacheLine);
 static_assert(std::atomic<Cursor>::is_always_lock_free);
 
 struct RingHead {
-  // Used only where writers share the ring. A sole writer keeps its cursor to itself.
-  alignas(kApart) std::atomic<Cursor> claimed;
   alignas(kApart) std::atomic<Cursor> released;
   alignas(kApart) std::array<Cell, kCellsPerRing> cells;
 };
@@ -67,7 +67,6 @@ class Ring {
   explicit Ring(RingMemory<kCapacity>& memory)
       : head_(&memory.head), data_(memory.data.data()), capacity_(kCapacity) {}
 
-  std::atomic<Cursor>& claimed() const { return head_->claimed; }
   std::atomic<Cursor>& released() const { return head_->released; }
 
   Cursor end_of_frame(Cursor start, std::size_t size) const {
@@ -99,8 +98,18 @@ class Ring {
     return data_ + offset_of(end.data - static_cast<std::uint32_t>(round_up(size, kCacheLine)));
   }
 
+  // For a ring that is to start at any count. Each cell gets a stamp that only its neighbour can
+  // have, whereas zero is a count like any other.
+  void void_stamps() const {
+    for (std::uint32_t index = 0; index < kCellsPerRing; ++index)
+      head_->cells[index].stamp.store(index, std::memory_order_relaxed);
+  }
+
  private:
-  std::uint32_t offset_of(std::uint32_t count) const { return count & (capacity_ - 1); }
+  // Data take whole lines, which leaves the count's lowest bits to Queue.
+  std::uint32_t offset_of(std::uint32_t count) const {
+    return count & (capacity_ - std::uint32_t{kCacheLine});
+  }
 
   RingHead* head_ = nullptr;
   std::byte* data_ = nullptr;

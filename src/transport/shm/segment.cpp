@@ -29,7 +29,9 @@ SocketName Segment::open_doorbell(std::function<void()> on_wake) {
   service_bell_watch_.emplace(loop_, service_bell_->fd(), Readiness::kReadable, Urgency::kControl,
                               [this, on_wake = std::move(on_wake)] {
                                 service_bell_->silence();
-                                if (own_ != nullptr) on_wake();
+                                if (own_ == nullptr) return;
+                                queue_.hurry();
+                                on_wake();
                               });
   return receiver_.emplace().name();
 }
@@ -67,7 +69,7 @@ void Segment::move_in(Mapping memory, std::size_t member, std::size_t members) {
                  .process = getpid(),
                  .proof_address = std::bit_cast<std::uint64_t>(&proof_),
                  .proof = proof_};
-  queue_ = Reader(Ring(own_->queue));
+  queue_ = QueueReader(own_->queue, bounce_buffers_);
   next_writer_ = own_->writers.data();
   if (doorbell_) {
     doorbell_watch_.emplace(loop_, doorbell_->fd(), Readiness::kReadable, Urgency::kData,
@@ -118,6 +120,7 @@ void Segment::watch_new_ring() {
 // therefore short; once the flag has stood that long, every sender sees it.
 Duration Segment::arm() {
   if (!doorbell_) return kForever;
+  queue_.hurry();
   const bool stood = own_->asleep.exchange(true, std::memory_order_seq_cst);
   return stood ? 250ms : 1ms;
 }

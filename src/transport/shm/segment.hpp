@@ -9,7 +9,7 @@
 #include "base/event_loop.hpp"
 #include "base/handles.hpp"
 #include "transport/shm/peer_memory.hpp"
-#include "transport/shm/reader.hpp"
+#include "transport/shm/queue_reader.hpp"
 #include "transport/shm/sender.hpp"
 
 namespace railmpi::transport::shm {
@@ -32,7 +32,15 @@ class Segment : NonCopyable {
   Sender sender_to(std::size_t member);
   PeerMemory memory_of(std::size_t member) { return PeerMemory(inbox(member)); }
 
-  // Looks at a bounded number of cache lines, however many members there are.
+  // Each poll starts with these, which keep a stopped sender from holding up the others. See
+  // QueueReader.
+  [[gnu::always_inline]] bool is_time_to_look() { return queue_.is_time_to_look(); }
+  bool pass_holes(const QueueReader::AnyDeliver& deliver) {
+    return queue_.pass_holes(loop_, deliver);
+  }
+  bool has_frame_left_behind() const { return queue_.has_frame_left_behind(); }
+
+  // For drain(). It looks at a bounded number of cache lines, however many members there are.
   [[gnu::always_inline]] bool has_frames() const {
     for (const Reader* reader = rings_.data(); reader != watched_end_; ++reader) {
       reader->fetch_next_data();
@@ -50,12 +58,12 @@ class Segment : NonCopyable {
   // Calls `deliver(member, frame)`, which returns whether it wants more from that ring now.
   template <typename Deliver>
   [[gnu::always_inline]] void drain(Deliver&& deliver) {
-    while (has_new_ring()) [[unlikely]] {
-        watch_new_ring();
-      }
+    if (has_new_ring()) [[unlikely]] {
+      watch_new_rings(deliver);
+    }
     for (Reader* reader = rings_.data(); reader != watched_end_; ++reader)
       reader->drain<true>(bounce_buffers_, deliver);
-    if (queue_.has_cell()) drain_queue(deliver);
+    if (queue_.has_cell()) queue_.drain(deliver);
   }
 
   std::shared_ptr<SharedArea> area_of(std::size_t member) { return {memory_, &inbox(member).area}; }
@@ -77,9 +85,10 @@ class Segment : NonCopyable {
   }
   void let_shuttle_turn_round();
   void watch_new_ring();
+  // A ring must not overtake what its writer has left behind in the queue.
   template <typename Deliver>
-  [[gnu::noinline]] void drain_queue(Deliver& deliver) {
-    queue_.drain<false>(bounce_buffers_, deliver);
+  [[gnu::noinline]] void watch_new_rings(Deliver& deliver) {
+    while (has_new_ring() && queue_.drain_left_behind(std::ref(deliver))) watch_new_ring();
   }
   void move_in(Mapping memory, std::size_t member, std::size_t members);
 
@@ -89,7 +98,7 @@ class Segment : NonCopyable {
   // In Inbox::writers, for the first ring that is not watched.
   const std::atomic<std::uint16_t>* next_writer_ = nullptr;
   Departure departure_;
-  Reader queue_;
+  QueueReader queue_;
   Inbox* own_ = nullptr;
   EventLoop& loop_;
   std::shared_ptr<Mapping> memory_;

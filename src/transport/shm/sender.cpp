@@ -39,15 +39,19 @@ void Sender::commit(std::size_t size) {
   }
   if (shuttle_ != nullptr) {
     send_off(*std::exchange(shuttle_, nullptr), size);
-  } else {
+  } else if (has_private_ring_) {
     writer_.commit(sender_, size);
+  } else {
+    writer_.commit_among_others(sender_, size);
   }
   wake_reader_if_asleep();
 }
 
 std::byte* Sender::reserve_in_queue(std::size_t size) {
   if (streak_ >= kBusyStreak && move_to_private_ring()) return writer_.reserve_alone(size);
-  std::byte* frame = writer_.reserve_among_others(size);
+  std::byte* frame = writer_.reserve_among_others(inbox_->queue, size);
+  // One hole can take up the room, and its sender has woken nobody.
+  if (frame == nullptr) wake_reader_if_asleep();
   if (frame == nullptr || streak_ >= kBusyStreak) return frame;
   if (writer_.position() - streak_start_ > kCellsPerRing) {
     streak_start_ = writer_.position();
@@ -60,7 +64,9 @@ std::byte* Sender::reserve_in_queue(std::size_t size) {
 std::size_t Sender::room_for(std::size_t count, std::size_t size) {
   const std::size_t buffers = bounce_buffers_->at_hand();
   if (buffers >= count) return count;
-  return std::min(count, buffers + writer_.room_for(size, !has_private_ring_));
+  const std::size_t in_ring =
+      has_private_ring_ ? writer_.room_alone(size) : Writer::room_among_others(inbox_->queue, size);
+  return std::min(count, buffers + in_ring);
 }
 
 bool Sender::move_to_private_ring() {
@@ -68,7 +74,8 @@ bool Sender::move_to_private_ring() {
     streak_ = 0;
     return false;
   }
-  // Frames in the ring could overtake those of ours that are still in the queue.
+  // Frames in the ring could overtake those of ours that are still in the queue. Those in a bank
+  // that it has left, the reader takes before it turns to a new ring.
   if (!writer_.all_read()) return false;
 
   for (std::size_t index = 0; index < kPrivateRings; ++index) {

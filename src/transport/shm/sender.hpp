@@ -14,7 +14,7 @@ class Sender {
  public:
   Sender(Inbox& inbox, std::uint16_t sender, BounceBuffers& bounce_buffers, HeldShuttles& shuttles,
          ShuttleStamps stamps, Departure& departure, const Doorbell* doorbell)
-      : writer_(Ring(inbox.queue)),
+      : writer_(inbox.queue.ring_at({})),
         inbox_(&inbox),
         shuttles_(&shuttles),
         departure_(&departure),

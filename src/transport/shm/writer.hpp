@@ -2,12 +2,12 @@
 
 #include "base/assert.hpp"
 #include "base/system/spin.hpp"
-#include "transport/shm/ring.hpp"
+#include "transport/shm/queue.hpp"
 
 namespace railmpi::transport::shm {
 
-// Puts frames into one ring. Each reservation is null while the ring is full, and must otherwise be
-// committed at once.
+// Puts frames into a private ring, or into the queue among others. Each reservation is null while
+// the ring is full, and must otherwise be committed at once.
 class Writer {
  public:
   Writer() = default;
@@ -33,15 +33,17 @@ class Writer {
     return &ring_.cell_after({end_.cells++, 0});
   }
 
-  std::byte* reserve_among_others(std::size_t size) {
-    Cursor start = ring_.claimed().load(std::memory_order_relaxed);
+  std::byte* reserve_among_others(Queue& queue, std::size_t size) {
+    Cursor start = queue.claimed.load(std::memory_order_acquire);
     // While others wrote, the counts may have wrapped, and an old view would look recent.
-    if (start.cells != end_.cells) released_ = ring_.released().load(std::memory_order_acquire);
+    if (start != end_) turn_to(queue.ring_at(start));
     Cursor end;
-    do {
+    while (true) {
       end = ring_.end_of_frame(start, size);
       if (!has_room_until(end)) return nullptr;
-    } while (!ring_.claimed().compare_exchange_weak(start, end, std::memory_order_relaxed));
+      if (queue.claimed.compare_exchange_weak(start, end, std::memory_order_acquire)) break;
+      if (Queue::bank_of(start) != Queue::bank_of(end)) turn_to(queue.ring_at(start));
+    }
     end_ = end;
     return ring_.frame_before(end, size);
   }
@@ -51,16 +53,27 @@ class Writer {
     ring_.cell_before(end_).publish(sender, size, end_.cells);
   }
 
-  // How many more frames of `size` the ring has room for, unless others take it.
-  std::size_t room_for(std::size_t size, bool among_others) {
+  void commit_among_others(std::uint16_t sender, std::size_t size) {
+    if (!Cell::holds(size) && size <= kMaxFrameSize) Queue::note_end(ring_.cell_before(end_), end_);
+    commit(sender, size);
+  }
+
+  // How many more frames of `size` the ring has room for.
+  std::size_t room_alone(std::size_t size) {
     released_ = ring_.released().load(std::memory_order_acquire);
-    const Cursor end = among_others ? ring_.claimed().load(std::memory_order_relaxed) : end_;
-    return ring_.frames_that_fit(released_, end, size);
+    return ring_.frames_that_fit(released_, end_, size);
+  }
+  // The same, unless others take it.
+  static std::size_t room_among_others(Queue& queue, std::size_t size) {
+    const Ring ring = queue.ring_at(queue.claimed.load(std::memory_order_acquire));
+    const Cursor released = ring.released().load(std::memory_order_acquire);
+    return ring.frames_that_fit(released, queue.claimed.load(std::memory_order_relaxed), size);
   }
 
   // The ring's count of cells at this writer's last frame.
   std::uint32_t position() const { return end_.cells; }
 
+  // It may overlook frames in a bank that the reader has left.
   bool all_read() const {
     const std::uint32_t ahead = end_.cells - ring_.released().load(std::memory_order_acquire).cells;
     return ahead == 0 || ahead > kCellsPerRing;
@@ -68,6 +81,11 @@ class Writer {
 
  private:
   static constexpr std::uint32_t kCellsAhead = 4;
+
+  void turn_to(Ring ring) {
+    ring_ = ring;
+    released_ = ring_.released().load(std::memory_order_acquire);
+  }
 
   // Looks at the reader's cache line only when the last look does not suffice.
   [[gnu::always_inline]] bool has_room_until(Cursor end) {
