@@ -30,8 +30,9 @@ struct Landed {
 // One run of bytes to move. It stays in place, and so does `local`, while it is under way.
 struct Operation {
   enum class Kind : std::uint8_t { kRead, kWrite, kLoggedWrite };
-  // A write that is done may not be visible at the far end until a later read is done. One that is
-  // cut off may land until the far end has lost the connection too.
+  // A write stays under way until a later read is done: an adapter acknowledges it before the data
+  // are in memory, and may die in between. One that is cut off may land until the far end has lost
+  // the connection too.
   enum class State : std::uint8_t { kUnderWay, kDone, kRefused, kCutOff };
 
   Kind kind = Kind::kRead;

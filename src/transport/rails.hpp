@@ -91,6 +91,8 @@ class Connection : public RemoteAccess {
   // During Receiver::on_broken(): whether the peer's host is known to have every frame that was
   // posted, but for these.
   virtual bool has_delivered_all_but(const Tail& /*tail*/) const { return false; }
+  // Likewise: how many of the first bytes of an unfinished read are known to be in place.
+  virtual std::size_t bytes_placed_by(std::uint64_t /*token*/) const { return 0; }
 };
 
 class RailProvider;

@@ -44,8 +44,8 @@ MUTANTS = {
         ("memory was reused", "acknowledged but never sent", "cut short"),
     ),
 }
-# These are for the MPI soak, and for a put that is large enough to be striped.
-WINDOW_TESTS = "MpiSoak.Every*:AdapterAccess.AFlushMakes*"
+# These are for the MPI soak, and for an adapter that dies at the worst moment.
+WINDOW_TESTS = "MpiSoak.Every*:AdapterAccess.APutIsNotLost*"
 WINDOW_MUTANTS = {
     "the account of what has landed": (
         "src/transport/verbs/rc/accessor.cpp",
@@ -54,10 +54,10 @@ WINDOW_MUTANTS = {
         ("landed 2 times",),
     ),
     "the read after writes": (
-        "src/mpi/rma/adapter/remote.cpp",
-        "std::exchange(path->unconfirmed, !is_read)",
-        "std::exchange(path->unconfirmed, false)",
-        ("landed 0 times",),
+        "src/transport/verbs/rc/accessor.cpp",
+        "if (is_read) complete_acknowledged();",
+        "complete_acknowledged();",
+        ("is false", "landed 0 times"),
     ),
 }
 

@@ -62,7 +62,10 @@ void StripedReader::on_read_done(std::uint64_t token) {
 void StripedReader::on_link_lost(Link& link) {
   std::erase_if(pieces_, [&](const Piece& piece) {
     if (piece.link != &link) return false;
-    piece.fetch->unread.push_back(piece.range);
+    // The target of a put may have seen these bytes, and overwritten them.
+    const std::size_t placed = link.connection.bytes_placed_by(piece.token);
+    source_on(*piece.fetch, link.epoch)->bytes_read += placed;
+    piece.fetch->unread.push_back({piece.range.offset + placed, piece.range.size - placed});
     --piece.fetch->pieces;
     ++link.tally.replays;
     return true;

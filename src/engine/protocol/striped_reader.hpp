@@ -7,8 +7,8 @@
 
 namespace railmpi::engine {
 
-// Reads one peer's messages, each in pieces over the links that it has rkeys for. A piece whose
-// link is lost is read again by another.
+// Reads one peer's messages, each in pieces over the links that it has rkeys for. What a lost
+// link has left of a piece is read by another.
 class StripedReader {
  public:
   struct Range {

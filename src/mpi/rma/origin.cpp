@@ -44,8 +44,9 @@ void Origin::put(const Member& target, const Data& from, const Buffer& place) {
                 bulk_data(target, from.buffer));
 }
 
-// An RDMA read that fails is repeated whole, so the target must not read into a window that it may
-// watch. Data that have a layout go as fragments, each of which is placed once.
+// An RDMA read that fails is repeated whole, since nothing tells how far it got. So the target must
+// not read into a window that it may watch. Data that have a layout go as fragments, each of which
+// is placed once.
 Buffer Origin::bulk_data(const Member& target, const Buffer& data) {
   if (!data.contiguous() || !target.may_watch() ||
       !engine().has_provider_with(transport::Capability::kWrite) ||

@@ -29,8 +29,15 @@ bool Inbox::expect_reply(const ReadRequest& request, std::uint64_t key, MutableB
                          std::uint64_t token) {
   const bool is_pushed = push_ && !push_->is_wanted && push_->of == request;
   if (is_pushed) push_->is_wanted = true;
-  reads_.insert(is_pushed ? reads_.begin() : reads_.end(), {key, into, token});
+  reads_.insert(is_pushed ? reads_.begin() : reads_.end(), {key, into, token, into.size()});
   return is_pushed;
+}
+
+std::size_t Inbox::bytes_placed_by(std::uint64_t token) const {
+  const auto read = std::ranges::find(reads_, token, &Read::token);
+  if (read == reads_.end()) return 0;
+  const bool is_arriving = read == reads_.begin() && header_.kind == RecordKind::kReadData;
+  return read->size - read->rest.size() - (is_arriving ? awaited_.size() : 0);
 }
 
 bool Inbox::receive(MutableBytes shared) {

@@ -37,6 +37,9 @@ class Inbox {
   // Reads a bounded amount, and says whether anything came. Nothing is left in `shared`.
   bool receive(MutableBytes shared);
 
+  // Of a read that has not finished.
+  std::size_t bytes_placed_by(std::uint64_t token) const;
+
   // Empty until the connection has ended.
   const std::string& failure() const { return failure_; }
 
@@ -45,6 +48,7 @@ class Inbox {
     std::uint64_t region;
     MutableBytes rest;  // which no record has yet been announced for
     std::uint64_t token;
+    std::size_t size;
   };
 
   // From its announcement until it is known where its data go.

@@ -24,6 +24,9 @@ class Stream final : public Connection, Inbox::Handler {
   void read(RemoteKey source, MutableBytes into, Region& target, std::uint64_t token) override;
   void close() override { abandon("it was closed"); }
   bool has_delivered_all_but(const Tail& tail) const override;
+  std::size_t bytes_placed_by(std::uint64_t token) const override {
+    return inbox_.bytes_placed_by(token);
+  }
 
   // Precedes the first serve().
   void deliver_to(Receiver& receiver);

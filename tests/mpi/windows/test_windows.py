@@ -8,6 +8,7 @@ from support.needs import unavailable
 from support.paths import ROOT
 
 HERE = Path(__file__).parent
+LOCAL_SSH = {"RAILMPI_SSH": f"'{ROOT / 'tests/launcher/programs/ssh'}'"}
 
 
 def test_memory_from_mpi_needs_neither_its_target_nor_the_kernel(mpiexec, compile_mpi):
@@ -39,9 +40,16 @@ def test_calls_refused_in_mid_epoch_lose_nothing(mpiexec, compile_mpi, calls):
 
 @pytest.mark.parametrize("name", ["window_access", "window_epochs", "window_rivals"])
 def test_origins_of_the_targets_host_and_of_another(mpiexec, compile_mpi, name):
-    settings = {"RAILMPI_SSH": f"'{ROOT / 'tests/launcher/programs/ssh'}'"}
-    job = mpiexec("-n", 4, "--host", "a:3,b:1", compile_mpi(HERE / f"{name}.c"), env=settings)
+    job = mpiexec("-n", 4, "--host", "a:3,b:1", compile_mpi(HERE / f"{name}.c"), env=LOCAL_SSH)
     assert job.stdout + job.stderr == ""
+
+
+def test_no_byte_of_a_put_lands_twice_when_tcp_breaks(mpiexec, compile_mpi):
+    program = compile_mpi(HERE / "special/broken_socket.c")
+    job = mpiexec("--host", "a,b", "--transport", "tcp", program, env=LOCAL_SSH)
+    if job.stdout == "too late\n":
+        pytest.skip("the whole put had come before its target could look")
+    assert job.stdout == ""
 
 
 @pytest.mark.parametrize("tunables", ["rma-patience=0", "rma-patience=20us,rma-mailbox-limit=1G"])

@@ -299,6 +299,42 @@ TEST(AdapterAccess, TheLogSpeaksForAnAdapterThatHasDied) {
   EXPECT_EQ(trial.run(1, program), "");
 }
 
+// The adapter dies between its acknowledgement and the placing of the data. By then the origin has
+// taken its buffer back, if it may.
+TEST(AdapterAccess, APutIsNotLostWithAnAdapterThatHasAcknowledgedIt) {
+  for (const mpi::LockKind lock : {mpi::LockKind::kShared, mpi::LockKind::kExclusive}) {
+    for (const int count : {1, 1000, 3000}) {
+      std::size_t dropped = 0;
+      const bool is_usual_set = for_each_seed(24, [&](std::uint64_t seed) {
+        Trial trial(seed, seed % 2 == 0 ? Profile::kMlx5 : Profile::kMlx4, 2, 2);
+        World& world = trial.world;
+        world.longest_yield = 2us;
+        const auto program = [&](Rank& rank, mpi::Window& window, Words own) {
+          if (rank.id() == 0) {
+            mpi::win_lock(lock, 1, {}, window);
+            world.on_unplaced_write = [&world, left = seed % 3](PortId port) mutable {
+              if (left-- != 0) return;
+              world.scheduler().after(
+                  1ns, [&world, port] { world.inflict(port, Fault::kDeviceRemoved); });
+            };
+            Values sent = series(count, 1, 1);
+            mpi::put(data_of(sent), place_at(1, 0, count), window);
+            mpi::win_flush<mpi::Completeness::kLocal>(1, window);
+            std::ranges::fill(sent, -1);
+            rank.compute(100us);
+            mpi::win_unlock(1, window);
+          }
+          mpi::barrier(*window.comm);
+          RAILMPI_REQUIRE(rank.id() == 0 || std::ranges::equal(own, series(count, 1, 1)));
+        };
+        EXPECT_EQ(trial.run(count, program), "") << count << " words";
+        dropped += world.statistics.dropped_writes;
+      });
+      EXPECT_TRUE(!is_usual_set || dropped != 0) << count << " words";
+    }
+  }
+}
+
 TEST(AdapterAccess, ARefusedPutFailsAndIsNotRepeated) {
   Trial trial(1);
   const auto program = [&](Rank& rank, mpi::Window& window, Words own) {

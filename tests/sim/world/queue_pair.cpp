@@ -21,6 +21,10 @@ std::uint64_t first_word_of(const ibv_sge& piece) {
 
 CompletionQueue& queue_of(ibv_cq* handle) { return CompletionQueue::of(handle); }
 
+bool lies_in(ByteView bytes, const std::byte* place) {
+  return bytes.data() <= place && place < bytes.data() + bytes.size();
+}
+
 void note_peak(std::size_t& most, std::size_t now) { most = std::max(most, now); }
 
 }  // namespace
@@ -281,9 +285,15 @@ void QueuePair::flush() {
   while (!requests_.empty()) complete_oldest(IBV_WC_WR_FLUSH_ERR);
 }
 
+// What it has acknowledged and not yet placed is lost.
 void QueuePair::die() {
-  domain().settle();
-  if (!last_write_.empty()) world_.last_writes_of_dead_adapters.push_back(last_write_);
+  std::vector<ByteView>& in_doubt = world_.last_writes_of_dead_adapters;
+  if (!last_write_.empty()) in_doubt.push_back(last_write_);
+  if (!domain().unplaced.empty() && lies_in(last_write_, domain().unplaced_at)) {
+    in_doubt.push_back(write_before_last_);
+    domain().unplaced.clear();
+    ++world_.statistics.dropped_writes;
+  }
   handle_.state = IBV_QPS_ERR;
   lingering_ = true;
 }

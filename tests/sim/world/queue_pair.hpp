@@ -104,6 +104,7 @@ class QueuePair : public Resource {
   // As a responder: all so far, and the memory of the last request if that was a write.
   std::uint32_t packets_taken_ = 0;
   ByteView last_write_;
+  ByteView write_before_last_;
 
  private:
   Bytes gather(const ibv_send_wr& request) const;

@@ -228,6 +228,7 @@ bool ReliableQp::take_write(const Request& request, ByteView data) {
     }
     domain().settle();
     place(data, to + request.bytes_taken, key);
+    if (request.bytes_taken == 0) write_before_last_ = last_write_;
     last_write_ = {to, request.bytes_taken + data.size()};
   }
   packets_taken_ += packets_in(data.size());
@@ -267,17 +268,20 @@ ibv_wc_status ReliableQp::refuse() {
   return IBV_WC_REM_ACCESS_ERR;
 }
 
-// Unless order was promised, the end of the data lands first. The rest may come after the
-// acknowledgement, but not after the adapter's next request.
+// The data may land after the acknowledgement, but not after the adapter's next request. Unless
+// order was promised, their end may land first. No word is torn.
 void ReliableQp::place(ByteView data, std::byte* to, std::uint32_t key) {
   const bool is_relaxed = (domain().regions.at(key)->access & IBV_ACCESS_RELAXED_ORDERING) != 0;
   const bool in_order = adapter_.model().places_writes_in_order && !is_relaxed;
-  const std::size_t late = in_order ? 0 : world_.random().below(data.size());
+  std::size_t late = data.size();
+  if (world_.random().percent(75)) late = in_order ? 0 : world_.random().below(data.size());
+  if (data.size() == sizeof(std::uint64_t) && late != 0) late = data.size();
   std::ranges::copy(data.subspan(late), to + late);
   if (late == 0) return;
   domain().unplaced_at = to;
   domain().unplaced.assign(data.begin(), data.begin() + static_cast<std::ptrdiff_t>(late));
   after(world_.random().percent(20) ? 200us : 2us, [this] { domain().settle(); });
+  if (world_.on_unplaced_write) world_.on_unplaced_write(adapter_.id);
 }
 
 void ReliableQp::acknowledge() {

@@ -95,6 +95,8 @@ struct Statistics {
   std::size_t late_writes = 0;
   // Writes whose packets landed after their sender had been halted.
   std::size_t stragglers = 0;
+  // Writes that an adapter had taken, and not yet placed, when it died.
+  std::size_t dropped_writes = 0;
   std::map<int, std::size_t> bytes_by_rail;
   // Over reliable connections, from the host that had them.
   std::map<int, std::size_t> bytes_by_host;
@@ -158,6 +160,8 @@ class World : NonCopyable {
   std::function<void(PortId from, Bytes& private_data)> cm_tap;
   // Called before each packet of any kind arrives, so that a fault can strike at any step.
   std::function<void()> on_packet;
+  // Called when an adapter has taken a write that it will place only later.
+  std::function<void(PortId)> on_unplaced_write;
   // A reliable send or read that has been carried out fails all the same, in per cent.
   unsigned failed_deliveries = 0;
   // A halted queue pair may take this long to hand back a read.
@@ -183,7 +187,8 @@ class World : NonCopyable {
   std::multiset<std::pair<Address, PortId>> memberships;
   std::set<std::pair<Address, std::uint32_t>> attachments;
   std::vector<Adapter*> adapters;
-  // What each of their queue pairs was writing last. Nothing can tell whether that landed.
+  // What each of their queue pairs was writing last, and the write before one that was dropped.
+  // Nothing can tell whether that landed.
   std::vector<ByteView> last_writes_of_dead_adapters;
 
  private:

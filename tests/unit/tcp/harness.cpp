@@ -63,6 +63,8 @@ void Rank::on_broken(Connection& connection, std::string_view reason) {
   for (const std::size_t bare : {2, 1, 0}) {
     if (connection.has_delivered_all_but({bare, bare * kBareFrameSize})) lost_bare_frames = bare;
   }
+  for (std::size_t token = 0; token < placed_at_break.size(); ++token)
+    placed_at_break[token] = connection.bytes_placed_by(token);
 }
 
 Rank& TcpTest::add_rank(const Patience& patience, bool loopback_only) {

@@ -50,6 +50,8 @@ class Rank final : public RailListener, public Receiver {
   // How many bare frames a broken connection must leave aside to have delivered the rest.
   std::optional<std::size_t> lost_bare_frames;
   std::vector<std::string> breaks;
+  // What the last of them had placed for the reads with the tokens 0, 1 and 2.
+  std::array<std::size_t, 3> placed_at_break{};
 };
 
 class TcpTest : public testing::Test {

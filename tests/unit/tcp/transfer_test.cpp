@@ -385,6 +385,24 @@ TEST_F(Transfer, RecordsMayBeCutAnywhere) {
   }
 }
 
+TEST_F(Transfer, ABrokenConnectionSaysHowFarItsReadsGot) {
+  ByteWriter records;
+  records.put(RecordHeader{RecordKind::kReadData, 12}).put_raw(Bytes(12, std::byte{1}));
+  records.put(RecordHeader{RecordKind::kFrame, 9}).put_raw(pattern(9, 1));
+  records.put(RecordHeader{RecordKind::kReadData, 8}).put_raw(Bytes(8, std::byte{1}));
+  for (std::size_t sent = 0; sent < records.view().size(); ++sent) {
+    const Fd peer = impersonate_peer(b_);
+    Bytes target(40);
+    const auto region = b_.connections.back()->expose(target, Access::kTarget);
+    b_.connections.back()->read({}, MutableBytes(target).first(20), *region, 1);
+    b_.connections.back()->read({}, MutableBytes(target).last(20), *region, 2);
+    write_all(peer, records.view().first(sent));
+    shutdown(peer.get(), SHUT_WR);
+    ASSERT_TRUE(run_until([&] { return b_.breaks.size() > sent; }));
+    EXPECT_THAT(b_.placed_at_break, ElementsAre(0, std::ranges::count(target, std::byte{1}), 0));
+  }
+}
+
 TEST_F(Transfer, WhatAPeerSentBeforeItClosedIsDelivered) {
   a_.connection().post(text_bytes("last words"));
   a_.network.reset();

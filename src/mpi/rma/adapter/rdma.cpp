@@ -24,6 +24,13 @@ bool is_too_scattered(const Buffer& place, std::size_t size, std::size_t least_r
   return run < least_run && std::cmp_greater(size / run, kFewRuns);
 }
 
+// It includes the reads that confirm the writes, so that no job is left behind.
+Remote::Serial goal_for(Remote& remote, Completeness completeness) {
+  const bool is_local = completeness == Completeness::kLocal;
+  remote.confirm(is_local ? remote.last_borrowing() : remote.issued());
+  return is_local ? remote.last_borrowing() : remote.issued();
+}
+
 class Errand : NonCopyable {
  public:
   explicit Errand(bool& flag) : flag_(flag) { flag_ = true; }
@@ -277,9 +284,7 @@ void Rdma::confirm_all() {
 void Rdma::settle(int rank, Completeness completeness) {
   Remote* remote = find(rank);
   if (remote == nullptr) return;
-  const bool is_local = completeness == Completeness::kLocal;
-  if (!is_local) remote->confirm();
-  const Serial goal = is_local ? remote->last_borrowing() : remote->issued();
+  const Serial goal = goal_for(*remote, completeness);
   engine().wait_until([&] { return remote->reached(goal); });
   note_errors(*remote);
   forget_lost_paths();
@@ -287,12 +292,10 @@ void Rdma::settle(int rank, Completeness completeness) {
 
 void Rdma::settle_all(Completeness completeness) {
   if (listed_.empty()) return forget_lost_paths();
-  const bool is_local = completeness == Completeness::kLocal;
-  if (!is_local) confirm_all();
   // A copy, since other threads use the window during a wait.
   std::vector<std::pair<Remote*, Serial>> goals;
   for (Remote* remote : listed_) {
-    goals.emplace_back(remote, is_local ? remote->last_borrowing() : remote->issued());
+    goals.emplace_back(remote, goal_for(*remote, completeness));
   }
   for (const auto& goal : goals) {
     engine().wait_until([&] { return goal.first->reached(goal.second); });

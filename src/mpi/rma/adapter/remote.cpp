@@ -23,6 +23,7 @@ Remote::Path::Path(Remote& remote, const LinkKey& key, engine::Link& link)
 }
 
 void Remote::Path::on_lost() {
+  unconfirmed = 0;
   remote.chances_to_skip_ = remote.last_skip_ = 0;
   remote.commons_.with_lost_paths.insert(&remote);
   if (jobs != 0) remote.note_loss();
@@ -73,9 +74,8 @@ bool Remote::wants_keys(std::size_t width) {
 }
 
 bool Remote::forget_lost_paths() {
-  std::erase_if(paths_, [](const Path& path) {
-    return path.accessor->is_lost() && path.jobs == 0 && !path.unconfirmed;
-  });
+  std::erase_if(paths_,
+                [](const Path& path) { return path.accessor->is_lost() && path.jobs == 0; });
   return std::ranges::none_of(paths_, [](const Path& path) { return path.accessor->is_lost(); });
 }
 
@@ -134,7 +134,7 @@ Remote::Job& Remote::new_job(Path* path, Operation::Kind kind, std::size_t offse
   job.path = path;
   job.bytes.clear();
   job.scattered = {};
-  job.confirms = job.is_flush = false;
+  job.is_flush = false;
   job.errand = 0;
   return job;
 }
@@ -146,7 +146,11 @@ void Remote::start(Job& job) {
   operation.state = Operation::State::kCutOff;
   if (Path* path = job.path) {
     ++path->jobs;
-    job.confirms = std::exchange(path->unconfirmed, !is_read) && is_read;
+    if (is_read) {
+      path->unconfirmed = 0;
+    } else if (path->unconfirmed == 0) {
+      path->unconfirmed = issued_;
+    }
     path->tally.bytes += job.is_flush ? 0 : operation.local.size();
     operation.grant = &path->key.grant;
     operation.region = job.region.get();
@@ -155,32 +159,30 @@ void Remote::start(Job& job) {
   if (operation.state == Operation::State::kCutOff) note_loss();
 }
 
-void Remote::confirm() {
-  for (Path& path : paths_) confirm(path);
-}
-
 // An adapter acknowledges a write before the data are in memory, but a read cannot pass them.
-void Remote::confirm(Path& path) {
-  if (!path.unconfirmed) return;
-  Job& job = new_job(&path, Operation::Kind::kRead, 0);
-  job.is_flush = true;
-  job.bytes.resize(1);
-  job.operation.local = job.bytes;
-  start(job);
+void Remote::confirm(Serial until) {
+  for (Path& path : paths_) {
+    if (path.unconfirmed == 0 || path.unconfirmed > until) continue;
+    Job& job = new_job(&path, Operation::Kind::kRead, 0);
+    job.is_flush = true;
+    job.bytes.resize(1);
+    job.operation.local = job.bytes;
+    start(job);
+  }
 }
 
 bool Remote::reached(Serial serial) {
+  confirm(serial);
   retire();
   return issued_ - jobs_.size() >= serial;
 }
 
+// The older half is confirmed while the newer is given, so that a stream of puts does not stop.
 bool Remote::has_room() {
+  const auto most = static_cast<Serial>(commons_.comm.team.tunables->rma_in_flight);
+  if (issued_ > most / 2) confirm(issued_ - most / 2);
   retire();
-  return std::ssize(jobs_) < commons_.comm.team.tunables->rma_in_flight;
-}
-
-bool Remote::is_settled() const {
-  return jobs_.empty() && std::ranges::none_of(paths_, &Path::unconfirmed);
+  return jobs_.size() < most;
 }
 
 // A write of the old link may land until the target has halted its end, so none is repeated before
@@ -191,9 +193,10 @@ bool Remote::repair() {
   bool waits = false;
   needs_repair_ = false;
   for (Job& job : jobs_) {
-    if (job.operation.state != Operation::State::kCutOff || job.errand != 0) continue;
+    if (job.operation.state != Operation::State::kCutOff || job.is_flush || job.errand != 0)
+      continue;
     Path* path = job.path;
-    if (path != nullptr && (job.confirms || job.operation.kind != Operation::Kind::kRead)) {
+    if (path != nullptr && job.operation.kind != Operation::Kind::kRead) {
       if (path->question == 0) {
         path->question = errands.ask(member.rank, Verb::kLanded, bytes_of(path->key.epoch),
                                      std::as_writable_bytes(std::span(&path->landed, 1)));
@@ -206,7 +209,7 @@ bool Remote::repair() {
       job.errand = path->question;
     }
     active = true;
-    if (!job.is_flush && errands.failure_of(member.rank, job.errand) == nullptr) repeat(job);
+    if (errands.failure_of(member.rank, job.errand) == nullptr) repeat(job);
   }
   if (waits) note_loss();
   return active;
@@ -233,7 +236,8 @@ void Remote::repeat(Job& job) {
 bool Remote::is_complete(const Job& job) {
   if (job.operation.state != Operation::State::kCutOff)
     return job.operation.state != Operation::State::kUnderWay;
-  return job.errand != 0 && commons_.errands.reached(member.rank, job.errand);
+  // The writes before a flush are cut off too, and answer for themselves.
+  return job.is_flush || (job.errand != 0 && commons_.errands.reached(member.rank, job.errand));
 }
 
 void Remote::retire() {

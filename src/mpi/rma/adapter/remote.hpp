@@ -23,8 +23,8 @@ class Remote : NonCopyable {
     const std::shared_ptr<transport::Accessor> accessor;
     engine::Tally& tally;
     int jobs = 0;
-    // No read has followed the last write.
-    bool unconfirmed = false;
+    // The first write that no read has followed, or zero.
+    Serial unconfirmed = 0;
     // The errand that asks what has landed, and its answer.
     Serial question = 0;
     transport::Landed landed;
@@ -41,8 +41,7 @@ class Remote : NonCopyable {
     Ref<Datatype> datatype;
     Buffer scattered;
     std::size_t scattered_from = 0;
-    // It is a read that vouches for the writes before it; and it is only that.
-    bool confirms = false;
+    // It is a read only to vouch for the writes before it.
     bool is_flush = false;
     // The errand whose end completes it, after it was cut off.
     Serial errand = 0;
@@ -85,16 +84,18 @@ class Remote : NonCopyable {
   // Nothing may poll between these two.
   Job& new_job(Path*, transport::Operation::Kind, std::size_t offset);
   void start(Job&);
-  // Follows each path's writes with a read.
-  void confirm();
+  // Follows the writes up to this job with a read on their paths, without which none completes.
+  void confirm(Serial until);
+  void confirm() { confirm(issued_); }
 
   Serial issued() const { return issued_; }
   // The last job that uses the program's buffer.
   Serial last_borrowing() const { return last_borrowing_; }
-  // Whether the jobs up to this one are complete. Only the program's calls may ask.
+  // Whether the jobs up to this one are complete. Only the program's calls may ask, since it may
+  // start a job.
   bool reached(Serial);
   bool has_room();
-  bool is_settled() const;
+  bool is_settled() const { return jobs_.empty(); }
   // Does by errands what the adapter has left undone. It may poll, and says whether it did
   // anything.
   bool repair();
@@ -111,7 +112,6 @@ class Remote : NonCopyable {
 
  private:
   Path* find(std::uint64_t epoch);
-  void confirm(Path&);
   void note_loss();
   void repeat(Job&);
   bool is_complete(const Job&);

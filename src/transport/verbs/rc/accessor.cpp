@@ -97,21 +97,28 @@ bool RcAccessor::post(Operation* operation, MutableBytes local, RemoteKey remote
 }
 
 void RcAccessor::on_done(std::uint32_t serial) {
-  for (; !pieces_.empty() && static_cast<std::int32_t>(serial - pieces_.front().serial) >= 0;
-       pieces_.pop_front()) {
-    Piece& piece = pieces_.front();
-    if (Operation* operation = piece.operation) {
-      const bool is_read = operation->kind == Operation::Kind::kRead;
-      auto& counts = path_->home().device.counts();
-      (is_read ? counts.bytes_got : counts.bytes_put) += piece.size;
-      if (is_read && piece.buffer) {
-        copy_bytes(operation->local.data() + operation->completed, piece.buffer->data, piece.size);
-      }
-      operation->completed += piece.size;
-      if (operation->completed == operation->local.size())
-        operation->state = Operation::State::kDone;
+  while (acknowledged_ < pieces_.size() &&
+         static_cast<std::int32_t>(serial - pieces_[acknowledged_].serial) >= 0) {
+    Piece& piece = pieces_[acknowledged_++];
+    Operation* operation = piece.operation;
+    const bool is_read = operation != nullptr && operation->kind == Operation::Kind::kRead;
+    if (is_read && piece.buffer) {
+      copy_bytes(operation->local.data() + operation->completed, piece.buffer->data, piece.size);
     }
     release_buffer_of(piece);
+    if (is_read) complete_acknowledged();
+  }
+}
+
+void RcAccessor::complete_acknowledged() {
+  auto& counts = path_->home().device.counts();
+  for (; acknowledged_ != 0; --acknowledged_, pieces_.pop_front()) {
+    const Piece& piece = pieces_.front();
+    if (piece.operation == nullptr) continue;
+    Operation& operation = *piece.operation;
+    (operation.kind == Operation::Kind::kRead ? counts.bytes_got : counts.bytes_put) += piece.size;
+    operation.completed += piece.size;
+    if (operation.completed == operation.local.size()) operation.state = Operation::State::kDone;
   }
 }
 

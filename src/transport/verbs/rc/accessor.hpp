@@ -52,6 +52,7 @@ class RcAccessor final : public Accessor, public ListNode<> {
   bool post_log_entry();
   bool post_piece_of(Operation& operation);
   bool post(Operation* operation, MutableBytes local, RemoteKey remote, bool is_signalled);
+  void complete_acknowledged();
   void release_buffer_of(Piece& piece);
 
   // Both are null once it is lost.
@@ -62,6 +63,8 @@ class RcAccessor final : public Accessor, public ListNode<> {
   std::deque<Operation*> waiting_;
   // After the loss these are the requests in doubt, whose operations are only compared.
   std::deque<Piece> pieces_;
+  // So many of the first are writes that wait for a read.
+  std::size_t acknowledged_ = 0;
   std::size_t buffers_held_ = 0;
   std::optional<RemoteKey> owed_log_entry_;
   std::optional<std::uint32_t> refused_;
