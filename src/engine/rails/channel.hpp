@@ -155,6 +155,9 @@ class Channel final : public transport::Endpoint,
   // The link is lost once its connection touches no more memory.
   void close_link(Link& link, Link::State how = Link::State::kClosedHere);
   void close() override;
+  // Lets the peer know that this lost link was not merely suspected. The word may be lost too.
+  void condemn(std::uint64_t epoch);
+  bool was_condemned_by_peer(std::uint64_t epoch) const;
   void fit_to_frames_of(std::size_t frame_size);
   // Gives back the slots of frames for a peer that has gone. It has no link left.
   void discard();
@@ -193,10 +196,11 @@ class Channel final : public transport::Endpoint,
                 std::endian::native == std::endian::little);
   enum class Signal : std::uint32_t {
     kAcknowledge,
-    kAsk,      // for an acknowledgement
-    kMark,     // with a Mark, to be echoed on the same link
-    kEcho,     // with that Mark
-    kDropped,  // with the epoch of a link that the sender has closed
+    kAsk,        // for an acknowledgement
+    kMark,       // with a Mark, to be echoed on the same link
+    kEcho,       // with that Mark
+    kDropped,    // with the epoch of a link that the sender has closed
+    kCondemned,  // with that of one whose loss it has warned of
   };
 
   // A receiver with nothing to say acknowledges after this much.
@@ -228,6 +232,7 @@ class Channel final : public transport::Endpoint,
   [[gnu::noinline]] void on_frame(Link& link, ByteView frame);
   bool admit_out_of_order(std::uint32_t sequence);
   void on_signal(Link& link, Signal signal, ByteReader argument);
+  void on_condemned(std::uint64_t epoch);
   void on_echo(Link& link, Mark mark);
   void catch_up();
   void on_acknowledged(std::uint32_t acknowledged);
@@ -284,6 +289,8 @@ class Channel final : public transport::Endpoint,
   // The epochs of lost links, until the peer has surely heard of them, and how many are posted.
   std::vector<std::uint64_t> dropped_;
   std::size_t dropped_told_ = 0;
+  // The latest few.
+  std::vector<std::uint64_t> condemned_by_peer_;
   // What built_ was when a primary link was last lost with every frame delivered.
   std::uint32_t delivered_ = 0;
 

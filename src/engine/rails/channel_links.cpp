@@ -47,6 +47,20 @@ void Channel::close_link(Link& link, Link::State how) {
   link.connection.close();
 }
 
+void Channel::condemn(std::uint64_t epoch) {
+  if (primary_ != nullptr) post_signal(*primary_, Signal::kCondemned, bytes_of(epoch));
+}
+
+void Channel::on_condemned(std::uint64_t epoch) {
+  constexpr std::size_t kKept = 16;
+  if (condemned_by_peer_.size() == kKept) condemned_by_peer_.erase(condemned_by_peer_.begin());
+  condemned_by_peer_.push_back(epoch);
+}
+
+bool Channel::was_condemned_by_peer(std::uint64_t epoch) const {
+  return std::ranges::count(condemned_by_peer_, epoch) != 0;
+}
+
 void Channel::close() {
   for (Link& link : links_) close_link(link);
 }

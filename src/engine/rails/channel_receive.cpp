@@ -90,6 +90,7 @@ void Channel::on_signal(Link& link, Signal signal, ByteReader argument) {
         close_link(*dropped, Link::State::kClosedByPeer);
       }
       return;
+    case Signal::kCondemned: return on_condemned(argument.get<std::uint64_t>());
     default: fail(ErrorClass::kIntern, "a peer sent signal {}", static_cast<std::uint32_t>(signal));
   }
   flush();

@@ -77,7 +77,8 @@ void RailSet::place(Link& link) {
   record.worked = true;
   record.refused = false;
   const bool was_mistake = record.news == RailRecord::News::kLossUntold &&
-                           rails_.commons.loop.now() < record.in_doubt_until;
+                           rails_.commons.loop.now() < record.in_doubt_until &&
+                           !rails_.channel.was_condemned_by_peer(record.lost_epoch);
   if (record.news == RailRecord::News::kNone || (was_mistake && record.flaps == 0)) {
     record.failures = 0;
   } else {
@@ -114,6 +115,7 @@ void RailSet::note_loss(const Link& link, RailRecord& record, std::string_view r
   record.news = RailRecord::News::kLossUntold;
   record.lost_at = record.tell_from = now;
   record.lost_tally = &link.tally;
+  record.lost_epoch = link.epoch;
   record.problem = reason;
   if (link.state == Link::State::kClosedByPeer) {
     record.tell_from = certain_at + kPeerTellsFirst;

@@ -61,6 +61,7 @@ struct RailRecord {
   Instant in_doubt_until;
   std::string problem;
   Tally* lost_tally = nullptr;
+  std::uint64_t lost_epoch = 0;
 };
 
 // A rail is named by its index in the route.

@@ -41,6 +41,7 @@ void RailReporter::tell_losses() {
 void RailReporter::tell_loss(std::size_t rail) {
   rails_.records[rail].news = RailRecord::News::kLossTold;
   ++rails_.records[rail].lost_tally->outages;
+  rails_.channel.condemn(rails_.records[rail].lost_epoch);
   const Link* primary = rails_.channel.primary();
   const std::string outlook =
       primary == nullptr

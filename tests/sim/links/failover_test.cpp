@@ -77,6 +77,20 @@ TEST_P(Failover, EachFaultStallsLittleAndTrafficReturns) {
   }
 }
 
+// The far end only hears that the link was closed, which a mistaken suspicion would look like.
+TEST_P(Failover, AShortFaultThatOneEndSeesIsAnOutageAtBoth) {
+  for (const Fault fault : {Fault::kLinkDown, Fault::kAddressLost}) {
+    for_seeds(2, 2, 2, [&](World& world) {
+      plan_fault(world, {static_cast<int>(world.random().below(2)), 1}, fault, 1s, 1500ms);
+      Job job(world);
+      Rally rally(world, 6s);
+      ASSERT_EQ(job.run(std::ref(rally)), "");
+      EXPECT_THAT(job.rail_news, ElementsAre(HasSubstr("lost the rail"), HasSubstr("regained")));
+      EXPECT_EQ(std::ranges::count(job.traffic, 1U, &inspect::Traffic::outages), 2);
+    });
+  }
+}
+
 TEST_P(Failover, ManyRanksTellOfOneRailOnce) {
   for_seeds(1, 2, 2, [](World& world) {
     plan_fault(world, {1, 0}, Fault::kCut, 1s, 5s);

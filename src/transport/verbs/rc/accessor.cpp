@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/objects/serial.hpp"
 #include "transport/verbs/rc/data_path.hpp"
 
 namespace railmpi::transport::verbs {
@@ -98,7 +99,7 @@ bool RcAccessor::post(Operation* operation, MutableBytes local, RemoteKey remote
 
 void RcAccessor::on_done(std::uint32_t serial) {
   while (acknowledged_ < pieces_.size() &&
-         static_cast<std::int32_t>(serial - pieces_[acknowledged_].serial) >= 0) {
+         serial_distance(serial, pieces_[acknowledged_].serial) >= 0) {
     Piece& piece = pieces_[acknowledged_++];
     Operation* operation = piece.operation;
     const bool is_read = operation != nullptr && operation->kind == Operation::Kind::kRead;
