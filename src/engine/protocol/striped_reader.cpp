@@ -133,6 +133,7 @@ bool StripedReader::hand_out(Fetches::iterator fetch) {
 void StripedReader::read(Fetches::iterator fetch, Link& link, std::size_t size) {
   Range& rest = fetch->unread.front();
   const Range range{rest.offset, std::min(size, rest.size)};
+  RAILMPI_ASSERT(range.offset == 0 || splits_reads(link));
   rest = {rest.offset + range.size, rest.size - range.size};
   if (rest.size == 0) fetch->unread.pop_front();
 

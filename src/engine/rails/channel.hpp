@@ -155,8 +155,8 @@ class Channel final : public transport::Endpoint,
   // The link is lost once its connection touches no more memory.
   void close_link(Link& link, Link::State how = Link::State::kClosedHere);
   void close() override;
-  // Lets the peer know that this lost link was not merely suspected. The word may be lost too.
-  void condemn(std::uint64_t epoch);
+  // Lets the peer know that this lost link was not merely suspected. False if there is no room.
+  bool condemn(std::uint64_t epoch);
   bool was_condemned_by_peer(std::uint64_t epoch) const;
   void fit_to_frames_of(std::size_t frame_size);
   // Gives back the slots of frames for a peer that has gone. It has no link left.

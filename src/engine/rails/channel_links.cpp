@@ -47,8 +47,8 @@ void Channel::close_link(Link& link, Link::State how) {
   link.connection.close();
 }
 
-void Channel::condemn(std::uint64_t epoch) {
-  if (primary_ != nullptr) post_signal(*primary_, Signal::kCondemned, bytes_of(epoch));
+bool Channel::condemn(std::uint64_t epoch) {
+  return primary_ != nullptr && post_signal(*primary_, Signal::kCondemned, bytes_of(epoch));
 }
 
 void Channel::on_condemned(std::uint64_t epoch) {

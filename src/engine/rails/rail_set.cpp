@@ -116,6 +116,7 @@ void RailSet::note_loss(const Link& link, RailRecord& record, std::string_view r
   record.lost_at = record.tell_from = now;
   record.lost_tally = &link.tally;
   record.lost_epoch = link.epoch;
+  record.owes_peer_word = false;
   record.problem = reason;
   if (link.state == Link::State::kClosedByPeer) {
     record.tell_from = certain_at + kPeerTellsFirst;

@@ -49,6 +49,8 @@ struct RailRecord {
   // By the peer's host, at the latest try.
   bool refused = false;
   News news = News::kNone;
+  // The peer has yet to be told that the loss was warned of.
+  bool owes_peer_word = false;
   // Since it was last steady.
   int failures = 0;
   // Losses in a row that each came soon after its return.

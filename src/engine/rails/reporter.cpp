@@ -23,25 +23,31 @@ std::string end_text(const fabric::TcpEnd& end) {
 
 }  // namespace
 
-// A peer's death breaks its links too, so a loss is told once the peer has shown that it lives.
 void RailReporter::tell_losses() {
-  const bool peer_lives = rails_.channel.primary() != nullptr && !rails_.channel.recovering();
   for (auto& [rail, record] : rails_.records) {
-    if (record.news != RailRecord::News::kLossUntold) continue;
-    const Instant due =
-        peer_lives ? record.tell_from : std::max(record.tell_from, record.lost_at + kLauncherGrace);
-    if (rails_.now >= due) {
-      tell_loss(rail);
-    } else {
-      rails_.review_at(due);
+    if (record.news == RailRecord::News::kLossUntold) {
+      const Instant due = when_to_tell(rail);
+      rails_.now >= due ? tell_loss(rail) : rails_.review_at(due);
     }
+    if (record.owes_peer_word) record.owes_peer_word = !rails_.channel.condemn(record.lost_epoch);
   }
+}
+
+Instant RailReporter::when_to_tell(std::size_t rail) const {
+  const RailRecord& record = rails_.records.at(rail);
+  const Channel& channel = rails_.channel;
+  // After the peer's word of the rail's return, this would be shown as a second loss.
+  if (rails_.has_link(rail) && channel.was_condemned_by_peer(record.lost_epoch)) return rails_.now;
+  // A peer's death breaks its links too, so a loss is told once the peer has shown that it lives.
+  const bool peer_lives = channel.primary() != nullptr && !channel.recovering();
+  return peer_lives ? record.tell_from
+                    : std::max(record.tell_from, record.lost_at + kLauncherGrace);
 }
 
 void RailReporter::tell_loss(std::size_t rail) {
   rails_.records[rail].news = RailRecord::News::kLossTold;
   ++rails_.records[rail].lost_tally->outages;
-  rails_.channel.condemn(rails_.records[rail].lost_epoch);
+  rails_.records[rail].owes_peer_word = true;
   const Link* primary = rails_.channel.primary();
   const std::string outlook =
       primary == nullptr

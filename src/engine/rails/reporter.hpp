@@ -19,6 +19,7 @@ class RailReporter {
   std::string describe(std::size_t rail) const;
 
  private:
+  Instant when_to_tell(std::size_t rail) const;
   void tell_loss(std::size_t rail);
   void tell(std::size_t rail, bool lost, const std::string& line);
   fabric::Problem problem_on(std::size_t rail) const;

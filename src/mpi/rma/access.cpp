@@ -137,7 +137,7 @@ class Completion final : public Activity {
       : backends_(backends),
         rank_(rank),
         command_(backends.messages.latest(rank)),
-        job_(backends.rdma.latest(rank)) {}
+        job_(backends.rdma.request(rank)) {}
 
   void start() override {}
   bool done() override {

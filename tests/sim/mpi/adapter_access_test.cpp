@@ -386,6 +386,23 @@ TEST(AdapterAccess, ALargeWindowGetsKeysOnlyWhereItHasLinksOrTargets) {
   EXPECT_EQ(trial.world.statistics.bytes_written, 100 * kWord);
 }
 
+TEST(AdapterAccess, AWaitForOneRequestConfirmsThePutsOfAll) {
+  constexpr int kTargets = 4;
+  Trial trial(1, Profile::kMlx5, kTargets + 1);
+  const auto access = [&](mpi::Window& window) {
+    const Values sent(1000, 1);
+    const std::size_t before = trial.world.statistics.reads;
+    std::vector<mpi::Request*> requests;
+    for (int put = 0; put < 3 * kTargets; ++put)
+      requests.push_back(&mpi::rput(data_of(sent), place_at(1 + put % kTargets, 0, 1000), window));
+    complete(requests.front());
+    Process::current().sleep(1ms);
+    RAILMPI_REQUIRE(trial.world.statistics.reads - before == kTargets);
+    for (mpi::Request* request : std::span(requests).subspan(1)) complete(request);
+  };
+  EXPECT_EQ(trial.run(1000, with_stopped_targets(trial.world, access)), "");
+}
+
 TEST(AdapterAccess, ARequestOutlivesItsWindow) {
   Trial trial(1);
   const auto program = [](mpi::Comm& comm) {

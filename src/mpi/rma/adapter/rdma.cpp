@@ -320,16 +320,25 @@ void Rdma::finish() {
   dispatcher().forget(*this);
   troubled_ = nullptr;
   damaged_.clear();
+  requested_.clear();
   commons_.with_lost_paths.clear();
   remotes_.clear();
 }
 
-Rdma::Serial Rdma::latest(int rank) {
+Rdma::Serial Rdma::request(int rank) {
   Remote* remote = find(rank);
-  return remote != nullptr ? remote->last_borrowing() : 0;
+  if (remote == nullptr) return 0;
+  if (!std::exchange(remote->is_requested, true)) requested_.push_back(remote);
+  return remote->last_borrowing();
 }
 
+// A program waits for its requests one by one, so the first look confirms the writes of all.
 bool Rdma::reached(int rank, Serial serial) {
+  for (; !requested_.empty(); requested_.pop_back()) {
+    Remote& remote = *requested_.back();
+    remote.is_requested = false;
+    remote.confirm(remote.last_borrowing());
+  }
   Remote* remote = serial != 0 ? find(rank) : nullptr;
   return remote == nullptr || remote->reached(serial);
 }

@@ -43,8 +43,9 @@ class Rdma final : public Backend {
   // Before the window is freed.
   void finish();
 
-  // As Origin's, for local completion. Zero is reached at once, and any after finish().
-  Serial latest(int rank);
+  // For a request: what the local completion of the operations so far must wait for. Zero is
+  // reached at once, and any after finish().
+  Serial request(int rank);
   bool reached(int rank, Serial serial);
   void check(int rank, Serial);
   void report_errors() {
@@ -88,6 +89,8 @@ class Rdma final : public Backend {
   // Those that may have something to settle, and to repair.
   std::vector<Remote*> listed_;
   std::vector<Remote*> damaged_;
+  // Those that have had a request since reached() was last called.
+  std::vector<Remote*> requested_;
   Remote* troubled_ = nullptr;
   std::map<int, LockTry> tries_;
   bool has_abandoned_locks_ = false;

@@ -253,7 +253,8 @@ void Remote::retire() {
     } else if (job.scattered.size != 0) {
       job.scattered.unpack(job.scattered_from, job.bytes);
     }
-    if (job.path != nullptr) --job.path->jobs;
+    // The read of another window confirms this one's writes too.
+    if (job.path != nullptr && --job.path->jobs == 0) job.path->unconfirmed = 0;
     job.region = {};
     job.datatype = {};
     commons_.recycler.take_from(jobs_, jobs_.begin());

@@ -108,6 +108,7 @@ class Remote : NonCopyable {
   bool was_refused = false;
   // For the back end.
   bool listed = false;
+  bool is_requested = false;
   bool used_lately = true;
 
  private:

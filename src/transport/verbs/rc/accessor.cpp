@@ -106,18 +106,18 @@ void RcAccessor::on_done(std::uint32_t serial) {
     if (is_read && piece.buffer) {
       copy_bytes(operation->local.data() + operation->completed, piece.buffer->data, piece.size);
     }
+    auto& counts = path_->home().device.counts();
+    if (operation != nullptr) (is_read ? counts.bytes_got : counts.bytes_put) += piece.size;
     release_buffer_of(piece);
     if (is_read) complete_acknowledged();
   }
 }
 
 void RcAccessor::complete_acknowledged() {
-  auto& counts = path_->home().device.counts();
   for (; acknowledged_ != 0; --acknowledged_, pieces_.pop_front()) {
     const Piece& piece = pieces_.front();
     if (piece.operation == nullptr) continue;
     Operation& operation = *piece.operation;
-    (operation.kind == Operation::Kind::kRead ? counts.bytes_got : counts.bytes_put) += piece.size;
     operation.completed += piece.size;
     if (operation.completed == operation.local.size()) operation.state = Operation::State::kDone;
   }
