@@ -49,6 +49,22 @@ TEST_P(Datagrams, AReplyIsTheOnlyAcknowledgement) {
   });
 }
 
+TEST(ShortDatagrams, AreInlineWhereTheAdapterCan) {
+  constexpr int kRounds = 50;
+  for (const Profile profile : {Profile::kMlx5, Profile::kMlx4, Profile::kIrdma, Profile::kHfi1}) {
+    World world(1, Technology::kRoceV2, 2, 1);
+    world.use(profile);
+    Job job(world);
+    job.settings.max_connections = 0;
+    const auto program = [](Rank& rank) {
+      for (int round = 0; round < kRounds; ++round) swap_with(rank, 1 - rank.id(), 8);
+    };
+    EXPECT_EQ(job.run(program), "");
+    EXPECT_EQ(world.statistics.inline_datagrams >= 2 * kRounds, profile != Profile::kHfi1)
+        << name_of(profile);
+  }
+}
+
 TEST_P(Datagrams, ALostOneIsRepeatedWhileBothRanksCompute) {
   for_seeds(2, 2, 1, [](World& world) {
     Job job(world);

@@ -44,6 +44,7 @@ void DatagramQp::on_posted(const Request& request) {
       std::cmp_greater(payload(request).size(), adapter_.port().mtu)) {
     adapter_.misuse("a datagram is not a send of at most one MTU");
   }
+  world_.statistics.inline_datagrams += request.inline_data ? 1 : 0;
   handles_.emplace_back(static_cast<AddressHandle&>(*request.target.ud.ah));
   after(world_.random().between(100ns, 3us), [this] { transmit_oldest(); });
 }

@@ -58,6 +58,7 @@ struct Marking {
 
 struct Statistics {
   std::size_t datagrams = 0;
+  std::size_t inline_datagrams = 0;
   std::size_t multicast_bytes = 0;
   std::size_t cm_packets = 0;
   std::size_t most_cm_requests_of_a_rank = 0;

@@ -62,6 +62,16 @@ OwnedQp create(const QpHome& home, ibv_qp_type type, ibv_qp_cap& capacity) {
   return qp;
 }
 
+// No query tells how much a device sends inline: it refuses a queue pair that asks too much.
+OwnedQp create_with_most_inline(const QpHome& home, ibv_qp_type type, ibv_qp_cap& capacity) {
+  OwnedQp qp(create(home, type, capacity));
+  while (!qp && errno == EINVAL && capacity.max_inline_data > 0) {
+    capacity.max_inline_data = (capacity.max_inline_data - 1) / 16 * 16;
+    qp = create(home, type, capacity);
+  }
+  return qp;
+}
+
 int send_inline_by_parts(ibv_qp* handle, ibv_send_wr* request, ibv_send_wr** /*refused*/) {
   auto* qp = reinterpret_cast<ibv_qp_ex*>(handle);
   ibv_wr_start(qp);
@@ -82,9 +92,11 @@ void move_to(ibv_qp& qp, ibv_qp_state state, ibv_qp_attr attributes, int mask,
 }  // namespace
 
 OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
-                         std::uint32_t queue_key) {
-  ibv_qp_cap capacity{send_depth, 0, 2, 0, 0};
-  OwnedQp qp(created(create(home, IBV_QPT_UD, capacity), "create a datagram queue pair"));
+                         std::uint32_t queue_key, std::uint32_t* inline_size) {
+  ibv_qp_cap capacity{send_depth, 0, 2, 0, inline_size != nullptr ? *inline_size : 0};
+  OwnedQp qp(
+      created(create_with_most_inline(home, IBV_QPT_UD, capacity), "create a datagram queue pair"));
+  if (inline_size != nullptr) *inline_size = capacity.max_inline_data;
   start_datagram_qp(*qp, home.port, pkey_index, queue_key);
   home.receives.supply(*qp, home.completions);
   return qp;
@@ -105,14 +117,8 @@ void start_datagram_qp(ibv_qp& qp, int port, int pkey_index, std::uint32_t queue
 
 OwnedQp make_reliable_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
                          std::uint32_t& inline_size) {
-  // No query tells how much a device sends inline: it refuses a queue pair that asks too much.
   ibv_qp_cap capacity{send_depth, 0, 1, 0, inline_size};
-  OwnedQp qp(create(home, IBV_QPT_RC, capacity));
-  while (!qp && errno == EINVAL && capacity.max_inline_data > 0) {
-    capacity.max_inline_data = (capacity.max_inline_data - 1) / 16 * 16;
-    qp = create(home, IBV_QPT_RC, capacity);
-  }
-  created(qp.get(), "create a queue pair");
+  OwnedQp qp(created(create_with_most_inline(home, IBV_QPT_RC, capacity), "create a queue pair"));
   inline_size = capacity.max_inline_data;
 
   ibv_qp_attr attributes{};

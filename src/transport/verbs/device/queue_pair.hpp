@@ -27,9 +27,9 @@ struct QpHome {
   ReceiveQueue& receives;
 };
 
-// Ready to send and receive.
+// Ready to send and receive. `inline_size`, if it is given, is as for make_reliable_qp().
 OwnedQp make_datagram_qp(const QpHome& home, int pkey_index, std::uint32_t send_depth,
-                         std::uint32_t queue_key = kQueueKey);
+                         std::uint32_t queue_key = kQueueKey, std::uint32_t* inline_size = nullptr);
 // Makes it so again after a failure. It keeps its number, and must have no send outstanding.
 void start_datagram_qp(ibv_qp& qp, int port, int pkey_index, std::uint32_t queue_key = kQueueKey);
 

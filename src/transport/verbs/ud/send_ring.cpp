@@ -4,16 +4,27 @@
 #include <bit>
 
 namespace railmpi::transport::verbs {
+namespace {
+
+// A request also holds the destination, and should be no larger than a reliable queue pair's.
+std::uint32_t inline_wish(const Tunables& tunables) {
+  constexpr std::size_t kDestinationSize = 32;
+  return static_cast<std::uint32_t>(std::max(tunables.rdma_inline_size, kDestinationSize) -
+                                    kDestinationSize);
+}
+
+}  // namespace
 
 SendRing::SendRing(const QpHome& home, int pkey_index, std::size_t mtu)
     : port_(home.port),
       pkey_index_(pkey_index),
       mtu_(mtu),
       depth_(std::bit_floor(std::min<std::uint32_t>(kDepth, home.device.limits().max_qp_wr))),
+      inline_size_(inline_wish(home.device.tunables())),
       memory_(Mapping::anonymous(depth_ * mtu)),
       registration_(home.device.registry().pin(home.device.domain(), memory_.bytes(),
                                                IBV_ACCESS_LOCAL_WRITE)),
-      qp_(make_datagram_qp(home, pkey_index, depth_)) {}
+      qp_(make_datagram_qp(home, pkey_index, depth_, kQueueKey, &inline_size_)) {}
 
 void SendRing::send(const SharedAh& destination, std::uint32_t qp_number,
                     const DatagramHeader& header, ByteView data, bool wakes) {
@@ -30,6 +41,7 @@ void SendRing::send(const SharedAh& destination, std::uint32_t qp_number,
   request.wr_id = posted_ + 1;
   request.opcode = IBV_WR_SEND;
   if (request.wr_id % std::max(depth_ / 4, 1U) == 0) request.send_flags |= IBV_SEND_SIGNALED;
+  if (piece.length <= inline_size_) request.send_flags |= IBV_SEND_INLINE;
   if (wakes) request.send_flags |= IBV_SEND_SOLICITED;
   request.sg_list = &piece;
   request.num_sge = 1;

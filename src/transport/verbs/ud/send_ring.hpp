@@ -30,6 +30,7 @@ class SendRing : NonCopyable {
   int pkey_index_;
   std::size_t mtu_;
   std::uint32_t depth_;
+  std::uint32_t inline_size_;
   Mapping memory_;
   OwnedMr registration_;
   // Each outlives its datagram, and so the queue pair.
