@@ -14,7 +14,7 @@ static char data[kLong];
 static volatile sig_atomic_t has_been_sent;
 
 static void stop_here(int number) {
-  signal(number, SIG_DFL);
+  (void)number;
   raise(SIGSTOP);
   mprotect(trap, kShort, PROT_READ);
 }
@@ -25,7 +25,7 @@ static void send_and_stop(void) {
   trap = mmap(NULL, kShort, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memset(trap, 1, kShort);
   mprotect(trap, kShort, PROT_NONE);
-  signal(SIGSEGV, stop_here);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stop_here, .sa_flags = SA_RESETHAND}, NULL);
   MPI_Send(trap, kShort, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
   munmap(trap, kShort);
 }
