@@ -299,6 +299,36 @@ TEST(AdapterAccess, TheLogSpeaksForAnAdapterThatHasDied) {
   EXPECT_EQ(trial.run(1, program), "");
 }
 
+// Each put takes two bounce buffers, and so two requests.
+TEST(AdapterAccess, ADeadAdapterLeavesOnlyItsLastRequestInDoubt) {
+  constexpr int kCount = 2000;
+  for_each_seed(32, [](std::uint64_t seed) {
+    Trial trial(seed, Profile::kMlx5, 2, 2);
+    trial.world.longest_yield = 2us;
+    const auto program = [&](Rank& rank, mpi::Window& window, Words own) {
+      mpi::win_lock_all({}, window);
+      mpi::barrier(*window.comm);
+      if (rank.id() == 1) {
+        const PortId port = port_in_use(trial.world, rank);
+        trial.world.on_packet = [&world = trial.world, port, left = seed % 16]() mutable {
+          if (left-- == 0) world.inflict(port, Fault::kDeviceRemoved);
+        };
+        FlagWatch watch(own);
+        watch.until_told(window, 0);
+        watch.require_each_once(0, own.size());
+      } else {
+        const Values flags(kCount, 1);
+        for (const int first : {0, kCount})
+          mpi::put(data_of(flags), place_at(1, first, kCount), window);
+        mpi::win_flush<kRemote>(1, window);
+        FlagWatch::tell(window, 1);
+      }
+      mpi::win_unlock_all(window);
+    };
+    EXPECT_EQ(trial.run(2 * kCount, program), "");
+  });
+}
+
 // The adapter dies between its acknowledgement and the placing of the data. By then the origin has
 // taken its buffer back, if it may.
 TEST(AdapterAccess, APutIsNotLostWithAnAdapterThatHasAcknowledgedIt) {

@@ -57,8 +57,16 @@ def test_only_datagrams_keep_all_pairs_within_a_small_adapter(build):
     ids=["all-ranks", "all-phases"],
 )
 def test_two_hundred_hosts_stay_within_the_bounds(build, options):
-    """Each takes about 12 GiB. An alltoall among all 25,600 ranks would take over 14."""
+    """Each takes about 12 GiB. An alltoall among all 25,600 ranks would take 17."""
     assert_healthy(*large_job(build, 200, 128, "block=1", *options, timeout=1800))
+
+
+@pytest.mark.slow
+def test_busy_peers_on_two_hundred_hosts_get_queue_pairs(build):
+    halo = ["phases=halo", "steps=40", "face=8000"]
+    phases, job, said = large_job(build, 200, 128, "full=8", "thin=16", *halo, timeout=1800)
+    assert_healthy(phases, job, said)
+    assert job["most_connections_of_a_rank"] > 0
 
 
 @pytest.mark.parametrize("hosts", [50, pytest.param(200, marks=pytest.mark.slow)])

@@ -60,7 +60,7 @@ bool RcAccessor::post_piece_of(Operation& operation) {
   if (!post(&operation, rest.first(size), remote, is_last && !is_logged)) return false;
   operation.posted += size;
   if (is_last) waiting_.pop_front();
-  if (is_last && is_logged) owed_log_entry_ = operation.grant->log;
+  if (is_logged) owed_log_entry_ = operation.grant->log;
   return true;
 }
 

@@ -2,8 +2,8 @@
 //
 // A responder takes packets in the order of their numbers, and a halted one takes no more. So the
 // number that it expected next divides the stream exactly, even within a write. A device that has
-// died tells no number. For that case a write may be followed by a *log entry*: a second write, of
-// the count of packets so far, to a word that outlives the device.
+// died tells no number. For that case each request of a write may be followed by a *log entry*: a
+// second write, of the count of packets so far, to a word that outlives the device.
 #pragma once
 
 #include <deque>
