@@ -16,7 +16,7 @@ struct Grant {
   RemoteKey memory;
   // Where writes may be logged, in case the adapter dies and takes its counts with it.
   RemoteKey log;
-  // Nonzero if the adapter counts what it has taken. Otherwise the last write may land twice.
+  // Nonzero if the adapter counts what it has taken. If not, unconfirmed writes may land twice.
   std::uint64_t is_counted = 0;
 };
 

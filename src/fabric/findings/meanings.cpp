@@ -72,8 +72,7 @@ std::string_view find_meaning(Cause cause) {
       return "Yama or a container's seccomp filter forbids process_vm_readv";
     case Cause::kNoRegistrationCache:
       return "the kernel cannot tell when registered memory is unmapped, or cannot keep it across "
-             "a "
-             "fork";
+             "a fork";
     case Cause::kFewerPorts:
       return "an adapter that other hosts have is missing, or its driver did not start";
     case Cause::kSlowerPort:

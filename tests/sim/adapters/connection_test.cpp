@@ -167,35 +167,28 @@ TEST_P(Connection, TransfersLeaveRoomForNewPeers) {
   });
 }
 
+// All at once, which overflows the mailbox too.
+void expect_a_frame_from_each_of(std::size_t peers, World& world) {
+  Endpoints all(world);
+  all.add(0, [&](Endpoint& self) { self.wait_until([&] { return self.frames.size() == peers; }); });
+  for (std::size_t peer = 0; peer < peers; ++peer) {
+    all.add(1, [](Endpoint& self) { self.send(self.connect(0), pattern(8, 0)); });
+  }
+  EXPECT_EQ(world.run(), "");
+}
+
 TEST_P(Connection, HundredsOfPeersFitTheUsualMemlockLimit) {
-  constexpr std::size_t kPeers = 250;
-  for_seeds(1, 2, 1, [](World& world) {
-    Endpoints all(world);
-    all.add(0,
-            [](Endpoint& self) { self.wait_until([&] { return self.frames.size() == kPeers; }); });
-    // All at once, which overflows the mailbox too.
-    for (std::size_t peer = 0; peer < kPeers; ++peer) {
-      all.add(1, [](Endpoint& self) { self.send(self.connect(0), pattern(8, 0)); });
-    }
-    EXPECT_EQ(world.run(), "");
-  });
+  for_seeds(1, 2, 1, [](World& world) { expect_a_frame_from_each_of(250, world); });
 }
 
 // A halted mailbox hands back all its buffers, and is lent as many when it starts again. Requests
 // keep coming while it serves them, since this adapter takes its time to make a queue pair.
 TEST_P(Connection, ACrowdedMailboxRestartsOnADeviceWithoutSharedReceives) {
-  constexpr std::size_t kPeers = 150;
   for_seeds(8, 2, 1, [](World& world) {
     world.use(Profile::kIrdma);
     world.hosts[0].inventory.memlock_soft = world.hosts[0].inventory.memlock_hard = std::nullopt;
     world.weather.failed = 40;
-    Endpoints all(world);
-    all.add(0,
-            [](Endpoint& self) { self.wait_until([&] { return self.frames.size() == kPeers; }); });
-    for (std::size_t peer = 0; peer < kPeers; ++peer) {
-      all.add(1, [](Endpoint& self) { self.send(self.connect(0), pattern(8, 0)); });
-    }
-    EXPECT_EQ(world.run(), "");
+    expect_a_frame_from_each_of(150, world);
   });
 }
 

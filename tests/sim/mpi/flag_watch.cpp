@@ -34,9 +34,9 @@ void FlagWatch::require_each_once(std::size_t begin, std::size_t end) {
   for (std::size_t index = begin; index < end; ++index) {
     if (seen_[index] == 1) continue;
     const auto* flag = reinterpret_cast<const std::byte*>(&flags_[index]);
-    const bool is_in_doubt = std::ranges::any_of(
-        Process::current().world().last_writes_of_dead_adapters,
-        [&](ByteView write) { return write.data() <= flag && flag < write.data() + write.size(); });
+    const bool is_in_doubt =
+        std::ranges::any_of(Process::current().world().last_writes_of_dead_adapters,
+                            [&](ByteView write) { return lies_in(write, flag); });
     if (seen_[index] != 2 || !is_in_doubt) fail("flag {} landed {} times", index, seen_[index]);
   }
 }

@@ -21,10 +21,6 @@ std::uint64_t first_word_of(const ibv_sge& piece) {
 
 CompletionQueue& queue_of(ibv_cq* handle) { return CompletionQueue::of(handle); }
 
-bool lies_in(ByteView bytes, const std::byte* place) {
-  return bytes.data() <= place && place < bytes.data() + bytes.size();
-}
-
 void note_peak(std::size_t& most, std::size_t now) { most = std::max(most, now); }
 
 }  // namespace

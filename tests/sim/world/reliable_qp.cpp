@@ -258,7 +258,6 @@ void ReliableQp::on_halted() {
   responder->after(world_.random().between(1us, world_.random().percent(50) ? 20us : 20ms),
                    [responder, request, data = Bytes(packet.begin(), packet.end())] {
                      responder->take_write(request, data);
-                     ++responder->world_.statistics.stragglers;
                    });
 }
 

@@ -11,6 +11,10 @@
 
 namespace railmpi::sim {
 
+inline bool lies_in(ByteView bytes, const std::byte* place) {
+  return bytes.data() <= place && place < bytes.data() + bytes.size();
+}
+
 struct Adapter;
 struct CmId;
 class QueuePair;
@@ -94,8 +98,6 @@ struct Statistics {
   std::size_t delivered_but_failed = 0;
   // Reads that wrote to memory after their queue pair had been halted.
   std::size_t late_writes = 0;
-  // Writes whose packets landed after their sender had been halted.
-  std::size_t stragglers = 0;
   // Writes that an adapter had taken, and not yet placed, when it died.
   std::size_t dropped_writes = 0;
   std::map<int, std::size_t> bytes_by_rail;
