@@ -49,6 +49,8 @@ struct CommandLine {
   std::vector<std::string> rank_variables;
   // From --mca, as NAME=VALUE.
   std::vector<std::string> mca_parameters;
+  // What starts the agents: ssh, fork, slurm, pbs, lsf or sge. If empty, the environment decides.
+  std::string launcher;
   std::vector<Segment> segments;
   // For the user, though the job can run.
   std::vector<std::string> remarks;
