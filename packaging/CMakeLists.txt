@@ -6,8 +6,6 @@ if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT)
   set_property(CACHE CMAKE_INSTALL_PREFIX PROPERTY VALUE /opt/railmpi)
 endif()
 
-file(CREATE_LINK mpicxx ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpic++ SYMBOLIC)
-
 # The names after the first are those that build systems ask for; Meson knows only Open MPI's.
 function(railmpi_pkg_config libraries name)
   set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/pkgconfig)

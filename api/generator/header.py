@@ -11,9 +11,12 @@ def mpi_h(
     template: str, abi: str, types: str, families: list[Family], functions: list[Function]
 ) -> str:
     sections = itertools.groupby(functions, key=lambda function: function.section)
+    # What an ABI has after this line must follow the functions.
+    types, _, macros = types.partition("@functions@\n")
     parts = {
         "title": f"the {abi} ABI",
         "types": types,
+        "macros": macros,
         "constants": "\n\n".join(map(_family, families)),
         "functions": "\n\n".join(_section(title, list(members)) for title, members in sections),
     }

@@ -33,7 +33,8 @@ function(railmpi_abi abi library soversion header_folder)
   add_library(${target} SHARED ${entry_sources} ${entries} ${ARGN})
   add_dependencies(${target} generated_${abi})
   target_include_directories(${target} PRIVATE ${header_folder} ${folder})
-  target_compile_definitions(${target} PRIVATE RAILMPI_ABI_TRAITS="abi/${abi}/traits.hpp")
+  target_compile_definitions(${target} PRIVATE RAILMPI_ABI_TRAITS="abi/${abi}/traits.hpp"
+                             RAILMPI_LIBRARY)
   target_link_libraries(${target} PRIVATE railmpi_mpi railmpi_ibverbs)
   railmpi_own_runtime(${target})
   # The service thread and the program's exit handlers may outlive a dlclose.
@@ -53,6 +54,7 @@ function(railmpi_companion abi name library soversion)
   add_library(${target} SHARED ${ARGN})
   get_target_property(header_folder railmpi_abi_${abi} HEADER_FOLDER)
   target_include_directories(${target} PRIVATE ${header_folder} ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(${target} PRIVATE RAILMPI_LIBRARY)
   target_link_libraries(${target} PRIVATE railmpi_abi_${abi})
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined
                       LINKER:-z,nodelete)
@@ -92,40 +94,74 @@ function(railmpi_other_name target name)
     VERBATIM)
 endfunction()
 
-function(railmpi_wrapper name compiler variable)
-  set(libraries ${ARGN} -lmpi_abi)
-  list(JOIN libraries " " libraries)
-  set(choice "\${${variable}:-${compiler}}")
+# railmpi_link_names(ABI) makes lib/ABI, where every name that makefiles give to -l for some MPI
+# leads to that ABI. The standard ABI has them in lib too, to go with the header in include.
+function(railmpi_link_names abi library fortran_library)
+  set(lib ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  set(script "/* GNU ld script */\nINPUT(${library} AS_NEEDED(${fortran_library}))\n")
+  file(MAKE_DIRECTORY ${lib}/${abi})
+  file(CREATE_LINK ../${library} ${lib}/${abi}/libmpi.so SYMBOLIC)
+  file(CREATE_LINK ../${fortran_library} ${lib}/${abi}/libmpifort.so SYMBOLIC)
+  set(names mpich pmpi pmpich mpi_mt mpicxx mpi_cxx mpichcxx mpi++ mpigc4 mpichfort fmpich mpichf90
+            mpigf mpi_mpifh mpi_usempi mpi_usempi_ignore_tkr mpi_usempif08 mpi_f77 mpi_f90)
+  foreach(name IN LISTS names)
+    file(CONFIGURE OUTPUT ${lib}/${abi}/lib${name}.so
+         CONTENT "/* GNU ld script */\nINPUT(-lmpi AS_NEEDED(-lmpifort))\n")
+  endforeach()
+  # lib may be in LD_LIBRARY_PATH, and whoever opens one of these names with dlopen expects another
+  # ABI. So they are scripts, which only the linker reads.
+  if(abi STREQUAL standard)
+    file(CONFIGURE OUTPUT ${lib}/libmpi.so CONTENT "${script}")
+    foreach(name IN LISTS names ITEMS mpifort)
+      file(CONFIGURE OUTPUT ${lib}/lib${name}.a CONTENT "${script}")
+    endforeach()
+  endif()
+endfunction()
+
+# railmpi_wrapper(NAME LANGUAGE FLAGS OTHER_NAME...), where LANGUAGE and FLAGS are as in the names of
+# other MPIs' variables.
+function(railmpi_wrapper name language flags)
+  string(TOLOWER ${language} option)
+  string(TOUPPER ${name}_PROFILE profile_variable)
   configure_file(wrapper.sh.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} @ONLY
                  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                                   WORLD_READ WORLD_EXECUTE)
+  foreach(other IN LISTS ARGN)
+    file(CREATE_LINK ${name} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${other} SYMBOLIC)
+  endforeach()
 endfunction()
 
 railmpi_abi(standard mpi_abi 1 ${PROJECT_BINARY_DIR}/include)
 railmpi_other_name(railmpi_abi_standard libmpi_abi.so.0)
-# Only this library has a name for the linker: -lmpi would pair our mpi.h with the wrong ABI.
 railmpi_other_name(railmpi_abi_standard libmpi_abi.so)
 railmpi_fortran(standard railmpi_fortran_abi 1)
 railmpi_other_name(railmpi_abi_standard_fortran librailmpi_fortran_abi.so)
+railmpi_link_names(standard libmpi_abi.so.1 librailmpi_fortran_abi.so.1)
 
-railmpi_abi(mpich mpi 12 ${CMAKE_CURRENT_BINARY_DIR}/mpich mpich/symbols.cpp)
+railmpi_abi(mpich mpi 12 ${PROJECT_BINARY_DIR}/include/mpich mpich/symbols.cpp)
 railmpi_other_name(railmpi_abi_mpich libmpich.so.12)
+# Julia tries this name before libmpi.so, and its MPI.jl does not recognise the standard ABI.
+railmpi_other_name(railmpi_abi_mpich libmpi)
 railmpi_fortran(mpich mpifort 12)
 railmpi_other_name(railmpi_abi_mpich_fortran libmpichfort.so.12)
+railmpi_link_names(mpich libmpi.so.12 libmpifort.so.12)
 
 add_library(railmpi_abi_mpich_cxx SHARED mpich/cxx_stand_in.cpp)
 railmpi_name_library(railmpi_abi_mpich_cxx mpicxx 12)
 railmpi_other_name(railmpi_abi_mpich_cxx libmpichcxx.so.12)
 
-railmpi_abi(openmpi mpi 40 ${CMAKE_CURRENT_BINARY_DIR}/openmpi openmpi/objects.cpp
+railmpi_abi(openmpi mpi 40 ${PROJECT_BINARY_DIR}/include/openmpi openmpi/objects.cpp
             openmpi/symbols.cpp)
 railmpi_fortran(openmpi mpi_mpifh 40)
 railmpi_other_name(railmpi_abi_openmpi_fortran libmpi_usempi_ignore_tkr.so.40)
 railmpi_other_name(railmpi_abi_openmpi_fortran libmpi_usempif08.so.40)
+railmpi_link_names(openmpi libmpi.so.40 libmpi_mpifh.so.40)
+configure_file(openmpi/mpi-ext.h.in ${PROJECT_BINARY_DIR}/include/openmpi/mpi-ext.h COPYONLY)
 railmpi_companion(openmpi cxx mpi_cxx 40 openmpi/cxx_constants.cpp openmpi/cxx_methods.cpp)
 
-railmpi_wrapper(mpicc cc RAILMPI_CC)
-railmpi_wrapper(mpicxx c++ RAILMPI_CXX)
+railmpi_wrapper(mpicc CC CFLAGS mpicc_abi mpigcc mpiicc mpiicx)
+railmpi_wrapper(mpicxx CXX CXXFLAGS mpic++ mpiCC mpicxx_abi mpigxx mpiicpc mpiicpx)
+railmpi_wrapper(mpifort FC FCFLAGS mpif77 mpif90 mpifc mpiifort mpiifx)
 
 # A module's format is its compiler's own, and the interfaces use a directive of gfortran's.
 find_program(RAILMPI_GFORTRAN gfortran DOC "Compiles the modules mpi and mpi_f08; OFF for none")
@@ -143,8 +179,3 @@ if(RAILMPI_GFORTRAN)
 else()
   message(STATUS "Without gfortran there are no modules mpi and mpi_f08, only mpif.h")
 endif()
-# mpif.h declares no interfaces, so gfortran would refuse two calls with buffers of different types.
-railmpi_wrapper(mpifort "gfortran -fallow-argument-mismatch" RAILMPI_FC -lrailmpi_fortran_abi)
-foreach(name IN ITEMS mpif77 mpif90)
-  file(CREATE_LINK mpifort ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} SYMBOLIC)
-endforeach()

@@ -1,5 +1,6 @@
 #include "abi/entry.hpp"
 
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <memory>
@@ -59,6 +60,21 @@ std::pair<int, int> get_abi_version() {
   return {MPI_ABI_VERSION, MPI_ABI_SUBVERSION};
 #else
   return {-1, -1};
+#endif
+}
+
+// Language bindings choose their constants by how the text begins. MPI.jl wants a line's end after
+// MPICH's release, and older PETSc stops unless it finds the Open MPI that it was built with.
+std::string get_library_version() {
+#if defined(MPICH)
+  return fmt::format("MPICH Version: " MPICH_VERSION "\nThis is {}, with that release's ABI",
+                     mpi::get_library_version());
+#elif defined(OPEN_MPI)
+  return fmt::format("Open MPI v{}.{}.{} ABI of {}, also for v3.0, v3.1, v4.0 and v4.1",
+                     OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION, OMPI_RELEASE_VERSION,
+                     mpi::get_library_version());
+#else
+  return std::string(mpi::get_library_version());
 #endif
 }
 

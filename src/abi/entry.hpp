@@ -1,6 +1,7 @@
 // What the generated entry points of every chapter use.
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include "abi/buffers.hpp"
@@ -36,5 +37,6 @@ template <typename Report>
 [[noreturn]] void abort(MPI_Comm comm, int status);
 std::pair<int, int> get_version();
 std::pair<int, int> get_abi_version();
+std::string get_library_version();
 
 }  // namespace railmpi::abi

@@ -17,8 +17,8 @@ namespace {
 // wrappers and the tests, and those that environment modules give to any package.
 bool is_reserved(std::string_view name) {
   constexpr auto kReserved = std::to_array<std::string_view>(
-      {"RANK", "SIZE", "LOCAL_RANK", "AGENT", "SYSTEM_CONFIG", "CC", "CXX", "FC", "ROOT", "HOME",
-       "DIR", "PREFIX", "PATH", "BIN", "LIB", "INCLUDE", "VERSION"});
+      {"RANK", "SIZE", "LOCAL_RANK", "AGENT", "SYSTEM_CONFIG", "CC", "CXX", "FC", "ABI", "ROOT",
+       "HOME", "DIR", "PREFIX", "PATH", "BIN", "LIB", "INCLUDE", "VERSION"});
   return name.starts_with("TEST_") ||
          std::find(kReserved.begin(), kReserved.end(), name) != kReserved.end();
 }

@@ -12,6 +12,7 @@ from support.process import run
 pytestmark = pytest.mark.slow
 
 STANDARD_FUNCTIONS = 664
+REMOVED_FUNCTIONS = 10
 
 
 def preprocessed(header: Path, *options: str) -> str:
@@ -48,7 +49,7 @@ def test_standard_abi_has_every_function_and_type(standard):
     declared, wanted = prototypes(ours), prototypes(theirs)
     assert set(wanted) - set(declared) == set()
     functions = [name for name in declared if not re.search("^PMPI|_c2f|_f2c|_f08|_f2f", name)]
-    assert len(functions) == STANDARD_FUNCTIONS
+    assert len(functions) == STANDARD_FUNCTIONS + REMOVED_FUNCTIONS
     typedefs = re.findall(r"^typedef [^{;]*\bMPI_[^{;]*;", preprocessed(theirs), re.M)
     assert len(typedefs) > 40
     check_redeclared(ours, [*typedefs, *wanted.values()])
@@ -69,10 +70,10 @@ def test_standard_abi_has_every_constant(standard, tmp_path):
 
 
 def test_mpich_abi_has_every_function(build):
-    ours = build / "src/abi/mpich/mpi.h"
+    ours = build / "include/mpich/mpi.h"
     wanted = prototypes(MPICH5 / "include/mpi.h")
     wanted = {name: text for name, text in wanted.items() if "f08" not in name}
     assert len(wanted) > 1300
     assert set(wanted) - set(prototypes(ours)) == set()
     # MPICH never made the inputs of the calls that MPI 3.0 removed const.
-    check_redeclared(ours, list(wanted.values()), "-Dconst=")
+    check_redeclared(ours, list(wanted.values()), "-Dconst=", "-DRAILMPI_LIBRARY")

@@ -14,7 +14,7 @@ each_abi = pytest.mark.parametrize("abi", LIBRARIES)
 
 
 def header_of(build, abi):
-    return build / ("include/mpi.h" if abi == "standard" else f"src/abi/{abi}/mpi.h")
+    return build / ("include/mpi.h" if abi == "standard" else f"include/{abi}/mpi.h")
 
 
 @each_abi
@@ -31,7 +31,7 @@ def test_exports_are_what_the_header_declares(build, abi):
         name: "W" if aliases.fullmatch(name) and name != "MPIR_Dup_fn" else "T" for name in declared
     }
     assert "PMPI_Send_c" in exported
-    assert ("MPI_Type_extent" in exported) == (abi != "standard")
+    assert "MPI_Type_extent" in exported
     assert ("MPIR_Dup_fn" in exported) == (abi == "mpich")
 
 
@@ -51,12 +51,14 @@ def test_two_names_load_one_library(build, names):
     assert run([sys.executable, "-c", script, *paths]).stdout == "1\n"
 
 
-@pytest.mark.parametrize("standard", ["c89", "c99", "c11", "c17", "c++98", "c++20"])
-def test_header_compiles_cleanly(build, standard):
+@each_abi
+@pytest.mark.parametrize("standard", ["c89", "c17", "c++98", "c++20"])
+def test_header_compiles_cleanly(build, abi, standard):
     language = "c++" if "+" in standard else "c"
     flags = [f"-std={standard}", "-pedantic-errors", "-Wall", "-Wextra", "-Wundef", "-fsyntax-only"]
     source = "#include <mpi.h>\n#include <mpi.h>\nMPI_Comm comm = MPI_COMM_WORLD;\n"
-    assert run([build / "bin/mpicc", *flags, "-x", language, "-"], input=source).stderr == ""
+    command = build / "bin/mpicc", f"-mpi-abi={abi}", *flags, "-x", language, "-"
+    assert run(command, input=source).stderr == ""
 
 
 @pytest.mark.parametrize("abi", ["mpich", "openmpi"])
@@ -67,6 +69,9 @@ def test_constants_are_those_of_their_header(build, tmp_path, abi):
     names &= set(re.findall(r"\w+", theirs))
     # These depend on their version or on how it was configured, or are addresses.
     names -= {"MPI_VERSION", "MPI_SUBVERSION", "MPI_INTEGER16"}
+    # Open MPI's header refuses what MPI 3.0 removed.
+    if abi == "openmpi":
+        names -= {f"MPI_COMBINER_{each}_INTEGER" for each in ("HVECTOR", "HINDEXED", "STRUCT")}
     names -= set(re.findall(r"^extern \w.* (\w+);", ours.read_text(), re.M))
     names -= set(re.findall(r"^#define (\w+) .*(?:ompi_|OMPI_C_)", ours.read_text(), re.M))
     lines = [f'printf("{n} %ld\\n", (long){n});' for n in sorted(names) if "DUP_FN" not in n]
@@ -94,11 +99,33 @@ def test_every_function_refuses_each_wrong_argument(mpiexec, build, tmp_path):
     assert int(calls.split()[0]) > 2500
 
 
-@pytest.mark.parametrize("abi", ["mpich", "openmpi"])
-def test_mpi1_names(mpiexec, compile_mpi, build, abi):
-    # Open MPI's library has them, but its header refuses them unless it was built otherwise.
-    flags = [f"-I{header_of(build, abi).parent}"] if abi == "openmpi" else []
-    assert mpiexec("-n", 1, compile_mpi(HERE / "mpi1_names.c", abi, flags)).stderr == ""
+@each_abi
+def test_mpi1_names(mpiexec, compile_mpi, abi):
+    program = compile_mpi(HERE / "mpi1_names.c", flags=[f"-mpi-abi={abi}", "-Wall", "-Werror"])
+    assert mpiexec("-n", 1, program).stderr == ""
+
+
+def test_mpi1_names_of_a_program_built_with_mpich(mpiexec, compile_mpi):
+    assert mpiexec("-n", 1, compile_mpi(HERE / "mpi1_names.c", "mpich")).stderr == ""
+
+
+# The patterns are what MPI.jl, mpi4py and PETSc look for.
+@pytest.mark.parametrize(
+    "abi, pattern",
+    [
+        ("standard", r"RailMPI \d"),
+        ("mpich", r"MPICH Version:\s+\d+\.\d+\.\d+\n.*RailMPI \d"),
+        ("openmpi", r"Open MPI v5\.0\.\d+ .*RailMPI \d.*v4\.1"),
+    ],
+)
+def test_the_version_text_tells_the_abi_and_names_railmpi(build, abi, pattern):
+    script = (
+        "import ctypes as c, sys; text = c.create_string_buffer(8192);"
+        "c.CDLL(sys.argv[1]).MPI_Get_library_version(text, c.byref(c.c_int()));"
+        "print(text.value.decode())"
+    )
+    text = run([sys.executable, "-c", script, build / "lib" / LIBRARIES[abi]]).stdout
+    assert re.match(pattern, text)
 
 
 @each_abi
@@ -122,7 +149,7 @@ def test_cxx_program_starts(mpiexec, compile_mpi, tmp_path, abi):
         "MPI_Get_library_version(text, &length); std::puts(text); return MPI_Finalize(); }\n"
     )
     program = compile_mpi(source, abi=abi, flags=["-Wl,--no-as-needed"])
-    assert mpiexec("-n", 1, program).stdout.startswith("RailMPI ")
+    assert "RailMPI " in mpiexec("-n", 1, program).stdout
 
 
 @each_abi

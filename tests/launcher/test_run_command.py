@@ -25,7 +25,7 @@ def railmpi_run(build):
 @pytest.mark.parametrize("abi", ["standard", "mpich", "openmpi"])
 def test_any_kind_of_program_gets_our_library(railmpi_run, compile_mpi, tmp_path, abi):
     (tmp_path / "version.c").write_text(VERSION)
-    assert railmpi_run(compile_mpi(tmp_path / "version.c", abi)).stdout.startswith("RailMPI ")
+    assert "RailMPI " in railmpi_run(compile_mpi(tmp_path / "version.c", abi)).stdout
 
 
 @pytest.mark.parametrize("before", [(), ("--",), ("--transport", "tcp"), ("--transport=tcp", "--")])

@@ -11,7 +11,7 @@ static void check_phase(int initialized, int finalized) {
   MPI_Get_version(&version, &subversion);
   CHECK(version >= MPI_VERSION);
   MPI_Get_library_version(text, &length);
-  CHECK(strncmp(text, "RailMPI ", 8) == 0 && length == (int)strlen(text));
+  CHECK(strstr(text, "RailMPI ") != NULL && length == (int)strlen(text));
 }
 
 static void info_objects(void) {

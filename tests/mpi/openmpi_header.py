@@ -18,7 +18,7 @@ def flags_for_newer_calls(folder: Path) -> tuple[Word, ...]:
     """Whatever Open MPI's header has is still taken from it."""
     theirs = run(["mpicc.openmpi", "-E", "-dD", "-x", "c", "-"], input="#include <mpi.h>").stdout
     known = set(re.findall(r"\w+", theirs))
-    ours = (BUILD / "src/abi/openmpi/mpi.h").read_text(encoding="utf-8")
+    ours = (BUILD / "include/openmpi/mpi.h").read_text(encoding="utf-8")
     added = [m[0] for m in _DECLARATION.finditer(ours) if m[m.lastindex or 0] not in known]
     header = folder / "newer_calls.h"
     header.write_text("\n".join(["#include <mpi.h>", *added, ""]), encoding="utf-8")
