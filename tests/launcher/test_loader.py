@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from launcher.jobs import PROGRAMS
+from support.needs import installed
 from support.process import run
 
 CALLER = "int answer(void); int main(void) { return answer(); }"
@@ -107,6 +108,71 @@ def test_another_mpi_is_found_behind_a_script_or_dlopen(mpiexec, tmp_path, sonam
 def test_a_static_mpi_is_refused(mpiexec, tmp_path):
     program = compile_c(tmp_path / "program", ANOTHER_MPI + CALLER)
     assert_refused(mpiexec("-n", 2, program, check=False), "linked into it statically")
+
+
+RELAY = """#include <dlfcn.h>
+#define PASS(name, ...) \\
+  ((int (*)(__VA_ARGS__))dlsym(dlopen("libmpich.so.12", RTLD_NOW | RTLD_DEEPBIND), name))
+int PMPI_Comm_rank(int comm, int* rank) { return PASS("PMPI_Comm_rank", int, int*)(comm, rank); }
+int answer(void) {
+  int rank, printf(const char*, ...);
+  PASS("PMPI_Init", void*, void*)(0, 0);
+  PMPI_Comm_rank(0x44000000, &rank);
+  printf("%d\\n", rank);
+  return PASS("PMPI_Finalize", void)();
+}
+"""
+
+
+def test_a_library_that_passes_calls_on_is_no_second_mpi(mpiexec, tmp_path):
+    shared = link_with_rpath(tmp_path, "librelay.so", RELAY)
+    for program in shared, compile_c(tmp_path / "static", RELAY + CALLER, "-rdynamic"):
+        assert sorted(mpiexec("-n", 2, program).stdout.split()) == ["0", "1"]
+
+
+def test_a_profiler_may_define_the_profiling_names_too(mpiexec, build, compile_mpi, tmp_path):
+    flags = "-shared", "-Wl,--no-as-needed", build / "lib/libmpi_abi.so.1"
+    tool = compile_c(tmp_path / "libtool.so", ANOTHER_MPI, *flags)
+    job = mpiexec("-n", 1, "-x", f"LD_PRELOAD={tool}", compile_mpi(PROGRAMS / "misbehave.c"))
+    assert job.stdout == "0 of 1\n"
+
+
+@pytest.mark.parametrize(
+    "inside", ["int ompi_mpi_init;", "int socket(); void* way_out(void) { return socket; }"]
+)
+def test_an_mpi_that_loads_plug_ins_is_still_refused(mpiexec, tmp_path, inside):
+    program = link_with_rpath(tmp_path, "libvendor.so", RELAY + inside)
+    assert_refused(mpiexec("-n", 1, program, check=False), "libvendor.so holds another MPI")
+
+
+@pytest.mark.parametrize("library", ["libmpich.so.12", "libmpi.so.40"])
+def test_a_real_mpi_under_another_name_is_refused(mpiexec, tmp_path, library):
+    shutil.copy(installed(f"lib/*/{library}", "the other MPIs"), tmp_path / "libvendor.so")
+    load = f"import ctypes; ctypes.CDLL('{tmp_path}/libvendor.so')"
+    assert_refused(mpiexec("-n", 1, sys.executable, "-c", load, check=False), "holds another MPI")
+
+
+@pytest.mark.parametrize(
+    "command", ["mpicc.openmpi --showme", "ompi_info --version", "orte-info --arch", "mpichversion"]
+)
+def test_the_tools_of_other_mpis_keep_their_libraries(mpiexec, command):
+    installed(f"bin/{command.split()[0]}", "the other MPIs")
+    wanted = sorted(run(command.split()).stdout.splitlines() * 2)
+    for words in command.split(), ("sh", "-c", f"{command}; exit"):
+        assert sorted(mpiexec("-n", 2, *words).stdout.splitlines()) == wanted
+
+
+@pytest.mark.parametrize(
+    "first, wanted",
+    [("libc.so.6", "libmpi.so.12"), ("libmpi.so.40",) * 2, ("libmpi_abi.so.1",) * 2],
+)
+def test_our_plain_name_opens_the_mpi_that_the_process_has(mpiexec, build, first, wanted):
+    load = (
+        f"from ctypes import CDLL; CDLL('{first}');"
+        f"print(CDLL('libmpi.so')._handle == CDLL('{wanted}')._handle)"
+    )
+    job = mpiexec("-n", 1, sys.executable, "-c", load, env={"LD_LIBRARY_PATH": str(build / "lib")})
+    assert job.stdout == "True\n"
 
 
 def test_a_set_user_id_program_is_refused(mpiexec, tmp_path):

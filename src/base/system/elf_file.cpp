@@ -103,6 +103,21 @@ std::vector<std::optional<std::uint64_t>> symbol_values(const std::string& progr
   return values;
 }
 
+bool imports_symbol(const std::string& program, std::string_view name) {
+  const Fd file = open_program(program);
+  const std::optional<Elf64_Ehdr> header = read_header(file);
+  if (!header) return false;
+  const auto sections = read_array<Elf64_Shdr>(file, header->e_shoff, header->e_shnum);
+  const auto table = std::ranges::find(sections, Elf64_Word{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
+  if (table == sections.end() || table->sh_link >= sections.size()) return false;
+  std::vector<char> strings = read_section<char>(file, sections[table->sh_link]);
+  strings.push_back('\0');
+  return std::ranges::any_of(read_section<Elf64_Sym>(file, *table), [&](const Elf64_Sym& each) {
+    return each.st_shndx == SHN_UNDEF && each.st_name < strings.size() &&
+           name == &strings[each.st_name];
+  });
+}
+
 bool has_segments(const std::string& program, std::span<const Elf64_Phdr> segments) {
   const Fd file = open_program(program);
   const std::optional<Elf64_Ehdr> header = read_header(file);

@@ -20,6 +20,9 @@ std::vector<std::string> needed_libraries(const std::string& program);
 std::vector<std::optional<std::uint64_t>> symbol_values(const std::string& program,
                                                         std::span<const std::string_view> names);
 
+// Whether the file takes that symbol from a shared library.
+bool imports_symbol(const std::string& program, std::string_view name);
+
 // Whether the file is laid out as an object in memory is.
 bool has_segments(const std::string& program, std::span<const Elf64_Phdr>);
 

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 
 #include "abi/loaded_object.h"
 #include "base/system/elf_file.hpp"
 #include "base/text.hpp"
+#include "launcher/loader/audit/foreign_tools.h"
 #include "launcher/loader/audit/stand_ins.h"
 #include "launcher/loader/audit/static_tls.h"
 #include "launcher/process.hpp"
@@ -35,6 +37,21 @@ bool changes_identity(const std::string& program) {
          ((file.st_mode & S_ISGID) != 0 && file.st_gid != getgid());
 }
 
+bool holds_an_mpi(const std::string& program) {
+  constexpr std::string_view kSigns[] = {RAILMPI_SIGN_OF_MPI, RAILMPI_INSIDES_OF_MPI};
+  const auto found = symbol_values(program, kSigns);
+  if (!found.front()) return false;
+  return std::any_of(found.begin() + 1, found.end(), [](auto each) { return each.has_value(); }) ||
+         !imports_symbol(program, "dlsym");
+}
+
+bool is_foreign_tool(const std::filesystem::path& program) {
+  return std::ranges::any_of(kForeignTools,
+                             [&](const char* each) { return program.stem() == each; }) ||
+         std::ranges::any_of(kCallsOfForeignTools,
+                             [&](const char* each) { return imports_symbol(program, each); });
+}
+
 // The audit module finds the rest: what its libraries need, and what a script starts.
 void refuse_other_mpi(const std::string& program, std::span<const std::string> needed) {
   const auto refuse = [&](std::string_view reason) {
@@ -48,14 +65,13 @@ void refuse_other_mpi(const std::string& program, std::span<const std::string> n
       refuse(
           fmt::format("it is set-user-ID or set-group-ID, so its {} cannot be replaced", library));
     }
-    for (const std::string_view stem : {"libmpi.so.", "libmpich.so.", "libmpi_abi.so."}) {
-      if (!library.starts_with(stem)) continue;
+    for (const std::string_view stem : {RAILMPI_STEMS_OF_MPI}) {
+      if (!library.starts_with(stem) || is_foreign_tool(program)) continue;
       refuse(fmt::format("it needs {}, an ABI that RailMPI lacks; it has " RAILMPI_ABIS,
                          printable(library)));
     }
   }
-  constexpr std::string_view kSign[] = {RAILMPI_SIGN_OF_MPI};
-  if (!names_ours && symbol_values(program, kSign).front()) {
+  if (!names_ours && holds_an_mpi(program)) {
     refuse("another MPI is linked into it statically; rebuild it with mpicc");
   }
 }

@@ -11,6 +11,7 @@
 
 #include "abi/loaded_object.h"
 #include "launcher/loader/audit/bare.h"
+#include "launcher/loader/audit/foreign_tools.h"
 #include "launcher/loader/audit/stand_ins.h"
 #include "launcher/loader/audit/static_tls.h"
 
@@ -90,6 +91,57 @@ static LoadedObject contents(const struct link_map* map) {
   return read_loaded_object(map->l_addr, map->l_ld);
 }
 
+static bool looks_like_foreign_tool(void) {
+  const LoadedObject object = contents(program);
+  if (has_import(&object, "MPI_Init") || has_import(&object, "MPI_Init_thread")) return false;
+  for (size_t i = 0; i < LENGTH(kCallsOfForeignTools); ++i) {
+    if (has_import(&object, kCallsOfForeignTools[i])) return true;
+  }
+  static char file[PATH_MAX];
+  const long size =
+      system_call(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)file, PATH_MAX - 1);
+  file[size > 0 ? size : 0] = '\0';
+  for (size_t i = 0; i < LENGTH(kForeignTools); ++i) {
+    if (is_named(file_name(file, '\0'), kForeignTools[i], '.')) return true;
+  }
+  return false;
+}
+
+// It takes some time, so it is asked once, and only of a process that wants an MPI.
+static bool is_foreign_tool(void) {
+  static bool asked, answer;
+  if (!asked && program != NULL) {
+    asked = true;
+    answer = looks_like_foreign_tool();
+  }
+  return answer;
+}
+
+// The name of the MPI that the process has already, or NULL.
+static const char* loaded_mpi(void) {
+  for (const struct link_map* map = program; map != NULL; map = map->l_next) {
+    const LoadedObject object = contents(map);
+    if (is_mpi_library(&object)) return stand_in_for(map->l_name);
+  }
+  return NULL;
+}
+
+static bool is_beside_a_module(const char* file) {
+  static char module[PATH_MAX];
+  append(module, module + PATH_MAX, file);
+  append((char*)file_name(module, '\0'), module + PATH_MAX, RAILMPI_AUDIT_NAME);
+  return system_call(SYS_faccessat, AT_FDCWD, (long)module, F_OK, 0) == 0;
+}
+
+// Programs open libmpi.so to make their own MPI's symbols global, or to see which MPI there is.
+// Ours is a script for the linker, and all who look that way know MPICH's ABI.
+static const char* stand_in_for_plain_name(const char* name) {
+  const bool has_folder = file_name(name, '\0') != name;
+  if (has_folder && !is_beside_a_module(name)) return NULL;
+  const char* loaded = loaded_mpi();
+  return loaded == NULL && has_folder ? "libmpi.so.12" : loaded;
+}
+
 static const char* title(const struct link_map* map) {
   return *map->l_name != '\0' ? map->l_name : "the program";
 }
@@ -119,11 +171,9 @@ static bool is_missing_from_mpi(const char* symbol) {
 // The loader would notice a missing function only at its first call, which may be hours away.
 static void check_imports(const struct link_map* map) {
   const LoadedObject object = contents(map);
-  if (!needs_one_of_ours(&object)) return;
-  // Either table's second word counts the symbols that may be undefined.
-  const uint32_t* table = object.gnu_hash != NULL ? object.gnu_hash : object.old_hash;
+  if (!needs_one_of_ours(&object) || is_foreign_tool()) return;
   int missing = 0;
-  for (uint32_t i = 1; table != NULL && i < table[1]; ++i) {
+  for (uint32_t i = 1; i < end_of_imports(&object); ++i) {
     const ElfW(Sym)* symbol = &object.symbols[i];
     if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) == STB_WEAK) continue;
     if (!is_missing_from_mpi(object.names + symbol->st_name)) continue;
@@ -150,8 +200,9 @@ EXPORTED char* la_objsearch(const char* name, uintptr_t* cookie, unsigned int fl
   (void)cookie;
   const char* ours = flag == LA_SER_ORIG ? stand_in_for(name) : NULL;
   const char* file = file_name(name, '\0');
+  if (is_named(file, "libmpi.so", '\0')) ours = stand_in_for_plain_name(name);
   if (ours == NULL && file != name && after(file, "libmpi") != NULL) ours = stand_in_behind(name);
-  last_search_redirected = ours != NULL && folder_length != 0;
+  last_search_redirected = ours != NULL && folder_length != 0 && !is_foreign_tool();
   if (!last_search_redirected) return (char*)name;
   append(path + folder_length, path + sizeof path, ours);
   return path;
@@ -161,7 +212,7 @@ EXPORTED unsigned int la_objopen(struct link_map* map, Lmid_t space, uintptr_t* 
   (void)cookie;
   if (program == NULL && space == LM_ID_BASE) program = map;
   const LoadedObject object = contents(map);
-  if (!last_search_redirected && is_mpi_library(&object)) {
+  if (!last_search_redirected && is_mpi_library(&object) && !is_foreign_tool()) {
     say("railmpi: ");
     say(title(map));
     say(" holds another MPI, which RailMPI cannot stand in for; it has " RAILMPI_ABIS);
