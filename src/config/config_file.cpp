@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/system/installation.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 
@@ -107,6 +108,9 @@ std::vector<ConfigFile> config_files() {
   const std::string named(variable_or_empty("RAILMPI_SYSTEM_CONFIG"));
   std::vector files{named.empty() ? if_there("/etc/railmpi.conf", SettingChoice::Layer::kSystemFile)
                                   : ConfigFile{named, SettingChoice::Layer::kSystemFile, true}};
+  if (const std::filesystem::path prefix = installation_prefix(); !prefix.empty()) {
+    files.push_back(if_there(prefix / "etc/railmpi.conf", SettingChoice::Layer::kInstallationFile));
+  }
 
   std::string folder(variable_or_empty("XDG_CONFIG_HOME"));
   const std::string_view home = variable_or_empty("HOME");

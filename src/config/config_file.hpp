@@ -1,5 +1,5 @@
-// The system's and the user's config file: lines of `key = value`, with the settings' names as
-// keys.
+// The config files of the host, the installation and the user: lines of `key = value`, with the
+// settings' names as keys.
 #pragma once
 
 #include <string>

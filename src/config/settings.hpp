@@ -31,7 +31,7 @@ struct Setting;
 // A value that the user gave, and where.
 struct SettingChoice {
   // Weakest first. A foreign one is a variable of Open MPI's or UCX's.
-  enum class Layer { kSystemFile, kUserFile, kForeign, kVariable, kFlag };
+  enum class Layer { kSystemFile, kInstallationFile, kUserFile, kForeign, kVariable, kFlag };
 
   const Setting* setting = nullptr;
   std::string value;
