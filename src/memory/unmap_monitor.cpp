@@ -35,9 +35,13 @@ void remember(RecentRanges& ranges, AddressRange range) {
 }
 
 Fd open_userfaultfd() {
-  // Without the last flag it takes a privilege.
-  Fd events(
-      static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY)));
+  // UFFD_USER_MODE_ONLY takes no privilege. Kernels and headers before Linux 5.11 do not know it.
+  constexpr int kUserModeOnly = 1;
+  const auto open_with = [](int flags) {
+    return Fd(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | flags)));
+  };
+  Fd events = open_with(kUserModeOnly);
+  if (!events && errno == EINVAL) events = open_with(0);
   uffdio_api api{};
   api.api = UFFD_API;
   api.features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP;
@@ -175,7 +179,7 @@ void UserfaultMonitor::unsubscribe_everywhere() const {
 
 bool UserfaultMonitor::passes_self_test() {
   const std::size_t page = page_size();
-  const Mapping scratch = Mapping::anonymous(3 * page);
+  const Mapping scratch = Mapping::anonymous(page);
   const auto reported = [&](const std::byte* start) {
     const std::vector<AddressRange> changes = take_changes();
     return std::any_of(changes.begin(), changes.end(), [&](AddressRange change) {
@@ -187,16 +191,21 @@ bool UserfaultMonitor::passes_self_test() {
     return false;
   }
 
-  // No step leaves a hole, which another thread could take before `scratch` is unmapped.
-  std::byte* const first = scratch.data();
-  std::byte* const second = first + page;
-  std::byte* const third = second + page;
-  madvise(first, page, MADV_DONTNEED);
-  if (!reported(first)) return false;
-  mremap(second, page, page, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, third);
-  if (!reported(second)) return false;
-  return mmap(first, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == first &&
-         reported(first);
+  std::byte* const place = scratch.data();
+  madvise(place, page, MADV_DONTNEED);
+  if (!reported(place)) return false;
+  // This page has no owner, since the move leaves a hole that another thread may take at once.
+  auto* const moved = static_cast<std::byte*>(
+      mmap(nullptr, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (moved == MAP_FAILED) return false;
+  if (!subscribe(AddressRange::of({moved, page})) ||
+      mremap(moved, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, place) != place) {
+    munmap(moved, page);
+    return false;
+  }
+  return reported(moved) &&
+         mmap(place, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == place &&
+         reported(place);
 }
 
 void UserfaultMonitor::run() {
