@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.20)
 project(RailMPI VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RAILMPI_TESTS "Define the test programs, built by the target `tests`" OFF)
@@ -7,6 +7,7 @@ option(RAILMPI_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(RAILMPI_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Providers.cmake)
 

@@ -1,9 +1,7 @@
 # Links the base layer with libsodium's archive, hidden from a program that has a copy of its own.
 # Where there is no archive that a shared library can take, it is the shared libsodium.
 include(CheckCSourceCompiles)
-include(CMakePushCheckState)
 
-pkg_check_modules(sodium REQUIRED libsodium>=1.0.12)
 find_library(RAILMPI_SODIUM_ARCHIVE libsodium.a HINTS ${sodium_LIBDIR})
 if(RAILMPI_SODIUM_ARCHIVE)
   cmake_push_check_state(RESET)

@@ -1,4 +1,4 @@
-# Compiler flags, output folders and the libraries that several layers use.
+# Compiler flags and output folders.
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -46,7 +46,3 @@ if(NOT RAILMPI_ASSERTIONS STREQUAL "")
 elseif(RAILMPI_SANITIZE OR RAILMPI_SANITIZE_THREADS OR CMAKE_BUILD_TYPE STREQUAL Debug)
   add_compile_definitions(RAILMPI_ASSERTIONS=2)
 endif()
-
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)

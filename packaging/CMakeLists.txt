@@ -24,7 +24,6 @@ set(share ${PROJECT_BINARY_DIR}/share)
 file(MAKE_DIRECTORY ${share})
 # They are made from what the programs say of themselves, so the programs must run here.
 if(NOT CMAKE_CROSSCOMPILING)
-  find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
   file(GLOB manuals_sources CONFIGURE_DEPENDS manuals/*)
   add_custom_command(
     OUTPUT ${share}/man/man1/mpiexec.1

@@ -24,7 +24,7 @@ IGNORED_FLAGS = re.compile(r"-[WOgf].*|-c|-mtls-dialect=.*")
 STANDARD = "-std=c++20"
 COMMON_HEADERS = (
     "algorithm array chrono deque functional map memory optional set span string unordered_map"
-    " variant vector fmt/core.h"
+    " variant vector fmt/format.h"
 ).split()
 
 

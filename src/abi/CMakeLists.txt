@@ -1,5 +1,3 @@
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-
 set(api ${PROJECT_SOURCE_DIR}/api)
 file(GLOB_RECURSE api_files CONFIGURE_DEPENDS ${api}/*.txt ${api}/*.in ${api}/*.py)
 file(GLOB chapters CONFIGURE_DEPENDS RELATIVE ${api}/functions ${api}/functions/*.txt)

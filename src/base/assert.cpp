@@ -1,6 +1,6 @@
 #include "base/assert.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

@@ -1,12 +1,12 @@
 // What the library is doing, by subject, for whoever asks with --log. The short path logs nothing.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <string_view>
+
+#include "base/error.hpp"
 
 namespace railmpi {
 
@@ -32,7 +32,7 @@ void start_debug_log(Subjects subjects, int rank);
 template <typename... Args>
 [[gnu::cold, gnu::noinline]] void debug_line(Subject subject, fmt::format_string<Args...> format,
                                              Args... args) {
-  write_debug_line(subject, format, fmt::make_format_args(args...));
+  write_debug_line(subject, format_text(format), fmt::make_format_args(args...));
 }
 
 }  // namespace railmpi

@@ -1,7 +1,7 @@
 // The one exception type. Entry points and main() turn it into an error code or a message.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string>
@@ -32,6 +32,16 @@ class Error : public std::runtime_error {
   ErrorClass error_class_;
 };
 
+// fmt 8 has only the conversion, which fmt 12 deprecates.
+template <typename Format>
+fmt::string_view format_text(const Format& format) {
+  if constexpr (requires { format.get(); }) {
+    return format.get();
+  } else {
+    return format;
+  }
+}
+
 // Out of line, so that a check costs its caller a branch and a call.
 [[noreturn, gnu::cold]] void throw_error(ErrorClass, fmt::string_view format, fmt::format_args);
 [[noreturn, gnu::cold]] void throw_errno(fmt::string_view format, fmt::format_args);
@@ -39,18 +49,18 @@ class Error : public std::runtime_error {
 template <typename... Args>
 [[noreturn, gnu::cold]] void fail(ErrorClass error_class, fmt::format_string<Args...> format,
                                   Args... args) {
-  throw_error(error_class, format, fmt::make_format_args(args...));
+  throw_error(error_class, format_text(format), fmt::make_format_args(args...));
 }
 
 template <typename... Args>
 [[noreturn, gnu::cold]] void fail(fmt::format_string<Args...> format, Args... args) {
-  throw_error(ErrorClass::kOther, format, fmt::make_format_args(args...));
+  throw_error(ErrorClass::kOther, format_text(format), fmt::make_format_args(args...));
 }
 
 // Appends the text of errno: fail_errno("cannot open {}", path).
 template <typename... Args>
 [[noreturn, gnu::cold]] void fail_errno(fmt::format_string<Args...> format, Args... args) {
-  throw_errno(format, fmt::make_format_args(args...));
+  throw_errno(format_text(format), fmt::make_format_args(args...));
 }
 
 std::string errno_text(int number);

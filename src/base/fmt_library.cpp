@@ -6,7 +6,7 @@
 namespace railmpi {
 
 [[gnu::used]] static void use_all_of_fmt(std::string& text) {
-  text = fmt::format("{}", fmt::join(std::initializer_list<double>{}, ""));
+  text = fmt::format("{}", 0.0);
   fmt::format_to(std::back_inserter(text), "{}", 0);
   fmt::print("{}", text);
   fmt::print(stderr, "{}", text);

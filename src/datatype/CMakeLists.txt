@@ -6,8 +6,7 @@ set_target_properties(railmpi_datatype PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(railmpi_datatype PRIVATE -ffp-contract=off)
 
 # Only Highway's headers are used: libhwy.so calibrates a timer for 5 ms when it is loaded.
-find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
-target_include_directories(railmpi_datatype SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+target_include_directories(railmpi_datatype SYSTEM PRIVATE ${highway_INCLUDE_DIRS})
 set(vectorised pack/vector_copy.cpp reduce/vector_kernels.cpp)
 # Each includes itself once for every instruction set.
 set_source_files_properties(${vectorised} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

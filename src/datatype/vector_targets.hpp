@@ -5,11 +5,12 @@
 
 #include "datatype/instruction_set.hpp"
 
+#define RAILMPI_BASELINES (HWY_NEON | HWY_NEON_WITHOUT_AES | HWY_EMU128 | HWY_SCALAR)
 #ifdef RAILMPI_WITH_AVX512
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | RAILMPI_BASELINES))
 #define RAILMPI_WIDEST N_AVX3
 #else
-#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | RAILMPI_BASELINES))
 #define RAILMPI_WIDEST N_AVX2
 #endif
 // With these, the processor needs only what instruction_set.cpp looks for.
@@ -17,6 +18,23 @@
 #define HWY_DISABLE_F16C
 // Nothing then refers to libhwy.
 #define HWY_IS_DEBUG_BUILD 0
+#ifndef __x86_64__
+#define HWY_COMPILE_ONLY_STATIC
+#endif
+
+#include <hwy/detect_targets.h>
+
+// Older versions lack these targets.
+#ifndef HWY_NEON_WITHOUT_AES
+#define HWY_NEON_WITHOUT_AES 0
+#endif
+#ifndef HWY_EMU128
+#define HWY_EMU128 0
+#endif
+
+#if defined(__aarch64__) && (HWY_STATIC_TARGET & (HWY_NEON | HWY_NEON_WITHOUT_AES)) == 0
+#error "Highway has not chosen NEON"
+#endif
 
 // The best form of a function for this processor.
 #ifdef __x86_64__
@@ -25,6 +43,5 @@
    : instruction_set == InstructionSet::kAvx2 ? N_AVX2::function         \
                                               : HWY_STATIC_DISPATCH(function))
 #else
-#define HWY_COMPILE_ONLY_STATIC
 #define RAILMPI_BEST(function) HWY_STATIC_DISPATCH(function)
 #endif

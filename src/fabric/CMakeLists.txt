@@ -1,12 +1,9 @@
-find_package(nlohmann_json 3.11 REQUIRED)
-pkg_check_modules(FABRIC_VERBS REQUIRED libibverbs)
-
 add_subdirectory(rdma_core)
 
 railmpi_layer(fabric railmpi_config railmpi_rdmacm)
 target_link_libraries(railmpi_fabric PRIVATE nlohmann_json::nlohmann_json)
 # Only the headers: the final link chooses between libibverbs and the simulator.
-target_include_directories(railmpi_fabric SYSTEM PRIVATE ${FABRIC_VERBS_INCLUDE_DIRS})
+target_include_directories(railmpi_fabric SYSTEM PRIVATE ${ibverbs_INCLUDE_DIRS})
 
 add_subdirectory(path_records)
 add_subdirectory(subnet)

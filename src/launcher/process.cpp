@@ -177,9 +177,14 @@ void kill_session(pid_t session) {
 }
 
 std::string describe_signal(int number) {
-  const char* name = sigabbrev_np(number);
-  if (name == nullptr) return fmt::format("signal {}", number);
-  return fmt::format("signal {} (SIG{}, {})", number, name, sigdescr_np(number));
+  // Linux numbers them so on x86-64, Arm, POWER and RISC-V. glibc has names only from 2.32 on.
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+       "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+       "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"});
+  static_assert(kNames[SIGUSR1 - 1] == "USR1" && kNames.size() == SIGSYS);
+  if (number < 1 || number > SIGSYS) return fmt::format("signal {}", number);
+  return fmt::format("signal {} (SIG{}, {})", number, kNames[number - 1], strsignal(number));
 }
 
 std::string describe_exit(int wait_status) {

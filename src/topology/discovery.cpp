@@ -34,6 +34,10 @@ class PrivateHwloc {
   std::optional<PrivateLibraries::Call> call_;
 };
 
+// Flags of a topology. The host's hwloc may be newer than the header, which then lacks their names.
+constexpr unsigned long kIncludeDisallowed = 1UL << 0;
+constexpr unsigned long kDontChangeBinding = 1UL << 6;
+
 int label_of(hwloc_obj_type_t type, const hwloc_obj* thread, int otherwise = -1) {
   for (const hwloc_obj* part = thread; part != nullptr; part = part->parent) {
     if (part->type == type) return static_cast<int>(part->logical_index);
@@ -62,9 +66,11 @@ HostTopology ask_hwloc() {
                                       HWLOC_OBJ_L1CACHE, HWLOC_OBJ_CORE}) {
     filter(tree, type, HWLOC_TYPE_FILTER_KEEP_ALL);
   }
-  // The host's other ranks may be in other cpusets. Left to itself, hwloc also runs on every CPU
-  // in turn, to learn details that we do not need.
-  set_flags(tree, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  // The host's other ranks may be in other cpusets.
+  set_flags(tree, kIncludeDisallowed);
+  // Left to itself, hwloc also runs on every CPU in turn, to learn details that we do not need.
+  // Before 2.5 it refuses this flag, and keeps the first.
+  set_flags(tree, kIncludeDisallowed | kDontChangeBinding);
   if (load(tree) != 0) fail("hwloc cannot read the CPU topology");
 
   HostTopology topology;

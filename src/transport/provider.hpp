@@ -45,7 +45,8 @@ enum class Capability : std::uint8_t {
 
 class Capabilities {
  public:
-  constexpr Capabilities(std::initializer_list<Capability> each = {}) {
+  Capabilities() = default;
+  constexpr Capabilities(std::initializer_list<Capability> each) {
     for (const Capability one : each) bits_ |= 1U << static_cast<int>(one);
   }
 

@@ -1,6 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-
 railmpi_layer(cli railmpi_launcher)
 target_link_libraries(railmpi_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(railmpi_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)

@@ -1,6 +1,6 @@
 #include "fabric/findings/finding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "fabric/findings/finding_set.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

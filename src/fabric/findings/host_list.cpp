@@ -1,6 +1,6 @@
 #include "fabric/findings/host_list.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <tuple>
 

@@ -1,6 +1,6 @@
 #include "fabric/inventory/shared_inventory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

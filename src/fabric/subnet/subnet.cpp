@@ -1,6 +1,6 @@
 #include "fabric/subnet/subnet.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
