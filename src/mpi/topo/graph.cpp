@@ -5,13 +5,17 @@
 
 #include "mpi/coll/collectives.hpp"
 #include "mpi/comm/new_comm.hpp"
+#include "mpi/core/dialect.hpp"
 
 namespace railmpi::mpi {
 namespace {
 
+// It is kept as the program gave it, which is negative in every ABI.
+bool is_nobody(int node) { return node == dialect().proc_null; }
+
 void check_nodes(const char* name, std::span<const int> nodes, int size) {
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    if (nodes[i] < 0 || nodes[i] >= size) {
+    if ((nodes[i] < 0 && !is_nobody(nodes[i])) || nodes[i] >= size) {
       fail(ErrorClass::kRank, "{}[{}] is {}, but the graph has {} nodes", name, i, nodes[i], size);
     }
   }
@@ -128,8 +132,10 @@ Ref<Comm> dist_graph_create(Comm& comm, const EdgeList& edges, const Info* hints
   for (std::size_t i = 0; i < edges.sources.size(); ++i) {
     for (const std::size_t end = edge + edges.degrees[i]; edge < end; ++edge) {
       const int weight = edges.ends.weights ? (*edges.ends.weights)[edge] : 1;
-      news[edges.sources[i]].push_back({edges.ends.ranks[edge], weight, 1});
-      news[edges.ends.ranks[edge]].push_back({edges.sources[i], weight, 0});
+      const int from = edges.sources[i];
+      const int to = edges.ends.ranks[edge];
+      if (!is_nobody(from)) news[from].push_back({to, weight, 1});
+      if (!is_nobody(to)) news[to].push_back({from, weight, 0});
     }
   }
 

@@ -161,6 +161,39 @@ static void check_many_edges(void) {
   free(received);
 }
 
+/* A chain whose ends name nobody, by each constructor. */
+static void check_null_neighbours(void) {
+  int index[4], edges[8];
+  for (int rank = 0; rank < world_size; ++rank) {
+    index[rank] = 2 * (rank + 1);
+    edges[2 * rank] = rank > 0 ? rank - 1 : MPI_PROC_NULL;
+    edges[2 * rank + 1] = rank + 1 < world_size ? rank + 1 : MPI_PROC_NULL;
+  }
+  const int* ends = &edges[2 * world_rank];
+  int found[2], more[2];
+  MPI_Comm chain;
+  MPI_Graph_create(MPI_COMM_WORLD, world_size, index, edges, 0, &chain);
+  MPI_Graph_neighbors(chain, world_rank, 2, found);
+  CHECK(found[0] == ends[0] && found[1] == ends[1]);
+  check_collectives(chain, 2, ends, (int[]){1, 0});
+  MPI_Comm_free(&chain);
+
+  MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 2, ends, MPI_UNWEIGHTED, 2, ends, MPI_UNWEIGHTED,
+                                 MPI_INFO_NULL, 0, &chain);
+  MPI_Dist_graph_neighbors(chain, 2, found, MPI_UNWEIGHTED, 2, more, MPI_UNWEIGHTED);
+  CHECK(found[0] == ends[0] && more[1] == ends[1]);
+  check_collectives(chain, 2, ends, (int[]){1, 0});
+  MPI_Comm_free(&chain);
+
+  const int from[] = {world_rank, MPI_PROC_NULL}, to[] = {ends[1], 0};
+  MPI_Dist_graph_create(MPI_COMM_WORLD, world_rank == 0 ? 2 : 1, from, (int[]){1, 1}, to,
+                        MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &chain);
+  MPI_Dist_graph_neighbors(chain, 1, found, MPI_UNWEIGHTED, 1, more, MPI_UNWEIGHTED);
+  CHECK(found[0] == ends[0] && more[0] == ends[1]);
+  check_collectives(chain, 1, ends, (int[]){0});
+  MPI_Comm_free(&chain);
+}
+
 static void check_errors(void) {
   MPI_Comm world = MPI_COMM_WORLD;
   const int zero = 0, one = 1, minus = -1;
@@ -188,6 +221,7 @@ int main(void) {
   check_graph();
   check_distributed_graphs();
   check_many_edges();
+  check_null_neighbours();
   check_errors();
   return finish_test();
 }
