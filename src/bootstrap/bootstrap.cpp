@@ -118,13 +118,13 @@ std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings, Use u
     complete_pythons_writes();
     if (auto rank = join_agent(loop, ticket, settings, use)) return rank;
     // A rank started this program. The report that the variables ask for is that rank's job's.
-    return make_singleton({});
+    return make_singleton(loop, {});
   }
   static pid_t joined_by_pmi = 0;
   if (joined_by_pmi == getpid()) {
     fail("MPI can start again after MPI_Finalize only under RailMPI's mpiexec");
   }
-  if (variable(kTakenVariable) == pmi_place() && !pmi1_socket()) return make_singleton({});
+  if (variable(kTakenVariable) == pmi_place() && !pmi1_socket()) return make_singleton(loop, {});
   if (std::unique_ptr<Pmi> pmi = open_pmi(loop)) {
     if (pmi->place().size > 1) {
       joined_by_pmi = getpid();
@@ -134,7 +134,7 @@ std::unique_ptr<Bootstrap> join(EventLoop& loop, const Settings& settings, Use u
     pmi->finalize();
   }
   for (const std::string& warning : check_variable_names()) log_line(warning);
-  return make_singleton(settings);
+  return make_singleton(loop, settings);
 }
 
 }  // namespace railmpi::bootstrap

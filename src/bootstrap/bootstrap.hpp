@@ -24,6 +24,8 @@ struct Job {
   int size = 1;
   int app_number = 0;
   int universe_size = 1;
+  // Topic::kUniverse gives a better one, at the cost of starting an mpiexec.
+  bool universe_size_is_a_guess = false;
   Secret secret;
   // The ranks on this host that have joined, ascending. The first is the host's leader.
   std::vector<int> local_ranks;

@@ -45,7 +45,7 @@ void Broker::retire(std::uint32_t job) {
 
 Bytes Broker::answer_now(PeerName asker, const Question& question) {
   switch (question.topic) {
-    case Topic::kOpenPort: return open_port(asker);
+    case Topic::kOpenPort: return open_port(asker, question.key);
     case Topic::kLookUp: return look_up(question.key);
     case Topic::kIsOpen: return Bytes(ports_.count(question.key));
     case Topic::kGiveUp: give_up(question); break;
@@ -68,14 +68,14 @@ Bytes Broker::answer_now(PeerName asker, const Question& question) {
 Broker::Ports::iterator Broker::find_port(const std::string& name) {
   const auto port = ports_.find(name);
   if (port == ports_.end()) {
-    fail(ErrorClass::kPort, "{} is not a port that is open under this mpiexec", in_quotes(name));
+    fail(ErrorClass::kPort, "{} is not a port that is open", in_quotes(name));
   }
   return port;
 }
 
-// The name is the port's secret: whoever knows it may connect.
-Bytes Broker::open_port(PeerName owner) {
-  const std::string name = fmt::format("railmpi1-{:016x}{:016x}", random_number(), random_number());
+Bytes Broker::open_port(PeerName owner, std::string_view suffix) {
+  const std::string name =
+      fmt::format("railmpi1-{:016x}{:016x}{}", random_number(), random_number(), suffix);
   ports_.emplace(name, Port{owner});
   return copy_of(text_bytes(name));
 }
@@ -124,7 +124,7 @@ void Broker::unpublish(const Question& question) {
 Bytes Broker::look_up(const std::string& service) const {
   const auto found = services_.find(service);
   if (found == services_.end()) {
-    fail(ErrorClass::kName, "service {} is not published under this mpiexec", in_quotes(service));
+    fail(ErrorClass::kName, "service {} is not published", in_quotes(service));
   }
   return found->second.port;
 }

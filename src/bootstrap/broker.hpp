@@ -55,7 +55,7 @@ class Broker {
 
   Bytes answer_now(PeerName asker, const Question& question);
   Ports::iterator find_port(const std::string& name);
-  Bytes open_port(PeerName owner);
+  Bytes open_port(PeerName owner, std::string_view suffix);
   Ports::iterator close_port(Ports::iterator port);
   void await_member(PeerName asker, const Question& question, const OnReply& on_reply);
   void visit(PeerName asker, const Question& question, const OnReply& on_reply);

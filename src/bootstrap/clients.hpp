@@ -6,7 +6,7 @@
 
 namespace railmpi::bootstrap {
 
-std::unique_ptr<Bootstrap> make_singleton(const Settings& settings);
+std::unique_ptr<Bootstrap> make_singleton(EventLoop& loop, const Settings& settings);
 
 // Null if another process is that rank already.
 std::unique_ptr<Bootstrap> join_agent(EventLoop& loop, std::string_view ticket,

@@ -11,7 +11,7 @@ namespace railmpi::bootstrap {
 
 // Each comment gives the key and the body, then the reply.
 enum class Topic : std::uint8_t {
-  kOpenPort,        // -> port
+  kOpenPort,        // kPublicPortMark, if it is for the jobs of any mpiexec -> port
   kClosePort,       // port
   kAccept,          // port, bytes -> the bytes of a kConnect, once there is one
   kConnect,         // port, bytes -> the bytes of a kAccept, once there is one
@@ -35,7 +35,17 @@ enum class Topic : std::uint8_t {
   // does; an error if its host is silent.
   kIsStalled,
   kTopology,  // -> the HostTopology of the asker's host
+  kUniverse,  // -> MPI_UNIVERSE_SIZE
+  // No key, a job's number -> a byte that says whether it may be on other hosts, and if another
+  // mpiexec runs it, the Secret of the two jobs.
+  kMeet,
+  // The rest passes only between two mpiexec commands.
+  kLocate,    // no key, a search -> the address of the mpiexec that runs its job
+  kAwaitEnd,  // no key, a job's number. Answered when it is over, with an error if it failed.
 };
+
+// In a port's name, the address of its mpiexec follows this.
+inline constexpr char kPublicPortMark = '@';
 
 struct Question {
   Topic topic = Topic::kOpenPort;

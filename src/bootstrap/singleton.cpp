@@ -6,9 +6,9 @@
 
 #include "base/log.hpp"
 #include "bootstrap/abort.hpp"
-#include "bootstrap/broker.hpp"
 #include "bootstrap/clients.hpp"
 #include "bootstrap/io.hpp"
+#include "bootstrap/links/adoption.hpp"
 #include "bootstrap/this_host.hpp"
 #include "inspect/report.hpp"
 
@@ -17,12 +17,14 @@ namespace {
 
 class Singleton final : public Bootstrap {
  public:
-  explicit Singleton(const Settings& settings)
-      : report_(settings),
+  Singleton(EventLoop& loop, const Settings& settings)
+      : adoption_(loop, *this),
+        report_(settings),
         print_report_(settings.report),
         report_file_(inspect::open_report_file(settings.report_file)) {
     job_.self.job = static_cast<std::uint32_t>(random_number());
     job_.secret = Secret::random();
+    job_.universe_size_is_a_guess = true;
     job_.local_ranks = {0};
     job_.local_cpus = static_cast<int>(allowed_cpus().size());
     job_.host_names = {this_host_name()};
@@ -43,10 +45,8 @@ class Singleton final : public Bootstrap {
   bool in_barrier() const override { return false; }
 
   void ask(const Question& question, const OnReply& on_reply) override {
-    if (question.topic == Topic::kSpawn || question.topic == Topic::kTopology) {
-      return Bootstrap::ask(question, on_reply);
-    }
-    broker_.ask(job_.self, question, on_reply);
+    if (question.topic == Topic::kTopology) return Bootstrap::ask(question, on_reply);
+    adoption_.ask(question, on_reply);
   }
 
   void warn(const fabric::Finding& finding) override {
@@ -54,6 +54,7 @@ class Singleton final : public Bootstrap {
   }
 
   void finalize(const std::vector<Traffic>& traffic) override {
+    adoption_.finalize();
     report_.add_rank(0, traffic);
     if (print_report_) {
       write_all(STDERR_FILENO, text_bytes(report_.table(job_.host_names, job_.size)));
@@ -71,7 +72,7 @@ class Singleton final : public Bootstrap {
   Job job_;
   Bytes rank_address_;
   Bytes host_inventory_;
-  Broker broker_;
+  Adoption adoption_;
   std::set<std::string> warned_;
   inspect::Report report_;
   bool print_report_;
@@ -80,8 +81,8 @@ class Singleton final : public Bootstrap {
 
 }  // namespace
 
-std::unique_ptr<Bootstrap> make_singleton(const Settings& settings) {
-  return std::make_unique<Singleton>(settings);
+std::unique_ptr<Bootstrap> make_singleton(EventLoop& loop, const Settings& settings) {
+  return std::make_unique<Singleton>(loop, settings);
 }
 
 }  // namespace railmpi::bootstrap

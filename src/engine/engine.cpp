@@ -86,6 +86,23 @@ PeerId Engine::known_as(const Identity& identity) {
   return id;
 }
 
+void Engine::meet_job(std::uint32_t job) {
+  const auto ask = [&] {
+    std::optional<bootstrap::Reply> reply;
+    bootstrap_.ask({.topic = bootstrap::Topic::kMeet, .body = ByteWriter().put(job).take()},
+                   [&](bootstrap::Reply given) { reply = std::move(given); });
+    wait_until([&] { return reply.has_value(); });
+    return reply.value().value();
+  };
+  const Bytes terms = ask();
+  ByteReader reader(terms);
+  const bool may_be_elsewhere = reader.get<std::uint8_t>() != 0;
+  if (!reader.rest().empty()) connector_.share_secret(job, reader.get<Secret>());
+  // Once the second reply has come, nobody can fetch the old address.
+  if (may_be_elsewhere && or_end_job(*this, [this] { return connector_.admit_other_hosts(); }))
+    ask();
+}
+
 JobHolds Engine::hold_jobs_of(const PeerList& peers) {
   if (!peers_.knows_other_jobs()) return {};
   JobHolds holds = peers_.hold_jobs_of(peers);

@@ -51,6 +51,8 @@ class Engine final : NonCopyable {
   }
   Identity identity_of(PeerId peer) const { return peers_.identity_of(peer); }
   PeerId known_as(const Identity& identity);
+  // Before any traffic with a job whose ranks are known. It asks the launcher, and waits.
+  void meet_job(std::uint32_t job);
   // For a new group. The external peers that are in none are forgotten once they have left.
   JobHolds hold_jobs_of(const PeerList& peers);
 

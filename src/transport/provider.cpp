@@ -13,4 +13,10 @@ std::size_t Endpoint::send_fragment(const Fragment& fragment) {
   return size;
 }
 
+const Secret& secret_for(PeerName peer, const PairSecrets* pairs, const Secret& otherwise) {
+  if (pairs == nullptr) return otherwise;
+  const auto pair = pairs->find(peer.job);
+  return pair == pairs->end() ? otherwise : pair->second;
+}
+
 }  // namespace railmpi::transport

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -165,6 +166,8 @@ class Provider : NonCopyable {
   virtual bool start(const AddressOf& /*address_of*/) { return true; }
   // Called once for each peer. The endpoint is the provider's, and lasts until forget().
   virtual Endpoint& endpoint_to(PeerName peer, ByteView peer_address) = 0;
+  // A job of one host has met one that may run elsewhere. The address may change.
+  virtual void admit_other_hosts() {}
   // The peer has left for good.
   virtual void forget(PeerName /*peer*/) {}
 
@@ -182,6 +185,11 @@ class Provider : NonCopyable {
   // What the report should say of this rank, in words that follow "3 ranks". Mostly nothing.
   virtual std::string remark() const { return {}; }
 };
+
+// The jobs of one mpiexec share a secret. With a job of another, handshakes prove one that was made
+// for the two. These are by that job's number.
+using PairSecrets = std::map<std::uint32_t, Secret>;
+const Secret& secret_for(PeerName peer, const PairSecrets* pairs, const Secret& otherwise);
 
 struct RailContext;
 
@@ -202,6 +210,11 @@ struct Setup {
   const fabric::Inventory* inventory = nullptr;
   // With kRails.
   const RailContext* rails = nullptr;
+  const PairSecrets* pair_secrets = nullptr;
+
+  const Secret& secret_for(PeerName peer) const {
+    return transport::secret_for(peer, pair_secrets, job.secret);
+  }
 };
 
 // Each provider's folder defines one, as `kProviderType` in its own namespace.

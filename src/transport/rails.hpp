@@ -137,6 +137,11 @@ struct RailContext {
   std::optional<int> network_peers{};
   // For what the user should know though no connection fails.
   std::function<void(const fabric::Finding&)> warn = [](const fabric::Finding&) {};
+  const PairSecrets* pair_secrets = nullptr;
+
+  const Secret& secret_for(PeerName peer) const {
+    return transport::secret_for(peer, pair_secrets, secret);
+  }
 };
 
 // Handshakes run on kControl watches and timers, so a rank that computes still answers them.

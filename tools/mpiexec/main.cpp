@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "bootstrap/io.hpp"
+#include "bootstrap/links/adoption.hpp"
 #include "inspect/report.hpp"
 #include "launcher/agent/roles.hpp"
 #include "launcher/job/coordinator.hpp"
@@ -17,6 +18,8 @@ int run(const std::vector<std::string>& arguments) {
   if (const std::optional<int> status = play_role(arguments)) return *status;
   int status_on_error = kBadUsage;
   try {
+    if (arguments == std::vector<std::string>{bootstrap::kAdoptArgument})
+      return run_for_adopted_job();
     fill_standard_descriptors();
     const CommandLine line = parse_command_line(arguments, Settings::from_environment());
     if (line.action == CommandLine::Action::kHelp) return print(help_text());

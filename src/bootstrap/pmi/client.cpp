@@ -10,6 +10,7 @@
 #include "bootstrap/abort.hpp"
 #include "bootstrap/clients.hpp"
 #include "bootstrap/io.hpp"
+#include "bootstrap/links/adoption.hpp"
 #include "bootstrap/pmi/census.hpp"
 #include "bootstrap/pmi/gather.hpp"
 #include "bootstrap/pmi/warning_relay.hpp"
@@ -23,7 +24,7 @@ namespace {
 // For the launcher to act on an abort. To exit sooner would look like a second fault.
 constexpr Duration kAbortPatience = std::chrono::seconds(5);
 
-// What rank 0 decides for all. The Census follows it.
+// What rank 0 decides for all. The offer of an Adoption and the Census follow it.
 struct Charter {
   std::uint32_t job = 0;
   Secret secret;
@@ -45,7 +46,8 @@ class PmiClient final : public Bootstrap {
         fan_in_(settings.tunables.pmi_fan_in),
         own_report_(settings),
         print_report_(settings.report),
-        relay_(loop, [this] { enter_fence_if_due(); }) {
+        relay_(loop, [this] { enter_fence_if_due(); }),
+        adoption_(loop, *this) {
     try {
       find_peers(settings);
     } catch (const Error& error) {
@@ -76,7 +78,7 @@ class PmiClient final : public Bootstrap {
   bool in_barrier() const override { return fence_due_ || pmi_->in_fence(); }
 
   void ask(const Question& question, const OnReply& on_reply) override {
-    if (question.topic != Topic::kTopology) return Bootstrap::ask(question, on_reply);
+    if (question.topic != Topic::kTopology) return adoption_.ask(question, on_reply);
     const Bytes id = pmi_->get(job_.local_ranks.front(), "topology");
     on_reply(Reply::from([&] { return shared_topology(ByteReader(id).get<int>()).pack(); }));
   }
@@ -92,6 +94,7 @@ class PmiClient final : public Bootstrap {
   }
 
   void finalize(const std::vector<Traffic>& traffic) override {
+    adoption_.finalize();
     relay_.show_unconfirmed();
     if (charter_.wants_report != 0) {
       own_report_.add_rank(host_of(place_.rank), traffic);
@@ -127,6 +130,7 @@ class PmiClient final : public Bootstrap {
     const Bytes packed = pmi_->get(0, "charter");
     ByteReader reader(packed);
     charter_ = reader.get<Charter>();
+    adoption_.follow(reader.get_text());
     census_ = Census::unpack(reader.rest(), place_.size);
 
     const int host = host_of(place_.rank);
@@ -150,7 +154,8 @@ class PmiClient final : public Bootstrap {
                           .secret = Secret::random(),
                           .postbox = relay_.collect(census.hosts.size() > 1),
                           .wants_report = settings.report || !settings.report_file.empty()};
-    return ByteWriter().put(charter).put_raw(census.pack()).take();
+    const std::string offer = adoption_.offer(census.hosts.size() > 1);
+    return ByteWriter().put(charter).put_text(offer).put_raw(census.pack()).take();
   }
 
   void write_report(ByteView packed) {
@@ -173,6 +178,7 @@ class PmiClient final : public Bootstrap {
   bool print_report_;
   ResultFile report_file_;
   WarningRelay relay_;
+  Adoption adoption_;
   std::map<std::string, int> announced_;
   bool fence_due_ = false;
 };

@@ -33,7 +33,8 @@ Connector::Connector(EventLoop& loop, bootstrap::Bootstrap& bootstrap, const Set
                    events_.on_network_in_use();
                  },
              .on_failed = std::bind_front(&Connector::on_endpoint_failed, this),
-             .on_wake = events_.on_wake},
+             .on_wake = events_.on_wake,
+             .pair_secrets = &pair_secrets_},
       commons_{loop, bootstrap, settings, providers_,
                bootstrap.job().host_names[routes_.own_host()]} {}
 
@@ -70,7 +71,8 @@ void Connector::open_networks(const fabric::Inventory& inventory) {
       .tunables = &settings_.tunables,
       .local_ranks = static_cast<int>(job.local_ranks.size()),
       .network_peers = job.size - static_cast<int>(providers_.local_provider().members().size()),
-      .warn = [this](const fabric::Finding& finding) { bootstrap_.warn(finding); }});
+      .warn = [this](const fabric::Finding& finding) { bootstrap_.warn(finding); },
+      .pair_secrets = &pair_secrets_});
   providers_.address.near_ports = port_bits(inventory, &fabric::Port::near);
   setup_.inventory = &inventory;
   providers_.open_networks(setup_);
@@ -102,13 +104,27 @@ void Connector::admit_external_peers() {
   if (posted_inventory_) return;
   const fabric::Inventory inventory = take_inventory_(commons_.host_name);
   if (!rail_context_) open_networks(inventory);
-  const Bytes host_inventory = fabric::host_inventory(inventory, settings_);
-  posted_inventory_ = fabric::unpack_inventory(host_inventory);
+  packed_inventory_ = fabric::host_inventory(inventory, settings_);
+  posted_inventory_ = fabric::unpack_inventory(packed_inventory_);
+  publish_address();
+}
+
+bool Connector::admit_other_hosts() {
+  if (std::exchange(admits_other_hosts_, true)) return false;
+  for (const transport::OpenProvider& each : providers_.all()) each.provider->admit_other_hosts();
+  const std::uint32_t published = providers_.address_version();
+  check_health();
+  if (providers_.address_version() == published) return false;
+  publish_address();
+  return true;
+}
+
+void Connector::publish_address() {
   bootstrap_.ask({.topic = bootstrap::Topic::kPublishAddress,
                   .body = ByteWriter()
                               .put_text(commons_.host_name)
                               .put_sized(providers_.address.encode())
-                              .put_raw(host_inventory)
+                              .put_raw(packed_inventory_)
                               .take()},
                  [](const bootstrap::Reply& reply) { reply.value(); });
 }

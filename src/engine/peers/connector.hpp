@@ -35,6 +35,9 @@ class Connector final : NonCopyable, private transport::RailListener {
   void end_start_up() { commons_.starting = false; }
   // Opens the networks if the job has needed none, and lets other jobs fetch this rank's address.
   void admit_external_peers();
+  // After that. Says whether the address has changed, and has been published again.
+  bool admit_other_hosts();
+  void share_secret(std::uint32_t job, const Secret& secret) { pair_secrets_[job] = secret; }
   // Every rank has finished, so no path matters any more.
   void stop();
 
@@ -64,6 +67,7 @@ class Connector final : NonCopyable, private transport::RailListener {
   };
 
   void open_networks(const fabric::Inventory& inventory);
+  void publish_address();
   Peer& call(PeerId id);
   Peer& meet(PeerId id);
   void look_up(Peer& peer);
@@ -89,6 +93,9 @@ class Connector final : NonCopyable, private transport::RailListener {
   bool stopped_ = false;
   // As other jobs know it.
   std::optional<fabric::Inventory> posted_inventory_;
+  Bytes packed_inventory_;
+  bool admits_other_hosts_ = false;
+  transport::PairSecrets pair_secrets_;
   Departures departures_;
   std::map<PeerId, Loss> losses_;
   Timer loss_timer_;

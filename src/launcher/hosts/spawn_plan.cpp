@@ -67,6 +67,21 @@ Layout place_brood(const Layout& first, const bootstrap::Brood& brood, Load load
 
 }  // namespace
 
+void add_hosts_of(const bootstrap::Brood& brood, JobPlan& first) {
+  std::vector<Host>& pool = first.layout.pool;
+  for (const bootstrap::Brood::Program& program : brood.programs) {
+    if (program.hosts.empty()) continue;
+    for (const Host& host : parse_host_list(program.hosts)) {
+      if (std::ranges::find(pool, host.name, &Host::name) != pool.end() ||
+          is_this_host(host.name, bootstrap::this_host_name())) {
+        continue;
+      }
+      pool.push_back(host);
+      first.launch.several_hosts = true;
+    }
+  }
+}
+
 JobPlan plan_spawn(const JobPlan& first, int ordinal, const bootstrap::Brood& brood, Load load) {
   if (ordinal > kMostSpawns) fail("one mpiexec spawns at most {} jobs", kMostSpawns);
   JobPlan plan{first.settings, place_brood(first.layout, brood, std::move(load)), first.launch,

@@ -14,6 +14,9 @@
 #include "bootstrap/rail_news_teller.hpp"
 #include "inspect/status_text.hpp"
 #include "launcher/agent/rank_signals.hpp"
+#include "launcher/agent/roles.hpp"
+#include "launcher/federation/adopted_job.hpp"
+#include "launcher/federation/federation.hpp"
 #include "launcher/hosts/spawn_plan.hpp"
 #include "launcher/job/ledger.hpp"
 #include "launcher/job/running_job.hpp"
@@ -47,14 +50,31 @@ constexpr Echoes::Way kToStepListener{-1, 1};
 
 class Coordinator : NonCopyable {
  public:
-  explicit Coordinator(const JobPlan& plan) : plan_(plan) {}
+  explicit Coordinator(JobPlan plan) : plan_(std::move(plan)) {}
 
   int run(std::optional<AgentProcess> local_agent, const ResultFile& report_file) {
     if (plan_.settings.timeout) timeout_.start(*plan_.settings.timeout);
     ledger_.count_ranks(add_job(plan_).running->roster());
     first_job().start([&] { return std::move(local_agent).value(); });
+    return see_through(report_file);
+  }
+
+  // The adopted job takes the place of the first.
+  int adopt(const bootstrap::AdoptionTerms& terms) {
+    next_ordinal_ = 1;
+    next_tag_ = terms.size;
+    adopted_.emplace(loop_, terms,
+                     AdoptedJob::Listener{std::bind_front(&Federation::ask, &federation_),
+                                          [this] { forget_round(plan_.launch.job); },
+                                          [this] { fail_all(kFailed, ""); }});
+    return see_through({});
+  }
+
+ private:
+  int see_through(const ResultFile& report_file) {
     while (retire_jobs()) loop_.dispatch(kForever);
 
+    federation_.finish();
     input_.reset();
     step_listener_.finish();
     rail_news_teller_.flush();
@@ -67,7 +87,6 @@ class Coordinator : NonCopyable {
     return outcome().status;
   }
 
- private:
   struct Job {
     int ordinal = 0;
     std::unique_ptr<RunningJob> running;
@@ -112,6 +131,7 @@ class Coordinator : NonCopyable {
     try {
       if (culprit_ || is_over(parent)) fail("the job is ending");
       const auto brood = bootstrap::Brood::unpack(question.body);
+      if (adopted_) add_hosts_of(brood, plan_);
       Job& job = add_job(plan_spawn(plan_, next_ordinal_, brood, load()));
       job.parent = parent;
       job.parent_port = question.key;
@@ -124,6 +144,9 @@ class Coordinator : NonCopyable {
 
   Load load() const {
     Load load;
+    if (adopted_ && plan_.layout.local_in_pool) {
+      load[plan_.layout.pool[*plan_.layout.local_in_pool].name] = adopted_->terms().local_ranks;
+    }
     for (const auto& [ordinal, job] : jobs_) {
       if (job.stillborn || job.running->is_over()) continue;
       const bootstrap::Roster& roster = job.running->roster();
@@ -188,12 +211,24 @@ class Coordinator : NonCopyable {
     };
     const PeerName asker{job.running->number(), static_cast<std::uint32_t>(rank)};
     if (question.topic == bootstrap::Topic::kTie) job.parent.reset();
+    if (question.topic != bootstrap::Topic::kParent) {
+      return federation_.ask(asker, question, on_reply);
+    }
+    on_reply({.body = bootstrap::copy_of(text_bytes(job.parent_port))});
+  }
+
+  // The asker may belong to another mpiexec.
+  void answer_here(PeerName asker, const Question& question, const OnReply& on_reply) {
     if (question.topic == bootstrap::Topic::kSpawn) {
       spawn_job(asker.job, question, on_reply);
-    } else if (question.topic == bootstrap::Topic::kParent) {
-      on_reply({.body = bootstrap::copy_of(text_bytes(job.parent_port))});
+    } else if (question.topic == bootstrap::Topic::kUniverse) {
+      on_reply({.body = ByteWriter().put(plan_.launch.universe_size).take()});
+    } else if (question.topic == bootstrap::Topic::kMeet) {
+      on_reply({.body = ByteWriter().put<std::uint8_t>(plan_.launch.several_hosts).take()});
     } else if (question.topic == bootstrap::Topic::kIsStalled) {
-      inquiry_.list_stalled(ByteReader(question.body).get<PeerName>(), on_reply);
+      const auto peer = ByteReader(question.body).get<PeerName>();
+      if (!is_adopted(peer.job)) return inquiry_.list_stalled(peer, on_reply);
+      on_reply(Reply::of({ErrorClass::kOther, "it has no agent"}));
     } else if (!ties_.answer(asker, question, on_reply)) {
       broker_.ask(asker, question, on_reply);
     }
@@ -250,7 +285,7 @@ class Coordinator : NonCopyable {
 
   // Forgets the spawned jobs that are over, and says whether any job is not.
   bool retire_jobs() {
-    for (auto entry = std::next(jobs_.begin()); entry != jobs_.end();) {
+    for (auto entry = jobs_.upper_bound(0); entry != jobs_.end();) {
       Job& job = entry->second;
       if (!job.running->is_over()) {
         ++entry;
@@ -265,16 +300,21 @@ class Coordinator : NonCopyable {
       if (job.number) forget_round(*job.number);
       entry = jobs_.erase(entry);
     }
+    if (adopted_) return !jobs_.empty() || adopted_->is_running();
     return jobs_.size() > 1 || !first_job().is_over();
   }
 
   void forget_round(std::uint32_t number) {
+    federation_.job_ended(number);
     broker_.retire(number);
     ties_.retire(number);
     inquiry_.retire_job(number);
   }
 
+  bool is_adopted(std::uint32_t number) const { return adopted_ && number == plan_.launch.job; }
+
   bool is_over(std::uint32_t number) const {
+    if (is_adopted(number)) return !adopted_->is_running();
     return std::ranges::none_of(jobs_, [number](const auto& entry) {
       return entry.second.number == number && !entry.second.condemned;
     });
@@ -288,6 +328,7 @@ class Coordinator : NonCopyable {
 
   Outcome outcome() const {
     if (culprit_) return *culprit_;
+    if (adopted_) return side_fault_.status != 0 ? side_fault_ : Outcome();
     const Job& first = jobs_.at(0);
     const bool has_own_fault = !first.condemned && first.running->verdict().status() != 0;
     return side_fault_.status == 0 || has_own_fault ? outcome_of(first) : side_fault_;
@@ -300,14 +341,21 @@ class Coordinator : NonCopyable {
       return job.running->stop(SIGKILL, {});
     }
     if (job.condemned) return;
-    const Outcome fault = outcome_of(job);
     condemn(job);
+    outlive(outcome_of(job));
+  }
+
+  // The fault has condemned some jobs. If others are left, they go on.
+  void outlive(const Outcome& fault) {
     const auto goes_on = [](const auto& entry) {
       const Job& other = entry.second;
       return !other.condemned && !other.stillborn && !other.running->is_over();
     };
-    if (std::ranges::none_of(jobs_, goes_on)) return fail_all(fault.status, fault.line);
-    say(fault.line);
+    // When an adopted job ends for a fault, so does its mpiexec.
+    if (adopted_ ? is_adopted_condemned_ : std::ranges::none_of(jobs_, goes_on)) {
+      return fail_all(fault.status, fault.line);
+    }
+    if (!fault.line.empty()) say(fault.line);
     if (side_fault_.status == 0) side_fault_ = {fault.status, ""};
     stop_condemned();
   }
@@ -318,27 +366,47 @@ class Coordinator : NonCopyable {
       if (child.parent == job.number) condemn(child);
     }
     ties_.job_failed(*job.number);
+    federation_.job_ended(*job.number);
     // At once, so that those who go on do not take its end for a fault of the network.
     broker_.retire(*job.number);
   }
 
+  void on_job_over_elsewhere(std::uint32_t number, bool failed) {
+    if (failed) ties_.job_failed(number);
+    broker_.retire(number);
+    ties_.retire(number);
+  }
+
   void on_tied_to_failed_job(std::uint32_t number) {
+    if (is_over(number)) return;
+    is_adopted_condemned_ |= is_adopted(number);
     for (auto& [ordinal, job] : jobs_) {
       if (job.number == number) condemn(job);
     }
-    stop_soon_.start({});
+    blame_elsewhere_.start({});
+  }
+
+  void blame_connected_job() {
+    // A rank that ties itself late to a job of ours whose fault has been told needs no new line.
+    if (side_fault_.status != 0 && !is_adopted_condemned_) return stop_condemned();
+    outlive({kFailed,
+             adopted_ ? "" : "the job was ended, since one that it is connected to has failed"});
   }
 
   void stop_condemned() {
+    blame_elsewhere_.stop();
     for (const auto& [ordinal, job] : jobs_) {
       if (job.condemned && !stopping_) job.running->stop(SIGTERM, kFaultGrace);
     }
   }
 
   void fail_all(int status, std::string line) {
+    blame_elsewhere_.stop();
     if (culprit_) return;
     culprit_ = {status, std::move(line)};
     for (auto& [ordinal, job] : jobs_) job.condemned = true;
+    // After a signal from outside, it may be saving its state too.
+    if (adopted_) adopted_->abandon_after(interruption_ ? plan_.settings.term_grace : Duration());
     if (stopping_) return;
     // Whoever sent SIGTERM to one rank may be sending it to every process, ours too.
     if (culprit_->status == kSignalBase + SIGTERM) return signal_and_stop(SIGTERM, kFaultGrace);
@@ -424,7 +492,7 @@ class Coordinator : NonCopyable {
     if (!verdict_said_ && !outcome().line.empty() && !console_.is_open()) log_line(outcome().line);
   }
 
-  const JobPlan& plan_;
+  JobPlan plan_;
   SystemLoop loop_;
   SignalReader signals_{loop_, [this](int number) { on_signal(number, kToUs); }};
   StepListener step_listener_{loop_, plan_.layout,
@@ -443,7 +511,17 @@ class Coordinator : NonCopyable {
   int next_tag_ = 0;
   bootstrap::Broker broker_{[this](std::uint32_t number) { return is_over(number); }};
   Ties ties_{[this](std::uint32_t number) { on_tied_to_failed_job(number); }};
-  Timer stop_soon_{loop_, [this] { stop_condemned(); }};
+  // Runs from when a tie condemns a job until a fault of ours is known to be the cause.
+  Timer blame_elsewhere_{loop_, [this] { blame_connected_job(); }};
+  Federation federation_{
+      loop_,
+      plan_.launch,
+      {[this](std::uint32_t number) { return !is_over(number); },
+       [this](std::uint32_t number) { return culprit_ || ties_.has_failed(number); },
+       std::bind_front(&Coordinator::answer_here, this),
+       std::bind_front(&Coordinator::on_job_over_elsewhere, this)}};
+  std::optional<AdoptedJob> adopted_;
+  bool is_adopted_condemned_ = false;
   std::set<std::string> noticed_;
   bootstrap::RailNewsFilter rail_news_;
   bootstrap::RailNewsTeller rail_news_teller_{loop_, [this](std::string_view line) { say(line); }};
@@ -471,6 +549,14 @@ int run_job(const JobPlan& plan, const ResultFile& report_file) {
   if (plan.layout.local_host) local_agent = fork_local_agent();
   raise_open_file_limit();
   return Coordinator(plan).run(std::move(local_agent), report_file);
+}
+
+int run_for_adopted_job() {
+  hold_signals();
+  const bootstrap::AdoptionTerms terms = read_adoption_terms();
+  fill_standard_descriptors();
+  raise_open_file_limit();
+  return Coordinator(plan_adoption(terms)).adopt(terms);
 }
 
 }  // namespace railmpi::launcher

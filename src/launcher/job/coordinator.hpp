@@ -9,5 +9,7 @@ namespace railmpi::launcher {
 
 // Returns the job's exit status.
 int run_job(const JobPlan& plan, const ResultFile& report_file);
+// Serves the job whose rank 0 has started this process, until it and all that it spawns are over.
+int run_for_adopted_job();
 
 }  // namespace railmpi::launcher

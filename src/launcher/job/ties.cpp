@@ -27,7 +27,7 @@ bool Ties::answer(PeerName asker, const bootstrap::Question& question,
 }
 
 void Ties::tie(PeerName rank, std::uint32_t job) {
-  if (std::ranges::find(failed_, job) != failed_.end()) return end_job_(rank.job);
+  if (has_failed(job)) return end_job_(rank.job);
   tied_[job].insert(rank);
 }
 
@@ -55,6 +55,10 @@ void Ties::job_failed(std::uint32_t job) {
   failed_.push_back(job);
   if (failed_.size() > kMostFailuresKept) failed_.pop_front();
   for (const PeerName rank : std::exchange(tied_[job], {})) end_job_(rank.job);
+}
+
+bool Ties::has_failed(std::uint32_t job) const {
+  return std::ranges::find(failed_, job) != failed_.end();
 }
 
 void Ties::retire(std::uint32_t job) {

@@ -20,6 +20,7 @@ class Ties {
   bool answer(PeerName asker, const bootstrap::Question& question,
               const bootstrap::OnReply& on_reply);
   void job_failed(std::uint32_t job);
+  bool has_failed(std::uint32_t job) const;
   void retire(std::uint32_t job);
 
  private:

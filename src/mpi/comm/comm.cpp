@@ -8,6 +8,7 @@
 #include "collective/node/lazy_board.hpp"
 #include "mpi/core/error_codes.hpp"
 #include "mpi/core/runtime.hpp"
+#include "mpi/dynamic/spawn.hpp"
 #include "mpi/p2p/status.hpp"
 
 namespace railmpi::mpi {
@@ -19,7 +20,7 @@ struct CommAttributes {
   int host = dialect().proc_null;
   int wtime_is_global = 0;
   int appnum = runtime().bootstrap.job().app_number;
-  int universe_size = runtime().bootstrap.job().universe_size;
+  std::optional<int> universe_size{};
 };
 
 namespace {
@@ -32,7 +33,9 @@ int* predefined_attribute(CommKey key) {
     case CommKey::kHost: return &values.host;
     case CommKey::kWtimeIsGlobal: return &values.wtime_is_global;
     case CommKey::kAppnum: return &values.appnum;
-    case CommKey::kUniverseSize: return &values.universe_size;
+    case CommKey::kUniverseSize:
+      if (!values.universe_size) values.universe_size = universe_size();
+      return &*values.universe_size;
     case CommKey::kLastusedcode: break;
   }
   return &last_used_code();

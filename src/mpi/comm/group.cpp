@@ -165,7 +165,9 @@ std::vector<engine::Identity> identities_of(const Group& group) {
 Ref<Group> group_known_as(std::span<const engine::Identity> identities) {
   std::vector<PeerId> peers(identities.size());
   std::transform(identities.begin(), identities.end(), peers.begin(), peer_known_as);
-  return group_of(std::move(peers));
+  Ref<Group> group = group_of(std::move(peers));
+  for (const auto& job : group->other_jobs()) engine().meet_job(*job);
+  return group;
 }
 
 int group_rank(const Group& group) { return group.rank_of(runtime().peer); }

@@ -18,6 +18,12 @@ namespace {
 using bootstrap::Reply;
 using bootstrap::Topic;
 
+constexpr std::size_t kPortNameRoom = 256;
+
+bool is_public(std::string_view port) {
+  return port.find(bootstrap::kPublicPortMark) != std::string_view::npos;
+}
+
 Bytes copy_of_text(std::string_view text) { return bootstrap::copy_of(text_bytes(text)); }
 
 // Waits at the port for the other side, and returns what that brought.
@@ -48,6 +54,14 @@ void move_over_socket(int socket, Readiness readiness, View bytes, Call call) {
     engine().wait_until([&] { return ready; });
     step();
   }
+}
+
+// Both ends give as much as they take.
+std::string swap_over_socket(int socket, std::string_view ours) {
+  std::string theirs(ours.size(), '\0');
+  move_over_socket(socket, Readiness::kWritable, text_bytes(ours), ::send);
+  move_over_socket(socket, Readiness::kReadable, std::span(theirs), ::recv);
+  return theirs;
 }
 
 }  // namespace
@@ -96,7 +110,9 @@ Ref<Comm> link_groups(Topic side, const AtRoot<Venue>& find_venue, int root, Com
   const Bytes introduction = from_root(comm, root, [&] {
     const Venue venue = find_venue();
     ByteWriter ours;
-    ours.put_text(side == Topic::kAccept ? own_port.emplace().name() : "");
+    const auto reach =
+        is_public(venue.port) ? PrivatePort::Reach::kAnyMpiexec : PrivatePort::Reach::kThisMpiexec;
+    ours.put_text(side == Topic::kAccept ? own_port.emplace(reach).name() : "");
     for (const engine::Identity& member : identities_of(comm.local())) ours.put(member);
     return swap_at_port(venue, side, ours.take());
   });
@@ -121,14 +137,17 @@ Ref<Comm> link_groups(Topic side, const AtRoot<Venue>& find_venue, int root, Com
   return make<Comm>(Ref(comm.local()), remote, context, *comm.errhandler);
 }
 
-PrivatePort::PrivatePort() : name_(open_port(nullptr)) {}
+PrivatePort::PrivatePort(Reach reach)
+    : name_(reach == Reach::kAnyMpiexec
+                ? open_port(nullptr)
+                : std::string(bytes_text(ask_launcher({Topic::kOpenPort})))) {}
 
 PrivatePort::~PrivatePort() {
   runtime().bootstrap.ask({Topic::kClosePort, name_}, [](const Reply&) {});
 }
 
 std::string open_port(const Info* /*hints*/) {
-  return std::string(bytes_text(ask_launcher({Topic::kOpenPort})));
+  return std::string(bytes_text(ask_launcher({Topic::kOpenPort, {bootstrap::kPublicPortMark}})));
 }
 
 void close_port(std::string_view port) { ask_launcher({Topic::kClosePort, std::string(port)}); }
@@ -149,14 +168,18 @@ Ref<Comm> comm_connect(const AtRoot<Venue>& find_venue, int root, Comm& comm) {
 
 // Each end offers a port, and they meet at the one whose name comes first.
 Ref<Comm> comm_join(int socket) {
-  const PrivatePort ours;
-  std::string theirs(ours.name().size(), '\0');
-  move_over_socket(socket, Readiness::kWritable, text_bytes(ours.name()), ::send);
-  move_over_socket(socket, Readiness::kReadable, std::span(theirs), ::recv);
-  if (theirs == ours.name() || ask_launcher({Topic::kIsOpen, theirs}).empty()) return {};
+  const PrivatePort ours(PrivatePort::Reach::kAnyMpiexec);
+  std::string padded = ours.name();
+  padded.resize(kPortNameRoom);
+  padded = swap_over_socket(socket, padded);
+  const std::string theirs = padded.substr(0, padded.find('\0'));
+  if (theirs == ours.name() || !is_public(theirs)) return {};
 
+  // A firewall may let only one of the two call the other, so they must agree.
   Comm* alone = find<Comm>(dialect().comm_self);
-  if (alone == nullptr) return {};
+  const Reply reply = Reply::from([&] { return ask_launcher({Topic::kIsOpen, theirs}); });
+  const bool can_meet = alone != nullptr && !reply.failed() && !reply.body.empty();
+  if (swap_over_socket(socket, can_meet ? "y" : "n") != "y" || !can_meet) return {};
   const bool accepts = ours.name() < theirs;
   return link_groups(
       accepts ? Topic::kAccept : Topic::kConnect,

@@ -36,7 +36,9 @@ Ref<Comm> link_groups(bootstrap::Topic side, const AtRoot<Venue>&, int root, Com
 // A port of the library's own.
 class PrivatePort : NonCopyable {
  public:
-  PrivatePort();
+  enum class Reach : std::uint8_t { kThisMpiexec, kAnyMpiexec };
+
+  explicit PrivatePort(Reach reach);
   ~PrivatePort();
 
   const std::string& name() const { return name_; }
@@ -49,7 +51,7 @@ std::string open_port(const Info* hints);
 void close_port(std::string_view port);
 Ref<Comm> comm_accept(const AtRoot<Venue>&, int root, Comm&);
 Ref<Comm> comm_connect(const AtRoot<Venue>&, int root, Comm&);
-// Empty if the process at the other end is not under the same mpiexec, or without MPI_Init.
+// Empty if the process at the other end is another user's or out of reach, or without MPI_Init.
 Ref<Comm> comm_join(int socket);
 void comm_disconnect(Comm&);
 

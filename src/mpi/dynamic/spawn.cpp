@@ -60,7 +60,7 @@ Ref<Comm> comm_spawn(const AtRoot<Offspring>& offspring, int root, Comm& comm, i
   std::optional<PrivatePort> port;
   std::shared_ptr<Tie> tie;
   const Bytes news = from_root(comm, root, [&] {
-    const Birth birth = give_birth(offspring(), port.emplace());
+    const Birth birth = give_birth(offspring(), port.emplace(PrivatePort::Reach::kThisMpiexec));
     tie = birth.tie;
     return ByteWriter().put(birth.processes).put_raw(birth.outcome.pack()).take();
   });
@@ -72,6 +72,14 @@ Ref<Comm> comm_spawn(const AtRoot<Offspring>& offspring, int root, Comm& comm, i
   }
   birth.outcome.value();
   return comm_accept([&] { return Venue{port.value().name()}; }, root, comm);
+}
+
+int universe_size() {
+  const bootstrap::Job& job = runtime().bootstrap.job();
+  if (!job.universe_size_is_a_guess) return job.universe_size;
+  const auto reply =
+      bootstrap::Reply::from([] { return ask_launcher({bootstrap::Topic::kUniverse}); });
+  return reply.failed() ? job.universe_size : ByteReader(reply.body).get<int>();
 }
 
 void meet_parent() {

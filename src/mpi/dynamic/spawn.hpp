@@ -16,6 +16,8 @@ bootstrap::Brood::Program program_to_spawn(std::vector<std::string> command, int
 // All of the processes start, or none does. `error_codes` is null, or has room for one each.
 Ref<Comm> comm_spawn(const AtRoot<Offspring>&, int root, Comm&, int* error_codes);
 
+int universe_size();
+
 // The last step of MPI_Init.
 void meet_parent();
 // Null unless this job was spawned, and once the program has freed it.

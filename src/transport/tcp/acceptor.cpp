@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace railmpi::transport::tcp {
@@ -36,11 +37,24 @@ Acceptor::Acceptor(const RailContext& context, bool loopback_only, const Patienc
     : loop_(context.loop),
       self_(context.self),
       secret_(context.secret),
+      pair_secrets_(context.pair_secrets),
+      loopback_only_(loopback_only),
       patience_(patience),
       on_caller_(std::move(on_caller)),
       listening_(start_listening(loopback_only)),
       pause_(loop_, [this] { watch_listeners(); }),
       overdue_(loop_, [this] { drop_overdue(); }) {
+  watch_listeners();
+}
+
+void Acceptor::listen_beyond_loopback() {
+  if (!loopback_only_) return;
+  ListeningSockets wider = start_listening(false);
+  loopback_only_ = false;
+  watches_.clear();
+  pause_.stop();
+  std::ranges::move(listening_.sockets, std::back_inserter(wider.sockets));
+  listening_ = std::move(wider);
   watch_listeners();
 }
 
@@ -123,7 +137,8 @@ std::optional<Verdict> Acceptor::judge(const Stranger& stranger) const {
   if (stranger.received < sizeof(Preamble)) return std::nullopt;
   if (hello.preamble.version != kWireVersion) return Verdict::kWrongVersion;
   if (stranger.received < sizeof(Hello)) return std::nullopt;
-  if (hello.proof != proof_of(hello, secret_)) return Verdict::kWrongJob;
+  const Secret& secret = secret_for(hello.from, pair_secrets_, secret_);
+  if (hello.proof != proof_of(hello, secret)) return Verdict::kWrongJob;
   if (hello.to != self_) return Verdict::kWrongRank;
   const bool dialled_here = hello.address == addresses_of(stranger.socket)[0] &&
                             hello.port == local_port(stranger.socket);
@@ -137,11 +152,12 @@ void Acceptor::drop_overdue() {
 }
 
 void Acceptor::challenge(Caller caller) {
+  const Secret& secret = secret_for(caller.hello.from, pair_secrets_, secret_);
   const Answer answer =
-      with_proof({.verdict = Verdict::kChallenge, .nonce = Nonce::fresh()}, caller.hello, secret_);
+      with_proof({.verdict = Verdict::kChallenge, .nonce = Nonce::fresh()}, caller.hello, secret);
   if (!send_greeting(caller.socket, bytes_of(answer))) return;
   const auto entry = challenged_.emplace(challenged_.end());
-  entry->expected = response_to(answer, caller.hello, secret_);
+  entry->expected = response_to(answer, caller.hello, secret);
   entry->caller = std::move(caller);
   entry->watch.emplace(loop_, entry->caller.socket.get(), Readiness::kReadable, Urgency::kControl,
                        [this, entry] { take_response(entry); });

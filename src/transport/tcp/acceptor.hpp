@@ -26,6 +26,8 @@ class Acceptor : NonCopyable {
            std::function<void(Caller)> on_caller);
 
   ListenAddress address() const { return listening_.endpoint_address; }
+  // Gives it a new address. The old one still serves those who have it.
+  void listen_beyond_loopback();
 
  private:
   struct Stranger {
@@ -59,6 +61,8 @@ class Acceptor : NonCopyable {
   EventLoop& loop_;
   PeerName self_;
   Secret secret_;
+  const PairSecrets* pair_secrets_;
+  bool loopback_only_;
   Patience patience_;
   std::function<void(Caller)> on_caller_;
 

@@ -37,7 +37,7 @@ double in_seconds(Duration duration) { return std::chrono::duration<double>(dura
 Attempt::Attempt(const RailContext& context, Owner& owner, const Patience& patience,
                  const Hello& hello, fabric::TcpRail rail, ByteView peer_address)
     : loop_(context.loop),
-      secret_(context.secret),
+      secret_(context.secret_for(hello.to)),
       owner_(owner),
       patience_(patience),
       hello_(hello),

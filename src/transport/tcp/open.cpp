@@ -38,6 +38,7 @@ class TcpProvider final : public RailProvider, Attempt::Owner {
   void connect(PeerName peer, ByteView peer_address, const Rail& rail) override;
   Reach reach_of(PeerName peer) const override;
   void hurry(PeerName peer) override;
+  void admit_other_hosts() override { acceptor_.listen_beyond_loopback(); }
   bool poll() override { return poller_.poll(); }
   Duration arm() override { return poller_.arm(); }
   void check_health() override { poller_.check_health(); }
@@ -121,7 +122,8 @@ bool TcpProvider::answer(Caller caller, std::uint64_t withdrawn) {
   const Hello& hello = caller.hello;
   // A caller sends nothing more until it is answered.
   if (!is_quiet(caller.socket)) return false;
-  const Answer acceptance = with_proof({.withdrawn = withdrawn}, hello, context_.secret);
+  const Answer acceptance =
+      with_proof({.withdrawn = withdrawn}, hello, context_.secret_for(hello.from));
   if (!send_greeting(caller.socket, bytes_of(acceptance))) return false;
   attempts_.erase(hello.from);
   on_hold_.erase(hello.from);

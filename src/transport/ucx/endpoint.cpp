@@ -28,7 +28,7 @@ void Endpoint::open(ByteView address) {
 void Endpoint::greet() {
   const bootstrap::Job& job = shared_.setup.job;
   Hello hello{job.self, nonce_, peer_nonce_.value_or(Nonce{})};
-  hello.proof = hello.proof_for(peer_, shared_.address, job.secret);
+  hello.proof = hello.proof_for(peer_, shared_.address, shared_.setup.secret_for(peer_));
   send_copy(kHelloTag, ByteWriter().put(hello).put_raw(shared_.address).view());
 }
 
@@ -39,8 +39,8 @@ void Endpoint::on_hello(const Hello& hello, ByteView address) {
   if (!peer_nonce_) {
     const bootstrap::Job& job = shared_.setup.job;
     peer_nonce_ = hello.nonce;
-    token_ = token_of(job.secret, job.self, peer_, nonce_, hello.nonce);
-    peer_token_ = token_of(job.secret, peer_, job.self, hello.nonce, nonce_);
+    token_ = token_of(shared_.setup.secret_for(peer_), job.self, peer_, nonce_, hello.nonce);
+    peer_token_ = token_of(shared_.setup.secret_for(peer_), peer_, job.self, hello.nonce, nonce_);
     shared_.by_token[peer_token_] = this;
     if (!has_heard_us) greet();
   }

@@ -119,8 +119,8 @@ class UcxProvider final : public Provider {
   void on_hello(ByteReader message) {
     if (message.rest().size() < sizeof(Hello)) return;
     const auto hello = message.get<Hello>();
-    const bootstrap::Job& job = shared_.setup.job;
-    if (hello.proof != hello.proof_for(job.self, message.rest(), job.secret)) return;
+    const Secret& secret = shared_.setup.secret_for(hello.from);
+    if (hello.proof != hello.proof_for(shared_.setup.job.self, message.rest(), secret)) return;
     endpoint_of(hello.from).on_hello(hello, message.rest());
   }
 

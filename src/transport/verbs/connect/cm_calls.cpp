@@ -100,7 +100,7 @@ CmCall cm_request(fabric::CmId& id, const RailContext& context, PeerName peer,
       .sl = qp_path.sl,
       .traffic_class = qp_path.traffic_class};
   CmCall call{request, peer, qp_path.local.gid, qp_path.remote.gid};
-  call.request.proof = proof_of(call, context.secret);
+  call.request.proof = proof_of(call, context.secret_for(peer));
   rdma_conn_param parameters = parameters_for(call.request, connection);
   check(rdma_connect(id.get(), &parameters), "send a connection request");
   return call;
@@ -122,7 +122,7 @@ QpPath requested_qp_path(const rdma_cm_id& id, const CmRequest& request) {
 CmAcceptance cm_accept(fabric::CmId& id, const RailContext& context, const CmCall& call,
                        const RcConnection& connection) {
   CmAcceptance acceptance{connection.local(), Nonce::fresh()};
-  acceptance.proof = proof_of(acceptance, call, context.secret);
+  acceptance.proof = proof_of(acceptance, call, context.secret_for(call.request.from));
   rdma_conn_param parameters = parameters_for(acceptance, connection);
   check(rdma_accept(id.get(), &parameters), "accept a connection request");
   return acceptance;

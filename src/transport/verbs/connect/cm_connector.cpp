@@ -34,7 +34,7 @@ void CmConnector::on_request(fabric::CmEvent& event) {
   rdma_cm_id& id = *event.request;
   const QpPath qp_path = requested_qp_path(id, *request);
   const CmCall call{*request, context_.self, qp_path.remote.gid, qp_path.local.gid};
-  if (request->proof != proof_of(call, context_.secret)) return;
+  if (request->proof != proof_of(call, context_.secret_for(request->from))) return;
   Port* port = find_port_(ibv_get_device_name(id.verbs->device), id.port_num);
   if (port == nullptr)
     return cm_reject(id, CmRejection::Kind::kRefused,

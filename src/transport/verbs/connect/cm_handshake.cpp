@@ -117,7 +117,7 @@ void CmHandshake::advance(const fabric::CmEvent& event) {
 
 void CmHandshake::on_accepted(ByteView private_data) {
   const auto acceptance = read_private_data<CmAcceptance>(private_data);
-  const Secret& secret = connector_.context().secret;
+  const Secret& secret = connector_.context().secret_for(peer_);
   if (!acceptance || acceptance->proof != proof_of(*acceptance, call_, secret)) {
     fail("another program answered at the peer's RDMA CM port");
   }
@@ -160,8 +160,8 @@ void CmHandshake::answer(fabric::OwnedCmId request, const QpPath& qp_path, const
     connection_ = &port_.open_data_path().add(qp_path_, connector_.draw(), *this);
     connection_->join(call.request.sender);
     const RailContext& context = connector_.context();
-    confirmation_ =
-        confirmation_of(cm_accept(id, context, call, *connection_), call, context.secret);
+    confirmation_ = confirmation_of(cm_accept(id, context, call, *connection_), call,
+                                    context.secret_for(call.request.from));
   } catch (const Error& error) {
     cm_reject(*id.get(), CmRejection::Kind::kRefused, error.what());
     return try_again(error.what());

@@ -93,7 +93,7 @@ void Connector::ping(Port& port, const PortConnection& connection) {
   Message message = message_to(peer.name, MessageKind::kPing, port, connection.qp_path());
   message.service = connection.service();
   message.sender = connection.local();
-  message.proof = proof_of(message, secret());
+  message.proof = proof_of(message, secret_for(message.to));
   port.mailbox().send(message, peer.destination, peer.number);
 }
 
@@ -110,7 +110,8 @@ void Connector::forget(PeerName peer) {
 
 void Connector::on_message(Port& port, const Message& message) {
   const bool is_ours = message.magic == Message::kMagic && message.version == kWireVersion &&
-                       message.to == context_.self && message.proof == proof_of(message, secret());
+                       message.to == context_.self &&
+                       message.proof == proof_of(message, secret_for(message.from));
   if (!is_ours || !port.mailbox().serves(message.qp_path.remote.pkey_index)) return;
   if (message.kind == MessageKind::kRequest) {
     on_request(port, message);
@@ -217,7 +218,7 @@ void Connector::reply(Port& port, const Message& to, MessageKind kind, std::stri
   message.nonce = to.echo;
   message.echo = to.nonce;
   reason.copy(message.reason.data(), message.reason.size());
-  message.proof = proof_of(message, secret());
+  message.proof = proof_of(message, secret_for(message.to));
   port.resolver().resolve(message.qp_path, [&port, message, mailbox = to.mailbox](
                                                const SharedAh& destination, std::string_view) {
     if (destination) port.mailbox().send(message, destination, mailbox);

@@ -54,7 +54,7 @@ class Connector : NonCopyable {
   void end_turn(const Handshake& handshake);
   // The caller adds the proof.
   Message message_to(PeerName peer, MessageKind kind, Port& port, const QpPath& qp_path) const;
-  const Secret& secret() const { return context_.secret; }
+  const Secret& secret_for(PeerName peer) const { return context_.secret_for(peer); }
   EventLoop& loop() const { return context_.loop; }
   // Differs between ranks and between runs, but follows from the loop's clock, so that a simulated
   // job can be replayed.

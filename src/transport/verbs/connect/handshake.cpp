@@ -29,13 +29,14 @@ PortConnection& Handshake::make_connection(const QpPath& qp_path, Service servic
     return port_.open_data_path().add(qp_path, connector_.draw(), *this);
   }
   return port_.open_datagram_path(qp_path.local.pkey_index, connector_.quota())
-      .add(peer_, qp_path, token_for(nonce_, connector_.secret()), connector_.draw(), *this);
+      .add(peer_, qp_path, token_for(nonce_, connector_.secret_for(peer_)), connector_.draw(),
+           *this);
 }
 
 void Handshake::join(const QpAddress& remote) {
   if (!connection_.is_datagram()) return static_cast<RcConnection&>(connection_).join(remote);
   static_cast<UdConnection&>(connection_)
-      .join(remote, token_for(peer_nonce_, connector_.secret()), destination_);
+      .join(remote, token_for(peer_nonce_, connector_.secret_for(peer_)), destination_);
 }
 
 void Handshake::ask(std::uint32_t epoch, Duration patience) {
@@ -95,7 +96,7 @@ void Handshake::on_frame(Connection& from, ByteView frame) {
 
 // The datagrams have tied each nonce to a name, a queue pair and a path.
 ProofNote Handshake::proof_note(const Nonce& of_sender, const Nonce& of_addressee) const {
-  return ProofNote::of(connector_.secret(), "ud note", of_sender, of_addressee);
+  return ProofNote::of(connector_.secret_for(peer_), "ud note", of_sender, of_addressee);
 }
 
 void Handshake::give_up(std::string_view reason) {
@@ -178,7 +179,7 @@ void Handshake::send(MessageKind kind, std::string_view reason) {
   message.sender = connection_.local();
   message.addressee = connection_.remote().value_or(asker_.value_or(QpAddress{}));
   reason.copy(message.reason.data(), message.reason.size());
-  message.proof = proof_of(message, connector_.secret());
+  message.proof = proof_of(message, connector_.secret_for(peer_));
   port_.mailbox().send(message, destination_, peer_mailbox_);
 }
 

@@ -1,0 +1,59 @@
+// Spawning, ports and service names need an mpiexec. A job that was started without one gets one
+// when it first asks: rank 0 starts it, and each rank that has a question makes a link to it.
+#pragma once
+
+#include <sys/types.h>
+
+#include "bootstrap/bootstrap.hpp"
+#include "bootstrap/links/link_address.hpp"
+
+namespace railmpi::bootstrap {
+
+inline constexpr const char* kAdoptArgument = "--railmpi-adopt";
+
+// The first bytes on that mpiexec's standard input. One more follows when the job has finalized,
+// and the end of the input means that rank 0 is gone.
+struct AdoptionTerms {
+  // The LinkSockets come as these descriptors, with /dev/null for one that is left out.
+  static constexpr int kLocalSocket = 3;
+  static constexpr int kTcpSocket = 4;
+
+  std::uint32_t version = 0;
+  std::uint32_t job = 0;
+  Secret secret;
+  std::uint64_t link_id = 0;
+  pid_t rank_zero = 0;
+  int size = 0;
+  int local_ranks = 0;
+  int hosts = 0;
+};
+
+class Adoption : NonCopyable {
+ public:
+  Adoption(EventLoop& loop, Bootstrap& rank) : loop_(loop), rank_(rank) {}
+
+  // In a job of several ranks, rank 0 calls the first, and the others pass its result to the
+  // second.
+  std::string offer(bool to_other_hosts);
+  void follow(std::string_view offer) { address_ = LinkAddress::parse(offer); }
+
+  void ask(const Question& question, const OnReply& on_reply);
+  // After the job's last barrier. From then on the process's exit waits for what it has spawned.
+  void finalize();
+
+ private:
+  void start_mpiexec();
+  void connect();
+
+  EventLoop& loop_;
+  Bootstrap& rank_;
+  std::optional<LinkAddress> address_;
+  // At rank 0, until mpiexec has them.
+  std::optional<LinkSockets> sockets_;
+  std::list<Watch> first_call_;
+  pid_t mpiexec_ = 0;
+  Fd lifeline_;
+  std::shared_ptr<Link> link_;
+};
+
+}  // namespace railmpi::bootstrap
