@@ -10,7 +10,8 @@ fuzz_packages=(clang-22 libclang-rt-22-dev)
 # Other people's programs, which the slow tests run.
 peer_packages=(netpipe-mpich2 netpipe-openmpi hpcc lammps python3-mpi4py scalapack-mpi-test
   cp2k cp2k-data python3-h5py-mpi
-  slurmctld slurmd slurm-client munge meson autoconf make dpkg-dev groff-base
+  slurmctld slurmd slurm-client munge gridengine-master gridengine-exec gridengine-client
+  meson autoconf make dpkg-dev groff-base
   ibsim-utils infiniband-diags graphviz opensm ibacm nfs-kernel-server nfs-common rpcbind)
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 libclang-rt-22-dev flake8 mypy shellcheck)
 lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin

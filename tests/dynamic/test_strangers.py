@@ -1,17 +1,16 @@
 """Jobs that were started apart and meet, and programs that spawn without an mpiexec."""
 
-import contextlib
 import os
 import shutil
 import signal
 import socket
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from launcher.jobs import Job, wait_until
+from support.hosts import namespace_hosts
 from support.needs import unavailable
 from support.process import run
 from support.waiting import once_empty
@@ -45,29 +44,8 @@ def start(build, program, tmp_path, monkeypatch):
 
 @pytest.fixture
 def hosts():
-    """The words that run a command on each of three hosts, which share a network and the files."""
-    if os.geteuid() != 0:
-        unavailable("network namespaces need root")
-    with contextlib.ExitStack() as stack:
-        entries = []
-        for number in 1, 2, 3:
-            command = "unshare", "-nu", "sh", "-c", f"hostname host{number}; echo; read -r line"
-            keeper = stack.enter_context(
-                subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            )
-            keeper.stdout.readline()
-            enter = "nsenter", "--net", "--uts", "--target", keeper.pid
-            lines = ["link set lo up", "link add lan up type bridge"]
-            # Every host has this address, as with a bridge for containers.
-            lines += ["link add same up type bridge", "address add 172.17.0.1/16 dev same"]
-            lines.append(f"address add 10.9.0.{number}/24 dev lan")
-            if entries:
-                wire = f"link add to{number} up master lan type veth peer wire netns {keeper.pid}"
-                run([*entries[0], "ip", *wire.split()])
-                lines.append("link set wire up master lan")
-            run([*enter, "ip", "-batch", "-"], input="\n".join(lines))
-            entries.append(enter)
-        yield entries
+    with namespace_hosts(3) as made:
+        yield made
 
 
 def test_a_program_on_its_own_spawns(start):

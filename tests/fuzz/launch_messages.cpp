@@ -36,7 +36,7 @@ const std::array kCodecs{
           read_and_write_again<launcher::Launch>},
     Codec{[] {
             return launcher::Branch{
-                {{1, {"a", "me"}}, {2, {"b", ""}, launcher::Door{}}}, {"ssh"}, 2}
+                {{1, {"a", "me"}}, {2, {"b", ""}, launcher::Door{}}}, {{}, {"ssh"}}, 2}
                 .pack();
           },
           read_and_write_again<launcher::Branch>},

@@ -9,9 +9,9 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 
 #include "base/log.hpp"
+#include "base/system/installation.hpp"
 #include "base/text.hpp"
 #include "bootstrap/abort.hpp"
 #include "bootstrap/agent/protocol.hpp"
@@ -19,22 +19,6 @@
 
 namespace railmpi::bootstrap {
 namespace {
-
-// The loader knows this library by a path that may be relative, or a link in another MPI's folder.
-std::string own_mpiexec() {
-  const auto own = reinterpret_cast<std::uintptr_t>(&own_mpiexec);
-  std::ifstream mappings("/proc/self/maps");
-  for (std::string line; std::getline(mappings, line);) {
-    char* dash = nullptr;
-    const std::uintptr_t start = std::strtoull(line.c_str(), &dash, 16);
-    const std::size_t slash = line.find('/');
-    if (slash == std::string::npos || own < start || own >= std::strtoull(dash + 1, nullptr, 16)) {
-      continue;
-    }
-    return std::filesystem::path(line.substr(slash)).parent_path().parent_path() / "bin/mpiexec";
-  }
-  fail("cannot find RailMPI's folder in /proc/self/maps");
-}
 
 // In a session of its own, so that Ctrl-C is the program's affair.
 pid_t start_detached(const std::string& path, const std::map<int, const Fd*>& descriptors) {
@@ -124,9 +108,10 @@ void Adoption::start_mpiexec() {
                             .local_ranks = static_cast<int>(job.local_ranks.size()),
                             .hosts = static_cast<int>(job.host_names.size())};
   send_all(ours.get(), bytes_of(terms));
-  mpiexec_ = start_detached(own_mpiexec(), {{STDIN_FILENO, &theirs},
-                                            {AdoptionTerms::kLocalSocket, &sockets.local},
-                                            {AdoptionTerms::kTcpSocket, &sockets.tcp}});
+  mpiexec_ = start_detached(std::filesystem::path(installation_prefix()) / "bin/mpiexec",
+                            {{STDIN_FILENO, &theirs},
+                             {AdoptionTerms::kLocalSocket, &sockets.local},
+                             {AdoptionTerms::kTcpSocket, &sockets.tcp}});
   lifeline_ = std::move(ours);
 }
 

@@ -89,6 +89,12 @@ void Link::finish() {
   if (!is_closed()) flush(wires_.front());
 }
 
+Fd Link::release() {
+  Fd socket = std::move(wires_.front().socket);
+  wires_.clear();
+  return socket;
+}
+
 void Link::send(ByteView message) {
   if (is_closed() || is_finishing_) return;
   if (was_proved_) return seal(wires_.front(), message);

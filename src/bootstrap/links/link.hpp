@@ -2,7 +2,8 @@
 // mpiexec and a rank that it has adopted.
 //
 // Each end sends a nonce. All that follows is sealed under a key that is made from both nonces and
-// from a secret, which is never sent. The first sealed message is empty, and proves the secret.
+// from a secret, which is never sent. It covers both ends of a TCP connection, so nobody can pass
+// a call on. The first sealed message is empty, and proves the secret.
 #pragma once
 
 #include <list>
@@ -32,6 +33,8 @@ class Link : NonCopyable, public std::enable_shared_from_this<Link> {
   void ask_and_wait(PeerName asker, const Question& question);
   // Closes once the other end has read all that was sent.
   void finish();
+  // Gives up the socket of a link that is open, and on which neither end has more to say.
+  Fd release();
 
   bool was_proved() const { return was_proved_; }
   bool is_closed() const { return wires_.empty(); }

@@ -21,9 +21,6 @@ struct Search {
   std::uint64_t job = 0;
 };
 
-// On one host, the kernel has vouched for the user.
-Secret secret_of_user(bool same_host) { return same_host ? Secret() : user_key(); }
-
 std::uint32_t job_named_in(const bootstrap::Question& question) {
   return ByteReader(question.body).get<std::uint32_t>();
 }

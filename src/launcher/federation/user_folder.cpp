@@ -64,7 +64,8 @@ std::string path_of_note(std::string_view service) {
 
 }  // namespace
 
-Secret user_key() {
+Secret secret_of_user(bool same_host) {
+  if (same_host) return {};
   try {
     const std::string path = user_folder() + "/key";
     if (!read_private_file(path)) {

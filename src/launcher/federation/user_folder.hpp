@@ -9,8 +9,10 @@
 
 namespace railmpi::launcher {
 
-// Makes it if there is none. Throws an MPI_ERR_PORT if it cannot be had, or others could read it.
-Secret user_key();
+// What a link proves. On one host the kernel has vouched for the user, so no key is needed. For
+// other hosts one is made if there is none. Throws an MPI_ERR_PORT if it cannot be had, or is not
+// private.
+Secret secret_of_user(bool same_host);
 
 // A note says who has published a service. Without the folder there are none.
 void write_service_note(std::string_view service, std::string_view note);

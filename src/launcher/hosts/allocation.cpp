@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 
+#include "base/address.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "launcher/hosts/slurm.hpp"
@@ -128,6 +130,24 @@ Allocation read_allocation(const Environment& environment, std::string_view own_
                             ? to_lower(environment.get("SLURMD_NODENAME"))
                             : own_node_among(allocation.hosts, to_lower(own_name), is_batch_job);
   return allocation;
+}
+
+void spell_as_batch_system(std::span<Host> hosts, const Environment& environment) {
+  std::vector<Host> listed;
+  try {
+    listed = batch_hosts(environment);
+  } catch (const Error&) {
+    // The user has named the hosts, so the list is not needed.
+    return;
+  }
+  std::map<std::string_view, std::set<std::string_view>> spellings;
+  for (const Host& host : listed) spellings[first_label(host.name)].insert(host.spelling);
+  for (Host& host : hosts) {
+    const auto found = spellings.find(first_label(host.name));
+    if (found == spellings.end() || found->second.size() != 1 || Address::parse(host.name))
+      continue;
+    host.spelling = *found->second.begin();
+  }
 }
 
 std::string_view ssh_options_in(const Environment& environment) {

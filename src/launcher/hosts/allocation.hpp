@@ -1,6 +1,7 @@
 // The hosts that a batch system, or whoever else started mpiexec, has named in its environment.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,9 @@ struct Allocation {
 // Unless `needs_hosts`, no list is read but Slurm's, and so a broken one does no harm.
 Allocation read_allocation(const Environment& environment, std::string_view own_name,
                            bool needs_hosts, bool by_srun);
+
+// A batch system's command knows a host only as its list spells it, with or without a domain.
+void spell_as_batch_system(std::span<Host> hosts, const Environment& environment);
 
 // The options for ssh that go with a hostfile which a variable names.
 std::string_view ssh_options_in(const Environment& environment);

@@ -93,14 +93,23 @@ JobPlan plan_job(const CommandLine& line) {
   const std::string name = bootstrap::this_host_name();
   // Whoever names a command to reach the hosts means it.
   const bool has_own_ssh = line.settings.ssh != Settings().ssh;
-  const ThisHost this_host{
-      name, [&] { return slots_of_this_host(line.settings); }, user_name, parts_of_this_host,
-      read_allocation(environment, name, line.segments.front().hosts.empty(), !has_own_ssh)};
+  const RemoteChoice choice{
+      line.launcher,
+      ssh_command(has_own_ssh ? line.settings.ssh
+                              : fmt::format("ssh {}", ssh_options_in(environment))),
+      has_own_ssh};
+  const ThisHost this_host{name, [&] { return slots_of_this_host(line.settings); }, user_name,
+                           parts_of_this_host,
+                           read_allocation(environment, name, line.segments.front().hosts.empty(),
+                                           choice.allows_srun())};
   Layout layout = lay_out(line.segments, this_host);
   Launch launch = make_launch(line, layout, environment);
-  return {line.settings, std::move(layout), std::move(launch),
-          ssh_command(has_own_ssh ? line.settings.ssh
-                                  : fmt::format("ssh {}", ssh_options_in(environment)))};
+  RemoteCommand command = choose_remote_command(
+      environment, choice, layout.hosts.size() > (layout.local_host ? 1U : 0U));
+  if (command.kind > RemoteCommand::Kind::kFork) {
+    for (auto* hosts : {&layout.hosts, &layout.pool}) spell_as_batch_system(*hosts, environment);
+  }
+  return {line.settings, std::move(layout), std::move(launch), std::move(command)};
 }
 
 }  // namespace railmpi::launcher

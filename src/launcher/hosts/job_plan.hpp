@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/hosts/layout.hpp"
+#include "launcher/hosts/remote_command.hpp"
 #include "launcher/protocol.hpp"
 
 namespace railmpi::launcher {
@@ -10,7 +11,7 @@ struct JobPlan {
   Settings settings;
   Layout layout;
   Launch launch;
-  std::vector<std::string> ssh;
+  RemoteCommand remote_command;
 };
 
 JobPlan plan_job(const CommandLine& line);

@@ -85,7 +85,7 @@ void add_hosts_of(const bootstrap::Brood& brood, JobPlan& first) {
 JobPlan plan_spawn(const JobPlan& first, int ordinal, const bootstrap::Brood& brood, Load load) {
   if (ordinal > kMostSpawns) fail("one mpiexec spawns at most {} jobs", kMostSpawns);
   JobPlan plan{first.settings, place_brood(first.layout, brood, std::move(load)), first.launch,
-               first.ssh};
+               first.remote_command};
   Launch& launch = plan.launch;
   launch.job -= static_cast<std::uint32_t>(ordinal) * kNumbersPerSpawn;
   launch.spawned = true;

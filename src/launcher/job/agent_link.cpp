@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 
 // For ssh to exit once its connection is closed.
 constexpr Duration kExitPatience = 500ms;
+// Until a batch system has seen its task end, the next mpiexec may find the slot taken.
+constexpr Duration kTaskPatience = 10s;
 constexpr std::size_t kMostLoginOutput = 4 * kMiB;
 constexpr std::size_t kComplaintsKept = 2 * kKiB;
 
@@ -22,6 +24,7 @@ AgentLink::AgentLink(EventLoop& loop, std::string host, AgentProcess process,
     : host_(std::move(host)),
       process_(process.id),
       patience_(patience),
+      lingers_(process.lingers),
       greeting_(process.answer + std::string(kGreeting)),
       listener_(std::move(listener)),
       orders_(loop, std::move(process.orders)),
@@ -47,7 +50,7 @@ void AgentLink::close() {
   const bool has_ranks = std::exchange(state_, State::kClosed) == State::kWorking;
   orders_.close();
   events_.close();
-  timer_.start(has_ranks ? kExitPatience : Duration::zero());
+  timer_.start(!has_ranks ? Duration::zero() : lingers_ && done_ ? kTaskPatience : kExitPatience);
   listener_.on_close();
 }
 
@@ -130,7 +133,11 @@ std::string AgentLink::likely_cause() {
   const std::string_view last_line = trim(split(trim(last_complaints_), '\n').back());
   if (!last_line.empty()) return std::string(last_line);
   if (!wait_status_ || process_ == 0) return "the connection was closed";
-  return fmt::format("{} {}", complaints_ ? "ssh" : "its agent", describe_exit(*wait_status_));
+  return fmt::format("{} {}",
+                     lingers_      ? "its remote command"
+                     : complaints_ ? "ssh"
+                                   : "its agent",
+                     describe_exit(*wait_status_));
 }
 
 void AgentLink::kill_process() {

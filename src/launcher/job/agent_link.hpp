@@ -50,6 +50,7 @@ class AgentLink : NonCopyable {
   std::string host_;
   pid_t process_;
   std::chrono::seconds patience_;
+  bool lingers_;
   std::string greeting_;
   Listener listener_;
   Outlet orders_;

@@ -11,6 +11,7 @@
 #include "launcher/agent/agent.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/hosts/slurm.hpp"
+#include "launcher/job/call_back.hpp"
 #include "launcher/process.hpp"
 #include "launcher/protocol.hpp"
 #include "launcher/stream.hpp"
@@ -32,17 +33,21 @@ std::vector<std::string> shell_words(std::string_view text) {
   return {words.we_wordv, words.we_wordv + words.we_wordc};
 }
 
+std::string find_carrier(const std::string& name, const Environment& environment,
+                         std::string_view host) {
+  const auto path = find_program(name, environment.search_path(), ".");
+  if (!path) fail("cannot find {} to reach {}", in_quotes(name), host);
+  return *path;
+}
+
 // Nothing but `words` ever meets a shell or a command line: the job follows on standard input.
 AgentProcess start_carrier(std::vector<std::string> words, const Environment& environment,
                            std::string_view host) {
-  const auto path = find_program(words.front(), environment.search_path(), ".");
-  if (!path) fail("cannot find {} to reach {}", in_quotes(words.front()), host);
-
   Pipe orders;
   Pipe events;
   Pipe complaints;
   Command command;
-  command.path = *path;
+  command.path = find_carrier(words.front(), environment, host);
   command.arguments = std::move(words);
   command.environment = environment.assignments();
   command.standard_fds = {orders.read_end.get(), events.write_end.get(),
@@ -84,13 +89,24 @@ AgentProcess start_local_agent() {
   return {spawn(command), duplicate(pair.ours.get()), std::move(pair.ours), {}};
 }
 
-AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host, Role role) {
+AgentProcess start_remote_agent(const RemoteCommand& command, const Host& host, Role role) {
   if (host.slurm) return start_step({&*host.slurm, 1}, role);
-  std::vector<std::string> words(ssh.begin(), ssh.end());
-  words.push_back(host.login());
-  words.push_back(
-      fmt::format("{} {}", shell_quoted(own_executable().string()), argument_for(role)));
-  return start_carrier(std::move(words), Environment::of_this_process(), host.name);
+  const Environment environment = Environment::of_this_process();
+  const std::string own = own_executable();
+  std::vector<std::string> words = command.words_for(host);
+  if (command.kind == RemoteCommand::Kind::kSsh) {
+    words.push_back(fmt::format("{} {}", shell_quoted(own), argument_for(role)));
+    return start_carrier(std::move(words), environment, host.name);
+  }
+  words.insert(words.end(), {command.uses_shell() ? shell_quoted(own) : own, argument_for(role)});
+  if (!command.passes_streams()) {
+    words.front() = find_carrier(words.front(), environment, host.name);
+    words.insert(words.begin(), {own, kAwaitCallArgument});
+    words.emplace_back(kCallBackArgument);
+  }
+  AgentProcess process = start_carrier(std::move(words), environment, host.name);
+  process.lingers = true;
+  return process;
 }
 
 AgentProcess start_step(std::span<const SlurmNode> nodes, Role role) {

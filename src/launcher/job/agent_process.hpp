@@ -7,7 +7,7 @@
 
 #include "base/handles.hpp"
 #include "launcher/door.hpp"
-#include "launcher/hosts/hosts.hpp"
+#include "launcher/hosts/remote_command.hpp"
 
 namespace railmpi::launcher {
 
@@ -20,6 +20,8 @@ struct AgentProcess {
   // At a door: what we say first, and what must come just before the greeting.
   Bytes knock{};
   std::string answer{};
+  // It is a batch system's command, which takes a while to end after its agent.
+  bool lingers = false;
 };
 
 // The child holds whatever is open, so this comes before threads and other descriptors.
@@ -27,8 +29,8 @@ AgentProcess fork_local_agent();
 // The same at any time, at the cost of loading mpiexec again.
 AgentProcess start_local_agent();
 
-// `ssh` is the user's command, in words. A node of our Slurm allocation is reached through srun.
-AgentProcess start_remote_agent(std::span<const std::string> ssh, const Host& host, Role role);
+// A node of our Slurm allocation is reached through srun.
+AgentProcess start_remote_agent(const RemoteCommand& command, const Host& host, Role role);
 // The descriptors are srun's, and so those of all its tasks at once.
 AgentProcess start_step(std::span<const SlurmNode> nodes, Role role);
 AgentProcess call_agent(const Door& door, Role role);

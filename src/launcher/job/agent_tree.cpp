@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "bootstrap/question.hpp"
 
 namespace railmpi::launcher {
 namespace {
@@ -16,14 +15,16 @@ constexpr std::chrono::seconds kDoorPatience{10};
 constexpr std::size_t kLongestNodeList = 120 * kKiB;
 
 Branch without_places(const Branch& branch) {
-  return {{}, branch.ssh, branch.fan_out, branch.patience};
+  return {{}, branch.command, branch.fan_out, branch.patience};
 }
 
 }  // namespace
 
 Bytes Branch::pack() const {
   ByteWriter writer;
-  bootstrap::put_texts(writer.put(fan_out).put(static_cast<int>(patience.count())), ssh);
+  // If a relay may not use the command, the host above it still may.
+  RemoteCommand{command.kind, command.words}.put(
+      writer.put(fan_out).put(static_cast<int>(patience.count())));
   for (const auto& [index, host, door] : places) {
     writer.put(index).put_text(host.name).put_text(host.user).put_text(host.spelling);
     writer.put<std::uint8_t>(door.has_value());
@@ -37,14 +38,16 @@ Branch Branch::unpack(ByteView packed) {
   Branch branch;
   branch.fan_out = reader.get<int>();
   branch.patience = std::chrono::seconds(reader.get<int>());
-  branch.ssh = bootstrap::get_texts(reader);
+  branch.command = RemoteCommand::get(reader);
   while (!reader.rest().empty()) {
     Place& place = branch.places.emplace_back(
         Place{reader.get<int>(), {std::string(reader.get_text()), std::string(reader.get_text())}});
     place.host.spelling = reader.get_text();
     if (reader.get<std::uint8_t>() != 0) place.door = reader.get<Door>();
   }
-  if (branch.fan_out < 0 || branch.ssh.empty() || branch.places.empty()) {
+  const bool has_command =
+      !branch.command.words.empty() || branch.command.kind == RemoteCommand::Kind::kFork;
+  if (branch.fan_out < 0 || !has_command || branch.places.empty()) {
     fail("a relay was given nothing to do");
   }
   return branch;
@@ -78,7 +81,9 @@ void AgentTree::Child::forget(int host) {
 // Starting.
 
 void AgentTree::adopt(const Branch::Place& place, AgentProcess local_agent) {
-  connect(children_.emplace_back(Branch{{place}, {}}), place.host.name, std::move(local_agent));
+  Child& child = children_.emplace_back(Branch{{place}, {}});
+  child.is_local = true;
+  connect(child, place.host.name, std::move(local_agent));
 }
 
 void AgentTree::reach(Branch others, std::string via) {
@@ -167,9 +172,9 @@ void AgentTree::log_in(Child& child) {
   // Behind a firewall, each call would wait in vain.
   child.by_door = door && (!host.slurm || luck_at_doors_ >= 0);
   try {
-    connect(
-        child, via_.empty() ? host.name : fmt::format("{} (by way of {})", host.name, via_),
-        child.by_door ? call_agent(*door, role) : start_remote_agent(child.branch.ssh, host, role));
+    connect(child, via_.empty() ? host.name : fmt::format("{} (by way of {})", host.name, via_),
+            child.by_door ? call_agent(*door, role)
+                          : start_remote_agent(child.branch.command, host, role));
   } catch (const Error& error) {
     on_loss(child, via_.empty() ? error.what() : fmt::format("on {}: {}", via_, error.what()));
   }
@@ -201,11 +206,13 @@ void AgentTree::end_login(Child& child) {
 
 void AgentTree::on_greeting(Child& child) {
   end_login(child);
+  child.has_greeted = true;
   if (std::exchange(child.by_door, false)) ++luck_at_doors_;
   if (child.relays) {
     child.link->send(Order::kBranch, child.branch.pack());
     return await_news(child);
   }
+  if (child.is_local) attach_to_pbs_job(child.link->process());
   child.awaited.clear();
   child.link->send(Order::kIdentify, bytes_of(child.first_host));
   listener_.on_greeting(child.first_host);
@@ -271,13 +278,23 @@ void AgentTree::on_loss(Child& child, const std::string& line) {
     waiting_.emplace_back(std::exchange(child.branch, {}));
     return tend_soon_.start({});
   }
+  if (!child.has_greeted && !child.branch.command.fallback.empty() && !is_ending_ &&
+      !child.branch.places.empty()) {
+    Branch again = std::exchange(child.branch, {});
+    again.command = {RemoteCommand::Kind::kSsh, std::move(again.command.fallback)};
+    waiting_.emplace_back(std::move(again)).refusal = line;
+    return tend_soon_.start({});
+  }
+  const bool has_two_causes = !child.has_greeted && !child.refusal.empty();
+  const std::string causes =
+      has_two_causes ? fmt::format("{}; then by ssh, {}", child.refusal, line) : line;
   const auto can_be_retried = [&](int host) {
     return host != child.first_host && child.awaited.contains(host);
   };
   Branch retried = child.part(can_be_retried);
   for (const Branch::Place& place : retried.places) child.forget(place.index);
   for (const Branch::Place& place : std::vector(child.branch.places)) {
-    listener_.on_loss(place.index, line);
+    listener_.on_loss(place.index, causes);
   }
   share_out(std::move(retried), /*flat=*/false);
 }

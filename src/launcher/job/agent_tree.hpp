@@ -3,7 +3,7 @@
 // share, this host logs in there itself.
 //
 // Slurm's nodes share one step, and a login is then a call at a node's Door. A node that cannot be
-// reached so gets a step of its own.
+// reached so gets a step of its own. Where another batch system refuses a host, ssh is tried.
 #pragma once
 
 #include <list>
@@ -24,7 +24,7 @@ struct Branch {
 
   // By ascending index. A relay gets its own host first.
   std::vector<Place> places;
-  std::vector<std::string> ssh;
+  RemoteCommand command;
   int fan_out = 0;
   // For one login.
   std::chrono::seconds patience = kLoginPatience;
@@ -79,6 +79,10 @@ class AgentTree : NonCopyable {
     std::unique_ptr<AgentLink> link;
     bool is_logging_in = false;
     bool by_door = false;
+    bool is_local = false;
+    bool has_greeted = false;
+    // Why the batch system did not start it, if this is the second try.
+    std::string refusal;
     // Runs while a relay owes us news of a host.
     std::optional<Timer> silence;
   };

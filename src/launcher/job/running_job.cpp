@@ -23,7 +23,7 @@ RunningJob::RunningJob(EventLoop& loop, Console& console, JobPlan plan, int firs
 }
 
 void RunningJob::start(const std::function<AgentProcess()>& start_local_agent) {
-  Branch others{{}, plan_.ssh, plan_.settings.fan_out};
+  Branch others{{}, plan_.remote_command, plan_.settings.fan_out};
   try {
     for (int host = 0; host < host_count(); ++host) {
       const Branch::Place place{host, plan_.layout.hosts[host]};

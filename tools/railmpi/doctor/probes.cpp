@@ -83,7 +83,7 @@ Probes::~Probes() { static_cast<void>(std::signal(SIGPIPE, on_broken_pipe_)); }
 
 void Probes::start() {
   const launcher::JobPlan& plan = launching_.plan;
-  launcher::Branch others{{}, plan.ssh, plan.settings.fan_out, launching_.patience};
+  launcher::Branch others{{}, plan.remote_command, plan.settings.fan_out, launching_.patience};
   for (int host = 0; host < std::ssize(lines_); ++host) {
     const launcher::Branch::Place place{host, plan.layout.hosts[host]};
     if (host == plan.layout.local_host) {
