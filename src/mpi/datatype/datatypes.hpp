@@ -35,6 +35,8 @@ class Datatype final : public Attributed, public MadeInSpares<Datatype> {
 
   const TypePtr type;
   std::string name;
+  // If it describes an array section: the datatype that the program gave.
+  Ref<Datatype> given_with_section;
 
  private:
   std::uint32_t plain_size_ = 0;

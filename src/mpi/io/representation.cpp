@@ -10,6 +10,7 @@
 #include "mpi/core/call.hpp"
 #include "mpi/core/dialect.hpp"
 #include "mpi/core/held_handle.hpp"
+#include "mpi/datatype/sections.hpp"
 
 namespace railmpi::mpi::file {
 namespace {
@@ -53,12 +54,16 @@ class Registered final : public Representation {
   }
   void encode(const Data& data, const Type& stored_type, MutableBytes to) const override {
     if (!write_) return data.buffer.pack(0, unconverted(to, data, stored_type));
-    convert(write_, data, stored_type, *stored_type.basic_elements_in(std::ssize(to)), to.data());
+    const Count elements = *stored_type.basic_elements_in(std::ssize(to));
+    as_given(data, false,
+             [&](const Data& given) { convert(write_, given, stored_type, elements, to.data()); });
   }
   void decode(ByteView from, const Type& stored_type, Count basic_elements,
               const Data& data) const override {
     if (!read_) return data.buffer.unpack(0, unconverted(from, data, stored_type));
-    convert(read_, data, stored_type, basic_elements, from.data());
+    as_given(data, true, [&](const Data& given) {
+      convert(read_, given, stored_type, basic_elements, from.data());
+    });
   }
 
  private:
@@ -83,12 +88,29 @@ class Registered final : public Representation {
     return bytes;
   }
 
+  // The program's function knows only the program's datatype, so it gets a copy of an array
+  // section.
+  template <typename Use>
+  static void as_given(const Data& data, bool is_output, const Use& use) {
+    Datatype* given = data.datatype->given_with_section.get();
+    if (given == nullptr) return use(data);
+    const Count count = *given->type->count_in(static_cast<Count>(data.buffer.size));
+    const SectionCopy copy(address_of(data), data.datatype->type,
+                           make_contiguous(count, given->type, datatype::Form::kLarge), is_output);
+    use(Data{given->type->buffer(copy.address(), count), given});
+    copy.store();
+  }
+
+  // A contiguous buffer starts at its first byte, and not at the address that the program gave.
+  static void* address_of(const Data& data) {
+    return datatype::displaced(
+        data.buffer.base, data.buffer.contiguous() ? -data.datatype->type->true_lower_bound() : 0);
+  }
+
   static void convert(const Conversion& function, const Data& data, const Type& stored_type,
                       Count elements, const std::byte* stored) {
     constexpr Count kMostPerCall = std::numeric_limits<int>::max();
-    // A contiguous buffer starts at its first byte, and not at the address that the program gave.
-    void* memory = datatype::displaced(
-        data.buffer.base, data.buffer.contiguous() ? -data.datatype->type->true_lower_bound() : 0);
+    void* memory = address_of(data);
     const HeldHandle type(*data.datatype);
     for (Count position = 0; position < elements; position += kMostPerCall) {
       const auto count = static_cast<int>(std::min(kMostPerCall, elements - position));

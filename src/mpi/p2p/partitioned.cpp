@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "datatype/types/section.hpp"
 #include "mpi/core/runtime.hpp"
 
 namespace railmpi::mpi {
@@ -107,6 +108,9 @@ class Partitioned : public Activity {
   bool failed() const { return a_message_failed_ || handshake_.failed(); }
   // MPI does not let these be cancelled, so they run to their end.
   void cancel() final {}
+  virtual void place_in(const datatype::ArraySection& section) {
+    in_section_ = std::make_unique<InSection>(InSection{section, {}});
+  }
 
  protected:
   Partitioned(Partitions own, int rank, Comm& comm)
@@ -114,6 +118,9 @@ class Partitioned : public Activity {
 
   const datatype::Type& type() const { return *own_.datatype->type; }
   Buffer elements(Count first, Count count) const {
+    if (in_section_) [[unlikely]] {
+      return elements_in_section(first, count);
+    }
     return type().buffer(datatype::displaced(own_.base, first * type().extent()), count);
   }
 
@@ -124,6 +131,24 @@ class Partitioned : public Activity {
   // The messages before this one are done.
   std::size_t finished_ = 0;
   bool a_message_failed_ = false;
+
+ private:
+  struct InSection {
+    datatype::ArraySection section;
+    // By first element and count. Each start uses the same ones.
+    std::map<std::pair<Count, Count>, TypePtr> types;
+  };
+
+  [[gnu::noinline]] Buffer elements_in_section(Count first, Count count) const {
+    TypePtr& placed = in_section_->types[{first, count}];
+    if (!placed) {
+      placed = datatype::make_in_section(in_section_->section, first * type().extent(), count,
+                                         own_.datatype->type);
+    }
+    return placed->buffer(own_.base, 1);
+  }
+
+  std::unique_ptr<InSection> in_section_;
 };
 
 class PartitionedSend final : public Partitioned {
@@ -185,6 +210,11 @@ class PartitionedReceive final : public Partitioned, private engine::Task, priva
         whole_(elements(0, own_.number * own_.count)) {
     if (source != kProcNull)
       handshake_.receive(comm.peer(source), stream_envelope(comm, Stream::kHeaders, source, tag));
+  }
+
+  void place_in(const datatype::ArraySection& section) override {
+    Partitioned::place_in(section);
+    whole_ = elements(0, own_.number * own_.count);
   }
 
   void start() override {
@@ -316,6 +346,10 @@ Request& psend_init(Partitions partitions, int dest, int tag, Comm& comm) {
 Request& precv_init(Partitions partitions, int source, int tag, Comm& comm) {
   return persistent_request(
       &comm, std::make_unique<PartitionedReceive>(std::move(partitions), source, tag, comm));
+}
+
+void place_in_section(Request& request, const datatype::ArraySection& section) {
+  dynamic_cast<Partitioned&>(*request.activity).place_in(section);
 }
 
 void pready(int partition, Request& request) { pready_range(partition, partition, request); }

@@ -2,6 +2,7 @@
 // its request is made. Each of its partitions is then a message of its own, sent when it is ready.
 #pragma once
 
+#include "datatype/array_section.hpp"
 #include "mpi/p2p/request.hpp"
 
 namespace railmpi::mpi {
@@ -16,6 +17,8 @@ struct Partitions {
 
 Request& psend_init(Partitions, int dest, int tag, Comm&);
 Request& precv_init(Partitions, int source, int tag, Comm&);
+// For a request that was just made: its elements lie within this section, which starts at its base.
+void place_in_section(Request&, const datatype::ArraySection&);
 
 void pready(int partition, Request&);
 void pready_range(int low, int high, Request&);
