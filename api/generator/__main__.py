@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("--header", type=Path, required=True, help="where to write mpi.h")
     parser.add_argument("--sources", type=Path, required=True, help="the folder for the rest")
     parser.add_argument("--tables", type=Path, default=TABLES, help="the folder of the tables")
-    parser.add_argument("--fortran", action="store_true", help="write the Fortran bindings too")
+    parser.add_argument("--fortran", type=Path, help="where to write the modules' source")
     options = parser.parse_args()
 
     try:
@@ -39,13 +39,12 @@ def main() -> None:
         files[options.sources / "fortran.cpp"] = fortran.entries_cpp(
             bindings, families, options.abi
         )
-        if options.abi == "standard":
-            templates = options.tables / "fortran"
-            mpif_h = fortran.mpif_h(templates, families)
-            guard = (templates / "integer8.in").read_text(encoding="utf-8")
-            files[options.header.with_name("mpif.h")] = mpif_h
-            files[options.header.parent / "integer8/mpif.h"] = mpif_h + guard
-            files[options.sources / "modules.f90"] = fortran.modules(templates, families, bindings)
+        templates = options.tables / "fortran"
+        mpif_h = fortran.mpif_h(templates, families, options.abi)
+        guard = (templates / "integer8.in").read_text(encoding="utf-8")
+        files[options.header.with_name("mpif.h")] = mpif_h
+        files[options.header.parent / "integer8/mpif.h"] = mpif_h + guard
+        files[options.fortran] = fortran.modules(templates, families, bindings, options.abi)
     for name, chapter in chapters.items():
         files[options.sources / f"{name}_entries.cpp"] = entries.entries_cpp(name, chapter)
     for path, text in files.items():

@@ -4,6 +4,14 @@ file(GLOB chapters CONFIGURE_DEPENDS RELATIVE ${api}/functions ${api}/functions/
 file(GLOB entry_sources CONFIGURE_DEPENDS *.cpp chapters/*.cpp)
 add_custom_target(generated)
 
+# A module's format is its compiler's own, so railmpi-modules builds them for the others.
+set(module_sources ${PROJECT_BINARY_DIR}/share/railmpi/fortran)
+configure_file(fortran/railmpi-modules ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/railmpi-modules COPYONLY)
+find_program(RAILMPI_GFORTRAN gfortran DOC "Compiles the modules mpi and mpi_f08; OFF for none")
+if(NOT RAILMPI_GFORTRAN)
+  message(STATUS "Without gfortran there is only mpif.h, until railmpi-modules adds modules")
+endif()
+
 # railmpi_abi(ABI LIBRARY SOVERSION HEADER_FOLDER [SOURCE...]) compiles the entry layer against
 # ABI/traits.hpp and links it with the core into the shared library railmpi_abi_ABI.
 function(railmpi_abi abi library soversion header_folder)
@@ -11,15 +19,13 @@ function(railmpi_abi abi library soversion header_folder)
   set(types ${CMAKE_CURRENT_SOURCE_DIR}/${abi}/types.h.in)
   list(TRANSFORM chapters REPLACE "(.*)\\.txt" "${folder}/\\1_entries.cpp" OUTPUT_VARIABLE entries)
   set(outputs ${header_folder}/mpi.h ${folder}/constants.hpp ${entries} ${folder}/exports.map
-              ${folder}/fortran.cpp)
-  if(abi STREQUAL standard)
-    list(APPEND outputs ${header_folder}/mpif.h ${header_folder}/integer8/mpif.h
-         ${folder}/modules.f90)
-  endif()
+              ${folder}/fortran.cpp ${header_folder}/mpif.h ${header_folder}/integer8/mpif.h
+              ${module_sources}/${abi}.F90)
   add_custom_command(
     OUTPUT ${outputs}
     COMMAND Python3::Interpreter -B -m generator ${abi} --types ${types}
-            --header ${header_folder}/mpi.h --sources ${folder} --fortran
+            --header ${header_folder}/mpi.h --sources ${folder}
+            --fortran ${module_sources}/${abi}.F90
     DEPENDS ${api_files} ${types}
     WORKING_DIRECTORY ${api}
     COMMENT "Generating the ${abi} ABI"
@@ -70,8 +76,23 @@ function(railmpi_fortran abi library soversion)
                              RAILMPI_ABI_FORTRAN="abi/${abi}/fortran.hpp")
   target_link_libraries(railmpi_abi_${abi}_fortran PRIVATE railmpi_base)
   railmpi_own_runtime(railmpi_abi_${abi}_fortran)
-  # Each entry point is one call, so more optimisation would only take longer.
-  target_compile_options(railmpi_abi_${abi}_fortran PRIVATE -O1)
+  # Each entry point is one call, so more optimisation would only take longer. GCC needs the last
+  # flag to keep the saving of registers off the usual path.
+  target_compile_options(railmpi_abi_${abi}_fortran PRIVATE -O1
+                         $<$<CXX_COMPILER_ID:GNU>:-fcaller-saves>)
+  if(RAILMPI_GFORTRAN)
+    set(object ${CMAKE_CURRENT_BINARY_DIR}/${abi}/modules.o)
+    get_target_property(headers railmpi_abi_${abi} HEADER_FOLDER)
+    add_custom_command(
+      OUTPUT ${object}
+      BYPRODUCTS ${headers}/mpi.mod ${headers}/mpi_f08.mod ${headers}/railmpi_shared.mod
+      COMMAND ${RAILMPI_GFORTRAN} -c -O1 -fPIC -J${headers} ${module_sources}/${abi}.F90
+              -o ${object}
+      DEPENDS ${module_sources}/${abi}.F90
+      COMMENT "Compiling the Fortran modules of the ${abi} ABI"
+      VERBATIM)
+    target_sources(railmpi_abi_${abi}_fortran PRIVATE ${object})
+  endif()
 endfunction()
 
 # With a DT_RUNPATH, a library would pass over the program's RPATH, and load the system's libgcc_s
@@ -129,7 +150,7 @@ function(railmpi_wrapper name language flags)
   endforeach()
 endfunction()
 
-railmpi_abi(standard mpi_abi 1 ${PROJECT_BINARY_DIR}/include)
+railmpi_abi(standard mpi_abi 1 ${PROJECT_BINARY_DIR}/include standard/symbols.cpp)
 railmpi_other_name(railmpi_abi_standard libmpi_abi.so.0)
 railmpi_other_name(railmpi_abi_standard libmpi_abi.so)
 railmpi_fortran(standard railmpi_fortran_abi 1)
@@ -160,20 +181,3 @@ railmpi_companion(openmpi cxx mpi_cxx 40 openmpi/cxx_constants.cpp openmpi/cxx_m
 railmpi_wrapper(mpicc CC CFLAGS mpicc_abi mpigcc mpiicc mpiicx)
 railmpi_wrapper(mpicxx CXX CXXFLAGS mpic++ mpiCC mpicxx_abi mpigxx mpiicpc mpiicpx)
 railmpi_wrapper(mpifort FC FCFLAGS mpif77 mpif90 mpifc mpiifort mpiifx)
-
-# A module's format is its compiler's own, and the interfaces use a directive of gfortran's.
-find_program(RAILMPI_GFORTRAN gfortran DOC "Compiles the modules mpi and mpi_f08; OFF for none")
-if(RAILMPI_GFORTRAN)
-  set(modules ${CMAKE_CURRENT_BINARY_DIR}/standard/modules)
-  set(headers ${PROJECT_BINARY_DIR}/include)
-  add_custom_command(
-    OUTPUT ${modules}.o
-    BYPRODUCTS ${headers}/mpi.mod ${headers}/mpi_f08.mod ${headers}/railmpi_shared.mod
-    COMMAND ${RAILMPI_GFORTRAN} -c -O1 -fPIC -J${headers} ${modules}.f90 -o ${modules}.o
-    DEPENDS ${modules}.f90
-    COMMENT "Compiling the Fortran modules"
-    VERBATIM)
-  target_sources(railmpi_abi_standard_fortran PRIVATE ${modules}.o)
-else()
-  message(STATUS "Without gfortran there are no modules mpi and mpi_f08, only mpif.h")
-endif()

@@ -11,11 +11,16 @@ from support.paths import INTEL_MPI, MPICH5, OPEN_MPI5, ROOT
 from support.process import run
 
 HERE = Path(__file__).parent
-# Fortran's names in capitals, and MPICH's mpi_f08, are for compilers and modules that we lack.
+# Fortran's names in capitals are for compilers that we lack.
 C_FUNCTION = r"(P?MPIX?|OMPI)_\w*[a-z]\w*"
 PROCEDURE = r"p?mpix?_(?!.*(f08|_mp_|_toint_|_f90_))\w*[a-z0-9]_"
 # Open MPI 5 has a slip in its name.
 F08_PROCEDURE = r"p?mpix?_(?!ineighbor_alltoallv_init)\w*_f08_"
+# Without the conversions that only the module's own procedures use.
+MPICH_F08 = (
+    r"p?mpix?r?_\w*_f08(?:ts)?(?:_large)?_(?<!assgn_f08_)"
+    r"|_*mpi_(?:f08_[a-z_]*|constants)_(?:MOD|mp)_(?!\w*(?:_c2f_?$|_f2c|_assi?gn_))\w*"
+)
 
 
 def exports(library, pattern):
@@ -33,13 +38,16 @@ def in_conda(environment, theirs, ours, pattern):
     [
         ("libmpich.so.12", "libmpi.so.12", C_FUNCTION),
         ("libmpichfort.so.12", "libmpifort.so.12", PROCEDURE),
+        ("libmpichfort.so.12", "libmpifort.so.12", MPICH_F08),
         ("libmpi.so.40", "libmpi.so.40", C_FUNCTION),
         ("libmpi_mpifh.so.40", "libmpi_mpifh.so.40", PROCEDURE),
         ("libmpi_usempif08.so.40", "libmpi_mpifh.so.40", F08_PROCEDURE),
         in_conda(MPICH5, "libmpi.so.12", "libmpi.so.12", C_FUNCTION),
         in_conda(MPICH5, "libmpifort.so.12", "libmpifort.so.12", PROCEDURE),
+        in_conda(MPICH5, "libmpifort.so.12", "libmpifort.so.12", MPICH_F08),
         in_conda(INTEL_MPI, "libmpi.so.12", "libmpi.so.12", C_FUNCTION),
         in_conda(INTEL_MPI, "libmpifort.so.12", "libmpifort.so.12", PROCEDURE),
+        in_conda(INTEL_MPI, "libmpifort.so.12", "libmpifort.so.12", MPICH_F08),
         in_conda(OPEN_MPI5, "libmpi.so.40", "libmpi.so.40", C_FUNCTION),
         in_conda(OPEN_MPI5, "libmpi_mpifh.so.40", "libmpi_mpifh.so.40", PROCEDURE),
         in_conda(OPEN_MPI5, "libmpi_usempif08.so.40", "libmpi_mpifh.so.40", F08_PROCEDURE),

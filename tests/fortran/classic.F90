@@ -187,6 +187,7 @@ contains
     integer(wide) :: state
     integer :: ierror
     deleted = state
+    if (state == 7) state = 8
     ierror = MPI_SUCCESS
   end subroutine
 
@@ -200,12 +201,17 @@ contains
 
   subroutine generalized_request()
     integer :: request, status(MPI_STATUS_SIZE), n
+    integer(wide), save :: state = 7
     call MPI_Grequest_start(query, forget, cancel, 42_wide, request, e)
     call MPI_Cancel(request, e)
     call MPI_Grequest_complete(request, e)
     call MPI_Wait(request, status, e)
     call MPI_Get_count(status, MPI_BYTE, n, e)
     call check(n == 42 .and. deleted == 42 .and. cancelled == 1, 'a generalized request')
+    call MPI_Grequest_start(query, forget, cancel, state, request, e)
+    call MPI_Grequest_complete(request, e)
+    call MPI_Wait(request, status, e)
+    call check(state == 8, "a callback changes the program's variable")
   end subroutine
 
   subroutine windows_and_files()

@@ -16,13 +16,11 @@ program main
   call check(found .and. value == address, "C's attribute is an address")
   call MPI_Get_count(status, MPI_REAL, n, e)
   call check(n == 2 .and. status(MPI_TAG) == 6, "C's status")
-#ifdef MPI_1
   call MPI_Type_extent(MPI_DOUBLE_PRECISION, n, e)
   call check(n == 8, 'an INTEGER extent')
   call MPI_Type_hindexed(2, [1, 1], [-8, 16], MPI_REAL, key, e)
   call MPI_Type_lb(key, n, e)
   call check(n == -8, 'INTEGER displacements')
-#endif
   call MPI_Attr_get(MPI_COMM_WORLD, MPI_WTIME_IS_GLOBAL, n, found, e)
   call check(found .and. n == 0, 'an INTEGER attribute')
   call MPI_Finalize(e)

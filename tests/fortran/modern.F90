@@ -51,6 +51,29 @@ contains
     call MPI_Free_mem(room)
   end subroutine
 
+  subroutine types_of_the_module()
+    class(*), allocatable :: anything
+    integer :: size, key
+    integer(MPI_ADDRESS_KIND) :: value
+    type(MPI_Comm) :: copy, graph
+    logical :: found
+    allocate (anything, source=MPI_COMM_SELF)
+    call check(storage_size(anything) == 32, 'a handle in a variable of any type')
+    call MPI_Sizeof(value, size)
+    call check(size == 8, 'a size')
+    call MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, key, 0_8)
+    call MPI_Comm_set_attr(MPI_COMM_WORLD, key, 77_8)
+    call MPI_Comm_dup(MPI_COMM_WORLD, copy)
+    call MPI_Comm_get_attr(copy, key, value, found)
+    call check(found .and. value == 77, 'a predefined callback')
+    call MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, value, found)
+    call check(found .and. value >= 32767, 'a predefined key')
+    call MPI_Dist_graph_create_adjacent(copy, 1, [1 - rank], MPI_UNWEIGHTED, 1, [1 - rank], &
+                                        MPI_UNWEIGHTED, MPI_INFO_NULL, .false., graph)
+    call MPI_Dist_graph_neighbors_count(graph, size, key, found)
+    call check(.not. found, 'no weights')
+  end subroutine
+
 #ifdef MPI_4
   subroutine newer_calls()
     integer(MPI_COUNT_KIND) :: size
@@ -75,7 +98,7 @@ contains
     call check(text == '2', 'a value that just fits')
     call MPI_Session_finalize(session)
 
-    call MPI_Status_set_elements(status, MPI_BYTE, size)
+    call MPI_Status_set_elements_x(status, MPI_BYTE, size)
     status%MPI_TAG = 8
     call MPI_Status_f082f(status, fields)
     call MPI_Status_f2f08(fields, status)
@@ -95,6 +118,7 @@ program main
   call check(ranks == 2, 'a job of two')
   call messages()
   call pointers()
+  call types_of_the_module()
 #ifdef MPI_4
   call newer_calls()
 #endif

@@ -1,12 +1,13 @@
 """Fortran programs, built with our mpifort and with those of MPICH and Open MPI."""
 
-import re
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from support.compiler import WRAPPERS
+from support.needs import installed
 from support.process import run
 
 HERE = Path(__file__).parent
@@ -24,30 +25,113 @@ def test_classic(mpiexec, compile_mpi, tmp_path, abi, flags):
     assert_silent(mpiexec("-n", 3, compile_mpi(HERE / "classic.F90", abi, flags), cwd=tmp_path))
 
 
-@pytest.mark.parametrize("abi, flags", [("standard", ["-DMPI_4"]), ("openmpi", [])])
-def test_mpi_f08(mpiexec, compile_mpi, abi, flags):
+@each_abi
+def test_mpi_f08(mpiexec, compile_mpi, abi):
+    flags = ["-DMPI_4"] * (abi != "openmpi")
     assert_silent(mpiexec("-n", 2, compile_mpi(HERE / "modern.F90", abi, flags)))
 
 
-def test_mpichs_mpi_f08_is_refused_by_name(mpiexec, compile_mpi):
-    job = mpiexec("-n", 1, compile_mpi(HERE / "modern.F90", "mpich"), check=False)
-    assert job.returncode != 0 and re.search(r"(lacks|undefined symbol):.*f08", job.stderr, re.I)
+@pytest.mark.parametrize(
+    "wrapper, flags",
+    [
+        ("standard", ["-O2"]),
+        ("standard", ["-DUSE_MPI"]),
+        ("standard", ["-mpi-abi=mpich"]),
+        ("standard", ["-mpi-abi=openmpi", "-DOPENMPI"]),
+        ("mpich", ["-DTHEIRS"]),
+    ],
+    ids=["mpi_f08", "use-mpi", "ours-for-mpich", "ours-for-openmpi", "mpichs-own"],
+)
+def test_array_sections(mpiexec, compile_mpi, tmp_path, wrapper, flags):
+    program = compile_mpi(HERE / "sections.F90", wrapper, flags)
+    assert_silent(mpiexec("-n", 3, program, cwd=tmp_path))
+
+
+def test_intels_descriptors(mpiexec, compile_mpi):
+    program = compile_mpi(HERE / "intel_descriptors.c", flags=["-mpi-abi=mpich", "-lmpifort"])
+    assert_silent(mpiexec("-n", 1, program))
+
+
+def test_a_profiler_wraps_mpi_f08_as_the_standard_says(mpiexec, compile_mpi):
+    assert mpiexec("-n", 1, compile_mpi(HERE / "profiled.f90")).stdout.split() == ["3", "5"]
+
+
+@pytest.mark.slow
+def test_a_second_compiler_gets_its_own_modules(mpiexec, build, tmp_path):
+    flang = installed("bin/flang-new-19", "flang-19")
+    environment = {**os.environ, "XDG_DATA_HOME": str(tmp_path / "my data"), "OMPI_FC": str(flang)}
+
+    def compiles(*arguments, check=True):
+        command = [build / "bin/mpifort", *arguments]
+        return run(command, cwd=tmp_path, env=environment, timeout=120, check=check).returncode == 0
+
+    assert not compiles(HERE / "modern.F90", check=False)
+    run([build / "bin/railmpi-modules", "--user", flang], env=environment, timeout=120)
+    for ranks, source, *flags in (
+        (2, "modern.F90", "-DMPI_4"),
+        (3, "classic.F90"),
+        (1, "sizes.f", "-mpi-abi=openmpi"),
+        (3, "sections.F90"),
+        (3, "sections.F90", "-DUSE_MPI", "-mpi-abi=mpich"),
+        (2, "modern.F90", "-fc=gfortran"),
+    ):
+        for module in tmp_path.glob("*.mod"):
+            module.unlink()
+        assert compiles(HERE / source, *flags)
+        job = mpiexec("-n", ranks, "./a.out", cwd=tmp_path)
+        assert job.stdout.split() == "1 4 2 4 8 16".split() * (source == "sizes.f")
+
+
+@pytest.mark.parametrize(
+    "compiler, message",
+    [([], "name a Fortran compiler"), (["false"], "gives no version"), (["ls"], "could not build")],
+)
+def test_modules_need_a_compiler(build, tmp_path, compiler, message):
+    command = [build / "bin/railmpi-modules", "--user", *compiler]
+    result = run(command, env={**os.environ, "XDG_DATA_HOME": str(tmp_path)}, check=False)
+    assert result.returncode == 1 and message in result.stderr
+    assert list(tmp_path.glob("railmpi/fortran/*")) == []
+
+
+@pytest.mark.parametrize(
+    "flags, sizes",
+    [
+        (["-std=f95", "-pedantic", "-Werror"], "1 4 2 4 8 16"),
+        (["-std=legacy", "-ffree-form", "-mpi-abi=mpich"], "1 4 2 4 8 16"),
+        (["-std=f2008", "-freal-4-real-8", "-mpi-abi=openmpi"], "1 4 2 8 8 16"),
+        (["-freal-8-real-16"], "1 4 2 4 16 32"),
+    ],
+)
+def test_mpif_h_has_sizeof(mpiexec, compile_mpi, flags, sizes):
+    job = mpiexec("-n", 1, compile_mpi(HERE / "sizes.f", flags=flags))
+    assert job.stdout.split() == sizes.split()
+
+
+@each_abi
+@pytest.mark.parametrize("flags", [[], ["-DMPI_F08"]], ids=["use-mpi", "mpi_f08"])
+def test_c_takes_fortrans_statuses(mpiexec, compile_mpi, build, tmp_path, abi, flags):
+    flags = [f"-mpi-abi={abi}", *flags]
+    run([build / "bin/mpicc", *flags, "-c", HERE / "statuses.c"], cwd=tmp_path)
+    program = compile_mpi(HERE / "statuses.F90", flags=[*flags, tmp_path / "statuses.o"])
+    assert_silent(mpiexec("-n", 1, program))
 
 
 @each_abi
 def test_fortran_and_c_share_objects(mpiexec, compile_mpi, tmp_path, abi):
     run([WRAPPERS[abi].c, "-c", HERE / "mixed.c"], cwd=tmp_path)
-    flags = [tmp_path / "mixed.o", *LENIENT] + ["-DMPI_1"] * (abi != "standard")
+    flags = [tmp_path / "mixed.o", *LENIENT]
     assert_silent(mpiexec("-n", 1, compile_mpi(HERE / "mixed.F90", abi, flags)))
 
 
 @each_abi
 def test_each_plug_in_has_the_special_pointers(mpiexec, compile_mpi, tmp_path, abi):
     (tmp_path / "hide.map").write_text("{ global: work; local: *; };")
-    forms = [["-DMPIF_H"], [], [f"-Wl,--version-script={tmp_path}/hide.map"]]
-    forms += [["-DMPI_F08"]] * (abi != "mpich")
+    forms = [["-DMPIF_H"], [], [f"-Wl,--version-script={tmp_path}/hide.map"], ["-DMPI_F08"]]
+    # Ours builds for the program's ABI too.
+    builders = [(abi, [])] + [("standard", [f"-mpi-abi={abi}"])] * (abi != "standard")
     plug_ins = [
-        compile_mpi(HERE / "plug_in.F90", abi, ["-shared", "-fPIC", *LENIENT, *form])
+        compile_mpi(HERE / "plug_in.F90", wrapper, ["-shared", "-fPIC", *LENIENT, *form, *flags])
+        for wrapper, flags in builders
         for form in forms
     ]
     names = [os.path.relpath(plug_in, tmp_path) for plug_in in plug_ins]

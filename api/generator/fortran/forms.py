@@ -7,6 +7,7 @@ Fortran argument, and f:: is the namespace of src/abi/fortran/arguments.hpp.
 import re
 from dataclasses import dataclass, replace
 
+from ..constants import Family
 from ..functions import Function, Parameter
 
 HANDLES = (
@@ -25,10 +26,15 @@ NUMBERS = {
     "MPI_Count": "integer(MPI_COUNT_KIND)",
 }
 _ONLY_IN_C = re.compile(
-    r"(MPI_T|[OQ]MPI|MPIX_Async|MPIX_Box|MPIX_Grequest|MPIX_Type)_.*|MPIX_.*_x"
-    r"|.*_(toint|fromint|fortran|c2f|f2c|c2f08|f082c)"
+    r"(MPI_T|[OQ]MPI|MPIX_Async|MPIX_Box|MPIX_Grequest|MPIX_Section|MPIX_Type)_.*"
+    r"|MPIX_.*_x|.*_(toint|fromint|fortran|c2f|f2c|c2f08|f082c)"
 )
 _MPI1_ATTRIBUTES = ("MPI_Keyval_create", "MPI_Keyval_free", "MPI_Attr_")
+# The kinds of parameter which show that a call uses a buffer or its address after it returns.
+_LASTING = (
+    "request", "collective_request", "win", "attached", "location", "pointer", "split_data",
+    "split_room",
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,23 @@ class Binding:
     arguments: tuple[Argument, ...]
     in_mpif_h: bool
     in_f08: bool
+    # The arguments that mpi_f08 passes by descriptor.
+    buffers: tuple[str, ...]
+    # A generic could not tell it from the form with small counts.
+    is_duplicate: bool = False
+
+    @property
+    def keeps_buffers(self) -> bool:
+        """Then the compiler must not give it a copy."""
+        lasts = any(parameter.kind_name in _LASTING for parameter in self.function.parameters)
+        begins = self.function.name.removesuffix("_c").endswith("_begin")
+        return bool(self.buffers) and (lasts or begins)
+
+    @property
+    def takes_c_pointer(self) -> bool:
+        """Then the module mpi has a second form of it."""
+        types = [(argument.form.type, argument.form.f08_type) for argument in self.arguments]
+        return self.in_mpif_h and (ADDRESS, "type(c_ptr)") in types
 
     @property
     def has_ierror(self) -> bool:
@@ -90,18 +113,37 @@ _BY_KIND = {
 
 
 def bindings(functions: list[Function], abi: str) -> list[Binding]:
-    """Open MPI's mpi_f08 calls as ours does, without large counts. MPICH's passes descriptors."""
+    """Open MPI's mpi_f08 has no large counts."""
     found: dict[str, Binding] = {}
     for function in functions:
         large = function.name.endswith("_c")
-        if _ONLY_IN_C.fullmatch(function.name) or (large and abi != "standard"):
+        if _ONLY_IN_C.fullmatch(function.name) or (large and abi == "openmpi"):
             continue
         old = function.section.startswith("Removed") or function.name.startswith(_MPI1_ATTRIBUTES)
         arguments = tuple(_argument(function, p, old) for p in _own_parameters(function))
-        binding = Binding(function, arguments, not large, not old and abi != "mpich")
-        if not large or binding.f08_types() != found[function.name[:-2]].f08_types():
-            found[function.name] = binding
-    return list(found.values())
+        binding = Binding(function, arguments, not large, not old, _buffers(function, arguments))
+        if large and binding.f08_types() == found[function.name[:-2]].f08_types():
+            binding = replace(binding, is_duplicate=True)
+        found[function.name] = binding
+    return [binding for binding in found.values() if abi == "mpich" or not binding.is_duplicate]
+
+
+def handles(families: list[Family]) -> list[tuple[str, str, int]]:
+    """The name, type and INTEGER of each predefined handle."""
+    return [
+        (name, family.type, (int(value, 0) + 2**31) % 2**32 - 2**31)
+        for family in families
+        if family.type in HANDLES
+        for name, value in family.values.items()
+    ]
+
+
+def _buffers(function: Function, arguments: tuple[Argument, ...]) -> tuple[str, ...]:
+    if "refused" in function.flags:
+        return ()
+    choices = {a.name for a in arguments if (a.form.f08_type or a.form.type) == CHOICE}
+    parameters = function.parameters
+    return tuple(p.name for p in parameters if p.name in choices and p.kind_name != "address")
 
 
 def _own_parameters(function: Function) -> list[Parameter]:
@@ -115,7 +157,7 @@ def _own_parameters(function: Function) -> list[Parameter]:
 
 def _argument(function: Function, parameter: Parameter, old: bool) -> Argument:
     form = _form(function, parameter, old)
-    intent = ""
+    intent = "in" if form.type == CHOICE and parameter.kind.c_type.startswith("const") else ""
     if form.type not in (CHOICE, "external") and parameter.kind_name != "error_codes":
         if parameter.direction in ("in", "via") and parameter.kind_name != "weights_room":
             intent = "in"
@@ -199,7 +241,8 @@ def _text(parameter: Parameter) -> Form:
 
 def _memory(parameter: Parameter) -> Form:
     if parameter.direction == "in":
-        return _BUFFER
+        attached = parameter.kind_name == "attached"
+        return replace(_BUFFER, convert="f::attached({x})") if attached else _BUFFER
     if parameter.kind_name == "attached":
         # Only mpi_f08 can be given an address; the others pass the buffer itself.
         return Form("void*", "f::Discarded({x})", CHOICE, "type(c_ptr)", "(*)", "", "{x}")

@@ -7,37 +7,53 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..constants import Family
-from .entries import takes_c_pointer
-from .forms import CHOICE, HANDLES, NUMBERS, Argument, Binding
+from . import sizeof
+from .forms import CHOICE, HANDLES, NUMBERS, Argument, Binding, handles
 
-_SIZEOF_TYPES = {
-    "character": "character(*)",
-    "logical": "logical",
-    **{f"integer{kind}": f"integer({kind})" for kind in (1, 2, 4, 8, 16)},
-    **{f"{name}{kind}": f"{name}({kind})" for name in ("real", "complex") for kind in (4, 8, 16)},
-}
 # Their callbacks differ, and those cannot tell two procedures apart.
 _OWN_GENERICS = ("MPI_Op_create_c", "MPI_Register_datarep_c")
+# The template has these.
+_MODULE_PROCEDURES = ("MPI_Status_f2f08", "MPI_Status_f082f")
+# What lets an argument have any type and rank, for gfortran, for flang and for Intel's compilers.
+_UNCHECKED = (
+    "!GCC$ ATTRIBUTES NO_ARG_CHECK ::", "!DIR$ IGNORE_TKR", "!DEC$ ATTRIBUTES NO_ARG_CHECK ::",
+)
 
 
-def mpif_h(templates: Path, families: list[Family]) -> str:
+def mpif_h(templates: Path, families: list[Family], abi: str) -> str:
     """Its lines suit fixed and free form alike."""
-    return _fill(templates, "mpif.h.in", _shared_parts(templates, families))
+    parts = _shared_parts(templates, families, abi) | {"sizeof": sizeof.external_interface()}
+    return _fill(templates, "mpif.h.in", parts)
 
 
-def modules(templates: Path, families: list[Family], bindings: list[Binding]) -> str:
-    old = [binding for binding in bindings if binding.in_mpif_h]
-    parts = _shared_parts(templates, families) | {
+def modules(templates: Path, families: list[Family], bindings: list[Binding], abi: str) -> str:
+    declared = [binding for binding in bindings if _is_declared(binding)]
+    old = [binding for binding in declared if binding.in_mpif_h]
+    parts = _shared_parts(templates, families, abi) | {
         "handle_types": [line for handle in HANDLES for line in _handle_type(handle)],
+        "status_fields": _status_fields(families),
         "comparisons": [line for handle in HANDLES for line in _comparisons(handle)],
-        "sizeof_names": [f"module procedure sizeof_{name}" for name in _SIZEOF_TYPES],
-        "private_sizeof_names": [f"private :: sizeof_{name}" for name in _SIZEOF_TYPES],
-        "sizeof": [line for item in _SIZEOF_TYPES.items() for line in _sizeof(*item)],
+        "sizeof": sizeof.module_interface(),
         "interfaces": [line for binding in old for line in _old_interface(binding)],
-        "f08_handles": _handles(families, f08=True),
-        "f08_interfaces": [line for b in bindings if b.in_f08 for line in _f08_interface(b)],
+        "f08_handles": [
+            f"type({type_}), parameter :: {name} = {type_}({number})"
+            for name, type_, number in handles(families)
+        ],
+        "f08_blocks": _lines(templates / f"blocks/{abi}_f08.in"),
+        "f08_interfaces": [line for b in declared if b.in_f08 for line in _f08_interface(b)],
     }
-    return _fill(templates, "modules.f90.in", parts)
+    return re.sub(r"^ +#", "#", _fill(templates, "modules.F90.in", parts), flags=re.MULTILINE)
+
+
+def _is_declared(binding: Binding) -> bool:
+    """Old source gives the removed calls integers of either width, or defines them itself."""
+    function = binding.function
+    return not (
+        binding.is_duplicate
+        or function.name in _MODULE_PROCEDURES
+        or "refused" in function.flags
+        or function.section.startswith("Removed")
+    )
 
 
 def _fill(templates: Path, name: str, parts: dict[str, list[str]]) -> str:
@@ -50,11 +66,17 @@ def _fill(templates: Path, name: str, parts: dict[str, list[str]]) -> str:
     )
 
 
-def _shared_parts(templates: Path, families: list[Family]) -> dict[str, list[str]]:
-    parts = {"numbers": _numbers(families), "handles": _handles(families, f08=False)}
-    for name in "sentinels", "externals":
-        parts[name] = (templates / f"{name}.in").read_text(encoding="utf-8").splitlines()
-    return parts
+def _lines(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8").splitlines()
+
+
+def _shared_parts(templates: Path, families: list[Family], abi: str) -> dict[str, list[str]]:
+    return {
+        "numbers": _numbers(families),
+        "handles": [f"integer, parameter :: {n} = {number}" for n, _, number in handles(families)],
+        "sentinels": _lines(templates / "sentinels.in") + _lines(templates / f"blocks/{abi}.in"),
+        "externals": _lines(templates / "externals.in"),
+    }
 
 
 def _numbers(families: list[Family]) -> list[str]:
@@ -75,19 +97,15 @@ def _numbers(families: list[Family]) -> list[str]:
     for family in families:
         if family.type == "MPI_Offset":
             lines += [f"integer(8), parameter :: {n} = {v}" for n, v in family.values.items()]
-    promises = "MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"
-    return lines + [f"logical, parameter :: {name} = .false." for name in promises]
+    return lines
 
 
-def _handles(families: list[Family], f08: bool) -> list[str]:
-    return [
-        f"type({family.type}), parameter :: {name} = {family.type}({int(value, 0)})"
-        if f08
-        else f"integer, parameter :: {name} = {int(value, 0)}"
-        for family in families
-        if family.type in HANDLES
-        for name, value in family.values.items()
-    ]
+def _status_fields(families: list[Family]) -> list[str]:
+    """In each ABI the public ones are together, at one end."""
+    public = "integer :: MPI_SOURCE, MPI_TAG, MPI_ERROR"
+    private = "integer, private :: internal(MPI_STATUS_SIZE - 3)"
+    are_first = any(family.values.get("MPI_F_SOURCE") == "0" for family in families)
+    return [public, private] if are_first else [private, public]
 
 
 def _handle_type(handle: str) -> list[str]:
@@ -111,24 +129,12 @@ def _comparisons(handle: str) -> list[str]:
     ]
 
 
-def _sizeof(name: str, type_: str) -> list[str]:
-    return [
-        f"subroutine sizeof_{name}(x, size, ierror)",
-        f"  {type_}, intent(in) :: x(..)",
-        "  integer, intent(out) :: size",
-        "  integer, intent(out), optional :: ierror",
-        f"  size = {'1' if name == 'character' else 'storage_size(x) / 8'}",
-        "  if (present(ierror)) ierror = MPI_SUCCESS",
-        "end subroutine",
-    ]
-
-
 def _old_interface(binding: Binding) -> list[str]:
     """Not generic, so that an array's element or an array of any rank may stand for an array."""
     name = binding.function.name
-    if not takes_c_pointer(binding):
+    if not binding.takes_c_pointer:
         body = _procedure(name, binding, f08=False)
-        return ["interface", *_indent(body), "end interface", f"procedure({name}) :: P{name}"]
+        return ["interface", *_indent(body), "end interface", *_twin(name, binding, f08=False)]
     arguments = tuple(
         replace(a, form=replace(a.form, type="type(c_ptr)")) if a.name == "baseptr" else a
         for a in binding.arguments
@@ -142,24 +148,43 @@ def _old_interface(binding: Binding) -> list[str]:
 
 
 def _f08_interface(binding: Binding) -> list[str]:
+    if not binding.buffers or binding.keeps_buffers:
+        return _f08_generics(binding)
+    with_addresses = _f08_generics(replace(binding, buffers=()))
+    return ["#if BLOCKING_BY_ADDRESS", *with_addresses, "#else", *_f08_generics(binding), "#endif"]
+
+
+def _f08_generics(binding: Binding) -> list[str]:
     name = binding.function.name
     generic = name if name in _OWN_GENERICS else name.removesuffix("_c")
+    specific = f"{name}_f08{'ts' * bool(binding.buffers)}"
     return [
         f"interface {generic}",
-        *_indent(_procedure(f"{name}_f08", binding, f08=True)),
+        *_indent(_procedure(specific, binding, f08=True)),
         "end interface",
-        f"procedure({name}_f08) :: P{name}_f08",
+        *_twin(specific, binding, f08=True),
         f"interface P{generic}",
-        f"  procedure P{name}_f08",
+        f"  procedure P{specific}",
         "end interface",
     ]
+
+
+def _twin(name: str, binding: Binding, f08: bool) -> list[str]:
+    return _statement(f"procedure({name}){_label(f'P{name}', binding, f08, ', ')} :: P{name}")
+
+
+def _label(name: str, binding: Binding, f08: bool, separator: str) -> str:
+    """Only for BIND(C) does gfortran pass a section such as particles%mass without copying it."""
+    if not binding.keeps_buffers:
+        return ""
+    return f'{separator}bind(C, name="{name if f08 else name + "_fts"}")'
 
 
 def _procedure(name: str, binding: Binding, f08: bool) -> list[str]:
     names = [argument.name for argument in binding.arguments] + ["ierror"] * binding.has_ierror
     # An array's shape may name a scalar, which must then come first.
     ordered = sorted(binding.arguments, key=lambda argument: bool(argument.form.shape))
-    body = [line for argument in ordered for line in _declaration(argument, f08)]
+    body = [line for argument in ordered for line in _declaration(argument, binding, f08)]
     if binding.has_ierror:
         body.append(f"integer, intent(out){', optional' * f08} :: ierror")
     word = "subroutine"
@@ -168,17 +193,28 @@ def _procedure(name: str, binding: Binding, f08: bool) -> list[str]:
         body.append(f"{NUMBERS[binding.function.returns.c_type]} :: {name}")
     if used := sorted(set(re.findall(r"\((MPI_\w+|c_ptr)", "\n".join(body)))):
         body.insert(0, f"import :: {', '.join(used)}")
-    heading = " &\n    ".join(textwrap.wrap(f"{word} {name}({', '.join(names)})", 100))
-    return [*heading.splitlines(), *_indent(body), f"end {word}"]
+    heading = f"{word} {name}({', '.join(names)}){_label(name, binding, f08, ' ')}"
+    return [*_statement(heading), *_indent(body), f"end {word}"]
 
 
-def _declaration(argument: Argument, f08: bool) -> list[str]:
+def _declaration(argument: Argument, binding: Binding, f08: bool) -> list[str]:
     form = argument.form
     type_ = f08 and form.f08_type or form.type
     shape = form.f08_shape if f08 and form.f08_shape is not None else form.shape
     intent = f", intent({argument.intent})" if argument.intent else ""
-    unchecked = [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {argument.name}"] * (type_ == CHOICE)
-    return [*unchecked, f"{type_}{intent} :: {argument.name}{shape}"]
+    if type_ != CHOICE:
+        return [f"{type_}{intent} :: {argument.name}{shape}"]
+    if binding.keeps_buffers:
+        # TARGET tells the optimiser that a later call may use the memory.
+        return [f"{type_}, asynchronous, target :: {argument.name}(..)"]
+    if f08 and argument.name in binding.buffers:
+        return [f"{type_}{intent} :: {argument.name}(..)"]
+    unchecked = [f"{directive} {argument.name}" for directive in _UNCHECKED]
+    return [f"{type_} :: {argument.name}{shape}", *unchecked]
+
+
+def _statement(text: str) -> list[str]:
+    return " &\n    ".join(textwrap.wrap(text, 100)).splitlines()
 
 
 def _indent(lines: Iterable[str]) -> list[str]:

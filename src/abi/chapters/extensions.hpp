@@ -16,4 +16,9 @@ inline int request_is_complete(MPI_Request request) {
   return complete;
 }
 
+// Each takes a SectionUse, and returns an error code that it has reported already. The request is
+// null unless the call made one.
+int prepare_section(void* use);
+int finish_section(void* use, MPI_Request);
+
 }  // namespace railmpi::abi

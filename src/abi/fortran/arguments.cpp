@@ -35,10 +35,14 @@ int degree(int number, bool incoming) {
 
 }  // namespace
 
+void* attached(void* address) {
+  return is<&Sentinels::buffer_automatic>(as_sentinel(address)) ? MPI_BUFFER_AUTOMATIC : address;
+}
+
 int* weights(int* first) {
   const void* meant = as_sentinel(first);
-  if (meant == kSentinels.unweighted) return MPI_UNWEIGHTED;
-  return meant == kSentinels.weights_empty ? MPI_WEIGHTS_EMPTY : first;
+  if (is<&Sentinels::unweighted>(meant)) return MPI_UNWEIGHTED;
+  return is<&Sentinels::weights_empty>(meant) ? MPI_WEIGHTS_EMPTY : first;
 }
 
 int partners(int comm) {

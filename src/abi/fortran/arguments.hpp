@@ -18,15 +18,17 @@ inline void finish(int* ierror, int code) {
 
 inline void* buffer(void* address) {
   const void* meant = as_sentinel(address);
-  if (meant == kSentinels.in_place) return MPI_IN_PLACE;
-  if (meant == kSentinels.buffer_automatic && meant != nullptr) return MPI_BUFFER_AUTOMATIC;
-  return meant == kSentinels.bottom ? MPI_BOTTOM : address;
+  if (is<&Sentinels::in_place>(meant)) return MPI_IN_PLACE;
+  return is<&Sentinels::bottom>(meant) ? MPI_BOTTOM : address;
 }
+
+void* attached(void* address);
 
 // A Fortran status has the layout of C's.
 inline MPI_Status* status(int* fields) {
   const void* meant = as_sentinel(fields);
-  const bool ignored = meant == kSentinels.status_ignore || meant == kSentinels.statuses_ignore;
+  const bool ignored =
+      is<&Sentinels::status_ignore>(meant) || is<&Sentinels::statuses_ignore>(meant);
   return ignored ? MPI_STATUS_IGNORE : reinterpret_cast<MPI_Status*>(fields);
 }
 

@@ -38,12 +38,13 @@ void mpi_conversion_fn_null_c_() {}
 
 // The compiler cannot know that it leaves the buffer alone, which is its purpose.
 void mpi_f_sync_reg_(void* /*buffer*/) {}
-void mpi_f_sync_reg_f08_(void* /*buffer*/) {}
 
 #define RAILMPI_ALSO(name, other) [[gnu::alias(#name "_")]] decltype(name##_) other;
 #ifdef RAILMPI_IN_CALLBACKS_MODULE
+// Those of Intel MPI's module are BIND(C).
 #define RAILMPI_OTHER_NAMES(name) \
-  RAILMPI_ALSO(name, p##name##_) RAILMPI_ALSO(name, RAILMPI_IN_CALLBACKS_MODULE(name))
+  RAILMPI_ALSO(name, p##name##_)  \
+  RAILMPI_ALSO(name, name) RAILMPI_ALSO(name, RAILMPI_IN_CALLBACKS_MODULE(name))
 #else
 #define RAILMPI_OTHER_NAMES(name) RAILMPI_ALSO(name, p##name##_)
 #endif
@@ -56,8 +57,14 @@ RAILMPI_OTHER_CALLBACK_NAMES(mpi_comm_)
 RAILMPI_OTHER_CALLBACK_NAMES(mpi_type_)
 RAILMPI_OTHER_CALLBACK_NAMES(mpi_win_)
 RAILMPI_OTHER_NAMES(mpi_conversion_fn_null)
+RAILMPI_OTHER_NAMES(mpi_conversion_fn_null_c)
+RAILMPI_ALSO(mpi_conversion_fn_null_c, mpi_f08_callbacks_mp_mpi_conversion_fn_null_c_)
 RAILMPI_ALSO(mpi_f_sync_reg, pmpi_f_sync_reg_)
+RAILMPI_ALSO(mpi_f_sync_reg, mpi_f_sync_reg_f08_)
 RAILMPI_ALSO(mpi_f_sync_reg, pmpi_f_sync_reg_f08_)
+RAILMPI_ALSO(mpi_f_sync_reg, mpi_f_sync_reg_f08ts_)
+RAILMPI_ALSO(mpi_f_sync_reg, pmpir_f_sync_reg_f08ts_)
+RAILMPI_ALSO(mpi_f_sync_reg, MPI_F_sync_reg_fts)
 // NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)
 }
 #pragma GCC visibility pop
@@ -152,21 +159,32 @@ int register_with(Register enter, const char* name, Procedure read, Procedure wr
 struct GeneralizedRequest {
   static int on_query(void* self, MPI_Status* status) {
     auto& request = *static_cast<GeneralizedRequest*>(self);
-    return call_back(request.query, &request.state, status);
+    return request.call(request.query, status);
   }
   static int on_free(void* self) {
     const std::unique_ptr<GeneralizedRequest> request(static_cast<GeneralizedRequest*>(self));
-    return call_back(request->free, &request->state);
+    return request->call(request->free);
   }
   static int on_cancel(void* self, int complete) {
     auto& request = *static_cast<GeneralizedRequest*>(self);
-    return call_back(request.cancel, &request.state, &complete);
+    return request.call(request.cancel, &complete);
+  }
+
+  // Other MPIs pass the program's own variable, so a callback that changes it expects the program
+  // to see that. Otherwise the variable may be gone by now.
+  template <typename... Arguments>
+  int call(Procedure procedure, Arguments*... arguments) {
+    const MPI_Aint before = state;
+    const int code = call_back(procedure, &state, arguments...);
+    if (state != before) *variable = state;
+    return code;
   }
 
   Procedure query;
   Procedure free;
   Procedure cancel;
   MPI_Aint state;
+  MPI_Aint* variable;
 };
 
 }  // namespace
@@ -175,7 +193,7 @@ int op_create(Procedure function, const int* commute, int* op) {
   return create_op(RAILMPI_FOR_FORTRAN(Op_create), function, *commute, op);
 }
 
-// Only the standard ABI has it in Fortran.
+// Open MPI's ABI lacks it in Fortran.
 int op_create_c(Procedure function, const int* commute, int* op) {
   return create_op(MPI_Op_create_c, function, *commute, op);
 }
@@ -212,9 +230,9 @@ int keyval_create(Procedure copy, Procedure remove, int* keyval, const int* stat
   return create_keyval<MPI_Comm>(PMPI_Keyval_create, copy, remove, keyval, *state);
 }
 
-int grequest_start(Procedure query, Procedure free, Procedure cancel, const MPI_Aint* state,
+int grequest_start(Procedure query, Procedure free, Procedure cancel, MPI_Aint* state,
                    int* request) {
-  auto* started = new GeneralizedRequest{query, free, cancel, *state};
+  auto* started = new GeneralizedRequest{query, free, cancel, *state, state};
   const int code = PMPI_Grequest_start(GeneralizedRequest::on_query, GeneralizedRequest::on_free,
                                        GeneralizedRequest::on_cancel, started,
                                        Slot<MPI_Request>(request, MPI_REQUEST_NULL));

@@ -20,7 +20,7 @@ int type_create_keyval(Procedure copy, Procedure remove, int* keyval, const MPI_
 int win_create_keyval(Procedure copy, Procedure remove, int* keyval, const MPI_Aint* state);
 int keyval_create(Procedure copy, Procedure remove, int* keyval, const int* state);
 
-int grequest_start(Procedure query, Procedure free, Procedure cancel, const MPI_Aint* state,
+int grequest_start(Procedure query, Procedure free, Procedure cancel, MPI_Aint* state,
                    int* request);
 
 int register_datarep(const char* name, Procedure read, Procedure write, Procedure extent,

@@ -23,18 +23,18 @@ struct CommonBlock {
 #define RAILMPI_BLOCK(symbol) \
   CommonBlock { #symbol, &(symbol), sizeof(symbol) }
 
-// The variables in those blocks that stand for C's special pointers.
+// Variables that stand for C's special pointers. An ABI's first set is that of mpif.h.
 struct Sentinels {
-  const void* bottom;
-  const void* in_place;
-  const void* buffer_automatic;
-  const void* status_ignore;
-  const void* statuses_ignore;
-  const void* errcodes_ignore;
-  const void* argv_null;
-  const void* argvs_null;
-  const void* unweighted;
-  const void* weights_empty;
+  const void* bottom = nullptr;
+  const void* in_place = nullptr;
+  const void* buffer_automatic = nullptr;
+  const void* status_ignore = nullptr;
+  const void* statuses_ignore = nullptr;
+  const void* errcodes_ignore = nullptr;
+  const void* argv_null = nullptr;
+  const void* argvs_null = nullptr;
+  const void* unweighted = nullptr;
+  const void* weights_empty = nullptr;
 };
 
 // Unless the ABI says otherwise, a handle other than a file's is the same number in both languages.

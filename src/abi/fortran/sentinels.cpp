@@ -27,8 +27,6 @@ struct BlockOwner {
   std::array<Extent, std::size(kCommonBlocks)> copies{};
 };
 
-constinit std::uintptr_t heap_start = UINTPTR_MAX;
-
 std::span<const ElfW(Phdr)> segments_of(const dl_phdr_info& object) {
   return {object.dlpi_phdr, object.dlpi_phnum};
 }
@@ -117,7 +115,11 @@ BlockOwners& block_owners() {
 // Without the loader's lock.
 bool may_be_in_an_object(const void* address) {
   const auto bits = reinterpret_cast<std::uintptr_t>(address);
-  if (bits >= heap_start && bits < reinterpret_cast<std::uintptr_t>(sbrk(0))) return false;
+  const auto heap_end = reinterpret_cast<std::uintptr_t>(sbrk(0));
+  if (bits >= heap_start && bits < heap_end) {
+    heap_size.store(heap_end - heap_start, std::memory_order_relaxed);
+    return false;
+  }
 #ifdef DLFO_EH_SEGMENT_TYPE
   dl_find_object found;
   return _dl_find_object(const_cast<void*>(address), &found) == 0;
@@ -130,7 +132,7 @@ bool may_be_in_an_object(const void* address) {
   // The first object is the program.
   dl_iterate_phdr(
       [](dl_phdr_info* program, std::size_t, void*) {
-        if (image_of(*program).holds(kSentinels.in_place)) program_image = image_of(*program);
+        if (image_of(*program).holds(kSentinels[0].in_place)) program_image = image_of(*program);
         return 1;
       },
       nullptr);
@@ -143,7 +145,7 @@ bool may_be_in_an_object(const void* address) {
 }  // namespace
 
 const void* search_for_sentinel(const void* address) noexcept {
-  if (address == kSentinels.in_place || address == kSentinels.status_ignore) return address;
+  if (is<&Sentinels::in_place>(address) || is<&Sentinels::status_ignore>(address)) return address;
   if (!may_be_in_an_object(address)) return address;
   dl_iterate_phdr(
       [](dl_phdr_info* object, std::size_t, void* wanted) {

@@ -36,7 +36,8 @@ bool is_root(int root, int comm) {
 }
 
 int* unless_ignored(int* error_codes) {
-  return as_sentinel(error_codes) == kSentinels.errcodes_ignore ? MPI_ERRCODES_IGNORE : error_codes;
+  return is<&Sentinels::errcodes_ignore>(as_sentinel(error_codes)) ? MPI_ERRCODES_IGNORE
+                                                                   : error_codes;
 }
 
 }  // namespace
@@ -45,7 +46,7 @@ int comm_spawn(const char* command, const char* arguments, const int* processes,
                const int* root, const int* comm, int* intercomm, int* error_codes,
                Length command_length, Length argument_length) {
   Words words;
-  const bool listed = as_sentinel(arguments) != kSentinels.argv_null && is_root(*root, *comm);
+  const bool listed = !is<&Sentinels::argv_null>(as_sentinel(arguments)) && is_root(*root, *comm);
   return PMPI_Comm_spawn(words.word(command, command_length),
                          listed ? words.list(arguments, argument_length, 1) : MPI_ARGV_NULL,
                          *processes, from_int<MPI_Info>(*info), *root, from_int<MPI_Comm>(*comm),
@@ -63,7 +64,7 @@ int comm_spawn_multiple(const int* count, const char* commands, const char* argu
   for (std::ptrdiff_t i = 0; i < programs; ++i) {
     names.push_back(words.word(commands + i * command_length, command_length));
     // A program's arguments are a row of a matrix that is stored by columns.
-    lists.push_back(as_sentinel(arguments) == kSentinels.argvs_null
+    lists.push_back(is<&Sentinels::argvs_null>(as_sentinel(arguments))
                         ? MPI_ARGV_NULL
                         : words.list(arguments + i * argument_length, argument_length, programs));
   }

@@ -3,6 +3,9 @@
 
 #include "abi/fortran/handles.hpp"
 
+// Only RailMPI's mpif.h has this common block.
+extern "C" [[gnu::visibility("default")]] int mpi_fortran_buffer_automatic_;
+
 namespace railmpi::abi::fortran {
 
 inline constexpr CommonBlock kCommonBlocks[] = {
@@ -10,13 +13,13 @@ inline constexpr CommonBlock kCommonBlocks[] = {
     RAILMPI_BLOCK(mpi_fortran_status_ignore_),   RAILMPI_BLOCK(mpi_fortran_statuses_ignore_),
     RAILMPI_BLOCK(mpi_fortran_errcodes_ignore_), RAILMPI_BLOCK(mpi_fortran_argv_null_),
     RAILMPI_BLOCK(mpi_fortran_argvs_null_),      RAILMPI_BLOCK(mpi_fortran_unweighted_),
-    RAILMPI_BLOCK(mpi_fortran_weights_empty_),
+    RAILMPI_BLOCK(mpi_fortran_weights_empty_),   RAILMPI_BLOCK(mpi_fortran_buffer_automatic_),
 };
 
-inline constexpr Sentinels kSentinels{
+inline constexpr Sentinels kSentinels[] = {{
     .bottom = &mpi_fortran_bottom_,
     .in_place = &mpi_fortran_in_place_,
-    .buffer_automatic = nullptr,
+    .buffer_automatic = &mpi_fortran_buffer_automatic_,
     .status_ignore = &mpi_fortran_status_ignore_,
     .statuses_ignore = &mpi_fortran_statuses_ignore_,
     .errcodes_ignore = &mpi_fortran_errcodes_ignore_,
@@ -24,7 +27,7 @@ inline constexpr Sentinels kSentinels{
     .argvs_null = &mpi_fortran_argvs_null_,
     .unweighted = &mpi_fortran_unweighted_,
     .weights_empty = &mpi_fortran_weights_empty_,
-};
+}};
 
 inline int key(int keyval) { return keyval; }
 

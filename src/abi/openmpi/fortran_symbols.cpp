@@ -1,6 +1,8 @@
 // What programs built with Open MPI's modules import, besides MPI's procedures.
 #include "abi/fortran/module_procedures.hpp"
 
+alignas(32) int mpi_fortran_buffer_automatic_;
+
 #define RAILMPI_RANK(type, bytes, rank)                \
   RAILMPI_SIZEOF(mpi_sizeof_##type##_##rank##_, bytes) \
   RAILMPI_SIZEOF(pmpi_sizeof_##type##_##rank##_, bytes)
@@ -29,15 +31,20 @@ RAILMPI_SIZEOFS(complex128, 32)
 // Version 5 moved them to another module.
 #define RAILMPI_OPERATORS_IN(module, type) \
   RAILMPI_COMPARISONS(__##module##_MOD_ompi_##type##_op_eq, __##module##_MOD_ompi_##type##_op_ne)
-#define RAILMPI_OPERATORS(type) \
+#define RAILMPI_TYPE(type, bytes) \
+  RAILMPI_TYPE_IN(mpi_f08_types, type, bytes) RAILMPI_TYPE_IN(mpi_types, type, bytes)
+#define RAILMPI_HANDLE(type)            \
+  RAILMPI_TYPE(Mpi_##type, sizeof(int)) \
   RAILMPI_OPERATORS_IN(mpi_f08_types, type) RAILMPI_OPERATORS_IN(mpi_types, type)
-RAILMPI_OPERATORS(comm)
-RAILMPI_OPERATORS(datatype)
-RAILMPI_OPERATORS(errhandler)
-RAILMPI_OPERATORS(file)
-RAILMPI_OPERATORS(group)
-RAILMPI_OPERATORS(info)
-RAILMPI_OPERATORS(message)
-RAILMPI_OPERATORS(op)
-RAILMPI_OPERATORS(request)
-RAILMPI_OPERATORS(win)
+RAILMPI_TYPE(Mpi_status, sizeof(MPI_Status))
+RAILMPI_HANDLE(comm)
+RAILMPI_HANDLE(datatype)
+RAILMPI_HANDLE(errhandler)
+RAILMPI_HANDLE(file)
+RAILMPI_HANDLE(group)
+RAILMPI_HANDLE(info)
+RAILMPI_HANDLE(message)
+RAILMPI_HANDLE(op)
+RAILMPI_HANDLE(request)
+RAILMPI_HANDLE(session)
+RAILMPI_HANDLE(win)

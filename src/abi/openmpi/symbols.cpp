@@ -5,16 +5,17 @@
 #include "mpi/coll/op.hpp"
 #include "mpi/core/call.hpp"
 
-// A Fortran program has these too, and the loader then binds every use to the program's.
-int mpi_fortran_bottom_;
-int mpi_fortran_in_place_;
-int mpi_fortran_errcodes_ignore_;
-int mpi_fortran_unweighted_;
-int mpi_fortran_weights_empty_;
-char mpi_fortran_argv_null_;
-char mpi_fortran_argvs_null_;
-MPI_Status mpi_fortran_status_ignore_;
-MPI_Status mpi_fortran_statuses_ignore_;
+// A Fortran program has these too, and the loader then binds every use to the program's. The linker
+// warns if they are less aligned than gfortran's common blocks.
+alignas(32) int mpi_fortran_bottom_;
+alignas(32) int mpi_fortran_in_place_;
+alignas(32) int mpi_fortran_errcodes_ignore_;
+alignas(32) int mpi_fortran_unweighted_;
+alignas(32) int mpi_fortran_weights_empty_;
+alignas(32) char mpi_fortran_argv_null_;
+alignas(32) char mpi_fortran_argvs_null_;
+alignas(32) MPI_Status mpi_fortran_status_ignore_;
+alignas(32) MPI_Status mpi_fortran_statuses_ignore_;
 
 int* MPI_F_STATUS_IGNORE = &mpi_fortran_status_ignore_.MPI_SOURCE;
 int* MPI_F_STATUSES_IGNORE = &mpi_fortran_statuses_ignore_.MPI_SOURCE;

@@ -3,12 +3,11 @@
 
 #include "abi/fortran/handles.hpp"
 
-// The common blocks that api/fortran declares.
+// The common blocks that api/fortran declares, besides the two in mpi.h.
 #pragma GCC visibility push(default)
 extern "C" {
 extern int railmpi_bottom_, railmpi_in_place_, railmpi_buffer_automatic_;
 extern int railmpi_errcodes_ignore_, railmpi_unweighted_, railmpi_weights_empty_;
-extern MPI_Status railmpi_status_ignore_, railmpi_statuses_ignore_;
 extern char railmpi_argv_null_, railmpi_argvs_null_;
 }
 #pragma GCC visibility pop
@@ -23,7 +22,7 @@ inline constexpr CommonBlock kCommonBlocks[] = {
     RAILMPI_BLOCK(railmpi_weights_empty_),   RAILMPI_BLOCK(railmpi_buffer_automatic_),
 };
 
-inline constexpr Sentinels kSentinels{
+inline constexpr Sentinels kSentinels[] = {{
     .bottom = &railmpi_bottom_,
     .in_place = &railmpi_in_place_,
     .buffer_automatic = &railmpi_buffer_automatic_,
@@ -34,7 +33,7 @@ inline constexpr Sentinels kSentinels{
     .argvs_null = &railmpi_argvs_null_,
     .unweighted = &railmpi_unweighted_,
     .weights_empty = &railmpi_weights_empty_,
-};
+}};
 
 inline int key(int keyval) { return keyval; }
 
