@@ -104,6 +104,13 @@ def test_two_jobs_meet_at_a_port(start, tmp_path, servers, clients):
     assert not (tmp_path / ".railmpi").exists()
 
 
+@pytest.mark.slow
+def test_two_jobs_meet_over_ucx(start, monkeypatch):
+    monkeypatch.setenv("RAILMPI_TRANSPORT", "ucx")
+    server, client = start(2, "serve"), start(1, "call")
+    assert server.finish() == (0, "3 met\n", "") and client.finish() == (0, "", "")
+
+
 def test_two_clients_meet_through_their_server_on_three_hosts(start, hosts):
     server = start(2, "serve-two", by=hosts[0])
     clients = start(ALONE, "call-and-serve", by=hosts[1]), start(2, "call", "second", by=hosts[2])

@@ -100,3 +100,8 @@ def test_a_second_program_in_a_task_is_refused(misbehave):
 def test_tasks_without_a_server_are_refused(misbehave, variables, remedy):
     job = run([misbehave], env=variables, check=False)
     assert (job.returncode, job.stdout) == (1, "") and remedy in job.stderr
+
+
+def test_ranks_spawn(launch, compile_mpi):
+    job = launch(2, compile_mpi(ROOT / "tests/dynamic/strangers.c"), "spawn", "merge")
+    assert (job.stdout, job.stderr) == ("4 met\n", "")
