@@ -41,6 +41,9 @@ mpi::Handle predefined(CHandle handle) {
                  .distribute_block = MPI_DISTRIBUTE_BLOCK,
                  .distribute_cyclic = MPI_DISTRIBUTE_CYCLIC,
                  .default_argument = MPI_DISTRIBUTE_DFLT_DARG},
+#ifdef OPEN_MPI
+      .is_lenient = true,
+#endif
   });
   // The child has none of the threads that may have held the lock.
   pthread_atfork(nullptr, nullptr, [] { std::construct_at(&mpi::instance->lock); });

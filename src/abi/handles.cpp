@@ -4,12 +4,19 @@ namespace railmpi::abi {
 
 void refuse_handle(const mpi::Species& species, const char* name, std::uintptr_t handle,
                    bool null) {
+#ifndef MPI_ABI_VERSION
+  // Most programs of these ABIs are older than MPI_ERR_ERRHANDLER.
+  if (null && species.error_class == ErrorClass::kErrhandler) {
+    fail(ErrorClass::kArg, "{} is the null {}", name, species.noun);
+  }
+#endif
   if (null) fail(species.error_class, "{} is the null {}", name, species.noun);
   fail(species.error_class, "{} is {:#x}, which names no {}: it is wrong, or was freed", name,
        handle, species.noun);
 }
 
-void refuse_uncommitted(const char* name, const mpi::Datatype& datatype) {
+void commit_or_refuse(const char* name, mpi::Datatype& datatype) {
+  if (datatype.type->contents().combiner == datatype::Combiner::kResized) return datatype.commit();
   fail(ErrorClass::kType, "{} is {:#x}, which was not committed", name, datatype.handle());
 }
 

@@ -56,14 +56,26 @@ inline MPI_Request hand_out(const mpi::Request& request) {
   return *found;
 }
 
-[[noreturn, gnu::cold]] void refuse_uncommitted(const char* name, const mpi::Datatype&);
+// In Open MPI, a type that was only resized needs no commit of its own.
+[[gnu::cold]] void commit_or_refuse(const char* name, mpi::Datatype&);
 
 [[gnu::always_inline]] inline mpi::Datatype& committed(const char* name, MPI_Datatype handle) {
   auto& datatype = object<mpi::Datatype>(handle, MPI_DATATYPE_NULL, name);
   if (datatype.plain_size() == 0 && !datatype.committed()) [[unlikely]] {
-    refuse_uncommitted(name, datatype);
+    commit_or_refuse(name, datatype);
   }
   return datatype;
+}
+
+// Programs give a null or uncommitted type for an empty message, and other libraries let them.
+[[gnu::always_inline]] inline mpi::Datatype& message_type(const char* name, MPI_Datatype handle,
+                                                          MPI_Count count) {
+  auto* found = mpi::find<mpi::Datatype>(Traits::to_integer(handle));
+  if (found != nullptr && (found->plain_size() != 0 || found->committed())) [[likely]] {
+    return *found;
+  }
+  const bool is_excused = count == 0 && (found != nullptr || handle == MPI_DATATYPE_NULL);
+  return committed(name, is_excused ? MPI_BYTE : handle);
 }
 
 struct Types : SmallVector<datatype::TypePtr, 8> {

@@ -8,9 +8,7 @@ namespace railmpi::abi {
 // The view of an array of statuses that mpi/p2p/completion.hpp describes.
 class Statuses {
  public:
-  [[gnu::always_inline]] Statuses(MPI_Status* first, int count, const char* name) : first_(first) {
-    if (wanted()) array(first, count, name);
-  }
+  [[gnu::always_inline]] explicit Statuses(MPI_Status* first) : first_(first) {}
 
   [[gnu::always_inline]] void set(int index, const mpi::Status& status) const {
     if (!wanted()) return;
@@ -24,7 +22,11 @@ class Statuses {
   }
 
  private:
-  bool wanted() const { return first_ != MPI_STATUS_IGNORE; }
+  // MPI_STATUS_IGNORE is 0 or 1. Where it is 1, MPICH's files take a null pointer for it too.
+  bool wanted() const {
+    return reinterpret_cast<std::uintptr_t>(first_) >
+           reinterpret_cast<std::uintptr_t>(MPI_STATUS_IGNORE);
+  }
 
   MPI_Status* first_;
 };

@@ -16,6 +16,13 @@
 #define CHECK_CLASS(call, expected) \
   check_equal(class_of(call), expected, "the class of " #call, __FILE__, __LINE__)
 
+/* Programs of Open MPI's ABI may do some things that are errors in the others. */
+#ifdef OPEN_MPI
+enum { kLenient = 1 };
+#else
+enum { kLenient = 0 };
+#endif
+
 /* This process's place in MPI_COMM_WORLD, set by start_test. */
 static int world_rank, world_size;
 

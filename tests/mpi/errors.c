@@ -80,7 +80,6 @@ static void wrong_objects(void) {
   CHECK_CLASS(MPI_Init(NULL, NULL), MPI_ERR_OTHER);
   CHECK_CLASS(MPI_Comm_free(&comm), MPI_ERR_COMM);
   CHECK_CLASS(MPI_Comm_free(NULL), MPI_ERR_ARG);
-  CHECK_CLASS(MPI_Comm_split(WORLD, -5, 0, &comm), MPI_ERR_ARG);
   CHECK_CLASS(MPI_Comm_remote_size(WORLD, &value), MPI_ERR_COMM);
   CHECK_CLASS(MPI_Intercomm_create(WORLD, 0, WORLD, 9, 0, &comm),
               world_rank == 0 ? MPI_ERR_RANK : MPI_ERR_ARG);
@@ -96,7 +95,7 @@ static void wrong_objects(void) {
   CHECK_CLASS(MPI_Info_set(info, key, "value"), MPI_ERR_INFO_KEY);
   CHECK_CLASS(MPI_Info_delete(info, "absent"), MPI_ERR_INFO_NOKEY);
   MPI_Info_free(&info);
-  CHECK_CLASS(MPI_Free_mem(&value), MPI_ERR_BASE);
+  if (!kLenient) CHECK_CLASS(MPI_Free_mem(&value), MPI_ERR_BASE);
   CHECK_CLASS(MPI_Error_class(-3, &value), MPI_ERR_ARG);
 }
 

@@ -168,8 +168,8 @@ _STATUSES = {
         out_type="MPI_Status*",
         read="abi::status({name}, {value})",
         store="abi::Traits::set_private(*{target}, {value})",
-        fill="abi::Statuses({value}, 1, {name})",
-        fill_array="abi::Statuses({value}, {length}, {name})",
+        fill="abi::Statuses({value})",
+        fill_array="abi::Statuses({value})",
     ),
     "status_words": replace(
         checked("const MPI_Status*", "real_status"),

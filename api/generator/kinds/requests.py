@@ -6,7 +6,7 @@ from .common import KINDS as COMMON
 from .common import Kind, checked, composite
 
 KINDS = {
-    # A committed datatype, or the null one if the count is zero.
+    # A committed datatype, or any other if the count is zero.
     "message_type": composite("MPI_Datatype", "message_type"),
     # One that is being filled, so its other fields may hold anything.
     "partial_status": replace(

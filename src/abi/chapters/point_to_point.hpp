@@ -5,16 +5,6 @@
 
 namespace railmpi::abi {
 
-// Programs give MPI_DATATYPE_NULL for an empty message, and other libraries let them.
-[[gnu::always_inline]] inline mpi::Datatype& message_type(const char* name, MPI_Datatype handle,
-                                                          MPI_Count count) {
-  auto* found = mpi::find<mpi::Datatype>(Traits::to_integer(handle));
-  if (found != nullptr && (found->plain_size() != 0 || found->committed())) [[likely]] {
-    return *found;
-  }
-  return committed(name, handle == MPI_DATATYPE_NULL && count == 0 ? MPI_BYTE : handle);
-}
-
 // Sends an array of plain elements. For all else, and for any mistake, it does nothing and says so.
 template <typename Number>
 [[gnu::always_inline]] inline bool try_send(const void* buf, Number count, MPI_Datatype handle,

@@ -36,7 +36,7 @@ inline mpi::Request& precv_init(void* base, int partitions, MPI_Count count,
 
 inline int query_status(MPI_Grequest_query_function* query, void* state, mpi::Status& result) {
   MPI_Status filled{};
-  Statuses(&filled, 1, "status").set(0, {});
+  Statuses(&filled).set(0, {});
   const int code = query(state, &filled);
   result = Traits::get_private(filled);
   result.source = filled.MPI_SOURCE == MPI_ANY_SOURCE  ? mpi::kAnySource

@@ -68,6 +68,16 @@ Kernel integer_kernel(Operation operation) {
   }
 }
 
+// MPICH has these, though the standard has not.
+template <typename Connective, typename T>
+void connect_floats(const std::byte* left, const std::byte* right, std::byte* out,
+                    std::size_t size) {
+  for (std::size_t at = 0; at < size; at += sizeof(T)) {
+    const bool truth = Connective()(load<T>(left + at) != 0.0F, load<T>(right + at) != 0.0F);
+    store(out + at, static_cast<T>(truth ? 1.0F : 0.0F));
+  }
+}
+
 template <typename T>
 Kernel floating_kernel(Operation operation, bool complex) {
   switch (operation) {
@@ -75,6 +85,9 @@ Kernel floating_kernel(Operation operation, bool complex) {
     case Operation::kProd: return complex ? multiply_complex<T> : combine_each<Product, T>;
     case Operation::kMin: return combine_each<Minimum, T>;
     case Operation::kMax: return combine_each<Maximum, T>;
+    case Operation::kLand: return connect_floats<std::logical_and<>, T>;
+    case Operation::kLor: return connect_floats<std::logical_or<>, T>;
+    case Operation::kLxor: return connect_floats<std::not_equal_to<>, T>;
     default: return nullptr;
   }
 }
@@ -118,7 +131,7 @@ Kernel pair_kernel(const Description& pair) {
 }
 
 bool allows(Category category, Operation operation) {
-  const bool integer = category == Category::kCInteger || category == Category::kFortranInteger;
+  const bool integer = category == Category::kInteger;
   const bool real = integer || category == Category::kFloating;
   switch (operation) {
     case Operation::kSum:
@@ -127,10 +140,10 @@ bool allows(Category category, Operation operation) {
     case Operation::kMax: return real;
     case Operation::kBand:
     case Operation::kBor:
-    case Operation::kBxor: return integer || category == Category::kByte;
+    case Operation::kBxor: return integer;
     case Operation::kLand:
     case Operation::kLor:
-    case Operation::kLxor: return category == Category::kCInteger || category == Category::kLogical;
+    case Operation::kLxor: return real || category == Category::kLogical;
     case Operation::kMinloc:
     case Operation::kMaxloc: return category == Category::kPair;
     case Operation::kReplace:

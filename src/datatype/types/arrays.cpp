@@ -21,7 +21,8 @@ struct Selection {
   const auto [size, first, length, period] = selection;
   const Displacement extent = element.bounds.extent();
   const Displacement whole_extent = checked_product(size, extent);
-  const Count blocks = size - first < length ? 0 : (size - first - length) / period + 1;
+  const Count blocks =
+      size == 0 || size - first < length ? 0 : (size - first - length) / period + 1;
   const Count tail = checked_sum(first, checked_product(blocks, period));
 
   ShapeBuilder builder;
@@ -49,9 +50,8 @@ Shape select_all(Selections& dimensions, int order, const ArrayConstants& consta
 void check_sizes(Numbers sizes) {
   if (sizes.size() == 0) fail(ErrorClass::kDims, "the array has 0 dimensions");
   for (std::size_t dimension = 0; dimension < sizes.size(); ++dimension) {
-    if (sizes[dimension] >= 1) continue;
-    fail(ErrorClass::kArg, "the size {} of dimension {} is not positive", sizes[dimension],
-         dimension);
+    if (sizes[dimension] >= 0) continue;
+    fail(ErrorClass::kArg, "the size {} of dimension {} is negative", sizes[dimension], dimension);
   }
 }
 
@@ -102,7 +102,7 @@ Count block_length(const Darray& array, std::size_t dimension, const ArrayConsta
     fail(ErrorClass::kArg, "the distribution {} of dimension {} is unknown", distribution,
          dimension);
   }
-  const Count least = cyclic ? 1 : (size - 1) / array.grid[dimension] + 1;
+  const Count least = cyclic || size == 0 ? 1 : (size - 1) / array.grid[dimension] + 1;
   if (argument == constants.default_argument) return least;
   if (argument < least) {
     fail(ErrorClass::kArg, "the distribution argument {} of dimension {} is less than {}", argument,

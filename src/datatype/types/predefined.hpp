@@ -31,9 +31,7 @@ inline constexpr std::size_t kPredefinedCount = static_cast<std::size_t>(Predefi
 // The groups by which the standard says what may be reduced, and how.
 enum class Category : std::uint8_t {
   kOpaque,
-  kByte,
-  kCInteger,
-  kFortranInteger,
+  kInteger,
   kFloating,
   kLogical,
   kComplex,

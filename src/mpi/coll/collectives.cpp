@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mpi/coll/collective_request.hpp"
+#include "mpi/core/dialect.hpp"
 
 namespace railmpi::mpi {
 namespace {
@@ -65,27 +66,44 @@ template <typename Plan, typename... Typed>
   return data->buffer;
 }
 
-[[noreturn, gnu::cold]] void refuse_alias() {
+// Returns if the call is to go on as if it had MPI_IN_PLACE.
+[[gnu::cold, gnu::noinline]] void excuse_alias(bool is_harmless) {
+  if (is_harmless && dialect().is_lenient) return;
   fail(ErrorClass::kBuffer, "sendbuf and recvbuf are the same memory, which needs MPI_IN_PLACE");
 }
 
 // Finds the overlap that programs commit by mistake: this rank's own block, in both buffers.
-[[gnu::always_inline]] inline void check_apart(const Buffer& one, const Buffer& other) {
-  if (one.base == other.base && one.layout == other.layout && one.size != 0 && other.size != 0) {
-    refuse_alias();
+[[gnu::always_inline]] inline bool is_excused_alias(const Buffer& one, const Buffer& other,
+                                                    bool is_harmless = true) {
+  if (one.base != other.base || one.layout != other.layout || one.size == 0 || other.size == 0) {
+    return false;
   }
+  excuse_alias(is_harmless);
+  return true;
 }
 
-[[gnu::always_inline]] inline void check_own_block_apart(const Comm& comm,
-                                                         const std::optional<Data>& own,
-                                                         const Blocks& all) {
-  if (own && !comm.inter()) check_apart(own->buffer, all[comm.rank()]);
+[[gnu::always_inline]] inline bool is_own_block(const Comm& comm, const std::optional<Data>& own,
+                                                const Blocks& all) {
+  return own && !comm.inter() && is_excused_alias(own->buffer, all[comm.rank()]);
 }
 
-[[gnu::always_inline]] inline void check_blocks_apart(const Comm& comm,
-                                                      const collective::Blocks& send,
-                                                      const collective::Blocks& receive) {
-  if (!comm.inter()) check_apart(send[comm.rank()], receive[comm.rank()]);
+// An alltoall in place is another exchange, to which every rank would have to agree.
+[[gnu::always_inline]] inline bool is_lone_ranks_block(const Comm& comm,
+                                                       const collective::Blocks& send,
+                                                       const collective::Blocks& receive) {
+  return !comm.inter() &&
+         is_excused_alias(send[comm.rank()], receive[comm.rank()], comm.size() == 1);
+}
+
+// Other libraries copy a short block into its place, and then gather the places whole.
+[[gnu::cold, gnu::noinline]] Request* allgather_short(const Data& send, const Blocks& receive,
+                                                      Comm& comm, Manner manner) {
+  const auto plan = [&](Schedule& schedule) {
+    schedule.copy(send.buffer, receive[comm.rank()]);
+    schedule.wait();
+    collective::allgather(schedule, std::nullopt, receive);
+  };
+  return perform(manner, comm, plan, send, receive);
 }
 
 // How many elements a rank gives to a reduction, and how many it gets.
@@ -100,7 +118,10 @@ struct Share {
   const datatype::Type& type = *datatype.type;
   if (send) check_address("sendbuf", *send, share.given, type);
   check_address("recvbuf", receive, send ? share.got : std::max(share.given, share.got), type);
-  if (send == receive && share.given != 0 && share.got != 0 && type.size() != 0) refuse_alias();
+  if (send == receive && share.given != 0 && share.got != 0 && type.size() != 0) {
+    excuse_alias(true);
+    return {std::nullopt, receive, op.on(datatype)};
+  }
   // NOLINTNEXTLINE(bugprone-optional-value-conversion): a wide copy would stall, as a Buffer's does
   return {send ? Operand(*send) : std::nullopt, receive, op.on(datatype)};
 }
@@ -139,7 +160,9 @@ Request* bcast(const Data& data, int root, Comm& comm, Manner manner) {
 
 Request* gather(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm,
                 Manner manner) {
-  if (root == comm.rank()) check_own_block_apart(comm, send, receive);
+  if (root == comm.rank() && is_own_block(comm, send, receive)) {
+    return gather(std::nullopt, receive, root, comm, manner);
+  }
   const auto plan = [&](Schedule& schedule) {
     collective::gather(schedule, buffer_of(send), receive, root);
   };
@@ -148,7 +171,9 @@ Request* gather(const std::optional<Data>& send, const Blocks& receive, int root
 
 Request* gatherv(const std::optional<Data>& send, const Blocks& receive, int root, Comm& comm,
                  Manner manner) {
-  if (root == comm.rank()) check_own_block_apart(comm, send, receive);
+  if (root == comm.rank() && is_own_block(comm, send, receive)) {
+    return gatherv(std::nullopt, receive, root, comm, manner);
+  }
   const auto plan = [&](Schedule& schedule) {
     collective::gatherv(schedule, buffer_of(send), receive, root);
   };
@@ -157,7 +182,9 @@ Request* gatherv(const std::optional<Data>& send, const Blocks& receive, int roo
 
 Request* scatter(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm,
                  Manner manner) {
-  if (root == comm.rank()) check_own_block_apart(comm, receive, send);
+  if (root == comm.rank() && is_own_block(comm, receive, send)) {
+    return scatter(send, std::nullopt, root, comm, manner);
+  }
   const auto plan = [&](Schedule& schedule) {
     collective::scatter(schedule, send, buffer_of(receive), root);
   };
@@ -166,7 +193,9 @@ Request* scatter(const Blocks& send, const std::optional<Data>& receive, int roo
 
 Request* scatterv(const Blocks& send, const std::optional<Data>& receive, int root, Comm& comm,
                   Manner manner) {
-  if (root == comm.rank()) check_own_block_apart(comm, receive, send);
+  if (root == comm.rank() && is_own_block(comm, receive, send)) {
+    return scatterv(send, std::nullopt, root, comm, manner);
+  }
   const auto plan = [&](Schedule& schedule) {
     collective::scatterv(schedule, send, buffer_of(receive), root);
   };
@@ -175,7 +204,10 @@ Request* scatterv(const Blocks& send, const std::optional<Data>& receive, int ro
 
 Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm& comm,
                    Manner manner) {
-  check_own_block_apart(comm, send, receive);
+  if (is_own_block(comm, send, receive)) return allgather(std::nullopt, receive, comm, manner);
+  if (send && !comm.inter() && send->buffer.size < receive[comm.rank()].size) {
+    return allgather_short(*send, receive, comm, manner);
+  }
   const auto plan = [&](Schedule& schedule) {
     collective::allgather(schedule, buffer_of(send), receive);
   };
@@ -184,7 +216,9 @@ Request* allgather(const std::optional<Data>& send, const Blocks& receive, Comm&
 
 Request* alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm& comm,
                   Manner manner) {
-  if (send) check_blocks_apart(comm, *send, receive);
+  if (send && is_lone_ranks_block(comm, *send, receive)) {
+    return alltoall(std::nullopt, receive, comm, manner);
+  }
   const auto plan = [&](Schedule& schedule) {
     collective::alltoall(schedule, send ? &*send : nullptr, receive);
   };
@@ -193,7 +227,9 @@ Request* alltoall(const std::optional<Blocks>& send, const Blocks& receive, Comm
 
 Request* alltoallw(const std::optional<TypedBlocks>& send, const TypedBlocks& receive, Comm& comm,
                    Manner manner) {
-  if (send) check_blocks_apart(comm, send->view(), receive.view());
+  if (send && is_lone_ranks_block(comm, send->view(), receive.view())) {
+    return alltoallw(std::nullopt, receive, comm, manner);
+  }
   const auto plan = [&](Schedule& schedule) {
     const collective::Blocks blocks = send ? send->view() : collective::Blocks();
     collective::alltoall(schedule, send ? &blocks : nullptr, receive.view());
@@ -227,7 +263,10 @@ Request* reduce(const Operand& send, void* receive, Count count, Datatype& datat
                 int root, Comm& comm, Manner manner) {
   const collective::Role role = comm.role(root);
   if (!role.root && !role.member) return perform(manner, comm, [](Schedule&) {});
-  if (!send && !role.root) fail(ErrorClass::kBuffer, "sendbuf is MPI_IN_PLACE away from the root");
+  if (!send && !role.root) {
+    if (count != 0) fail(ErrorClass::kBuffer, "sendbuf is MPI_IN_PLACE away from the root");
+    return reduce(Operand(receive), nullptr, count, datatype, op, root, comm, manner);
+  }
   const Share share{role.member ? count : 0, role.root ? count : 0};
   return perform_reduction(manner, send, receive, share, datatype, op, comm, collective::reduce,
                            count, root);

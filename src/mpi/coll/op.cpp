@@ -1,5 +1,7 @@
 #include "mpi/coll/op.hpp"
 
+#include "mpi/core/dialect.hpp"
+
 namespace railmpi::mpi {
 namespace {
 
@@ -46,7 +48,7 @@ void op_free(Op& op) {
 void reduce_local(const void* in, void* inout, Count count, Datatype& datatype, const Op& op) {
   check_address("inbuf", in, count, *datatype.type);
   check_address("inoutbuf", inout, count, *datatype.type);
-  if (in == inout && count != 0 && datatype.type->size() != 0) {
+  if (in == inout && count != 0 && datatype.type->size() != 0 && !dialect().is_lenient) {
     fail(ErrorClass::kBuffer, "inbuf and inoutbuf are the same memory");
   }
   const HeldHandle held = op.hold_handle_of(datatype);

@@ -234,9 +234,7 @@ std::pair<Ref<Comm>, Request&> comm_idup(Comm& comm, const Info* hints) {
 }
 
 Ref<Comm> comm_split(Comm& comm, int color, int key) {
-  if (color < 0 && color != kUndefined) {
-    fail(ErrorClass::kArg, "color is {}, which is negative and not MPI_UNDEFINED", color);
-  }
+  // A negative colour, as from a hash, is one like any other in MPICH.
   return split_among(comm, color, key, [](PeerId) { return true; });
 }
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "memory/shared_heap.hpp"
+#include "mpi/core/dialect.hpp"
 #include "mpi/core/instance.hpp"
 
 namespace railmpi::mpi {
@@ -29,6 +30,8 @@ void* Allocations::allocate(std::int64_t size) {
 void Allocations::free(void* base) {
   if (base == nullptr) return;
   const auto entry = blocks_.extract(base);
+  // Open MPI's blocks are malloc's, so its programs can mix the two.
+  if (!entry && dialect().is_lenient) return std::free(base);
   if (!entry)
     fail(ErrorClass::kBase, "base is {}, which is not from MPI_Alloc_mem or was freed", base);
   const Block& block = entry.mapped();

@@ -45,6 +45,9 @@ struct Dialect {
   int any_source;
   int proc_null;
   datatype::ArrayConstants arrays;
+  // Open MPI carries out some calls for which MPICH, and its test suite, demand an error. The
+  // programs that were built on it rely on that.
+  bool is_lenient = false;
 };
 
 const Dialect& dialect();

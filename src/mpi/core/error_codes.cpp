@@ -161,7 +161,11 @@ int error_class(int code) {
 std::string error_string(int code) {
   if (code == dialect().last_error_code) return "MPI_ERR_LASTCODE: the last predefined error code";
   const ClassText* text = predefined(code);
-  if (text == nullptr) return added(code).text;
+  if (text == nullptr) {
+    // A program that is reporting an error is not ended for having the wrong number.
+    return codes().added.contains(code) ? added(code).text
+                                        : fmt::format("unknown error code {}", code);
+  }
   const auto detail = codes().details.find(code);
   if (detail == codes().details.end()) return fmt::format("{}: {}", text->name, text->meaning);
   return fmt::format("{}: {}: {}", text->name, text->meaning, detail->second);

@@ -189,6 +189,8 @@ void type_commit(Datatype& datatype) { datatype.commit(); }
 
 void type_free(Datatype& datatype) {
   if (datatype.predefined()) {
+    // Programs free what MPI_Type_create_f90_real and its kin have made, and MPICH lets them.
+    if (!datatype.type->predefined()) return;
     fail(ErrorClass::kType, "{} is predefined, and cannot be freed",
          datatype::describe(*datatype.type->shape().basic).name);
   }

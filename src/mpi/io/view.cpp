@@ -28,7 +28,8 @@ View::View(Offset displacement, TypePtr etype, TypePtr filetype,
       etype(std::move(etype)),
       filetype(std::move(filetype)),
       representation_name(representation_name),
-      representation(find_representation(representation_name)),
+      representation(
+          find_representation(representation_name == "NATIVE" ? "native" : representation_name)),
       tile_(stored(this->filetype)),
       layout_(tile_->shape().pattern, tile_->extent()) {
   if (displacement < 0 || displacement > kMaxOffset) {

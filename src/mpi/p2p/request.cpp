@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpi/core/dialect.hpp"
 #include "mpi/core/runtime.hpp"
 #include "mpi/p2p/freed_requests.hpp"
 
@@ -76,7 +77,12 @@ Request& started_request(ErrorOwner* owner, std::unique_ptr<Activity> activity) 
   return request;
 }
 
-void require_startable(const Request& request) {
+void require_startable(Request& request) {
+  // Open MPI starts a request again that is complete, though the program has not waited for it.
+  if (request.active && request.persistent && dialect().is_lenient && request.done()) {
+    request.activity->conclude(false);
+    request.active = false;
+  }
   if (request.active) {
     raise(request.owner, ErrorClass::kRequest,
           fmt::format("request {:#x} is {}", request.handle,
@@ -95,10 +101,8 @@ void start(Request& request) {
 }
 
 void cancel(Request& request) {
-  if (!request.active) {
-    raise(request.owner, ErrorClass::kRequest,
-          fmt::format("request {:#x} is not active", request.handle));
-  }
+  // Programs cancel all of their persistent requests before they free them.
+  if (!request.active) return;
   if (!request.activity) {
     if (!request.done()) engine().cancel(request.transfer);
   } else if (request.done()) {

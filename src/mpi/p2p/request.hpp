@@ -124,7 +124,7 @@ Request& persistent_request(ErrorOwner*, std::unique_ptr<Activity>);
 // A request that is started at once, and runs once.
 Request& started_request(ErrorOwner*, std::unique_ptr<Activity>);
 
-void require_startable(const Request&);
+void require_startable(Request&);
 void start(Request&);
 void cancel(Request&);
 void request_free(Request&);

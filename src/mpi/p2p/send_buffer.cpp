@@ -1,5 +1,6 @@
 #include "mpi/p2p/send_buffer.hpp"
 
+#include "mpi/core/dialect.hpp"
 #include "mpi/core/runtime.hpp"
 #include "mpi/core/session.hpp"
 #include "mpi/p2p/request.hpp"
@@ -85,12 +86,15 @@ Request& SendBuffer::iflush(ErrorOwner* owner) {
 
 void SendBuffer::send(engine::PeerId to, const engine::Envelope& envelope,
                       const datatype::Buffer& data) {
-  if (!attachment_) fail(ErrorClass::kBuffer, "no buffer is attached for {} bytes", data.size);
+  // Open MPI sends a message of this size without the buffer, so its programs may have too little.
+  const bool needs_room = data.size > 4 * kKiB || !dialect().is_lenient;
+  if (!attachment_ && needs_room)
+    fail(ErrorClass::kBuffer, "no buffer is attached for {} bytes", data.size);
   if (copies_.size() >= next_sweep_) drop_sent_copies();
-  for (bool moving = true; !has_room(data.size);) {
+  for (bool moving = true; needs_room && !has_room(data.size);) {
     if (!moving) {
       fail(ErrorClass::kBuffer, "{} bytes do not fit the attached buffer, which has {} of {} free",
-           data.size, attachment_->size - used_, attachment_->size);
+           data.size, attachment_->size - std::min(used_, attachment_->size), attachment_->size);
     }
     moving = engine().progress();
     drop_sent_copies();
@@ -106,7 +110,7 @@ void SendBuffer::send(engine::PeerId to, const engine::Envelope& envelope,
 }
 
 bool SendBuffer::has_room(std::size_t size) const {
-  return attachment_ && (attachment_->automatic || size <= attachment_->size - used_);
+  return attachment_ && (attachment_->automatic || used_ + size <= attachment_->size);
 }
 
 void SendBuffer::drop_sent_copies() {

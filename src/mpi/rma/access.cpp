@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpi/core/dialect.hpp"
 #include "mpi/core/instance.hpp"
 
 namespace railmpi::mpi {
@@ -78,14 +79,23 @@ Located locate_anyhow(const Place& place, Window& window) {
   return *basic;
 }
 
-// Two names for one kind of number, such as MPI_LONG and MPI_INT64_T, go together.
+// An operation that only moves data works on any type, byte by byte if need be.
+[[gnu::always_inline]] inline bool only_moves(datatype::Operation operation) {
+  return operation == datatype::Operation::kReplace || operation == datatype::Operation::kNoOp;
+}
+
+// Two names for one kind of number, such as MPI_LONG and MPI_INT64_T, go together. So do integers
+// of one size, of which the target's sign counts.
 void require_elements(const Data& data, std::string_view role, Predefined basic) {
   if (data.buffer.size == 0) return;
   const Predefined own = basic_of(*data.datatype, role);
   if (own == basic) return;
   const datatype::Description& ours = datatype::describe(own);
   const datatype::Description& theirs = datatype::describe(basic);
-  if (ours.value != theirs.value || ours.second != theirs.second) {
+  const bool are_like_integers = ours.category == Category::kInteger &&
+                                 theirs.category == Category::kInteger &&
+                                 datatype::size_of(ours.value) == datatype::size_of(theirs.value);
+  if (!are_like_integers && (ours.value != theirs.value || ours.second != theirs.second)) {
     fail(ErrorClass::kType, "the {} is made of {}, but the target of {}", role, ours.name,
          theirs.name);
   }
@@ -105,10 +115,18 @@ struct HeldTypes {
 [[gnu::always_inline]] inline void update_part(const Update& update, const Data& former,
                                                const Place& place, const Located& there,
                                                Stretch stretch, Window& window) {
-  const Predefined basic = basic_of(*place.datatype, "target");
-  if (update.operand.datatype != place.datatype) require_elements(update.operand, "origin", basic);
-  if (former.datatype != place.datatype) require_elements(former, "result", basic);
+  const bool moves = only_moves(update.operation);
+  const Predefined basic = moves ? place.datatype->type->shape().basic.value_or(Predefined::kByte)
+                                 : basic_of(*place.datatype, "target");
+  if (!moves && update.operand.datatype != place.datatype)
+    require_elements(update.operand, "origin", basic);
+  if (!moves && former.datatype != place.datatype) require_elements(former, "result", basic);
   const Arithmetic arithmetic = window.arithmetics.of(update.operation, basic);
+  if (moves && update.operand.datatype != place.datatype &&
+      (stretch.begin % arithmetic.unit != 0 || stretch.end % arithmetic.unit != 0)) {
+    fail(ErrorClass::kType, "the origin ends within an element of the target, a {}",
+         datatype::describe(basic).name);
+  }
   const Member& member = window.members[place.rank];
   const Route route = route_to(member, there, stretch.size(), window);
   route.backend.accumulate(member, arithmetic, update.operand.buffer, route.place, former, stretch);
@@ -121,13 +139,10 @@ void require_swappable(const Datatype& datatype) {
     fail(ErrorClass::kType, "datatype is not predefined");
   }
   const datatype::Description& basic = datatype::describe(basic_of(datatype, "target"));
-  switch (basic.category) {
-    case Category::kCInteger:
-    case Category::kFortranInteger:
-    case Category::kLogical:
-    case Category::kByte: return;
-    default: fail(ErrorClass::kType, "{} is not an integer, a logical or a byte", basic.name);
-  }
+  if (basic.category == Category::kInteger || basic.category == Category::kLogical) return;
+  // Open MPI compares their bits.
+  if (basic.category == Category::kFloating && dialect().is_lenient) return;
+  fail(ErrorClass::kType, "{} is not an integer, a logical or a byte", basic.name);
 }
 
 // The local completion of the operations on one target so far.

@@ -304,7 +304,8 @@ std::pair<void*, Ref<Window>> allocate(Flavor flavor, Displacement size, Displac
 
 Ref<Window> win_create(void* base, Displacement size, Displacement unit, const Info* hints,
                        Comm& comm) {
-  if (base == nullptr && size > 0) fail(ErrorClass::kBase, "base is null, but size is {}", size);
+  // Ranks that expose nothing give the size that the others do, and Open MPI lets them.
+  if (base == nullptr && size > 0) size = 0;
   Window::Parts parts{window::own_comm(comm, size, unit), Window::Flavor::kCreate, {}};
   auto* const start = static_cast<std::byte*>(base);
   const std::vector<window::Terms> all_terms = window::exchange_terms(

@@ -257,6 +257,16 @@ void Epochs::poll() {
   engine().poll();
 }
 
+void Epochs::end_access() {
+  if (locked_all_) unlock_all();
+  for (const Member& member : members_) {
+    if (single_locks_ != 0 && member.locked()) unlock(member.rank);
+  }
+  if (fence_ != Fence::kUsed) return;
+  backends_.settle_all(Completeness::kRemote);
+  fence_ = Fence::kClosed;
+}
+
 void Epochs::require_none() const {
   require_no_access();
   require_sync(!exposed_to_, "the epoch of MPI_Win_post is still open");

@@ -61,6 +61,8 @@ class Epochs : NonCopyable {
 
   // Throws if an epoch is open that only a call can close.
   void require_none() const;
+  // Completes what the program has left under a lock, or after its last fence.
+  void end_access();
 
  private:
   enum class Fence : std::uint8_t { kClosed, kOpen, kUsed };

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "mpi/coll/collectives.hpp"
+#include "mpi/core/dialect.hpp"
 #include "mpi/core/runtime.hpp"
 
 namespace railmpi::mpi {
@@ -86,6 +87,7 @@ void Window::refuse_rank(int rank) const {
 }
 
 void win_free(Window& window) {
+  if (dialect().is_lenient) window.epochs.end_access();
   window.epochs.require_none();
   const Ref<Window> held(window);
   window.delete_attributes();
@@ -107,9 +109,8 @@ void win_attach(Window& window, void* base, Displacement size) {
 
 void win_detach(Window& window, const void* base) {
   window::require_dynamic(window);
-  if (!window.target.regions.remove(reinterpret_cast<Displacement>(base))) {
-    fail(ErrorClass::kBase, "no memory is attached at {}", base);
-  }
+  // Other libraries overlook it if nothing is attached there.
+  window.target.regions.remove(reinterpret_cast<Displacement>(base));
 }
 
 std::tuple<Displacement, Displacement, void*> win_shared_query(const Window& window, int rank) {

@@ -152,14 +152,16 @@ static void check_errors(void) {
   CHECK_CLASS(
       MPI_Scan_init(in, out, 1, MPI_INT, MPI_OP_NULL, MPI_COMM_WORLD, MPI_INFO_NULL, &request),
       MPI_ERR_OP);
-  CHECK_CLASS(MPI_Iallreduce(in, in, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request),
-              MPI_ERR_BUFFER);
-  CHECK_CLASS(MPI_Alltoall(in, 1, MPI_INT, in, 1, MPI_INT, MPI_COMM_WORLD), MPI_ERR_BUFFER);
-  CHECK_CLASS(MPI_Allgather(&in[world_rank], 1, MPI_INT, in, 1, MPI_INT, MPI_COMM_WORLD),
-              MPI_ERR_BUFFER);
-  CHECK_CLASS(MPI_Scatter(in, 1, MPI_INT, in, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
-  CHECK_CLASS(MPI_Exscan(in, in, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_ERR_BUFFER);
-  CHECK_CLASS(MPI_Reduce_local(in, in, 1, MPI_INT, MPI_SUM), MPI_ERR_BUFFER);
+  if (!kLenient) {
+    CHECK_CLASS(MPI_Iallreduce(in, in, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request),
+                MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Alltoall(in, 1, MPI_INT, in, 1, MPI_INT, MPI_COMM_WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Allgather(&in[world_rank], 1, MPI_INT, in, 1, MPI_INT, MPI_COMM_WORLD),
+                MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Scatter(in, 1, MPI_INT, in, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Exscan(in, in, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Reduce_local(in, in, 1, MPI_INT, MPI_SUM), MPI_ERR_BUFFER);
+  }
   CHECK_CLASS(MPI_Allreduce(NULL, NULL, 0, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_SUCCESS);
   reset(0);
   MPI_Igather(in, 2, MPI_INT, out, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);

@@ -172,7 +172,7 @@ static void test_fortran_kinds(void) {
   OK(MPI_Type_create_f90_real(7, MPI_UNDEFINED, &type));
   OK(MPI_Type_create_f90_real(7, MPI_UNDEFINED, &again));
   CHECK(type == again);
-  CHECK_CLASS(MPI_Type_free(&again), MPI_ERR_TYPE);
+  OK(MPI_Type_free(&again));
   CHECK_PACKED(double, 2, type, "\x40\0\0\0\0\0\0\0");
   double sum = 1.5;
   OK(MPI_Allreduce(MPI_IN_PLACE, &sum, 1, type, MPI_SUM, host));

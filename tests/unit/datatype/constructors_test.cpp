@@ -178,7 +178,7 @@ TEST(Refusal, BadSubarrays) {
   const auto make = [](Count size, Count subsize, Count start, int order = kStandard.order_c) {
     return [=] { make_subarray({List{4, size}, List{1, subsize}, List{0, start}, order}, real); };
   };
-  EXPECT_TRUE(refused(kArg, "size 0 of dimension 1", make(0, 0, 0)));
+  EXPECT_TRUE(refused(kArg, "size -1 of dimension 1", make(-1, 0, 0)));
   EXPECT_TRUE(refused(kArg, "subsize 6", make(5, 6, 0)));
   EXPECT_TRUE(refused(kArg, "start 3", make(5, 3, 3)));
   EXPECT_TRUE(refused(kArg, "start -1", make(5, 3, -1)));
