@@ -157,17 +157,14 @@ railmpi_fortran(standard railmpi_fortran_abi 1)
 railmpi_other_name(railmpi_abi_standard_fortran librailmpi_fortran_abi.so)
 railmpi_link_names(standard libmpi_abi.so.1 librailmpi_fortran_abi.so.1)
 
-railmpi_abi(mpich mpi 12 ${PROJECT_BINARY_DIR}/include/mpich mpich/symbols.cpp)
+railmpi_abi(mpich mpi 12 ${PROJECT_BINARY_DIR}/include/mpich mpich/symbols.cpp
+            mpich/cxx_support.cpp)
 railmpi_other_name(railmpi_abi_mpich libmpich.so.12)
 # Julia tries this name before libmpi.so, and its MPI.jl does not recognise the standard ABI.
 railmpi_other_name(railmpi_abi_mpich libmpi)
 railmpi_fortran(mpich mpifort 12)
 railmpi_other_name(railmpi_abi_mpich_fortran libmpichfort.so.12)
 railmpi_link_names(mpich libmpi.so.12 libmpifort.so.12)
-
-add_library(railmpi_abi_mpich_cxx SHARED mpich/cxx_stand_in.cpp)
-railmpi_name_library(railmpi_abi_mpich_cxx mpicxx 12)
-railmpi_other_name(railmpi_abi_mpich_cxx libmpichcxx.so.12)
 
 railmpi_abi(openmpi mpi 40 ${PROJECT_BINARY_DIR}/include/openmpi openmpi/objects.cpp
             openmpi/symbols.cpp)
@@ -176,7 +173,8 @@ railmpi_other_name(railmpi_abi_openmpi_fortran libmpi_usempi_ignore_tkr.so.40)
 railmpi_other_name(railmpi_abi_openmpi_fortran libmpi_usempif08.so.40)
 railmpi_link_names(openmpi libmpi.so.40 libmpi_mpifh.so.40)
 configure_file(openmpi/mpi-ext.h.in ${PROJECT_BINARY_DIR}/include/openmpi/mpi-ext.h COPYONLY)
-railmpi_companion(openmpi cxx mpi_cxx 40 openmpi/cxx_constants.cpp openmpi/cxx_methods.cpp)
+
+include(cxx/libraries.cmake)
 
 railmpi_wrapper(mpicc CC CFLAGS mpicc_abi mpigcc mpiicc mpiicx)
 railmpi_wrapper(mpicxx CXX CXXFLAGS mpic++ mpiCC mpicxx_abi mpigxx mpiicpc mpiicpx)

@@ -214,9 +214,13 @@ def test_the_header_tells_its_family_and_release(wrap, tmp_path, abi, macros, va
 
 @each_abi
 def test_within_a_rank_the_default_is_its_abi(wrap, mpiexec, build, abi):
-    script = "import ctypes, os, sys; ctypes.CDLL(sys.argv[1]); os.system(sys.argv[2])"
+    script = (
+        "import ctypes, os, sys; ctypes.CDLL(sys.argv[1]);"
+        "print(os.popen(sys.argv[2]).read(), end='')"
+    )
     ask = f"{shlex.quote(str(build))}/bin/mpicc --showme:incdirs"
-    commands = f"{ask}; {ask} -mpi-abi; :"
+    orphan = f"(while kill -0 $$ 2>/dev/null && ! grep -q ') Z' /proc/$$/stat; do :; done; {ask}) &"
+    commands = f"{ask}; {ask} -mpi-abi; {orphan}"
     job = mpiexec("-n", 1, sys.executable, "-c", script, SONAMES[abi], commands)
     wanted = wrap(f"mpicc -mpi-abi={abi} --showme:incdirs").stdout
-    assert job.stdout == f"{wanted}{build}/include\n"
+    assert job.stdout == f"{wanted}{build}/include\n{wanted}"

@@ -1,8 +1,5 @@
 // The few methods of Open MPI's C++ bindings that are not inline: mostly those with callbacks.
-#include <map>
-#include <mutex>
-
-#include "abi/boxed.hpp"
+#include "abi/cxx/callbacks.hpp"
 #include "abi/openmpi/cxx_classes.hpp"
 
 namespace railmpi::abi {
@@ -11,86 +8,14 @@ namespace {
 CxxObject<MPI_Datatype> cxx_object(MPI_Datatype type) { return {kDatatypeVtable, type}; }
 CxxObject<MPI_Win> cxx_object(MPI_Win window) { return {kWinVtable, window}; }
 CxxObject<MPI_File> cxx_object(MPI_File file) { return {kFileVtable, file}; }
+CxxObject<MPI_Status> cxx_object(const MPI_Status& status) { return {kStatusVtable, status}; }
 
 CxxObject<MPI_Comm> cxx_object(MPI_Comm comm) {
-  int topology = MPI_UNDEFINED;
-  int inter = 0;
-  PMPI_Topo_test(comm, &topology);
-  PMPI_Comm_test_inter(comm, &inter);
-  if (topology == MPI_CART) return {kCartcommVtable, comm};
-  if (topology == MPI_GRAPH) return {kGraphcommVtable, comm};
-  return {inter != 0 ? kIntercommVtable : kIntracommVtable, comm};
+  const CommClass its_class = class_of(comm);
+  if (its_class == CommClass::kCart) return {kCartcommVtable, comm};
+  if (its_class == CommClass::kGraph) return {kGraphcommVtable, comm};
+  return {its_class == CommClass::kInter ? kIntercommVtable : kIntracommVtable, comm};
 }
-
-// C gives an error handler no state, so the program's function is found by the handler's handle.
-template <typename Class, typename CHandle, auto kCreate, auto kGet>
-class CxxHandlers {
- public:
-  using Function = void(Class&, int*, ...);
-
-  static MPI::Errhandler create(Function* function) {
-    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    kCreate(call, &handler);
-    const std::scoped_lock lock(mutex);
-    functions[handler] = function;
-    return {{kErrhandlerVtable, handler}};
-  }
-
- private:
-  static void call(CHandle* owner, int* code, ...) {
-    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    kGet(*owner, &handler);
-    Function* function = (std::scoped_lock(mutex), functions.at(handler));
-    PMPI_Errhandler_free(&handler);
-    CxxObject<CHandle> object = cxx_object(*owner);
-    function(reinterpret_cast<Class&>(object), code);
-  }
-
-  static inline std::mutex mutex;
-  static inline std::map<MPI_Errhandler, Function*> functions;
-};
-
-// Each callback of a key is either C's or C++'s.
-template <typename Class, typename CHandle, typename Value>
-struct CxxKey {
-  static int on_copy(CHandle owner, int key, void* self, void* in, void* out, int* flag) {
-    const auto& callbacks = *static_cast<CxxKey*>(self);
-    if (callbacks.c_copy) return callbacks.c_copy(owner, key, callbacks.state, in, out, flag);
-    CxxObject<CHandle> object = cxx_object(owner);
-    bool keep = false;
-    const int code =
-        callbacks.copy(reinterpret_cast<Class&>(object), key, callbacks.state, in, out, keep);
-    *flag = keep ? 1 : 0;
-    return code;
-  }
-
-  static int on_delete(CHandle owner, int key, void* value, void* self) {
-    const auto& callbacks = *static_cast<CxxKey*>(self);
-    if (callbacks.c_delete) return callbacks.c_delete(owner, key, value, callbacks.state);
-    CxxObject<CHandle> object = cxx_object(owner);
-    return callbacks.remove(reinterpret_cast<Class&>(object), key, value, callbacks.state);
-  }
-
-  template <typename Create>
-  int create(Create create_keyval, int& keyval) const {
-    return create_keyval(c_copy || copy ? on_copy : nullptr,
-                         c_delete || remove ? on_delete : nullptr, &keyval, boxed(*this));
-  }
-
-  int (*c_copy)(CHandle, int, void*, void*, void*, int*);
-  int (*c_delete)(CHandle, int, void*, void*);
-  int (*copy)(const Class&, int, void*, Value, void*, bool&);
-  int (*remove)(Class&, int, void*, void*);
-  void* state;
-};
-
-// MPI::Grequest::Start allocates it.
-struct CxxRequest {
-  void* state;
-  int (*query)(void*, MPI::Status&);
-  int (*free)(void*);
-  int (*cancel)(void*, bool);
-};
 
 void throw_cxx_exception(MPI_Comm* /*comm*/, int* code, ...) { throw MPI::Exception(*code); }
 
@@ -99,9 +24,17 @@ void throw_cxx_exception(MPI_Comm* /*comm*/, int* code, ...) { throw MPI::Except
 
 using railmpi::abi::CxxHandlers;
 using railmpi::abi::CxxKey;
-using railmpi::abi::CxxRequest;
+using CxxRequest = railmpi::abi::CxxRequest<MPI::Status>;
 
 namespace MPI {
+
+template <typename Class, typename CHandle, typename Use>
+static auto lend(std::type_identity<Class> /*class*/, CHandle handle, Use use) {
+  auto object = railmpi::abi::cxx_object(handle);
+  return use(reinterpret_cast<Class&>(object));
+}
+
+static MPI_Status c_status(const Status& status) { return status.object.value; }
 
 // The constructor of the derived class sets the vtable.
 Comm::Comm() : object(kComm_NullVtable, MPI_COMM_NULL) {}
@@ -112,18 +45,18 @@ void Win::Free() { MPI_Win_free(&object.value); }
 void File::Close() { MPI_File_close(&object.value); }
 
 Errhandler Comm::Create_errhandler(void (*function)(Comm&, int*, ...)) {
-  return CxxHandlers<Comm, MPI_Comm, MPI_Comm_create_errhandler, PMPI_Comm_get_errhandler>::create(
-      function);
+  using All = CxxHandlers<Comm, MPI_Comm, MPI_Comm_create_errhandler, PMPI_Comm_get_errhandler>;
+  return {{kErrhandlerVtable, All::create(function)}};
 }
 
 Errhandler Win::Create_errhandler(void (*function)(Win&, int*, ...)) {
-  return CxxHandlers<Win, MPI_Win, MPI_Win_create_errhandler, PMPI_Win_get_errhandler>::create(
-      function);
+  using All = CxxHandlers<Win, MPI_Win, MPI_Win_create_errhandler, PMPI_Win_get_errhandler>;
+  return {{kErrhandlerVtable, All::create(function)}};
 }
 
 Errhandler File::Create_errhandler(void (*function)(File&, int*, ...)) {
-  return CxxHandlers<File, MPI_File, MPI_File_create_errhandler, PMPI_File_get_errhandler>::create(
-      function);
+  using All = CxxHandlers<File, MPI_File, MPI_File_create_errhandler, PMPI_File_get_errhandler>;
+  return {{kErrhandlerVtable, All::create(function)}};
 }
 
 int Comm::do_create_keyval(MPI_Comm_copy_attr_function* c_copy,
@@ -173,21 +106,14 @@ void ompi_mpi_cxx_op_intercept(const void* in, void* inout, const int* length,
   function(in, inout, *length, {railmpi::abi::cxx_object(*type)});
 }
 
-int ompi_mpi_cxx_grequest_query_fn_intercept(const CxxRequest* request, MPI_Status* status) {
-  MPI::Status filled{{kStatusVtable, *status}};
-  const int code = request->query(request->state, filled);
-  *status = filled.object.value;
-  return code;
+int ompi_mpi_cxx_grequest_query_fn_intercept(void* request, MPI_Status* status) {
+  return CxxRequest::on_query(request, status);
 }
 
-int ompi_mpi_cxx_grequest_free_fn_intercept(const CxxRequest* request) {
-  const int code = request->free(request->state);
-  delete request;
-  return code;
-}
+int ompi_mpi_cxx_grequest_free_fn_intercept(void* request) { return CxxRequest::on_free(request); }
 
-int ompi_mpi_cxx_grequest_cancel_fn_intercept(const CxxRequest* request, int complete) {
-  return request->cancel(request->state, complete != 0);
+int ompi_mpi_cxx_grequest_cancel_fn_intercept(void* request, int complete) {
+  return CxxRequest::on_cancel(request, complete);
 }
 }
 #pragma GCC visibility pop

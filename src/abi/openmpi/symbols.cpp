@@ -1,9 +1,6 @@
 // What programs built with Open MPI's header import, besides MPI's functions and the handles.
-#include <memory>
-
+#include "abi/cxx/operation.hpp"
 #include "abi/values.hpp"
-#include "mpi/coll/op.hpp"
-#include "mpi/core/call.hpp"
 
 // A Fortran program has these too, and the loader then binds every use to the program's. The linker
 // warns if they are less aligned than gfortran's common blocks.
@@ -39,25 +36,6 @@ RAILMPI_ATTRIBUTE_CALLBACKS(OMPI_C_MPI_COMM_, MPI_Comm)
 RAILMPI_ATTRIBUTE_CALLBACKS(OMPI_C_MPI_TYPE_, MPI_Datatype)
 RAILMPI_ATTRIBUTE_CALLBACKS(OMPI_C_MPI_WIN_, MPI_Win)
 
-// MPI::Op::Init creates an operation with libmpi_cxx's one adapter, and then names here the
-// program's function, which the adapter takes as a fifth argument.
 void ompi_op_set_cxx_callback(MPI_Op op, void (*function)()) {
-  using namespace railmpi;
-  using Adapter = void(const void* in, void* inout, int* length, MPI_Datatype*, void (*)());
-  static Adapter* adapter = nullptr;
-
-  const mpi::Entry entry("MPI::Op::Init");
-  auto* found = mpi::find<mpi::Op>(abi::Traits::to_integer(op));
-  if (found == nullptr || found->predefined()) return;
-  auto user = std::get<datatype::UserFunction>(found->function);
-  adapter = reinterpret_cast<Adapter*>(std::exchange(user.function, function));
-  user.invoke = [](const datatype::UserFunction& self, const void* in, void* inout,
-                   datatype::Count count) {
-    const mpi::Unlocked unlocked;
-    auto length = static_cast<int>(count);
-    auto* type = abi::Traits::to_handle<MPI_Datatype>(static_cast<mpi::Handle>(self.type_handle));
-    adapter(in, inout, &length, &type, self.function);
-  };
-  // This completes the operation's making, so its constant member is made anew.
-  std::construct_at(const_cast<mpi::Op::Function*>(&found->function), user);
+  railmpi::abi::set_cxx_function(op, function);
 }
