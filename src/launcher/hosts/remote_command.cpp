@@ -97,7 +97,10 @@ RemoteCommand RemoteCommand::get(ByteReader& reader) {
 }
 
 bool RemoteChoice::allows_srun() const {
-  return launcher.empty() ? !has_own_command : launcher == "slurm";
+  // Slurm itself names the launcher in a job's variables, so a command of the user's counts for
+  // more.
+  return (launcher.empty() || launcher == "slurm") &&
+         (!has_own_command || std::filesystem::path(command.front()).filename() == "srun");
 }
 
 RemoteCommand choose_remote_command(const Environment& environment, const RemoteChoice& choice,
