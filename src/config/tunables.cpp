@@ -56,6 +56,7 @@ constexpr auto kTunables = std::to_array<Tunable>({
   {"shm-prefix", at<&T::shm_prefix>, "0..1M", "About this much of a large message follows its RTS unasked, within a host."},
   {"shm-copy", at<&T::shm_copy>, "auto|single|pipelined|past-cache", "How the rest crosses: one copy, two, or two with stores that go to memory."},
   {"shm-patience", at<&T::shm_patience>, "0..1h", "How long one end waits for the other before it does a single copy alone."},
+  {"shm-swamped-from", at<&T::shm_swamped_from>, "1..1000000", "A rank that only receives, and has this many large messages under way, leaves those of other senders to their single copy."},
   {"shm-heap-size", at<&T::shm_heap_size>, "0..1024G", "The most memory of MPI_Alloc_mem that a rank lets the others of its host map."},
 
   {"net-eager-limit", at<&T::net_eager_limit>, "64..64K", "The same between hosts. RDMA and UCX take at most 8K."},
@@ -186,7 +187,8 @@ constexpr auto kTunables = std::to_array<Tunable>({
   {"board-relay-from", at<&T::board_relay_from>, "0..1024G", "From this size the leaders of caches and domains pass a broadcast on.", kJob},
   {"board-packing-limit", at<&T::board_packing_limit>, "0..4K", "Blocks up to this size are packed together on a host of many ranks.", kJob},
   {"board-scatter-limit", at<&T::board_scatter_limit>, "0..1024G", "A blocking scatter of larger blocks uses messages, unless ranks outnumber cores.", kJob},
-  {"board-scatter-ranks", at<&T::board_scatter_ranks>, "2..1000000", "Fewer ranks than this use the board for every scatter.", kJob},
+  {"board-gather-limit", at<&T::board_gather_limit>, "0..1024G", "The same for a gather.", kJob},
+  {"board-scatter-ranks", at<&T::board_scatter_ranks>, "2..1000000", "Fewer ranks than this use the board for every scatter and gather.", kJob},
 
   {"multicast-hosts", at<&T::multicast_hosts>, "2..1000000", "From this many hosts, --multicast auto sends broadcasts.", kJob},
   {"multicast-limit", at<&T::multicast_limit>, "0..1024G", "The largest such broadcast.", kJob},

@@ -51,6 +51,7 @@ struct Tunables {
   static constexpr int kCopyPastCache = 3;
   int shm_copy = 0;
   Time shm_patience = Us(30);
+  int shm_swamped_from = 2;
   std::size_t shm_heap_size = kMiB * kMiB;
 
   std::size_t net_eager_limit = 64 * kKiB;
@@ -185,6 +186,7 @@ struct Tunables {
   std::size_t board_relay_from = 32 * kKiB;
   std::size_t board_packing_limit = 256;
   std::size_t board_scatter_limit = 128 * kKiB;
+  std::size_t board_gather_limit = 512 * kKiB;
   int board_scatter_ranks = 8;
 
   int multicast_hosts = 8;

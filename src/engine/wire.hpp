@@ -163,7 +163,9 @@ struct Cts {
   std::uint64_t size = 0;
   std::uint64_t address = 0;
   Place::Reach exposed{};
-  std::array<std::uint8_t, 7> unused{};
+  // The receiver has too many senders to share in the copying.
+  std::uint8_t swamped = 0;
+  std::array<std::uint8_t, 6> unused{};
 };
 
 inline constexpr TransferId kPrefix = UINT32_MAX;

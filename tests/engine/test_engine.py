@@ -45,6 +45,17 @@ def test_calls_refused_in_mid_job_lose_nothing(mpiexec, compile_mpi, ranks, call
     assert job.stdout + job.stderr == ""
 
 
+@pytest.mark.parametrize("ranks, refused, writers", [
+    (3, [], 0), (6, [], 3), (6, ["process_vm_writev"], 0)])
+def test_senders_do_the_copying_for_a_swamped_receiver(mpiexec, compile_mpi, ranks, refused,
+                                                       writers):
+    preload = compile_mpi(HERE / "eight_cpus.c", flags=["-shared", "-fPIC", "-Wl,--as-needed"])
+    job = mpiexec("-n", ranks, "--bind-to", "none", "--tune", "shm-patience=1h,shm-swamped-from=2",
+                  compile_mpi(HERE / "many_senders.c"), *refused,
+                  env={"LD_PRELOAD": str(preload), "HWLOC_SYNTHETIC": "core:8 pu:1"})
+    assert (job.stdout, job.stderr) == (f"{writers}\n", "")
+
+
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("size, count", [(8, 64), (8, 2000), (2 * MIB, 3)])
 def test_sends_arrive_while_the_sender_computes(mpiexec, compile_mpi, tmp_path, way, size, count):

@@ -122,6 +122,19 @@ void scatter_equal(Schedule& schedule, const Blocks& send, const std::optional<B
   scatter_linear(schedule, send, receive, root);
 }
 
+// On a board the root alone would copy every block. A large message is copied by the other end, if
+// that has a core. Only in a blocking call do all ranks find the board in the same state. The root
+// goes by its own block, as the others do, in case it counts the blocks of all more generously.
+[[gnu::always_inline]] inline bool goes_past_board(const Schedule& schedule,
+                                                   const std::optional<Buffer>& own,
+                                                   const Blocks& blocks, std::size_t limit) {
+  const TeamBoards* boards = schedule.team().boards;
+  return (own ? own->size : blocks[0].size) > limit &&
+         schedule.size() >= schedule.tunables().board_scatter_ranks &&
+         schedule.manner() == Manner::kBlocking && boards != nullptr &&
+         boards->blocking.state() == LazyBoard::State::kOpen && !boards->blocking.board().crowded();
+}
+
 void gather_any(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
                 int root, bool equal) {
   const auto by_messages = [&] {
@@ -129,20 +142,12 @@ void gather_any(Schedule& schedule, const std::optional<Buffer>& send, const Blo
   };
   if (schedule.team().inter()) return by_messages();
   if (!role_in(schedule.team(), root).root) not_in_place(send, kAwayFromRoot);
-  if (is_node_team(schedule.team()))
+  if (is_node_team(schedule.team())) {
+    if (equal && goes_past_board(schedule, send, receive, schedule.tunables().board_gather_limit))
+      return by_messages();
     return on_node(schedule, RAILMPI_ON_BOARD(gather), by_messages, send, receive, root, equal);
+  }
   if (!try_gather_by_hosts(schedule, send, receive, root, equal)) by_messages();
-}
-
-// On a board the root alone would copy every block. A large message is copied by its receiver, if
-// that has a core. Only in a blocking call do all ranks find the board in the same state.
-[[gnu::always_inline]] inline bool scatters_past_board(const Schedule& schedule,
-                                                       std::size_t block) {
-  const Tunables& tunables = schedule.tunables();
-  const TeamBoards* boards = schedule.team().boards;
-  return block > tunables.board_scatter_limit && schedule.size() >= tunables.board_scatter_ranks &&
-         schedule.manner() == Manner::kBlocking && boards != nullptr &&
-         boards->blocking.state() == LazyBoard::State::kOpen && !boards->blocking.board().crowded();
 }
 
 void scatter_any(Schedule& schedule, const Blocks& send, const std::optional<Buffer>& receive,
@@ -151,9 +156,10 @@ void scatter_any(Schedule& schedule, const Blocks& send, const std::optional<Buf
     (equal ? scatter_equal : scatter_linear)(schedule, send, receive, root);
   };
   if (schedule.team().inter()) return by_messages();
-  const std::size_t block = block_size(role_in(schedule.team(), root), send, receive);
+  if (!role_in(schedule.team(), root).root) not_in_place(receive, kAwayFromRoot);
   if (is_node_team(schedule.team())) {
-    if (equal && scatters_past_board(schedule, block)) return by_messages();
+    if (equal && goes_past_board(schedule, receive, send, schedule.tunables().board_scatter_limit))
+      return by_messages();
     return on_node(schedule, RAILMPI_ON_BOARD(scatter), by_messages, send, receive, root, equal);
   }
   if (!try_scatter_by_hosts(schedule, send, receive, root, equal)) by_messages();

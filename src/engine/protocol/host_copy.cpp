@@ -66,7 +66,8 @@ void HostCopy::start_receive(Match& match) {
   if (source.reach == Reach::kKernel && !receive.buffer.contiguous()) source = {};
 
   // A prefix is wasted on a receive that comes late, and would be a second copy into the heap.
-  const bool wants_prefix = was_posted && target.reach != Reach::kSharedHeap;
+  const bool swamped = target.reach == Reach::kKernel && is_swamped_beside(peer);
+  const bool wants_prefix = was_posted && target.reach != Reach::kSharedHeap && !swamped;
   if (std::exchange(peer.prefixes.from_it, wants_prefix) != wants_prefix)
     peer.send_control(wire::WantPrefix{.on = wants_prefix ? 1U : 0U});
   if (prefix != 0) {
@@ -82,8 +83,17 @@ void HostCopy::start_receive(Match& match) {
   wire::Cts cts = incoming_.cts_for(id, 0, size - prefix);
   cts.exposed = target.reach;
   cts.address = target.address;
+  cts.swamped = swamped ? 1 : 0;
   if (source.reach != Reach::kHidden) offer(peer, cts, source);
   peer.send_control(cts);
+}
+
+// One core would make the second copy of every message, while the senders' cores wait. A rank that
+// sends as well is as busy as they are.
+bool HostCopy::is_swamped_beside(const Peer& sender) const {
+  const auto is_another = [&](const Offered& each) { return each.sender != &sender; };
+  return senders_can_help_ && outgoing_.transfers().empty() &&
+         std::ranges::count_if(offered_, is_another) >= tunables_.shm_swamped_from;
 }
 
 // Where it can, the sender does the one copy. Its next stores to lines that another core has read

@@ -64,6 +64,7 @@ class HostCopy final : public Protocol {
 
   // In host_copy.cpp.
   wire::Place place_of(const datatype::Buffer& buffer) const;
+  bool is_swamped_beside(const Peer& sender) const;
   bool reads_at_once(wire::Place source, wire::Place target) const;
   void offer(Peer& peer, wire::Cts& cts, wire::Place source);
   bool read(wire::TransferId id, wire::Place source, Piece piece);

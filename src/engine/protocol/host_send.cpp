@@ -140,8 +140,11 @@ bool HostCopy::try_send_piece(Peer& peer, wire::Cts& cts) {
 
   const std::size_t fragment = fragment_size_for(peer, data);
   const bool has_room = endpoint.room_for(1, fragment + transport::kLocalHeaderRoom) != 0;
-  if ((!has_room || tunables_.shm_copy == Tunables::kCopySingle) && cts.exposed == Reach::kKernel &&
-      data.contiguous() && has_lost_patience(peer.full_since) && endpoint.can_copy()) {
+  const auto is_alone = [&] {
+    return cts.swamped != 0 || ((!has_room || tunables_.shm_copy == Tunables::kCopySingle) &&
+                                has_lost_patience(peer.full_since));
+  };
+  if (cts.exposed == Reach::kKernel && data.contiguous() && is_alone() && endpoint.can_copy()) {
     write_piece(peer, cts, data);
     return true;
   }

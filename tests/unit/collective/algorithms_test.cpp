@@ -342,6 +342,23 @@ TEST(LargeScatter, PassesTheBoardOnlyWhereManyRanksHaveCoresToCopyOn) {
   }
 }
 
+TEST(LargeGather, PassesTheBoardOnlyWhereManyRanksHaveCoresToCopyOn) {
+  constexpr Count kCount = 70'000;
+  for (const auto& [ranks, crowded] : {std::pair(8, false), {8, true}, {2, false}}) {
+    Words shares(ranks * kCount);
+    std::iota(shares.begin(), shares.end(), 0);
+    Words all(shares.size());
+    ModelWorld world(
+        {.host_of_rank = std::vector<int>(ranks), .has_boards = true, .crowded = crowded});
+    const Sent sent = world.run([&](Schedule& schedule) {
+      gather(schedule, word->buffer(&shares[schedule.rank() * kCount], kCount),
+             {all.data(), kCount, *word}, 1);
+    });
+    EXPECT_TRUE(all == shares);
+    EXPECT_EQ(sent.most, ranks == 8 && !crowded ? 1 : 0);
+  }
+}
+
 TEST(Planning, ARefusedCollectiveLeavesTheTeamInStep) {
   const engine::PeerList peers(0, 4);
   Team team{.local = &peers};
