@@ -7,6 +7,6 @@ target_compile_options(railmpi_audit PRIVATE -ffreestanding -fno-stack-protector
 target_include_directories(railmpi_audit PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_options(railmpi_audit PRIVATE -fno-sanitize=all LINKER:--no-undefined)
 # Elsewhere it makes its system calls through libc.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
   target_link_options(railmpi_audit PRIVATE -nostdlib)
 endif()

@@ -17,6 +17,17 @@ static inline long system_call(long number, long a, long b, long c, long d) {
                    : "D"(a), "S"(b), "d"(c), "r"(fourth)
                    : "rcx", "r11", "memory");
   return number;
+#elif defined(__aarch64__)
+  register long which __asm__("x8") = number;
+  register long first __asm__("x0") = a;
+  register long second __asm__("x1") = b;
+  register long third __asm__("x2") = c;
+  register long fourth __asm__("x3") = d;
+  __asm__ volatile("svc 0"
+                   : "+r"(first)
+                   : "r"(which), "r"(second), "r"(third), "r"(fourth)
+                   : "memory");
+  return first;
 #else
   return syscall(number, a, b, c, d);
 #endif
