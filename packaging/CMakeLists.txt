@@ -21,7 +21,8 @@ if(TARGET railmpi_abi_standard_fortran)
 endif()
 
 set(share ${PROJECT_BINARY_DIR}/share)
-file(MAKE_DIRECTORY ${share})
+configure_file(modulefile.in ${share}/modulefiles/railmpi/${PROJECT_VERSION} @ONLY)
+
 # They are made from what the programs say of themselves, so the programs must run here.
 if(NOT CMAKE_CROSSCOMPILING)
   file(GLOB manuals_sources CONFIGURE_DEPENDS manuals/*)

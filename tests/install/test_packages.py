@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.needs import unavailable
+from support.needs import installed, unavailable
 from support.paths import BUILD, ROOT
 from support.process import run
 
@@ -56,7 +56,13 @@ def test_the_debian_package_lives_beside_other_mpis(build, tmp_path, without_che
         ldconfig -p | grep railmpi && exit 1
 
         mpicc.railmpi /usr/share/doc/railmpi/examples/heat.c -o heat -lm
-        mpiexec.railmpi -n 2 ./heat 16 5
+        mpicc.mpich /usr/share/doc/railmpi/examples/heat.c -o heat.mpich -lm
+        mpicc.openmpi /usr/share/doc/railmpi/examples/heat.c -o heat.openmpi -lm
+        install heat* /usr/local/bin
+        for program in heat*; do
+          setpriv --reuid nobody --regid nogroup --clear-groups env -C / \\
+            mpiexec.railmpi -n 2 --report /usr/local/bin/$program 16 5 2>&1
+        done
         railmpi --version
         pkg-config --cflags railmpi
         gzip -t /usr/share/man/man1/mpiexec.railmpi.1.gz
@@ -67,8 +73,61 @@ def test_the_debian_package_lives_beside_other_mpis(build, tmp_path, without_che
         defaults | cmp before -
         test ! -e /usr/lib/railmpi
     """)
-    for expected in "(correct)", "railmpi (RailMPI)", "-I/usr/lib/railmpi/", "mpiexec (RailMPI)":
+    for expected in "railmpi (RailMPI)", "-I/usr/lib/railmpi/", "mpiexec (RailMPI)":
         assert expected in output
+    assert output.count("(correct)") == output.count("over shm") == 3
+
+
+def test_each_recipe_has_the_projects_version(prefix):
+    version = run([prefix / "bin/mpicc", "--showme:version"]).stdout.split()[-1]
+    for recipe in "rpm/railmpi.spec", "conda/recipe.yaml":
+        text = (ROOT / "packaging" / recipe).read_text()
+        assert re.findall(r"^ *[Vv]ersion: (.*)", text, re.MULTILINE) == [version]
+
+
+def test_the_module_swaps_the_mpi_and_takes_it_back(prefix, tmp_path, compile_mpi):
+    (tmp_path / "railmpi").mkdir()
+    (tmp_path / "railmpi/new").symlink_to(*(prefix / "share/modulefiles/railmpi").iterdir())
+    heat = compile_mpi(ROOT / "examples/heat.c", "mpich")
+    script = f"""
+        source {installed("share/modules/init/bash", "environment-modules")}
+        module use {tmp_path}
+        before=$PATH
+        module load railmpi/new
+        command -v mpiexec
+        pkg-config --variable=prefix mpi-c
+        ldd {heat}
+        mpirun -np 2 {heat} 16 5
+        module unload railmpi
+        test "$PATH" = "$before" -a -z "$MPI_HOME"
+    """
+    output = run(["bash", "-ec", script]).stdout
+    for expected in "/bin/mpiexec", "/lib/pkgconfig/", "/lib/libmpich.so.12":
+        assert f"{prefix}{expected}" in output
+    assert "(correct)" in output
+
+
+def test_each_installation_has_a_config_file_of_its_own(prefix, tmp_path, compile_mpi):
+    other = shutil.copytree(prefix, tmp_path / "other", symlinks=True)
+    (other / "etc").mkdir()
+    (other / "etc/railmpi.conf").write_text("transport = tcp\nreport = on\n")
+    (tmp_path / "host.conf").write_text("transport = shm\nreport = on\n")
+    (tmp_path / "mpiexec").symlink_to(other / "bin/mpiexec")
+    heat = compile_mpi(ROOT / "examples/heat.c", "openmpi")
+
+    def transport_under(*launcher, **variables):
+        job = run([*launcher, "-n", 2, heat, 16, 5],
+                  env={"RAILMPI_SYSTEM_CONFIG": str(tmp_path / "host.conf"), **variables})
+        return re.search(r" sent .* over (\w+)", job.stderr)[1]
+
+    assert transport_under(prefix / "bin/mpiexec") == "shm"
+    assert transport_under(tmp_path / "mpiexec") == "tcp"
+    # Under another launcher, only the library reads it.
+    launcher = installed("bin/mpiexec.hydra", "mpich")
+    job = run([launcher, "-n", 2, other / "bin/railmpi", "run", heat, 16, 5])
+    assert "over tcp" in job.stderr
+    (tmp_path / "railmpi.conf").write_text("transport = shm\n")
+    assert transport_under(tmp_path / "mpiexec", XDG_CONFIG_HOME=str(tmp_path)) == "shm"
 
 
 def test_the_man_pages_are_well_formed_and_have_every_option(prefix):
