@@ -13,6 +13,11 @@ peer_packages=(netpipe-mpich2 netpipe-openmpi hpcc lammps python3-mpi4py scalapa
   slurmctld slurmd slurm-client munge gridengine-master gridengine-exec gridengine-client
   meson autoconf make dpkg-dev groff-base
   ibsim-utils infiniband-diags graphviz opensm ibacm nfs-kernel-server nfs-common rpcbind)
+system_packages=(g++-aarch64-linux-gnu gfortran-aarch64-linux-gnu qemu-user-static
+  environment-modules)
+aarch64_packages=(dash libc6 libgcc-s1 libstdc++6 libgfortran5 libudev1 libibverbs{1,-dev}
+  librdmacm{1,-dev} libibumad{3,-dev} libibmad{5,-dev} libibnetdisc{5,-dev} libhwloc{15,-dev} libnl-3-{200,dev}
+  libnl-route-3-{200,dev} libsodium{23,-dev} libfmt{9,-dev} libhwy-dev libcli11-dev nlohmann-json3-dev)
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 libclang-rt-22-dev flake8 mypy shellcheck)
 lab_packages=(python3 qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 dropbear-bin
   openssh-client tcpdump procps ibverbs-providers ibverbs-utils perftest)
@@ -28,6 +33,12 @@ mvapich=mvapich=4
 mpi4py=(mpi4py=4.1.2 python=3.12)
 petsc=(petsc4py mpich=5)
 netcdf4=('netcdf4=1.7.4=mpi_mpich*' mpi4py)
+# RHEL 8's glibc and kernel headers, an older hwloc than it has, and Ubuntu 22.04's GCC, fmt and JSON.
+oldest_tools=({gxx,gfortran}_linux-64=11 sysroot_linux-64=2.28 kernel-headers_linux-64=4.18
+  libhwloc=2.0 rdma-core=53 fmt=8.1 nlohmann_json=3.10.5 libhwy=1.1 libsodium=1.0.18 cli11=2.3.1
+  cmake=3.20 python=3.9 pkg-config)
+newest_tools=({gxx,gfortran}_linux-64=16 libhwloc=2.15 rdma-core=65 fmt=12.2 nlohmann_json=3.12
+  libhwy=1.4 libsodium=1.0.22 cli11=2.7 cmake=4.4 python=3.14 pkg-config libxml2-devel zlib)
 
 say() { echo "dev: $*" >&2; }
 
@@ -61,11 +72,31 @@ apt_get() (
     "$@" >&2 9<&-
 )
 
-install_packages() (
-  if ! command -v dpkg-query >/dev/null; then
-    say "this is not Debian, so these packages or their equivalents are taken for granted: $*"
-    return
+has_apt() { command -v apt-get >/dev/null; }
+
+# Without apt nothing is installed. The RPM's recipe has the names that RHEL gives to what the build
+# needs, and CMake tells what is missing in the end.
+name_packages() {
+  local package needed others=()
+  for package in "$@"; do
+    [[ " ${build_packages[*]} " == *" $package "* ]] || others+=("$package")
+  done
+  if ((${#others[@]})); then
+    say "there is no apt here; install your system's equivalents of Debian's ${others[*]}"
   fi
+  ((${#others[@]} < $#)) || return 0
+  read -ra needed < <(sed -n 's/^BuildRequires://p' "$root/packaging/rpm/railmpi.spec" | xargs)
+  rpm --query --quiet --whatprovides "${needed[@]}" 2>/dev/null && return
+  say "there is no apt here, so install what the build needs. On Fedora, or RHEL with CRB and EPEL:"
+  say "  dnf install ${needed[*]}"
+  say "docs/installing.md has the versions, and other ways to get them"
+}
+
+install_packages() (
+  has_apt || {
+    name_packages "$@"
+    return
+  }
   # CI lints and tests at once, and apt does not wait for another's update.
   exec 9<"${BASH_SOURCE[0]}"
   flock 9
@@ -110,7 +141,23 @@ unpack_kernel() {
   /sbin/depmod -b "$folder" "$(ls "$folder/lib/modules")"
 }
 
-can_run_lab() { ((EUID == 0)) && [[ $(uname -m) == x86_64 ]] && command -v apt-get >/dev/null; }
+# unpack_for_aarch64 PACKAGE... FOLDER leaves the machine's own architectures as they are.
+unpack_for_aarch64() (
+  local folder=${*: -1} file
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o APT::Sandbox::User=root -o "Dir::State::Lists=$folder/lists" -o Dir::Cache::pkgcache=
+    -o Dir::Cache::srcpkgcache=)
+  say "unpacking libraries for aarch64 into $folder"
+  mkdir -p "$folder/lists/partial"
+  cd "$folder" || exit
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" download "${@:1:$#-1}" >&2 || fail "could not download the libraries for aarch64"
+  for file in *.deb; do dpkg-deb -x "$file" .; done
+  rm -r lists ./*.deb
+  find . -type l -lname '/*' | while read -r file; do ln -sfr ".$(readlink "$file")" "$file"; done
+)
+
+can_run_lab() { ((EUID == 0)) && [[ $(uname -m) == x86_64 ]] && has_apt; }
 
 install_lab() {
   [[ $(uname -m) == x86_64 ]] || fail "the lab runs only on x86-64"
@@ -162,10 +209,20 @@ install_conda_applications() {
   fi
 }
 
+install_other_systems() {
+  has_apt && [[ $(uname -m) == x86_64 ]] || return 0
+  install_packages "${system_packages[@]}"
+  fill_cache aarch64 unpack_for_aarch64 "${aarch64_packages[@]}"
+  command -v micromamba >/dev/null || return 0
+  fill_cache oldest-tools create_conda_environment "${oldest_tools[@]}"
+  fill_cache newest-tools create_conda_environment "${newest_tools[@]}"
+}
+
 install_for_slow_tests() {
   install_packages valgrind "${fuzz_packages[@]}" "${peer_packages[@]}"
   install_intel_mpi
   install_mpich5
   install_open_mpi5
   install_conda_applications
+  install_other_systems
 }
