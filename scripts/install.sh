@@ -77,7 +77,7 @@ has_apt() { command -v apt-get >/dev/null; }
 # Without apt nothing is installed. The RPM's recipe has the names that RHEL gives to what the build
 # needs, and CMake tells what is missing in the end.
 name_packages() {
-  local package needed others=()
+  local package line needed=() others=()
   for package in "$@"; do
     [[ " ${build_packages[*]} " == *" $package "* ]] || others+=("$package")
   done
@@ -85,7 +85,9 @@ name_packages() {
     say "there is no apt here; install your system's equivalents of Debian's ${others[*]}"
   fi
   ((${#others[@]} < $#)) || return 0
-  read -ra needed < <(sed -n 's/^BuildRequires://p' "$root/packaging/rpm/railmpi.spec" | xargs)
+  while read -ra line; do
+    if [[ ${line[0]:-} == BuildRequires: ]]; then needed+=("${line[@]:1}"); fi
+  done <"${BASH_SOURCE[0]%/*}/../packaging/rpm/railmpi.spec"
   rpm --query --quiet --whatprovides "${needed[@]}" 2>/dev/null && return
   say "there is no apt here, so install what the build needs. On Fedora, or RHEL with CRB and EPEL:"
   say "  dnf install ${needed[*]}"

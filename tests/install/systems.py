@@ -52,7 +52,7 @@ class System:
             "CMAKE_C_FLAGS": self.compile_flags,
             "CMAKE_CXX_FLAGS": self.compile_flags,
             **{f"CMAKE_{kind}_LINKER_FLAGS": self.link_flags for kind in ("EXE", "SHARED")},
-            "RAILMPI_GFORTRAN": shutil.which(self.fortran),
+            "RAILMPI_GFORTRAN": shutil.which(str(self.fortran)),
             "RAILMPI_WERROR": "ON",
         }
         options = [f"-D{name}={value}" for name, value in variables.items()]

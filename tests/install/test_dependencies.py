@@ -28,7 +28,7 @@ def test_cmake_names_all_that_is_missing_or_old_and_then_finds_it(tmp_path):
 
 
 def test_without_apt_dev_says_what_to_install(tmp_path):
-    for name in "bash dirname realpath sed xargs grep".split():
+    for name in "bash", "dirname", "realpath":
         (tmp_path / name).symlink_to(Path(shutil.which(name)))
     refusal = run([ROOT / "dev", "build"], env={"PATH": str(tmp_path)}, check=False)
     assert refusal.returncode != 0 and "cmake is not installed" in refusal.stderr

@@ -48,7 +48,8 @@ def test_fortran(system, tmp_path):
 
 
 def test_the_tool_finds_its_settings(system):
-    assert f"{system.folder}/etc/railmpi.conf" in run_on(system, "railmpi", "info", "--settings").stdout
+    settings = run_on(system, "railmpi", "info", "--settings").stdout
+    assert f"{system.folder}/etc/railmpi.conf" in settings
 
 
 def test_the_library_needs_only_the_c_runtime(system):
