@@ -86,6 +86,7 @@ function(railmpi_fortran abi library soversion)
     add_custom_command(
       OUTPUT ${object}
       BYPRODUCTS ${headers}/mpi.mod ${headers}/mpi_f08.mod ${headers}/railmpi_shared.mod
+                 ${headers}/railmpi_fts.mod
       COMMAND ${RAILMPI_GFORTRAN} -c -O1 -fPIC -J${headers} ${module_sources}/${abi}.F90
               -o ${object}
       DEPENDS ${module_sources}/${abi}.F90

@@ -4,7 +4,7 @@
 /* NOLINTBEGIN(readability-identifier-naming): Fortran's names */
 typedef void Start(const long* buf, const int* count, const int* datatype, const int* rank,
                    const int* tag, const int* comm, int* request, int* ierror);
-Start mpi_isend_f08ts_, MPI_Irecv_f08ts;
+Start mpi_isend_f08ts_, mpi_irecv_f08ts_;
 /* NOLINTEND(readability-identifier-naming) */
 
 int main(void) {
@@ -18,7 +18,7 @@ int main(void) {
   const long for_c[] = {(long)&to[6], 4, 0x80860001, 3, 1, 13, 0, 0, 0, 4, -8, 0};
   const int count = 4, datatype = MPI_INT, zero = 0, comm = MPI_COMM_SELF;
   MPI_Request requests[2];
-  MPI_Irecv_f08ts(for_c, &count, &datatype, &zero, &zero, &comm, &requests[0], NULL);
+  mpi_irecv_f08ts_(for_c, &count, &datatype, &zero, &zero, &comm, &requests[0], NULL);
   mpi_isend_f08ts_(own, &count, &datatype, &zero, &zero, &comm, &requests[1], NULL);
   MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
   MPI_Wait(&requests[1], MPI_STATUS_IGNORE);

@@ -339,9 +339,15 @@ contains
                        MPI_COMM_SELF, e)
     call check(all(numbers == [1, 3, 2, 4]), 'a transposed array')
 
-    ! For MPICH's module, gfortran passes a copy of these.
-#ifndef THEIRS
     heights => p%place(3)
+#if !defined(__GFORTRAN__) || __GNUC__ >= 12
+    call through_a_pointer(heights)
+    call check(all(nint(p%place(3)) == [30, 60, 90, 90, 150, 30]), 'a pointer to components')
+    heights = heights / 3
+#endif
+
+    ! gfortran passes a copy of these, which is gone when the call returns.
+#ifndef __GFORTRAN__
     call MPI_Iallreduce(MPI_IN_PLACE, heights(::2), 3, MPI_REAL, MPI_SUM, world, q, e)
     call MPI_F_sync_reg(p%id)
     call MPI_Wait(q, MPI_STATUS_IGNORE, e)
@@ -354,6 +360,33 @@ contains
     call MPI_Get_address(p(2), second, e)
     call check(first == second, "a section's address")
 #endif
+  end subroutine
+
+  subroutine through_a_pointer(numbers)
+    real, pointer, asynchronous :: numbers(:)
+    HANDLE(MPI_Request) :: q
+    call MPI_Iallreduce(MPI_IN_PLACE, numbers, 6, MPI_REAL, MPI_SUM, world, q, e)
+    call MPI_Wait(q, MPI_STATUS_IGNORE, e)
+  end subroutine
+
+  subroutine leave_on_the_stack(number)
+    integer, intent(in) :: number
+    integer(8), volatile :: words(2000)
+    words = number
+  end subroutine
+
+  ! gfortran leaves a field of these arrays' descriptors unset.
+  subroutine values_of_intrinsics(numbers)
+    integer, intent(in) :: numbers(4)
+    integer, allocatable, asynchronous :: from(:), to(:, :)
+    HANDLE(MPI_Request) :: q
+    from = pack(numbers, numbers > 0)
+    to = reshape(0 * numbers, [2, size(from) / 2])
+    call MPI_Iallgather(from, 4, MPI_INTEGER, to, 4, MPI_INTEGER, MPI_COMM_SELF, q, e)
+    call MPI_Wait(q, MPI_STATUS_IGNORE, e)
+    call MPI_Iallgather(from(::2), 2, MPI_INTEGER, to(2, :), 2, MPI_INTEGER, MPI_COMM_SELF, q, e)
+    call MPI_Wait(q, MPI_STATUS_IGNORE, e)
+    call check(all([to] == numbers([1, 1, 3, 3])), 'arrays that intrinsic functions made')
   end subroutine
 
   ! Large enough to go in pieces.
@@ -482,6 +515,8 @@ program main
     end do
   end do
   call other_elements()
+  call leave_on_the_stack(8)
+  call values_of_intrinsics([1, 2, 3, 4])
   call long_rows()
   call asynchronous_protects()
   call mistakes()

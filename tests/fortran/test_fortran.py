@@ -38,13 +38,19 @@ def test_mpi_f08(mpiexec, compile_mpi, abi):
         ("standard", ["-DUSE_MPI"]),
         ("standard", ["-mpi-abi=mpich"]),
         ("standard", ["-mpi-abi=openmpi", "-DOPENMPI"]),
-        ("mpich", ["-DTHEIRS"]),
+        ("mpich", []),
     ],
     ids=["mpi_f08", "use-mpi", "ours-for-mpich", "ours-for-openmpi", "mpichs-own"],
 )
 def test_array_sections(mpiexec, compile_mpi, tmp_path, wrapper, flags):
     program = compile_mpi(HERE / "sections.F90", wrapper, flags)
     assert_silent(mpiexec("-n", 3, program, cwd=tmp_path))
+
+
+def test_programs_of_the_first_release_find_their_symbols(build):
+    symbols = run(["nm", "-D", "--defined-only", build / "lib/librailmpi_fortran_abi.so.1"]).stdout
+    wanted = "mpi_isend_f08_", "pmpi_get_address_", "__railmpi_shared_MOD_sizeof_real8"
+    assert set(wanted) <= set(symbols.split())
 
 
 def test_intels_descriptors(mpiexec, compile_mpi):

@@ -113,11 +113,6 @@ def _entries_with_buffers(binding: Binding, abi: str, with_addresses: list[str])
     body = sections.body(binding, plain, names)
     lines += _definition(f"{_HIDDEN} [[gnu::noinline]] void", [general], parameters, body)
     call = re.sub(rf"(?<!:)\b({'|'.join(binding.buffers)})\b", r"\1->base", _call(binding, abi))
-    for layout, exported in (
-        ("gnu", symbols.with_own_descriptors(binding, abi)),
-        ("c", symbols.with_c_descriptors(binding)),
-    ):
-        is_plain = " && ".join(f"f::is_plain_{layout}_array({name})" for name in binding.buffers)
-        body = [f"if ({is_plain}) [[likely]] return {call};", f"{general}({', '.join(names)});"]
-        lines += _definition("void", exported, parameters, body)
-    return lines
+    is_plain = " && ".join(f"f::is_plain({name})" for name in binding.buffers)
+    body = [f"if ({is_plain}) [[likely]] return {call};", f"{general}({', '.join(names)});"]
+    return lines + _definition("void", symbols.with_descriptors(binding, abi), parameters, body)

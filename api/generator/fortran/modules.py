@@ -29,12 +29,15 @@ def mpif_h(templates: Path, families: list[Family], abi: str) -> str:
 def modules(templates: Path, families: list[Family], bindings: list[Binding], abi: str) -> str:
     declared = [binding for binding in bindings if _is_declared(binding)]
     old = [binding for binding in declared if binding.in_mpif_h]
+    keeping = [binding for binding in old if binding.keeps_buffers]
     parts = _shared_parts(templates, families, abi) | {
         "handle_types": [line for handle in HANDLES for line in _handle_type(handle)],
         "status_fields": _status_fields(families),
         "comparisons": [line for handle in HANDLES for line in _comparisons(handle)],
         "sizeof": sizeof.module_interface(),
-        "interfaces": [line for binding in old for line in _old_interface(binding)],
+        "fts_interfaces": [line for binding in keeping for line in _old_interface(binding)],
+        "renamings": _renamings(keeping),
+        "interfaces": [line for b in old if not b.keeps_buffers for line in _old_interface(b)],
         "f08_handles": [
             f"type({type_}), parameter :: {name} = {type_}({number})"
             for name, type_, number in handles(families)
@@ -131,10 +134,10 @@ def _comparisons(handle: str) -> list[str]:
 
 def _old_interface(binding: Binding) -> list[str]:
     """Not generic, so that an array's element or an array of any rank may stand for an array."""
-    name = binding.function.name
+    name = binding.function.name + "_fts" * binding.keeps_buffers
     if not binding.takes_c_pointer:
         body = _procedure(name, binding, f08=False)
-        return ["interface", *_indent(body), "end interface", *_twin(name, binding, f08=False)]
+        return ["interface", *_indent(body), "end interface", *_twin(name, binding)]
     arguments = tuple(
         replace(a, form=replace(a.form, type="type(c_ptr)")) if a.name == "baseptr" else a
         for a in binding.arguments
@@ -151,7 +154,7 @@ def _f08_interface(binding: Binding) -> list[str]:
     if not binding.buffers or binding.keeps_buffers:
         return _f08_generics(binding)
     with_addresses = _f08_generics(replace(binding, buffers=()))
-    return ["#if BLOCKING_BY_ADDRESS", *with_addresses, "#else", *_f08_generics(binding), "#endif"]
+    return ["#if OLD_GNU", *with_addresses, "#else", *_f08_generics(binding), "#endif"]
 
 
 def _f08_generics(binding: Binding) -> list[str]:
@@ -162,22 +165,22 @@ def _f08_generics(binding: Binding) -> list[str]:
         f"interface {generic}",
         *_indent(_procedure(specific, binding, f08=True)),
         "end interface",
-        *_twin(specific, binding, f08=True),
+        *_twin(specific, binding),
         f"interface P{generic}",
         f"  procedure P{specific}",
         "end interface",
     ]
 
 
-def _twin(name: str, binding: Binding, f08: bool) -> list[str]:
-    return _statement(f"procedure({name}){_label(f'P{name}', binding, f08, ', ')} :: P{name}")
+def _twin(name: str, binding: Binding) -> list[str]:
+    label = f'AND_OLD_GNU_LABEL("P{name}")' * binding.keeps_buffers
+    return _statement(f"procedure({name}){label} :: P{name}")
 
 
-def _label(name: str, binding: Binding, f08: bool, separator: str) -> str:
-    """Only for BIND(C) does gfortran pass a section such as particles%mass without copying it."""
-    if not binding.keeps_buffers:
-        return ""
-    return f'{separator}bind(C, name="{name if f08 else name + "_fts"}")'
+def _renamings(bindings: list[Binding]) -> list[str]:
+    names = [binding.function.name for binding in bindings]
+    pairs = (f"{name}=>{name}_fts, P{name}=>P{name}_fts, {name}_fts" for name in names)
+    return _statement(f"use railmpi_fts, only: {', '.join(pairs)}")
 
 
 def _procedure(name: str, binding: Binding, f08: bool) -> list[str]:
@@ -193,7 +196,9 @@ def _procedure(name: str, binding: Binding, f08: bool) -> list[str]:
         body.append(f"{NUMBERS[binding.function.returns.c_type]} :: {name}")
     if used := sorted(set(re.findall(r"\((MPI_\w+|c_ptr)", "\n".join(body)))):
         body.insert(0, f"import :: {', '.join(used)}")
-    heading = f"{word} {name}({', '.join(names)}){_label(name, binding, f08, ' ')}"
+    # With no space before it, so that it is never alone on a line.
+    label = f'OLD_GNU_LABEL("{name}")' * binding.keeps_buffers
+    heading = f"{word} {name}({', '.join(names)}){label}"
     return [*_statement(heading), *_indent(body), f"end {word}"]
 
 
@@ -214,7 +219,7 @@ def _declaration(argument: Argument, binding: Binding, f08: bool) -> list[str]:
 
 
 def _statement(text: str) -> list[str]:
-    return " &\n    ".join(textwrap.wrap(text, 100)).splitlines()
+    return " &\n    ".join(textwrap.wrap(text, 100, break_long_words=False)).splitlines()
 
 
 def _indent(lines: Iterable[str]) -> list[str]:

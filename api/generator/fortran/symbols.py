@@ -20,23 +20,17 @@ def f08_with_addresses(binding: Binding, abi: str) -> list[str]:
     return names
 
 
-def with_own_descriptors(binding: Binding, abi: str) -> list[str]:
-    """Those of procedures that are not BIND(C), as none of MPICH's are."""
-    if not binding.in_f08 or not binding.buffers or (binding.keeps_buffers and abi != "mpich"):
-        return []
+def with_descriptors(binding: Binding, abi: str) -> list[str]:
+    name = binding.function.name
     names = _f08_names(binding, abi, "f08ts")
-    if abi == "mpich" and binding.function.name == "MPI_Free_mem":
+    if abi == "mpich" and name == "MPI_Free_mem":
         # Intel MPI's has a descriptor under this name.
         names += _f08_names(binding, abi, "f08")
+    if binding.keeps_buffers:
+        old = [f"P{name}_fts", f"{name}_fts"] * binding.in_mpif_h
+        labels = [f"P{name}_f08ts", f"{name}_f08ts", *old]
+        names += [f"{each.lower()}_" for each in old] + labels
     return names
-
-
-def with_c_descriptors(binding: Binding) -> list[str]:
-    if not binding.in_f08 or not binding.keeps_buffers:
-        return []
-    suffixes = ["_f08ts"] + ["_fts"] * binding.in_mpif_h
-    name = binding.function.name
-    return [prefix + name + suffix for suffix in suffixes for prefix in ("P", "")]
 
 
 def _f08_names(binding: Binding, abi: str, suffix: str) -> list[str]:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "abi/fortran/sentinels.hpp"
+
 namespace railmpi::abi::fortran {
 namespace {
 
@@ -33,9 +35,11 @@ void read_section(const Descriptor* array, datatype::ArraySection& section) {
     for (int i = 0; i < c.rank; ++i) section.add_axis({c.axes[i].extent, c.axes[i].stride});
   } else if (gnu.version == 0) {
     section.run = gnu.element_size;
+    // The span is wider than an element only for a pointer to a component of each. But gfortran
+    // leaves it unset in an allocatable array that got its value from PACK, RESHAPE or the like.
+    const bool has_span = program_image.holds(gnu.base) || main_stack.holds(gnu.base);
+    const std::int64_t unit = has_span ? std::max(gnu.span, gnu.element_size) : gnu.element_size;
     for (int i = 0; i < gnu.rank; ++i) {
-      // Some of the compiler's temporaries have no span.
-      const std::int64_t unit = std::max(gnu.span, gnu.element_size);
       section.add_axis({gnu.axes[i].upper - gnu.axes[i].lower + 1, gnu.axes[i].stride * unit});
     }
   } else {

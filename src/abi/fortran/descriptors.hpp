@@ -48,23 +48,15 @@ inline std::int64_t c_codes(const Descriptor* array) {
   return reinterpret_cast<const GnuDescriptor*>(array)->element_size >> 40;
 }
 
-// These two are the short paths for the layout that an entry point expects. They are false if the
-// array has gaps, and may be false in any unusual case.
-[[gnu::always_inline]] inline bool is_plain_c_array(const Descriptor* array) {
-  const auto& c = *reinterpret_cast<const CDescriptor*>(array);
-  if (c_codes(array) <= 0) return false;
-  if (c.rank == 0) return true;
-  if (c.axes[0].stride != c.element_size) return false;
-  if (c.rank == 1) return true;
-  for (const auto *axis = c.axes, *last = axis + c.rank - 1; axis != last; ++axis) {
-    if (axis[1].stride != axis->stride * axis->extent) return false;
+// The short path. It is false if the array has gaps, and may be false in any unusual case.
+[[gnu::always_inline]] inline bool is_plain(const Descriptor* array) {
+  if (c_codes(array) != 0) [[unlikely]] {
+    const auto& c = *reinterpret_cast<const CDescriptor*>(array);
+    return c_codes(array) > 0 &&
+           (c.rank == 0 || (c.rank == 1 && c.axes[0].stride == c.element_size));
   }
-  return true;
-}
-
-[[gnu::always_inline]] inline bool is_plain_gnu_array(const Descriptor* array) {
   const auto& gnu = *reinterpret_cast<const GnuDescriptor*>(array);
-  if (c_codes(array) != 0 || gnu.version != 0) return false;
+  if (gnu.version != 0) return false;
   if (gnu.rank == 0) return true;
   if (gnu.span != gnu.element_size || gnu.axes[0].stride != 1) return false;
   if (gnu.rank == 1) return true;
