@@ -221,7 +221,7 @@ install_other_systems() {
 }
 
 install_for_slow_tests() {
-  install_packages valgrind "${fuzz_packages[@]}" "${peer_packages[@]}"
+  install_packages valgrind flang-19 "${fuzz_packages[@]}" "${peer_packages[@]}"
   install_intel_mpi
   install_mpich5
   install_open_mpi5
