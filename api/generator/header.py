@@ -17,12 +17,18 @@ def mpi_h(
         "title": f"the {abi} ABI",
         "types": types,
         "macros": macros,
-        "constants": "\n\n".join(map(_family, families)),
+        "constants": _objects(families) + "\n\n".join(map(_family, families)),
         "functions": "\n\n".join(_section(title, list(members)) for title, members in sections),
     }
     for name, text in parts.items():
         template = template.replace(f"@{name}@", text)
     return template
+
+
+def _objects(families: list[Family]) -> str:
+    """Each once, though several constants may name it."""
+    symbols = dict.fromkeys(symbol for family in families for symbol in family.symbols.values())
+    return "".join(f"extern char {symbol}[];\n" for symbol in symbols)
 
 
 def _family(family: Family) -> str:
@@ -33,7 +39,6 @@ def _family(family: Family) -> str:
     else:
         for name, value in family.values.items():
             if symbol := family.symbols.get(name):
-                lines.append(f"extern char {symbol}[];")
                 value = f"(({family.type})(void*){symbol})"
             elif family.type:
                 value = f"(({family.type}){value})"

@@ -56,7 +56,9 @@ def test_two_names_load_one_library(build, names):
 def test_header_compiles_cleanly(build, abi, standard):
     language = "c++" if "+" in standard else "c"
     flags = [f"-std={standard}", "-pedantic-errors", "-Wall", "-Wextra", "-Wundef", "-fsyntax-only"]
+    flags.append("-Wredundant-decls")
     source = "#include <mpi.h>\n#include <mpi.h>\nMPI_Comm comm = MPI_COMM_WORLD;\n"
+    source += "size_t* from_no_other_header = NULL;\n"
     command = build / "bin/mpicc", f"-mpi-abi={abi}", *flags, "-x", language, "-"
     assert run(command, input=source).stderr == ""
 

@@ -64,6 +64,13 @@ def test_link_flags_appear_only_when_linking(build):
     assert "version" in run([build / "bin/mpicc", "-v"]).stderr
 
 
+@pytest.mark.parametrize("inputs", ["-Wl,--as-needed,size.o", "-Xlinker size.o"])
+def test_the_only_input_may_go_straight_to_the_linker(wrap, tmp_path, inputs):
+    wrap("mpicc -c size.c")
+    wrap(f"mpicc {inputs}")
+    assert mpi_needed_by(tmp_path / "a.out") == ["libmpi_abi.so.1"]
+
+
 def test_a_variable_names_the_compiler(build):
     shown = run([build / "bin/mpicxx", "-show"], env={"RAILMPI_CXX": "ccache clang++"}).stdout
     assert shown.startswith("ccache clang++ -I")
