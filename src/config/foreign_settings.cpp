@@ -83,38 +83,86 @@ std::string unless_automatic(std::string_view value) {
 
 std::string unless_zero(std::string_view value) { return std::string(value == "0" ? "" : value); }
 
-struct Equivalent {
-  std::string_view variable;
-  std::string_view setting;
-  // Gives nothing for a value that leaves the choice to the library.
-  std::string (*translate)(std::string_view value);
-};
+// UCX writes a network interface without a port.
+std::string interfaces_among(std::string_view list) {
+  std::vector<std::string> names;
+  for (const std::string_view item : split(list, ',')) {
+    if (item != "all" && item.find(':') == std::string_view::npos) names.emplace_back(trim(item));
+  }
+  return join(names, ",");
+}
+
+std::string as_it_is(std::string_view value) { return std::string(value); }
+
+std::string all_but(std::string_view list) { return fmt::format("^{}", list); }
+
+std::string from_colon_list(std::string_view list) {
+  std::string commas(list);
+  std::ranges::replace(commas, ':', ',');
+  return commas;
+}
+
+std::string from_connection_methods(std::string_view list) { return list == "rdmacm" ? "cm" : ""; }
+
+std::string cm_if_on(std::string_view value) { return value == "1" ? "cm" : ""; }
+
+// "shm:ofi" is the way within a host, and then between hosts.
+std::string from_fabrics(std::string_view value) {
+  const std::string fabrics = to_lower(value);
+  return fabrics == "shm" || fabrics == "tcp" || fabrics == "shm:tcp" ? from_colon_list(fabrics)
+                                                                      : "";
+}
+
+std::string from_provider(std::string_view value) {
+  const std::string name = to_lower(value.substr(0, value.find(';')));
+  return name == "tcp" || name == "sockets" ? "shm,tcp" : "";
+}
 
 // The first that is set wins.
-constexpr auto kEquivalents = std::to_array<Equivalent>({
+constexpr auto kEquivalents = std::to_array<ForeignSetting>({
     {"OMPI_MCA_btl", "transport", from_btl},
     {"OMPI_MCA_btl_openib_if_include", "device", unless_automatic},
     {"OMPI_MCA_btl_openib_ipaddr_include", "subnet", unless_automatic},
     {"OMPI_MCA_btl_openib_gid_index", "gid-index", unless_automatic},
     {"OMPI_MCA_btl_openib_pkey", "pkey", unless_zero},
     {"OMPI_MCA_btl_openib_ib_service_level", "sl", unless_automatic},
+    {"OMPI_MCA_btl_openib_cpc_include", "connect", from_connection_methods},
+    {"OMPI_MCA_btl_tcp_if_include", "tcp-interface", as_it_is},
+    {"OMPI_MCA_btl_tcp_if_exclude", "tcp-interface", all_but},
     {"UCX_TLS", "transport", from_tls},
     {"UCX_NET_DEVICES", "transport", tcp_unless_rdma_devices},
     {"UCX_NET_DEVICES", "device", rdma_devices_among},
+    {"UCX_NET_DEVICES", "tcp-interface", interfaces_among},
     {"UCX_IB_GID_INDEX", "gid-index", unless_automatic},
     {"UCX_IB_PKEY", "pkey", unless_automatic},
     {"UCX_IB_SL", "sl", unless_automatic},
     {"UCX_IB_TRAFFIC_CLASS", "traffic-class", unless_automatic},
+    {"I_MPI_FABRICS", "transport", from_fabrics},
+    {"I_MPI_OFI_PROVIDER", "transport", from_provider},
+    {"FI_PROVIDER", "transport", from_provider},
+    {"FI_TCP_IFACE", "tcp-interface", as_it_is},
+    {"FI_SOCKETS_IFACE", "tcp-interface", as_it_is},
+    {"I_MPI_HYDRA_IFACE", "tcp-interface", as_it_is},
+    {"HYDRA_IFACE", "tcp-interface", as_it_is},
+    {"MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", "tcp-interface", as_it_is},
+    {"MPIR_CVAR_CH3_NETWORK_IFACE", "tcp-interface", as_it_is},
+    {"MV2_IBA_HCA", "device", from_colon_list},
+    {"MV2_DEFAULT_GID_INDEX", "gid-index", as_it_is},
+    {"MV2_DEFAULT_PKEY", "pkey", unless_zero},
+    {"MV2_DEFAULT_SERVICE_LEVEL", "sl", as_it_is},
+    {"MV2_USE_RDMA_CM", "connect", cm_if_on},
 });
 
 }  // namespace
+
+std::span<const ForeignSetting> foreign_settings() { return kEquivalents; }
 
 std::vector<SettingChoice> foreign_choices(const LookUp& look_up) {
   // With these, Open MPI sends no message through a btl.
   const std::string_view pml = trim(look_up("OMPI_MCA_pml"));
   const bool uses_btls = pml != "ucx" && pml != "cm";
   std::vector<SettingChoice> choices;
-  for (const Equivalent& row : kEquivalents) {
+  for (const ForeignSetting& row : kEquivalents) {
     const std::string_view theirs = trim(look_up(std::string(row.variable)));
     const Setting* setting = find_setting(row.setting);
     if (theirs.empty() || (row.variable.starts_with(kMcaPrefix) && !uses_btls) ||

@@ -1,7 +1,8 @@
-// Open MPI's parameters and UCX's variables that mean what one of our settings does.
+// The variables of other MPIs, of UCX and of libfabric that mean what one of our settings does.
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,15 @@ namespace railmpi {
 
 // Open MPI's mpirun too hands `--mca NAME` to its ranks as such a variable.
 inline constexpr std::string_view kMcaPrefix = "OMPI_MCA_";
+
+struct ForeignSetting {
+  std::string_view variable;
+  std::string_view setting;
+  // Gives nothing for a value that leaves the choice to the library.
+  std::string (*translate)(std::string_view value);
+};
+
+std::span<const ForeignSetting> foreign_settings();
 
 // Gives a variable's value, or nothing if it is unset.
 using LookUp = std::function<std::string_view(const std::string& name)>;

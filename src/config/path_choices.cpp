@@ -60,6 +60,28 @@ std::vector<Cidr> parse_subnets(std::string_view text) {
   return subnets;
 }
 
+std::string InterfaceChoice::to_string() const {
+  return (is_excluded ? "^" : "") + (subnet ? subnet->to_string() : name);
+}
+
+std::vector<InterfaceChoice> parse_interfaces(std::string_view text) {
+  constexpr std::string_view kExample = "eth0,192.0.2.0/24 or ^lo,docker0";
+  const bool excludes = trim(text).starts_with('^');
+  std::vector<InterfaceChoice> choices;
+  for (std::string_view item : list_items(text, kExample)) {
+    if (excludes && item.starts_with('^')) item.remove_prefix(1);
+    if (const std::optional<Cidr> cidr = Cidr::parse(item)) {
+      choices.push_back({"", cidr->subnet(), excludes});
+    } else if (!item.empty() && item.find_first_of("/^") == std::string_view::npos) {
+      // Linux labels an interface's further addresses as in eth0:1.
+      choices.push_back({std::string(item.substr(0, item.find(':'))), {}, excludes});
+    } else {
+      fail("{} is no interface or subnet; write them like {}", in_quotes(item), kExample);
+    }
+  }
+  return choices;
+}
+
 // An address handle has eight bits for it.
 int parse_gid_index(std::string_view text) { return number_up_to(text, UINT8_MAX); }
 

@@ -21,6 +21,17 @@ struct DeviceChoice {
   bool operator==(const DeviceChoice&) const = default;
 };
 
+// A network interface by its name, or the addresses of a subnet.
+struct InterfaceChoice {
+  std::string name;
+  std::optional<Cidr> subnet;
+  // All in a list have the same.
+  bool is_excluded = false;
+
+  std::string to_string() const;
+  bool operator==(const InterfaceChoice&) const = default;
+};
+
 // What is empty is left to the planner.
 struct PathChoices {
   std::vector<DeviceChoice> devices;
@@ -29,6 +40,7 @@ struct PathChoices {
   std::optional<int> pkey;
   std::optional<int> sl;
   std::optional<int> traffic_class;
+  std::vector<InterfaceChoice> tcp_interfaces;
 
   bool operator==(const PathChoices&) const = default;
 };
@@ -36,6 +48,7 @@ struct PathChoices {
 // Each throws an Error that says what it expected.
 std::vector<DeviceChoice> parse_devices(std::string_view text);
 std::vector<Cidr> parse_subnets(std::string_view text);
+std::vector<InterfaceChoice> parse_interfaces(std::string_view text);
 int parse_gid_index(std::string_view text);
 int parse_pkey(std::string_view text);
 int parse_service_level(std::string_view text);

@@ -23,7 +23,8 @@ constexpr std::array<std::string_view, 6> kObstacles{"unknown",        "no-kerne
                                                      "no-device-node", "no-permission",
                                                      "no-provider",    "not-ib-or-roce"};
 
-constexpr std::array kPathSettings{"device", "subnet", "gid-index", "pkey", "sl", "traffic-class"};
+constexpr std::array kPathSettings{"device", "subnet",        "gid-index",    "pkey",
+                                   "sl",     "traffic-class", "tcp-interface"};
 
 void write_if_given(Json& object, const char* key, const std::string& text) {
   if (!text.empty()) object[key] = text;
@@ -117,6 +118,7 @@ Json write_choices(const PathChoices& choices) {
   if (choices.pkey) json["pkey"] = write_pkey(*choices.pkey);
   write_if_given(json, "sl", choices.sl);
   write_if_given(json, "traffic-class", choices.traffic_class);
+  write_if_given(json, "tcp-interface", text_of(choices.tcp_interfaces));
   return json;
 }
 

@@ -44,9 +44,14 @@ auto exchanged(IsRecord<DeviceChoice> auto& choice) {
   return std::tie(name, port);
 }
 
+auto exchanged(IsRecord<InterfaceChoice> auto& choice) {
+  auto& [name, subnet, is_excluded] = choice;
+  return std::tie(name, subnet, is_excluded);
+}
+
 auto exchanged(IsRecord<PathChoices> auto& choices) {
-  auto& [devices, subnets, gid_index, pkey, sl, traffic_class] = choices;
-  return std::tie(devices, subnets, gid_index, pkey, sl, traffic_class);
+  auto& [devices, subnets, gid_index, pkey, sl, traffic_class, interfaces] = choices;
+  return std::tie(devices, subnets, gid_index, pkey, sl, traffic_class, interfaces);
 }
 
 auto exchanged(IsRecord<Inventory> auto& inventory) {

@@ -99,11 +99,13 @@ class Profiler {
 
   std::string attachment_profile(const Attachment& at, const Offer& offer) const {
     const Address& address = at.cidr.address;
-    std::string text = fmt::format(
-        "\naddress {} {} {} {} {} {} {} {} in",
-        addresses_.at(address).are_several() ? address.to_string() : "", subnet_profile(at.cidr),
-        address.is_ipv4(), address.is_link_local(), address.is_loopback(),
-        admits_address(offer.choices, address), at.interface->vlan.value_or(-1), at.interface->mtu);
+    std::string text =
+        fmt::format("\naddress {} {} {} {} {} {} {} {} {} in",
+                    addresses_.at(address).are_several() ? address.to_string() : "",
+                    subnet_profile(at.cidr), address.is_ipv4(), address.is_link_local(),
+                    address.is_loopback(), admits_address(offer.choices, address),
+                    admits_for_tcp(offer.choices, at.interface->name, address),
+                    at.interface->vlan.value_or(-1), at.interface->mtu);
     for (const Cidr& subnet : subnets_around(address)) {
       if (joining_.contains(subnet)) text += ' ' + subnet.to_string();
     }

@@ -120,6 +120,23 @@ bool admits_address(const PathChoices& choices, const Address& address) {
   return choices.subnets.empty() || std::ranges::any_of(choices.subnets, holds_it);
 }
 
+bool admits_for_tcp(const PathChoices& choices, std::string_view interface,
+                    const Address& address) {
+  const auto names_it = [&](const InterfaceChoice& choice) {
+    return choice.subnet ? choice.subnet->contains(address) : choice.name == interface;
+  };
+  const std::vector<InterfaceChoice>& list = choices.tcp_interfaces;
+  return list.empty() || std::ranges::any_of(list, names_it) != list.front().is_excluded;
+}
+
+std::string blame_tcp_interfaces(const Offer& offer) {
+  if (offer.choices.tcp_interfaces.empty()) return "";
+  Texts names;
+  for (const Attachment& each : attachments_of(*offer.host)) names.push_back(each.interface->name);
+  return fmt::format(" under --tcp-interface {} ({} has {})",
+                     as_typed(offer.choices.tcp_interfaces), offer.host->host, alternatives(names));
+}
+
 bool admits_gid(const PathChoices& choices, const Inventory& host, const Port& port,
                 const Gid& gid) {
   if (admits_address(choices, gid.address)) return true;

@@ -102,9 +102,11 @@ std::optional<Problem> plan_rdma(const Offer& a, const Offer& b, Detail detail, 
 }
 
 // What a job tells the user of a pair that has no rail. `no_rdma` is empty if RDMA is not allowed.
-std::optional<Finding> verdict(const Inventory& a, const Inventory& b,
+std::optional<Finding> verdict(const Offer& of_a, const Offer& of_b,
                                const std::optional<Problem>& no_rdma, bool has_tcp,
                                const Settings& settings) {
+  const Inventory& a = *of_a.host;
+  const Inventory& b = *of_b.host;
   const std::string pair = name_pair(a.host, b.host);
   const bool has_ports = !a.ports.empty() || !b.ports.empty();
   const auto no_path = [&](Cause cause, const std::string& message) {
@@ -115,7 +117,8 @@ std::optional<Finding> verdict(const Inventory& a, const Inventory& b,
     return no_path(Cause::kNoTransport, pair + " are allowed no transport that joins them");
   }
   if (!has_tcp) {
-    std::string message = pair + " have no IP addresses that reach each other";
+    std::string message =
+        pair + " have no IP addresses that reach each other" + blame_tcp_interfaces(of_a);
     if (no_rdma && has_ports) message += ", and no RDMA path: " + no_rdma->message;
     return no_path(Cause::kNoIpPath, message);
   }
@@ -135,7 +138,7 @@ PairPlan plan_in_order(const Offer& a, const Offer& b, const Settings& settings,
     plan.tcp = tcp_candidates(a, b, kMaxTcpCandidates);
   }
   if (!plan.rails.empty()) return plan;
-  if (auto finding = verdict(*a.host, *b.host, no_rdma, !plan.tcp.empty(), settings)) {
+  if (auto finding = verdict(a, b, no_rdma, !plan.tcp.empty(), settings)) {
     plan.findings.insert(plan.findings.begin(), std::move(*finding));
   }
   return plan;

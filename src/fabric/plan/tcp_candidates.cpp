@@ -27,11 +27,20 @@ TcpEnd to_end(const Attachment& attachment) {
   return {attachment.cidr.address, attachment.interface->name};
 }
 
-std::vector<TcpRail> over_loopback(const Inventory& host) {
+std::vector<TcpRail> within_one_stack(const Offer& offer, std::size_t limit) {
+  const Inventory& host = *offer.host;
   std::vector<TcpRail> rails;
   for (const std::string_view text : {"127.0.0.1", "::1"}) {
     const TcpEnd end{Address::parse(text).value_or(Address{}), "lo"};
+    if (!admits_for_tcp(offer.choices, end.interface, end.address)) continue;
     if (end.address.is_ipv4() || has_address(host, end.address)) rails.push_back({{end, end}});
+  }
+  if (!rails.empty()) return rails;
+  for (const Attachment& each : attachments_of(host)) {
+    const Address& address = each.cidr.address;
+    if (rails.size() < limit && admits_for_tcp(offer.choices, each.interface->name, address)) {
+      rails.push_back({{to_end(each), to_end(each)}});
+    }
   }
   return rails;
 }
@@ -49,6 +58,7 @@ std::vector<Attachment> own_addresses(const Offer& offer, const Inventory& peer)
   std::erase_if(own, [&](const Attachment& each) {
     const Address& address = each.cidr.address;
     return address.is_loopback() || !admits_address(offer.choices, address) ||
+           !admits_for_tcp(offer.choices, each.interface->name, address) ||
            std::ranges::binary_search(taken, address);
   });
   std::ranges::sort(own, {}, [](const Attachment& each) {
@@ -126,7 +136,7 @@ std::vector<Candidate> choose_varied(const std::vector<Candidate>& best_first, s
 }  // namespace
 
 std::vector<TcpRail> tcp_candidates(const Offer& a, const Offer& b, std::size_t limit) {
-  if (share_network_stack(*a.host, *b.host)) return over_loopback(*a.host);
+  if (share_network_stack(*a.host, *b.host)) return within_one_stack(a, limit);
 
   const std::vector<Attachment> of_a = own_addresses(a, *b.host);
   const std::vector<Attachment> of_b = own_addresses(b, *a.host);

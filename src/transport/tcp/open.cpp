@@ -155,7 +155,8 @@ extern const ProviderType kProviderType{
     .open = [](const Setup& setup) -> std::unique_ptr<Provider> {
       const Tunables& tunables = setup.settings.tunables;
       const bool is_alone = setup.job.host_names.size() == 1 && !setup.job.may_meet_other_hosts;
-      return open(*setup.rails, is_alone,
+      // With --tcp-interface, even the ranks of one host may have to meet at another address.
+      return open(*setup.rails, is_alone && setup.settings.path.tcp_interfaces.empty(),
                   {.connect = tunables.tcp_connect_timeout, .answer = tunables.tcp_answer_timeout});
     }};
 

@@ -120,7 +120,8 @@ TEST(InventoryJson, RefusesWhatIsCutShortTooLargeOrTooDeep) {
 
 TEST(PackedInventory, ComesBackAsItWent) {
   Inventory host = decode_inventory(text_bytes(sample_json()));
-  host.choices = {parse_devices("mlx5_0:1,mlx5_1"), parse_subnets("10.0.0.0/8"), 3, 0x12, 4, 106};
+  host.choices = {parse_devices("mlx5_0:1,mlx5_1"),   parse_subnets("10.0.0.0/8"), 3, 0x12, 4, 106,
+                  parse_interfaces("^lo,10.1.0.0/16")};
   EXPECT_EQ(to_json(unpack_inventory(pack(host))), to_json(host));
 }
 

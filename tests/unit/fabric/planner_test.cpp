@@ -224,6 +224,24 @@ TEST(Planner, TcpTriesASubnetThenARouteThenLinkLocal) {
                    "fe80::1 fe80::2"}));
 }
 
+TEST(Planner, TcpKeepsToTheChosenInterfaces) {
+  const auto host = [](const char* name, int n) {
+    return Host(name)
+        .nic("e0", {fmt::format("10.0.0.{}/24", n)})
+        .nic("e1", {fmt::format("10.1.0.{}/24", n)});
+  };
+  const auto plan = [&](std::string_view list) {
+    Settings settings;
+    settings.path.tcp_interfaces = parse_interfaces(list);
+    return plan_pair(host("a", 1), host("b", 2), settings);
+  };
+  for (const char* list : {"e1", "ib0,10.1.0.0/16", "^lo,e0", "^10.0.0.0/24"}) {
+    EXPECT_EQ(show(plan(list).tcp), Lines{"10.1.0.1 10.1.0.2"}) << list;
+  }
+  EXPECT_THAT(plan("ib0").findings.at(0).message,
+              testing::HasSubstr("under --tcp-interface ib0 (a has e0, e1)"));
+}
+
 TEST(Planner, TcpReachesAnAddressThatIsRoutedToLoopback) {
   const Host a = Host("a").nic("lo", {"10.0.0.1/32"}).nic("e0", {}).route("0.0.0.0/0", "e0");
   const Host b = Host("b").nic("lo", {"10.0.0.2/32"}).nic("e0", {}).route("0.0.0.0/0", "e0");
