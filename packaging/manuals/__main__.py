@@ -31,7 +31,8 @@ def main(build: Path, version: str, settings_page: Path) -> None:
     for each in *wrappers, *railmpi.with_subcommands(), mpiexec:
         see_also = ["mpicc", "mpiexec", "railmpi", *map(man.page_name, each.subcommands)]
         (pages / f"{man.page_name(each)}.1").write_text(man.page(each, version, see_also))
-    (pages / "mpirun.1").symlink_to("mpiexec.1")
+    for name in "mpirun", "mpiexec.hydra", "orterun":
+        (pages / f"{name}.1").symlink_to("mpiexec.1")
 
 
 main(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))

@@ -4,6 +4,7 @@
 #include <iconv.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/handles.hpp"
@@ -63,6 +64,22 @@ std::string read_text_file(const std::string& path, std::string_view what, std::
   replace_all(contents, "\r\n", "\n");
   replace_all(contents, "\r", "\n");
   return contents;
+}
+
+void for_each_line(std::string_view text, std::string_view file_name,
+                   const std::function<void(std::string_view, int)>& read) {
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view whole = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(whole.size() + 1, text.size()));
+    const std::string_view line = trim(whole);
+    if (line.empty() || line.starts_with('#')) continue;
+    try {
+      if (line.find('\0') != std::string_view::npos) fail("this is not text");
+      read(line, number);
+    } catch (const Error& error) {
+      fail(ErrorClass::kArg, "{}:{}: {}", printable(file_name), number, error.what());
+    }
+  }
 }
 
 }  // namespace railmpi

@@ -59,8 +59,7 @@ std::string_view bare_value(std::string_view text) {
 
 // Nothing for a line that sets nothing.
 std::optional<SettingChoice> parse_config_line(std::string_view line) {
-  if (line.empty() || line.starts_with('#') || line.starts_with(';')) return std::nullopt;
-  if (line.find('\0') != std::string_view::npos) fail("this is not text");
+  if (line.starts_with(';')) return std::nullopt;
   if (line.starts_with("export ")) line = trim(line.substr(line.find(' ')));
   const std::string_view key = line.substr(0, line.find_first_of("=: \t"));
   std::string_view rest = trim(line.substr(key.size()));
@@ -83,18 +82,12 @@ std::optional<SettingChoice> parse_config_line(std::string_view line) {
 
 void add_choices(const ConfigFile& file, std::vector<SettingChoice>& choices) {
   const std::string text = read_text_file(file.path, "config file", kLargestConfigFile);
-  int number = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    ++number;
-    const auto place = [&] { return fmt::format("{}:{}", printable(file.path), number); };
-    try {
-      if (const std::optional<SettingChoice> choice = parse_config_line(trim(line))) {
-        choices.push_back({choice->setting, choice->value, file.layer, place()});
-      }
-    } catch (const Error& error) {
-      fail(ErrorClass::kArg, "{}: {}", place(), error.what());
+  for_each_line(text, file.path, [&](std::string_view line, int number) {
+    if (const std::optional<SettingChoice> choice = parse_config_line(line)) {
+      choices.push_back({choice->setting, choice->value, file.layer,
+                         fmt::format("{}:{}", printable(file.path), number)});
     }
-  }
+  });
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
 #include "launcher/protocol.hpp"
 
+#include <algorithm>
+
 #include "bootstrap/agent/protocol.hpp"
 #include "bootstrap/question.hpp"
+#include "config/foreign_settings.hpp"
 
 namespace railmpi::launcher {
 
@@ -17,16 +20,28 @@ Bytes greeting() {
   return ByteWriter().put_raw(text_bytes(kGreeting)).put(bootstrap::kLaunchVersion).take();
 }
 
+bool Forwarding::passes(std::string_view assignment) const {
+  const bool is_named = std::ranges::count(names, assignment.substr(0, assignment.find('='))) != 0;
+  return is_named == only_names || assignment.starts_with(kVariablePrefix) ||
+         assignment.starts_with(kMcaPrefix);
+}
+
 Bytes Launch::pack() const {
   ByteWriter writer;
   writer.put(job).put(secret).put(universe_size).put_sized(roster);
   put_texts(writer, variables);
-  writer.put_text(directory).put(bind_to).put(cpus_per_rank).put<std::uint8_t>(report_bindings);
+  writer.put_text(directory).put<std::uint8_t>(report_bindings).put<std::uint8_t>(report_topology);
+  rank_cpus.pack(writer);
+  put_texts(writer, interface_hosts);
+  writer.put(static_cast<std::uint32_t>(input_ranks.size()));
+  for (const RankRange& range : input_ranks) writer.put(range);
   writer.put<std::uint8_t>(spawned).put<std::uint8_t>(several_hosts);
   for (const App& app : apps) {
     writer.put(app.ranks).put_text(app.directory).put_text(app.search_path);
     put_texts(writer, app.command);
     put_texts(writer, app.variables);
+    app.pinning.pack(writer);
+    put_texts(writer.put<std::uint8_t>(app.forwarding.only_names), app.forwarding.names);
   }
   return writer.take();
 }
@@ -41,9 +56,14 @@ Launch Launch::unpack(ByteView packed) {
   launch.roster.assign(roster.begin(), roster.end());
   launch.variables = get_texts(reader);
   launch.directory = reader.get_text();
-  launch.bind_to = reader.get<Binding>();
-  launch.cpus_per_rank = reader.get<int>();
   launch.report_bindings = reader.get<std::uint8_t>() != 0;
+  launch.report_topology = reader.get<std::uint8_t>() != 0;
+  launch.rank_cpus = RankCpus::unpack(reader);
+  launch.interface_hosts = get_texts(reader);
+  launch.input_ranks.clear();
+  for (auto left = reader.get<std::uint32_t>(); left != 0; --left) {
+    launch.input_ranks.push_back(reader.get<RankRange>());
+  }
   launch.spawned = reader.get<std::uint8_t>() != 0;
   launch.several_hosts = reader.get<std::uint8_t>() != 0;
   while (!reader.rest().empty()) {
@@ -53,6 +73,8 @@ Launch Launch::unpack(ByteView packed) {
     app.search_path = reader.get_text();
     app.command = get_texts(reader);
     app.variables = get_texts(reader);
+    app.pinning = Pinning::unpack(reader);
+    app.forwarding = {reader.get<std::uint8_t>() != 0, get_texts(reader)};
     if (app.ranks <= 0 || app.command.empty()) fail("the job has an empty part");
   }
   return launch;
@@ -65,6 +87,12 @@ int Launch::app_of(int rank) const {
     rest -= apps[app].ranks;
   }
   fail("the job has no program for rank {}", rank);
+}
+
+bool Launch::reads_input(int rank) const {
+  return std::ranges::any_of(input_ranks, [rank](const RankRange& range) {
+    return range.first <= rank && rank <= range.last;
+  });
 }
 
 }  // namespace railmpi::launcher

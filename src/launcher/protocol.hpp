@@ -14,6 +14,7 @@
 #include "base/bytes.hpp"
 #include "base/identity.hpp"
 #include "config/settings.hpp"
+#include "launcher/hosts/pinning.hpp"
 
 namespace railmpi::launcher {
 
@@ -39,7 +40,7 @@ enum class Order : std::uint8_t {
   kLaunch,       // Launch
   kAddresses,    // a Table of every rank's address, then every host's
   kRelease,      // the barrier is complete
-  kInput,        // bytes for rank 0; none at the end
+  kInput,        // bytes for the ranks that read; none at the end
   kOutputTaken,  // Stream, size
   kReply,        // rank, question number, Reply. For kIsStalled, see Inquiry::list_stalled().
   kSignal,       // number
@@ -98,6 +99,21 @@ struct Signalled {
   Bytes notice() const { return ByteWriter().put_text(kCode).put(*this).take(); }
 };
 
+// Which of mpiexec's variables a program's ranks get, on top of their agent's own.
+struct Forwarding {
+  // Otherwise they get all but these.
+  bool only_names = false;
+  std::vector<std::string> names;
+
+  // Settings always pass, since all ranks must agree on them.
+  bool passes(std::string_view assignment) const;
+};
+
+struct RankRange {
+  int first = 0;
+  int last = 0;
+};
+
 // One program of an `A : B` job.
 struct App {
   int ranks = 0;
@@ -105,6 +121,8 @@ struct App {
   std::vector<std::string> variables;  // NAME=VALUE, from -x
   std::string directory;               // from --wdir; absolute
   std::string search_path{};           // folders to try before PATH
+  Pinning pinning{};
+  Forwarding forwarding{};
 };
 
 struct Launch {
@@ -115,9 +133,12 @@ struct Launch {
   std::vector<App> apps;
   std::vector<std::string> variables;  // NAME=VALUE, on top of the agent's own
   std::string directory;               // mpiexec's own
-  Binding bind_to = Binding::kAuto;
-  int cpus_per_rank = 0;  // 0 unless given
+  RankCpus rank_cpus;
+  // Empty, or for each host the name at which its ranks take TCP connections, if it has one.
+  std::vector<std::string> interface_hosts;
+  std::vector<RankRange> input_ranks{{0, 0}};
   bool report_bindings = false;
+  bool report_topology = false;
   bool spawned = false;
   // mpiexec was given more than one host, whether or not this job has ranks on them.
   bool several_hosts = false;
@@ -126,6 +147,7 @@ struct Launch {
   static Launch unpack(ByteView packed);
 
   int app_of(int rank) const;
+  bool reads_input(int rank) const;
 };
 
 // mpiexec's exit status when no rank supplies one.

@@ -20,7 +20,7 @@ LAUNCHERS = {
         "--mca", "btl", "self,vader", "--mca", "pml", "ob1", "--mca", "osc", "sm",
         "--mca", "oob_tcp_if_include", "lo", "--mca", "mpi_yield_when_idle", "1",
     ],
-    "mpich": ["env", "UCX_TLS=self,sm", "mpiexec.hydra", "-host", "localhost", "-launcher", "fork"],
+    "mpich": ["env", "UCX_TLS=self,sm", "mpiexec.mpich", "-host", "localhost", "-launcher", "fork"],
 }
 
 COLUMN_SUMS = "12497500 24995000 37492500 49990000\n"

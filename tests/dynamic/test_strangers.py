@@ -89,9 +89,9 @@ def test_the_death_of_a_child_ends_it(start):
 
 
 def test_ranks_of_another_launcher_spawn_and_meet(start):
-    if not shutil.which("mpiexec.hydra"):
-        unavailable("mpiexec.hydra is not installed: run ./dev test")
-    hydra = "mpiexec.hydra", "-n", 2
+    if not shutil.which("mpiexec.mpich"):
+        unavailable("mpiexec.mpich is not installed: run ./dev test")
+    hydra = "mpiexec.mpich", "-n", 2
     server, client = start(ALONE, "spawn-and-serve", by=hydra), start(ALONE, "call", by=hydra)
     assert server.finish() == (0, "4 met\n4 met\n", "") and client.finish() == (0, "", "")
 

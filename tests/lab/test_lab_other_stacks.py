@@ -8,7 +8,7 @@ HEAT = ROOT / "examples/heat.c"
 def test_hydra_starts_a_job_over_rdma(lab, compile_for_lab, report):
     _, file = report.option
     settings = {"RAILMPI_REQUIRE": "rdma", "RAILMPI_REPORT_FILE": str(file)}
-    hydra = "mpiexec.hydra", "-hosts", "host1,host2", "-ppn", 2, "-n", 4
+    hydra = "mpiexec.mpich", "-hosts", "host1,host2", "-ppn", 2, "-n", 4
     job = lab.guests[0].run(*hydra, compile_for_lab(HEAT), 16, 5, env=settings, timeout=240)
     assert "(correct)" in job.stdout and "railmpi" not in job.stderr
     assert set(report.bytes()) == {"shm", "rdma"}

@@ -8,7 +8,7 @@ from support.needs import unavailable
 from support.process import run
 
 LAUNCHERS = {
-    "hydra": ["mpiexec.hydra"],
+    "hydra": ["mpiexec.mpich"],
     "open-mpi": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"],
     "srun-pmi2": ["srun", "--mpi=pmi2"],
     "srun-pmix": ["srun", "--mpi=pmix"],

@@ -70,12 +70,12 @@ def test_libpmix_is_loaded_only_under_pmix(misbehave):
         traced = "env", "LD_DEBUG=files", misbehave
         return "libpmix.so" in run([*launcher, "-n", 2, *traced]).stderr
 
-    assert not loads_libpmix("mpiexec.hydra")
+    assert not loads_libpmix("mpiexec.mpich")
     assert loads_libpmix("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe")
 
 
 def test_hydra_numbers_the_programs(probe):
-    job = run(["mpiexec.hydra", "-n", 1, probe, ":", "-n", 2, probe])
+    job = run(["mpiexec.mpich", "-n", 1, probe, ":", "-n", 2, probe])
     assert sorted(re.findall(r"rank=(\d) size=3 app=(\d)", job.stdout)) == [
         ("0", "0"),
         ("1", "1"),
@@ -84,7 +84,7 @@ def test_hydra_numbers_the_programs(probe):
 
 
 def test_a_second_program_in_a_task_is_refused(misbehave):
-    job = run(["mpiexec.hydra", "-n", 2, "sh", "-c", '"$0" && "$0"', misbehave], check=False)
+    job = run(["mpiexec.mpich", "-n", 2, "sh", "-c", '"$0" && "$0"', misbehave], check=False)
     assert "one MPI program in each task" in job.stderr and "of 1" not in job.stdout
 
 

@@ -2,6 +2,8 @@ add_executable(mpiexec main.cpp)
 target_link_libraries(mpiexec PRIVATE railmpi_launcher)
 railmpi_own_runtime(mpiexec)
 add_dependencies(mpiexec railmpi_audit)
-add_custom_command(TARGET mpiexec POST_BUILD
-                   COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec mpirun
-                   WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+foreach(name mpirun mpiexec.hydra orterun)
+  add_custom_command(TARGET mpiexec POST_BUILD
+                     COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec ${name}
+                     WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()

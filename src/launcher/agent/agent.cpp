@@ -17,6 +17,7 @@
 #include "launcher/agent/rank_server.hpp"
 #include "launcher/agent/rank_signals.hpp"
 #include "launcher/agent/ticket_desk.hpp"
+#include "launcher/output/rank_input.hpp"
 #include "launcher/output/rank_output.hpp"
 
 namespace railmpi::launcher {
@@ -28,9 +29,9 @@ std::size_t longest_line(std::size_t local_ranks, int job_size) {
 }
 
 // Each rank costs two pipes and a socket. Says whether each can have a socket for PMI-1 too.
-bool reserve_descriptors(std::size_t local_ranks) {
+bool reserve_descriptors(std::size_t local_ranks, std::size_t readers) {
   const rlimit before = raise_open_file_limit();
-  const std::size_t needed = (3 * local_ranks) + 24;
+  const std::size_t needed = (3 * local_ranks) + std::max<std::size_t>(readers, 1) + 23;
   if (needed > before.rlim_max) {
     fail("{} ranks need {} open files, but the hard limit is {} (ulimit -Hn)", local_ranks, needed,
          before.rlim_max);
@@ -88,7 +89,7 @@ class Agent : NonCopyable {
       case Order::kReply: return server().deliver_reply(reader);
       case Order::kCallRoll: return server().call_roll(reader.get<std::uint64_t>());
       case Order::kPmiRelease: return pmi_ ? pmi_->release_fence(reader) : void();
-      case Order::kInput: return feed_rank_zero(reader.rest());
+      case Order::kInput: return input_.add(reader.rest());
       case Order::kOutputTaken: {
         RankOutput& output = outputs_.at(static_cast<std::size_t>(reader.get<Stream>()));
         return output.taken(reader.get<std::uint64_t>());
@@ -116,14 +117,16 @@ class Agent : NonCopyable {
     ask_runtimes_for_whole_lines();
     const RankCommands commands(launch_, host_, sender_);
     const RankServer& server = server_.emplace(loop_, launch_, host_, sender_);
-    const bool has_room_for_pmi = reserve_descriptors(commands.ranks().size());
+    const auto readers = std::ranges::count_if(
+        commands.ranks(), [this](int rank) { return launch_.reads_input(rank); });
+    const bool has_room_for_pmi = reserve_descriptors(commands.ranks().size(), readers);
     const Fd nothing = open_null_device();
     const std::vector<int>& ranks = commands.ranks();
     const int job_size = bootstrap::Roster(launch_.roster).rank_count();
     const std::size_t line = longest_line(ranks.size(), job_size);
     for (std::size_t local_rank = 0; local_rank < ranks.size(); ++local_rank) {
       const int rank = ranks[local_rank];
-      const Fd in = rank == 0 ? open_input() : Fd();
+      const Fd in = launch_.reads_input(rank) ? open_input() : Fd();
       const Fd out = outputs_[0].add_rank(rank, line);
       const Fd err = outputs_[1].add_rank(rank, line);
       Command command = commands.command(local_rank, server.ticket_for(rank));
@@ -154,27 +157,10 @@ class Agent : NonCopyable {
   bool is_in_mpi(int rank) { return server().is_in_mpi(rank) || (pmi_ && pmi_->is_in_mpi(rank)); }
 
   Fd open_input() {
-    Pipe pipe;
+    Fd pipe = input_.add_rank();
     struct stat status {};
-    if (fstat(pipe.read_end.get(), &status) == 0) ranks_.input = status.st_ino;
-    input_.emplace(loop_, std::move(pipe.write_end), [this] { acknowledge_input(); });
-    return std::move(pipe.read_end);
-  }
-
-  void feed_rank_zero(ByteView bytes) {
-    if (!input_) return;
-    if (bytes.empty()) return input_->close_when_written();
-    input_->write(bytes);
-    input_held_ += bytes.size();
-    acknowledge_input();
-  }
-
-  // Once rank 0 has closed its input, nothing more is acknowledged, and so mpiexec stops reading.
-  void acknowledge_input() {
-    if (!input_ || !input_->is_open()) return;
-    const std::uint64_t taken = input_held_ - input_->backlog();
-    input_held_ -= taken;
-    if (taken != 0) send(Event::kInputTaken, bytes_of(taken));
+    if (fstat(pipe.get(), &status) == 0) ranks_.inputs.insert(status.st_ino);
+    return pipe;
   }
 
   void stop(int number, Duration grace) {
@@ -238,7 +224,7 @@ class Agent : NonCopyable {
     ticket_desk_.reset();
     pmi_.reset();
     kill_descendants();
-    input_.reset();
+    input_.close();
     for (RankOutput& output : outputs_) output.flush();
     const Bytes report = server_ ? server_->report().pack() : inspect::Report().pack();
     server_.reset();
@@ -264,8 +250,7 @@ class Agent : NonCopyable {
   LoneRankWatch lone_ranks_{loop_, [this](int rank) { return is_in_mpi(rank); }};
   std::array<RankOutput, 2> outputs_{RankOutput(loop_, Stream::kOut, sender_),
                                      RankOutput(loop_, Stream::kErr, sender_)};
-  std::optional<Outlet> input_;
-  std::uint64_t input_held_ = 0;
+  RankInput input_{loop_, sender_};
   RankProcesses ranks_;
   RankSignals rank_signals_{loop_, ranks_};
   Leftovers leftovers_{loop_, ranks_, outputs_, sender_, [this] { over_ = true; }};

@@ -60,7 +60,7 @@ Descendants::Descendants(const RankProcesses& ranks) : ranks_(ranks) {
 
 bool Descendants::reads_from_the_job(pid_t process) const {
   const ino_t pipe = input_pipe(process);
-  return pipe != 0 && pipe != ranks_.input;
+  return pipe != 0 && !ranks_.inputs.contains(pipe);
 }
 
 bool Descendants::is_filter(pid_t process) const {

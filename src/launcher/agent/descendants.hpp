@@ -16,8 +16,8 @@ struct RankProcesses {
   std::map<pid_t, int> running;
   // The process group of each rank, which may outlast it.
   std::map<int, pid_t> groups;
-  // The inode of the pipe that is rank 0's standard input.
-  ino_t input = 0;
+  // The inodes of the pipes that are the ranks' standard input.
+  std::set<ino_t> inputs;
 };
 
 // A snapshot. It is empty where /proc is missing, or is another PID namespace's.

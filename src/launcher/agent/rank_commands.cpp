@@ -1,9 +1,12 @@
 #include "launcher/agent/rank_commands.hpp"
 
+#include <netdb.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 
 #include "base/system/elf_file.hpp"
 #include "base/text.hpp"
@@ -11,6 +14,7 @@
 #include "bootstrap/table.hpp"
 #include "bootstrap/this_host.hpp"
 #include "launcher/agent/rank_variables.hpp"
+#include "launcher/hosts/binding.hpp"
 #include "launcher/loader/loader.hpp"
 
 namespace railmpi::launcher {
@@ -18,6 +22,34 @@ namespace {
 
 bool can_enter(const std::string& directory) {
   return !directory.empty() && access((directory + "/.").c_str(), X_OK) == 0;
+}
+
+// As a value for --tcp-interface.
+std::string addresses_of_name(const std::string& name) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(name.c_str(), nullptr, &hints, &found)) {
+    fail("cannot find the address of ifhn={}: {}", printable(name), gai_strerror(error));
+  }
+  const Owned<addrinfo, freeaddrinfo> owner(found);
+  std::vector<std::string> subnets;
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+    std::array<char, NI_MAXHOST> text{};
+    getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                NI_NUMERICHOST);
+    subnets.push_back(fmt::format("{}/{}", split(text.data(), '%').front(),
+                                  each->ai_family == AF_INET ? 32 : 128));
+  }
+  return join(subnets, ",");
+}
+
+// Without a number in OMP_NUM_THREADS, a rank gets all the CPUs.
+Pinning with_thread_count(Pinning pinning, const Environment& environment) {
+  if (pinning.size != Pinning::Size::kOpenMp) return pinning;
+  const std::string_view outermost = trim(split(environment.get("OMP_NUM_THREADS"), ',').front());
+  pinning.units_each = static_cast<int>(parse_integer(outermost, 1, INT_MAX).value_or(INT_MAX));
+  return pinning;
 }
 
 }  // namespace
@@ -33,7 +65,8 @@ RankCommands::RankCommands(const Launch& launch, int host, SendEvent send)
     const int app = launch.app_of(rank);
     if (!programs_.contains(app)) programs_.emplace(app, prepare(launch.apps[app]));
   }
-  bind();
+  launch.rank_cpus.list_of_rank.empty() ? bind() : bind_as_rank_file_says();
+  report_cpus();
 }
 
 Command RankCommands::command(std::size_t local_rank, std::string_view ticket) const {
@@ -50,16 +83,23 @@ Command RankCommands::command(std::size_t local_rank, std::string_view ticket) c
   command.arguments = launch_.apps[app].command;
   command.environment = environment.assignments();
   command.directory = program.directory;
-  command.cpus = bindings_.cpus_of_rank[local_rank];
+  command.cpus = cpus_of_rank_[local_rank];
   return command;
 }
 
 RankCommands::Program RankCommands::prepare(const App& app) const {
   Program program{{}, choose_directory(app), Environment::of_this_process()};
-  program.environment.set_all(launch_.variables);
+  for (const std::string& assignment : launch_.variables) {
+    if (app.forwarding.passes(assignment)) program.environment.set_all({&assignment, 1});
+  }
   remove_outer_rank_variables(program.environment);
   if (!program.directory.empty()) program.environment.set("PWD", program.directory);
   program.environment.set_all(app.variables);
+  if (host_ < std::ssize(launch_.interface_hosts) && !launch_.interface_hosts[host_].empty()) {
+    program.environment.set("RAILMPI_TCP_INTERFACE",
+                            addresses_of_name(launch_.interface_hosts[host_]));
+  }
+  program.pinning = with_thread_count(app.pinning, program.environment);
 
   // `mpiexec a.out` and `mpiexec --wdir results ./a.out` both mean what they seem to.
   const std::string& name = app.command.front();
@@ -109,27 +149,53 @@ std::string RankCommands::choose_directory(const App& app) const {
 }
 
 void RankCommands::bind() {
+  std::vector<const Pinning*> pinnings;
+  for (const int rank : ranks_) pinnings.push_back(&programs_.at(launch_.app_of(rank)).pinning);
+  const auto all_are = [&](const Pinning& plain) {
+    return std::ranges::all_of(pinnings, [&](const Pinning* each) { return *each == plain; });
+  };
+  Pinning unbound;
+  unbound.is_bound = false;
   const std::vector<int> allowed = bootstrap::allowed_cpus();
-  const bool automatic = launch_.bind_to == Binding::kAuto && launch_.cpus_per_rank == 0;
   // Reading the topology is the slowest step of a small job, so it is left out where it cannot
   // matter.
-  if (launch_.bind_to == Binding::kNone || (automatic && ranks_.size() > allowed.size())) {
-    bindings_.cpus_of_rank.resize(ranks_.size());
-  } else if (automatic && ranks_.size() == 1) {
-    bindings_.cpus_of_rank = {allowed};
+  if (all_are(unbound) || (all_are({}) && ranks_.size() > allowed.size())) {
+    cpus_of_rank_.resize(ranks_.size());
+  } else if (all_are({}) && ranks_.size() == 1) {
+    cpus_of_rank_ = {allowed};
   } else {
-    bindings_ = plan_bindings(usable_cpus(), static_cast<int>(ranks_.size()), launch_.bind_to,
-                              launch_.cpus_per_rank);
+    Bindings bindings = plan_bindings(usable_cpus(), pinnings);
+    cpus_of_rank_ = std::move(bindings.cpus_of_rank);
+    for (const std::string& warning : bindings.warnings) {
+      notify("binding", fmt::format("{} {}", host_name_, warning));
+    }
   }
-  if (bindings_.overlapping) {
-    notify("overlap", fmt::format("{} has too few CPUs to give {} ranks {} each, so they share",
-                                  host_name_, ranks_.size(), launch_.cpus_per_rank));
+}
+
+void RankCommands::bind_as_rank_file_says() {
+  const std::vector<Cpu> cpus = usable_cpus();
+  const auto& [lists, list_of_rank] = launch_.rank_cpus;
+  for (const int rank : ranks_) {
+    const Pinning& pinning = launch_.apps[launch_.app_of(rank)].pinning;
+    try {
+      cpus_of_rank_.push_back(cpus_in_list(cpus, lists.at(list_of_rank.at(rank)), pinning.unit));
+    } catch (const Error& error) {
+      fail("cannot bind rank {} as the rank file says: {}", rank, error.what());
+    }
+  }
+}
+
+void RankCommands::report_cpus() const {
+  if (launch_.report_topology) {
+    for (const std::string& line : describe_parts(usable_cpus())) {
+      notify("", fmt::format("{} has {}", host_name_, line));
+    }
   }
   for (std::size_t i = 0; launch_.report_bindings && i < ranks_.size(); ++i) {
-    const std::vector<int>& cpus = bindings_.cpus_of_rank[i];
+    const std::vector<int>& cpus = cpus_of_rank_[i];
     notify("", fmt::format("rank {} on {} is {} CPUs {}", ranks_[i], host_name_,
                            cpus.empty() ? "unbound, on" : "bound to",
-                           ranges_text(cpus.empty() ? allowed : cpus)));
+                           ranges_text(cpus.empty() ? bootstrap::allowed_cpus() : cpus)));
   }
 }
 

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "launcher/environment.hpp"
-#include "launcher/hosts/binding.hpp"
 #include "launcher/process.hpp"
 #include "launcher/protocol.hpp"
 
@@ -26,12 +25,15 @@ class RankCommands {
     std::string path;
     std::string directory;
     Environment environment;
+    Pinning pinning{};
     bool is_wrapper = false;
   };
 
   Program prepare(const App& app) const;
   std::string choose_directory(const App& app) const;
   void bind();
+  void bind_as_rank_file_says();
+  void report_cpus() const;
   void notify(std::string_view code, std::string_view line) const;
 
   const Launch& launch_;
@@ -41,7 +43,8 @@ class RankCommands {
   int job_size_;
   std::vector<int> ranks_;
   std::map<int, Program> programs_;
-  Bindings bindings_;
+  // An empty set leaves its rank unbound.
+  std::vector<std::vector<int>> cpus_of_rank_;
 };
 
 }  // namespace railmpi::launcher

@@ -13,22 +13,6 @@
 namespace railmpi::launcher {
 namespace {
 
-// The variables that give another launcher its default hostfile. Kubernetes' MPI operator sets
-// them.
-struct DefaultHostfile {
-  const char* path;
-  // For the hosts that are given none.
-  const char* slots;
-  const char* ssh_options;
-};
-
-constexpr auto kDefaultHostfiles = std::to_array<DefaultHostfile>({
-    {"OMPI_MCA_orte_default_hostfile", "OMPI_MCA_orte_set_default_slots", "OMPI_MCA_plm_rsh_args"},
-    {"PRTE_MCA_prte_default_hostfile", "PRTE_MCA_prte_set_default_slots", "PRTE_MCA_plm_ssh_args"},
-    {"I_MPI_HYDRA_HOST_FILE", "I_MPI_PERHOST", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"},
-    {"HYDRA_HOST_FILE", "", "HYDRA_LAUNCH_EXTRA_ARGS"},
-});
-
 // "a 2 b 4"
 std::vector<Host> parse_hosts_with_counts(const std::string& list) {
   const std::vector<std::string_view> words = split_words(list);
@@ -62,37 +46,18 @@ constexpr auto kBatchLists = std::to_array<BatchList>({
     {"PE_HOSTFILE", read_hostfile},
 });
 
-const DefaultHostfile* default_hostfile_in(const Environment& environment) {
-  for (const DefaultHostfile& file : kDefaultHostfiles) {
-    // Open MPI has a word for no file.
-    const std::string_view path = trim(environment.get(file.path));
-    if (!path.empty() && path != "none") return &file;
-  }
-  return nullptr;
-}
-
-std::vector<Host> hosts_named_by(const Environment& environment, const char* variable,
-                                 const auto& read) {
+std::vector<Host> hosts_named_by(std::string_view variable, const auto& read) {
   try {
-    return read(std::string(trim(environment.get(variable))));
+    return read();
   } catch (const Error& error) {
     fail("cannot take the hosts from {}: {}", variable, error.what());
   }
 }
 
-std::vector<Host> default_hosts(const Environment& environment, const DefaultHostfile& file) {
-  const std::string_view text = trim(environment.get(file.slots));
-  const auto slots = parse_integer(text.empty() ? "1" : text, 1, kMostRanks);
-  if (!slots) fail("{} is {}, not a number of slots", file.slots, in_quotes(text));
-  return hosts_named_by(environment, file.path, [&](const std::string& path) {
-    return read_hostfile_with_slots(path, static_cast<int>(*slots));
-  });
-}
-
 std::vector<Host> batch_hosts(const Environment& environment) {
   for (const BatchList& list : kBatchLists) {
-    if (trim(environment.get(list.variable)).empty()) continue;
-    return hosts_named_by(environment, list.variable, list.read);
+    const std::string value(trim(environment.get(list.variable)));
+    if (!value.empty()) return hosts_named_by(list.variable, [&] { return list.read(value); });
   }
   return {};
 }
@@ -116,16 +81,17 @@ std::string own_node_among(std::span<const Host> hosts, const std::string& own, 
 }  // namespace
 
 Allocation read_allocation(const Environment& environment, std::string_view own_name,
-                           bool needs_hosts, bool by_srun) {
+                           bool needs_hosts, bool by_srun, const DefaultHostfile& file) {
   Allocation allocation;
   allocation.slurm_nodes = read_slurm_nodes(environment, by_srun);
   const bool in_slurm = !allocation.slurm_nodes.empty();
   if (needs_hosts) allocation.hosts = in_slurm ? allocation.slurm_nodes : batch_hosts(environment);
   // A site's default must not put ranks outside the batch job's nodes.
   const bool is_batch_job = !allocation.hosts.empty();
-  const DefaultHostfile* file = default_hostfile_in(environment);
-  if (needs_hosts && !is_batch_job && file != nullptr)
-    allocation.hosts = default_hosts(environment, *file);
+  if (needs_hosts && !is_batch_job && !file.path.empty()) {
+    allocation.hosts =
+        hosts_named_by(file.variable, [&] { return read_hostfile_with_slots(file.path, 0); });
+  }
   allocation.own_node = in_slurm
                             ? to_lower(environment.get("SLURMD_NODENAME"))
                             : own_node_among(allocation.hosts, to_lower(own_name), is_batch_job);
@@ -148,13 +114,6 @@ void spell_as_batch_system(std::span<Host> hosts, const Environment& environment
       continue;
     host.spelling = *found->second.begin();
   }
-}
-
-std::string_view ssh_options_in(const Environment& environment) {
-  const DefaultHostfile* file = default_hostfile_in(environment);
-  // Slurm puts options for srun in Intel's variable.
-  if (file == nullptr || !environment.get("SLURM_JOB_ID").empty()) return {};
-  return environment.get(file->ssh_options);
 }
 
 }  // namespace railmpi::launcher

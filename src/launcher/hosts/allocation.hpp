@@ -20,14 +20,18 @@ struct Allocation {
   std::string own_node;
 };
 
+// Another launcher's variable that names the hosts where nothing else does. Kubernetes' MPI
+// operator sets one.
+struct DefaultHostfile {
+  std::string variable;
+  std::string path;
+};
+
 // Unless `needs_hosts`, no list is read but Slurm's, and so a broken one does no harm.
 Allocation read_allocation(const Environment& environment, std::string_view own_name,
-                           bool needs_hosts, bool by_srun);
+                           bool needs_hosts, bool by_srun, const DefaultHostfile& file);
 
 // A batch system's command knows a host only as its list spells it, with or without a domain.
 void spell_as_batch_system(std::span<Host> hosts, const Environment& environment);
-
-// The options for ssh that go with a hostfile which a variable names.
-std::string_view ssh_options_in(const Environment& environment);
 
 }  // namespace railmpi::launcher

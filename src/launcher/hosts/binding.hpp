@@ -2,9 +2,10 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
-#include "config/settings.hpp"
+#include "launcher/hosts/pinning.hpp"
 #include "topology/topology.hpp"
 
 namespace railmpi::launcher {
@@ -12,15 +13,23 @@ namespace railmpi::launcher {
 // Those that this process may use, neighbours together.
 std::vector<Cpu> usable_cpus();
 
-int count_cores(std::span<const Cpu> cpus);
+// How many of them `cpus` have, among those to which `pinning` keeps the ranks.
+int count_parts(std::span<const Cpu> cpus, Part part, const Pinning& pinning = {});
+
+// "package 0: CPUs 0-7", for each package, NUMA domain, L3 cache and core.
+std::vector<std::string> describe_parts(std::span<const Cpu> cpus);
 
 struct Bindings {
   // An empty set leaves its rank unbound.
   std::vector<std::vector<int>> cpus_of_rank;
-  bool overlapping = false;
+  // What could not be done as asked. Each follows the host's name.
+  std::vector<std::string> warnings;
 };
 
-// `cpus_per_rank` is 0 unless the user gave it.
-Bindings plan_bindings(std::span<const Cpu> cpus, int ranks, Binding bind_to, int cpus_per_rank);
+// For the pinning of each rank. Ranks with different ones keep off each other's CPUs if they can.
+Bindings plan_bindings(std::span<const Cpu> cpus, std::span<const Pinning* const> pinnings);
+
+// The kernel's numbers, ascending. Throws if `list` names a CPU that is not among `cpus`.
+std::vector<int> cpus_in_list(std::span<const Cpu> cpus, const CpuList& list, Part unit);
 
 }  // namespace railmpi::launcher

@@ -10,11 +10,11 @@
 
 #include "base/text.hpp"
 #include "base/text_file.hpp"
+#include "launcher/hosts/slurm_notation.hpp"
 
 namespace railmpi::launcher {
 namespace {
 
-constexpr std::size_t kLargestHostfile = 64 * kMiB;
 constexpr std::size_t kLongestName = 255;
 // Grid Engine may list every core of a host.
 constexpr std::size_t kLongestHostLine = 16 * kKiB;
@@ -92,6 +92,52 @@ bool is_grid_engines(std::span<const std::string> words) {
           words.back() == "<NULL>");
 }
 
+void apply_host_key(Host& host, const std::string& key, std::string_view value) {
+  const auto is_one_of = [&](std::string_view keys) {
+    return std::ranges::count(split_words(keys), key) != 0;
+  };
+  if (is_one_of("slots cpu count")) {
+    if (host.slots != 0) fail("the number of slots is given twice");
+    host.slots = parse_slots(value);
+  } else if (is_one_of("max_slots slots_max max_cpu cpu_max max_count count_max")) {
+    host.most_slots = parse_slots(value);
+  } else if (key == "port") {
+    const auto port = parse_integer(value, 1, UINT16_MAX);
+    if (!port) fail("the port must be from 1 to {}, not {}", UINT16_MAX, in_quotes(value));
+    host.port = static_cast<int>(*port);
+  } else if (is_one_of("user username user_name")) {
+    if (!is_plain_name(value)) fail("{} is not a user name", in_quotes(value));
+    host.user = value;
+  } else if (key == "ifhn") {
+    if (!is_plain_name(value) && !usual_ipv6(value)) {
+      fail("{} is not a host's name or address", in_quotes(value));
+    }
+    host.interface_host = value;
+  } else if (key == "binding") {
+    fail("a host cannot have a binding of its own; use --bind-to, or --rankfile");
+  } else {
+    const std::array<std::string, 5> keys{"slots", "max_slots", "port", "user", "ifhn"};
+    fail("unknown key {}{}", in_quotes(key), suggestion(key, keys));
+  }
+}
+
+// Brackets hold a range, unless they open the name and hold an IPv6 address.
+void add_hosts_of_entry(std::vector<Host>& hosts, std::string_view entry, int slots) {
+  if (entry.size() > kLongestHostLine) fail("the line is too long to name a host");
+  const std::string_view word = entry.substr(0, entry.find_first_of(": \t"));
+  const std::size_t start = word.find('@') + 1;
+  const std::size_t bracket = word.find('[');
+  if (bracket == kNowhere || bracket <= start) {
+    hosts.push_back(parse_host(entry, slots));
+  } else {
+    for (const std::string& name : expand_node_list(word.substr(start))) {
+      hosts.push_back(parse_host(
+          fmt::format("{}{}{}", entry.substr(0, start), name, entry.substr(word.size())), slots));
+    }
+  }
+  if (hosts.size() > kMostRanks) fail("a list has at most {} hosts", kMostRanks);
+}
+
 }  // namespace
 
 std::string Host::login() const {
@@ -102,24 +148,17 @@ Host parse_host(std::string_view line, int slots) {
   std::vector<std::string> words = words_of(line);
   if (is_grid_engines(words)) words = {words[0], "slots=" + words[1]};
   Host host = parse_entry(words.front());
-  int most_slots = 0;
   for (const std::string_view word : std::span(words).subspan(1)) {
     const std::size_t equals = word.find('=');
     if (equals == kNowhere) {
       fail("unexpected {}; a line has one host, and may add slots=N", in_quotes(word));
     }
-    const std::string key = to_lower(word.substr(0, equals));
-    if (key == "slots") {
-      if (host.slots != 0) fail("the number of slots is given twice");
-      host.slots = parse_slots(word.substr(equals + 1));
-    } else if (key == "max_slots" || key == "max-slots") {
-      most_slots = parse_slots(word.substr(equals + 1));
-    } else {
-      const std::array<std::string, 2> keys{"slots", "max_slots"};
-      fail("unknown key {}{}", in_quotes(key), suggestion(key, keys));
-    }
+    std::string key = to_lower(word.substr(0, equals));
+    std::ranges::replace(key, '-', '_');
+    apply_host_key(host, key, word.substr(equals + 1));
   }
-  if (host.slots == 0) host.slots = most_slots != 0 ? most_slots : slots;
+  if (host.slots == 0) host.slots = host.most_slots != kMostRanks ? host.most_slots : slots;
+  host.slots = std::min(host.slots, host.most_slots);
   return host;
 }
 
@@ -130,12 +169,15 @@ bool is_plain_name(std::string_view name) {
          });
 }
 
-std::vector<Host> parse_host_list(std::string_view list) {
+std::vector<Host> parse_host_list(std::string_view list, int slots) {
   std::vector<Host> hosts;
-  for (const std::string_view entry : split(list, ',')) {
-    if (trim(entry).empty()) continue;
+  while (!list.empty()) {
+    std::size_t end = list.find_first_of(",[");
+    while (end != kNowhere && list[end] == '[') end = list.find_first_of(",[", list.find(']', end));
+    const std::string_view entry = trim(list.substr(0, end));
+    list.remove_prefix(end == kNowhere ? list.size() : end + 1);
     try {
-      hosts.push_back(parse_host(entry));
+      if (!entry.empty()) add_hosts_of_entry(hosts, entry, slots);
     } catch (const Error& error) {
       fail("--host: {}", error.what());
     }
@@ -146,20 +188,9 @@ std::vector<Host> parse_host_list(std::string_view list) {
 
 std::vector<Host> parse_hostfile(std::string_view contents, std::string_view file_name, int slots) {
   std::vector<Host> hosts;
-  std::string_view rest = contents;
-  for (int number = 1; !rest.empty(); ++number) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    const std::string_view entry = trim(line.substr(0, line.find('#')));
-    if (entry.empty()) continue;
-    try {
-      if (entry.size() > kLongestHostLine) fail("the line is too long to name a host");
-      if (hosts.size() == kMostRanks) fail("a hostfile has at most {} entries", kMostRanks);
-      hosts.push_back(parse_host(entry, slots));
-    } catch (const Error& error) {
-      fail("{}:{}: {}", printable(file_name), number, error.what());
-    }
-  }
+  for_each_line(contents, file_name, [&](std::string_view line, int /*number*/) {
+    add_hosts_of_entry(hosts, trim(line.substr(0, line.find('#'))), slots);
+  });
   if (hosts.empty()) fail("the hostfile {} names no host", in_quotes(file_name));
   return hosts;
 }

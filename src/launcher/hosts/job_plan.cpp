@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <set>
 
+#include "base/text.hpp"
 #include "bootstrap/this_host.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/hosts/binding.hpp"
@@ -16,25 +16,11 @@
 namespace railmpi::launcher {
 namespace {
 
-int slots_of_this_host(const Settings& settings) {
-  const std::vector<Cpu> cpus = usable_cpus();
-  const int units =
-      settings.bind_to == Binding::kHwthread ? static_cast<int>(cpus.size()) : count_cores(cpus);
-  return std::max(units / settings.cpus_per_rank.value_or(1), 1);
-}
-
-int parts_of_this_host(Part part) {
-  std::set<int> parts;
-  for (const Cpu& cpu : usable_cpus()) {
-    switch (part) {
-      case Part::kHost: return 1;
-      case Part::kPackage: parts.insert(cpu.package); break;
-      case Part::kNuma: parts.insert(cpu.numa); break;
-      case Part::kCore: parts.insert(cpu.core); break;
-      case Part::kHwthread: parts.insert(cpu.id); break;
-    }
-  }
-  return static_cast<int>(parts.size());
+int slots_of_this_host(const Pinning& pinning) {
+  const bool is_exact = pinning.size == Pinning::Size::kExact;
+  // A loose size says nothing of the number of ranks.
+  const int units = count_parts(usable_cpus(), is_exact ? pinning.unit : Part::kCore, pinning);
+  return std::max(units / (is_exact ? std::max(pinning.units_each, 1) : 1), 1);
 }
 
 std::string user_name() {
@@ -48,14 +34,33 @@ std::string current_directory() {
   return name ? name.get() : "";
 }
 
+// `list` has colons between them.
+std::string absolute_folders(std::string_view list, const std::string& here) {
+  std::vector<std::string> folders;
+  for (const std::string_view folder : split(list, ':')) {
+    if (!folder.empty()) folders.push_back(std::filesystem::path(here) / folder);
+  }
+  return join(folders, ":");
+}
+
+void put_first(Environment& environment, const std::string& variable, const std::string& folder) {
+  const std::string_view rest = environment.get(variable);
+  environment.set(variable, rest.empty() ? folder : fmt::format("{}:{}", folder, rest));
+}
+
 // What stands before the first program holds for the others too, unless they say otherwise.
 App make_app(const Segment& segment, const Segment& first, int ranks, const std::string& here) {
   App app{ranks, segment.command, first.variables, {}};
   for (const auto* more : {&segment.variables, &segment.own_variables}) {
     app.variables.insert(app.variables.end(), more->begin(), more->end());
   }
-  const std::string& directory = segment.directory.empty() ? first.directory : segment.directory;
+  const std::string& directory =
+      segment.directory.empty() && !first.directory_is_own ? first.directory : segment.directory;
   if (!directory.empty()) app.directory = std::filesystem::path(here) / directory;
+  app.search_path =
+      absolute_folders((segment.search_path.empty() ? first : segment).search_path, here);
+  app.pinning = segment.pinning;
+  app.forwarding = segment.forwarding;
   return app;
 }
 
@@ -74,14 +79,21 @@ Launch make_launch(const CommandLine& line, const Layout& layout, Environment en
   }
   environment.remove_host_variables();
   environment.set_all(line.rank_variables);
-  launch.variables = environment.assignments();
   launch.directory = current_directory();
+  if (!line.prefix.empty()) {
+    const std::filesystem::path prefix = std::filesystem::path(launch.directory) / line.prefix;
+    put_first(environment, "PATH", prefix / "bin");
+    put_first(environment, "LD_LIBRARY_PATH", prefix / "lib");
+  }
+  launch.variables = environment.assignments();
   for (std::size_t i = 0; i < line.segments.size(); ++i) {
     launch.apps.push_back(make_app(line.segments[i], line.segments.front(),
                                    layout.ranks_of_segment[i], launch.directory));
   }
-  launch.bind_to = line.settings.bind_to;
-  launch.cpus_per_rank = line.settings.cpus_per_rank.value_or(0);
+  if (line.host_rules.rank_file) launch.rank_cpus = line.host_rules.rank_file->cpus;
+  launch.interface_hosts = interface_hosts_of(layout);
+  launch.input_ranks = line.input_ranks;
+  launch.report_topology = line.displays.topology;
   launch.report_bindings = line.settings.report_bindings;
   return launch;
 }
@@ -95,21 +107,27 @@ JobPlan plan_job(const CommandLine& line) {
   const bool has_own_ssh = line.settings.ssh != Settings().ssh;
   const RemoteChoice choice{
       line.launcher,
-      ssh_command(has_own_ssh ? line.settings.ssh
-                              : fmt::format("ssh {}", ssh_options_in(environment))),
+      ssh_command(has_own_ssh ? line.settings.ssh : fmt::format("ssh {}", line.ssh_arguments)),
       has_own_ssh};
-  const ThisHost this_host{name, [&] { return slots_of_this_host(line.settings); }, user_name,
-                           parts_of_this_host,
+  const Pinning& pinning = line.segments.front().pinning;
+  const ThisHost this_host{name, [&] { return slots_of_this_host(pinning); }, user_name,
+                           [&](Part part) { return count_parts(usable_cpus(), part, pinning); },
                            read_allocation(environment, name, line.segments.front().hosts.empty(),
-                                           choice.allows_srun())};
-  Layout layout = lay_out(line.segments, this_host);
+                                           choice.allows_srun(), line.default_hostfile)};
+  Layout layout = lay_out(line.segments, line.host_rules, this_host);
+  for (const RankRange& range : line.input_ranks) {
+    if (range.first < std::ssize(layout.host_of_rank)) continue;
+    fail("standard input is for rank {}, but the job's last is {}", range.first,
+         layout.host_of_rank.size() - 1);
+  }
   Launch launch = make_launch(line, layout, environment);
   RemoteCommand command = choose_remote_command(
       environment, choice, layout.hosts.size() > (layout.local_host ? 1U : 0U));
   if (command.kind > RemoteCommand::Kind::kFork) {
     for (auto* hosts : {&layout.hosts, &layout.pool}) spell_as_batch_system(*hosts, environment);
   }
-  return {line.settings, std::move(layout), std::move(launch), std::move(command)};
+  return {line.settings,      std::move(layout), std::move(launch),
+          std::move(command), line.output,       line.outlives_failures};
 }
 
 }  // namespace railmpi::launcher

@@ -12,6 +12,8 @@ struct JobPlan {
   Layout layout;
   Launch launch;
   RemoteCommand remote_command;
+  OutputChoices output{};
+  bool outlives_failures = false;
 };
 
 JobPlan plan_job(const CommandLine& line);

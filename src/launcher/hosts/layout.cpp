@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "bootstrap/table.hpp"
@@ -20,9 +21,15 @@ class HostRegistry {
   int add(const Host& host) {
     const bool local = is_local(host);
     const auto [entry, is_new] = ids_.try_emplace(local ? "" : host.name, hosts_.size());
-    if (is_new) hosts_.push_back({host.name, host.user, 0, host.spelling, slurm_node_of(host)});
+    if (is_new) {
+      hosts_.push_back({host.name, host.user, 0, host.spelling, slurm_node_of(host)});
+      ranks_.push_back(0);
+    }
+    Host& known = hosts_[entry->second];
+    if (known.port == 0) known.port = host.port;
+    if (known.interface_host.empty()) known.interface_host = host.interface_host;
     if (local) local_ = entry->second;
-    std::string& user = hosts_[entry->second].user;
+    std::string& user = known.user;
     if (user.empty()) user = host.user;
     if (!host.user.empty() && host.user != user) {
       fail("host {} is named with two users, {} and {}", host.name, user, host.user);
@@ -34,16 +41,22 @@ class HostRegistry {
     hosts_[host].slots = std::min(hosts_[host].slots + count, kMostRanks);
   }
 
+  void limit(int host, int most) {
+    hosts_[host].most_slots = std::min(hosts_[host].most_slots, most);
+  }
+  bool is_full(int host) const { return ranks_[host] >= hosts_[host].most_slots; }
+  void add_rank(int host) { ++ranks_[host]; }
+
   const std::vector<Host>& hosts() const { return hosts_; }
   std::optional<int> local() const { return local_; }
 
- private:
   bool is_local(const Host& host) const {
     return (is_this_host(to_lower(host.name), this_host_.name) ||
             host.name == this_host_.allocation.own_node) &&
            (host.user.empty() || host.user == this_host_.user());
   }
 
+ private:
   std::optional<SlurmNode> slurm_node_of(const Host& host) const {
     const auto node = slurm_nodes_.find(host.name);
     if (node == slurm_nodes_.end() || !host.user.empty()) return {};
@@ -54,33 +67,72 @@ class HostRegistry {
   std::map<std::string, const Host*> slurm_nodes_;
   std::map<std::string, int> ids_;
   std::vector<Host> hosts_;
+  std::vector<int> ranks_;
   std::optional<int> local_;
 };
 
-// One list of hosts, with the slots of repeats added up.
+std::int64_t count_of(PerPart each, const ThisHost& this_host) {
+  const bool needs_parts = each.count != 0 && each.part != Part::kHost;
+  return std::int64_t{each.count} * (needs_parts ? this_host.count_parts(each.part) : 1);
+}
+
+// One list of hosts, as the slots that ranks take one after another.
 class Slots {
  public:
-  Slots(std::span<const Host> hosts, const Placement& placement, const ThisHost& this_host,
-        HostRegistry& registry) {
-    const int parts = placement.part == Part::kHost ? 1 : this_host.count_parts(placement.part);
-    const std::int64_t fixed = std::int64_t{placement.ranks_per_part} * parts;
+  Slots(std::span<const Host> hosts, const Placement& placement, const HostRules& rules,
+        const ThisHost& this_host, HostRegistry& registry)
+      : registry_(registry), may_oversubscribe_(rules.may_oversubscribe) {
+    const std::int64_t fixed = count_of(placement.slots, this_host);
+    const std::int64_t turn = count_of(placement.turn, this_host);
+    std::map<std::string_view, int> mentions;
+    for (const Host& host : hosts) ++mentions[host.name];
+    std::optional<std::int64_t> default_slots;
+    const auto slots_of = [&](const Host& host) -> std::int64_t {
+      if (host.slots != 0 || mentions[host.name] > 1) return std::max(host.slots, 1);
+      if (!default_slots) default_slots = count_of(rules.default_slots, this_host);
+      return *default_slots;
+    };
+
     std::vector<Entry> entries;
     std::map<int, std::size_t> positions;
+    std::map<int, int> limits;
     std::int64_t total = 0;
     for (const Host& host : hosts) {
-      const auto [position, is_new] = positions.try_emplace(registry.add(host), entries.size());
-      if (is_new) entries.push_back({position->first, 0});
-      const std::int64_t added = fixed == 0 ? host.slots : (is_new ? fixed : 0);
+      if (rules.avoids_this_host && registry.is_local(host)) continue;
+      const int id = registry.add(host);
+      const auto [position, is_new] = positions.try_emplace(id, entries.size());
+      if (is_new || (rules.keeps_order && turn == 0)) {
+        position->second = entries.size();
+        entries.push_back({id, 0});
+      }
+      const std::int64_t added = fixed == 0 ? slots_of(host) : (is_new ? fixed : 0);
       total += added;
       if (total > kMostRanks) fail("the hosts have more than {} slots", kMostRanks);
       entries[position->second].slots += static_cast<int>(added);
+      limits[id] = std::min(limits[id] + host.most_slots, kMostRanks);
     }
+    if (entries.empty()) fail("the ranks must keep off this host, and no other is named");
     for (const Entry& entry : entries) registry.add_slots(entry.host, entry.slots);
-    deal(std::move(entries), placement.in_turns ? 1 : kMostRanks);
+    for (const auto& [host, most] : limits) registry.limit(host, most);
+    if (rules.sorting != HostRules::Sorting::kNone) {
+      const int sign = rules.sorting == HostRules::Sorting::kFewestSlotsFirst ? 1 : -1;
+      std::ranges::stable_sort(entries, {}, [=](const Entry& entry) { return sign * entry.slots; });
+    }
+    deal(std::move(entries), turn == 0 ? kMostRanks : static_cast<int>(turn));
+    total_ = static_cast<int>(total);
   }
 
-  int total() const { return static_cast<int>(order_.size()); }
-  int next_host() { return order_[used_++ % order_.size()]; }
+  int total() const { return total_; }
+
+  int next_host() {
+    for (;;) {
+      if (used_ == order_.size()) start_again();
+      const int host = order_[used_++];
+      if (registry_.is_full(host)) continue;
+      registry_.add_rank(host);
+      return host;
+    }
+  }
 
  private:
   struct Entry {
@@ -99,10 +151,47 @@ class Slots {
     }
   }
 
+  void start_again() {
+    if (!may_oversubscribe_) {
+      fail("the job has more ranks than the {} slots of its hosts, and may not oversubscribe",
+           total_);
+    }
+    std::erase_if(order_, [this](int host) { return registry_.is_full(host); });
+    if (order_.empty()) fail("the job has more ranks than the max_slots of its hosts allow");
+    used_ = 0;
+  }
+
+  HostRegistry& registry_;
+  bool may_oversubscribe_;
+  int total_ = 0;
   // The host of each slot.
   std::vector<int> order_;
   std::size_t used_ = 0;
 };
+
+// "+n0" and the like count among the hosts that are registered already.
+void place_by_rank_file(Layout& layout, std::span<const Segment> segments, const RankFile& file,
+                        HostRegistry& registry) {
+  const std::size_t listed = registry.hosts().size();
+  std::int64_t total = 0;
+  for (const Segment& segment : segments) {
+    const auto all = static_cast<int>(file.hosts.size());
+    total += layout.ranks_of_segment.emplace_back(
+        segment.ranks.value_or(segments.size() == 1 ? all : 1));
+  }
+  if (total > std::ssize(file.hosts)) {
+    fail("the job has {} ranks, but the rank file has no line for rank {}", total,
+         file.hosts.size());
+  }
+  for (const Host& host : std::span(file.hosts).first(static_cast<std::size_t>(total))) {
+    if (host.name.empty() && std::cmp_greater_equal(host.slots, listed)) {
+      fail("the rank file names +n{}, but the job has {} host(s)", host.slots, listed);
+    }
+    const int id = host.name.empty() ? host.slots : registry.add(host);
+    if (std::cmp_greater_equal(id, listed)) registry.add_slots(id, 1);
+    layout.host_of_rank.push_back(id);
+  }
+}
 
 // Changes which ranks a host has, but not how many.
 void renumber(std::span<int> host_of_rank, Numbering numbering) {
@@ -145,39 +234,53 @@ Bytes pack_roster(const Layout& layout) {
   return bootstrap::Roster::pack(layout.host_of_rank, names);
 }
 
-Layout lay_out(std::span<const Segment> segments, const ThisHost& this_host) {
+std::vector<std::string> interface_hosts_of(const Layout& layout) {
+  std::vector<std::string> names;
+  for (const Host& host : layout.hosts) names.push_back(host.interface_host);
+  while (!names.empty() && names.back().empty()) names.pop_back();
+  return names;
+}
+
+Layout lay_out(std::span<const Segment> segments, const HostRules& rules,
+               const ThisHost& this_host) {
   const Segment& first = segments.front();
   std::vector<Host> hosts = first.hosts.empty() ? this_host.allocation.hosts : first.hosts;
   if (hosts.empty()) {
-    const bool fills_this_host = segments.size() == 1 && !first.ranks;
+    const bool fills_this_host =
+        !rules.may_oversubscribe || (segments.size() == 1 && !first.ranks && !rules.rank_file);
     hosts = {{this_host.name, "", fills_this_host ? this_host.count_slots() : 1}};
   }
 
   HostRegistry registry(this_host);
-  Slots shared(hosts, first.placement, this_host, registry);
+  Slots shared(hosts, first.placement, rules, this_host, registry);
   Layout layout;
   std::int64_t slot_count = shared.total();
-  for (const Segment& segment : segments) {
-    std::optional<Slots> own;
-    const bool has_placement = segment.placement != Placement{};
-    if (&segment != &first && (!segment.hosts.empty() || has_placement)) {
-      own.emplace(segment.hosts.empty() ? hosts : segment.hosts,
-                  has_placement ? segment.placement : first.placement, this_host, registry);
-      slot_count += own->total();
+  if (rules.rank_file) {
+    place_by_rank_file(layout, segments, *rules.rank_file, registry);
+  } else {
+    for (const Segment& segment : segments) {
+      std::optional<Slots> own;
+      const bool has_placement = segment.placement != Placement{};
+      if (&segment != &first && (!segment.hosts.empty() || has_placement)) {
+        own.emplace(segment.hosts.empty() ? hosts : segment.hosts,
+                    has_placement ? segment.placement : first.placement, rules, this_host,
+                    registry);
+        slot_count += own->total();
+      }
+      Slots& slots = own ? *own : shared;
+      const bool one_per_slot = segments.size() == 1 || !segment.hosts.empty();
+      const int ranks = segment.ranks.value_or(one_per_slot ? slots.total() : 1);
+      if (std::ssize(layout.host_of_rank) + ranks > kMostRanks) {
+        fail("a job has at most {} ranks", kMostRanks);
+      }
+      layout.ranks_of_segment.push_back(ranks);
+      for (int i = 0; i < ranks; ++i) layout.host_of_rank.push_back(slots.next_host());
+      renumber(std::span(layout.host_of_rank).last(static_cast<std::size_t>(ranks)),
+               (has_placement ? segment : first).placement.numbering);
     }
-    Slots& slots = own ? *own : shared;
-    const bool one_per_slot = segments.size() == 1 || !segment.hosts.empty();
-    const int ranks = segment.ranks.value_or(one_per_slot ? slots.total() : 1);
-    if (std::ssize(layout.host_of_rank) + ranks > kMostRanks) {
-      fail("a job has at most {} ranks", kMostRanks);
-    }
-    layout.ranks_of_segment.push_back(ranks);
-    for (int i = 0; i < ranks; ++i) layout.host_of_rank.push_back(slots.next_host());
-    renumber(std::span(layout.host_of_rank).last(static_cast<std::size_t>(ranks)),
-             (has_placement ? segment : first).placement.numbering);
   }
-  layout.universe_size = static_cast<int>(
-      std::clamp<std::int64_t>(slot_count, std::ssize(layout.host_of_rank), kMostRanks));
+  layout.universe_size = rules.universe_size.value_or(static_cast<int>(
+      std::clamp<std::int64_t>(slot_count, std::ssize(layout.host_of_rank), kMostRanks)));
   keep_used_hosts(layout, registry);
   layout.pool = registry.hosts();
   layout.local_in_pool = registry.local();

@@ -39,8 +39,11 @@ struct ThisHost {
 bool is_this_host(std::string_view name, std::string_view own_name);
 
 Bytes pack_roster(const Layout& layout);
+// For Launch::interface_hosts.
+std::vector<std::string> interface_hosts_of(const Layout& layout);
 
 // Ranks fill each host's slots in turn, and start again at the first when all are full.
-Layout lay_out(std::span<const Segment> segments, const ThisHost& this_host);
+Layout lay_out(std::span<const Segment> segments, const HostRules& rules,
+               const ThisHost& this_host);
 
 }  // namespace railmpi::launcher

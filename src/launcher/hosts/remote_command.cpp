@@ -82,6 +82,8 @@ std::vector<std::string> RemoteCommand::words_for(const Host& host) const {
   if (kind == Kind::kPbsdsh) {
     all.insert(all.end(), {"-n", std::to_string(line_in_node_file(host)), "--"});
   } else if (kind != Kind::kFork) {
+    if (kind == Kind::kSsh && host.port != 0)
+      all.insert(all.end(), {"-p", std::to_string(host.port)});
     all.push_back(host.login());
   }
   return all;

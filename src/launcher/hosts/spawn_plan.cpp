@@ -85,15 +85,22 @@ void add_hosts_of(const bootstrap::Brood& brood, JobPlan& first) {
 JobPlan plan_spawn(const JobPlan& first, int ordinal, const bootstrap::Brood& brood, Load load) {
   if (ordinal > kMostSpawns) fail("one mpiexec spawns at most {} jobs", kMostSpawns);
   JobPlan plan{first.settings, place_brood(first.layout, brood, std::move(load)), first.launch,
-               first.remote_command};
+               first.remote_command, first.output};
   Launch& launch = plan.launch;
   launch.job -= static_cast<std::uint32_t>(ordinal) * kNumbersPerSpawn;
   launch.spawned = true;
   launch.roster = pack_roster(plan.layout);
   launch.directory = brood.directory;
   // Each agent knows only its own job, and would bind to CPUs that another job has.
-  launch.bind_to = Binding::kNone;
-  launch.cpus_per_rank = 0;
+  const Pinning& parents = first.launch.apps.front().pinning;
+  Pinning unbound;
+  unbound.is_bound = false;
+  unbound.within = parents.within;
+  unbound.without = parents.without;
+  if (!parents.within.ranges.empty()) unbound.unit = parents.unit;
+  launch.rank_cpus = {};
+  launch.interface_hosts = interface_hosts_of(plan.layout);
+  launch.report_topology = false;
   launch.apps.clear();
   for (const bootstrap::Brood::Program& program : brood.programs) {
     if (program.processes <= 0) continue;
@@ -101,7 +108,9 @@ JobPlan plan_spawn(const JobPlan& first, int ordinal, const bootstrap::Brood& br
                                             program.command,
                                             first.launch.apps.front().variables,
                                             {},
-                                            program.search_path});
+                                            program.search_path,
+                                            unbound,
+                                            first.launch.apps.front().forwarding});
     if (!program.directory.empty()) {
       app.directory = std::filesystem::path(brood.directory) / program.directory;
     }

@@ -26,7 +26,11 @@ Bytes Branch::pack() const {
   RemoteCommand{command.kind, command.words}.put(
       writer.put(fan_out).put(static_cast<int>(patience.count())));
   for (const auto& [index, host, door] : places) {
-    writer.put(index).put_text(host.name).put_text(host.user).put_text(host.spelling);
+    writer.put(index)
+        .put_text(host.name)
+        .put_text(host.user)
+        .put_text(host.spelling)
+        .put(host.port);
     writer.put<std::uint8_t>(door.has_value());
     if (door) writer.put(*door);
   }
@@ -43,6 +47,7 @@ Branch Branch::unpack(ByteView packed) {
     Place& place = branch.places.emplace_back(
         Place{reader.get<int>(), {std::string(reader.get_text()), std::string(reader.get_text())}});
     place.host.spelling = reader.get_text();
+    place.host.port = reader.get<int>();
     if (reader.get<std::uint8_t>() != 0) place.door = reader.get<Door>();
   }
   const bool has_command =

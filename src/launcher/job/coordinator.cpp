@@ -118,7 +118,7 @@ class Coordinator : NonCopyable {
     Job& job = jobs_[next_ordinal_];
     job.ordinal = next_ordinal_++;
     job.running = std::make_unique<RunningJob>(
-        loop_, console_, std::move(plan), next_tag_,
+        loop_, console_, std::move(plan), job.ordinal, next_tag_,
         RunningJob::Listener{
             [this, &job] { open_input(job); }, [this, &job] { on_joined(job); },
             [this, &job] { on_fault(job); },
@@ -158,7 +158,7 @@ class Coordinator : NonCopyable {
   }
 
   void open_input(const Job& job) {
-    if (job.ordinal != 0) return job.running->send_input({});
+    if (job.ordinal != 0 || plan_.launch.input_ranks.empty()) return job.running->send_input({});
     input_.emplace(loop_, relay_standard_input(), [this](ByteView chunk) { send_input(chunk); });
   }
 
@@ -499,9 +499,10 @@ class Coordinator : NonCopyable {
                               [this](int number) { on_signal(number, kToStepListener); }};
   Echoes echoes_;
   Console console_{loop_,
-                   plan_.settings.tag_output,
+                   plan_.output,
                    {[this] { acknowledge_output(); },
-                    [this](Stream stream, int error) { output_failed(stream, error); }}};
+                    [this](Stream stream, int error) { output_failed(stream, error); },
+                    [this](std::string_view line) { fail_all(kFailed, std::string(line)); }}};
   std::optional<Inlet> input_;
   std::uint64_t input_in_flight_ = 0;
 

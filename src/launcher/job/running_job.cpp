@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "launcher/process.hpp"
+
 namespace railmpi::launcher {
 namespace {
 
@@ -11,15 +13,20 @@ constexpr Duration kAgentPatience = std::chrono::seconds(3);
 
 }  // namespace
 
-RunningJob::RunningJob(EventLoop& loop, Console& console, JobPlan plan, int first_tag,
+RunningJob::RunningJob(EventLoop& loop, Console& console, JobPlan plan, int ordinal, int first_tag,
                        Listener listener)
     : loop_(loop),
       console_(console),
       plan_(std::move(plan)),
+      ordinal_(ordinal),
       first_tag_(first_tag),
       listener_(std::move(listener)),
       hosts_(plan_.layout.hosts.size()) {
-  for (const int host : plan_.layout.host_of_rank) ++hosts_[host].ranks_running;
+  for (int rank = 0; rank < roster_.rank_count(); ++rank) {
+    ++hosts_[roster_.host_of(rank)].ranks_running;
+    if (plan_.launch.reads_input(rank)) reading_hosts_.insert(roster_.host_of(rank));
+  }
+  if (plan_.outlives_failures) verdict_.outlive_failures();
 }
 
 void RunningJob::start(const std::function<AgentProcess()>& start_local_agent) {
@@ -44,6 +51,7 @@ void RunningJob::on_greeting() {
   if (++greetings_ != host_count() || stopping_) return;
   broadcast(Order::kLaunch, plan_.launch.pack());
   launched_ = true;
+  for (int rank = 0; rank < roster_.rank_count(); ++rank) console_.add_writer(writer_of(rank));
   listener_.on_launch();
 }
 
@@ -68,7 +76,7 @@ void RunningJob::on_event(int host, Event event, ByteReader reader) {
       return verdict_.job_failed(
           status, fmt::format("on {}: {}", roster_.host_name(host), reader.get_text()));
     }
-    case Event::kInputTaken:
+    case Event::kInputTaken: return on_input_taken(host, reader.get<std::uint64_t>());
     case Event::kNotice:
     case Event::kRailNews:
     case Event::kQuestion:
@@ -88,6 +96,10 @@ void RunningJob::on_round(ByteReader reader) {
 }
 
 void RunningJob::on_exit(int host, const RankExit& exit) {
+  if (plan_.output.shows_exit_codes) {
+    console_.say(fmt::format("railmpi: rank {} on {} {}\n", first_tag_ + exit.rank,
+                             roster_.host_name(host), describe_exit(exit.wait_status)));
+  }
   verdict_.rank_exited(exit);
   if (--hosts_[host].ranks_running != 0) return;
   release_barrier_if_full();
@@ -170,10 +182,24 @@ void RunningJob::on_pmi_fence(ByteView puts) {
   broadcast(Order::kPmiRelease, std::exchange(pmi_puts_, {}).view());
 }
 
+Writer RunningJob::writer_of(int rank) const {
+  const int host = roster_.host_of(rank);
+  return {rank, roster_.rank_count(), ordinal_, first_tag_ + rank, host, roster_.host_name(host)};
+}
+
+// The fastest host sets the pace, for the reason that RankInput gives.
+void RunningJob::on_input_taken(int host, std::uint64_t size) {
+  const std::uint64_t taken = hosts_[host].input_taken += size;
+  if (taken <= input_taken_) return;
+  const std::uint64_t news = taken - std::exchange(input_taken_, taken);
+  listener_.on_event(Event::kInputTaken, ByteReader(bytes_of(news)));
+}
+
 void RunningJob::show_output(int host, ByteReader reader) {
   const int rank = reader.get<int>();
   const Stream stream = reader.get<Stream>() == Stream::kOut ? Stream::kOut : Stream::kErr;
-  console_.write(stream, first_tag_ + rank, reader.rest());
+  if (rank < 0 || rank >= roster_.rank_count()) fail("it sent output of no rank");
+  console_.write(stream, writer_of(rank), reader.rest());
   hosts_[host].unacknowledged[static_cast<std::size_t>(stream)] += reader.rest().size();
   acknowledge_output(host);
 }
@@ -192,7 +218,8 @@ void RunningJob::acknowledge_output() {
 }
 
 void RunningJob::send_input(ByteView chunk) {
-  agents_.send(roster_.host_of(0), Order::kInput, chunk);
+  if (std::ssize(reading_hosts_) == host_count()) return broadcast(Order::kInput, chunk);
+  for (const int host : reading_hosts_) agents_.send(host, Order::kInput, chunk);
 }
 
 void RunningJob::reply(int rank, std::uint64_t question, const bootstrap::Reply& reply) {

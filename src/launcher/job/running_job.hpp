@@ -1,6 +1,8 @@
 // mpiexec's side of one job: the first, or one that was spawned. Each has agents of its own.
 #pragma once
 
+#include <set>
+
 #include "bootstrap/question.hpp"
 #include "launcher/hosts/job_plan.hpp"
 #include "launcher/job/agent_tree.hpp"
@@ -23,7 +25,8 @@ class RunningJob : NonCopyable {
   };
 
   // Its output is tagged with numbers from `first_tag` on.
-  RunningJob(EventLoop& loop, Console& console, JobPlan plan, int first_tag, Listener listener);
+  RunningJob(EventLoop& loop, Console& console, JobPlan plan, int ordinal, int first_tag,
+             Listener listener);
 
   void start(const std::function<AgentProcess()>& start_local_agent);
   void send_input(ByteView chunk);
@@ -60,6 +63,7 @@ class RunningJob : NonCopyable {
     bool at_barrier = false;
     // Its ranks have all left this round, and enter no more of its barriers.
     bool has_left = false;
+    std::uint64_t input_taken = 0;
     // Output of each stream that the agent has not been told we took.
     std::array<std::uint64_t, 2> unacknowledged{};
   };
@@ -79,6 +83,8 @@ class RunningJob : NonCopyable {
   void on_pmi_join(int rank);
   void refuse_two_mpis();
   void on_pmi_fence(ByteView puts);
+  Writer writer_of(int rank) const;
+  void on_input_taken(int host, std::uint64_t size);
   void show_output(int host, ByteReader reader);
   void acknowledge_output(int host);
 
@@ -86,10 +92,14 @@ class RunningJob : NonCopyable {
   Console& console_;
   const JobPlan plan_;
   const bootstrap::Roster roster_{plan_.launch.roster};
+  int ordinal_;
   int first_tag_;
   Listener listener_;
 
   std::vector<HostState> hosts_;
+  // Those with a rank that reads standard input, and the most that one has taken.
+  std::set<int> reading_hosts_;
+  std::uint64_t input_taken_ = 0;
   int greetings_ = 0;
   int round_ = 0;
   int joined_round_ = 0;

@@ -35,13 +35,16 @@ void Verdict::rank_exited(const RankExit& exit) {
   const std::string what = fmt::format("{} {}", name(exit.rank), describe_exit(exit.wait_status));
   const bool killed = WIFSIGNALED(exit.wait_status);
   if (exit.finalizes < exit.inits) {
-    return consider(Certainty::kCertain, {}, failing_status(exit),
-                    killed ? what : what + " without calling " + finalizer_of(exit));
+    std::string line = killed ? what : what + " without calling " + finalizer_of(exit);
+    if (outlives_failures_) line += "; a job cannot go on without a rank that was inside MPI";
+    return consider(Certainty::kCertain, {}, failing_status(exit), std::move(line));
   }
   if (exit.wait_status != 0 && exit.inits > 0) {
     // Nobody waits for it any more, and the others may be writing their results.
     consider(Certainty::kHarmless, kForever, failing_status(exit), describe_leaver(exit));
     if (!failed_leaver_) failed_leaver_ = exit;
+  } else if (exit.wait_status != 0 && outlives_failures_) {
+    consider(Certainty::kHarmless, kForever, failing_status(exit), what);
   } else if (exit.wait_status != 0) {
     consider(killed ? Certainty::kCertain : Certainty::kLikely,
              killed ? Duration() : kUsagePatience, failing_status(exit), what);

@@ -16,6 +16,8 @@ class Verdict : NonCopyable {
   // `stop_job` is called at most once, when the verdict is final and the job must not go on.
   Verdict(EventLoop& loop, bootstrap::Roster roster, std::function<void()> stop_job);
 
+  // A rank that fails outside MPI then ends no other.
+  void outlive_failures() { outlives_failures_ = true; }
   // A rank has called MPI_Init in it. Those that only open sessions need no other rank.
   void round_started(int round);
   void round_finalized(int round) { finalized_round_ = round; }
@@ -44,6 +46,7 @@ class Verdict : NonCopyable {
   std::function<void()> stop_job_;
   Timer timer_;
   bool final_ = false;
+  bool outlives_failures_ = false;
 
   Certainty certainty_ = Certainty::kNone;
   int status_ = 0;

@@ -1,157 +1,251 @@
 #include "launcher/options/command_line.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "base/text.hpp"
-#include "config/foreign_settings.hpp"
-#include "launcher/environment.hpp"
-#include "launcher/options/options.hpp"
+#include "launcher/options/effects.hpp"
+#include "launcher/options/option_file.hpp"
+#include "launcher/options/table.hpp"
+#include "launcher/options/variables.hpp"
 
 namespace railmpi::launcher {
 namespace {
 
-// The MPI standard writes -host and -wdir, so one dash is as good as two.
-std::string_view bare_name(std::string_view flag) {
-  flag = flag.substr(0, flag.find('='));
-  return flag.substr(flag.starts_with("--") ? 2 : 1);
+constexpr int kDeepestOptionFiles = 4;
+constexpr std::size_t kMostOptionFiles = 256;
+constexpr std::size_t kMostPrograms = 1 << 16;
+
+[[noreturn]] void refuse_unknown_flag(std::string_view flag) {
+  std::vector<std::string> flags;
+  const auto add_flags = [&](std::span<const Option> options) {
+    for (const Option& option : options)
+      std::ranges::move(option.flags(), std::back_inserter(flags));
+  };
+  add_flags(own_options());
+  for (const OptionGroup& group : foreign_options()) add_flags(group.options);
+  const std::string hint = suggestion(flag, flags);
+  fail("unknown option {}{}", in_quotes(flag), hint.empty() ? "; see mpiexec --help" : hint);
 }
 
-const Option* find_among(std::span<const Option> options, std::string_view word) {
-  if (!word.starts_with('-')) return nullptr;
-  for (const Option& option : options) {
-    if (std::ranges::count(option.flags, bare_name(word), bare_name) != 0) return &option;
-  }
-  return nullptr;
-}
-
-std::string describe_options(std::span<const Option> options) {
-  constexpr std::size_t kColumn = 28;
-  std::string text;
-  for (const Option& option : options) {
-    std::string usage(trim(fmt::format("{} {}", join(option.flags, ", "), option.value_name)));
-    if (usage.size() >= kColumn) usage += '\n' + std::string(kColumn + 2, ' ');
-    text += fmt::format("  {:<{}} {}\n", usage, kColumn, option.help);
-  }
-  return text;
-}
-
-// The ranks translate the parameters, as they do under Open MPI's own mpirun.
-void pass_on_mca_parameters(CommandLine& line) {
-  if (line.mca_parameters.empty()) return;
-  Environment given;
-  given.set("OMPI_MCA_pml", Environment::of_this_process().get("OMPI_MCA_pml"));
-  for (const std::string& parameter : line.mca_parameters) {
-    line.rank_variables.push_back(fmt::format("{}{}", kMcaPrefix, parameter));
-  }
-  given.set_all(line.rank_variables);
-  std::vector<std::string> unused = line.mca_parameters;
-  Settings trial;
-  for (const SettingChoice& choice :
-       foreign_choices([&](const std::string& name) { return given.get(name); })) {
-    trial.choose(choice);
-    const std::string_view parameter = std::string_view(choice.source).substr(kMcaPrefix.size());
-    const std::string_view name = parameter.substr(0, parameter.find('=') + 1);
-    std::erase_if(unused, [&](const std::string& other) {
-      // The pml decides what a btl list means.
-      return other.starts_with(name) || (name == "btl=" && other.starts_with("pml="));
-    });
-  }
-  if (unused.empty()) return;
-  line.remarks.push_back(fmt::format("ignoring --mca parameters that change nothing here: {}",
-                                     printable(join(unused, " "))));
-}
-
+// It reads all words first, since -x, -genv and --mca set variables which any option overrides.
 class Parser {
  public:
-  Parser(std::span<const std::string> arguments, Settings settings) : rest_(arguments) {
+  Parser(Settings settings, Family family) {
     line_.settings = std::move(settings);
+    request_.family = family;
+    line_.host_rules.keeps_order = family == Family::kHydra;
+    if (family == Family::kOpenMpi) line_.host_rules.default_slots = {1, Part::kCore};
+    begin_segment();
   }
 
-  CommandLine parse() && {
-    do {
-      line_.segments.emplace_back();
-      read_options();
-      if (line_.action != CommandLine::Action::kRun) return std::move(line_);
-      read_command();
-    } while (take_if(":"));
-    if (line_.settings.bind_to == Binding::kNone && line_.settings.cpus_per_rank) {
+  CommandLine parse(std::span<const std::string> arguments) && {
+    read_words(arguments, "");
+    if (line_.action != CommandLine::Action::kRun) return std::move(line_);
+    apply_all();
+    // Only now, since an option that lacks its value may have taken the program for it.
+    if (line_.segments.back().command.empty()) refuse_missing_program();
+    if (request_.asks_for_no_binding && request_.asks_for_width) {
       fail("--cpus-per-rank binds the ranks, so it cannot go with --bind-to none");
     }
-    pass_on_mca_parameters(line_);
-    hint_at_misplaced_option();
+    for (const Segment& segment : line_.segments) {
+      if (segment.pinning.is_ordered && segment.pinning.within.ranges.empty()) {
+        fail("an ordered binding needs a list of CPUs; add --cpu-list LIST");
+      }
+    }
+    effect::settle_hosts(request_);
+    effect::settle_login(request_);
+    effect::settle_output(request_);
+    review_mca_parameters(request_);
+    if (files_read_ == 0) hint_at_misplaced_option();
     return std::move(line_);
   }
 
  private:
-  const std::string& take() { return std::exchange(rest_, rest_.subspan(1)).front(); }
+  using Words = std::span<const std::string>;
 
-  bool take_if(std::string_view word) {
-    if (rest_.empty() || rest_.front() != word) return false;
-    take();
-    return true;
+  struct GivenOption {
+    const Option* option;
+    std::string flag;
+    std::string value;
+    // "FILE:LINE", or empty on the command line.
+    std::string place;
+  };
+
+  // Reading.
+
+  static const std::string& take(Words& rest) {
+    return std::exchange(rest, rest.subspan(1)).front();
   }
 
-  // A foreign option may take more values than our own of the same name.
-  const Option* find_option(std::string_view word) const {
-    const Option* foreign = find_among(foreign_, word);
-    return foreign != nullptr ? foreign : find_among(own_, word);
+  void begin_segment() {
+    if (line_.segments.size() == kMostPrograms)
+      fail("a job has at most {} programs", kMostPrograms);
+    line_.segments.emplace_back();
+    options_of_segment_.emplace_back();
   }
 
-  [[noreturn]] void refuse_option(std::string_view word) const {
-    const std::string_view flag = word.substr(0, word.find('='));
-    std::vector<std::string> flags;
-    for (const std::vector<Option>* options : {&own_, &foreign_}) {
-      for (const Option& option : *options) {
-        flags.insert(flags.end(), option.flags.begin(), option.flags.end());
+  [[noreturn]] void refuse_missing_program() const {
+    fail("no program to run{}; see mpiexec --help", line_.segments.size() > 1 ? " after ':'" : "");
+  }
+
+  // A line of a file ends its program's arguments, as a ':' does.
+  void read_words(Words rest, const std::string& place) {
+    if (!place.empty() && !line_.segments.back().command.empty()) begin_segment();
+    while (!rest.empty() && line_.action == CommandLine::Action::kRun) {
+      if (rest.front() == ":") {
+        take(rest);
+        const bool has_program = !line_.segments.back().command.empty();
+        if (!has_program && place.empty()) refuse_missing_program();
+        if (has_program && (place.empty() || !rest.empty())) begin_segment();
+      } else if (rest.front().starts_with('-') && rest.front() != "--") {
+        read_option(rest, place);
+      } else {
+        read_command(rest);
       }
     }
-    const std::string hint = suggestion(flag, flags);
-    fail("unknown option {}{}", in_quotes(flag), hint.empty() ? "; see mpiexec --help" : hint);
   }
 
-  void read_options() {
-    while (line_.action == CommandLine::Action::kRun && !take_if("--") && !rest_.empty() &&
-           rest_.front().starts_with('-')) {
-      const std::string& word = take();
-      const Option* option = find_option(word);
-      if (option == nullptr) refuse_option(word);
-      given_.insert(find_among(own_, word));
-      option->apply(line_, read_value(*option, word));
+  void read_command(Words& rest) {
+    if (rest.front() == "--") take(rest);
+    std::vector<std::string>& command = line_.segments.back().command;
+    if (!command.empty()) fail("a program follows a file of programs; put ':' between them");
+    while (!rest.empty() && rest.front() != ":") command.push_back(take(rest));
+    if (command.empty() || command.front().empty()) refuse_missing_program();
+  }
+
+  void read_option(Words& rest, const std::string& place) {
+    const std::string& word = take(rest);
+    const std::string flag = word.substr(0, word.find('='));
+    const Option* option = find_flag(word);
+    if (option == nullptr) refuse_unknown_flag(flag);
+    if (option->kind == Option::Kind::kRefused) fail("{} is refused: {}", flag, option->help);
+    const Option* own = find_flag(own_options(), word);
+    given_.insert(own);
+    const std::string value = read_value(*option, word, rest);
+    // Ours has names and values where Open MPI's has files.
+    if (option->kind == Option::Kind::kParameterFile && own != nullptr &&
+        access(std::string(split(value, ',').front()).c_str(), F_OK) != 0) {
+      option = own;
     }
+    if (option->kind == Option::Kind::kProgramFile ||
+        option->kind == Option::Kind::kParameterFile) {
+      return read_files(option->kind, value);
+    }
+    // What follows a file of programs on the command line is for all of them.
+    const bool follows_file = !line_.segments.back().command.empty();
+    const std::size_t segment = follows_file ? 0 : line_.segments.size() - 1;
+    if (option->kind != Option::Kind::kImmediate) {
+      return options_of_segment_[segment].push_back({option, flag, value, place});
+    }
+    request_.segment_index = segment;
+    request_.name = flag;
+    request_.is_from_file = !place.empty() && !is_in_parameter_file_;
+    apply_option(request_, *option, value);
   }
 
-  std::string read_value(const Option& option, const std::string& word) {
+  static std::string read_value(const Option& option, const std::string& word, Words& rest) {
     const std::size_t equals = word.find('=');
     if (equals != std::string::npos) return word.substr(equals + 1);
     if (option.value_name.empty()) return "on";
-    if (!rest_.empty() && find_option(rest_.front()) == nullptr) {
-      const std::string& value = take();
+    if (!rest.empty() && (option.value_name == "ARGUMENTS" || find_flag(rest.front()) == nullptr)) {
+      const std::string& value = take(rest);
       if (!option.takes_pair() || value.find('=') != std::string::npos) return value;
-      if (!rest_.empty()) return value + '=' + take();
+      if (!rest.empty()) return value + '=' + take(rest);
     }
     fail("{} needs a value: {} {}", word, word, option.value_name);
   }
 
-  void read_command() {
-    std::vector<std::string>& command = line_.segments.back().command;
-    while (!rest_.empty() && rest_.front() != ":") command.push_back(take());
-    if (command.empty() || command.front().empty()) {
-      fail("no program to run{}; see mpiexec --help",
-           line_.segments.size() > 1 ? " after ':'" : "");
+  void read_files(Option::Kind kind, const std::string& paths) {
+    if (++file_depth_ > kDeepestOptionFiles || ++files_read_ > kMostOptionFiles) {
+      fail("files of options name one another more than {} deep or {} times", kDeepestOptionFiles,
+           kMostOptionFiles);
+    }
+    if (kind == Option::Kind::kProgramFile) {
+      std::string last_place;
+      read_program_file(paths, [&](Words words, const std::string& place) {
+        read_words(words, last_place = place);
+      });
+      if (last_place.empty()) fail("{} names no program", in_quotes(paths));
+      if (line_.segments.back().command.empty() && line_.segments.size() > 1) {
+        fail("{}: no program follows these options", last_place);
+      }
+    } else {
+      is_in_parameter_file_ = true;
+      for (const std::string_view path : split(paths, ',')) {
+        read_parameter_file(std::string(path), [&](Words words, const std::string& place) {
+          while (!words.empty()) read_option(words, place);
+        });
+      }
+      is_in_parameter_file_ = false;
+    }
+    --file_depth_;
+  }
+
+  // Applying.
+
+  void apply_all() {
+    request_.segment_index = 0;
+    request_.is_from_file = false;
+    apply_common_variables();
+    apply_options();
+    const Pinning common = request_.pinning();
+    for (std::size_t i = 0; i < line_.segments.size(); ++i) {
+      request_.segment_index = i;
+      Segment& segment = request_.segment();
+      if (i != 0) {
+        segment.pinning = common;
+        apply_variables(request_, std::vector(segment.variables));
+      }
+      apply_variables(request_, std::vector(segment.own_variables));
+      if (i != 0) apply_options();
+    }
+  }
+
+  void apply_common_variables() {
+    std::vector<std::string> given = line_.rank_variables;
+    std::ranges::copy(request_.segment().variables, std::back_inserter(given));
+    Environment inherited = request_.environment;
+    for (const std::string& each : given) inherited.set(each.substr(0, each.find('=')), "");
+    request_.environment.set_all(given);
+
+    effect::adopt_own_binding(request_);
+    request_.layer = Request::Layer::kForeign;
+    apply_variables(request_, inherited.assignments());
+    // Our own variables win over those of others.
+    if (std::max(request_.layer_of("bind-to"), request_.layer_of("cpus-per-rank")) >
+        request_.layer) {
+      effect::adopt_own_binding(request_);
+    }
+    request_.layer = Request::Layer::kFlag;
+    apply_variables(request_, given);
+  }
+
+  void apply_options() {
+    for (const auto& [option, flag, value, place] : options_of_segment_[request_.segment_index]) {
+      request_.name = flag;
+      request_.is_from_file = !place.empty();
+      try {
+        apply_option(request_, *option, value);
+      } catch (const Error& error) {
+        if (place.empty()) throw;
+        fail("{}: {}", place, error.what());
+      }
     }
   }
 
   // Programs have options of the same names, so this spares those that were probably meant for
   // them.
   bool looks_misplaced(std::string_view word, std::string_view next) const {
-    const Option* option = find_among(own_, word);
+    const Option* option = find_flag(own_options(), word);
     if (option == nullptr || given_.contains(option)) return false;
-    const std::string& flag = option->flags.front();
+    const std::string flag = option->flags().front();
     if (flag == "-n") return parse_integer(next, 1, kMostRanks).has_value();
     if (flag == "-x") return next.find('=') != std::string_view::npos;
-    return flag != "--help" && flag != "--version";
+    return option->kind != Option::Kind::kImmediate;
   }
 
   void hint_at_misplaced_option() {
@@ -168,29 +262,26 @@ class Parser {
     }
   }
 
-  const std::vector<Option> own_ = own_options();
-  const std::vector<Option> foreign_ = foreign_options();
-  std::span<const std::string> rest_;
+  Request request_;
+  CommandLine& line_ = request_.line;
+  std::vector<std::vector<GivenOption>> options_of_segment_;
   std::set<const Option*> given_;
-  CommandLine line_;
+  int file_depth_ = 0;
+  std::size_t files_read_ = 0;
+  bool is_in_parameter_file_ = false;
 };
 
 }  // namespace
 
-CommandLine parse_command_line(std::span<const std::string> arguments, Settings settings) {
-  return Parser(arguments, std::move(settings)).parse();
+Family family_of(std::string_view program) {
+  const std::string_view name = program.substr(program.rfind('/') + 1);
+  if (name.starts_with("mpiexec.hydra")) return Family::kHydra;
+  return name.starts_with("orterun") ? Family::kOpenMpi : Family::kOwn;
 }
 
-std::string help_text() {
-  const std::span<const Setting> settings = all_settings();
-  return fmt::format(
-      "Usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM [ARGUMENT...]]...\n"
-      "Runs an MPI job: on this host, on others over ssh, or in a Slurm allocation.\n\n"
-      "Options:\n{0}\n"
-      "The options from {1} to {2} are variables too: {1} is {3}.\n\n"
-      "Options of other launchers:\n{4}",
-      describe_options(own_options()), settings.front().flag(), settings.back().flag(),
-      settings.front().variable(), describe_options(foreign_options()));
+CommandLine parse_command_line(std::span<const std::string> arguments, Settings settings,
+                               Family family) {
+  return Parser(std::move(settings), family).parse(arguments);
 }
 
 }  // namespace railmpi::launcher

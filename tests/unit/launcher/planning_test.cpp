@@ -125,7 +125,7 @@ TEST(CommandLine, HintsOnceAtOptionsAfterTheProgram) {
 }
 
 Layout layout_of(std::string_view typed) {
-  return lay_out(parse(typed).segments, {"Here", [] { return 3; }, [] { return "me"; }});
+  return lay_out(parse(typed).segments, {}, {"Here", [] { return 3; }, [] { return "me"; }});
 }
 
 std::string hosts_of_ranks(std::string_view typed) {
@@ -181,10 +181,14 @@ std::vector<Cpu> machine(int domains, int cores_each, int threads) {
   return cpus;
 }
 
-std::string bound(const std::vector<Cpu>& cpus, int ranks, Binding to = Binding::kAuto,
-                  int each = 0) {
+Bindings bindings_of(const std::vector<Cpu>& cpus, int ranks, std::string_view options = "") {
+  const Pinning pinning = parse(fmt::format("{} p", options)).segments.front().pinning;
+  return plan_bindings(cpus, std::vector(ranks, &pinning));
+}
+
+std::string bound(const std::vector<Cpu>& cpus, int ranks, std::string_view options = "") {
   Words lists;
-  for (const auto& set : plan_bindings(cpus, ranks, to, each).cpus_of_rank) {
+  for (const auto& set : bindings_of(cpus, ranks, options).cpus_of_rank) {
     lists.push_back(set.empty() ? "any" : ranges_text(set));
   }
   return join(lists, " ");
@@ -203,15 +207,15 @@ TEST(Binding, LeavesRanksUnboundWhenTheyOutnumberTheCores) {
 
 TEST(Binding, ObeysTheUser) {
   const std::vector<Cpu> cpus = machine(4, 2, 2);
-  EXPECT_EQ(bound(cpus, 2, Binding::kNone), "any any");
-  EXPECT_EQ(bound(cpus, 2, Binding::kCore), "0,8 2,10");
-  EXPECT_EQ(bound(cpus, 2, Binding::kHwthread), "0 2");
-  EXPECT_EQ(bound(cpus, 2, Binding::kNuma), "0-1,8-9 2-3,10-11");
-  EXPECT_EQ(bound(cpus, 2, Binding::kPackage), "0-3,8-11 4-7,12-15");
-  EXPECT_EQ(bound(cpus, 2, Binding::kAuto, 3), "0-2,8-10 3-5,11-13");
-  EXPECT_EQ(bound(machine(1, 2, 1), 3, Binding::kCore), "0 1 0");
-  EXPECT_TRUE(plan_bindings(cpus, 3, Binding::kAuto, 3).overlapping);
-  EXPECT_THROW(bound(cpus, 1, Binding::kAuto, 9), Error);
+  EXPECT_EQ(bound(cpus, 2, "--bind-to none"), "any any");
+  EXPECT_EQ(bound(cpus, 2, "--bind-to core"), "0,8 2,10");
+  EXPECT_EQ(bound(cpus, 2, "--bind-to hwthread"), "0 2");
+  EXPECT_EQ(bound(cpus, 2, "--bind-to numa"), "0-1,8-9 2-3,10-11");
+  EXPECT_EQ(bound(cpus, 2, "--bind-to package"), "0-3,8-11 4-7,12-15");
+  EXPECT_EQ(bound(cpus, 2, "--cpus-per-rank 3"), "0-2,8-10 3-5,11-13");
+  EXPECT_EQ(bound(machine(1, 2, 1), 3, "--bind-to core"), "0 1 0");
+  EXPECT_FALSE(bindings_of(cpus, 3, "--cpus-per-rank 3").warnings.empty());
+  EXPECT_THROW(bound(cpus, 1, "--cpus-per-rank 9"), Error);
 }
 
 TEST(Binding, SharesNoCpuAndKeepsToOneDomainWhateverTheMask) {
@@ -219,11 +223,11 @@ TEST(Binding, SharesNoCpuAndKeepsToOneDomainWhateverTheMask) {
     std::mt19937 random(trial);
     std::vector<Cpu> cpus = machine(4, 6, 2);
     std::erase_if(cpus, [&](const Cpu& cpu) { return cpu.id != 0 && random() % 3 == 0; });
-    const int ranks = 1 + static_cast<int>(random() % count_cores(cpus));
+    const int ranks = 1 + static_cast<int>(random() % count_parts(cpus, Part::kCore));
     std::multiset<int> allowed;
     for (const Cpu& cpu : cpus) allowed.insert(cpu.id);
     std::multiset<int> given;
-    for (const auto& set : plan_bindings(cpus, ranks, Binding::kAuto, 0).cpus_of_rank) {
+    for (const auto& set : bindings_of(cpus, ranks).cpus_of_rank) {
       ASSERT_FALSE(set.empty()) << "trial " << trial;
       given.insert(set.begin(), set.end());
       const auto in_first_domain = [&](int id) { return id % 24 / 6 == set.front() % 24 / 6; };

@@ -101,6 +101,8 @@ void Probes::launch(int host) {
   launcher::Launch job = launching_.plan.launch;
   job.roster = bootstrap::Roster::pack(std::array{0}, std::array{name});
   job.apps.front().ranks = 1;
+  job.rank_cpus = {};
+  job.interface_hosts = {launching_.plan.layout.hosts[host].interface_host};
   agents_.send(host, Order::kIdentify, bytes_of(0));
   agents_.send(host, Order::kLaunch, job.pack());
   lines_[host].emplace(loop_, [this, host] {

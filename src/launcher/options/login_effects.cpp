@@ -1,0 +1,144 @@
+// How the other hosts are reached.
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "launcher/options/effects.hpp"
+#include "launcher/process.hpp"
+
+namespace railmpi::launcher::effect {
+namespace {
+
+// Slurm puts this in the variables of every launcher, whether or not srun is to be used.
+std::string without_slurms_word(std::string text) {
+  constexpr std::string_view kWord = "--external-launcher";
+  if (const std::size_t at = text.find(kWord); at != std::string::npos)
+    text.erase(at, kWord.size());
+  return std::string(trim(text));
+}
+
+bool is_in_slurm_job(const Request& request) {
+  return !request.environment.get("SLURM_JOB_ID").empty();
+}
+
+// Open MPI's "ssh : rsh" is the first of them that exists.
+std::string first_that_exists(const Request& request, std::string_view agents) {
+  std::vector<std::vector<std::string>> commands(1);
+  for (const std::string_view word : split_words(agents == "ssh:rsh" ? "ssh : rsh" : agents)) {
+    if (word == ":") {
+      commands.emplace_back();
+    } else {
+      commands.back().emplace_back(word);
+    }
+  }
+  if (commands.size() == 1) return std::string(agents);
+  const auto found = std::ranges::find_if(commands, [&](const std::vector<std::string>& words) {
+    return !words.empty() && find_program(words.front(), request.environment.search_path(), ".");
+  });
+  return join(found == commands.end() ? commands.front() : *found, " ");
+}
+
+}  // namespace
+
+void launcher(Request& request, Value value) {
+  constexpr auto kNames = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"ssh", "ssh rsh"},
+      {"fork", "fork"},
+      {"slurm", "slurm srun"},
+      {"pbs", "pbs pbsdsh tm"},
+      {"lsf", "lsf blaunch"},
+      {"sge", "sge qrsh"},
+  });
+  const std::string word = to_lower(trim(value));
+  const bool is_open_mpis = request.name.find("MCA_") != std::string::npos;
+  // Open MPI's value is a list of components, each of which stands down where it has no use.
+  if (is_open_mpis && (word.find_first_of("^,") != std::string::npos || word == "isolated")) {
+    const char* scheduler = is_in_slurm_job(request)                        ? "slurm"
+                            : !request.environment.get("PBS_JOBID").empty() ? "tm"
+                                                                            : "lsf";
+    const bool rules_it_out = word.starts_with('^') == (word.find(scheduler) != std::string::npos);
+    if (rules_it_out && request.environment.get("PE_HOSTFILE").empty())
+      request.line.launcher = "ssh";
+    return;
+  }
+  const auto* found = std::ranges::find_if(kNames, [&](const auto& row) {
+    return std::ranges::count(split_words(row.second), word) != 0;
+  });
+  if (found == kNames.end()) {
+    fail(kUnsupported,
+         "{} is not supported; use ssh, rsh, fork, slurm, pbs, lsf or sge, or --ssh COMMAND",
+         in_quotes(value));
+  }
+  // A site names its scheduler for every job, also those outside it. Inside, it is used anyway.
+  const bool is_scheduler = found->first != "ssh" && found->first != "fork";
+  request.line.launcher = is_scheduler && request.is_inherited() ? "" : found->first;
+  if (word == "rsh" && !is_open_mpis && request.layer_of("ssh") < request.layer) {
+    login_command(request, "rsh");
+  }
+}
+
+void login_command(Request& request, Value value) {
+  // It takes no host as ssh does, and is used in a Slurm job anyway.
+  if (std::filesystem::path(trim(value)).filename() == "srun") return;
+  request.choose("ssh", value);
+  request.foreign_login_command = value;
+}
+
+void login_agent(Request& request, Value value) {
+  request.login_agent = first_that_exists(request, trim(value));
+  request.login_agent_layer = request.layer;
+}
+
+void login_arguments(Request& request, Value value) {
+  const std::string arguments = without_slurms_word(value);
+  if (arguments.empty()) return;
+  request.login_arguments = arguments;
+  request.login_arguments_layer = request.layer;
+  request.login_arguments_name = request.name;
+}
+
+void forward_x(Request& request, bool forwards) {
+  request.login_arguments += forwards ? " -X" : " -x";
+}
+
+void srun_arguments(Request& request, Value value) {
+  if (!is_in_slurm_job(request) || without_slurms_word(value).empty()) return;
+  request.remark("ignored, since mpiexec chooses the options of its srun; give them to sbatch");
+}
+
+void launcher_network(Request& request, Value /*value*/) {
+  const bool steers_ranks = !request.environment.get("OMPI_MCA_btl_tcp_if_include").empty() ||
+                            !request.environment.get("OMPI_MCA_btl_tcp_if_exclude").empty();
+  if (request.is_inherited() || steers_ranks) return;
+  request.remark(
+      "mpiexec's own messages go through its logins, to the hosts as they are named; "
+      "--tcp-interface chooses the interfaces of the ranks");
+}
+
+void timeout(Request& request, Value value) {
+  request.choose("timeout", trim(value).starts_with('-') ? "0" : value);
+}
+
+void settle_login(Request& request) {
+  CommandLine& line = request.line;
+  const bool by_srun = is_in_slurm_job(request) && line.launcher != "ssh";
+  // Open MPI too prefers srun to its agent.
+  if (!request.login_agent.empty() && !by_srun) {
+    request.layer = request.login_agent_layer;
+    login_command(request, request.login_agent);
+  }
+  if (trim(request.login_arguments).empty()) return;
+  if (line.settings.ssh == Settings().ssh) {
+    // Hydra would give them to srun.
+    request.name = request.login_arguments_name;
+    if (by_srun && request.name.find("HYDRA") != std::string::npos)
+      srun_arguments(request, request.login_arguments);
+    line.ssh_arguments = request.login_arguments;
+  } else if (line.settings.ssh == request.foreign_login_command ||
+             request.layer_of("ssh") <= request.login_arguments_layer) {
+    line.settings.ssh += ' ' + request.login_arguments;
+  }
+}
+
+}  // namespace railmpi::launcher::effect
