@@ -92,6 +92,21 @@ def test_ssh_reaches_a_host_that_the_batch_system_refuses(mpiexec, job_of):
     assert "is not a node in the job" in complaint and "No route to host" in complaint
 
 
+def test_the_users_choice_is_final(mpiexec, job_of):
+    command = job_of("pbs_tmrsh")
+    assert set(lines(mpiexec("-launcher", "ssh", *WHERE))) == {"ssh"}
+    assert lines(mpiexec("--ssh", command, *WHERE)) == list(NODES)
+    job = mpiexec("-launcher", "pbs", "--host", "outside", *WHERE, check=False)
+    assert job.returncode == 1 and "is not a node in the job" in job.stderr
+    job = mpiexec("-launcher", "lsf", *WHERE, check=False)
+    assert job.returncode == 2 and "no job of that batch system" in job.stderr
+
+
+def test_fork_runs_every_host_here(mpiexec):
+    job = mpiexec("-launcher", "fork", "--host", "down,silent", "printenv", "RAILMPI_RANK")
+    assert lines(job) == ["0", "1"]
+
+
 def test_the_first_hosts_agent_is_attached_to_a_pbs_job(mpiexec, job_of, tmp_path):
     job_of("pbs_tmrsh", ["localhost"])
     wait = 'until [ -s "$BATCH/calls" ]; do sleep 0.01; done; ps -o sid= $$'
