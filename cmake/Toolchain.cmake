@@ -25,6 +25,8 @@ add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections
 # Joining neighbouring loads would undo the way in which a datatype::Buffer is copied.
 add_compile_options(-fno-tree-slp-vectorize)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+# For code that is quicker to build unoptimised. glibc warns if such code asks to be fortified.
+set(RAILMPI_UNOPTIMISED -O0 -Wp,-U_FORTIFY_SOURCE)
 if(RAILMPI_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -1,5 +1,7 @@
 """Writes the C++ of the entry layer, and the list of what it exports."""
 
+from __future__ import annotations
+
 import re
 
 from .constants import Family

@@ -1,5 +1,7 @@
 """Reads the table of functions: parameters.txt and the chapters in functions/."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path

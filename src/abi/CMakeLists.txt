@@ -100,7 +100,8 @@ endfunction()
 # before an environment's newer one.
 function(railmpi_name_library target library soversion)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${library} SUFFIX .so.${soversion}
-                        BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+                        BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN"
+                        INSTALL_RPATH_USE_LINK_PATH ON)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endfunction()
 

@@ -1,7 +1,6 @@
 #include "base/text_file.hpp"
 
 #include <fcntl.h>
-#include <iconv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,12 +9,20 @@
 #include "base/handles.hpp"
 #include "base/text.hpp"
 
+// These are libc's. In conda's and Spack's builds, <iconv.h> is that of GNU libiconv, which renames
+// them and would bring its library into every program.
+extern "C" {
+void* iconv_open(const char* to, const char* from);
+std::size_t iconv(void*, char** in, std::size_t* unread, char** out, std::size_t* room);
+int iconv_close(void*);
+}
+
 namespace railmpi {
 namespace {
 
 // glibc takes the byte order from the mark at the start.
 std::string from_utf16(std::string utf16, std::string_view action) {
-  iconv_t opened = iconv_open("UTF-8", "UTF-16");
+  void* opened = iconv_open("UTF-8", "UTF-16");
   if (reinterpret_cast<std::intptr_t>(opened) == -1) fail_errno("cannot {} as UTF-16", action);
   const Owned<void, iconv_close> converter(opened);
   std::string utf8(2 * utf16.size(), '\0');

@@ -74,7 +74,7 @@ def _from_conda(name: str, tools: Path, compile_flags: str, link_flags: str = ""
                         for each in ("gcc", "g++", "gfortran"))
     return System(
         name, cc, cxx, fortran, tools, tools / "bin/cmake", compile_flags,
-        f"{link_flags} -Wl,-z,now,-rpath,{tools}/lib",
+        f"{link_flags} -Wl,-z,now,-rpath,{tools}/lib,-rpath-link,{tools}/lib",
         [f"-DCMAKE_PREFIX_PATH={tools}", f"-DPython3_EXECUTABLE={tools}/bin/python3"],
         {"PKG_CONFIG_LIBDIR": f"{tools}/lib/pkgconfig"},
     )

@@ -123,7 +123,7 @@ def test_each_installation_has_a_config_file_of_its_own(prefix, tmp_path, compil
     assert transport_under(prefix / "bin/mpiexec") == "shm"
     assert transport_under(tmp_path / "mpiexec") == "tcp"
     # Under another launcher, only the library reads it.
-    launcher = installed("bin/mpiexec.hydra", "mpich")
+    launcher = installed("bin/mpiexec.mpich", "mpich")
     job = run([launcher, "-n", 2, other / "bin/railmpi", "run", heat, 16, 5])
     assert "over tcp" in job.stderr
     (tmp_path / "railmpi.conf").write_text("transport = shm\n")

@@ -85,7 +85,9 @@ static void discard_and_read_into(char* buffer) {
 
 static void free_lazily(char* buffer) {
   CHECK_EQUAL(madvise(buffer, kSize, MADV_FREE), 0);
+#ifdef MADV_PAGEOUT
   madvise(buffer, kSize, MADV_PAGEOUT); /* old kernels do not know it */
+#endif
 }
 
 static void run_a_command(char* buffer) {

@@ -2,7 +2,7 @@ railmpi_layer(cli railmpi_launcher)
 target_link_libraries(railmpi_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(railmpi_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 # Parsing one command line gains nothing from the optimiser, which would treble the time to build.
-set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS "${RAILMPI_UNOPTIMISED}")
 
 # railmpi_shipped_program(NAME SOURCE...) makes an MPI program that a command runs, in libexec.
 function(railmpi_shipped_program name)

@@ -4,6 +4,8 @@ A parameter's form follows from its C type, unless its kind is in _BY_KIND. In `
 Fortran argument, and f:: is the namespace of src/abi/fortran/arguments.hpp.
 """
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass, replace
 

@@ -3,6 +3,8 @@
 Each buffer's role follows from its kind; src/abi/section_use.hpp explains the roles.
 """
 
+from __future__ import annotations
+
 from ..functions import Function, Parameter
 from .forms import Binding
 
