@@ -81,7 +81,13 @@ std::string unless_automatic(std::string_view value) {
   return std::string(to_lower(value) == "auto" ? "" : value);
 }
 
-std::string unless_zero(std::string_view value) { return std::string(value == "0" ? "" : value); }
+std::string unless_zero(std::string_view value) {
+  return std::string(parse_number(value, 0, 0) ? "" : value);
+}
+
+std::string unless_negative(std::string_view value) {
+  return std::string(value.starts_with('-') ? "" : value);
+}
 
 // UCX writes a network interface without a port.
 std::string interfaces_among(std::string_view list) {
@@ -106,11 +112,11 @@ std::string from_connection_methods(std::string_view list) { return list == "rdm
 
 std::string cm_if_on(std::string_view value) { return value == "1" ? "cm" : ""; }
 
-// "shm:ofi" is the way within a host, and then between hosts.
+// "shm:ofi" is the way within a host, and then between hosts. "shm" is what a job on one host uses
+// anyway, and to allow nothing else would rule out spawning.
 std::string from_fabrics(std::string_view value) {
   const std::string fabrics = to_lower(value);
-  return fabrics == "shm" || fabrics == "tcp" || fabrics == "shm:tcp" ? from_colon_list(fabrics)
-                                                                      : "";
+  return fabrics == "tcp" || fabrics == "shm:tcp" ? from_colon_list(fabrics) : "";
 }
 
 std::string from_provider(std::string_view value) {
@@ -147,7 +153,7 @@ constexpr auto kEquivalents = std::to_array<ForeignSetting>({
     {"MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", "tcp-interface", as_it_is},
     {"MPIR_CVAR_CH3_NETWORK_IFACE", "tcp-interface", as_it_is},
     {"MV2_IBA_HCA", "device", from_colon_list},
-    {"MV2_DEFAULT_GID_INDEX", "gid-index", as_it_is},
+    {"MV2_DEFAULT_GID_INDEX", "gid-index", unless_negative},
     {"MV2_DEFAULT_PKEY", "pkey", unless_zero},
     {"MV2_DEFAULT_SERVICE_LEVEL", "sl", as_it_is},
     {"MV2_USE_RDMA_CM", "connect", cm_if_on},

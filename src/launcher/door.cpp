@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/crypto.hpp"
@@ -12,6 +13,7 @@
 #include "base/text.hpp"
 #include "bootstrap/hex.hpp"
 #include "bootstrap/io.hpp"
+#include "bootstrap/links/control_network.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/signals.hpp"
 
@@ -59,6 +61,9 @@ class DoorKeeper {
   DoorKeeper() {
     const Environment environment = Environment::of_this_process();
     door_.address = address_that_faces_srun(environment);
+    const std::vector<Address> chosen = bootstrap::chosen_control_addresses();
+    if (!chosen.empty() && std::ranges::count(chosen, door_.address) == 0)
+      door_.address = chosen.front();
     const SocketAddress own = SocketAddress::of(door_.address, 0);
     listener_ = new_socket(own);
     if (bind(listener_.get(), &own.any, sizeof own) != 0 ||

@@ -31,6 +31,7 @@ Bytes Launch::pack() const {
   writer.put(job).put(secret).put(universe_size).put_sized(roster);
   put_texts(writer, variables);
   writer.put_text(directory).put<std::uint8_t>(report_bindings).put<std::uint8_t>(report_topology);
+  writer.put<std::uint8_t>(poses_as_hydra);
   rank_cpus.pack(writer);
   put_texts(writer, interface_hosts);
   writer.put(static_cast<std::uint32_t>(input_ranks.size()));
@@ -58,6 +59,7 @@ Launch Launch::unpack(ByteView packed) {
   launch.directory = reader.get_text();
   launch.report_bindings = reader.get<std::uint8_t>() != 0;
   launch.report_topology = reader.get<std::uint8_t>() != 0;
+  launch.poses_as_hydra = reader.get<std::uint8_t>() != 0;
   launch.rank_cpus = RankCpus::unpack(reader);
   launch.interface_hosts = get_texts(reader);
   launch.input_ranks.clear();

@@ -139,6 +139,7 @@ struct Launch {
   std::vector<RankRange> input_ranks{{0, 0}};
   bool report_bindings = false;
   bool report_topology = false;
+  bool poses_as_hydra = false;
   bool spawned = false;
   // mpiexec was given more than one host, whether or not this job has ranks on them.
   bool several_hosts = false;

@@ -81,6 +81,7 @@ def logins(tmp_path, monkeypatch):
         ("a\nb\na\nb\n", "--hostfile h", "a a b b"),
         ("a\nb\n", "--hostfile h -n 4", "a b a b"),
         ("a\nb\nb\n", "--hostfile h --mca orte_set_default_slots 3", "a a a b b"),
+        ("", "--host a,b --mca orte_set_default_slots 3", "a b"),
         ("a slots=4 max-slots=2\nb\n", "--hostfile h -n 5", "a a b b b"),
         ("a cpu=2\nb count=1\n", "--hostfile h", "a a b"),
         ("a 2 all.q@a UNDEFINED\nb 1 all.q@b 0,1\n", "-f h", "a a b"),
@@ -112,6 +113,37 @@ def test_the_name_chooses_between_the_families(build, save):
     assert re.findall(r"(?m)^\[1,\d+\]<stdout>:\d+ (a)$", job.stdout) == ["a"] * cores
 
 
+def test_mpirun_keeps_neighbours_together_on_bare_names(build, save):
+    save("bare", "a\nb\n")
+    mpirun = build / "bin/mpirun", "--hostfile", "bare"
+    for options, hosts in ("-n 5", "a a a b b"), ("-n 3 --map-by node", "a b a"), ("-ppn 1", "a b"):
+        job = run([*mpirun, *options.split(), *WHERE])
+        assert (by_rank(job), job.stderr) == (hosts, "")
+    job = run([*mpirun, *WHERE])
+    assert by_rank(job) == "a b" and "add -ppn cores" in job.stderr
+    cores = len(run([build / "bin/mpiexec", "echo"]).stdout)
+    assert len(run([*mpirun, "-ppn", "cores", "echo"]).stdout) == 2 * cores
+
+
+@pytest.mark.parametrize(
+    "first, second, hosts",
+    [("--host a -n 1", "-n 3", "a a b b"), ("-n 2", "-n 2 --map-by node", "a a b b")],
+)
+def test_a_later_program_takes_the_free_slots(mpiexec, save, first, second, hosts):
+    save("h", "a:2\nb:2\n")
+    job = mpiexec("--hostfile", "h", *first.split(), *WHERE, ":", *second.split(), *WHERE)
+    assert by_rank(job) == hosts
+
+
+@pytest.mark.parametrize(
+    "name, abi, is_hydra",
+    [("mpiexec", "openmpi", False), ("mpiexec", "mpich-4.0.2", True), ("mpiexec.hydra", "", True)],
+)
+def test_petsc_finds_the_launcher_that_fits_the_header(build, name, abi, is_hydra):
+    job = run(["env", f"RAILMPI_ABI={abi}", build / "bin" / name, "-n", 1, "printenv"])
+    assert ("MPIR_CVAR_CH3" in job.stdout) == is_hydra
+
+
 def test_the_version_names_railmpi_and_then_one_family(build):
     names = ("mpirun", "(Open MPI)", "MPICH"), ("mpiexec.hydra", "HYDRA", "Open")
     for name, family, other in names:
@@ -134,6 +166,7 @@ def test_the_version_names_railmpi_and_then_one_family(build):
         ("-n 2 --bind-to core", "I_MPI_PIN_PROCESSOR_LIST={1},{0}", "0 1"),
         ("-n 2", "RAILMPI_BIND_TO=none I_MPI_PIN_DOMAIN=core", "both both"),
         ("-n 2", "OMPI_MCA_hwloc_base_binding_policy=none", "both both"),
+        ("-n 2 --map-by core", "I_MPI_PIN_PROCESSOR_LIST={1},{0}", "0 1"),
         ("--cpu-set 1", "", "1"),
         ("--cpu-list 1,0 --bind-to cpu-list:ordered", "", "1 0"),
         ("--rankfile ranks", "", "1 0 both"),
@@ -150,6 +183,26 @@ def test_cpus(build, save, two_cpus, options, variable, order):
     names = {str(cpu): str(i) for i, cpu in enumerate(two_cpus)}
     bound = " ".join(names.get(cpus, "both") for cpus in by_rank(job).split())
     assert (bound, job.stderr) == (order, "")
+
+
+@pytest.mark.parametrize(
+    "variable",
+    [
+        "MV2_CPU_MAPPING=9998:9999",
+        "I_MPI_PIN_PROCESSOR_LIST={},9999",
+        "I_MPI_PIN_PROCESSOR_EXCLUDE_LIST=0-9999",
+        "OMPI_MCA_hwloc_base_cpu_set=9999",
+    ],
+)
+def test_a_sites_binding_that_does_not_fit_gives_way(build, two_cpus, variable):
+    start = "taskset", "-c", "{},{}".format(*two_cpus)
+    job = run([*start, "env", variable.format(two_cpus[1]), build / "bin/mpiexec", *CPUS])
+    assert by_rank(job) == "{} {}".format(*two_cpus) and "ignores the binding" in job.stderr
+
+
+def test_an_options_binding_that_does_not_fit_starts_nothing(mpiexec):
+    job = mpiexec("--cpu-set", 9999, "echo", env={"I_MPI_PIN_DOMAIN": "core"}, check=False)
+    assert job.stdout == "" and "leaves the ranks none" in job.stderr
 
 
 def test_a_rank_file_with_a_missing_core_starts_nothing(mpiexec, save):
@@ -177,6 +230,8 @@ def test_a_rank_file_with_a_missing_core_starts_nothing(mpiexec, save):
         (["-r", "agent"], {}, "agent a"),
         (["-launcher", "fork"], {}, ""),
         (["-bootstrap", "fork"], {}, ""),
+        ([], {"HYDRA_LAUNCHER": "fork", "I_MPI_HYDRA_BOOTSTRAP": "slurm"}, ""),
+        ([], {"HYDRA_LAUNCHER_EXTRA_ARGS": "--cpu-bind=none --overlap"}, "ssh a"),
         ([], {"I_MPI_HYDRA_BOOTSTRAP": "slurm", "I_MPI_HYDRA_BOOTSTRAP_EXEC": "srun"}, "ssh a"),
         (
             ["-launcher", "ssh"],
@@ -194,6 +249,11 @@ def test_logins(mpiexec, logins, options, variables, login):
     assert (job.stdout, job.stderr, logins()) == ("ran\n", "", login)
 
 
+def test_a_sites_arguments_for_srun_do_not_reach_ssh(mpiexec, logins):
+    job = mpiexec("--host", "a", "true", env={"HYDRA_LAUNCHER_EXTRA_ARGS": "--input none"})
+    assert logins() == "ssh a" and "no options of ssh" in job.stderr
+
+
 def test_a_hostfile_gives_the_port_and_the_user(mpiexec, logins, save):
     save("h", "a port=2201 user=me\nb port=2202\n")
     mpiexec("--hostfile", "h", "true")
@@ -209,6 +269,17 @@ def test_without_a_tree_this_host_logs_in_everywhere(mpiexec, logins):
 # Networks.
 
 
+@pytest.fixture
+def with_two_networks():
+    """The words that give a command the interfaces near and far, and no others."""
+    if os.geteuid() != 0:
+        pytest.skip("it needs root for a network namespace")
+    script = """ip link add near type veth peer name far
+        ip addr add 192.0.2.1/24 dev near; ip addr add 198.51.100.1/24 dev far
+        for link in lo near far; do ip link set $link up; done; exec "$@" """
+    return "unshare", "--net", "sh", "-ec", script, "-"
+
+
 @pytest.mark.parametrize(
     "options, device",
     [
@@ -221,21 +292,44 @@ def test_without_a_tree_this_host_logs_in_everywhere(mpiexec, logins):
         ("--mca btl_tcp_if_exclude lo,near,far", None),
     ],
 )
-def test_interface_lists_steer_tcp(build, misbehave, save, options, device):
-    if os.geteuid() != 0:
-        pytest.skip("it needs root for a network namespace")
+def test_interface_lists_steer_tcp(build, with_two_networks, misbehave, save, options, device):
     save("h", "localhost ifhn=198.51.100.1\n")
-    script = """ip link add near type veth peer name far
-        ip addr add 192.0.2.1/24 dev near; ip addr add 198.51.100.1/24 dev far
-        for link in lo near far; do ip link set $link up; done; exec "$@" """
     command = build / "bin/mpiexec", "-n", 2, "--transport", "tcp", "--report", *options.split()
-    in_namespace = "unshare", "--net", "sh", "-ec", script, "-"
-    job = run([*in_namespace, *command, misbehave], check=False, timeout=20)
+    job = run([*with_two_networks, *command, misbehave], check=False, timeout=20)
     if device is None:
         assert job.returncode != 0 and "under --tcp-interface ^lo,^near,^far" in job.stderr
     else:
         assert (job.returncode, re.findall(r"(?m)^  tcp +(\S+)", job.stderr)) == (0, [device])
         assert "ignoring" not in job.stderr
+
+
+def networks_in(text):
+    """Those whose addresses the text has, in hexadecimal."""
+    return [name for name, digits in (("near", "c0000201"), ("far", "c6336401")) if digits in text]
+
+
+@pytest.mark.parametrize(
+    "parameter, networks",
+    [
+        ("oob_tcp_if_include far", ["far"]),
+        ("prte_if_exclude 198.51.100.0/24", ["near"]),
+        ("oob_tcp_if_include missing", ["near", "far"]),
+    ],
+)
+def test_oob_lists_steer_calls_to_mpiexec(
+    build, with_two_networks, compile_mpi, tmp_path, parameter, networks
+):
+    mpiexec = "env", f"HOME={tmp_path}", build / "bin/mpiexec", "-n", 1, "--mca", *parameter.split()
+    job = run([*with_two_networks, *mpiexec, compile_mpi(PROGRAMS / "port_name.c")])
+    assert (networks_in(job.stdout), job.stderr) == (networks, "")
+
+
+@pytest.mark.parametrize("interfaces, network", [("far", "far"), ("missing", "near")])
+def test_oob_lists_steer_calls_to_slurms_tasks(build, with_two_networks, interfaces, network):
+    variables = "SLURM_LAUNCH_NODE_IPADDR=192.0.2.2", f"OMPI_MCA_oob_tcp_if_include={interfaces}"
+    task = build / "bin/mpiexec", "--railmpi-door"
+    job = run([*with_two_networks, "env", *variables, *task], input="")
+    assert networks_in(job.stdout) == [network]
 
 
 # The environment.
@@ -289,13 +383,28 @@ def test_without_cleanup_the_others_outlive_a_rank(mpiexec):
 
 def test_a_sites_variables_end_no_job(mpiexec):
     quiet = "I_MPI_ROOT=/x I_MPI_PIN=on I_MPI_PIN_RESPECT_HCA=0 HYDRA_RMK=pbs I_MPI_DEBUG=1"
+    quiet += " MV2_DEFAULT_GID_INDEX=-1 MV2_DEFAULT_PKEY=0x0 MPICH_PORT_RANGE=1:2 HYDRA_LAUNCHER=ll"
     job = mpiexec("-n", 1, "echo", "ran", env=dict(word.split("=") for word in quiet.split()))
     assert (job.stdout, job.stderr) == ("ran\n", "")
     loud = {"I_MPI_PIN_SHIFT": "2", "HYDRA_LAUNCHER": "ll", "MPICH_PORT_RANGE": "1:2"}
     loud["OMPI_MCA_rmaps_base_mapping_policy"] = "dist:span"
-    job = mpiexec("-n", 1, "echo", "ran", env=loud)
+    job = mpiexec("-H", "far", "echo", "ran", env=loud)
     assert job.stdout == "ran\n"
     assert sorted(re.findall(r"(\w+): ignored, since .*; \w+", job.stderr)) == sorted(loud)
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        ("I_MPI_PERHOST", "0"),
+        ("I_MPI_PIN_DOMAIN", "tile"),
+        ("I_MPI_HYDRA_DEBUG", "verbose"),
+        ("OMPI_MCA_rmaps_base_mapping_policy", "node:strange"),
+    ],
+)
+def test_a_sites_variable_that_is_not_understood_changes_nothing(mpiexec, name, value):
+    job = mpiexec("-H", "a:2,b", *WHERE, env={name: value})
+    assert by_rank(job) == "a a b" and f"{name}: ignored, since" in job.stderr
 
 
 # Input and output.
@@ -327,9 +436,18 @@ def test_output_patterns(mpiexec, tmp_path, save):
     assert lines((tmp_path / "err").read_text()) == ["0> err0", "1> err1"]
 
 
-def test_more_files_than_stay_open_lose_nothing(mpiexec, tmp_path):
-    mpiexec("-n", 150, "-outfile-pattern", "o.%r", "sh", "-c", "echo a; sleep 0.5; echo b")
-    assert [file.read_text() for file in tmp_path.glob("o.*")] == ["a\nb\n"] * 150
+def test_more_files_than_stay_open_lose_nothing(build, tmp_path):
+    command = build / "bin/mpiexec", "-H", "n[1-6]:15", "-outfile-pattern", "o.%r"
+    run(["prlimit", "--nofile=80", *command, "sh", "-c", "echo a; sleep 0.5; echo b"])
+    assert [file.read_text() for file in tmp_path.glob("o.*")] == ["a\nb\n"] * 90
+
+
+def test_a_file_with_two_names_loses_nothing(build, mpiexec, tmp_path):
+    mpiexec("-n", 1, "-outfile-pattern", "./same", "-errfile-pattern", "same", *BOTH)
+    assert lines((tmp_path / "same").read_text()) == ["err0", "out0"]
+    script = 'exec >log; echo before; "$0" -n 1 -outfile-pattern /dev/stdout echo job; echo after'
+    run(["sh", "-c", script, build / "bin/mpiexec"])
+    assert (tmp_path / "log").read_text() == "before\njob\nafter\n"
 
 
 @pytest.mark.parametrize(
@@ -421,6 +539,14 @@ def test_untidy_files_read_like_clean_ones(mpiexec, save, tmp_path, untidy, opti
     else:
         job = mpiexec(option, "file", *([] if "where" in text else ["./where"]))
     assert (by_rank(job), job.stderr) == ("a a b", "")
+
+
+def test_a_backslash_continues_a_line(mpiexec, save):
+    text = "# no \\\r\n-n 1 \\ \r\n\r\n  echo a \\\r\n b\r\n"
+    save("app", text)
+    assert mpiexec("-configfile", "app").stdout == "a b\n"
+    save("app", text + "-nq\r\n")
+    assert "app:6: unknown option" in mpiexec("-configfile", "app", check=False).stderr
 
 
 def test_a_lines_options_are_its_programs_alone(mpiexec, save, tmp_path):

@@ -89,6 +89,7 @@ def test_mca_chooses_the_transport_and_the_report_says_so(mpiexec, misbehave):
         ("OMPI_MCA_btl_openib_cpc_include=rdmacm", "connect=cm"),
         ("I_MPI_FABRICS=shm:ofi FI_PROVIDER=mlx MV2_USE_RDMA_CM=0", ""),
         ("I_MPI_FABRICS=shm:ofi FI_PROVIDER=tcp;ofi_rxm", "transport=shm,tcp"),
+        ("I_MPI_FABRICS=shm", ""),
         ("I_MPI_FABRICS=tcp I_MPI_HYDRA_IFACE=ib0", "tcp-interface=ib0 transport=tcp"),
         ("MV2_IBA_HCA=mlx5_0:mlx5_1 MV2_DEFAULT_SERVICE_LEVEL=2", "device=mlx5_0,mlx5_1 sl=2"),
         ("UCX_IB_GID_INDEX=3 UCX_IB_SL=5", "gid-index=3 sl=5"),

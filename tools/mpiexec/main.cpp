@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "bootstrap/io.hpp"
 #include "bootstrap/links/adoption.hpp"
+#include "bootstrap/links/control_network.hpp"
 #include "inspect/report.hpp"
 #include "launcher/agent/roles.hpp"
 #include "launcher/hosts/displays.hpp"
@@ -45,6 +46,10 @@ int run(Family family, const std::vector<std::string>& arguments) {
     const JobPlan plan = plan_job(line);
     const ResultFile report_file = inspect::open_report_file(line.settings.report_file);
     for (const std::string& remark : line.remarks) log_line(remark);
+    if (plan.layout.pool.size() > (plan.layout.local_in_pool ? 1U : 0U)) {
+      for (const std::string& remark : line.remarks_on_other_hosts) log_line(remark);
+    }
+    if (!line.own_interfaces.empty()) bootstrap::choose_control_interfaces(line.own_interfaces);
     if (!line.pid_file.empty()) report_process_id(line.pid_file);
     const int status = print(display_text(line.displays, plan.layout));
     if (!line.launches) return status;

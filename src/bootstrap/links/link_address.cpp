@@ -1,7 +1,5 @@
 #include "bootstrap/links/link_address.hpp"
 
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <netinet/tcp.h>
 
 #include <algorithm>
@@ -11,6 +9,7 @@
 #include "base/system/local_peer.hpp"
 #include "bootstrap/agent/protocol.hpp"
 #include "bootstrap/hex.hpp"
+#include "bootstrap/links/control_network.hpp"
 
 namespace railmpi::bootstrap {
 namespace {
@@ -42,26 +41,6 @@ Fd listen_everywhere(std::string_view wildcard) {
   }
   set_option(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, kSilentCallerSeconds);
   return socket;
-}
-
-// The shorter first.
-std::vector<Address> addresses_of_this_host() {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return {};
-  const Owned<ifaddrs, freeifaddrs> owner(first);
-  std::vector<Address> addresses;
-  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
-    if (each->ifa_addr == nullptr || (each->ifa_flags & IFF_UP) == 0) continue;
-    const int family = each->ifa_addr->sa_family;
-    if (family != AF_INET && family != AF_INET6) continue;
-    SocketAddress copy{.ipv6 = {}};
-    std::memcpy(&copy, each->ifa_addr, family == AF_INET ? sizeof copy.ipv4 : sizeof copy.ipv6);
-    const Address address = copy.address();
-    if (address.is_loopback() || (address.is_link_local() && !address.is_ipv4())) continue;
-    addresses.push_back(address);
-  }
-  std::ranges::stable_partition(addresses, &Address::is_ipv4);
-  return addresses;
 }
 
 }  // namespace
@@ -135,7 +114,10 @@ LinkSockets LinkSockets::open(bool to_other_hosts) {
       listen(sockets.local.get(), INT32_MAX) != 0) {
     sockets.local = {};
   }
-  if (to_other_hosts) sockets.address.addresses = addresses_of_this_host();
+  if (to_other_hosts) {
+    sockets.address.addresses = chosen_control_addresses();
+    if (sockets.address.addresses.empty()) sockets.address.addresses = addresses_of_this_host();
+  }
   if (sockets.address.addresses.empty()) return sockets;
   sockets.tcp = listen_everywhere("::");
   if (!sockets.tcp) sockets.tcp = listen_everywhere("0.0.0.0");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "config/interface_lists.hpp"
 
 namespace railmpi::fabric {
 namespace {
@@ -122,11 +123,7 @@ bool admits_address(const PathChoices& choices, const Address& address) {
 
 bool admits_for_tcp(const PathChoices& choices, std::string_view interface,
                     const Address& address) {
-  const auto names_it = [&](const InterfaceChoice& choice) {
-    return choice.subnet ? choice.subnet->contains(address) : choice.name == interface;
-  };
-  const std::vector<InterfaceChoice>& list = choices.tcp_interfaces;
-  return list.empty() || std::ranges::any_of(list, names_it) != list.front().is_excluded;
+  return list_admits(choices.tcp_interfaces, interface, address);
 }
 
 std::string blame_tcp_interfaces(const Offer& offer) {

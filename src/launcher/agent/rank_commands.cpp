@@ -94,6 +94,9 @@ RankCommands::Program RankCommands::prepare(const App& app) const {
   }
   remove_outer_rank_variables(program.environment);
   if (!program.directory.empty()) program.environment.set("PWD", program.directory);
+  // Without it, PETSc's configure takes us for Open MPI's launcher, and refuses MPICH's mpi.h.
+  if (launch_.poses_as_hydra)
+    program.environment.set("MPIR_CVAR_CH3_INTERFACE_HOSTNAME", host_name_);
   program.environment.set_all(app.variables);
   if (host_ < std::ssize(launch_.interface_hosts) && !launch_.interface_hosts[host_].empty()) {
     program.environment.set("RAILMPI_TCP_INTERFACE",

@@ -240,7 +240,9 @@ void put_in_order(std::vector<Cpu>& cpus, Pinning::Order order) {
 
 // One pinning.
 
-Bindings bind_by_lists(Cpus cpus, std::span<const CpuList> lists, Part unit, std::size_t ranks) {
+Bindings bind_by_lists(Cpus cpus, std::span<const CpuList> lists, const Pinning& pinning,
+                       std::size_t ranks) {
+  const Part unit = pinning.unit;
   Bindings bindings;
   std::vector<std::vector<int>> sets;
   bool is_whole = true;
@@ -252,6 +254,9 @@ Bindings bind_by_lists(Cpus cpus, std::span<const CpuList> lists, Part unit, std
   }
   const std::string offer = cpus_on_offer(cpus, lists.front(), unit);
   if (sets.empty()) fail("the list of CPUs leaves the ranks none; {}", offer);
+  if (pinning.is_inherited && sets.size() < std::min(ranks, lists.size())) {
+    fail("too few of the listed CPUs are left for {} ranks; {}", ranks, offer);
+  }
   if (!is_whole) bindings.warnings.push_back("lacks some of the listed CPUs; " + offer);
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     bindings.cpus_of_rank.push_back(sets[rank % sets.size()]);
@@ -317,10 +322,10 @@ Bindings bind_by_rule(std::vector<Cpu> cpus, const Pinning& pinning, std::size_t
 Bindings bind_alike(Cpus all, const std::set<int>& taken, const Pinning& pinning,
                     std::size_t ranks) {
   if (pinning.is_bound && !pinning.lists.empty()) {
-    return bind_by_lists(kept_to(all, pinning), pinning.lists, pinning.unit, ranks);
+    return bind_by_lists(kept_to(all, pinning), pinning.lists, pinning, ranks);
   }
   if (pinning.is_bound && pinning.is_ordered && !pinning.within.ranges.empty()) {
-    return bind_by_lists(all, pinning.within.one_by_one(), pinning.unit, ranks);
+    return bind_by_lists(all, pinning.within.one_by_one(), pinning, ranks);
   }
   std::vector<Cpu> cpus = kept_to(all, pinning);
   const bool is_narrowed = cpus.size() != all.size();
@@ -334,6 +339,19 @@ Bindings bind_alike(Cpus all, const std::set<int>& taken, const Pinning& pinning
                                 cpus_on_offer(all, pinning.within, pinning.unit));
   }
   return bindings;
+}
+
+Bindings bind_or_yield(Cpus all, const std::set<int>& taken, const Pinning& pinning,
+                       std::size_t ranks) {
+  try {
+    return bind_alike(all, taken, pinning, ranks);
+  } catch (const Error& error) {
+    if (!pinning.is_inherited) throw;
+    Bindings bindings = bind_alike(all, taken, {}, ranks);
+    bindings.warnings.push_back(
+        fmt::format("ignores the binding that another MPI's variables ask for: {}", error.what()));
+    return bindings;
+  }
 }
 
 // Those who name their CPUs choose first, and those who take whatever there is choose last.
@@ -353,7 +371,12 @@ std::vector<Cpu> usable_cpus() {
 }
 
 int count_parts(Cpus cpus, Part part, const Pinning& pinning) {
-  return static_cast<int>(group_by(kept_to(cpus, pinning), part).size());
+  try {
+    return static_cast<int>(group_by(kept_to(cpus, pinning), part).size());
+  } catch (const Error&) {
+    if (!pinning.is_inherited) throw;
+    return static_cast<int>(group_by(cpus, part).size());
+  }
 }
 
 std::vector<std::string> describe_parts(Cpus cpus) {
@@ -387,7 +410,7 @@ Bindings plan_bindings(Cpus cpus, std::span<const Pinning* const> pinnings) {
   all.cpus_of_rank.resize(pinnings.size());
   std::set<int> taken;
   for (const auto& [pinning, ranks] : groups) {
-    Bindings some = bind_alike(cpus, taken, *pinning, ranks.size());
+    Bindings some = bind_or_yield(cpus, taken, *pinning, ranks.size());
     for (std::size_t i = 0; i < ranks.size(); ++i) {
       taken.insert(some.cpus_of_rank[i].begin(), some.cpus_of_rank[i].end());
       all.cpus_of_rank[ranks[i]] = std::move(some.cpus_of_rank[i]);

@@ -93,6 +93,7 @@ Launch make_launch(const CommandLine& line, const Layout& layout, Environment en
   if (line.host_rules.rank_file) launch.rank_cpus = line.host_rules.rank_file->cpus;
   launch.interface_hosts = interface_hosts_of(layout);
   launch.input_ranks = line.input_ranks;
+  launch.poses_as_hydra = line.poses_as_hydra;
   launch.report_topology = line.displays.topology;
   launch.report_bindings = line.settings.report_bindings;
   return launch;

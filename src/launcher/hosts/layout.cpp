@@ -46,6 +46,7 @@ class HostRegistry {
   }
   bool is_full(int host) const { return ranks_[host] >= hosts_[host].most_slots; }
   void add_rank(int host) { ++ranks_[host]; }
+  const std::vector<int>& ranks() const { return ranks_; }
 
   const std::vector<Host>& hosts() const { return hosts_; }
   std::optional<int> local() const { return local_; }
@@ -123,6 +124,16 @@ class Slots {
   }
 
   int total() const { return total_; }
+
+  // Those that earlier programs have filled come last.
+  void put_free_slots_first() {
+    std::vector<int> ranks = registry_.ranks();
+    std::vector<int> filled;
+    std::vector<int> free;
+    for (const int host : order_) (ranks[host]-- > 0 ? filled : free).push_back(host);
+    order_ = std::move(free);
+    order_.insert(order_.end(), filled.begin(), filled.end());
+  }
 
   int next_host() {
     for (;;) {
@@ -266,6 +277,7 @@ Layout lay_out(std::span<const Segment> segments, const HostRules& rules,
                     has_placement ? segment.placement : first.placement, rules, this_host,
                     registry);
         slot_count += own->total();
+        if (segment.hosts.empty() || segment.shares_hosts) own->put_free_slots_first();
       }
       Slots& slots = own ? *own : shared;
       const bool one_per_slot = segments.size() == 1 || !segment.hosts.empty();

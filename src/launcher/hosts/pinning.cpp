@@ -120,7 +120,8 @@ CpuList CpuList::unpack(ByteReader& reader) {
 void Pinning::pack(ByteWriter& writer) const {
   for (const int number :
        {static_cast<int>(is_bound), static_cast<int>(unit), units_each, static_cast<int>(size),
-        static_cast<int>(order), map_width, ranks_per_part, static_cast<int>(is_ordered)}) {
+        static_cast<int>(order), map_width, ranks_per_part, static_cast<int>(is_ordered),
+        static_cast<int>(is_inherited)}) {
     writer.put(number);
   }
   for (const std::optional<Part>& part : {bind_to, map_by, rank_by}) put_part(writer, part);
@@ -140,6 +141,7 @@ Pinning Pinning::unpack(ByteReader& reader) {
   pinning.map_width = get_up_to(reader, kAny);
   pinning.ranks_per_part = get_up_to(reader, kAny);
   pinning.is_ordered = get_up_to(reader, true);
+  pinning.is_inherited = get_up_to(reader, true);
   for (auto* part : {&pinning.bind_to, &pinning.map_by, &pinning.rank_by}) *part = get_part(reader);
   pinning.within = CpuList::unpack(reader);
   pinning.without = CpuList::unpack(reader);

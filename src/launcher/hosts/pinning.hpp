@@ -61,6 +61,9 @@ struct Pinning {
   enum class Order : std::uint8_t { kNeighbours, kKernel, kFarApart };
 
   bool is_bound = true;
+  // It comes from variables that a site may have set for every job. A host that it does not fit
+  // binds as if they were unset.
+  bool is_inherited = false;
   // A rank gets the whole of each such part that its units are in.
   std::optional<Part> bind_to;
   Part unit = Part::kCore;

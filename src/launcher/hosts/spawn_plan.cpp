@@ -95,6 +95,8 @@ JobPlan plan_spawn(const JobPlan& first, int ordinal, const bootstrap::Brood& br
   const Pinning& parents = first.launch.apps.front().pinning;
   Pinning unbound;
   unbound.is_bound = false;
+  unbound.is_inherited =
+      parents.is_inherited && !(parents.within.ranges.empty() && parents.without.ranges.empty());
   unbound.within = parents.within;
   unbound.without = parents.without;
   if (!parents.within.ranges.empty()) unbound.unit = parents.unit;

@@ -38,6 +38,8 @@ class Parser {
     line_.settings = std::move(settings);
     request_.family = family;
     line_.host_rules.keeps_order = family == Family::kHydra;
+    line_.poses_as_hydra =
+        family == Family::kHydra || request_.environment.get("RAILMPI_ABI").starts_with("mpich");
     if (family == Family::kOpenMpi) line_.host_rules.default_slots = {1, Part::kCore};
     begin_segment();
   }
@@ -214,7 +216,9 @@ class Parser {
 
     effect::adopt_own_binding(request_);
     request_.layer = Request::Layer::kForeign;
+    const Pinning own = request_.pinning();
     apply_variables(request_, inherited.assignments());
+    request_.pinning().is_inherited = request_.pinning().is_bound && request_.pinning() != own;
     // Our own variables win over those of others.
     if (std::max(request_.layer_of("bind-to"), request_.layer_of("cpus-per-rank")) >
         request_.layer) {
@@ -276,6 +280,7 @@ class Parser {
 Family family_of(std::string_view program) {
   const std::string_view name = program.substr(program.rfind('/') + 1);
   if (name.starts_with("mpiexec.hydra")) return Family::kHydra;
+  if (name.starts_with("mpirun")) return Family::kMpirun;
   return name.starts_with("orterun") ? Family::kOpenMpi : Family::kOwn;
 }
 

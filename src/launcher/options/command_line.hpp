@@ -15,7 +15,7 @@
 namespace railmpi::launcher {
 
 // Whose reading wins where launchers read one option in different ways.
-enum class Family : std::uint8_t { kOwn, kOpenMpi, kHydra };
+enum class Family : std::uint8_t { kOwn, kMpirun, kOpenMpi, kHydra };
 
 // By the name under which mpiexec was started.
 Family family_of(std::string_view program);
@@ -61,6 +61,8 @@ struct HostRules {
 struct Segment {
   std::optional<int> ranks;
   std::vector<Host> hosts;
+  // They are the whole job's, so earlier programs have taken some of their slots.
+  bool shares_hosts = false;
   Placement placement;
   Pinning pinning;
   // NAME=VALUE. Those of the first segment hold for all, except for its own.
@@ -93,6 +95,10 @@ struct CommandLine {
   std::string launcher;
   // They follow "ssh" if the settings name no other command.
   std::string ssh_arguments;
+  // For mpiexec's own TCP connections, as --tcp-interface takes them.
+  std::string own_interfaces;
+  // The ranks get the variable by which build tools know MPICH's launcher.
+  bool poses_as_hydra = false;
   HostRules host_rules;
   DefaultHostfile default_hostfile;
   std::vector<Segment> segments;
@@ -108,6 +114,8 @@ struct CommandLine {
   bool outlives_failures = false;
   // For the user, though the job can run.
   std::vector<std::string> remarks;
+  // The same, if it may use other hosts.
+  std::vector<std::string> remarks_on_other_hosts;
 };
 
 // Flags override other launchers' variables, and `settings`.

@@ -16,6 +16,7 @@ constexpr auto kKernelNumbers = CpuList::Numbers::kKernel;
 Pinning& bind_anew(Request& request) {
   Pinning& pinning = request.pinning();
   pinning.is_bound = true;
+  pinning.is_inherited = false;
   pinning.lists.clear();
   if (pinning.size != Pinning::Size::kExact) {
     pinning.size = Pinning::Size::kExact;
@@ -33,7 +34,7 @@ void bind_to_part(Request& request, std::optional<Part> part) {
 }
 
 void unbind(Request& request) {
-  request.pinning().is_bound = false;
+  request.pinning().is_bound = request.pinning().is_inherited = false;
   request.asks_for_no_binding = request.name.starts_with('-');
 }
 
@@ -161,11 +162,13 @@ void hardware_threads(Request& request, Value /*value*/) {
 }
 
 void cpu_set(Request& request, Value value) {
+  request.pinning().is_inherited = false;
   request.pinning().within = CpuList::parse(value, CpuList::Numbers::kLogical);
 }
 
 void depth(Request& request, Value value) {
   Pinning& pinning = request.pinning();
+  if (pinning.is_inherited) bind_anew(request);
   // --cpu-bind none or list wins, wherever it stands.
   pinning.size = Pinning::Size::kExact;
   pinning.units_each = parse_count(value, "CPUs");
@@ -270,6 +273,7 @@ void pin_cell(Request& request, Value value) {
 }
 
 void pin_exclusions(Request& request, Value value) {
+  request.pinning().is_inherited = false;
   request.pinning().without = CpuList::parse(value, kKernelNumbers);
 }
 

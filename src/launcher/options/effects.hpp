@@ -7,7 +7,7 @@ namespace railmpi::launcher::effect {
 
 using Value = const std::string&;
 
-// For a value that may be right elsewhere. If a site's variable has it, the job runs all the same.
+// For a value that may be right elsewhere.
 inline constexpr ErrorClass kUnsupported = ErrorClass::kUnsupportedOperation;
 
 // placement_effects.cpp

@@ -71,7 +71,9 @@ std::string catalogue_text() {
       "name\n"
       "that ends in `*` stands for all others that begin so. A refused option ends `mpiexec` with "
       "status\n"
-      "2. A refused variable gets a warning, and the job runs.\n";
+      "2. A refused variable gets a warning, and the job runs. Those for logins and networks get "
+      "none\n"
+      "while the job stays on this host.\n";
   for (const OptionGroup& group : foreign_options()) {
     text += fmt::format(
         "\n## {}\n\n| Options | Variables | Value | From | In RailMPI |\n|---|---|---|---|---|\n",

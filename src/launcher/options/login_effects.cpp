@@ -10,11 +10,14 @@
 namespace railmpi::launcher::effect {
 namespace {
 
-// Slurm puts this in the variables of every launcher, whether or not srun is to be used.
-std::string without_slurms_word(std::string text) {
-  constexpr std::string_view kWord = "--external-launcher";
-  if (const std::size_t at = text.find(kWord); at != std::string::npos)
-    text.erase(at, kWord.size());
+// Slurm and sites put these in the variables of every launcher, whether or not srun is to be used.
+// Our own srun gets them anyway.
+std::string without_slurms_words(std::string text) {
+  for (const std::string_view word :
+       split_words("--external-launcher --overlap --cpu-bind=none --cpu_bind=none --mpi=none")) {
+    if (const std::size_t at = text.find(word); at != std::string::npos)
+      text.erase(at, word.size());
+  }
   return std::string(trim(text));
 }
 
@@ -72,7 +75,9 @@ void launcher(Request& request, Value value) {
   }
   // A site names its scheduler for every job, also those outside it. Inside, it is used anyway.
   const bool is_scheduler = found->first != "ssh" && found->first != "fork";
-  request.line.launcher = is_scheduler && request.is_inherited() ? "" : found->first;
+  // Slurm does so too, which must not undo what the user's variable has chosen.
+  if (is_scheduler && request.is_inherited()) return;
+  request.line.launcher = found->first;
   if (word == "rsh" && !is_open_mpis && request.layer_of("ssh") < request.layer) {
     login_command(request, "rsh");
   }
@@ -91,7 +96,7 @@ void login_agent(Request& request, Value value) {
 }
 
 void login_arguments(Request& request, Value value) {
-  const std::string arguments = without_slurms_word(value);
+  const std::string arguments = without_slurms_words(value);
   if (arguments.empty()) return;
   request.login_arguments = arguments;
   request.login_arguments_layer = request.layer;
@@ -103,17 +108,13 @@ void forward_x(Request& request, bool forwards) {
 }
 
 void srun_arguments(Request& request, Value value) {
-  if (!is_in_slurm_job(request) || without_slurms_word(value).empty()) return;
+  if (!is_in_slurm_job(request) || without_slurms_words(value).empty()) return;
   request.remark("ignored, since mpiexec chooses the options of its srun; give them to sbatch");
 }
 
-void launcher_network(Request& request, Value /*value*/) {
-  const bool steers_ranks = !request.environment.get("OMPI_MCA_btl_tcp_if_include").empty() ||
-                            !request.environment.get("OMPI_MCA_btl_tcp_if_exclude").empty();
-  if (request.is_inherited() || steers_ranks) return;
-  request.remark(
-      "mpiexec's own messages go through its logins, to the hosts as they are named; "
-      "--tcp-interface chooses the interfaces of the ranks");
+void launcher_network(Request& request, Value value) {
+  parse_interfaces(value);
+  request.line.own_interfaces = value;
 }
 
 void timeout(Request& request, Value value) {
@@ -129,9 +130,17 @@ void settle_login(Request& request) {
     login_command(request, request.login_agent);
   }
   if (trim(request.login_arguments).empty()) return;
+  request.name = request.login_arguments_name;
+  request.is_for_other_hosts = request.login_arguments_layer == Request::Layer::kForeign;
+  // ssh has no long options, so the site has meant these for its scheduler's command.
+  const std::vector<std::string_view> command = split_words(line.settings.ssh);
+  if (request.is_for_other_hosts && trim(request.login_arguments).starts_with("--") &&
+      !command.empty() && std::filesystem::path(command.front()).filename() == "ssh") {
+    if (by_srun) return srun_arguments(request, request.login_arguments);
+    return request.remark("ignored, since these are no options of ssh");
+  }
   if (line.settings.ssh == Settings().ssh) {
     // Hydra would give them to srun.
-    request.name = request.login_arguments_name;
     if (by_srun && request.name.find("HYDRA") != std::string::npos)
       srun_arguments(request, request.login_arguments);
     line.ssh_arguments = request.login_arguments;

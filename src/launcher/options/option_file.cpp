@@ -1,5 +1,6 @@
 #include "launcher/options/option_file.hpp"
 
+#include <utility>
 #include <vector>
 
 #include "base/error.hpp"
@@ -43,9 +44,28 @@ std::vector<std::string> words_of_parameter_line(std::string_view line) {
           join(words_of_option_line(line.substr(equals + 1)), " ")};
 }
 
+// MPI lets a line go on after a backslash. Empty lines follow the whole, so that later ones keep
+// their numbers.
+std::string join_continued_lines(std::string_view text) {
+  std::string joined;
+  std::size_t parts = 0;
+  for (const std::string_view whole : split(text, '\n')) {
+    const std::string_view line = trim(whole);
+    ++parts;
+    if (line.empty() || line.starts_with('#')) {
+      if (parts > 1) continue;
+    } else if (line.ends_with('\\')) {
+      joined.append(whole.substr(0, whole.rfind('\\')));
+      continue;
+    }
+    joined.append(whole).append(std::exchange(parts, 0), '\n');
+  }
+  return joined;
+}
+
 void read_option_file(const std::string& path, std::string_view what, const ReadWords& read,
                       std::vector<std::string> (*words_of_line)(std::string_view)) {
-  for_each_line(read_text_file(path, what, kLargestOptionFile), path,
+  for_each_line(join_continued_lines(read_text_file(path, what, kLargestOptionFile)), path,
                 [&](std::string_view line, int number) {
                   read(words_of_line(line), fmt::format("{}:{}", printable(path), number));
                 });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 #include "config/values.hpp"
@@ -81,6 +82,30 @@ std::vector<Host> chosen_among(std::span<const Host> listed, std::span<const Hos
   return chosen;
 }
 
+// To the mpirun of Open MPI and of Intel MPI a bare name is all of a host's cores, and here it is
+// one slot. Each host keeps its number of ranks, but gets consecutive ones, as those scripts
+// expect.
+void review_bare_names(Request& request) {
+  CommandLine& line = request.line;
+  Segment& segment = line.segments.front();
+  const HostRules& rules = line.host_rules;
+  std::set<std::string_view> bare;
+  for (const Host& host : segment.hosts) {
+    if (host.slots == 0) bare.insert(host.name);
+  }
+  if (line.segments.size() != 1 || bare.size() != segment.hosts.size() || rules.keeps_order ||
+      segment.placement != Placement{} || !request.default_slots_name.empty() ||
+      !rules.may_oversubscribe || !request.rank_file.empty()) {
+    return;
+  }
+  segment.placement.numbering = Numbering::kHostByHost;
+  if (segment.ranks) return;
+  line.remarks.emplace_back(
+      "hint: the hostfile gives no slots, so each host gets one rank; add -ppn cores for one on "
+      "each "
+      "core, or -ppn 1 to say that this is meant");
+}
+
 }  // namespace
 
 void ranks(Request& request, Value value) { request.segment().ranks = parse_count(value, "ranks"); }
@@ -111,6 +136,7 @@ void default_hostfile(Request& request, Value value) {
 
 void default_slots(Request& request, Value value) {
   request.line.host_rules.default_slots = parse_slots_of_host(value);
+  request.default_slots_name = request.name;
 }
 
 void intel_ranks_per_host(Request& request, Value value) {
@@ -152,6 +178,7 @@ void map_by(Request& request, Value value) {
          "hwthread, ppr:N:PART, seq, pe-list=LIST or rankfile:file=FILE",
          in_quotes(value));
   }
+  if (pinning.is_inherited && pinning.map_by > Part::kHost) pinning.lists.clear();
   for (const std::string& word : std::span(words).subspan(used)) {
     apply_map_modifier(request, policy, word);
   }
@@ -203,6 +230,7 @@ void settle_hosts(Request& request) {
     for (Host& host : lists.listed) host.slots = request.has_one_rank_per_line ? 1 : host.slots;
   }
   const std::vector<Host> common = request.lists_of_segment[0].listed;
+  const bool has_only_hostfile = !common.empty() && request.lists_of_segment[0].named.empty();
   bool first_has_chosen = false;
   for (std::size_t i = 0; i < line.segments.size(); ++i) {
     auto& [named, listed] = request.lists_of_segment[i];
@@ -211,24 +239,26 @@ void settle_hosts(Request& request) {
     if (i == 0) first_has_chosen = !segment.hosts.empty();
     if (!segment.hosts.empty()) continue;
     // Open MPI's --host gives one slot for each mention, whatever a hostfile's names get.
-    if (request.family == Family::kOpenMpi || !line.host_rules.may_oversubscribe) {
+    if (request.family == Family::kOpenMpi || !line.host_rules.may_oversubscribe ||
+        request.default_slots_name.find("MCA_") != std::string::npos) {
       for (Host& host : named) host.slots = std::max(host.slots, 1);
     }
     segment.hosts = std::move(named);
     append_hosts(segment.hosts, std::move(listed));
     if (!segment.hosts.empty() || !first_has_chosen) continue;
     segment.hosts = common;
+    segment.shares_hosts = true;
     segment.ranks = segment.ranks.value_or(1);
   }
   // Only Open MPI can forbid it, and there a bare name stands for all of the host's cores.
-  if (!line.host_rules.may_oversubscribe &&
-      line.host_rules.default_slots == HostRules().default_slots) {
+  if (!line.host_rules.may_oversubscribe && request.default_slots_name.empty()) {
     line.host_rules.default_slots = {1, Part::kCore};
   }
   if (line.segments.front().hosts.empty() &&
       line.default_hostfile.variable.find("HYDRA") != std::string::npos) {
     keep_hydras_order(request);
   }
+  if (request.family == Family::kMpirun && has_only_hostfile) review_bare_names(request);
   if (request.rank_file.empty()) return;
   line.host_rules.rank_file = read_rank_file(request.rank_file, request.rank_file_numbers);
 }

@@ -42,7 +42,9 @@ std::optional<Request::Layer> Request::layer_of(std::string_view setting) const 
 
 void Request::remark(std::string_view text) {
   std::string whole = printable(fmt::format("{}: {}", name, text));
-  if (std::ranges::count(line.remarks, whole) == 0) line.remarks.push_back(std::move(whole));
+  std::vector<std::string>& remarks =
+      is_for_other_hosts ? line.remarks_on_other_hosts : line.remarks;
+  if (std::ranges::count(remarks, whole) == 0) remarks.push_back(std::move(whole));
 }
 
 bool is_on(std::string_view value) {

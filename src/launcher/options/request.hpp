@@ -40,10 +40,14 @@ struct Request {
   Layer layer = Layer::kFlag;
   std::size_t segment_index = 0;
   bool is_from_file = false;
+  // A remark on it is of no use to a job that stays on this host.
+  bool is_for_other_hosts = false;
 
   // What is settled only when all has been read.
   std::map<std::size_t, HostLists> lists_of_segment;
   bool has_one_rank_per_line = false;
+  // The variable that gives the slots of a bare name, if any does.
+  std::string default_slots_name;
   std::string rank_file;
   CpuList::Numbers rank_file_numbers = CpuList::Numbers::kLogical;
   bool asks_for_no_binding = false;

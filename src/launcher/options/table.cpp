@@ -106,7 +106,7 @@ constexpr auto kProgramOptions = std::to_array<Option>({
      "I_MPI_HYDRA_NAMESERVER", "",
      "RailMPI has no lasting server; jobs meet through the name of a port", kRefused},
     {kOpenIntel, "--debugger -tv -gdb -gdba -gdb-args -gtool -gtoolfile -aps -mps -check_mpi "
-     "--stop-on-exec --stop-in-init --stop-in-app I_MPI_GTOOL", "",
+     "-trace -profile --stop-on-exec --stop-in-init --stop-in-app I_MPI_GTOOL", "",
      "mpiexec starts no tool; put the tool before the program, or use railmpi status", kRefused},
     {kAllThree, "-soft -arch -file --initial-errhandler -mpi-initial-errhandler "
      "--memory-alloc-kinds -mpi-memory-alloc-kinds --runtime-options --rtos --personality "
@@ -276,10 +276,10 @@ constexpr auto kLoginOptions = std::to_array<Option>({
        r.choose("fan-out", parse_integer(trim(v), INT32_MIN, 1) ? "0" : v);
      }},
     {kOpen, "OMPI_MCA_plm_slurm_args", "ARGUMENTS",
-     "Any but --external-launcher get a warning, since mpiexec chooses srun's options.",
+     "mpiexec chooses srun's options, and warns of those that it does not give anyway.",
      kObeyed, effect::srun_arguments},
     {kHydraIntel, "-demux -localhost HYDRA_DEMUX", "NAME",
-     "Agents answer through their logins, and never call back."},
+     "mpiexec needs no name for itself, and has one way to wait."},
     {kAllThree, "-disable-hostname-propagation -enable-hostname-propagation -pmi-port "
      "--fwd-mpirun-port --leave-session-attached --use-regexp HYDRA_HOSTNAME_PROPAGATION "
      "HYDRA_PROXY_RETRY_COUNT HYDRA_LAUNCHER_SSH_* HYDRA_LAUNCHER_AUTOFORK "
@@ -297,9 +297,11 @@ constexpr auto kNetworkOptions = std::to_array<Option>({
      kObeyed, [](Request& r, Value v) { r.choose("tcp-interface", v); }},
     {kOpen, "--mca -gmca --omca --gomca --prtemca --pmixmca --gpmixmca", "NAME VALUE",
      "The same as the variable OMPI_MCA_NAME.", kImmediate, effect::mca_parameter},
-    {kOpen, "OMPI_MCA_oob_tcp_if_include OMPI_MCA_oob_tcp_if_exclude OMPI_MCA_prte_if_include "
-     "OMPI_MCA_prte_if_exclude", "LIST",
-     "mpiexec has no network beside its logins. Alone on a command line, they get a hint.",
+    {kOpen, "OMPI_MCA_oob_tcp_if_exclude OMPI_MCA_prte_if_exclude", "LIST",
+     "Keep mpiexec's own TCP connections off these interfaces or subnets.",
+     kObeyed, [](Request& r, Value v) { effect::launcher_network(r, "^" + v); }},
+    {kOpen, "OMPI_MCA_oob_tcp_if_include OMPI_MCA_prte_if_include", "LIST",
+     "Keep them to these, on hosts that have any. Logins go to the hosts as they are named.",
      kObeyed, effect::launcher_network},
     {kAllThree, "MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE MPICH_PORT_RANGE MPIR_CVAR_PORT_RANGE "
      "MPIR_CVAR_CH3_PORT_RANGE I_MPI_PORT_RANGE OMPI_MCA_btl_tcp_port_*", "",
@@ -394,8 +396,8 @@ constexpr auto kOptionGroups = std::to_array<OptionGroup>({
     {"Programs and jobs", kProgramOptions},
     {"Hosts and placement", kHostOptions},
     {"CPUs", kCpuOptions},
-    {"Logging in", kLoginOptions},
-    {"Networks", kNetworkOptions},
+    {"Logging in", kLoginOptions, true},
+    {"Networks", kNetworkOptions, true},
     {"Environment", kEnvironmentOptions},
     {"Input and output", kStreamOptions},
 });
@@ -460,9 +462,7 @@ void apply_option(Request& request, const Option& option, const std::string& val
   } catch (const Error& error) {
     // Our own options name themselves, but for -n, which shares its effect.
     if (option.whose.empty() && option.apply != effect::ranks) throw;
-    if (request.is_inherited() && error.error_class() == effect::kUnsupported) {
-      return request.remark(fmt::format("ignored, since {}", error.what()));
-    }
+    if (request.is_inherited()) throw;
     fail("{}: {}", printable(request.name), error.what());
   }
 }

@@ -40,6 +40,8 @@ struct Option {
 struct OptionGroup {
   std::string_view title;
   std::span<const Option> options;
+  // They change nothing in a job that stays on this host.
+  bool is_for_other_hosts = false;
 };
 
 // Those that describe a job, and one for each setting.

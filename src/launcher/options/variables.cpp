@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "config/foreign_settings.hpp"
+#include "launcher/options/effects.hpp"
 #include "launcher/options/table.hpp"
 
 namespace railmpi::launcher {
@@ -24,12 +25,36 @@ std::string name_in_table(std::string_view name) {
   return "";
 }
 
-void apply_variable(Request& request, const Option& option, const ForeignVariable& variable) {
+struct VariableRow {
+  const OptionGroup* group;
+  const Option* option;
+};
+
+// A site may have set it for every job, and for a release of its MPI that knows more values.
+void apply_or_ignore(Request& request, const Option& option, const std::string& value) {
+  Request before = request;
+  try {
+    apply_option(request, option, value);
+  } catch (const Error& error) {
+    request = std::move(before);
+    request.remark(fmt::format(
+        "ignored, since {}{}",
+        error.error_class() == effect::kUnsupported ? "" : "it is not understood: ", error.what()));
+  }
+}
+
+void apply_variable(Request& request, VariableRow row, const ForeignVariable& variable) {
+  const Option& option = *row.option;
   request.name = variable.name;
   if (option.kind == Option::Kind::kNeedless) return;
   request.handled_variables.push_back(variable.name);
-  if (option.kind != Option::Kind::kRefused) return apply_option(request, option, variable.value);
-  request.remark(fmt::format("ignored, since {}", option.help));
+  request.is_for_other_hosts = request.is_inherited() && row.group->is_for_other_hosts;
+  if (option.kind == Option::Kind::kRefused) {
+    request.remark(fmt::format("ignored, since {}", option.help));
+  } else {
+    (request.is_inherited() ? apply_or_ignore : apply_option)(request, option, variable.value);
+  }
+  request.is_for_other_hosts = false;
 }
 
 }  // namespace
@@ -45,20 +70,20 @@ void apply_variables(Request& request, std::span<const std::string> assignments)
   std::erase_if(pending, [](const auto& entry) { return trim(entry.second.value).empty(); });
   if (pending.empty()) return;
 
-  std::vector<std::pair<std::string, const Option*>> starts;
+  std::vector<std::pair<std::string, VariableRow>> starts;
   for (const OptionGroup& group : foreign_options()) {
     for (const Option& option : group.options) {
       for (const std::string& name : option.variables()) {
-        if (name.ends_with('*')) starts.emplace_back(name.substr(0, name.size() - 1), &option);
-        if (const auto found = pending.extract(name))
-          apply_variable(request, option, found.mapped());
+        const VariableRow row{&group, &option};
+        if (name.ends_with('*')) starts.emplace_back(name.substr(0, name.size() - 1), row);
+        if (const auto found = pending.extract(name)) apply_variable(request, row, found.mapped());
       }
     }
   }
   for (const auto& [key, variable] : pending) {
     const auto row = std::ranges::find_if(
         starts, [&name = key](const auto& start) { return name.starts_with(start.first); });
-    if (row != starts.end()) apply_variable(request, *row->second, variable);
+    if (row != starts.end()) apply_variable(request, row->second, variable);
   }
 }
 
