@@ -88,6 +88,8 @@ def logins(tmp_path, monkeypatch):
         ("n[08-09,11]:1\nme@m[1-2] slots=1\n", "-f h", "n08 n09 n11 m1 m2"),
         ("", "-hosts n[1,3]:2,b", "n1 n1 n3 n3 b"),
         ("a:2\nb:2\nc:3\n", "--hostfile h --host c,a:1", "c c c a"),
+        ("a\nb\n", "--hostfile h --host c", "a b c"),
+        ("a\nb\n", "--host c --hostfile h", "c a b"),
         ("b slots=4\na\nb\n", "--map-by seq:file=h", "b a b"),
         ("b slots=4\na\nb\n", "--mca rmaps seq --hostfile h", "b a b"),
         ("localhost\nb:2\n", "-f h -nolocal", "b b"),
@@ -167,6 +169,7 @@ def test_the_version_names_railmpi_and_then_one_family(build):
         ("-n 2", "RAILMPI_BIND_TO=none I_MPI_PIN_DOMAIN=core", "both both"),
         ("-n 2", "OMPI_MCA_hwloc_base_binding_policy=none", "both both"),
         ("-n 2 --map-by core", "I_MPI_PIN_PROCESSOR_LIST={1},{0}", "0 1"),
+        ("-n 1 --map-by slot:HWTCPUS", "", "0"),
         ("--cpu-set 1", "", "1"),
         ("--cpu-list 1,0 --bind-to cpu-list:ordered", "", "1 0"),
         ("--rankfile ranks", "", "1 0 both"),
@@ -227,6 +230,7 @@ def test_a_rank_file_with_a_missing_core_starts_nothing(mpiexec, save):
         (["-launcher", "ssh", "-disable-x"], {}, "ssh -x a"),
         (["-bootstrap", "rsh"], {}, "rsh a"),
         (["-bootstrap", "ssh", "-bootstrap-exec-args", "-v"], {}, "ssh -v a"),
+        ([], {"OMPI_MCA_plm_rsh_args": "-l '$x; (y)' -p $z*"}, "ssh -l $x; (y) -p $z* a"),
         (["-r", "agent"], {}, "agent a"),
         (["-launcher", "fork"], {}, ""),
         (["-bootstrap", "fork"], {}, ""),
@@ -250,7 +254,7 @@ def test_logins(mpiexec, logins, options, variables, login):
 
 
 def test_a_sites_arguments_for_srun_do_not_reach_ssh(mpiexec, logins):
-    job = mpiexec("--host", "a", "true", env={"HYDRA_LAUNCHER_EXTRA_ARGS": "--input none"})
+    job = mpiexec("--host", "a", "true", env={"HYDRA_LAUNCHER_EXTRA_ARGS": "--input=none"})
     assert logins() == "ssh a" and "no options of ssh" in job.stderr
 
 

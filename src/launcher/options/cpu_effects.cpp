@@ -158,7 +158,7 @@ void cpus_per_rank(Request& request, Value value) {
 void hardware_threads(Request& request, Value /*value*/) {
   Pinning& pinning = request.pinning();
   pinning.unit = Part::kHwthread;
-  if (!pinning.bind_to && !pinning.map_by) pinning.bind_to = Part::kHwthread;
+  if (!pinning.bind_to && pinning.map_by <= Part::kHost) pinning.bind_to = Part::kHwthread;
 }
 
 void cpu_set(Request& request, Value value) {

@@ -4,7 +4,9 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "launcher/job/agent_process.hpp"
 #include "launcher/options/effects.hpp"
+#include "launcher/options/option_file.hpp"
 #include "launcher/process.hpp"
 
 namespace railmpi::launcher::effect {
@@ -96,9 +98,11 @@ void login_agent(Request& request, Value value) {
 }
 
 void login_arguments(Request& request, Value value) {
-  const std::string arguments = without_slurms_words(value);
+  // Other launchers hand them on as they are, where our --ssh would expand them.
+  std::vector<std::string> arguments = words_of_option_line(without_slurms_words(value));
+  for (std::string& word : arguments) word = shell_quoted(word);
   if (arguments.empty()) return;
-  request.login_arguments = arguments;
+  request.login_arguments = join(arguments, " ");
   request.login_arguments_layer = request.layer;
   request.login_arguments_name = request.name;
 }
@@ -133,9 +137,12 @@ void settle_login(Request& request) {
   request.name = request.login_arguments_name;
   request.is_for_other_hosts = request.login_arguments_layer == Request::Layer::kForeign;
   // ssh has no long options, so the site has meant these for its scheduler's command.
+  const bool has_long_option =
+      std::ranges::any_of(words_of_option_line(request.login_arguments),
+                          [](const std::string& word) { return word.starts_with("--"); });
   const std::vector<std::string_view> command = split_words(line.settings.ssh);
-  if (request.is_for_other_hosts && trim(request.login_arguments).starts_with("--") &&
-      !command.empty() && std::filesystem::path(command.front()).filename() == "ssh") {
+  if (request.is_for_other_hosts && has_long_option && !command.empty() &&
+      std::filesystem::path(command.front()).filename() == "ssh") {
     if (by_srun) return srun_arguments(request, request.login_arguments);
     return request.remark("ignored, since these are no options of ssh");
   }

@@ -12,30 +12,6 @@ namespace {
 
 constexpr std::size_t kLargestOptionFile = 16 * kMiB;
 
-std::vector<std::string> words_of_option_line(std::string_view line) {
-  std::vector<std::string> words;
-  bool is_in_word = false;
-  char quote = 0;
-  for (const char c : line) {
-    if (quote == 0 && trim({&c, 1}).empty()) {
-      is_in_word = false;
-      continue;
-    }
-    if (!is_in_word && c == '#') break;
-    if (!is_in_word) words.emplace_back();
-    is_in_word = true;
-    if (c == quote) {
-      quote = 0;
-    } else if (quote == 0 && (c == '"' || c == '\'')) {
-      quote = c;
-    } else {
-      words.back() += c;
-    }
-  }
-  if (quote != 0) fail("a quote is not closed");
-  return words;
-}
-
 std::vector<std::string> words_of_parameter_line(std::string_view line) {
   if (line.starts_with('-')) return words_of_option_line(line);
   const std::size_t equals = line.find('=');
@@ -72,6 +48,30 @@ void read_option_file(const std::string& path, std::string_view what, const Read
 }
 
 }  // namespace
+
+std::vector<std::string> words_of_option_line(std::string_view line) {
+  std::vector<std::string> words;
+  bool is_in_word = false;
+  char quote = 0;
+  for (const char c : line) {
+    if (quote == 0 && trim({&c, 1}).empty()) {
+      is_in_word = false;
+      continue;
+    }
+    if (!is_in_word && c == '#') break;
+    if (!is_in_word) words.emplace_back();
+    is_in_word = true;
+    if (c == quote) {
+      quote = 0;
+    } else if (quote == 0 && (c == '"' || c == '\'')) {
+      quote = c;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) fail("a quote is not closed");
+  return words;
+}
 
 void read_program_file(const std::string& path, const ReadWords& read) {
   read_option_file(path, "file of programs", read, words_of_option_line);

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace railmpi::launcher {
 
@@ -16,5 +17,8 @@ void read_program_file(const std::string& path, const ReadWords& read);
 
 // The same for Open MPI's files of parameters, where `NAME = VALUE` stands for `--mca NAME VALUE`.
 void read_parameter_file(const std::string& path, const ReadWords& read);
+
+// Quotes join words, a # begins a comment, and nothing is expanded.
+std::vector<std::string> words_of_option_line(std::string_view line);
 
 }  // namespace railmpi::launcher

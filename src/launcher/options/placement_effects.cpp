@@ -115,6 +115,7 @@ void host_list(Request& request, Value value) {
 }
 
 void hostfile(Request& request, Value value) {
+  request.host_lists().file_came_first |= request.host_lists().named.empty();
   append_hosts(request.host_lists().listed, read_hostfile_with_slots(value, 0));
 }
 
@@ -233,7 +234,7 @@ void settle_hosts(Request& request) {
   const bool has_only_hostfile = !common.empty() && request.lists_of_segment[0].named.empty();
   bool first_has_chosen = false;
   for (std::size_t i = 0; i < line.segments.size(); ++i) {
-    auto& [named, listed] = request.lists_of_segment[i];
+    auto& [named, listed, file_came_first] = request.lists_of_segment[i];
     Segment& segment = line.segments[i];
     if (!named.empty()) segment.hosts = chosen_among(listed.empty() ? common : listed, named);
     if (i == 0) first_has_chosen = !segment.hosts.empty();
@@ -243,6 +244,7 @@ void settle_hosts(Request& request) {
         request.default_slots_name.find("MCA_") != std::string::npos) {
       for (Host& host : named) host.slots = std::max(host.slots, 1);
     }
+    if (file_came_first) named.swap(listed);
     segment.hosts = std::move(named);
     append_hosts(segment.hosts, std::move(listed));
     if (!segment.hosts.empty() || !first_has_chosen) continue;

@@ -15,6 +15,7 @@ struct Request {
   struct HostLists {
     std::vector<Host> named;
     std::vector<Host> listed;
+    bool file_came_first = false;
   };
 
   Segment& segment() { return line.segments[segment_index]; }
