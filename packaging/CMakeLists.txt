@@ -31,7 +31,7 @@ if(NOT CMAKE_CROSSCOMPILING)
     COMMAND Python3::Interpreter -B -m manuals ${PROJECT_BINARY_DIR} ${PROJECT_VERSION}
             ${PROJECT_SOURCE_DIR}/docs/settings.md
     DEPENDS mpiexec railmpi ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpicc ${manuals_sources}
-            ${PROJECT_SOURCE_DIR}/docs/settings.md
+            ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/railmpi-modules ${PROJECT_SOURCE_DIR}/docs/settings.md
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     COMMENT "Generating the man pages and the bash completion"
     VERBATIM)

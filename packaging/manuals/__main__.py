@@ -6,7 +6,7 @@ from pathlib import Path
 
 from manuals import completion, man, usage
 
-WRAPPERS = "mpicc", "mpicxx", "mpifort"
+SCRIPTS = "mpicc", "mpicxx", "mpifort", "railmpi-modules"
 
 
 def empty_folder(folder: Path) -> Path:
@@ -19,7 +19,7 @@ def main(build: Path, version: str, settings_page: Path) -> None:
     programs = build / "bin"
     mpiexec = usage.of_program(programs / "mpiexec")
     railmpi = usage.of_program(programs / "railmpi")
-    wrappers = [usage.of_script(programs / name) for name in WRAPPERS if (programs / name).exists()]
+    scripts = [usage.of_script(programs / name) for name in SCRIPTS if (programs / name).exists()]
 
     completions = empty_folder(build / "share/bash-completion/completions")
     (completions / "railmpi").write_text(completion.script([mpiexec, railmpi]))
@@ -28,7 +28,7 @@ def main(build: Path, version: str, settings_page: Path) -> None:
 
     pages = empty_folder(build / "share/man/man1")
     mpiexec.sections["Environment"] = man.variables(settings_page)
-    for each in *wrappers, *railmpi.with_subcommands(), mpiexec:
+    for each in *scripts, *railmpi.with_subcommands(), mpiexec:
         see_also = ["mpicc", "mpiexec", "railmpi", *map(man.page_name, each.subcommands)]
         (pages / f"{man.page_name(each)}.1").write_text(man.page(each, version, see_also))
     for name in "mpirun", "mpiexec.hydra", "orterun":

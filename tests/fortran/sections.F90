@@ -340,11 +340,9 @@ contains
     call check(all(numbers == [1, 3, 2, 4]), 'a transposed array')
 
     heights => p%place(3)
-#if !defined(__GFORTRAN__) || __GNUC__ >= 12
     call through_a_pointer(heights)
     call check(all(nint(p%place(3)) == [30, 60, 90, 90, 150, 30]), 'a pointer to components')
     heights = heights / 3
-#endif
 
     ! gfortran passes a copy of these, which is gone when the call returns.
 #ifndef __GFORTRAN__

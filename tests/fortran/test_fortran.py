@@ -47,6 +47,11 @@ def test_array_sections(mpiexec, compile_mpi, tmp_path, wrapper, flags):
     assert_silent(mpiexec("-n", 3, program, cwd=tmp_path))
 
 
+@pytest.mark.parametrize("flags", [["-O2"], ["-DUSE_MPI"]], ids=["mpi_f08", "use-mpi"])
+def test_unusual_buffers(mpiexec, compile_mpi, flags):
+    assert_silent(mpiexec("-n", 1, compile_mpi(HERE / "buffers.F90", flags=flags)))
+
+
 def test_programs_of_the_first_release_find_their_symbols(build):
     symbols = run(["nm", "-D", "--defined-only", build / "lib/librailmpi_fortran_abi.so.1"]).stdout
     wanted = "mpi_isend_f08_", "pmpi_get_address_", "__railmpi_shared_MOD_sizeof_real8"
@@ -59,7 +64,8 @@ def test_intels_descriptors(mpiexec, compile_mpi):
 
 
 def test_a_profiler_wraps_mpi_f08_as_the_standard_says(mpiexec, compile_mpi):
-    assert mpiexec("-n", 1, compile_mpi(HERE / "profiled.f90")).stdout.split() == ["3", "5"]
+    job = mpiexec("-n", 2, compile_mpi(HERE / "profiled.f90"))
+    assert sorted(job.stdout.split()) == ["3", "3", "5", "5"]
 
 
 @pytest.mark.slow

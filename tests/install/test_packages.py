@@ -137,7 +137,7 @@ def test_the_man_pages_are_well_formed_and_have_every_option(prefix):
         return formatted.stdout
 
     pages = {page.stem: shown(page) for page in (prefix / "share/man/man1").iterdir()}
-    assert {"mpicc", "mpicxx", "mpirun", "railmpi", "railmpi-info"} <= set(pages)
+    assert {"mpicc", "mpicxx", "mpirun", "railmpi", "railmpi-info", "railmpi-modules"} <= set(pages)
     for command in ["mpiexec"], ["railmpi", "info"]:
         usage = run([prefix / "bin" / command[0], *command[1:], "--help"]).stdout
         for flag in re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", usage):

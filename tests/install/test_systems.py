@@ -41,9 +41,10 @@ def test_each_abi_over_tcp(system, abi, tmp_path):
     assert "(correct)" in job.stdout
 
 
-def test_fortran(system, tmp_path):
-    system.compile(ROOT / "tests/fortran/modern.F90", tmp_path / "modern", "-DMPI_4")
-    job = run_on(system, "mpiexec", "-n", 2, tmp_path / "modern")
+@pytest.mark.parametrize("source", ["modern.F90", "buffers.F90"])
+def test_fortran(system, source, tmp_path):
+    system.compile(ROOT / "tests/fortran" / source, tmp_path / "program", "-DMPI_4")
+    job = run_on(system, "mpiexec", "-n", 2, tmp_path / "program")
     assert (job.stdout, job.stderr) == ("", "")
 
 

@@ -92,22 +92,22 @@ def _call(binding: Binding, abi: str, f08: bool = False) -> str:
     return f"f::finish(ierror, {call})" if binding.has_ierror else call
 
 
-def _entry(binding: Binding, abi: str, names: list[str], f08: bool, marks: str = "") -> list[str]:
+def _entry(binding: Binding, abi: str, names: list[str], f08: bool) -> list[str]:
     returns = binding.function.returns
     result = returns.c_type if returns else "void"
     body = [f"{'return ' * bool(returns)}{_call(binding, abi, f08)};"]
-    return _definition(marks + result, names, _parameters(binding), body)
+    return _definition(result, names, _parameters(binding), body)
 
 
 def _entries_with_buffers(binding: Binding, abi: str, with_addresses: list[str]) -> list[str]:
     stem = binding.function.name.lower()
     plain, general = f"plain_{stem}", f"sections_{stem}"
-    if with_addresses:
-        own = with_addresses[0]
-        lines = _entry(binding, abi, with_addresses, False)
-        lines.append(f'{_HIDDEN} [[gnu::alias("{own}"), gnu::noinline]] decltype({own}) {plain};')
-    else:
-        lines = _entry(binding, abi, [plain], False, f"{_HIDDEN} [[gnu::noinline]] ")
+    # A profiler for Open MPI wraps the procedure with addresses itself.
+    relays = not binding.keeps_buffers and abi != "openmpi"
+    with_addresses = [name for name in with_addresses if not (relays and name == f"{stem}_f08_")]
+    own = with_addresses[0]
+    lines = _entry(binding, abi, with_addresses, False)
+    lines.append(f'{_HIDDEN} [[gnu::alias("{own}"), gnu::noinline]] decltype({own}) {plain};')
     parameters = _parameters(binding) | dict.fromkeys(binding.buffers, "const f::Descriptor*")
     names = list(parameters)
     body = sections.body(binding, plain, names)
@@ -115,4 +115,21 @@ def _entries_with_buffers(binding: Binding, abi: str, with_addresses: list[str])
     call = re.sub(rf"(?<!:)\b({'|'.join(binding.buffers)})\b", r"\1->base", _call(binding, abi))
     is_plain = " && ".join(f"f::is_plain({name})" for name in binding.buffers)
     body = [f"if ({is_plain}) [[likely]] return {call};", f"{general}({', '.join(names)});"]
-    return lines + _definition("void", symbols.with_descriptors(binding, abi), parameters, body)
+    lines += _definition("void", symbols.with_descriptors(binding, abi), parameters, body)
+    return lines + (_relaying_entry(binding, abi) if relays else [])
+
+
+def _relaying_entry(binding: Binding, abi: str) -> list[str]:
+    """It takes addresses, and leads to a profiler that wraps only the form with descriptors."""
+    stem = binding.function.name.lower()
+    parameters = _parameters(binding)
+    values = [f"f::Scalar({name})" if name in binding.buffers else name for name in parameters]
+    relay = [f"{stem}_f08ts_({', '.join(values)});"]
+    body = [
+        f"if ({stem}_f08ts_ == p{stem}_f08ts_) [[likely]] return {_call(binding, abi)};",
+        f"relay_{stem}({', '.join(parameters)});",
+    ]
+    return [
+        *_definition(f"{_HIDDEN} [[gnu::noinline]] void", [f"relay_{stem}"], parameters, relay),
+        *_definition("[[gnu::weak]] void", [f"{stem}_f08_"], parameters, body),
+    ]

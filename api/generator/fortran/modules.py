@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..constants import Family
-from . import sizeof
+from . import sizeof, symbols
 from .forms import CHOICE, HANDLES, NUMBERS, Argument, Binding, handles
 
 # Their callbacks differ, and those cannot tell two procedures apart.
@@ -38,12 +38,13 @@ def modules(templates: Path, families: list[Family], bindings: list[Binding], ab
         "fts_interfaces": [line for binding in keeping for line in _old_interface(binding)],
         "renamings": _renamings(keeping),
         "interfaces": [line for b in old if not b.keeps_buffers for line in _old_interface(b)],
+        "keeping_by_address": [line for b in keeping for line in _old_interface(_by_address(b))],
         "f08_handles": [
             f"type({type_}), parameter :: {name} = {type_}({number})"
             for name, type_, number in handles(families)
         ],
         "f08_blocks": _lines(templates / f"blocks/{abi}_f08.in"),
-        "f08_interfaces": [line for b in declared if b.in_f08 for line in _f08_interface(b)],
+        "f08_interfaces": [line for b in declared if b.in_f08 for line in _f08_interface(b, abi)],
     }
     return re.sub(r"^ +#", "#", _fill(templates, "modules.F90.in", parts), flags=re.MULTILINE)
 
@@ -137,7 +138,7 @@ def _old_interface(binding: Binding) -> list[str]:
     name = binding.function.name + "_fts" * binding.keeps_buffers
     if not binding.takes_c_pointer:
         body = _procedure(name, binding, f08=False)
-        return ["interface", *_indent(body), "end interface", *_twin(name, binding)]
+        return ["interface", *_indent(body), "end interface", *_twin(name)]
     arguments = tuple(
         replace(a, form=replace(a.form, type="type(c_ptr)")) if a.name == "baseptr" else a
         for a in binding.arguments
@@ -150,31 +151,48 @@ def _old_interface(binding: Binding) -> list[str]:
     return lines
 
 
-def _f08_interface(binding: Binding) -> list[str]:
-    if not binding.buffers or binding.keeps_buffers:
-        return _f08_generics(binding)
-    with_addresses = _f08_generics(replace(binding, buffers=()))
-    return ["#if OLD_GNU", *with_addresses, "#else", *_f08_generics(binding), "#endif"]
+def _by_address(binding: Binding) -> Binding:
+    return replace(binding, buffers=())
+
+
+def _f08_interface(binding: Binding, abi: str) -> list[str]:
+    """A profiler may name the procedure with descriptors even where the generic leads elsewhere."""
+    if not binding.buffers or not symbols.f08_with_addresses(binding, abi):
+        return _f08_specifics(binding) + _f08_generics(binding)
+    return [
+        *_f08_specifics(binding),
+        f"#ifdef {'ALL' if binding.keeps_buffers else 'BLOCKING'}_BY_ADDRESS",
+        *_f08_specifics(_by_address(binding)),
+        *_f08_generics(_by_address(binding)),
+        "#else",
+        *_f08_generics(binding),
+        "#endif",
+    ]
+
+
+def _f08_name(binding: Binding) -> str:
+    return f"{binding.function.name}_f08{'ts' * bool(binding.buffers)}"
+
+
+def _f08_specifics(binding: Binding) -> list[str]:
+    body = _procedure(_f08_name(binding), binding, f08=True)
+    return ["interface", *_indent(body), "end interface", *_twin(_f08_name(binding))]
 
 
 def _f08_generics(binding: Binding) -> list[str]:
     name = binding.function.name
     generic = name if name in _OWN_GENERICS else name.removesuffix("_c")
-    specific = f"{name}_f08{'ts' * bool(binding.buffers)}"
     return [
-        f"interface {generic}",
-        *_indent(_procedure(specific, binding, f08=True)),
-        "end interface",
-        *_twin(specific, binding),
-        f"interface P{generic}",
-        f"  procedure P{specific}",
-        "end interface",
+        line
+        for p in ("", "P")
+        for line in (
+            f"interface {p}{generic}", f"  procedure {p}{_f08_name(binding)}", "end interface"
+        )
     ]
 
 
-def _twin(name: str, binding: Binding) -> list[str]:
-    label = f'AND_OLD_GNU_LABEL("P{name}")' * binding.keeps_buffers
-    return _statement(f"procedure({name}){label} :: P{name}")
+def _twin(name: str) -> list[str]:
+    return _statement(f"procedure({name}) :: P{name}")
 
 
 def _renamings(bindings: list[Binding]) -> list[str]:
@@ -196,9 +214,7 @@ def _procedure(name: str, binding: Binding, f08: bool) -> list[str]:
         body.append(f"{NUMBERS[binding.function.returns.c_type]} :: {name}")
     if used := sorted(set(re.findall(r"\((MPI_\w+|c_ptr)", "\n".join(body)))):
         body.insert(0, f"import :: {', '.join(used)}")
-    # With no space before it, so that it is never alone on a line.
-    label = f'OLD_GNU_LABEL("{name}")' * binding.keeps_buffers
-    heading = f"{word} {name}({', '.join(names)}){label}"
+    heading = f"{word} {name}({', '.join(names)})"
     return [*_statement(heading), *_indent(body), f"end {word}"]
 
 

@@ -10,8 +10,8 @@ def with_addresses(binding: Binding) -> list[str]:
 
 
 def f08_with_addresses(binding: Binding, abi: str) -> list[str]:
-    """Open MPI's mpi_f08 passes buffers so too, as do ours of release 0.1 and for gfortran 11."""
-    if not binding.in_f08 or (abi == "mpich" and binding.keeps_buffers):
+    """Open MPI's mpi_f08 passes buffers so too, as does ours with gfortran in some calls."""
+    if not binding.in_f08 or _is_intels_exception(binding, abi):
         return []
     names = _f08_names(binding, abi, "f08")
     if abi == "mpich" and "refused" in binding.function.flags:
@@ -23,14 +23,16 @@ def f08_with_addresses(binding: Binding, abi: str) -> list[str]:
 def with_descriptors(binding: Binding, abi: str) -> list[str]:
     name = binding.function.name
     names = _f08_names(binding, abi, "f08ts")
-    if abi == "mpich" and name == "MPI_Free_mem":
-        # Intel MPI's has a descriptor under this name.
+    if _is_intels_exception(binding, abi):
         names += _f08_names(binding, abi, "f08")
-    if binding.keeps_buffers:
-        old = [f"P{name}_fts", f"{name}_fts"] * binding.in_mpif_h
-        labels = [f"P{name}_f08ts", f"{name}_f08ts", *old]
-        names += [f"{each.lower()}_" for each in old] + labels
+    if binding.keeps_buffers and binding.in_mpif_h:
+        names += [f"p{name.lower()}_fts_", f"{name.lower()}_fts_"]
     return names
+
+
+def _is_intels_exception(binding: Binding, abi: str) -> bool:
+    """Intel MPI's has a descriptor under the name for an address."""
+    return abi == "mpich" and binding.function.name == "MPI_Free_mem"
 
 
 def _f08_names(binding: Binding, abi: str, suffix: str) -> list[str]:

@@ -64,7 +64,6 @@ RAILMPI_ALSO(mpi_f_sync_reg, mpi_f_sync_reg_f08_)
 RAILMPI_ALSO(mpi_f_sync_reg, pmpi_f_sync_reg_f08_)
 RAILMPI_ALSO(mpi_f_sync_reg, mpi_f_sync_reg_f08ts_)
 RAILMPI_ALSO(mpi_f_sync_reg, pmpir_f_sync_reg_f08ts_)
-RAILMPI_ALSO(mpi_f_sync_reg, MPI_F_sync_reg_fts)
 // NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)
 }
 #pragma GCC visibility pop

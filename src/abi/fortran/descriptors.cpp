@@ -23,6 +23,25 @@ struct [[gnu::may_alias]] IntelDescriptor {
   } axes[32];
 };
 
+// The span is wider than an element for a pointer to a component of each, and for a polymorphic
+// array, whose elements fill it. But gfortran leaves it unset in an allocatable array that got its
+// value from PACK, RESHAPE or the like, so on the heap it is believed only where nothing else
+// tells.
+void read_gnu_section(const GnuDescriptor& gnu, datatype::ArraySection& section) {
+  const bool is_typeless =
+      gnu.type == gnu.kClass || gnu.type == gnu.kVoid || gnu.type == gnu.kAssumed;
+  std::int64_t unit = gnu.element_size;
+  if (is_typeless && gnu.span > 0) {
+    unit = gnu.span;
+  } else if (program_image.holds(gnu.base) || main_stack.holds(gnu.base)) {
+    unit = std::max(gnu.span, gnu.element_size);
+  }
+  section.run = is_typeless || gnu.type == gnu.kDerived ? unit : gnu.element_size;
+  for (int i = 0; i < gnu.rank; ++i) {
+    section.add_axis({gnu.axes[i].upper - gnu.axes[i].lower + 1, gnu.axes[i].stride * unit});
+  }
+}
+
 }  // namespace
 
 void read_section(const Descriptor* array, datatype::ArraySection& section) {
@@ -34,14 +53,7 @@ void read_section(const Descriptor* array, datatype::ArraySection& section) {
     section.run = c.element_size;
     for (int i = 0; i < c.rank; ++i) section.add_axis({c.axes[i].extent, c.axes[i].stride});
   } else if (gnu.version == 0) {
-    section.run = gnu.element_size;
-    // The span is wider than an element only for a pointer to a component of each. But gfortran
-    // leaves it unset in an allocatable array that got its value from PACK, RESHAPE or the like.
-    const bool has_span = program_image.holds(gnu.base) || main_stack.holds(gnu.base);
-    const std::int64_t unit = has_span ? std::max(gnu.span, gnu.element_size) : gnu.element_size;
-    for (int i = 0; i < gnu.rank; ++i) {
-      section.add_axis({gnu.axes[i].upper - gnu.axes[i].lower + 1, gnu.axes[i].stride * unit});
-    }
+    read_gnu_section(gnu, section);
   } else {
     const auto& intel = *reinterpret_cast<const IntelDescriptor*>(array);
     const auto* axes = intel.axes + (intel.version_or_offset == intel.kCVersion ? 1 : 0);

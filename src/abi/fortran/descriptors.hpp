@@ -29,18 +29,36 @@ struct [[gnu::may_alias]] CDescriptor {
 
 // gfortran's own, since version 8.
 struct [[gnu::may_alias]] GnuDescriptor {
+  // Some values of `type`. An array of CLASS(*) has any of the last three.
+  static constexpr std::uint8_t kDerived = 5, kClass = 7, kVoid = 10, kAssumed = 11;
+
   void* base;
   std::int64_t offset;
   std::int64_t element_size;
   // Zero, where Intel's layouts have flags that are not.
   std::int32_t version;
   std::uint8_t rank;
-  std::uint8_t codes[3];
+  std::uint8_t type;
+  std::int16_t attribute;
   // The unit of the strides.
   std::int64_t span;
   struct {
     std::int64_t stride, lower, upper;
   } axes[15];
+};
+
+// gfortran's descriptor for a buffer of which only the address is known.
+class Scalar {
+ public:
+  explicit Scalar(void* address) {
+    descriptor_.base = address;
+    descriptor_.element_size = descriptor_.span = 1;
+    descriptor_.type = GnuDescriptor::kDerived;
+  }
+  operator const Descriptor*() const { return reinterpret_cast<const Descriptor*>(&descriptor_); }
+
+ private:
+  GnuDescriptor descriptor_{};
 };
 
 // What a CDescriptor has in `codes`, with its sign.
