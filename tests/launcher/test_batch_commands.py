@@ -87,9 +87,33 @@ def test_relays_use_the_command_where_they_may(mpiexec, job_of, tmp_path, relays
 
 def test_ssh_reaches_a_host_that_the_batch_system_refuses(mpiexec, job_of):
     job_of("blaunch")
-    assert lines(mpiexec("--host", "a,outside", *WHERE)) == ["a.site", "ssh"]
+    job = mpiexec("--host", "a,outside,beyond", *WHERE)
+    assert lines(job) == ["a.site", "ssh", "ssh"] and job.stderr.count("\n") == 1
+    assert "accounting do not hold" in job.stderr and "is not a node in the job" in job.stderr
     complaint = mpiexec("--host", "down", *WHERE, check=False).stderr
     assert "is not a node in the job" in complaint and "No route to host" in complaint
+
+
+def test_the_hosts_behind_a_refused_relay_stay_in_the_job(mpiexec, job_of):
+    job_of("pbs_tmrsh")
+    job = mpiexec("--fan-out", 2, "--host", "outside,a,b,c", *WHERE)
+    assert lines(job) == ["a.site", "B.site", "c.site", "ssh"]
+
+
+def test_a_missing_command_is_told(mpiexec, job_of):
+    job_of("pbs_tmrsh").unlink()
+    job = mpiexec(*WHERE)
+    assert set(lines(job)) == {"ssh"} and job.stderr.count("\n") == 1
+    assert "cannot find" in job.stderr and "pbs_tmrsh" in job.stderr
+
+
+def test_an_agent_that_comes_after_ssh_has_served_starts_no_rank(mpiexec, job_of, tmp_path):
+    job_of("pbs_tmrsh")
+    (tmp_path / "late-c.site").touch()
+    wait = f"cd '{tmp_path}'; touch running; until [ -e late-ended ]; do sleep 0.01; done; echo ran"
+    job = mpiexec("--host", "c", "sh", "-c", wait)
+    assert job.stdout == "ran\n" and "timed out" in job.stderr
+    assert "cannot call mpiexec back" in (tmp_path / "output").read_text()
 
 
 def test_the_users_choice_is_final(mpiexec, job_of):

@@ -114,6 +114,7 @@ RemoteCommand choose_remote_command(const Environment& environment, const Remote
   for (const SchedulersCommand& command : kSchedulersCommands) {
     if (has_own_command && program == command.program) return with_options(command, own_command);
   }
+  std::optional<RemoteCommand> missing;
   for (const SchedulersCommand& command : kSchedulersCommands) {
     const bool may_be_used =
         launcher.empty() ? !has_own_command && !in_slurm : launcher == command.launcher;
@@ -124,7 +125,10 @@ RemoteCommand choose_remote_command(const Environment& environment, const Remote
       if (launcher.empty()) found.fallback = own_command;
       return found;
     }
+    if (!missing) missing = RemoteCommand{command.kind, {command.program}, own_command};
   }
+  // It fails for each host, and so the user hears why ssh is used.
+  if (missing && launcher.empty()) return *missing;
   const bool is_at_hand =
       launcher.empty() || launcher == "ssh" || (launcher == "slurm" && in_slurm);
   if (!is_at_hand && has_other_hosts) {

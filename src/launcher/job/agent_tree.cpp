@@ -11,6 +11,8 @@ namespace {
 constexpr int kMostLogins = 64;
 // A process waits behind a door, so only a firewall makes a call take long.
 constexpr std::chrono::seconds kDoorPatience{10};
+// Past these, the batch system is taken to refuse every host.
+constexpr int kFewRefusals = 4;
 // The kernel takes 128 KiB for one argument, which has to list a step's nodes.
 constexpr std::size_t kLongestNodeList = 120 * kKiB;
 
@@ -213,6 +215,14 @@ void AgentTree::on_greeting(Child& child) {
   end_login(child);
   child.has_greeted = true;
   if (std::exchange(child.by_door, false)) ++luck_at_doors_;
+  if (!child.refusal.empty()) {
+    const std::string line = fmt::format(
+        "ssh is used where the batch system's command fails, so the job's limits and accounting do "
+        "not hold there ({}); -launcher ssh asks for that without this warning",
+        child.refusal);
+    listener_.on_event(child.first_host, Event::kNotice,
+                       ByteReader(ByteWriter().put_text("ssh-fallback").put_text(line).view()));
+  }
   if (child.relays) {
     child.link->send(Order::kBranch, child.branch.pack());
     return await_news(child);
@@ -285,6 +295,11 @@ void AgentTree::on_loss(Child& child, const std::string& line) {
   }
   if (!child.has_greeted && !child.branch.command.fallback.empty() && !is_ending_ &&
       !child.branch.places.empty()) {
+    // The first try's link is closed, so an agent that it still starts gets no ranks.
+    if (++refusals_ <= kFewRefusals) {
+      share_out(child.part([&](int host) { return host != child.first_host; }), /*flat=*/false);
+      child.branch.places.resize(1);
+    }
     Branch again = std::exchange(child.branch, {});
     again.command = {RemoteCommand::Kind::kSsh, std::move(again.command.fallback)};
     waiting_.emplace_back(std::move(again)).refusal = line;

@@ -3,7 +3,8 @@
 // share, this host logs in there itself.
 //
 // Slurm's nodes share one step, and a login is then a call at a node's Door. A node that cannot be
-// reached so gets a step of its own. Where another batch system refuses a host, ssh is tried.
+// reached so gets a step of its own. Where another batch system refuses a host, ssh is tried, and
+// the user is told.
 #pragma once
 
 #include <list>
@@ -110,6 +111,8 @@ class AgentTree : NonCopyable {
   int logins_ = 0;
   // Calls at doors that were answered, less those that were not.
   int luck_at_doors_ = 0;
+  // Hosts that the batch system did not start.
+  int refusals_ = 0;
   bool is_ending_ = false;
   Timer tend_soon_{loop_, [this] { tend(); }};
 };
