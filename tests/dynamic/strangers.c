@@ -2,6 +2,7 @@
  * names pass through files in the working directory. */
 #include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../mpi/check.h"
@@ -145,6 +146,13 @@ int main(int count, char** words) {
     int *size = NULL, is_set = 0;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &size, &is_set);
     printf("%d\n", is_set ? *size : 0);
+    fflush(stdout);
+    CHECK_EQUAL(wait(NULL), -1);
+    if (detail != NULL) {
+      getchar();
+      MPI_Iprobe(0, 0, MPI_COMM_WORLD, &is_set, MPI_STATUS_IGNORE);
+      usleep(200000);
+    }
   } else if (strcmp(part, "serve") == 0) {
     use_up(merged(accept_at("port", MPI_COMM_WORLD), 0));
   } else if (strcmp(part, "spawn-and-serve") == 0) {

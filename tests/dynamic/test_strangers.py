@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -67,6 +68,17 @@ def test_it_may_name_any_host(start):
 def test_its_universe_is_the_allocation(start, monkeypatch):
     monkeypatch.setenv("LSB_MCPU_HOSTS", "localhost 3 far 4")
     assert start(ALONE, "universe").finish() == (0, "7\n", "")
+
+
+def test_asking_for_the_universe_does_not_tie_it_to_the_mpiexec(start):
+    job = start(ALONE, "universe", "pause", stdin=subprocess.PIPE)
+    job.read_lines(1)
+    (mpiexec,) = set(job.processes()) - {job.process.pid}
+    os.kill(mpiexec, signal.SIGKILL)
+    wait_until(lambda: len(job.processes()) == 1)
+    job.process.stdin.write(b"\n")
+    job.process.stdin.flush()
+    assert job.finish()[::2] == (0, "")
 
 
 def test_its_exit_waits_for_its_children(start, tmp_path):

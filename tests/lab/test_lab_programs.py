@@ -8,6 +8,7 @@ import pytest
 from binaries.applications import check_hpcc, check_lammps
 from binaries.programs import check_imb, check_netpipe
 from mpi.programs import PROGRAMS
+from support.paths import BUILD
 from support.rivals import RIVALS, RIVALS_SOURCE, make_rivals
 
 MIB = 1 << 20
@@ -58,6 +59,19 @@ def test_a_program_has_its_own_libibverbs(lab, compile_for_lab, report, when):
     search = "env", f"LD_LIBRARY_PATH={folder}"
     assert lab.mpiexec(*TWO_GUESTS, *report.option, *search, program, when, *RIVALS).stderr == ""
     assert list(report.bytes()) == ["rdma"]
+
+
+def test_jobs_that_were_started_apart_meet(lab, compile_for_lab, report):
+    program = compile_for_lab(Path(__file__).parents[1] / "dynamic/strangers.c")
+    # Both mpiexec commands are on the first guest, and the client's ranks on the second.
+    script = """cd "$(mktemp -d -p "$1")" || exit
+        "$2" --require rdma --host host1:2 "$4" "$5" "$3" serve &
+        until [ -e port ]; do sleep 0.1; done
+        "$2" --require rdma --host host2:2 "$3" call && wait $!"""
+    words = lab.share, BUILD / "bin/mpiexec", program, *report.option
+    result = lab.guests[0].run("sh", "-c", script, "-", *words, timeout=120)
+    assert (result.stdout, result.stderr) == ("4 met\n", "")
+    assert report.bytes()["rdma"] >= 4 * 300_000
 
 
 def test_yama_allows_single_copy_behind_wrappers(lab, compile_for_lab):

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ namespace railmpi::bootstrap {
 namespace {
 
 // In a session of its own, so that Ctrl-C is the program's affair.
-pid_t start_detached(const std::string& path, const std::map<int, const Fd*>& descriptors) {
+void start_detached(const std::string& path, const std::map<int, const Fd*>& descriptors) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   const Owned<posix_spawn_file_actions_t, posix_spawn_file_actions_destroy> owner(&actions);
@@ -52,12 +53,11 @@ pid_t start_detached(const std::string& path, const std::map<int, const Fd*>& de
   pid_t process = 0;
   errno = posix_spawn(&process, path.c_str(), &actions, &attributes, arguments.data(), environ);
   if (errno != 0) fail_errno("cannot run {}", in_quotes(path));
-  return process;
+  while (waitpid(process, nullptr, 0) < 0 && errno == EINTR) continue;
 }
 
 struct LastWait {
   pid_t parent;
-  pid_t mpiexec;
   Fd lifeline;
 };
 
@@ -66,7 +66,8 @@ void await_mpiexec(int /*status*/, void* argument) {
   const std::unique_ptr<LastWait> wait(static_cast<LastWait*>(argument));
   if (wait->parent != getpid()) return;
   flush_program_output();
-  while (waitpid(wait->mpiexec, nullptr, 0) < 0 && errno == EINTR) continue;
+  char nothing = 0;
+  while (recv(wait->lifeline.get(), &nothing, 1, 0) < 0 && errno == EINTR) continue;
 }
 
 }  // namespace
@@ -108,22 +109,22 @@ void Adoption::start_mpiexec() {
                             .local_ranks = static_cast<int>(job.local_ranks.size()),
                             .hosts = static_cast<int>(job.host_names.size())};
   send_all(ours.get(), bytes_of(terms));
-  mpiexec_ = start_detached(std::filesystem::path(installation_prefix()) / "bin/mpiexec",
-                            {{STDIN_FILENO, &theirs},
-                             {AdoptionTerms::kLocalSocket, &sockets.local},
-                             {AdoptionTerms::kTcpSocket, &sockets.tcp}});
+  start_detached(std::filesystem::path(installation_prefix()) / "bin/mpiexec",
+                 {{STDIN_FILENO, &theirs},
+                  {AdoptionTerms::kLocalSocket, &sockets.local},
+                  {AdoptionTerms::kTcpSocket, &sockets.tcp}});
   lifeline_ = std::move(ours);
 }
 
 void Adoption::connect() {
-  if (rank_.job().size == 1 && mpiexec_ == 0) offer(false);
+  if (rank_.job().size == 1 && !lifeline_) offer(false);
   // The kernel names the listener's first owner, this process, so the call may come first.
   auto link =
       address_.value().call(loop_, [this](bool /*same_host*/) { return rank_.job().secret; });
   if (sockets_) start_mpiexec();
   link_ = std::move(link);
   link_->on_close = [this] {
-    if (!link_->was_proved()) return;
+    if (!link_->was_proved() || !needs_mpiexec_) return;
     rank_.abort(1, "a job that it is connected to has failed, or the mpiexec between them is gone");
   };
 }
@@ -137,6 +138,7 @@ void Adoption::ask(const Question& question, const OnReply& on_reply) {
     return Reply::of({spawns ? ErrorClass::kSpawn : ErrorClass::kOther,
                       fmt::format("this needs an mpiexec, which did not start: {}", cause)});
   };
+  needs_mpiexec_ |= question.topic != Topic::kUniverse;
   try {
     if (!link_) connect();
   } catch (const Error& error) {
@@ -157,7 +159,7 @@ void Adoption::finalize() {
   }
   if (!lifeline_) return;
   send_all(lifeline_.get(), bytes_of('\0'));
-  on_exit(await_mpiexec, new LastWait{getpid(), mpiexec_, std::move(lifeline_)});
+  on_exit(await_mpiexec, new LastWait{getpid(), std::move(lifeline_)});
 }
 
 }  // namespace railmpi::bootstrap

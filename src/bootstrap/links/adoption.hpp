@@ -12,7 +12,8 @@ namespace railmpi::bootstrap {
 inline constexpr const char* kAdoptArgument = "--railmpi-adopt";
 
 // The first bytes on that mpiexec's standard input. One more follows when the job has finalized,
-// and the end of the input means that rank 0 is gone.
+// and the end of the input means that rank 0 is gone. The process that rank 0 starts leaves the
+// work to a child and exits, since the program may wait for all of its own children.
 struct AdoptionTerms {
   // The LinkSockets come as these descriptors, with /dev/null for one that is left out.
   static constexpr int kLocalSocket = 3;
@@ -51,9 +52,10 @@ class Adoption : NonCopyable {
   // At rank 0, until mpiexec has them.
   std::optional<LinkSockets> sockets_;
   std::list<Watch> first_call_;
-  pid_t mpiexec_ = 0;
   Fd lifeline_;
   std::shared_ptr<Link> link_;
+  // It has asked for more than the size of the universe.
+  bool needs_mpiexec_ = false;
 };
 
 }  // namespace railmpi::bootstrap

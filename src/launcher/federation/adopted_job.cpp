@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <numeric>
@@ -57,6 +59,9 @@ AdoptionTerms read_adoption_terms() {
     fail("{} is for the library of this mpiexec, RailMPI {}", bootstrap::kAdoptArgument,
          RAILMPI_VERSION);
   }
+  const pid_t heir = fork();
+  if (heir < 0) fail_errno("cannot start a process");
+  if (heir > 0) _exit(0);
   return terms;
 }
 
@@ -101,7 +106,7 @@ AdoptedJob::AdoptedJob(EventLoop& loop, const AdoptionTerms& terms, Listener lis
                 }),
       parent_check_(loop,
                     [this] {
-                      if (getppid() != terms_.rank_zero) return lose();
+                      if (kill(terms_.rank_zero, 0) != 0 && errno == ESRCH) return lose();
                       parent_check_.start(kParentCheckInterval);
                     }),
       abandonment_(loop, [this] { is_running_ = false; }) {

@@ -7,7 +7,8 @@
 
 namespace railmpi::launcher {
 
-// The first thing that such an mpiexec does. It also closes what else it has inherited.
+// The first thing that such an mpiexec does. It also closes what else it has inherited, and returns
+// in a child, whose parent exits.
 bootstrap::AdoptionTerms read_adoption_terms();
 // What a plain `mpiexec PROGRAM` would have had: its hosts are those for the jobs to be spawned.
 JobPlan plan_adoption(const bootstrap::AdoptionTerms& terms);
