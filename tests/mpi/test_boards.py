@@ -41,6 +41,12 @@ def test_other_forms_and_errors(run_on_boards, name, ranks, shape):
     assert (job.stdout, job.stderr) == ("", "")
 
 
+@pytest.mark.parametrize("ranks, shape", [(2, "flat"), (9, "tree")])
+def test_generous_counts(run_on_boards, ranks, shape):
+    job = run_on_boards("generous_counts", ranks, shape)
+    assert (job.stdout, job.stderr) == ("", "")
+
+
 def test_the_log_tells_which_communicators_have_one(run_on_boards):
     log = run_on_boards("busy_communicators", 6, "tree", "--log", "collective").stderr
     assert "has a board for 6 ranks, of height 2" in log

@@ -39,6 +39,14 @@ def test_blocks_packed_by_hosts(mpiexec, compile_mpi, name, layout):
     assert (job.stdout, job.stderr) == ("", "")
 
 
+@pytest.mark.parametrize("board_after", [0, 5, 1000])
+def test_generous_counts(mpiexec, compile_mpi, board_after):
+    program = compile_mpi(Path(__file__).parent / "collectives/generous_counts.c")
+    options = "--host", "a:4,b:1,c:2,d:1", "--tune", f"board-after={board_after},{AS_IF_MANY}"
+    job = mpiexec(*options, program, env=SSH)
+    assert (job.stdout, job.stderr) == ("", "")
+
+
 @pytest.mark.parametrize("hosts, ranks, limit", [("a:3,b:1,c:3", 7, "1G"), ("a,b", 6, "300")])
 def test_an_aggregator_hears_of_small_pieces_from_hosts(mpiexec, compile_mpi, hosts, ranks, limit):
     program = compile_mpi(Path(__file__).with_name("file_access.c"))

@@ -59,6 +59,30 @@ TEST_P(Multicast, IsRightInAnyWeatherFromAnyRoot) {
   });
 }
 
+TEST_P(Multicast, ReceiversMayHaveMoreRoomOnEitherSideOfItsLimit) {
+  const auto program = [](Rank& rank, Member& member) {
+    constexpr std::array<std::size_t, 5> kSizes{0, 40, 5000, 70'000, 300'000};
+    for (std::size_t turn = 0; turn < 50; ++turn) {
+      const std::size_t sent = kSizes[turn % 5];
+      const int root = static_cast<int>(turn) % rank.size();
+      const bool knows = rank.id() == root || (turn >= 25 && rank.id() % 3 == 0);
+      Bytes data(knows ? sent : std::max(sent, kSizes[turn / 5 % 5]), std::byte{0xff});
+      Bytes expected = data;
+      for (std::size_t i = 0; i < sent; ++i) expected[i] = static_cast<std::byte>((i + turn) % 251);
+      if (rank.id() == root) data = expected;
+      member.run([&](collective::Schedule& plan) {
+        collective::broadcast(plan, {data.data(), data.size()}, root);
+      });
+      RAILMPI_REQUIRE(data == expected);
+    }
+  };
+  for (const int ranks_per_host : {1, 2}) {
+    World world(1, GetParam(), 8);
+    run_multicasting(world, program, ranks_per_host, MulticastMode::kAuto);
+    EXPECT_GT(world.statistics.multicast_bytes, 0);
+  }
+}
+
 TEST(MulticastOnInfiniband, WithoutIpoibTheTreeIsUsedAndTheCauseIsNamed) {
   World world(1, Technology::kInfiniband, 3);
   Job job(world);

@@ -135,13 +135,31 @@ void scatter_equal(Schedule& schedule, const Blocks& send, const std::optional<B
          boards->blocking.state() == LazyBoard::State::kOpen && !boards->blocking.board().crowded();
 }
 
+// Whether the blocks of a gather may travel packed together.
+bool may_pack(const Schedule& schedule, std::size_t block) {
+  const Tunables& tunables = schedule.tunables();
+  return block != 0 &&
+         (schedule.size() > std::min(tunables.board_fan_in, tunables.board_crowded_fan_in) ||
+          choose(tunables, Collective::kGather, block, schedule.size()) == Algorithm::kBinomial);
+}
+
 void gather_any(Schedule& schedule, const std::optional<Buffer>& send, const Blocks& receive,
                 int root, bool equal) {
   const auto by_messages = [&] {
     (equal ? gather_equal : gather_linear)(schedule, send, receive, root);
   };
   if (schedule.team().inter()) return by_messages();
-  if (!role_in(schedule.team(), root).root) not_in_place(send, kAwayFromRoot);
+  if (!role_in(schedule.team(), root).root) {
+    not_in_place(send, kAwayFromRoot);
+  } else if (equal && send && send->size < receive[root].size && may_pack(schedule, send->size))
+      [[unlikely]] {
+    // The root's own block tells how long all are.
+    const Blocks tight = blocks_in(schedule.scratch(schedule.size() * send->size), send->size);
+    gather_any(schedule, send, tight, root, true);
+    schedule.wait();
+    for (int rank = 0; rank < schedule.size(); ++rank) schedule.copy(tight[rank], receive[rank]);
+    return;
+  }
   if (is_node_team(schedule.team())) {
     if (equal && goes_past_board(schedule, send, receive, schedule.tunables().board_gather_limit))
       return by_messages();

@@ -1,6 +1,10 @@
 // One broadcast, burst by burst. For each, a parent sends a child the size of the message as its
-// notice. The child may reply with the set that it lacks, and ends with an empty one.
+// notice. The child may reply with the set that it lacks, and ends with an empty one. An
+// Announcement fits the notice itself, so it needs no datagram and no reply, and holds no rank up.
+#include <algorithm>
+
 #include "collective/multicast/multicast.hpp"
+#include "collective/schedule/announcement.hpp"
 #include "engine/engine.hpp"
 
 namespace railmpi::collective {
@@ -9,17 +13,32 @@ namespace {
 constexpr std::uint32_t kBurstsPerReview = 32;
 constexpr Duration kMostPatience = std::chrono::milliseconds(50);
 
+// In a notice, beside the size that is announced.
+constexpr std::uint64_t kAnnounces = std::uint64_t{1} << 63;
+
+void notify_children(const RepairTree& tree, std::uint64_t notice) {
+  for (const int child : tree.children()) tree.send(child, bytes_of(notice));
+}
+
 void report_done(const RepairTree& tree) { tree.send(tree.parent(), bytes_of(Burst::Set{0})); }
 
 }  // namespace
 
-std::size_t Multicast::broadcast(MutableBytes data, int root) {
+std::size_t Multicast::broadcast(MutableBytes room, int root, std::size_t size) {
+  const MutableBytes data = room.first(size);
   if (stage_ == Stage::kNew) {
     join();
   } else if (next_burst_ - reviewed_at_ >= kBurstsPerReview) {
     review();
   }
   const RepairTree tree(team_, root);
+  const auto announcement = Announcement::in(datatype::Buffer::of(data), tree.is_root() ? size : 0);
+  if (announcement && announcement->kind == Announcement::Kind::kPastMulticast) {
+    notify_children(tree, kAnnounces | announcement->announced());
+    ++next_burst_;
+    ++reviewed_at_;
+    return size;
+  }
   Message message{data, static_cast<std::uint32_t>(root)};
   const engine::Engine::Attachment polled(*team_.engine, *this);
   do {
@@ -31,6 +50,7 @@ std::size_t Multicast::broadcast(MutableBytes data, int root) {
     sent_->bytes += data.size();
     ++sent_->messages;
   }
+  if (message.spare.size() <= room.size()) std::ranges::copy(message.spare, room.begin());
   return message.data.size();
 }
 
@@ -69,6 +89,14 @@ void Multicast::receive_burst(const RepairTree& tree, Message& message) {
         return burst.missing() == 0 || notice.done();
       },
       [&notice](engine::Wants& wants) { wants.push_back(engine::Want::of(notice)); });
+  if (notice.done() && !notice.failed() && size >= kAnnounces) {
+    notify_children(tree, size);
+    const auto told = Announcement::of(Announcement::Kind::kPastMulticast, size - kAnnounces);
+    message.spare.assign(bytes_of(told).begin(), bytes_of(told).end());
+    message.data = message.spare;
+    ++reviewed_at_;
+    return;
+  }
   if (notice.done() && !notice.failed() && size != message.data.size()) {
     message.spare.resize(size);
     message.data = message.spare;
@@ -119,7 +147,7 @@ void Multicast::fetch_missing(const RepairTree& tree, Burst& burst) {
 }
 
 void Multicast::serve_children(const RepairTree& tree, const Burst& burst, std::uint64_t size) {
-  for (const int child : tree.children()) tree.send(child, bytes_of(size));
+  notify_children(tree, size);
   // Each child's repairs come before the wait for either's subtree.
   std::array<Burst::Set, 2> lacking{};
   for (std::size_t i = 0; i < tree.children().size(); ++i) {

@@ -28,8 +28,9 @@ class Multicast final : private engine::Task {
 
   // For each collective that it suits: says whether that one is to use it.
   bool count_use();
-  // Returns the size of the root's data. If that differs, `data` is left as it is.
-  std::size_t broadcast(MutableBytes data, int root);
+  // The root sends `size` bytes of `room`, and the others expect so many. Returns the size of the
+  // root's data, which are stored if they fit.
+  std::size_t broadcast(MutableBytes room, int root, std::size_t size);
 
  private:
   enum class Stage : std::uint8_t { kNew, kJoined, kGivenUp };

@@ -101,6 +101,7 @@ class Board : NonCopyable {
     phases_ = phases;
     reach_ = reach;
   }
+  void change_reach(std::size_t reach) { reach_ = reach; }
   // This member has read all that it will of the indices below this one.
   void acknowledge(std::uint64_t index) {
     if (!received_.empty()) keep_cells(index);
@@ -160,6 +161,11 @@ class Board : NonCopyable {
     const Slot::Reference& far = slot.reference;
     if (far.is_in_cell && member != own_) receive_cell(member, index, memory_ + far.place);
     return {far.offset, far.size, far.total, far.is_last, memory_ + far.place};
+  }
+  // The same, for the length of its stream alone. That does not count as reading it.
+  std::size_t total_posted(int member, std::uint64_t index) const {
+    const Slot& slot = members_[member].slots[slot_of(index)];
+    return slot.size != Slot::kLong ? slot.size : slot.reference.total;
   }
   [[gnu::always_inline]] bool find(int member, std::uint64_t index, Piece& piece) {
     if (!has_posted(member, index, sizeof Slot::data)) return false;

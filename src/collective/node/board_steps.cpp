@@ -1,5 +1,6 @@
 #include "collective/node/board_steps.hpp"
 
+#include "collective/node/transfers.hpp"
 #include "collective/node/waiting.hpp"
 
 namespace railmpi::collective {
@@ -24,7 +25,8 @@ void BoardSteps::pass_turn_on() {
 }
 
 bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch, Folder& folder,
-                         const datatype::Reduction& reduction, Manner manner) {
+                         const datatype::Reduction& reduction, Manner manner,
+                         std::size_t& short_size) {
   Board& board = lazy_->board();
   if (std::exchange(in_pass_, &stage.pass) == nullptr) {
     if (stage.alternative != 0 && stage.plan_late) [[unlikely]] {
@@ -32,6 +34,19 @@ bool BoardSteps::advance(Stage& stage, const Team& team, Scratch& scratch, Folde
       std::exchange(stage.plan_late, nullptr)(planner);
     }
     stage.pass.start(board, folder);
+    awaits_length_ = stage.root >= 0;
+  }
+  if (awaits_length_) {
+    const bool posts = stage.root == board.own();
+    if (!posts && !board.has_posted(stage.root, 0, stage.room.size)) return false;
+    awaits_length_ = false;
+    const std::size_t total = posts ? short_size : board.total_posted(stage.root, 0);
+    if (total < stage.room.size) [[unlikely]] {
+      short_size = total;
+      BoardPlanner(stage.pass, board, *team.tunables, scratch, reduction)
+          .broadcast(first_bytes(stage.room, total), stage.root);
+      stage.pass.take_new_plan(board);
+    }
   }
   if (!stage.pass.advance(board)) return false;
   in_pass_ = nullptr;

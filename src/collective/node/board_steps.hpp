@@ -22,6 +22,9 @@ class BoardSteps : public ListNode<> {
     std::function<void(BoardPlanner<Pass>&)> plan_late;
     // The steps after it that do the same by messages.
     std::size_t alternative = 0;
+    // For a broadcast that may be shorter than its room: the member that posts it, or else -1.
+    int root = -1;
+    Buffer room;
   };
 
   ~BoardSteps() { end_run(); }
@@ -51,9 +54,11 @@ class BoardSteps : public ListNode<> {
   [[gnu::always_inline]] int add_stage() {
     if (planned_ == stages_.size()) stages_.push_back(std::make_unique<Stage>());
     stages_[planned_]->alternative = 0;
+    stages_[planned_]->root = -1;
     return static_cast<int>(planned_++);
   }
   Stage& stage(int number) { return *stages_[number]; }
+  std::size_t stage_count() const { return planned_; }
   void commit_plan() {
     if (lazy_ != nullptr) lazy_->uses += std::exchange(asked_, 0);
   }
@@ -70,8 +75,9 @@ class BoardSteps : public ListNode<> {
   // It is told once, when has_turn() becomes true.
   void watch(engine::Watcher& watcher) { watcher_ = &watcher; }
   std::uint64_t position() const { return in_pass_ != nullptr ? in_pass_->position() : 0; }
-  // Says whether the pass is over.
-  bool advance(Stage&, const Team&, Scratch&, Folder&, const datatype::Reduction&, Manner);
+  // Says whether the pass is over. `short_size` is the schedule's.
+  bool advance(Stage&, const Team&, Scratch&, Folder&, const datatype::Reduction&, Manner,
+               std::size_t& short_size);
   // The pass under way has no need of advance() yet.
   bool is_held_up() const { return in_pass_ != nullptr && !lazy_->board().is_worth_another_try(); }
 
@@ -89,6 +95,8 @@ class BoardSteps : public ListNode<> {
   std::vector<std::unique_ptr<Stage>> stages_;
   std::size_t planned_ = 0;
   const Pass* in_pass_ = nullptr;
+  // The pass under way is a broadcast whose length is not known yet.
+  bool awaits_length_ = false;
   engine::Watcher* watcher_ = nullptr;
 };
 

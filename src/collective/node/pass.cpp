@@ -6,11 +6,20 @@ namespace railmpi::collective {
 
 template bool Pass::advance(Board&);
 
+// Posts may run a little ahead of their readers. More room would only be more pages to fault in.
+std::size_t Pass::reach_on(const Board& board) const {
+  return std::min(std::max((most_lag_ + 2) * round_size_, 2 * board.long_piece()),
+                  board.capacity());
+}
+
+void Pass::take_new_plan(Board& board) {
+  board.change_reach(reach_on(board));
+  unfinished_ = planned_;
+}
+
 void Pass::start(Board& board, Folder& folder) {
   folder_ = &folder;
-  // Posts may run a little ahead of their readers. More room would only be more pages to fault in.
-  const std::size_t reach = std::max((most_lag_ + 2) * round_size_, 2 * board.long_piece());
-  board.begin_pass(phases_, std::min(reach, board.capacity()));
+  board.begin_pass(phases_, reach_on(board));
   pass_ = board.pass();
   round_ = next_ = found_ = 0;
   unfinished_ = planned_;

@@ -60,6 +60,8 @@ class Pass {
   }
 
   void start(Board&, Folder&);
+  // It was planned anew, with as many phases, between start() and its first move.
+  void take_new_plan(Board&);
   // Does what can be done without waiting, and says whether the pass is over. Tests give it a kind
   // of Board that counts what is read.
   template <typename AnyBoard>
@@ -94,6 +96,7 @@ class Pass {
   template <typename AnyBoard>
   void fold_runs(AnyBoard&, const Tree::Node&, Range, std::byte* out);
   void copy(Planned&, std::uint64_t number);
+  std::size_t reach_on(const Board&) const;
 
   bool spares_one_of(const Tree::Node& node) const {
     return node.first <= spared_ && spared_ < node.first + node.count;

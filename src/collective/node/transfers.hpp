@@ -14,6 +14,8 @@ template <typename Moves>
   const int hops =
       tree.top().height > 1 && data.size >= tunables_.board_relay_from ? tree.top().height - 1 : 0;
   const Pace pace = pace_of(data.size, hops != 0 ? Flow::kRelayed : Flow::kOneWay, 1, hops);
+  // Only a Pass can first look whether the root's data are as long, and so are passed on.
+  if (!Moves::kHasSlices && hops != 0 && root != board_.own()) return false;
   if (!moves_.begin(1, pace)) return false;
   if (root == board_.own()) {
     moves_.add(signal(data, pace, 0, board_.everyone(),

@@ -6,8 +6,18 @@
 #include "collective/multicast/multicast.hpp"
 #include "collective/node/board_steps.hpp"
 #include "collective/node/waiting.hpp"
+#include "collective/schedule/announcement.hpp"
 
 namespace railmpi::collective {
+namespace {
+
+// It is not thrown, since other ranks are under way and the program may be elsewhere.
+const std::string& no_memory() {
+  static const std::string kReason = "a rank has no memory for its part in a collective";
+  return kReason;
+}
+
+}  // namespace
 
 Schedule::Schedule() : board_steps_(std::make_unique<BoardSteps>()) {}
 
@@ -19,6 +29,8 @@ void Schedule::clear() {
   functions_.clear();
   reduction_ = {};
   mismatch_.reset();
+  short_size_ = SIZE_MAX;
+  follows_root_ = false;
   scratch_.recycle();
   if (std::exchange(uses_board_, false)) board_steps_->clear();
 }
@@ -46,9 +58,19 @@ void Schedule::call(const Step& step) {
     plan_rest();
     commit_plan();
   } catch (const std::bad_alloc&) {
-    // Other ranks are under way, and the program may be elsewhere.
-    static const std::string kNoMemory = "a rank has no memory for its part in a collective";
-    give_up(kNoMemory);
+    give_up(no_memory());
+  }
+}
+
+void Schedule::detour(std::size_t end, const std::function<void()>& add_steps) {
+  const std::size_t start = steps_.size();
+  try {
+    add_steps();
+    steps_.push_back({Action::kReturn, Side::kLocal, static_cast<int>(end), {}, {nullptr, start}});
+    commit_plan();
+    next_step_ = start - 1;
+  } catch (const std::bad_alloc&) {
+    give_up(no_memory());
   }
 }
 
@@ -60,6 +82,7 @@ Multicast* Schedule::suitable_multicast(MulticastUse use, std::size_t size) cons
 
 void Schedule::start() {
   mismatch_.reset();
+  short_size_ = SIZE_MAX;
   begin_run();
 }
 
@@ -100,6 +123,11 @@ void Schedule::check() const {
   if (failure_ != nullptr) [[unlikely]] {
     engine::Engine::fail_for(*failure_);
   }
+  if (const auto announcement = Announcement::in(root_room_, short_size_)) [[unlikely]] {
+    fail(ErrorClass::kTruncate,
+         "the ranks' counts or datatypes disagree: the root sent {} bytes where {} were expected",
+         announcement->announced(), root_room_.size);
+  }
   if (!mismatch_) [[likely]] {
     return;
   }
@@ -136,7 +164,7 @@ bool Schedule::perform(const Step& step) {
     case Action::kWait: return drain_to(0);
     case Action::kCopy:
       check_size(step, step.from.size);
-      datatype::copy(step.from, step.to, std::min(step.from.size, step.to.size));
+      datatype::copy(step.from, step.to, std::min(data_of(step).size, step.to.size));
       break;
     case Action::kCombine:
       if (fusion_) {
@@ -147,11 +175,23 @@ bool Schedule::perform(const Step& step) {
       }
       break;
     case Action::kMulticast:
-      check_size(step, team_->multicast->broadcast({step.to.base, step.to.size}, step.rank));
+      check_size(step, team_->multicast->broadcast({step.to.base, step.to.size}, step.rank,
+                                                   step.rank == team_->rank
+                                                       ? std::min(step.to.size, short_size_)
+                                                       : step.from.size));
       failure_ = team_->engine->obstacle_to({team_->context, team_->rank, 0});
       break;
     case Action::kCompute:
+      // One that follows the root is for short data alone, and may add steps.
+      if (step.follows_root && short_size_ == SIZE_MAX) break;
+      if (step.follows_root && !drain_to(0)) return false;
+      [[fallthrough]];
     case Action::kPlanRest: call(step); break;
+    case Action::kReturn:
+      if (!drain_to(0)) return false;
+      next_step_ = step.rank - 1;
+      steps_.resize(step.to.size);
+      break;
     case Action::kSkipToSettled:
     case Action::kJoin:
     case Action::kSettle:
@@ -182,13 +222,19 @@ bool Schedule::perform_on_board(const Step& step) {
 
 bool Schedule::take_pass(int number) {
   BoardSteps::Stage& stage = board_steps_->stage(number);
-  if (!board_steps_->advance(stage, *team_, scratch_, folder_, reduction_, manner_)) return false;
+  if (!board_steps_->advance(stage, *team_, scratch_, folder_, reduction_, manner_, short_size_))
+    return false;
   if (stage.pass.mismatch()) note_on_board(*stage.pass.mismatch());
   next_step_ += stage.alternative;
   return true;
 }
 
 void Schedule::note_on_board(Mismatch mismatch) {
+  // A stage that was made at once. With a step, the schedule is checked and cleared.
+  if (follows_root_ && mismatch.sent < mismatch.expected) {
+    short_size_ = mismatch.sent;
+    return wait();
+  }
   mismatch.sender = rank_of_member(*team_, mismatch.sender);
   note(mismatch);
 }
@@ -197,8 +243,9 @@ void Schedule::start_send(const Step& step) {
   const engine::PeerList& group = step.side == Side::kLocal ? *team_->local : *team_->remote;
   const engine::PeerId peer = group[step.rank];
   const engine::Envelope envelope{team_->context, team_->rank, tag(step.side)};
-  if (!team_->engine->try_send(peer, envelope, step.from)) {
-    team_->engine->send(track(step), peer, envelope, step.from);
+  const Buffer data = data_of(step);
+  if (!team_->engine->try_send(peer, envelope, data)) {
+    team_->engine->send(track(step), peer, envelope, data);
   }
 }
 
@@ -242,6 +289,10 @@ void Schedule::give_up(const std::string& reason) {
 }
 
 void Schedule::check_size(const Step& step, std::size_t sent) {
+  if (step.follows_root && sent < step.to.size) [[unlikely]] {
+    short_size_ = sent;
+    return;
+  }
   const bool must_fill = step.action != Action::kReceiveAtMost && step.action != Action::kCopy;
   const bool fits = must_fill ? sent == step.to.size : sent <= step.to.size;
   if (!fits && !mismatch_) [[unlikely]] {

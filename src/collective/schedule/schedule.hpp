@@ -40,6 +40,8 @@ enum class Action : std::uint8_t {
   // These call the schedule's function of that number. The second does so in the first run only.
   kCompute,
   kPlanRest,
+  // Ends a detour, and goes on at the step of that number.
+  kReturn,
   // These three open a board, unless an earlier run did.
   kSkipToSettled,
   kJoin,
@@ -47,6 +49,11 @@ enum class Action : std::uint8_t {
   // The board's stage of that number: its signals, awaits and combinations.
   kPass,
 };
+
+inline datatype::Buffer first_bytes(datatype::Buffer buffer, std::size_t most) {
+  buffer.size = std::min(buffer.size, most);
+  return buffer;
+}
 
 struct Step {
   Action action;
@@ -56,6 +63,8 @@ struct Step {
   datatype::Buffer to;
   // The second operand of kCombine.
   const std::byte* right = nullptr;
+  // It moves a broadcast's data, of which the root may have given less.
+  bool follows_root = false;
 };
 
 // A board serves a team's collectives one after another. So only a schedule that is run once, in
@@ -166,6 +175,30 @@ class Schedule : NonCopyable {
   }
   // For such a function: later runs need only the steps that it adds.
   void drop_steps_so_far() { first_step_ = steps_.size(); }
+  // For a function of compute(), in this run only: the steps that `add_steps` plans take the place
+  // of those before `end`. They may not use boards.
+  void detour(std::size_t end, const std::function<void()>& add_steps);
+  const Subgroup* subgroup() const { return subgroup_; }
+
+  // While `add_steps` plans it, a broadcast into `room` may turn out to be shorter.
+  template <typename Plan>
+  [[gnu::always_inline]] void follow_root(const Buffer& room, Plan&& add_steps) {
+    follows_root_ = true;
+    root_room_ = room;
+    add_steps();
+    follows_root_ = false;
+  }
+  bool follows_root() const { return follows_root_; }
+  // Says that the latest step, if there are more than `before`, moves all of those data.
+  void carry_roots_data(std::size_t before) {
+    if (steps_.size() > before) steps_.back().follows_root = follows_root_;
+  }
+  // What has come from the root, if it was less than there is room for, and else SIZE_MAX.
+  std::size_t short_size() const { return short_size_; }
+  void set_short_size(std::size_t size) { short_size_ = size; }
+  // For a receive, a copy or a multicast that has got so many bytes.
+  void check_size(const Step&, std::size_t sent);
+
   // For what a step computes.
   void note(const Mismatch& mismatch) {
     if (!mismatch_) mismatch_ = mismatch;
@@ -177,9 +210,11 @@ class Schedule : NonCopyable {
     return team_->multicast == nullptr ? nullptr : suitable_multicast(use, size);
   }
   // Of contiguous data, among the first rank of each host. It waits for all transfers so far.
-  void multicast(const Buffer& data, int root) {
+  // Datagrams of another size than the `likely` one are lost, and have to be fetched.
+  void multicast(const Buffer& data, int root, std::size_t likely = SIZE_MAX) {
     wait();
-    steps_.push_back({Action::kMulticast, Side::kLocal, in_team(root), {}, data});
+    steps_.push_back({Action::kMulticast, Side::kLocal, in_team(root), first_bytes(data, likely),
+                      data, nullptr, follows_root_});
   }
   // Sets the operation of combine(), whose buffers are contiguous and of one size.
   void reduce_with(const datatype::Reduction& reduction) { reduction_ = reduction; }
@@ -248,7 +283,9 @@ class Schedule : NonCopyable {
   void start_receive(const Step&);
   engine::Request& track(const Step&);
   bool drain_to(std::size_t in_flight);
-  void check_size(const Step&, std::size_t sent);
+  Buffer data_of(const Step& step) const {
+    return step.follows_root ? first_bytes(step.from, short_size_) : step.from;
+  }
   [[gnu::cold]] void give_up(const std::string& reason);
   int tag(Side) const;
 
@@ -267,6 +304,8 @@ class Schedule : NonCopyable {
   Folder folder_;
   Boards boards_ = Boards::kForgone;
   bool uses_board_ = false;
+  bool follows_root_ = false;
+  Buffer root_room_;
 
   std::size_t next_step_ = 0;
   std::size_t started_ = 0;
@@ -274,6 +313,7 @@ class Schedule : NonCopyable {
   // From a kReceiveOperand to its kCombine.
   std::optional<Fusion> fusion_;
   std::optional<Mismatch> mismatch_;
+  std::size_t short_size_ = SIZE_MAX;
   // The engine's reason.
   const std::string* failure_ = nullptr;
   // A ring, whose size is a power of two.

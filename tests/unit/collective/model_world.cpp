@@ -66,6 +66,7 @@ void match(ModelRank& rank, const Step& step, ModelRank& partner) {
     ASSERT_EQ(from.size, to.size);
   }
   datatype::copy(from, to, from.size);
+  (sends ? partner : rank).schedule->check_size(receive, from.size);
 }
 
 // Says whether all its transfers are over.
@@ -153,6 +154,8 @@ bool ModelWorld::step_once(ModelRank& rank) {
     EXPECT_LE(step.from.size, step.to.size);
     EXPECT_FALSE(overlap(step.from, step.to));
     datatype::copy(step.from, step.to, step.from.size);
+  } else if (step.action == Action::kCompute && step.follows_root) {
+    if (rank.schedule->short_size() != SIZE_MAX) rank.schedule->call(step);
   } else if (step.action == Action::kCompute || step.action == Action::kPlanRest) {
     EXPECT_TRUE(rank.started.empty()) << "it might touch any buffer";
     rank.schedule->call(step);
