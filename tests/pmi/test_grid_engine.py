@@ -69,5 +69,7 @@ def test_agents_are_tasks_of_the_job(cell, submit, compile_mpi, tmp_path):
 
 
 def test_ssh_serves_where_grid_engine_controls_no_tasks(submit, tmp_path):
-    assert submit("loose", "mpiexec echo x") == "x\n" * len(HOSTS)
+    warning, *output = submit("loose", "mpiexec echo x").splitlines()
+    assert "accounting do not hold" in warning and "didn't accept task" in warning
+    assert output == ["x"] * len(HOSTS)
     assert len((tmp_path / "logins").read_text().splitlines()) == len(HOSTS) - 1
