@@ -10,9 +10,9 @@ build:
   number: 0
   skip: not linux
   script:
-    - cmake -S . -B build -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX"
+    - LDFLAGS="$LDFLAGS -s" cmake -S . -B build -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX"
     - cmake --build build --parallel "$CPU_COUNT"
-    - cmake --install build --strip
+    - cmake --install build
   prefix_detection:
     # The programs and libraries find each other, and the environment's, by relative paths.
     ignore_binary_files: true
@@ -33,7 +33,6 @@ requirements:
     - libhwloc
     - libhwy
     - libnl
-    - libpmix-devel
     - libsodium
     - nlohmann_json
     - rdma-core
@@ -42,8 +41,8 @@ requirements:
     - libxml2-devel
     - zlib
   ignore_run_exports:
-    # Only their headers are used. A job that needs PMIx or UCX loads whichever copy it finds.
-    from_package: [fmt, libhwy, libpmix-devel, libxml2-devel, ucx, zlib]
+    # Only their headers are used. A job that asks for UCX loads whichever copy it finds.
+    from_package: [fmt, libhwy, libxml2-devel, ucx, zlib]
   run_constraints:
     # Their libraries have the names of ours. The external builds are empty, and let packages that
     # were built for those MPIs be installed.
