@@ -32,6 +32,7 @@ int main(void) {
   MPI_Send(&upper, 1, MPI_AINT, 9, 0, MPI_COMM_WORLD);
   CHECK(errors == 1);
   MPI_Type_get_envelope(marked, &size, &size, &size, &combiner);
-  CHECK(combiner == MPI_COMBINER_STRUCT && combiner != MPI_COMBINER_STRUCT_INTEGER);
+  CHECK(combiner == MPI_COMBINER_STRUCT);
+  CHECK(combiner != MPI_COMBINER_STRUCT_INTEGER);
   return finish_test();
 }

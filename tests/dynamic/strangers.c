@@ -177,7 +177,7 @@ int main(int count, char** words) {
     say_pid();
     wait_in_vain(comm);
   } else if (strcmp(part, "join") == 0) {
-    join(atoi(detail));
+    join((int)strtol(detail, NULL, 10));
   } else if (strcmp(part, "publish") == 0) {
     serve_by_name();
   } else {

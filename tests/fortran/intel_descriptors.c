@@ -16,12 +16,15 @@ int main(void) {
   const long own[] = {(long)&from[1], 4, -32, 3, 2, 0, 2, 8, 1, 2, 24, 1};
   /* A version in the place of the offset, and a type and three reserved words after the rank. */
   const long for_c[] = {(long)&to[6], 4, 0x80860001, 3, 1, 13, 0, 0, 0, 4, -8, 0};
-  const int count = 4, datatype = MPI_INT, zero = 0, comm = MPI_COMM_SELF;
-  MPI_Request requests[2];
+  const int count = 4, zero = 0;
+  const MPI_Fint datatype = MPI_Type_c2f(MPI_INT), comm = MPI_Comm_c2f(MPI_COMM_SELF);
+  MPI_Fint requests[2];
   mpi_irecv_f08ts_(for_c, &count, &datatype, &zero, &zero, &comm, &requests[0], NULL);
   mpi_isend_f08ts_(own, &count, &datatype, &zero, &zero, &comm, &requests[1], NULL);
-  MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
-  MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+  for (int i = 0; i < 2; ++i) {
+    MPI_Request request = MPI_Request_f2c(requests[i]);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
   CHECK(to[6] == 1 && to[4] == 3 && to[2] == 7 && to[0] == 9 && to[1] + to[3] + to[5] == 0);
   MPI_Finalize();
   return 0;

@@ -128,9 +128,9 @@ class GridEngine:
             ("configuration", folder / "configuration"),
             ("complexes", SHARED / "util/resources/centry"),
             ("usersets", SHARED / "util/resources/usersets"),
-            ("managers", "root"),
         ):
             self.run(PROGRAMS / "spooldefaults", kind, source)
+        self.run(PROGRAMS / "spooldefaults", "managers", "root")
 
     def _configure(self, option: str, text: str) -> None:
         (self.folder / "object").write_text(text)

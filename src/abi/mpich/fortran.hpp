@@ -6,10 +6,12 @@
 // Variables of MPICH's mpi_f08, as gfortran and as Intel's compilers name them.
 #define RAILMPI_GNU_CONSTANT(name) __mpi_f08_link_constants_MOD_mpi_##name
 #define RAILMPI_INTEL_CONSTANT(name) mpi_f08_link_constants_mp_mpi_##name##_
+// NOLINTBEGIN(bugprone-macro-parentheses): these are declarations
 #define RAILMPI_LINK_CONSTANTS(prefix, named)                                    \
   prefix int named(buffer_automatic), named(errcodes_ignore), named(unweighted), \
       named(weights_empty);                                                      \
   prefix char named(argv_null), named(argvs_null);
+// NOLINTEND(bugprone-macro-parentheses)
 #pragma GCC visibility push(default)
 RAILMPI_LINK_CONSTANTS(extern "C", RAILMPI_GNU_CONSTANT)
 RAILMPI_LINK_CONSTANTS(extern "C", RAILMPI_INTEL_CONSTANT)

@@ -7,7 +7,7 @@
 namespace railmpi::launcher::effect {
 namespace {
 
-const std::string& checked_pair(const std::string& pair) {
+std::string checked_pair(std::string pair) {
   if (pair.starts_with('=') || pair.find('=') == std::string::npos) {
     fail("{} is not a name and a value", in_quotes(pair));
   }

@@ -6,7 +6,7 @@
 namespace railmpi::launcher::effect {
 namespace {
 
-const std::string& checked_pattern(const std::string& pattern) {
+std::string checked_pattern(std::string pattern) {
   fill_pattern(pattern, {}, false, 0);
   return pattern;
 }
