@@ -1,4 +1,5 @@
-# Spack's recipes get their names from one star import, which linters cannot follow.
+# Spack's recipes get their names from one star import, which linters cannot follow. Types are in
+# quotes, since Spack runs on Python 3.6 and its releases differ in the names that they export.
 # flake8: noqa: F403, F405
 # mypy: ignore-errors
 from pathlib import Path
@@ -45,34 +46,35 @@ class Railmpi(CMakePackage):
     depends_on("pmix@2:", when="+pmix")
     depends_on("ucx@1.10:", when="+ucx")
 
-    def cmake_args(self) -> list[str]:
+    def cmake_args(self) -> "list[str]":
         wanted = self.spec.satisfies("+fortran")
         return [self.define("RAILMPI_GFORTRAN", spack_fc if wanted else False)]
 
     @property
-    def headers(self) -> HeaderList:
+    def headers(self) -> "HeaderList":
         # The folders below have the mpi.h of the other ABIs.
         return find_headers("mpi", self.prefix.include, recursive=False)
 
     @property
-    def libs(self) -> LibraryList:
+    def libs(self) -> "LibraryList":
         names = ["libmpi_abi"]
         if {"f77", "f90", "fortran"} & set(self.spec.last_query.extra_parameters):
             names.insert(0, "librailmpi_fortran_abi")
         return find_libraries(names, self.prefix.lib)
 
-    def setup_run_environment(self, env: EnvironmentModifications) -> None:
+    def setup_run_environment(self, env: "EnvironmentModifications") -> None:
         for wrapper in "mpicc", "mpicxx", "mpif77", "mpif90":
             env.set(wrapper.upper(), self.prefix.bin.join(wrapper))
 
     def setup_dependent_build_environment(
-        self, env: EnvironmentModifications, dependent_spec: Spec
+        self, env: "EnvironmentModifications", dependent_spec: "Spec"
     ) -> None:
         for language in "cc", "cxx", "fc":
-            if compiler := getattr(dependent_spec.package.module, f"spack_{language}", None):
+            compiler = getattr(dependent_spec.package.module, f"spack_{language}", None)
+            if compiler:
                 env.set(f"RAILMPI_{language.upper()}", compiler)
 
-    def setup_dependent_package(self, module: ModuleType, dependent_spec: Spec) -> None:
+    def setup_dependent_package(self, module: ModuleType, dependent_spec: "Spec") -> None:
         self.spec.mpicc = self.prefix.bin.mpicc
         self.spec.mpicxx = self.prefix.bin.mpicxx
         self.spec.mpif77 = self.prefix.bin.mpif77
