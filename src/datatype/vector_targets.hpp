@@ -18,7 +18,10 @@
 #define HWY_DISABLE_F16C
 // Nothing then refers to libhwy.
 #define HWY_IS_DEBUG_BUILD 0
-#ifndef __x86_64__
+#ifdef __x86_64__
+// Otherwise a build for one processor, by -march, would lack the narrower forms.
+#define HWY_COMPILE_ALL_ATTAINABLE
+#else
 #define HWY_COMPILE_ONLY_STATIC
 #endif
 

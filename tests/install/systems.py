@@ -92,9 +92,10 @@ SYSTEMS = [
         "newest-gcc", NEWEST_TOOLS,
         "-D_FORTIFY_SOURCE=3 -D_GLIBCXX_ASSERTIONS -fstack-protector-strong -fcf-protection",
     ),
-    # Clang warns that libstdc++ 12's own std::stable_sort calls a deprecated function.
+    # Sites build for their own processors. Clang warns that libstdc++ 12's std::stable_sort calls a
+    # deprecated function.
     System("clang", "clang-22", "clang++-22", "gfortran",
-           compile_flags="-Wno-deprecated-declarations"),
+           compile_flags="-march=native -Wno-deprecated-declarations"),
     System(
         "aarch64", "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++", "aarch64-linux-gnu-gfortran",
         AARCH64,
