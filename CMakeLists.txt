@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.20)
 project(RailMPI VERSION 0.1.0 LANGUAGES C CXX)
 
+option(RAILMPI_PMIX "Start under PMIx, if its headers are found" ON)
+option(RAILMPI_UCX "Offer --transport ucx, if UCX's headers are found" ON)
 option(RAILMPI_TESTS "Define the test programs, built by the target `tests`" OFF)
 option(RAILMPI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(RAILMPI_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)

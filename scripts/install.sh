@@ -89,9 +89,9 @@ name_packages() {
     if [[ ${line[0]:-} == BuildRequires: ]]; then needed+=("${line[@]:1}"); fi
   done <"${BASH_SOURCE[0]%/*}/../packaging/rpm/railmpi.spec"
   rpm --query --quiet --whatprovides "${needed[@]}" 2>/dev/null && return
-  say "there is no apt here, so install what the build needs. On Fedora, or RHEL with CRB and EPEL:"
+  say "there is no apt here, so install what the build needs. On Fedora, or RHEL 9 with CRB and EPEL:"
   say "  dnf install ${needed[*]}"
-  say "docs/installing.md has the versions, and other ways to get them"
+  say "docs/installing.md has the versions, and the steps for RHEL 8"
 }
 
 install_packages() (

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -128,6 +129,20 @@ def test_each_installation_has_a_config_file_of_its_own(prefix, tmp_path, compil
     assert "over tcp" in job.stderr
     (tmp_path / "railmpi.conf").write_text("transport = shm\n")
     assert transport_under(tmp_path / "mpiexec", XDG_CONFIG_HOME=str(tmp_path)) == "shm"
+
+
+def test_the_library_finds_its_installation_after_a_change_of_folder(prefix, tmp_path):
+    other = shutil.copytree(prefix, tmp_path / "other", symlinks=True)
+    (other / "etc").mkdir()
+    (other / "etc/railmpi.conf").write_text("report = on\n")
+    program = """if True:
+        import ctypes, os
+        mpi = ctypes.CDLL("other/lib/libmpi_abi.so.1")
+        os.chdir("/")
+        mpi.MPI_Init(None, None)
+        mpi.MPI_Finalize()
+    """
+    assert "railmpi: 1 rank" in run([sys.executable, "-c", program], cwd=tmp_path).stderr
 
 
 def test_the_man_pages_are_well_formed_and_have_every_option(prefix):

@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
+#include <climits>
+
 namespace railmpi {
 
 std::filesystem::path installation_prefix() {
@@ -12,8 +15,14 @@ std::filesystem::path installation_prefix() {
               reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0) {
     return {};
   }
-  // The loader keeps no name for the program itself.
-  const char* file = *object->l_name != '\0' ? object->l_name : "/proc/self/exe";
+  // The loader keeps no name for the program itself. A library's name may be relative to a folder
+  // that the program has since left, but its origin is not.
+  std::filesystem::path file = "/proc/self/exe";
+  if (*object->l_name != '\0') {
+    std::array<char, PATH_MAX> origin{};
+    if (dlinfo(object, RTLD_DI_ORIGIN, origin.data()) != 0) return {};
+    file = origin.data() / std::filesystem::path(object->l_name).filename();
+  }
   std::error_code no_such_file;
   return std::filesystem::canonical(file, no_such_file).parent_path().parent_path();
 }

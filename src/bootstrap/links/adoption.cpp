@@ -109,10 +109,11 @@ void Adoption::start_mpiexec() {
                             .local_ranks = static_cast<int>(job.local_ranks.size()),
                             .hosts = static_cast<int>(job.host_names.size())};
   send_all(ours.get(), bytes_of(terms));
-  start_detached(std::filesystem::path(installation_prefix()) / "bin/mpiexec",
-                 {{STDIN_FILENO, &theirs},
-                  {AdoptionTerms::kLocalSocket, &sockets.local},
-                  {AdoptionTerms::kTcpSocket, &sockets.tcp}});
+  const std::filesystem::path prefix = installation_prefix();
+  if (prefix.empty()) fail("cannot start mpiexec: RailMPI's library is no longer where it was");
+  start_detached(prefix / "bin/mpiexec", {{STDIN_FILENO, &theirs},
+                                          {AdoptionTerms::kLocalSocket, &sockets.local},
+                                          {AdoptionTerms::kTcpSocket, &sockets.tcp}});
   lifeline_ = std::move(ours);
 }
 

@@ -85,7 +85,7 @@ void pass_on_announced(Schedule& schedule, const Buffer& packed, int root, bool 
 }
 
 // The steps are planned for data that fill the room, and a detour serves for any others. The
-// announcement outruns the first segment, so no rank waits for it.
+// announcement is short, so it usually outruns the first segment.
 void broadcast_announced(Schedule& schedule, const Buffer& packed, int root) {
   constexpr auto kKind = Announcement::Kind::kPastBinomial;
   const BinomialTree tree(schedule, root);

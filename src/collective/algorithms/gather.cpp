@@ -129,13 +129,14 @@ void scatter_equal(Schedule& schedule, const Blocks& send, const std::optional<B
                                                    const std::optional<Buffer>& own,
                                                    const Blocks& blocks, std::size_t limit) {
   const TeamBoards* boards = schedule.team().boards;
-  return (own ? own->size : blocks[0].size) > limit &&
+  return (own && own->size != 0 ? own->size : blocks[0].size) > limit &&
          schedule.size() >= schedule.tunables().board_scatter_ranks &&
          schedule.manner() == Manner::kBlocking && boards != nullptr &&
          boards->blocking.state() == LazyBoard::State::kOpen && !boards->blocking.board().crowded();
 }
 
-// Whether the blocks of a gather may travel packed together.
+// Whether the blocks of a gather may travel packed together. A root may give an empty block where
+// the others do not, so that tells nothing.
 bool may_pack(const Schedule& schedule, std::size_t block) {
   const Tunables& tunables = schedule.tunables();
   return block != 0 &&

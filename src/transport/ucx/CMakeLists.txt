@@ -1,10 +1,10 @@
 # Only its headers: the library is loaded by a job that asks for it.
 pkg_check_modules(ucx QUIET ucx>=1.10)
-if(ucx_FOUND)
+if(RAILMPI_UCX AND ucx_FOUND)
   railmpi_layer(ucx railmpi_transport)
   target_include_directories(railmpi_ucx SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
   target_compile_definitions(railmpi_ucx PRIVATE RAILMPI_UCX_FOLDER="${ucx_LIBDIR}")
 else()
-  message(STATUS "ucx.pc was not found, so there will be no --transport ucx")
+  message(STATUS "RAILMPI_UCX is off or ucx.pc was not found, so there is no --transport ucx")
   add_subdirectory(absent)
 endif()

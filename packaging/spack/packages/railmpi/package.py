@@ -48,7 +48,11 @@ class Railmpi(CMakePackage):
 
     def cmake_args(self) -> "list[str]":
         wanted = self.spec.satisfies("+fortran")
-        return [self.define("RAILMPI_GFORTRAN", spack_fc if wanted else False)]
+        return [
+            self.define("RAILMPI_GFORTRAN", spack_fc if wanted else False),
+            self.define_from_variant("RAILMPI_PMIX", "pmix"),
+            self.define_from_variant("RAILMPI_UCX", "ucx"),
+        ]
 
     @property
     def headers(self) -> "HeaderList":
