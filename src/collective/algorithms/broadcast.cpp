@@ -134,8 +134,7 @@ void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
   });
 }
 
-void broadcast_on_node(Schedule& schedule, const Buffer& data, int root) {
-  if (try_at_once(schedule, RAILMPI_ON_BOARD(broadcast), data, root)) return;
+[[gnu::noinline]] void plan_broadcast_on_node(Schedule& schedule, const Buffer& data, int root) {
   BoardSteps* steps = schedule.board_steps();
   const std::size_t stages = steps != nullptr ? steps->stage_count() : 0;
   plan_stage(
@@ -145,6 +144,11 @@ void broadcast_on_node(Schedule& schedule, const Buffer& data, int root) {
   BoardSteps::Stage& stage = steps->stage(static_cast<int>(stages));
   stage.root = root;
   stage.room = data;
+}
+
+void broadcast_on_node(Schedule& schedule, const Buffer& data, int root) {
+  if (!try_at_once(schedule, RAILMPI_ON_BOARD(broadcast), data, root))
+    plan_broadcast_on_node(schedule, data, root);
 }
 
 // Among one rank of each host.
@@ -278,7 +282,10 @@ void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
 
 void broadcast(Schedule& schedule, const Buffer& data, int root) {
   const Role role = role_in(schedule.team(), root);
-  if (!schedule.team().inter()) {
+  if (!schedule.team().inter() && is_node_team(schedule.team())) {
+    if (!try_at_once(schedule, RAILMPI_ON_BOARD(broadcast), data, root))
+      schedule.follow_root(data, [&] { plan_broadcast_on_node(schedule, data, root); });
+  } else if (!schedule.team().inter()) {
     if (is_past_multicast(schedule, data.size))
       return broadcast_past_multicast(schedule, data, root);
     schedule.follow_root(data, [&] { broadcast_locally(schedule, data, root); });
