@@ -91,7 +91,8 @@ std::string Adoption::offer(bool to_other_hosts) {
 
 // If this fails the sockets close, and so whoever has called hears of it.
 void Adoption::start_mpiexec() {
-  const LinkSockets sockets = std::exchange(sockets_, {}).value();
+  const LinkSockets sockets = std::move(sockets_.value());
+  sockets_.reset();
   std::list<Watch>().swap(first_call_);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
