@@ -146,7 +146,8 @@ void broadcast_flat(Schedule& schedule, const Buffer& data, int root) {
   stage.room = data;
 }
 
-void broadcast_on_node(Schedule& schedule, const Buffer& data, int root) {
+[[gnu::always_inline]] inline void broadcast_on_node(Schedule& schedule, const Buffer& data,
+                                                     int root) {
   if (!try_at_once(schedule, RAILMPI_ON_BOARD(broadcast), data, root))
     plan_broadcast_on_node(schedule, data, root);
 }
@@ -283,8 +284,8 @@ void broadcast_locally(Schedule& schedule, const Buffer& data, int root) {
 void broadcast(Schedule& schedule, const Buffer& data, int root) {
   const Role role = role_in(schedule.team(), root);
   if (!schedule.team().inter() && is_node_team(schedule.team())) {
-    if (!try_at_once(schedule, RAILMPI_ON_BOARD(broadcast), data, root))
-      schedule.follow_root(data, [&] { plan_broadcast_on_node(schedule, data, root); });
+    schedule.follow_root(
+        data, [&]() __attribute__((always_inline)) { broadcast_on_node(schedule, data, root); });
   } else if (!schedule.team().inter()) {
     if (is_past_multicast(schedule, data.size))
       return broadcast_past_multicast(schedule, data, root);

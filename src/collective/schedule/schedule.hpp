@@ -184,9 +184,10 @@ class Schedule : NonCopyable {
   template <typename Plan>
   [[gnu::always_inline]] void follow_root(const Buffer& room, Plan&& add_steps) {
     follows_root_ = true;
-    root_room_ = room;
     add_steps();
     follows_root_ = false;
+    // A broadcast that was made at once has no steps and is not checked, and the copy would stall.
+    if (!steps_.empty()) root_room_ = room;
   }
   bool follows_root() const { return follows_root_; }
   // Says that the latest step, if there are more than `before`, moves all of those data.
